@@ -1,0 +1,123 @@
+package lock
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"strings"
+)
+
+// NotePrefix starts the name of every annotation of ours.
+const NotePrefix = "leaderexec/"
+
+// noteFormat is the "v" of every note. It grows when keys are added; a note
+// whose meaning changes gets a new name, so any "v" can be read.
+const noteFormat = 1
+
+// Notes are a Lease's annotations under NotePrefix, by the rest of their name.
+type Notes map[NoteName]string
+
+// A NoteName names one of the Notes.
+type NoteName string
+
+const (
+	termNote     NoteName = "term"
+	bidNote      NoteName = "bid"
+	yieldNote    NoteName = "yield"
+	failuresNote NoteName = "failures"
+	keysNote     NoteName = "keys"
+	periodsNote  NoteName = "periods"
+)
+
+// readNote returns the zero T for a note that is missing or garbage.
+func readNote[T any](notes Notes, name NoteName) T {
+	var note T
+	if text, ok := notes[name]; !ok || json.Unmarshal([]byte(text), &note) != nil {
+		return *new(T)
+	}
+	return note
+}
+
+func writeNote[T any](notes Notes, name NoteName, note T) {
+	notes[name] = string(encode(note))
+}
+
+// amendNote changes a note in place, keeping the keys that a newer release wrote.
+func amendNote[T any](notes Notes, name NoteName, change func(*T)) {
+	note := readNote[Extensible[T]](notes, name)
+	change(&note.Known)
+	writeNote(notes, name, note)
+}
+
+func encode[T any](value T) []byte {
+	data, err := marshal(value)
+	if err != nil {
+		panic(err) // Notes hold only strings, numbers and JSON that was read.
+	}
+	return data
+}
+
+// marshal leaves <, > and & alone, which would otherwise take six bytes each.
+func marshal[T any](value T) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSpace(out.Bytes()), err
+}
+
+// StoredLength is the room that text takes in a note.
+func StoredLength(text string) int { return len(encode(text)) - len(`""`) }
+
+// Extensible is a JSON object that keeps the keys that T does not know.
+type Extensible[T any] struct {
+	Known   T
+	unknown object
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (e *Extensible[T]) UnmarshalJSON(data []byte) error {
+	if err := json.Unmarshal(data, &e.Known); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, &e.unknown); err != nil {
+		return err
+	}
+	known, err := keysOf(e.Known)
+	e.unknown = without(e.unknown, known)
+	return err
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (e Extensible[T]) MarshalJSON() ([]byte, error) {
+	if len(e.unknown) == 0 {
+		return marshal(e.Known)
+	}
+	known, err := keysOf(e.Known)
+	if err != nil {
+		return nil, err
+	}
+	merged := without(maps.Clone(e.unknown), known)
+	maps.Copy(merged, known)
+	return marshal(merged)
+}
+
+type object map[string]json.RawMessage
+
+// without ignores letter case as the decoder does, or a leftover could shadow a new value.
+func without(all, known object) object {
+	for name := range known {
+		maps.DeleteFunc(all, func(key string, _ json.RawMessage) bool { return strings.EqualFold(key, name) })
+	}
+	return all
+}
+
+func keysOf[T any](value T) (object, error) {
+	data, err := marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	var keys object
+	err = json.Unmarshal(data, &keys)
+	return keys, err
+}

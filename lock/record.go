@@ -1,0 +1,94 @@
+package lock
+
+import (
+	"maps"
+	"time"
+)
+
+// A Record is one version of a Lease.
+type Record struct {
+	Name string
+	// Version grows with every write, even across a deletion. 0 means missing.
+	Version uint64
+	// UID tells a Lease from an earlier one of the same name, where the Store has such a thing.
+	UID   string
+	Spec  Spec
+	Notes Notes
+	// Strategy is set on a Lease whose holder the API server chooses.
+	Strategy string
+	// Original is what the Store read, so that a write keeps all that is not ours.
+	Original Original
+}
+
+// Original is a Store's own form of a Record. Nobody changes one.
+type Original interface{ StoredForm() }
+
+// Spec is the part of a Lease that every elector understands.
+type Spec struct {
+	Holder      string // Empty when there is none.
+	Seconds     int32
+	Acquired    Stamp
+	Renewed     Stamp
+	Transitions int32
+}
+
+// Duration is how long the Lease lasts without a renewal.
+func (s Spec) Duration() time.Duration { return time.Duration(s.Seconds) * time.Second }
+
+// A Stamp is a wall time at a Lease's precision, in microseconds from the
+// Unix epoch. Zero means absent.
+type Stamp int64
+
+// StampOf converts a time.
+func StampOf(t time.Time) Stamp {
+	if t.IsZero() {
+		return 0
+	}
+	return Stamp(t.UnixMicro())
+}
+
+// Time converts a Stamp, to UTC.
+func (s Stamp) Time() time.Time {
+	if s == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(int64(s)).UTC()
+}
+
+// Exists reports whether the Store has this Lease.
+func (r Record) Exists() bool { return r.Version != 0 }
+
+// edit returns a copy whose Notes may be changed.
+func (r Record) edit() Record {
+	notes := make(Notes, len(r.Notes)+1)
+	maps.Copy(notes, r.Notes)
+	r.Notes = notes
+	return r
+}
+
+// Tenure is how long a rival must see r unchanged before taking it: 0 if it is
+// free, and fallback for a holder that states no duration.
+func (r Record) Tenure(fallback time.Duration) time.Duration {
+	term, _ := r.Term()
+	return r.tenure(term, fallback)
+}
+
+func (r Record) tenure(term Term, fallback time.Duration) time.Duration {
+	var tenure time.Duration
+	if r.Spec.Holder != "" {
+		if tenure = r.Spec.Duration(); tenure <= 0 {
+			tenure = fallback
+		}
+	}
+	// A spec edited by hand does not stop the job that its last holder runs.
+	if term.open() && term.Transitions == r.Spec.Transitions {
+		tenure = max(tenure, time.Duration(term.Seconds)*time.Second)
+	}
+	return tenure
+}
+
+// LooksLive reports whether the last renewal is within tenure of the given
+// wall time. That is a guess for people and for giving up. It never frees a Lease.
+func (r Record) LooksLive(tenure time.Duration, wall time.Time) bool {
+	return tenure > 0 && wall.Sub(r.Spec.Renewed.Time()).Abs() <= tenure
+}

@@ -1,0 +1,56 @@
+// Package lock elects one holder for a Lease.
+//
+// An [Election] holds the rules. It reads no clock and does no I/O: it is told
+// what happened and answers with requests, so tests can replay any schedule.
+// A [Campaign] drives an Election against a [Store] in real time. A [Policy]
+// may delay, annotate or give up an Election, but never acquires or releases.
+package lock
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// A Store keeps Leases. Errors other than those named here may go away, and
+// after one a write may or may not have happened.
+type Store interface {
+	// Get returns the latest Record, with Version 0 if there is none.
+	Get(ctx context.Context, name string) (Record, error)
+	// Swap writes next if the stored Version is still next.Version, and
+	// returns what it stored. Otherwise it fails with ErrConflict.
+	Swap(ctx context.Context, next Record) (Record, error)
+	// Watch reports the Record, if any, and then changes to it, until ctx or
+	// the stream ends. Reports are hints: they may be late, or stop silently.
+	// A deletion is reported with Version 0.
+	Watch(ctx context.Context, name string, report func(Record)) error
+	// List reports every Record in order of name.
+	List(ctx context.Context, report func(Record)) error
+}
+
+// ErrConflict means that the Record changed since it was read. The change may
+// be an earlier write of the caller's own.
+var ErrConflict = errors.New("the Lease changed since it was read")
+
+// ErrDenied marks a request that the caller has no right to make.
+var ErrDenied = errors.New("access denied")
+
+// An IncurableError is a fault that waiting cannot cure. Its text names the remedy.
+type IncurableError struct{ Err error }
+
+func (e IncurableError) Error() string { return e.Err.Error() }
+func (e IncurableError) Unwrap() error { return e.Err }
+
+// A ThrottledError asks the caller to pause before the next request.
+type ThrottledError struct {
+	Err   error
+	Pause time.Duration
+}
+
+func (e ThrottledError) Error() string { return e.Err.Error() }
+func (e ThrottledError) Unwrap() error { return e.Err }
+
+func incurable(err error) bool {
+	_, ok := errors.AsType[IncurableError](err)
+	return ok
+}

@@ -1,0 +1,46 @@
+package lock
+
+import (
+	"time"
+
+	"leaderexec/internal/clock"
+)
+
+// Now is one moment on both clocks. Only Mono decides who may run.
+type Now struct {
+	Mono clock.Instant
+	Wall time.Time
+}
+
+// Present reads the clocks, for drivers.
+func Present() Now { return Now{Mono: clock.Now(), Wall: time.Now().Round(0)} }
+
+// Timing is a candidate's pace.
+type Timing struct {
+	Lease time.Duration // Whole seconds, 2 or more.
+	Renew time.Duration // Without a renewal for this long, the term is lost.
+	Retry time.Duration // Between renewals.
+}
+
+// TimingFor scales the default 10s and 2s of a 15s Lease with the kill deadline.
+func TimingFor(lease time.Duration) Timing {
+	t := Timing{Lease: lease}
+	t.Renew = (t.Kill() / 13 * 10).Round(time.Millisecond)
+	t.Retry = (t.Renew / 5).Round(time.Millisecond)
+	return t
+}
+
+// Kill is how long after a renewal was sent the job must be dead. client-go
+// compares renewal times in whole seconds, so it can miss a second's worth;
+// the fifteenth covers clock rates and the kill itself.
+func (t Timing) Kill() time.Duration {
+	return t.Lease - time.Second - t.Lease/15
+}
+
+// holderTimeout leaves room for a second try after a renewal that hangs.
+func (t Timing) holderTimeout() time.Duration { return (t.Renew - t.Retry) / 2 }
+
+// waiterTimeout is no shorter than a slow TLS handshake, nor longer than anyone would wait.
+func (t Timing) waiterTimeout() time.Duration {
+	return min(max(t.holderTimeout(), time.Second), 10*time.Second)
+}

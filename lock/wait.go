@@ -1,0 +1,68 @@
+package lock
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// ErrBusy means that a live holder has the Lease, and the candidate will wait no longer.
+var ErrBusy = errors.New("busy")
+
+// Wait gives up on a live holder after limit.
+func Wait(limit time.Duration) Policy { return wait{limit: limit} }
+
+type wait struct {
+	waitsOnly
+	limit time.Duration
+}
+
+func (w wait) Decide(v View) Verdict {
+	limit := v.Began.Add(w.limit)
+	switch {
+	case v.Now.Mono < limit:
+		return Verdict{AskAgain: limit}
+	case v.Trouble != nil:
+		return outlast(v, w.limit)
+	case !v.Known || !v.Held():
+		return Verdict{}
+	case v.ConfirmedAt < limit && v.ChangedAt < limit:
+		return Verdict{Refresh: true} // A silent server must not pass for a busy Lease.
+	case v.Record.LooksLive(v.Tenure, v.Now.Wall) || v.Renewed && v.ChangedAt >= limit:
+		return Verdict{GiveUp: busy(v)}
+	}
+	// The holder is dead or its clock is wrong. Watching it for its tenure tells which.
+	return Verdict{}
+}
+
+// outlast gives a failing server the longer of limit and one lease duration.
+func outlast(v View, limit time.Duration) Verdict {
+	patience := max(limit, v.Timing.Lease)
+	if end := v.Began.Add(patience); v.Now.Mono < end {
+		return Verdict{AskAgain: end}
+	}
+	return Verdict{GiveUp: fmt.Errorf("still failing after %v: %w; check the server and the network", patience, v.Trouble)}
+}
+
+func busy(v View) error {
+	return fmt.Errorf("%w: Lease %q is %s", ErrBusy, v.Name, v.Record.Describe())
+}
+
+// Describe says who holds r, since when and why.
+func (r Record) Describe() string {
+	if r.Spec.Holder == "" {
+		return "still in use by its last holder"
+	}
+	text := "held by " + r.Spec.Holder
+	term, current := r.Term()
+	if current && term.Host != "" {
+		text += " (" + term.User + "@" + term.Host + ")"
+	}
+	if r.Spec.Acquired != 0 {
+		text += " since " + r.Spec.Acquired.Time().Format(time.RFC3339)
+	}
+	if current && term.Message != "" {
+		text += ": " + term.Message
+	}
+	return text
+}
