@@ -1,0 +1,129 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+
+	coordination "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+
+	"leaderexec/lock"
+)
+
+const pageSize = "500"
+
+// A Store is a [lock.Store] for one namespace.
+type Store struct {
+	connection *Connection
+	namespace  string
+	server     string
+
+	mu     sync.Mutex
+	worked map[verb]bool
+}
+
+// A verb is a kind of request, as RBAC names it.
+type verb string
+
+const (
+	verbGet    verb = "get"
+	verbUpdate verb = "update"
+	verbWatch  verb = "watch"
+	verbList   verb = "list"
+)
+
+// NewStore makes no request.
+func NewStore(cluster *Cluster) (*Store, error) {
+	connection, err := cluster.Connect()
+	if err != nil {
+		return nil, err
+	}
+	return &Store{connection: connection, namespace: cluster.Namespace, server: cluster.Server(), worked: map[verb]bool{}}, nil
+}
+
+func (s *Store) request(method string) *rest.Request {
+	return s.connection.Request(method).Namespace(s.namespace).Resource("leases")
+}
+
+// Get implements [lock.Store].
+func (s *Store) Get(ctx context.Context, name string) (lock.Record, error) {
+	var lease coordination.Lease
+	err := s.connection.Do(ctx, s.request(http.MethodGet).Name(name)).Into(&lease)
+	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
+		return lock.Record{Name: name}, s.judge(verbGet, name, nil)
+	}
+	if err := s.judge(verbGet, name, err); err != nil {
+		return lock.Record{}, err
+	}
+	return toRecord(&lease)
+}
+
+// Swap implements [lock.Store]. It creates with PUT too, because RBAC cannot
+// limit a POST to one name.
+func (s *Store) Swap(ctx context.Context, next lock.Record) (lock.Record, error) {
+	var stored coordination.Lease
+	err := s.connection.Do(ctx, s.request(http.MethodPut).Name(next.Name).Body(toLease(next))).Into(&stored)
+	if lostRace(err) {
+		_ = s.judge(verbUpdate, next.Name, nil)
+		return lock.Record{}, lock.ErrConflict
+	}
+	if err := s.judge(verbUpdate, next.Name, err); err != nil {
+		return lock.Record{}, err
+	}
+	return toRecord(&stored)
+}
+
+// Watch implements [lock.Store].
+func (s *Store) Watch(ctx context.Context, name string, report func(lock.Record)) error {
+	// Version 0 starts from the server's cache. An idle Lease's own version can be too old to start from.
+	stream, err := s.request(http.MethodGet).Param("watch", "true").Param("resourceVersion", "0").
+		Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", name).String()).Watch(ctx)
+	if err != nil {
+		return s.judge(verbWatch, name, err)
+	}
+	defer stream.Stop()
+	for event := range stream.ResultChan() {
+		lease, ok := event.Object.(*coordination.Lease)
+		switch {
+		case !ok:
+			return fmt.Errorf("watch of Lease %q failed: %w", name, apierrors.FromObject(event.Object))
+		case event.Type == watch.Deleted:
+			report(lock.Record{Name: name})
+		case event.Type != watch.Bookmark: // A bookmark would read as a free Lease.
+			record, err := toRecord(lease)
+			if err != nil {
+				return err
+			}
+			_ = s.judge(verbWatch, name, nil)
+			report(record)
+		}
+	}
+	return errors.New("the watch ended")
+}
+
+// List implements [lock.Store].
+func (s *Store) List(ctx context.Context, report func(lock.Record)) error {
+	for next := ""; ; {
+		var page coordination.LeaseList
+		err := s.connection.Do(ctx, s.request(http.MethodGet).Param("limit", pageSize).Param("continue", next)).Into(&page)
+		if err := s.judge(verbList, "*", err); err != nil {
+			return err
+		}
+		for i := range page.Items {
+			record, err := toRecord(&page.Items[i])
+			if err != nil {
+				return err
+			}
+			report(record)
+		}
+		if next = page.Continue; next == "" {
+			return nil
+		}
+	}
+}

@@ -1,0 +1,136 @@
+// Package local keeps Leases as files in a directory of one machine.
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"leaderexec/lock"
+)
+
+const (
+	suffix = ".lease"
+	// MaxNameLength leaves room for the suffix in a file name.
+	MaxNameLength = 255 - len(suffix)
+)
+
+// A Store is a [lock.Store] in a directory, which is made on the first write.
+type Store struct {
+	dir           string
+	read, written atomic.Bool
+	watchers      watchers
+}
+
+// NewStore touches nothing.
+func NewStore(dir string) *Store { return &Store{dir: dir} }
+
+func (s *Store) path(name string) (string, error) {
+	if len(name) > MaxNameLength || name != filepath.Base(name) || strings.HasPrefix(name, ".") {
+		return "", lock.IncurableError{Err: fmt.Errorf("%q cannot name a file; choose a --lease of up to %d characters", name, MaxNameLength)}
+	}
+	return filepath.Join(s.dir, name+suffix), nil
+}
+
+// Get implements [lock.Store].
+func (s *Store) Get(_ context.Context, name string) (lock.Record, error) {
+	record, err := s.load(name)
+	return record, judge(&s.read, err)
+}
+
+func (s *Store) load(name string) (lock.Record, error) {
+	path, err := s.path(name)
+	if err != nil {
+		return lock.Record{}, err
+	}
+	data, err := readFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return lock.Record{Name: name}, nil
+	}
+	if err != nil {
+		return lock.Record{}, fmt.Errorf("cannot read Lease %q: %w; give --local a directory that this user can read and write", name, err)
+	}
+	record, err := decode(name, data)
+	if err != nil {
+		return lock.Record{}, fmt.Errorf("%s is not a Lease file: %w; restore it, or remove it once no job that it guards is running", path, err)
+	}
+	return record, nil
+}
+
+// Swap implements [lock.Store].
+func (s *Store) Swap(ctx context.Context, next lock.Record) (lock.Record, error) {
+	path, err := s.path(next.Name)
+	if err != nil {
+		return lock.Record{}, err
+	}
+	// The wall clock keeps versions growing across a deletion.
+	data, err := encode(next, max(next.Version+1, uint64(max(time.Now().UnixMicro(), 0))))
+	if err == nil {
+		err = replace(ctx, path, data, func() error { return s.unchanged(next) })
+	}
+	switch {
+	case errors.Is(err, lock.ErrConflict), ctx.Err() != nil && err != nil:
+		return lock.Record{}, err
+	case err != nil:
+		err = fmt.Errorf("cannot write Lease %q: %w; give --local a directory that this user can read and write", next.Name, err)
+	}
+	if err := judge(&s.written, err); err != nil {
+		return lock.Record{}, err
+	}
+	return decode(next.Name, data)
+}
+
+// unchanged compares content as well, since an edit by hand keeps the version.
+func (s *Store) unchanged(base lock.Record) error {
+	current, err := s.load(base.Name)
+	if err != nil {
+		return err
+	}
+	was, _ := base.Original.(original)
+	is, _ := current.Original.(original)
+	if current.Version != base.Version || base.Exists() && was.text != is.text {
+		return lock.ErrConflict
+	}
+	return nil
+}
+
+// List implements [lock.Store]. It reports the readable files even if others are not.
+func (s *Store) List(_ context.Context, report func(lock.Record)) error {
+	entries, err := os.ReadDir(s.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return lock.IncurableError{Err: fmt.Errorf("cannot list Leases: %w; give --local a directory that this user can read", err)}
+	}
+	var names []string
+	for _, entry := range entries {
+		if name, ok := strings.CutSuffix(entry.Name(), suffix); ok && name != "" && !strings.HasPrefix(name, ".") {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	var failures []error
+	for _, name := range names {
+		if record, err := s.load(name); err != nil {
+			failures = append(failures, err)
+		} else if record.Exists() {
+			report(record)
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// judge makes a fault incurable unless such a request has worked before.
+func judge(worked *atomic.Bool, err error) error {
+	if err == nil {
+		worked.Store(true)
+	} else if !worked.Load() {
+		return lock.IncurableError{Err: err}
+	}
+	return err
+}
