@@ -1,0 +1,3 @@
+package signals
+
+const highest = 31

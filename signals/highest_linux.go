@@ -1,0 +1,4 @@
+package signals
+
+// highest is the last real-time signal.
+const highest = 64

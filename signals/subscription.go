@@ -1,0 +1,74 @@
+// Package signals names signals, and decides which of ours are meant for the job.
+package signals
+
+import (
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+)
+
+// A Subscription receives signals until the process exits, so that a second
+// TERM cannot cut the clean-up short.
+type Subscription struct {
+	C         <-chan os.Signal
+	Placement Placement
+	// Ignored holds those of HUP and INT that the caller ignored, as nohup does.
+	Ignored []syscall.Signal
+}
+
+// Subscribe catches every signal that may be meant for the job.
+func Subscribe() *Subscription {
+	received := make(chan os.Signal, 128)
+	s := &Subscription{C: received, Placement: Place()}
+	for _, sig := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sig) { // Only true before Notify.
+			s.Ignored = append(s.Ignored, sig)
+		}
+	}
+	var wanted []os.Signal
+	for _, sig := range Catchable() {
+		// These stop us along with the job, which is how the shell learns of Ctrl-Z.
+		stops := sig == syscall.SIGTSTP || sig == syscall.SIGTTIN || sig == syscall.SIGTTOU
+		if !stops || s.Placement != CallersGroup {
+			wanted = append(wanted, sig)
+		}
+	}
+	signal.Notify(received, wanted...)
+	return s
+}
+
+// Catchable lists the signals that come from outside and that a Go program can
+// catch. CHLD is about our own children, and the runtime uses URG and PROF.
+func Catchable() []syscall.Signal {
+	var list []syscall.Signal
+	for sig := syscall.Signal(1); sig <= highest; sig++ {
+		switch sig {
+		case syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGCHLD, syscall.SIGURG, syscall.SIGPROF:
+		default:
+			list = append(list, sig)
+		}
+	}
+	return list
+}
+
+// Forwards reports whether the job gets sig only if we pass it on.
+func (s *Subscription) Forwards(sig syscall.Signal) bool {
+	switch sig {
+	case syscall.SIGPIPE:
+		return false // Our log's reader has gone. It is caught, as the job would inherit ignoring it.
+	case syscall.SIGINT, syscall.SIGQUIT, syscall.SIGWINCH, syscall.SIGCONT:
+		return s.Placement != CallersGroup // The terminal and the shell signal the whole group.
+	}
+	return true
+}
+
+// EndsStandby reports whether sig means that a job not yet started must never start.
+func (s *Subscription) EndsStandby(sig syscall.Signal) bool {
+	return s.AsksToStop(sig) || sig == syscall.SIGQUIT || sig == syscall.SIGHUP && !slices.Contains(s.Ignored, sig)
+}
+
+// AsksToStop reports whether sig tells a running job to finish.
+func (s *Subscription) AsksToStop(sig syscall.Signal) bool {
+	return sig == syscall.SIGTERM || sig == syscall.SIGINT && !slices.Contains(s.Ignored, sig)
+}

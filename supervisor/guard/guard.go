@@ -1,0 +1,263 @@
+// Package guard runs commands under a second process, which kills all their
+// descendants by a deadline even if this one is frozen or dead. This process
+// keeps the same deadline, in case it is the guard that fails.
+package guard
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/signals"
+)
+
+// A Command is a program to run. Args includes its name.
+type Command struct {
+	Path      string
+	Args, Env []string
+	Streams   Streams
+	Placement signals.Placement
+}
+
+// Options are fixed for a Guard's life.
+type Options struct {
+	StopSignal syscall.Signal
+	// Ignored signals are ignored in commands from their start.
+	Ignored []syscall.Signal
+	// Will is this binary's arguments and environment, for the guard to become
+	// if this process dies, once the tree is gone.
+	Will Command
+	// Output replaces stderr, if set.
+	Output *os.File
+}
+
+// An Event is news of the commands.
+type Event struct {
+	Kind EventKind
+	// Status is an Exited command's, as a shell would report it.
+	Status int
+	// Asked is set if an Exited command was being stopped or killed.
+	Asked bool
+	// Err is why a command was Refused.
+	Err error
+}
+
+// An EventKind says what happened. Each Run is followed by Refused, or by
+// Started and Exited, unless the guard dies.
+type EventKind uint8
+
+// The kinds of Event.
+const (
+	Started EventKind = iota
+	Refused
+	Exited
+	// Empty: no process is left, of any command.
+	Empty
+	// Overdue: the deadline has passed, and the tree is being stopped.
+	Overdue
+	// Died: the guard is dead, and so is the tree. Nothing follows.
+	Died
+)
+
+// ErrOverdue is why a command is Refused after the deadline.
+var ErrOverdue = errors.New("the deadline has passed")
+
+// A Guard is the handle on a guard process. Its methods never block.
+type Guard struct {
+	process process
+	socket  *os.File
+	events  chan Event
+	// dead closes when the guard has been reaped and its tree is gone.
+	dead chan struct{}
+	// nudge wakes the writer; recheck wakes the watchdog.
+	nudge, recheck chan struct{}
+
+	mu                sync.Mutex
+	outbox            []byte
+	killAt, graceEnds clock.Instant
+	commands          []int
+	occupied          bool
+	reaped            bool
+}
+
+// forking keeps one guard's socket from leaking into another.
+var forking sync.Mutex
+
+// Start starts a guard, without waiting for it to be ready.
+func Start(options Options) (*Guard, error) {
+	alarm, err := clock.NewAlarm()
+	if err != nil {
+		return nil, err
+	}
+	pid, socket, err := fork(options.Output)
+	if err != nil {
+		alarm.Close()
+		return nil, fmt.Errorf("cannot start the guard process: %w; check the limits on processes and open files", err)
+	}
+	g := &Guard{
+		socket: socket, events: make(chan Event, 32), dead: make(chan struct{}),
+		nudge: make(chan struct{}, 1), recheck: make(chan struct{}, 1), killAt: clock.Never, graceEnds: clock.Never,
+	}
+	g.process, _ = readProcess(pid)
+	g.process.pid = pid
+	for _, sig := range options.Ignored {
+		g.send(message{kind: orderIgnore, a: int64(sig)})
+	}
+	g.send(message{kind: orderStopSig, a: int64(options.StopSignal)})
+	if options.Will.Args != nil {
+		g.send(message{kind: orderWill, args: options.Will.Args, env: options.Will.Env})
+	}
+	go g.write()
+	go g.watchdog(alarm)
+	go g.wait()
+	return g, nil
+}
+
+func fork(output *os.File) (pid int, socket *os.File, err error) {
+	forking.Lock()
+	defer forking.Unlock()
+	syscall.ForkLock.RLock()
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(pair[0])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return 0, nil, err
+	}
+	// The guard's end stays on its own number: moving it could overwrite one of the user's.
+	defer syscall.Close(pair[1])
+	err = syscall.SetNonblock(pair[0], true)
+	socket = os.NewFile(uintptr(pair[0]), "guard")
+	files := []uintptr{0, 1, 2}
+	if output != nil {
+		files[2] = output.Fd()
+	}
+	if err == nil {
+		// A group of its own keeps Ctrl-Z off the guard; the same session keeps /dev/tty for the job.
+		pid, err = syscall.ForkExec(self(), []string{ProcessName, strconv.Itoa(pair[1]), strconv.Itoa(syscall.Getpgrp())},
+			&syscall.ProcAttr{Env: guardEnv(), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true}})
+	}
+	if err != nil {
+		_ = socket.Close()
+	}
+	return pid, socket, err
+}
+
+// guardEnv has one thread run the guard's Go code, which keeps it small. Commands bring their own.
+func guardEnv() []string { return append([]string{"GOMAXPROCS=1"}, os.Environ()...) }
+
+// Events returns the news, in order.
+func (g *Guard) Events() <-chan Event { return g.events }
+
+// Run starts a command. Earlier ones must have exited, but their descendants may live on.
+func (g *Guard) Run(c Command) {
+	g.change(func() { g.occupied = true })
+	g.send(message{kind: orderRun, path: c.Path, args: c.Args, env: c.Env, a: int64(c.Streams), b: int64(c.Placement)})
+}
+
+// Signal sends sig to the running command alone.
+func (g *Guard) Signal(sig syscall.Signal) { g.send(message{kind: orderSignal, a: int64(sig)}) }
+
+// Extend sets when the tree gets the stop signal, and when it is killed.
+func (g *Guard) Extend(stopAt, killAt clock.Instant) {
+	g.send(message{kind: orderExtend, a: int64(stopAt), b: int64(killAt)})
+	g.change(func() { g.killAt = killAt })
+}
+
+// Stop sends the stop signal to each process of the tree that has not had it,
+// and kills the tree after grace, or at the deadline if that is sooner.
+func (g *Guard) Stop(grace time.Duration) {
+	at := clock.Now().Add(grace)
+	g.send(message{kind: orderStop, a: int64(at)})
+	g.change(func() {
+		if g.occupied {
+			g.graceEnds = min(g.graceEnds, at)
+		}
+	})
+}
+
+// Dismiss has the guard kill what is left and exit. The channel closes when it has.
+func (g *Guard) Dismiss() <-chan struct{} {
+	g.send(message{kind: orderDismiss})
+	g.change(func() { g.killAt = 0 })
+	return g.dead
+}
+
+func (g *Guard) change(edit func()) {
+	g.mu.Lock()
+	edit()
+	g.mu.Unlock()
+	wake(g.recheck)
+}
+
+func (g *Guard) send(order message) {
+	g.mu.Lock()
+	g.outbox = order.appendTo(g.outbox)
+	g.mu.Unlock()
+	wake(g.nudge)
+}
+
+func wake(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// write is the one goroutine that a frozen guard can block.
+func (g *Guard) write() {
+	for {
+		select {
+		case <-g.dead:
+			return
+		case <-g.nudge:
+		}
+		g.mu.Lock()
+		orders := g.outbox
+		g.outbox = nil
+		g.mu.Unlock()
+		_, _ = g.socket.Write(orders) // A dead guard is found by waiting for it.
+	}
+}
+
+func (g *Guard) read() {
+	for in := bufio.NewReader(g.socket); ; {
+		report, err := readMessage(in)
+		if err != nil {
+			return
+		}
+		g.events <- g.hear(report)
+	}
+}
+
+func (g *Guard) hear(report message) Event {
+	switch report.kind {
+	case reportStarted:
+		g.change(func() { g.commands, g.occupied = append(g.commands, int(report.a)), true })
+		return Event{Kind: Started}
+	case reportRefused:
+		g.change(func() { g.occupied = len(g.commands) > 0 })
+		if report.a == 0 {
+			return Event{Kind: Refused, Err: ErrOverdue}
+		}
+		return Event{Kind: Refused, Err: syscall.Errno(report.a)}
+	case reportExited:
+		status := syscall.WaitStatus(report.a)
+		if status.Signaled() {
+			return Event{Kind: Exited, Status: signals.ExitStatus(status.Signal()), Asked: report.b == 1}
+		}
+		return Event{Kind: Exited, Status: status.ExitStatus(), Asked: report.b == 1}
+	case reportEmpty:
+		g.change(func() { g.commands, g.occupied, g.graceEnds = nil, false, clock.Never })
+		return Event{Kind: Empty}
+	default:
+		return Event{Kind: Overdue}
+	}
+}

@@ -1,0 +1,99 @@
+package guard
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"leaderexec/signals"
+)
+
+// Streams says which standard streams a command gets.
+type Streams uint8
+
+const (
+	// JobStreams are the guard's own three.
+	JobStreams Streams = iota
+	// HookStreams leave stdin and stdout to the job: no input, and all output to stderr.
+	HookStreams
+)
+
+// start forks a command. Other open descriptors pass to it as they are.
+func (k *keeper) start(path string, args, env []string, streams Streams, placement signals.Placement) (int, syscall.Errno) {
+	attr := &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}, Sys: dyingWithParent()}
+	attr.Sys.Setpgid = true
+	if streams == HookStreams {
+		null, err := os.Open(os.DevNull)
+		if err != nil {
+			return 0, errnoOf(err)
+		}
+		defer null.Close()
+		attr.Files = []uintptr{null.Fd(), 2, 2}
+	}
+	switch placement {
+	case signals.CallersGroup:
+		attr.Sys.Pgid = k.callers
+	case signals.Foreground:
+		if tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0); err == nil {
+			k.terminal = &terminal{tty}
+			attr.Sys.Foreground, attr.Sys.Ctty = true, int(tty.Fd())
+		}
+	case signals.OwnGroup:
+	}
+	pid, err := syscall.ForkExec(path, args, attr)
+	if errors.Is(err, syscall.ENOEXEC) && IsScript(path) {
+		// As execvp does, and so flock and timeout: a script without #! is the shell's.
+		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", path}, args[1:]...), attr)
+	}
+	if err != nil {
+		k.terminal.giveBack(k.callers)
+		k.terminal = nil
+		return 0, errnoOf(err)
+	}
+	return pid, 0
+}
+
+// IsScript tells text from a program for another machine, as shells do.
+func IsScript(path string) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	head := make([]byte, 128)
+	n, _ := f.Read(head)
+	return !slices.Contains(head[:n], 0)
+}
+
+func errnoOf(err error) syscall.Errno {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
+	}
+	return syscall.EINVAL
+}
+
+// A terminal is lent to a command's group. A nil one does nothing.
+type terminal struct{ tty *os.File }
+
+// resume undoes Ctrl-Z where there is no shell to type "fg" into. Run directly,
+// as the leader of the session, the command would not have stopped either.
+func (t *terminal) resume(group int, stoppedBy syscall.Signal) {
+	if t != nil && stoppedBy == syscall.SIGTSTP {
+		_ = syscall.Kill(-group, syscall.SIGCONT)
+	}
+}
+
+// giveBack lets Ctrl-C reach the supervisor again.
+func (t *terminal) giveBack(group int) {
+	if t == nil {
+		return
+	}
+	signal.Ignore(syscall.SIGTTOU) // Or a background process may not do this.
+	_ = unix.IoctlSetPointerInt(int(t.tty.Fd()), unix.TIOCSPGRP, group)
+	signal.Notify(unheeded, syscall.SIGTTOU)
+	_ = t.tty.Close()
+}
