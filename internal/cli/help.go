@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+)
+
+const helpWidth = 100
+
+// A definition is a term and its meaning, as help and the manual page list them.
+type definition struct{ term, meaning string }
+
+// A section is a titled list of definitions.
+type section struct {
+	title string
+	rows  []definition
+}
+
+const conventions = `Each flag has a variable, such as LEADEREXEC_LEASE_DURATION; the flag wins. D is a duration:
+1m30s, or bare seconds. CMD is a JSON array of words, or else a string for "sh -c".`
+
+func (o option) definition() definition {
+	term := strings.TrimSpace("--" + o.name + " " + o.value)
+	if o.short != "" {
+		term = "-" + o.short + ", " + term
+	}
+	if o.preset != "" {
+		return definition{term, o.usage + " Default: " + o.preset + "."}
+	}
+	return definition{term, o.usage}
+}
+
+// sections lists everything that the help of a command defines.
+func (c *command) sections() []section {
+	var all []section
+	if c.name == "" {
+		listed := section{title: "Subcommands"}
+		for _, sub := range subcommands() {
+			listed.rows = append(listed.rows, definition{sub.name + " " + sub.operands, sub.summary + "."})
+		}
+		all = append(all, listed)
+	}
+	groups := c.groups
+	if c.name == "rbac" {
+		groups = groups[:1] // The rest are the run's.
+	}
+	for _, g := range groups {
+		listed := section{title: g.title}
+		for _, o := range g.options {
+			listed.rows = append(listed.rows, o.definition())
+		}
+		all = append(all, listed)
+	}
+	if c.name != "" {
+		return all
+	}
+	return append(all, section{"Other", []definition{
+		{"-h, --help", "Show this help, or a subcommand's."},
+		{"--version", "Show the version."},
+	}}, section{"Variables for the job and hooks", []definition{
+		{"LEADER_LEASE", "The Lease's name; for a set, the names in order, joined by commas."},
+		{"LEADER_NAMESPACE", "Its namespace."},
+		{"LEADER_IDENTITY", "This candidate's identity."},
+		{"LEADER_FENCING_TOKEN", "A decimal number that grows with every term."},
+		{"LEADER_SLOT", "With --slots: which one, from 0."},
+		{"LEADER_TERMS", "How a leaderexec inside the job recognises the term. Its form is private."},
+		{"LEADER_EXIT_CODE", "For --on-stopped: the exit status that this term gives."},
+		{"LEADER_REASON", "For --on-stopped: exited, signal, max-run, or a reason for status 75."},
+		{"LEADER_HELD", "For --on-stopped: true, or false if a rival may already lead."},
+		{"LEADER_HOLDER", "For --on-new-leader: the new holder. That hook gets no token."},
+	}}, section{"Exit status", []definition{
+		{"COMMAND's, or 128+N", "It ended by itself, or by a forwarded signal."},
+		{"75", "leaderexec ended the term: lost, preempted, step-down, unhealthy or hook-failed."},
+		{"123", "Busy."},
+		{"124", "--max-run ran out."},
+		{"125", "leaderexec failed, usage errors included."},
+		{"126, 127", "COMMAND cannot be run, or is not found."},
+	}})
+}
+
+func (c *command) help() string {
+	const margin = 28
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s.\n\nExamples:\n%s\n\nUsage:\n  %s [flags] %s\n", c.summary, c.examples, c.title(), c.operands)
+	if c.details != "" {
+		fmt.Fprintf(&out, "\n%s\n", c.details)
+	}
+	if c.name == "" {
+		fmt.Fprintf(&out, "\n%s\n", conventions)
+	}
+	for _, s := range c.sections() {
+		fmt.Fprintf(&out, "\n%s:\n", s.title)
+		for _, row := range s.rows {
+			line := "  " + row.term
+			for i, word := range strings.Fields(row.meaning) {
+				if i == 0 && len(line) >= margin || len(line)+1+len(word) > helpWidth {
+					fmt.Fprintln(&out, line)
+					line = ""
+				}
+				line = fmt.Sprintf("%-*s %s", margin, line, word)
+			}
+			fmt.Fprintln(&out, line)
+		}
+	}
+	return out.String()
+}
+
+func printHelp(call *invocation) error { return printOut(call.help()) }
+
+func printVersion(*invocation) error { return printOut("leaderexec " + Version() + "\n") }
+
+func printOut(text string) error {
+	_, err := os.Stdout.WriteString(text)
+	return err
+}

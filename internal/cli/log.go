@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+	"sync/atomic"
+	"time"
+	"unicode"
+
+	"github.com/go-logr/logr/funcr"
+	"github.com/rs/zerolog"
+	"k8s.io/klog/v2"
+)
+
+type level string
+
+const (
+	levelDebug level = "debug"
+	levelInfo  level = "info"
+	levelWarn  level = "warn"
+	levelError level = "error"
+)
+
+type format string
+
+const (
+	formatText  format = "text"
+	formatTable format = "table"
+	formatJSON  format = "json"
+)
+
+const (
+	logQueue = 1024
+	// logPatience is how long a reader that has stopped reading can delay the exit.
+	logPatience = 500 * time.Millisecond
+	eraseLine   = "\r\x1b[K"
+)
+
+// A logger never blocks: a full stderr must not hold up a renewal or a kill.
+// What does not fit in its queue is dropped, and counted.
+type logger struct {
+	zerolog.Logger
+	out     io.Writer
+	console *zerolog.ConsoleWriter // Nil for JSON.
+	tasks   chan func()
+	dropped atomic.Int64
+	// live is the line at the bottom of a terminal. Only tasks use it.
+	live string
+}
+
+func newLogger(out io.Writer, form format, threshold level) *logger {
+	l := &logger{out: out, tasks: make(chan func(), logQueue)}
+	if form != formatJSON {
+		l.console = &zerolog.ConsoleWriter{
+			NoColor: true, TimeFormat: "2006-01-02T15:04:05.000Z07:00",
+			FormatLevel: func(name any) string {
+				switch name {
+				case "info":
+					return "leaderexec:"
+				case "warn":
+					return "leaderexec: warning:"
+				}
+				return fmt.Sprintf("leaderexec: %s:", name)
+			},
+		}
+	}
+	zerolog.TimeFieldFormat = time.RFC3339Nano
+	least, err := zerolog.ParseLevel(string(threshold))
+	if err != nil || threshold == "" {
+		least = zerolog.InfoLevel
+	}
+	l.Logger = zerolog.New(queueWriter{l}).Level(least).With().Timestamp().Logger()
+	// What client-go has to say, we say better: it would repeat each failure.
+	klog.SetLogger(funcr.New(func(_, line string) { l.Debug().Str("from", "client-go").Msg(line) }, funcr.Options{}))
+	go func() {
+		for task := range l.tasks {
+			task()
+		}
+	}()
+	return l
+}
+
+type queueWriter struct{ *logger }
+
+func (w queueWriter) Write(entry []byte) (int, error) {
+	line := bytes.Clone(entry)
+	if !w.enqueue(func() { w.print(line) }) {
+		w.dropped.Add(1)
+	}
+	return len(entry), nil
+}
+
+func (l *logger) enqueue(task func()) bool {
+	select {
+	case l.tasks <- task:
+		return true
+	default:
+		return false
+	}
+}
+
+func (l *logger) print(line []byte) {
+	if l.console != nil {
+		var text bytes.Buffer
+		l.console.Out = &text
+		_, _ = l.console.Write(line)
+		line = text.Bytes()
+	}
+	out := printable(string(bytes.TrimSuffix(line, []byte("\n")))) + "\n"
+	if l.live != "" {
+		out = eraseLine + out + l.live
+	}
+	_, _ = io.WriteString(l.out, out)
+	if len(l.tasks) == 0 {
+		if dropped := l.dropped.Swap(0); dropped > 0 {
+			l.Warn().Msgf("%d log lines were dropped because stderr was not being read", dropped)
+		}
+	}
+}
+
+// showLive puts a line at the bottom of the terminal, or erases it if empty.
+func (l *logger) showLive(line string) {
+	l.enqueue(func() {
+		if line != l.live {
+			l.live = line
+			_, _ = io.WriteString(l.out, eraseLine+line)
+		}
+	})
+}
+
+// flush waits for what is queued to be written, but no longer than patience.
+func (l *logger) flush(patience time.Duration) {
+	written, timeout := make(chan struct{}), time.After(patience)
+	select {
+	case l.tasks <- func() { close(written) }:
+	case <-timeout:
+		return
+	}
+	select {
+	case <-written:
+	case <-timeout:
+	}
+}
+
+func (l *logger) close() {
+	l.showLive("")
+	l.flush(logPatience)
+}
+
+// printable escapes whatever could command a terminal or reorder its text. The
+// escapes are JSON's, so it can be applied to a line of JSON too.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}

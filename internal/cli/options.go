@@ -1,0 +1,217 @@
+package cli
+
+import (
+	"net/url"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"leaderexec/lock"
+	"leaderexec/signals"
+)
+
+// An option defines a flag and its variable. Help, the manual page and
+// completion are all made from these.
+type option struct {
+	name, short string
+	// value names the flag's argument; a switch has none.
+	value string
+	// preset is the default, where that is a value that could be typed.
+	preset  string
+	usage   string
+	choices []string
+	set     func(*settings, string) error
+}
+
+// A group is a section of the help.
+type group struct {
+	title string
+	// inherited groups' variables reach the job, so that a leaderexec in it finds the same Leases.
+	inherited bool
+	options   []option
+}
+
+const variablePrefix = "LEADEREXEC_"
+
+func (o option) variable() string {
+	return variablePrefix + strings.ToUpper(strings.ReplaceAll(o.name, "-", "_"))
+}
+
+// into makes the set function of an option from a parser and a field.
+func into[T any](parse func(string) (T, error), field func(*settings) *T) func(*settings, string) error {
+	return func(s *settings, text string) error {
+		value, err := parse(text)
+		if err == nil {
+			*field(s) = value
+		}
+		return err
+	}
+}
+
+func runGroups() []group {
+	return []group{
+		leaseGroup(), connectionGroup(), timingGroup(), stoppingGroup(), lifecycleGroup(),
+		jobsGroup(), operatingGroup(), loggingGroup(),
+	}
+}
+
+func leaseGroup() group {
+	return group{title: "The Lease", options: []option{
+		leaseOption(),
+		{name: "identity", value: "ID", usage: "Shown as the holder. Default: the host name and a random suffix.",
+			set: into(label(lock.MaxIdentityLength), func(s *settings) *string { return &s.identity })},
+		{name: "message", value: "TEXT", usage: "Why it is held, for waiters and status to show. Up to " + strconv.Itoa(lock.MaxMessageLength) + " bytes.",
+			set: into(parseMessage, func(s *settings) *string { return &s.message })},
+		{name: "wait", value: "D", usage: "Give up as busy after D. Default: wait for ever.",
+			set: into(duration, func(s *settings) *time.Duration { return &s.wait })},
+		{name: "no-wait", usage: "Give up as busy at once.", set: into(parseSwitch, func(s *settings) *bool { return &s.noWait })},
+		busyOption(),
+	}}
+}
+
+func leaseOption() option {
+	return option{name: "lease", value: "NAME", set: into(leaseNames, func(s *settings) *[]string { return &s.leases }),
+		usage: "Repeated, or with commas: lead only with all of them. Default: COMMAND's base name."}
+}
+
+func busyOption() option {
+	return option{name: "busy-exit-code", value: "N", preset: strconv.Itoa(exitBusy), usage: "The exit status for busy.",
+		set: into(number(0, 255), func(s *settings) *int { return &s.busyExit })}
+}
+
+func connectionGroup() group {
+	return group{title: "Connection", inherited: true, options: []option{
+		{name: "namespace", short: "n", value: "NAME", usage: "Default: as kubectl, then the pod's own.",
+			set: into(namespaceName, func(s *settings) *string { return &s.namespace })},
+		{name: "kubeconfig", value: "FILE", usage: "Default: as kubectl, then the pod's service account.",
+			set: into(trimmed, func(s *settings) *string { return &s.kubeconfig })},
+		{name: "context", value: "NAME", usage: "The kubeconfig context to use.",
+			set: into(trimmed, func(s *settings) *string { return &s.context })},
+		{name: "local", value: "DIR", usage: "Keep Leases as files in DIR: one machine, no cluster.",
+			set: into(trimmed, func(s *settings) *string { return &s.local })},
+	}}
+}
+
+func timingGroup() group {
+	return group{title: "Timing", inherited: true, options: []option{
+		{name: "lease-duration", value: "D", preset: "15s",
+			set:   into(wholeSeconds(2), func(s *settings) *time.Duration { return &s.timing.Lease }),
+			usage: "Whole seconds, 2 or more. Fixes the kill deadline at D - 1s - D/15, and scales the next two with it."},
+		{name: "renew-deadline", value: "D", set: into(positive, func(s *settings) *time.Duration { return &s.timing.Renew }),
+			usage: "With no renewal for this long, the job gets the stop signal. Default: 10s."},
+		{name: "retry-period", value: "D", usage: "Between renewals. Default: 2s.",
+			set: into(positive, func(s *settings) *time.Duration { return &s.timing.Retry })},
+	}}
+}
+
+func stoppingGroup() group {
+	return group{title: "Stopping", options: []option{
+		{name: "stop-signal", value: "SIG", preset: "TERM", usage: "What leaderexec sends when it stops the job itself.",
+			set: into(signals.Parse, func(s *settings) *syscall.Signal { return &s.stopSignal })},
+		{name: "grace", value: "D", preset: "10s", usage: "From that signal to SIGKILL, but never past the kill deadline.",
+			set: into(duration, func(s *settings) *time.Duration { return &s.grace })},
+		{name: "kill-after", value: "D", usage: "SIGKILL this long after a forwarded TERM or INT. Default: let the job drain.",
+			set: into(duration, func(s *settings) *time.Duration { return &s.killAfter })},
+	}}
+}
+
+func lifecycleGroup() group {
+	return group{title: "Hooks, health and priority", options: []option{
+		{name: "on-started", value: "CMD", usage: "Run after acquiring, before COMMAND. If it fails, COMMAND does not start.",
+			set: into(hookWords, func(s *settings) *[]string { return &s.onStarted })},
+		{name: "on-stopped", value: "CMD", usage: "Run once a term, after the job is gone.",
+			set: into(hookWords, func(s *settings) *[]string { return &s.onStopped })},
+		{name: "on-new-leader", value: "CMD", usage: "Run on every candidate when it sees a new holder.",
+			set: into(hookWords, func(s *settings) *[]string { return &s.onNewLeader })},
+		{name: "hook-timeout", value: "D", preset: "30s", usage: "Kill a hook and its children after D.",
+			set: into(positive, func(s *settings) *time.Duration { return &s.hookTimeout })},
+		{name: "health-cmd", value: "CMD", usage: "Checked while leading; passes on exit status 0.",
+			set: into(hookWords, func(s *settings) *[]string { return &s.healthCommand })},
+		{name: "health-url", value: "URL", usage: "Checked while leading; passes on a status from 200 to 399.",
+			set: into(healthURL, func(s *settings) **url.URL { return &s.healthURL })},
+		{name: "health-interval", value: "D", preset: "10s", usage: "Between checks, and the time limit of each.",
+			set: into(positive, func(s *settings) *time.Duration { return &s.health.Interval })},
+		{name: "health-retries", value: "N", preset: "3", usage: "Failures in a row that end the term.",
+			set: into(number(1, 1_000_000), func(s *settings) *int { return &s.health.Retries })},
+		{name: "health-start-period", value: "D", preset: "30s", usage: "Failures before the first success do not count for this long.",
+			set: into(duration, func(s *settings) *time.Duration { return &s.health.StartPeriod })},
+		{name: "rejoin", usage: "Where it would exit 75, stand by again.",
+			set: into(parseSwitch, func(s *settings) *bool { return &s.rejoin })},
+		{name: "priority", value: "P", usage: "A whole number or a version. The highest leads, and asks a lower holder to yield.",
+			set: into(lock.ParsePriority, func(s *settings) *lock.Priority { return &s.priority })},
+		{name: "preempt-after", value: "D", preset: "0", usage: `Stand by this long before asking; "never" only orders the succession.`,
+			set: into(durationOrNever, func(s *settings) *time.Duration { return &s.preemptAfter })},
+	}}
+}
+
+func jobsGroup() group {
+	reruns := []lock.Rerun{lock.RerunFailed, lock.RerunInterrupted, lock.RerunNever}
+	return group{title: "Jobs", options: []option{
+		{name: "once", value: "KEY", usage: "Run KEY once among all candidates. Up to " + strconv.Itoa(lock.MaxKeyLength) + " bytes.",
+			set: into(parseKey, func(s *settings) *string { return &s.once })},
+		{name: "once-per", value: "D", usage: "Run once in each period of D, counted from the Unix epoch.",
+			set: into(wholeSeconds(1), func(s *settings) *time.Duration { return &s.oncePer })},
+		choice(option{name: "rerun-if", usage: "Which runs leave the key open. Default: failed for --once, interrupted for --once-per."},
+			reruns, func(s *settings) *lock.Rerun { return &s.rerun }),
+		{name: "max-run", value: "D", usage: "Stop the job after D, and exit 124.",
+			set: into(positive, func(s *settings) *time.Duration { return &s.maxRun })},
+		{name: "slots", value: "N", usage: "Let up to N run at once (at most 64), on Leases NAME-0 to NAME-(N-1).",
+			set: into(number(1, maxLeases), func(s *settings) *int { return &s.slots })},
+	}}
+}
+
+func operatingGroup() group {
+	return group{title: "Operating", options: []option{
+		{name: "listen", value: "ADDR", usage: "Serve /healthz, /readyz, /leader and /metrics, as on :8080.",
+			set: into(listenAddress, func(s *settings) *string { return &s.listen })},
+		{name: "label-pod", value: "KEY=VALUE", usage: "Keep this label on the leader's pod alone.",
+			set: into(parsePodLabel, func(s *settings) *podLabel { return &s.podLabel })},
+		{name: "pod-name", value: "NAME", usage: "This pod, for --label-pod. Default: the host name.",
+			set: into(objectName, func(s *settings) *string { return &s.podName })},
+		{name: "events", usage: "Record each term's start and end as Events on the Lease.",
+			set: into(parseSwitch, func(s *settings) *bool { return &s.events })},
+	}}
+}
+
+func loggingGroup() group {
+	return group{title: "Logging", inherited: true, options: []option{
+		choice(option{name: "log-level", preset: "info", usage: "Logs go to stderr only."},
+			[]level{levelDebug, levelInfo, levelWarn, levelError}, func(s *settings) *level { return &s.logLevel }),
+		choice(option{name: "log-format", preset: "text", usage: "One line for each message."},
+			[]format{formatText, formatJSON}, func(s *settings) *format { return &s.logFormat }),
+		{name: "quiet", short: "q", usage: "Errors only, so that cron sends no mail.",
+			set: into(parseSwitch, func(s *settings) *bool { return &s.quiet })},
+	}}
+}
+
+func statusGroup() group {
+	return group{title: "Output", options: []option{
+		choice(option{name: "output", short: "o", preset: "table", usage: "JSON is an array of objects."},
+			[]format{formatTable, formatJSON}, func(s *settings) *format { return &s.output }),
+	}}
+}
+
+func stepDownGroup() group {
+	return group{title: "Waiting", options: []option{
+		{name: "wait", value: "D", preset: "1m", usage: "Give up as busy after D. The request stands.",
+			set: into(duration, func(s *settings) *time.Duration { return &s.wait })},
+		busyOption(),
+	}}
+}
+
+func rbacGroup() group {
+	return group{title: "Subject", options: []option{
+		{name: "service-account", value: "NAME", preset: "default", usage: "Who gets the Role; NAMESPACE:NAME for one from another namespace.",
+			set: into(parseAccount, func(s *settings) *account { return &s.account })},
+	}}
+}
+
+// choice completes an option that takes one of a few words.
+func choice[T ~string](o option, values []T, field func(*settings) *T) option {
+	for _, value := range values {
+		o.choices = append(o.choices, string(value))
+	}
+	o.value, o.set = strings.Join(o.choices, "|"), into(oneOf[T](o.choices), field)
+	return o
+}

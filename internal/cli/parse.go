@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+)
+
+// parse reads a command line and the variables. Even with an error, the
+// invocation holds what it could make of the logging options.
+func parse(root *command, subcommands []*command, args []string, getenv func(string) string) (*invocation, error) {
+	call := &invocation{command: root, settings: settings{given: map[string]source{}}}
+	flags, err := call.split(subcommands, args)
+	if err == nil {
+		err = call.readFlags(flags)
+	}
+	switch {
+	case err != nil:
+		return call, fmt.Errorf("%w; see %q", err, call.title()+" --help")
+	case call.has("help"):
+		call.run = printHelp
+		return call, nil
+	case call.has("version"):
+		call.run = printVersion
+		return call, nil
+	}
+	if err := call.apply(getenv); err != nil {
+		return call, err
+	}
+	if count := len(call.words); count < call.minimum || call.maximum >= 0 && count > call.maximum {
+		problem := "wrong number of arguments"
+		if call.maximum < 0 {
+			problem = "no command to run"
+		}
+		return call, fmt.Errorf("%s; write %q, or see %q", problem, call.title()+" [flags] "+call.operands, call.title()+" --help")
+	}
+	return call, call.reconcile()
+}
+
+// split finds the subcommand and the words, and returns the flags. urfave/cli
+// cannot: it dispatches even after "--", and takes no flags after a word.
+func (call *invocation) split(subcommands []*command, args []string) (flags []string, err error) {
+	known := call.options()
+	for _, sub := range subcommands {
+		for _, g := range sub.groups[:min(len(sub.groups), 1)] {
+			known = append(known, g.options...) // A subcommand's own flags may come before it.
+		}
+	}
+	for i := 0; i < len(args); i++ {
+		arg := args[i]
+		isFlag := len(arg) > 1 && arg[0] == '-'
+		sub := slices.IndexFunc(subcommands, func(c *command) bool { return c.name == arg })
+		switch {
+		case arg == "--":
+			call.words = append(call.words, args[i+1:]...)
+			return flags, nil
+		case isFlag:
+			name, _, inline := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+			if o, found := find(known, name); found && o.value != "" && !inline {
+				if i++; i == len(args) || isFlagOrEnd(known, args[i]) {
+					return nil, fmt.Errorf("--%s needs a value, %s", o.name, o.value)
+				}
+				arg = "--" + o.name + "=" + args[i]
+			} else if found {
+				// One spelling for all, since urfave/cli refuses a flag that is given in two.
+				arg = "--" + o.name + strings.TrimPrefix(strings.TrimLeft(arg, "-"), name)
+			} else if o, found := find(known, arg[1:2]); found && o.value != "" && !slices.ContainsFunc(known, sharesStart(name)) {
+				arg = "--" + o.name + "=" + arg[2:] // As in -ojson.
+			}
+			flags = append(flags, arg)
+		case call.name == "" && arg == "help":
+			flags = append(flags, "--help")
+		case call.name == "" && sub >= 0:
+			call.command = subcommands[sub]
+		case call.maximum < 0:
+			call.words = args[i:]
+			return flags, nil
+		default:
+			call.words = append(call.words, arg)
+		}
+	}
+	return flags, nil
+}
+
+func find(options []option, name string) (option, bool) {
+	i := slices.IndexFunc(options, func(o option) bool { return name != "" && (o.name == name || o.short == name) })
+	if i < 0 {
+		return option{}, false
+	}
+	return options[i], true
+}
+
+// isFlagOrEnd catches a value that an empty shell variable left out, as in "--once $KEY -- cmd".
+func isFlagOrEnd(known []option, arg string) bool {
+	name, long := strings.CutPrefix(arg, "--")
+	name, _, _ = strings.Cut(name, "=")
+	_, found := find(known, name)
+	return arg == "--" || long && found
+}
+
+// sharesStart tells a mistyped long flag with one dash from a short one with its value attached.
+func sharesStart(name string) func(option) bool {
+	return func(o option) bool { return len(name) >= 4 && strings.HasPrefix(o.name, name[:4]) }
+}
+
+// readFlags notes each flag that is given.
+func (call *invocation) readFlags(args []string) error {
+	flags := []cli.Flag{&cli.BoolFlag{Name: "help", Aliases: []string{"h"}}, &cli.BoolFlag{Name: "version"}}
+	options := call.options()
+	for _, o := range options {
+		flags = append(flags, &cli.GenericFlag{Name: o.name, Value: &flagValue{option: o, given: call.given}})
+	}
+	app := &cli.App{
+		Name: call.title(), Flags: flags, HideHelp: true, Writer: io.Discard, ErrWriter: io.Discard,
+		ExitErrHandler: func(*cli.Context, error) {},
+		OnUsageError: func(_ *cli.Context, err error, _ bool) error {
+			name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
+			if !unknown {
+				return err
+			}
+			if near := cli.SuggestFlag(flags, name, true); near != "" && len(name) > 2 {
+				return fmt.Errorf("unknown flag %s (did you mean %s?)", quoted("--"+name), near)
+			}
+			return fmt.Errorf("unknown flag %s", quoted("-"+name))
+		},
+	}
+	// urfave/cli shows its own help for any flag of that name, whatever HideHelp says.
+	cli.HelpFlag = nil
+	app.Action = func(ctx *cli.Context) error {
+		for _, name := range [...]string{"help", "version"} {
+			if ctx.Bool(name) {
+				call.given[name] = source{}
+			}
+		}
+		return nil
+	}
+	return app.Run(append([]string{app.Name}, args...))
+}
+
+// A flagValue keeps a flag's text, to be parsed along with the variables.
+type flagValue struct {
+	option option
+	given  map[string]source
+}
+
+func (v *flagValue) String() string   { return v.given[v.option.name].text }
+func (v *flagValue) IsBoolFlag() bool { return v.option.value == "" }
+
+func (v *flagValue) Set(text string) error {
+	if earlier, repeated := v.given[v.option.name]; repeated && v.option.name == "lease" {
+		text = earlier.text + "," + text
+	}
+	v.given[v.option.name] = source{text: text, name: "--" + v.option.name, isFlag: true}
+	return nil
+}
+
+// apply gives each option its flag, else its variable, else its default.
+func (call *invocation) apply(getenv func(string) string) error {
+	options := call.options()
+	for _, o := range options {
+		if text := getenv(o.variable()); !call.has(o.name) && strings.TrimSpace(text) != "" {
+			call.given[o.name] = source{text: text, name: o.variable()}
+		}
+		if on, err := parseSwitch(call.given[o.name].text); o.value == "" && err == nil && !on {
+			delete(call.given, o.name)
+		}
+	}
+	overrule(call.given)
+	var first error
+	for _, o := range options {
+		given, ok := call.given[o.name]
+		if !ok && o.preset == "" {
+			continue
+		} else if !ok {
+			given.text = o.preset
+		}
+		if err := o.set(&call.settings, given.text); err != nil {
+			first = cmp.Or(first, fmt.Errorf("%s %w", given.name, err))
+		}
+	}
+	return first
+}

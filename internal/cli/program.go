@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"leaderexec/supervisor"
+)
+
+// usualPath is searched when PATH is not set at all, as under "env -i".
+const usualPath = "/usr/local/bin:/usr/bin:/bin"
+
+// lookUp finds a program as a shell would. Its error carries 126 or 127.
+func lookUp(words []string) (supervisor.Program, error) {
+	name := words[0]
+	candidates := []string{name}
+	if !strings.Contains(name, "/") {
+		path, set := os.LookupEnv("PATH")
+		if !set {
+			path = usualPath
+		}
+		candidates = nil
+		for dir := range strings.SplitSeq(path, ":") {
+			if dir == "" {
+				dir = "."
+			}
+			if info, err := os.Stat(dir + "/" + name); err == nil && !info.IsDir() {
+				candidates = append(candidates, dir+"/"+name)
+			}
+		}
+	}
+	failure := exitError{supervisor.ExitNotFound, notFound(name)}
+	for _, candidate := range candidates {
+		_, err := exec.LookPath(candidate)
+		if err == nil {
+			return supervisor.Program{Path: candidate, Args: words}, nil
+		}
+		if !errors.Is(err, fs.ErrNotExist) && failure.status == supervisor.ExitNotFound {
+			failure = exitError{supervisor.ExitCannotRun,
+				fmt.Errorf("cannot run %s: %w; it must be a file that this user may execute (chmod +x)", quoted(candidate), errors.Unwrap(err))}
+		}
+	}
+	return supervisor.Program{}, failure
+}
+
+func notFound(name string) error {
+	if first, _, several := strings.Cut(name, " "); several {
+		// The rest is not shown: it is arguments, which may be secret.
+		return fmt.Errorf("command %s and the words after it were given as one name, and not found; give them separately, or use sh -c", quoted(first))
+	}
+	return fmt.Errorf("command %s not found; check its spelling and PATH, or give its full path", quoted(name))
+}
+
+// lookUpHook fails with 125, since it is not COMMAND that is missing.
+func (call *invocation) lookUpHook(name string, words []string) (supervisor.Program, error) {
+	program, err := lookUp(words)
+	if exit, ok := errors.AsType[exitError](err); ok {
+		if words[0] == "sh" {
+			exit.cause = errors.New(`"sh" not found; where there is no shell, give a JSON array of words, like ["notify", "--up"]`)
+		}
+		return program, fmt.Errorf("%s: %w", call.given[name].name, exit.cause)
+	}
+	return program, err
+}
+
+// defaultLease makes a valid name of a command's base name.
+func defaultLease(command string) (string, error) {
+	mended := strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' || r == '.' {
+			return r
+		}
+		return '-'
+	}, strings.ToLower(filepath.Base(command)))
+	var parts []string
+	for part := range strings.SplitSeq(mended[:min(len(mended), 240)], ".") {
+		if part = strings.Trim(part, "-"); part != "" {
+			parts = append(parts, part)
+		}
+	}
+	if len(parts) == 0 {
+		return "", fmt.Errorf("cannot make a Lease name of %s; give one with --lease", quoted(command))
+	}
+	return strings.Join(parts, "."), nil
+}
+
+// generic reports whether unrelated jobs are likely to have this default name.
+func generic(lease string) bool {
+	name := strings.TrimRight(strings.TrimSuffix(strings.TrimSuffix(lease, ".sh"), ".py"), "0123456789.-")
+	return slices.Contains(strings.Fields(`sh bash dash ash zsh ksh fish busybox pwsh
+		python pypy node nodejs deno bun ruby perl php java dotnet go lua rscript npm npx yarn pnpm bundle uv poetry make
+		env sudo su gosu su-exec exec nice nohup timeout time xargs tini dumb-init leaderexec
+		entrypoint docker-entrypoint start run init main app server manager`), name)
+}

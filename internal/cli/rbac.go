@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+func runRBAC(call *invocation) error {
+	if call.has("local") {
+		return fmt.Errorf("%s uses no cluster, so it needs no Role; leave it out", call.given["local"].name)
+	}
+	if len(call.leases)+len(call.words) == 0 {
+		return errors.New(`the Role is limited to the Leases that it names; give --lease, or "-- COMMAND"`)
+	}
+	if err := call.nameLeases(); err != nil {
+		return err
+	}
+	if call.has("label-pod") {
+		call.log.Warn().Msg("--label-pod needs to list and patch every pod of the namespace, which lets it change their images too; " +
+			"keep this service account in a namespace of its own")
+	}
+	return printOut(call.manifest())
+}
+
+// manifest quotes every name, since YAML would read "no" or "1.10" as something else.
+func (call *invocation) manifest() string {
+	name := "leaderexec-" + strings.Join(call.leases, "-") + "-" + call.account.name
+	metadata := "metadata:\n  name: " + strconv.Quote(name[:min(len(name), 253)]) + "\n"
+	if call.namespace != "" {
+		metadata += "  namespace: " + strconv.Quote(call.namespace) + "\n"
+	}
+	var leases []string
+	for _, lease := range call.elector().Names() {
+		leases = append(leases, strconv.Quote(lease))
+	}
+
+	var out strings.Builder
+	out.WriteString("apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\n" + metadata + "rules:\n")
+	fmt.Fprintf(&out, "  - apiGroups: [coordination.k8s.io]\n    resources: [leases]\n    resourceNames: [%s]\n", strings.Join(leases, ", "))
+	out.WriteString("    verbs: [get, watch, create, update]\n")
+	if call.has("label-pod") {
+		out.WriteString("  - apiGroups: [\"\"]\n    resources: [pods]\n    verbs: [list, patch]\n")
+	}
+	if call.events {
+		out.WriteString("  - apiGroups: [\"\"]\n    resources: [events]\n    verbs: [create]\n")
+	}
+	out.WriteString("---\napiVersion: rbac.authorization.k8s.io/v1\nkind: RoleBinding\n" + metadata)
+	fmt.Fprintf(&out, "roleRef:\n  apiGroup: rbac.authorization.k8s.io\n  kind: Role\n  name: %q\n", name[:min(len(name), 253)])
+	fmt.Fprintf(&out, "subjects:\n  - kind: ServiceAccount\n    name: %q\n", call.account.name)
+	if namespace := cmp.Or(call.account.namespace, call.namespace); namespace != "" {
+		fmt.Fprintf(&out, "    namespace: %q\n", namespace)
+	}
+	return out.String()
+}
+
+// remedy is the line that cures a refusal. Each word of it has been checked to
+// be a Kubernetes name or label, so it is safe to paste into a shell.
+func (call *invocation) remedy(namespace, serviceAccount string) string {
+	if len(call.leases) == 0 {
+		return `ask for the verb "list" on leases, or name one Lease`
+	}
+	line := "leaderexec rbac --namespace " + namespace + " --lease " + strings.Join(call.leases, ",")
+	if call.slots > 0 {
+		line += " --slots " + strconv.Itoa(call.slots)
+	}
+	if call.has("label-pod") {
+		line += " --label-pod " + call.podLabel.key + "=" + call.podLabel.value
+	}
+	if call.events {
+		line += " --events"
+	}
+	if serviceAccount == "" {
+		return "have this user bound to the Role that this prints: " + line
+	}
+	return "grant it with: " + line + " --service-account " + serviceAccount + " | kubectl apply -f -"
+}

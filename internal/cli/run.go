@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/oklog/run"
+
+	"leaderexec/lock"
+	"leaderexec/signals"
+	"leaderexec/supervisor"
+	"leaderexec/supervisor/guard"
+)
+
+// observerPatience is how long observers get to finish once the Lease is released.
+const observerPatience = 3 * time.Second
+
+// runJob is the main command.
+func runJob(call *invocation) error {
+	started := time.Now()
+	job, err := lookUp(call.words)
+	if err != nil {
+		return err
+	}
+	if err := call.nameLeases(); err != nil {
+		return err
+	}
+	where, err := call.open()
+	if err != nil {
+		return err
+	}
+	nest := supervisor.Nest{Place: where.id, Key: call.once}
+	if call.has("once-per") {
+		nest.Key = "\x00" + call.oncePer.String()
+	}
+	if inside, err := call.leaveOutHeld(nest); err != nil {
+		return err
+	} else if inside {
+		return call.execNested(job)
+	}
+
+	plan := &supervisor.Plan{Job: job, Signals: signals.Subscribe()}
+	attempt, err := call.wire(plan, where, nest, started)
+	if err != nil {
+		return err
+	}
+	return guard.Supervise(func() error { return call.exitFor(attend(plan, attempt)) })
+}
+
+// nameLeases fills in the default name, and checks the names of slots.
+func (call *invocation) nameLeases() error {
+	if len(call.leases) == 0 {
+		name, err := defaultLease(call.words[0])
+		if err != nil {
+			return err
+		}
+		call.leases = []string{name}
+	}
+	names := call.elector().Names()
+	if _, err := objectName(names[len(names)-1]); err != nil {
+		return fmt.Errorf("--slots makes the Lease's name too long: %w", err)
+	}
+	return nil
+}
+
+func (call *invocation) elector() lock.Elector {
+	if call.slots > 0 {
+		return lock.Slots(call.leases[0], call.slots)
+	}
+	return lock.All(call.leases...)
+}
+
+// attend runs the attempt beside the observers, and lets those finish.
+func attend(plan *supervisor.Plan, attempt supervisor.Attempt) (result supervisor.Result) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	attempted := make(chan struct{})
+	var group run.Group
+	group.Add(func() error {
+		plan.Observers.Run(ctx)
+		<-attempted
+		return nil
+	}, func(error) { cancel() })
+	group.Add(func() error {
+		result = attempt()
+		plan.Observers.Close()
+		close(attempted)
+		if result.Dismissed && result.Reason == "" {
+			return nil // A standby leaves at once.
+		}
+		for timeout := time.After(observerPatience); ; {
+			select {
+			case sig := <-plan.Signals.C:
+				if !plan.Signals.EndsStandby(sig.(syscall.Signal)) {
+					continue
+				}
+			case <-timeout:
+			case <-ctx.Done():
+			}
+			return nil
+		}
+	}, func(error) {})
+	_ = group.Run()
+	return result
+}
+
+func (call *invocation) exitFor(result supervisor.Result) error {
+	settled, isSettled := errors.AsType[lock.SettledError](result.Err)
+	switch {
+	case isSettled && settled.Exit != 0:
+		return exitError{settled.Exit, fmt.Errorf(`%w; to run it again, use "leaderexec forget" or another --rerun-if`, settled)}
+	case isSettled:
+		call.log.Info().Msgf("nothing to run: %v", settled)
+		return nil
+	case errors.Is(result.Err, lock.ErrBusy):
+		// Not an error: it is what the user asked for, and cron should send no mail.
+		call.log.Info().Msg(result.Err.Error())
+		return exitError{status: call.busyExit}
+	case result.Err != nil:
+		return result.Err
+	}
+	return exitError{status: result.Exit}
+}
+
+// inheritedEnv is our environment without the variables that would make a
+// leaderexec inside the job repeat this one's hooks, keys and Lease.
+func (call *invocation) inheritedEnv() []string {
+	var kept []string
+	for _, g := range call.groups {
+		for _, o := range g.options {
+			if g.inherited {
+				kept = append(kept, o.variable())
+			}
+		}
+	}
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return strings.HasPrefix(name, variablePrefix) && !slices.Contains(kept, name)
+	})
+}

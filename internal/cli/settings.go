@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"syscall"
+	"time"
+
+	"leaderexec/lock"
+	"leaderexec/supervisor"
+)
+
+// settings holds the values of all options.
+type settings struct {
+	// given holds the options that the user set, by name. A switch that is off is not among them.
+	given map[string]source
+
+	leases            []string
+	identity, message string
+	wait              time.Duration
+	noWait            bool
+	busyExit          int
+
+	namespace, kubeconfig, context, local string
+	timing                                lock.Timing
+
+	stopSignal       syscall.Signal
+	grace, killAfter time.Duration
+
+	onStarted, onStopped, onNewLeader, healthCommand []string
+	hookTimeout                                      time.Duration
+	healthURL                                        *url.URL
+	health                                           supervisor.Health
+	rejoin                                           bool
+	priority                                         lock.Priority
+	preemptAfter                                     time.Duration
+
+	once            string
+	oncePer, maxRun time.Duration
+	rerun           lock.Rerun
+	slots           int
+
+	listen, podName string
+	podLabel        podLabel
+	events          bool
+
+	logLevel          level
+	logFormat, output format
+	quiet             bool
+	account           account
+}
+
+// A source is an option's text, and the flag or variable that it came from.
+type source struct {
+	text, name string
+	isFlag     bool
+}
+
+func (s *settings) has(name string) bool {
+	_, given := s.given[name]
+	return given
+}
+
+// alternatives are two ways to say one thing, so a flag overrides the other's variable.
+var alternatives = [...][2]string{
+	{"wait", "no-wait"}, {"quiet", "log-level"}, {"local", "kubeconfig"}, {"local", "context"},
+}
+
+// contradictions are never accepted together.
+var contradictions = [...][2]string{
+	{"once", "once-per"}, {"slots", "once"}, {"slots", "once-per"}, {"slots", "priority"},
+	{"local", "label-pod"}, {"local", "events"}, {"rejoin", "no-wait"},
+}
+
+// overrule drops the variables that a flag overrides.
+func overrule(given map[string]source) {
+	for _, pair := range alternatives {
+		for i, name := range pair {
+			if other, ok := given[pair[1-i]]; ok && given[name].isFlag && !other.isFlag {
+				delete(given, pair[1-i])
+			}
+		}
+	}
+}
+
+// reconcile refuses what does not go together, and fills in what depends on other options.
+func (s *settings) reconcile() error {
+	for _, pair := range append(alternatives[:], contradictions[:]...) {
+		agree := pair[0] == "quiet" && s.logLevel == levelError || pair[0] == "wait" && s.wait == 0
+		if s.has(pair[0]) && s.has(pair[1]) && !agree {
+			return fmt.Errorf("%s and %s contradict each other; leave one out", s.given[pair[0]].name, s.given[pair[1]].name)
+		}
+	}
+	for _, name := range [...]string{"slots", "once", "once-per", "priority"} {
+		if len(s.leases) > 1 && s.has(name) {
+			return fmt.Errorf("%s works with one Lease, but %s names %d; leave one out", s.given[name].name, s.given["lease"].name, len(s.leases))
+		}
+	}
+	for _, name := range [...]string{"once", "once-per"} {
+		if s.has(name) && !s.has("lease") {
+			return fmt.Errorf("%s keeps its record on the Lease, which must not change with COMMAND; name it with --lease", s.given[name].name)
+		}
+	}
+	if s.given["rerun-if"].isFlag && !s.has("once") && !s.has("once-per") {
+		return errors.New("--rerun-if does nothing alone; add --once or --once-per")
+	}
+	if s.given["preempt-after"].isFlag && !s.has("priority") {
+		return errors.New("--preempt-after does nothing alone; add --priority")
+	}
+	if s.quiet {
+		s.logLevel = levelError
+	}
+	return s.reconcileTiming()
+}
+
+func (s *settings) reconcileTiming() error {
+	t := &s.timing
+	if t.Lease == 0 {
+		return nil // This subcommand holds no election.
+	}
+	scaled := lock.TimingFor(t.Lease)
+	t.Renew = cmp.Or(t.Renew, scaled.Renew)
+	t.Retry = cmp.Or(t.Retry, min(scaled.Retry, t.Renew/2))
+	if t.Renew > t.Kill() {
+		return fmt.Errorf("--renew-deadline %v is past the kill deadline, %v, that --lease-duration %v sets; shorten the first or lengthen the second",
+			t.Renew, t.Kill().Round(time.Millisecond), t.Lease)
+	}
+	if t.Retry >= t.Renew {
+		return fmt.Errorf("--retry-period %v leaves no time to renew within --renew-deadline %v; shorten the first, or lengthen the second and --lease-duration",
+			t.Retry, t.Renew)
+	}
+	return nil
+}

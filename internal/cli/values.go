@@ -1,0 +1,239 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"leaderexec/lock"
+	"leaderexec/supervisor"
+)
+
+// maxLeases bounds a set, and the slots.
+const maxLeases = 64
+
+// Each parser below accepts what people really type: spaces or a CR around a
+// value, and any letter case where case means nothing.
+
+func folded(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
+
+func trimmed(text string) (string, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return "", errors.New("is empty; give it a value, or leave it out")
+	}
+	return text, nil
+}
+
+func parseSwitch(text string) (bool, error) {
+	switch folded(text) {
+	case "true", "1", "yes", "on":
+		return true, nil
+	case "false", "0", "no", "off":
+		return false, nil
+	}
+	return false, fmt.Errorf("%s is neither true nor false", quoted(text))
+}
+
+func oneOf[T ~string](choices []string) func(string) (T, error) {
+	return func(text string) (T, error) {
+		word := folded(text)
+		if word == "warning" {
+			word = "warn"
+		}
+		if !slices.Contains(choices, word) {
+			return "", fmt.Errorf("%s is not known; choose from %s", quoted(text), strings.Join(choices, ", "))
+		}
+		return T(word), nil
+	}
+}
+
+func number(least, most int) func(string) (int, error) {
+	return func(text string) (int, error) {
+		n, err := strconv.Atoi(strings.TrimSpace(text))
+		if err != nil || n < least || n > most {
+			return 0, fmt.Errorf("%s is not a whole number from %d to %d", quoted(text), least, most)
+		}
+		return n, nil
+	}
+}
+
+func duration(text string) (time.Duration, error) {
+	word := folded(text)
+	if strings.Trim(word, "0123456789.") == "" {
+		word += "s"
+	}
+	d, err := time.ParseDuration(word)
+	if err != nil || d < 0 {
+		return 0, fmt.Errorf("%s is not a duration; write it like 15, 0.5, 1m30s or 24h", quoted(text))
+	}
+	return d, nil
+}
+
+func positive(text string) (time.Duration, error) {
+	d, err := duration(text)
+	if err == nil && d < time.Millisecond {
+		err = fmt.Errorf("%s is too short; give 1ms or more", quoted(text))
+	}
+	return d, err
+}
+
+func durationOrNever(text string) (time.Duration, error) {
+	if folded(text) == "never" {
+		return supervisor.Forever, nil
+	}
+	return duration(text)
+}
+
+func wholeSeconds(least time.Duration) func(string) (time.Duration, error) {
+	return func(text string) (time.Duration, error) {
+		d, err := duration(text)
+		if err == nil && (d%time.Second != 0 || d < least*time.Second || d > math.MaxInt32*time.Second) {
+			err = fmt.Errorf("%s will not do: the Lease stores whole seconds; give %d or more of them, up to 68 years", quoted(text), least)
+		}
+		return d, err
+	}
+}
+
+func objectName(text string) (string, error) {
+	if name := folded(text); len(name) <= validation.DNS1123SubdomainMaxLength && len(validation.IsDNS1123Subdomain(name)) == 0 {
+		return name, nil
+	}
+	return "", fmt.Errorf("%s is not a valid name; use up to 253 letters, digits, '-' and '.', with a letter or digit at each end", quoted(text))
+}
+
+func namespaceName(text string) (string, error) {
+	if name := folded(text); len(validation.IsDNS1123Label(name)) == 0 {
+		return name, nil
+	}
+	return "", fmt.Errorf("%s is not a valid namespace; use up to 63 letters, digits and '-', with a letter or digit at each end", quoted(text))
+}
+
+func leaseNames(text string) ([]string, error) {
+	var names []string
+	for part := range strings.SplitSeq(text, ",") {
+		name, err := objectName(part)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+		if len(names) > maxLeases {
+			return nil, fmt.Errorf("names too many Leases; give at most %d", maxLeases)
+		}
+	}
+	return names, nil
+}
+
+// label parses one line of text that is stored on the Lease.
+func label(limit int) func(string) (string, error) {
+	return func(text string) (string, error) {
+		text, err := trimmed(text)
+		switch {
+		case err != nil:
+			return "", err
+		case len(text) > limit || lock.StoredLength(text) > limit:
+			return "", fmt.Errorf("is too long; shorten it to %d bytes, counting quotes and backslashes twice", limit)
+		case !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl):
+			return "", errors.New("has control characters or is not UTF-8; give one line of plain text")
+		}
+		return text, nil
+	}
+}
+
+// parseMessage joins lines, since a message is often a commit's.
+func parseMessage(text string) (string, error) {
+	if text = strings.Join(strings.Fields(text), " "); text == "" {
+		return "", nil
+	}
+	return label(lock.MaxMessageLength)(printable(text))
+}
+
+func parseKey(text string) (string, error) {
+	if strings.Contains(text, "$(") {
+		return "", fmt.Errorf("%s has an unexpanded $(; define that variable in the container's env, before it is used", quoted(text))
+	}
+	return label(lock.MaxKeyLength)(text)
+}
+
+// hookWords reads a JSON array of strings as words, and anything else as a script for sh.
+func hookWords(text string) ([]string, error) {
+	script, err := trimmed(text)
+	if err != nil {
+		return nil, err
+	}
+	var words []string
+	if !strings.HasPrefix(script, "[") || json.Unmarshal([]byte(script), &words) != nil {
+		return []string{"sh", "-c", strings.ReplaceAll(script, "\r\n", "\n")}, nil
+	}
+	if len(words) == 0 || words[0] == "" || strings.Contains(strings.Join(words, ""), "\x00") {
+		return nil, errors.New(`names no program, or has a NUL; write it like ["notify", "--up"]`)
+	}
+	return words, nil
+}
+
+func healthURL(text string) (*url.URL, error) {
+	address, err := url.Parse(strings.TrimSpace(text))
+	if err == nil && address.Port() != "" {
+		_, err = number(1, math.MaxUint16)(address.Port())
+	}
+	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" {
+		// It is not quoted, as it may hold a password.
+		return nil, errors.New("is not an HTTP address; write it like http://localhost:8080/healthz")
+	}
+	return address, nil
+}
+
+func listenAddress(text string) (string, error) {
+	address := strings.TrimSpace(text)
+	if _, err := strconv.Atoi(address); err == nil {
+		address = ":" + address
+	}
+	if _, port, err := net.SplitHostPort(address); err != nil || port == "" {
+		return "", fmt.Errorf("%s is not an address; write it like :8080 or 127.0.0.1:8080", quoted(text))
+	}
+	return address, nil
+}
+
+type podLabel struct{ key, value string }
+
+func parsePodLabel(text string) (podLabel, error) {
+	key, value, found := strings.Cut(text, "=")
+	label := podLabel{strings.TrimSpace(key), strings.TrimSpace(value)}
+	if !found || len(validation.IsQualifiedName(label.key))+len(validation.IsValidLabelValue(label.value)) > 0 {
+		return podLabel{}, fmt.Errorf("%s is not a Kubernetes label; write it like role=leader", quoted(text))
+	}
+	return label, nil
+}
+
+type account struct{ namespace, name string }
+
+func parseAccount(text string) (a account, err error) {
+	if namespace, name, found := strings.Cut(text, ":"); found {
+		if a.namespace, err = namespaceName(namespace); err != nil {
+			return a, err
+		}
+		text = name
+	}
+	a.name, err = objectName(text)
+	return a, err
+}
+
+// quoted shows a value in an error, cut short if it is long.
+func quoted(text string) string {
+	if len(text) > 80 {
+		return strconv.Quote(text[:80]) + "..."
+	}
+	return strconv.Quote(text)
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+	"unicode"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/term"
+
+	"leaderexec/signals"
+	"leaderexec/supervisor"
+)
+
+// A waitLine shows a person at a terminal how long they have waited, and for whom.
+type waitLine struct {
+	log *logger
+
+	mu       sync.Mutex
+	waiting  bool
+	erasedAt time.Time
+}
+
+// addWaitLine does nothing unless text logs go to a terminal.
+func addWaitLine(plan *supervisor.Plan, call *invocation) {
+	if call.logFormat != formatText || call.log.GetLevel() > zerolog.InfoLevel || os.Getenv("TERM") == "dumb" || !term.IsTerminal(2) {
+		return
+	}
+	line := &waitLine{log: call.log}
+	plan.Observers = append(plan.Observers, supervisor.NewObserver(line.watch, supervisor.StandingBy, supervisor.LeaseSeen))
+	plan.Before = append(plan.Before, line.erase)
+}
+
+func (w *waitLine) watch(_ context.Context, events <-chan supervisor.Event) {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	var since time.Time
+	what := ""
+	for {
+		select {
+		case event, open := <-events:
+			switch {
+			case !open:
+				return
+			case event.Kind == supervisor.StandingBy:
+				since, what = event.At, "the server"
+				ticker.Reset(time.Second)
+				w.standBy(since)
+			case event.Record.Spec.Holder != "":
+				what = fmt.Sprintf("Lease %q, %s", event.Lease, event.Record.Describe())
+			default:
+				what = fmt.Sprintf("Lease %q", event.Lease)
+			}
+		case <-ticker.C:
+			w.show(fmt.Sprintf("waiting %v for %s", time.Since(since).Round(time.Second), what))
+		}
+	}
+}
+
+func (w *waitLine) standBy(since time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.waiting = since.After(w.erasedAt) // The event may arrive after the term has begun.
+}
+
+func (w *waitLine) show(text string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.waiting || !signals.InForeground(os.Stderr) {
+		return
+	}
+	width, _, _ := term.GetSize(2)
+	if width <= 0 {
+		width = 80
+	}
+	// A line that wraps cannot be erased. Any character beyond ASCII may take two columns.
+	text = printable(text)
+	for i, r := range text {
+		if width--; r > unicode.MaxASCII {
+			width--
+		}
+		if width < 1 {
+			text = text[:i]
+			break
+		}
+	}
+	w.log.showLive(text)
+}
+
+// erase clears the line before the job can write on it.
+func (w *waitLine) erase(*supervisor.Term) supervisor.Reason {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.log.showLive("")
+	w.log.flush(50 * time.Millisecond)
+	w.waiting, w.erasedAt = false, time.Now()
+	return ""
+}

@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"os/user"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"leaderexec/lock"
+	"leaderexec/supervisor"
+	"leaderexec/supervisor/observe"
+)
+
+// wire fills in the plan. A flag that is absent adds nothing to it.
+func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor.Nest, started time.Time) (supervisor.Attempt, error) {
+	host, _ := os.Hostname()
+	identity := cmp.Or(call.identity, host+"_"+strings.ToLower(rand.Text()[:6]))
+	plan.Store, plan.Log, plan.Will = where.store, call.log.Logger, call.will
+	plan.Election = lock.Config{
+		Identity: identity, About: lock.About{Message: call.message, User: userName(), Host: host},
+		Elector: call.elector(), Timing: call.timing, Policies: call.policies(identity, started),
+	}
+	plan.Env = append(slices.DeleteFunc(call.inheritedEnv(), func(entry string) bool {
+		return strings.HasPrefix(entry, "LEADER_NAMESPACE=")
+	}), "LEADER_NAMESPACE="+where.namespace)
+	plan.Variables = append(plan.Variables, nest.Variable)
+	if call.slots > 0 {
+		plan.Variables = append(plan.Variables, supervisor.SlotVariable)
+	}
+	plan.StopSignal, plan.Grace, plan.KillAfter = call.stopSignal, call.grace, supervisor.Forever
+	if call.has("kill-after") {
+		plan.KillAfter = call.killAfter
+	}
+	plan.During = append(plan.During, supervisor.Yield)
+	if call.has("max-run") {
+		plan.During = append(plan.During, supervisor.MaxRun(call.maxRun))
+	}
+	addWaitLine(plan, call)
+	if err := call.wireHealth(plan); err != nil {
+		return nil, err
+	}
+	if err := call.wireHooks(plan); err != nil {
+		return nil, err
+	}
+	first := call.log.Info().Str("server", where.server).Str("namespace", where.namespace).
+		Str("lease", strings.Join(call.leases, ",")).Str("identity", identity)
+	if call.has("listen") {
+		observer, address, err := observe.HTTP(call.listen, identity, plan.Election.Elector.Names())
+		if err != nil {
+			return nil, err
+		}
+		plan.Observers, first = append(plan.Observers, observer), first.Stringer("listen", address)
+	}
+	if err := call.wireCluster(plan, where, host); err != nil {
+		return nil, err
+	}
+	first.Msg("standing by")
+	if !call.has("lease") && generic(call.leases[0]) {
+		call.log.Warn().Msgf("the Lease is named %q after the command, so unrelated jobs may share it; name it with --lease", call.leases[0])
+	}
+	if call.rejoin {
+		return supervisor.Rejoin(plan.Try, call.timing.Lease, plan.Log), nil
+	}
+	return plan.Try, nil
+}
+
+// policies are in order of precedence: a settled key beats a busy Lease.
+func (call *invocation) policies(identity string, started time.Time) []lock.Policy {
+	var policies []lock.Policy
+	if call.has("once") {
+		policies = append(policies, lock.Once(call.once, identity, cmp.Or(call.rerun, lock.RerunFailed)))
+	}
+	if call.has("once-per") {
+		policies = append(policies, lock.OncePer(call.oncePer, started, identity, cmp.Or(call.rerun, lock.RerunInterrupted)))
+	}
+	if call.has("wait") || call.noWait {
+		policies = append(policies, lock.Wait(call.wait))
+	}
+	if call.has("priority") && call.preemptAfter != supervisor.Forever {
+		policies = append(policies, lock.Preempt(call.priority, call.preemptAfter))
+	}
+	if len(call.elector().Names()) > 1 {
+		return append(policies, lock.Deference())
+	}
+	return append(policies, lock.Succession(call.priority))
+}
+
+func (call *invocation) wireHealth(plan *supervisor.Plan) error {
+	health := call.health
+	if call.has("health-cmd") {
+		program, err := call.lookUpHook("health-cmd", call.healthCommand)
+		if err != nil {
+			return err
+		}
+		health.Checks = append(health.Checks, supervisor.CommandCheck(program))
+	}
+	if call.has("health-url") {
+		health.Checks = append(health.Checks, supervisor.URLCheck(call.healthURL))
+	}
+	if len(health.Checks) > 0 {
+		plan.Before, plan.During = append(plan.Before, health.Before), append(plan.During, health.During)
+	}
+	return nil
+}
+
+func (call *invocation) wireHooks(plan *supervisor.Plan) error {
+	once := call.has("once") || call.has("once-per")
+	if once {
+		plan.After = append(plan.After, supervisor.FailIfInterrupted)
+	}
+	for _, hook := range []struct {
+		name  string
+		words []string
+		add   func(supervisor.Program)
+	}{
+		{"on-started", call.onStarted, func(p supervisor.Program) {
+			plan.Before = append(plan.Before, supervisor.OnStarted(p, call.hookTimeout))
+		}},
+		{"on-stopped", call.onStopped, func(p supervisor.Program) {
+			if once {
+				plan.After = append(plan.After, supervisor.RecordOutcome)
+			}
+			plan.After = append(plan.After, supervisor.OnStopped(p, call.hookTimeout))
+		}},
+		{"on-new-leader", call.onNewLeader, func(p supervisor.Program) {
+			plan.Observers = append(plan.Observers, supervisor.OnNewLeader(plan, p, call.hookTimeout, call.slots > 0))
+		}},
+	} {
+		if call.has(hook.name) {
+			program, err := call.lookUpHook(hook.name, hook.words)
+			if err != nil {
+				return err
+			}
+			hook.add(program)
+		}
+	}
+	return nil
+}
+
+func (call *invocation) wireCluster(plan *supervisor.Plan, where place, host string) error {
+	if !call.has("label-pod") && !call.events {
+		return nil
+	}
+	connection, err := where.cluster.Connect()
+	if err != nil {
+		return err
+	}
+	api := observe.API{Connection: connection, Namespace: where.namespace}
+	if call.has("label-pod") {
+		pod, err := objectName(cmp.Or(call.podName, host))
+		if err != nil {
+			return fmt.Errorf("the host name cannot be a pod's, so give --pod-name: %w", err)
+		}
+		plan.Observers = append(plan.Observers, observe.PodLabel{
+			API: api, Pod: pod, Key: call.podLabel.key, Value: call.podLabel.value, Recheck: call.timing.Lease, Log: plan.Log,
+		}.Observer())
+	}
+	if call.events {
+		plan.Observers = append(plan.Observers, observe.Events{API: api, Identity: plan.Election.Identity, Log: plan.Log}.Observer())
+	}
+	return nil
+}
+
+// userName is the number where there is no name, as in most containers.
+func userName() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return strconv.Itoa(os.Getuid())
+}

@@ -1,0 +1,69 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"leaderexec/supervisor/guard"
+)
+
+// An aside is a program that runs beside the job or outside a term. It has a
+// guard of its own, so that its processes, and no others, can be killed.
+type aside struct {
+	program Program
+	env     []string
+	// output replaces stderr, if set.
+	output *os.File
+	// limit bounds everything; grace is for what the program leaves behind.
+	limit, grace time.Duration
+}
+
+// runAside returns when all of the program's processes are gone.
+func (p *Plan) runAside(ctx context.Context, a aside) error {
+	g, err := guard.Start(guard.Options{StopSignal: p.StopSignal, Ignored: p.Signals.Ignored, Output: a.output})
+	if err != nil {
+		return err
+	}
+	defer func() { <-g.Dismiss() }()
+	g.Run(guard.Command{Path: a.program.Path, Args: a.program.Args, Env: a.env, Streams: guard.HookStreams})
+	timeout := time.NewTimer(a.limit)
+	defer timeout.Stop()
+	var ran execution
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-timeout.C:
+			ran.timedOut = !ran.exited
+			return ran.failure(a.limit)
+		case event := <-g.Events():
+			switch event.Kind {
+			case guard.Exited:
+				ran.exited, ran.status = true, event.Status
+				g.Stop(a.grace)
+			case guard.Refused, guard.Empty, guard.Died:
+				ran.refused = event.Err
+				return ran.failure(a.limit)
+			case guard.Started, guard.Overdue:
+			}
+		}
+	}
+}
+
+// failure says what went wrong with a hook or check, if anything.
+func (e execution) failure(limit time.Duration) error {
+	switch {
+	case e.timedOut:
+		return fmt.Errorf("still running after %v, so it was killed", limit)
+	case e.refused != nil:
+		return fmt.Errorf("cannot run it: %w", e.refused)
+	case !e.exited:
+		return errors.New("its guard process died")
+	case e.status != 0:
+		return fmt.Errorf("exit status %d", e.status)
+	}
+	return nil
+}

@@ -1,0 +1,53 @@
+package supervisor
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"leaderexec/lock"
+)
+
+// termVariables describe one term, so an outer leaderexec's must not show through.
+var termVariables = []string{
+	"LEADER_LEASE", "LEADER_FENCING_TOKEN", "LEADER_SLOT", "LEADER_HOLDER", "LEADER_EXIT_CODE", "LEADER_REASON", "LEADER_HELD",
+}
+
+func (p *Plan) standbyEnvironment() []string {
+	return slices.DeleteFunc(withVariables(p.Env, "LEADER_IDENTITY="+p.Election.Identity), func(entry string) bool {
+		return slices.Contains(termVariables, variableName(entry))
+	})
+}
+
+func (p *Plan) environment(held lock.Holding) []string {
+	variables := []string{"LEADER_LEASE=" + leaseNames(held), "LEADER_FENCING_TOKEN=" + strconv.FormatUint(held.Token, 10)}
+	for _, more := range p.Variables {
+		variables = append(variables, more(held)...)
+	}
+	return withVariables(p.standbyEnvironment(), variables...)
+}
+
+// SlotVariable tells the job which slot it has.
+func SlotVariable(held lock.Holding) []string {
+	return []string{"LEADER_SLOT=" + strconv.Itoa(held.Slot)}
+}
+
+// withVariables returns env with the given NAME=value entries in place of any of those names.
+func withVariables(env []string, variables ...string) []string {
+	return append(slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+		return slices.ContainsFunc(variables, func(v string) bool { return variableName(v) == variableName(entry) })
+	}), variables...)
+}
+
+func variableName(entry string) string {
+	name, _, _ := strings.Cut(entry, "=")
+	return name
+}
+
+func leaseNames(held lock.Holding) string {
+	names := make([]string, len(held.Leases))
+	for i, lease := range held.Leases {
+		names[i] = lease.Name
+	}
+	return strings.Join(names, ",")
+}

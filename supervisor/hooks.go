@@ -1,0 +1,80 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"leaderexec/supervisor/guard"
+)
+
+// maxHolderLength keeps a foreign holder's name within what a process may be given.
+const maxHolderLength = 4096
+
+// OnStarted runs a hook under the promise before the job. What it leaves
+// running becomes part of the job.
+func OnStarted(hook Program, limit time.Duration) func(*Term) Reason {
+	return func(t *Term) Reason {
+		err := t.run(hook, nil, guard.HookStreams, limit).failure(limit)
+		if t.takeSignals(); err == nil || t.reason != "" {
+			return ""
+		}
+		t.Log.Error().Msgf("--on-started failed, so the job does not start: %v", err)
+		return HookFailed
+	}
+}
+
+// OnStopped runs a hook after the job: under the promise if the Lease is still held.
+func OnStopped(hook Program, limit time.Duration) func(*Term, *Result) {
+	return func(t *Term, result *Result) {
+		variables := func(held bool) []string {
+			return []string{
+				"LEADER_EXIT_CODE=" + strconv.Itoa(result.Exit), "LEADER_REASON=" + string(result.Reason),
+				"LEADER_HELD=" + strconv.FormatBool(held),
+			}
+		}
+		err := guard.ErrOverdue
+		if t.Held() {
+			err = t.run(hook, variables(true), guard.HookStreams, limit).failure(limit)
+			t.clear()
+		}
+		if errors.Is(err, guard.ErrOverdue) {
+			// Nothing protects the hook now, so no rival should wait for it.
+			t.campaign.Leave(result.outcome())
+			env := withVariables(t.env, append(variables(false), outerTerms())...)
+			err = t.plan.runAside(context.Background(), aside{program: hook, env: env, limit: limit, grace: t.plan.Grace})
+		}
+		if err != nil {
+			t.Log.Error().Msgf("--on-stopped failed: %v", err)
+		}
+	}
+}
+
+// OnNewLeader runs a hook, one at a time, for each new holder that is alive.
+// With perLease unset, a holder of several Leases is announced once.
+func OnNewLeader(plan *Plan, hook Program, limit time.Duration, perLease bool) *Observer {
+	return NewObserver(func(ctx context.Context, events <-chan Event) {
+		holders := map[string]string{}
+		for event := range events {
+			holder := event.Record.Spec.Holder
+			known := holders[event.Lease] == holder || !perLease && slices.Contains(slices.Collect(maps.Values(holders)), holder)
+			if holders[event.Lease] = holder; known || ctx.Err() != nil {
+				continue
+			}
+			lease := event.Lease
+			if !perLease {
+				lease = strings.Join(plan.Election.Elector.Names(), ",")
+			}
+			holder = strings.ReplaceAll(holder[:min(len(holder), maxHolderLength)], "\x00", "")
+			env := withVariables(plan.standbyEnvironment(), "LEADER_LEASE="+lease, "LEADER_HOLDER="+holder)
+			err := plan.runAside(ctx, aside{program: hook, env: env, limit: limit, grace: plan.Grace})
+			if err != nil && ctx.Err() == nil {
+				plan.Log.Error().Msgf("--on-new-leader failed: %v", err)
+			}
+		}
+	}, NewHolder)
+}

@@ -1,0 +1,77 @@
+package supervisor
+
+import (
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock"
+)
+
+// repeatFailureAfter keeps a long outage from flooding the log.
+const repeatFailureAfter = 10 * time.Second
+
+// A listener turns what a campaign sees into log lines and events.
+type listener struct {
+	plan *Plan
+	// seen holds, by Lease, the last holder that was announced.
+	seen         map[string]sighting
+	lastFailure  clock.Instant
+	renewalsFail bool
+}
+
+type sighting struct {
+	holder string
+	live   bool
+}
+
+func newListener(plan *Plan) *listener { return &listener{plan: plan, seen: map[string]sighting{}} }
+
+func (l *listener) Saw(v lock.View) {
+	liveUntil, spec := v.LiveUntil(v.Now), v.Record.Spec
+	l.plan.Observers.publish(Event{Kind: LeaseSeen, Lease: v.Name, Record: v.Record, LiveUntil: liveUntil})
+	now := sighting{holder: spec.Holder, live: v.Now.Mono < liveUntil}
+	if now.holder == "" || now == l.seen[v.Name] {
+		return
+	}
+	l.seen[v.Name] = now
+	if now.live {
+		l.plan.Observers.publish(Event{Kind: NewHolder, Lease: v.Name, Record: v.Record})
+	}
+	switch {
+	case v.Mine():
+		return
+	case now.live:
+		l.plan.Log.Info().Msgf("Lease %q is %s", v.Name, v.Record.Describe())
+	default:
+		l.plan.Log.Info().Msgf("Lease %q looks abandoned by %s; it is free in %v unless renewed", v.Name, spec.Holder, v.Tenure)
+	}
+	if !v.Current && spec.Duration() != v.Timing.Lease && !l.plan.warned.duration {
+		l.plan.warned.duration = true
+		l.plan.Log.Warn().Msgf("the holder of Lease %q is not leaderexec and has a duration of %v, not %v; "+
+			"some electors go by their own, so give every candidate the same --lease-duration", v.Name, spec.Duration(), v.Timing.Lease)
+	}
+}
+
+func (l *listener) Renewed(took time.Duration, err error) {
+	l.plan.Observers.publish(Event{Kind: Renewal, Took: took, Err: err})
+	if err == nil && l.renewalsFail {
+		l.plan.Log.Info().Msg("renewals work again")
+		l.lastFailure = 0
+	}
+	l.renewalsFail = err != nil
+	l.plan.Log.Debug().Dur("took", took).Err(err).Msg("renewal")
+}
+
+func (l *listener) Failed(err error) {
+	if now := clock.Now(); l.lastFailure == 0 || now.Sub(l.lastFailure) >= repeatFailureAfter {
+		l.lastFailure = now
+		l.plan.Log.Warn().Msgf("%v; trying again", err)
+	}
+}
+
+func (l *listener) Polling(err error) {
+	if !l.plan.warned.polling {
+		l.plan.warned.polling = true
+		l.plan.Log.Warn().Msgf("polling every %v, which makes handovers slower: %v", l.plan.Election.Timing.Retry, err)
+	}
+}

@@ -1,0 +1,89 @@
+package observe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"leaderexec/lock"
+	"leaderexec/supervisor"
+)
+
+// eventTries bounds the retries of one Event, to about half a minute.
+const eventTries = 10
+
+// Events records the start and end of each term on its Leases.
+type Events struct {
+	API
+	Identity string
+	Log      zerolog.Logger
+}
+
+type coreEvent struct {
+	Metadata map[string]string `json:"metadata"`
+	Object   map[string]string `json:"involvedObject"`
+	Source   map[string]string `json:"source"`
+	Type     string            `json:"type"`
+	Reason   string            `json:"reason"`
+	Message  string            `json:"message"`
+	First    time.Time         `json:"firstTimestamp"`
+	Last     time.Time         `json:"lastTimestamp"`
+	Count    int               `json:"count"`
+}
+
+// Observer records them in order.
+func (e Events) Observer() *supervisor.Observer {
+	return supervisor.NewObserver(func(ctx context.Context, events <-chan supervisor.Event) {
+		for event := range events {
+			for _, lease := range event.Held.Leases {
+				e.record(ctx, e.describe(event, lease))
+			}
+		}
+	}, supervisor.TermBegan, supervisor.TermEnded)
+}
+
+func (e Events) describe(event supervisor.Event, lease lock.HeldLease) coreEvent {
+	// A name of our choosing makes a retry harmless.
+	name := strings.TrimRight(lease.Name[:min(len(lease.Name), 200)], ".-") + "." + strconv.FormatInt(event.At.UnixNano(), 16)
+	described := coreEvent{
+		Metadata: map[string]string{"name": name},
+		Object: map[string]string{
+			"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "namespace": e.Namespace, "name": lease.Name, "uid": lease.UID,
+		},
+		Source: map[string]string{"component": "leaderexec"}, First: event.At, Last: event.At, Count: 1,
+		Type: "Normal", Reason: "TermStarted", Message: fmt.Sprintf("%s leads, with token %d", e.Identity, event.Held.Token),
+	}
+	if event.Kind == supervisor.TermEnded {
+		described.Reason = "TermEnded"
+		described.Message = fmt.Sprintf("%s stopped leading: %s, exit status %d", e.Identity, event.Reason, event.Exit)
+		if event.Faulty {
+			described.Type = "Warning"
+		}
+	}
+	return described
+}
+
+func (e Events) record(ctx context.Context, event coreEvent) {
+	for try := 1; ctx.Err() == nil; try++ {
+		_, err := e.do(ctx, withJSON(e.request(http.MethodPost, "events"), "application/json", event))
+		if err == nil || apierrors.IsAlreadyExists(err) {
+			return
+		}
+		if try == eventTries || try > 1 && errors.Is(err, lock.ErrDenied) {
+			e.Log.Warn().Msgf("--events failed, and Event %s is dropped: %v", event.Reason, err)
+			return
+		}
+		e.Log.Warn().Msgf("--events failed, and is tried again: %v", err)
+		select {
+		case <-ctx.Done():
+		case <-time.After(retryPause(try)):
+		}
+	}
+}

@@ -1,0 +1,119 @@
+package observe
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/rs/zerolog"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"leaderexec/lock"
+	"leaderexec/supervisor"
+)
+
+// ownerAnnotation says which Lease a pod's label stands for, so that leaders
+// of different Leases or slots may use one label without taking it from each other.
+const ownerAnnotation = lock.NotePrefix + "labelled-for"
+
+// A PodLabel keeps a label on the leader's pod alone.
+type PodLabel struct {
+	API
+	Pod, Key, Value string
+	// Recheck is how often a leader mends what a late request of another, or a person, has changed.
+	Recheck time.Duration
+	Log     zerolog.Logger
+}
+
+type podMeta struct {
+	Name        string             `json:"name,omitempty"`
+	Labels      map[string]*string `json:"labels"`
+	Annotations map[string]*string `json:"annotations"`
+}
+
+type pod struct {
+	Metadata podMeta `json:"metadata"`
+}
+
+// Observer starts by removing the label, which a crash may have left on this very pod.
+func (l PodLabel) Observer() *supervisor.Observer {
+	return supervisor.NewObserver(l.watch, supervisor.TermBegan, supervisor.Serving, supervisor.Stopping)
+}
+
+func (l PodLabel) watch(ctx context.Context, events <-chan supervisor.Event) {
+	var latest supervisor.Event
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for failures, settled := 0, false; events != nil || !settled; {
+		select {
+		case <-ctx.Done():
+			return
+		case event, open := <-events:
+			if !open {
+				events = nil
+				continue
+			}
+			if latest, settled = event, false; len(events) > 0 {
+				continue
+			}
+		case <-timer.C:
+		}
+		err := l.reconcile(ctx, latest)
+		settled = err == nil
+		switch {
+		case err != nil && events == nil && (errors.Is(err, lock.ErrDenied) || apierrors.IsNotFound(err)):
+			return
+		case err != nil:
+			failures++
+			l.Log.Warn().Msgf("--label-pod failed for pod %q, and is tried again: %v", l.Pod, err)
+			timer.Reset(retryPause(failures))
+		case latest.Kind == supervisor.Serving:
+			failures = 0
+			timer.Reset(l.Recheck)
+		default:
+			failures = 0
+			timer.Stop()
+		}
+	}
+}
+
+// reconcile makes the pods fit the latest event.
+func (l PodLabel) reconcile(ctx context.Context, latest supervisor.Event) error {
+	if len(latest.Held.Leases) == 0 {
+		return l.patch(ctx, l.Pod, nil, nil)
+	}
+	lease, serving := latest.Held.Leases[0].Name, latest.Kind == supervisor.Serving
+	body, err := l.do(ctx, l.request(http.MethodGet, "pods").Param("labelSelector", labels.Set{l.Key: l.Value}.String()))
+	var list struct {
+		Items []pod `json:"items"`
+	}
+	if err == nil {
+		err = json.Unmarshal(body, &list)
+	}
+	failures, labelled := []error{err}, false
+	for _, item := range list.Items {
+		name, owner := item.Metadata.Name, item.Metadata.Annotations[ownerAnnotation]
+		if name == l.Pod && serving {
+			labelled = owner != nil && *owner == lease
+		} else if owner == nil || *owner == lease {
+			if err := l.patch(ctx, name, nil, nil); !apierrors.IsNotFound(err) {
+				failures = append(failures, err)
+			}
+		}
+	}
+	if serving && !labelled {
+		failures = append(failures, l.patch(ctx, l.Pod, &l.Value, &lease))
+	}
+	return errors.Join(failures...)
+}
+
+// patch sets the label and its owner, or removes them if nil.
+func (l PodLabel) patch(ctx context.Context, name string, value, owner *string) error {
+	change := pod{podMeta{Labels: map[string]*string{l.Key: value}, Annotations: map[string]*string{ownerAnnotation: owner}}}
+	_, err := l.do(ctx, withJSON(l.request(http.MethodPatch, "pods", name), string(types.MergePatchType), change))
+	return err
+}

@@ -1,0 +1,69 @@
+package observe
+
+import (
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"leaderexec/supervisor"
+)
+
+type metrics struct {
+	registry *prometheus.Registry
+	terms    *prometheus.CounterVec
+	latency  prometheus.Histogram
+	failures prometheus.Counter
+}
+
+func newMetrics(current *state) *metrics {
+	m := &metrics{
+		registry: prometheus.NewRegistry(),
+		terms: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "leaderexec_terms_total", Help: "Terms of this process that have ended, by reason.",
+		}, []string{"reason"}),
+		latency: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "leaderexec_renewal_duration_seconds", Help: "Time from sending a renewal to its acknowledgement.",
+		}),
+		failures: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "leaderexec_renewal_failures_total", Help: "Renewals that failed or got no answer.",
+		}),
+	}
+	for _, reason := range supervisor.Reasons {
+		m.terms.WithLabelValues(string(reason)) // A series that starts at 1 shows no increase.
+	}
+	gauge := func(name, help string, value func(snapshot) float64) prometheus.Collector {
+		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return value(current.look()) })
+	}
+	m.registry.MustRegister(m.terms, m.latency, m.failures,
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		gauge("leaderexec_leading", "1 while this process leads, else 0.", func(s snapshot) float64 {
+			if s.leading {
+				return 1
+			}
+			return 0
+		}),
+		gauge("leaderexec_deadline_seconds", "Time left to the kill deadline; 0 outside a term.",
+			func(s snapshot) float64 { return s.timeLeft.Seconds() }),
+		gauge("leaderexec_lease_transitions", "How often the Leases have changed hands, as last seen.",
+			func(s snapshot) float64 { return float64(s.transitions) }),
+	)
+	return m
+}
+
+func (m *metrics) handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4, DisableCompression: true})
+}
+
+func (m *metrics) count(event supervisor.Event) {
+	switch {
+	case event.Kind == supervisor.TermEnded:
+		m.terms.WithLabelValues(string(event.Reason)).Inc()
+	case event.Kind != supervisor.Renewal:
+	case event.Err != nil:
+		m.failures.Inc()
+	default:
+		m.latency.Observe(event.Took.Seconds())
+	}
+}

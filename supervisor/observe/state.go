@@ -1,0 +1,81 @@
+package observe
+
+import (
+	"sync"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/supervisor"
+)
+
+// state is what the routes and gauges report.
+type state struct {
+	leases []string
+
+	mu             sync.Mutex
+	holders        map[string]holder
+	term           string // Its first Lease; empty outside a term.
+	healthy        bool
+	stopAt, killAt clock.Instant
+}
+
+type holder struct {
+	identity    string
+	liveUntil   clock.Instant
+	transitions int32
+}
+
+type snapshot struct {
+	leading bool
+	// holder is empty unless it is alive.
+	holder      string
+	unready     string
+	timeLeft    time.Duration
+	transitions int64
+}
+
+func newState(leases []string) *state { return &state{leases: leases, holders: map[string]holder{}} }
+
+func (s *state) update(event supervisor.Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch event.Kind { //nolint:exhaustive // The others change no state.
+	case supervisor.LeaseSeen:
+		s.holders[event.Lease] = holder{event.Record.Spec.Holder, event.LiveUntil, event.Record.Spec.Transitions}
+	case supervisor.TermBegan:
+		s.term, s.healthy = event.Held.Leases[0].Name, true
+		fallthrough
+	case supervisor.DeadlineMoved:
+		s.stopAt, s.killAt = event.StopAt, event.KillAt
+	case supervisor.HealthChanged:
+		s.healthy = event.Healthy
+	case supervisor.TermEnded:
+		s.term = ""
+	}
+}
+
+// look goes by the clock as well, so that a stalled process cannot go on claiming to lead.
+func (s *state) look() snapshot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := clock.Now()
+	look := snapshot{leading: s.term != "" && now < s.stopAt}
+	if s.term != "" {
+		look.timeLeft = max(s.killAt.Sub(now), 0)
+	}
+	for _, name := range append([]string{s.term}, s.leases...) {
+		if h := s.holders[name]; h.identity != "" && now < h.liveUntil {
+			look.holder = h.identity
+			break
+		}
+	}
+	for _, h := range s.holders {
+		look.transitions += int64(h.transitions)
+	}
+	if len(s.holders) == 0 {
+		look.unready = "the Lease has not been read yet"
+	} else if s.term != "" && !s.healthy {
+		look.unready = "the health check does not pass"
+	}
+	return look
+}
