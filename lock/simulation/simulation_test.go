@@ -1,0 +1,67 @@
+package simulation
+
+import (
+	"flag"
+	"math/rand/v2"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"leaderexec/lock"
+)
+
+var (
+	schedules = flag.Uint64("schedules", 600, "how many schedules to run; scripts/test runs 12,000")
+	onlySeed  = flag.Uint64("seed", 0, "run this schedule alone, with a trace")
+)
+
+func simulate(seed uint64, trace func(string, ...any)) (*world, string) {
+	w := &world{
+		random: rand.New(rand.NewPCG(seed, 0)), trace: trace,
+		leases: map[string]lock.Record{}, running: map[string]string{}, tokens: map[string]uint64{},
+		writtenAt: map[string]time.Duration{},
+	}
+	w.timing = lock.TimingFor([]time.Duration{2, 3, 5, 15}[w.random.IntN(4)] * time.Second)
+	w.calmAt = 8 * w.timing.Lease
+	scenario := scenarios[seed%uint64(len(scenarios))]
+	scenario.run(w)
+	return w, scenario.name
+}
+
+func TestSchedules(t *testing.T) {
+	if *onlySeed != 0 {
+		if w, name := simulate(*onlySeed, t.Logf); w.failure != nil {
+			t.Fatalf("%s, %+v: %v", name, w.timing, w.failure)
+		}
+		return
+	}
+	var next, terms, failures atomic.Uint64
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for seed := next.Add(1); seed <= *schedules && failures.Load() < 5; seed = next.Add(1) {
+				w, name := simulate(seed, nil)
+				if terms.Add(uint64(w.terms)); w.failure != nil {
+					failures.Add(1)
+					t.Errorf("-seed %d (%s): %v", seed, name, w.failure)
+				}
+			}
+		})
+	}
+	workers.Wait()
+	t.Logf("%d schedules, %d terms", *schedules, terms.Load())
+	if !t.Failed() && terms.Load() < 3**schedules {
+		t.Errorf("only %d terms: the schedules are too quiet to prove anything", terms.Load())
+	}
+}
+
+func TestASeedReplaysExactly(t *testing.T) {
+	for seed := range uint64(len(scenarios)) {
+		first, name := simulate(seed, nil)
+		if second, _ := simulate(seed, nil); first.posted != second.posted || first.version != second.version {
+			t.Errorf("%s: %d events and then %d", name, first.posted, second.posted)
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package simulation
+
+import (
+	"time"
+
+	"leaderexec/lock"
+)
+
+// A stock rival follows client-go's elector: it polls, compares times in whole
+// seconds and keeps annotations. Its job is better behaved than client-go can
+// make it, and always stops by the renew deadline, so any overlap is ours.
+type stock struct {
+	*machine
+	name       string
+	observed   lock.Spec
+	observedAt time.Duration
+	leading    bool
+	renewals   int
+	retired    bool
+}
+
+const stockIdentity = "stock"
+
+func (s *stock) poll() {
+	if s.retired {
+		return
+	}
+	s.after(s.timing.Retry/2+s.upTo(s.timing.Retry), s.poll)
+	s.call(func() (lock.Record, error) { return s.get(s.name), nil }, func(record lock.Record, err error) {
+		if err == nil && !s.retired {
+			s.consider(record)
+		}
+	})
+}
+
+func (s *stock) consider(record lock.Record) {
+	now, spec := s.clocks(), record.Spec
+	spec.Acquired, spec.Renewed = spec.Acquired/1e6, spec.Renewed/1e6
+	if spec != s.observed {
+		s.observed, s.observedAt = spec, time.Duration(now.Mono)
+	}
+	mine := spec.Holder == stockIdentity
+	if !mine && spec.Holder != "" && time.Duration(now.Mono) < s.observedAt+spec.Duration() {
+		return
+	}
+	stamp := lock.StampOf(now.Wall)
+	record.Spec.Holder, record.Spec.Seconds, record.Spec.Renewed = stockIdentity, int32(s.timing.Lease/time.Second), stamp
+	if !mine {
+		record.Spec.Acquired = stamp
+		if record.Exists() {
+			record.Spec.Transitions++
+		}
+	}
+	deadline := now.Mono.Add(s.timing.Renew)
+	s.call(func() (lock.Record, error) { return s.swap(record) }, func(stored lock.Record, err error) {
+		if err != nil || s.retired || s.clocks().Mono >= deadline {
+			return
+		}
+		if !s.leading {
+			s.leading = true
+			s.jobStarted(stockIdentity, []string{s.name}, max(stored.Version, s.tokens[s.name]+1))
+		}
+		s.renewals++
+		renewal := s.renewals
+		s.after(s.until(deadline), func() {
+			if s.renewals == renewal {
+				s.stopJob()
+			}
+		})
+	})
+}
+
+func (s *stock) stopJob() {
+	if s.leading {
+		s.leading = false
+		s.jobEnded(stockIdentity, []string{s.name})
+	}
+}
+
+// retire exits, releasing as client-go does: with an empty holder.
+func (s *stock) retire() {
+	s.retired = true
+	s.stopJob()
+	if record := s.get(s.name); record.Spec.Holder == stockIdentity {
+		stamp := lock.StampOf(s.clocks().Wall)
+		record.Spec = lock.Spec{Seconds: 1, Acquired: stamp, Renewed: stamp, Transitions: record.Spec.Transitions}
+		_, _ = s.swap(record)
+	}
+}
