@@ -1,0 +1,77 @@
+package testscripts
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+
+	authorization "k8s.io/api/authorization/v1"
+	rbac "k8s.io/api/rbac/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"leaderexec/testscripts/cluster"
+)
+
+func leaseRule(verbs string) rbac.PolicyRule {
+	return rbac.PolicyRule{APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, Verbs: strings.Fields(verbs)}
+}
+
+const allVerbs = "get watch create update"
+
+// account creates a service account with the given rules, and returns its token.
+func (s *scene) account(name string, rules ...rbac.PolicyRule) string {
+	token := must(s.server.NewAccount(s.namespace, name))
+	object, client := meta.ObjectMeta{Name: name}, s.server.Client.RbacV1()
+	must(client.Roles(s.namespace).Create(s.Context(), &rbac.Role{ObjectMeta: object, Rules: rules}, meta.CreateOptions{}))
+	must(client.RoleBindings(s.namespace).Create(s.Context(), &rbac.RoleBinding{
+		ObjectMeta: object, RoleRef: rbac.RoleRef{Kind: "Role", Name: name}, Subjects: []rbac.Subject{{Kind: "ServiceAccount", Name: name}},
+	}, meta.CreateOptions{}))
+	if len(rules) > 0 {
+		s.awaitRight(name, rules[0])
+	}
+	return token
+}
+
+// awaitRight waits for the server's authorizer to catch up with a rule.
+func (s *scene) awaitRight(account string, rule rbac.PolicyRule) {
+	s.await("RBAC takes effect", func() bool {
+		return must(s.server.Client.AuthorizationV1().SubjectAccessReviews().Create(s.Context(), &authorization.SubjectAccessReview{
+			Spec: authorization.SubjectAccessReviewSpec{
+				User: "system:serviceaccount:" + s.namespace + ":" + account,
+				ResourceAttributes: &authorization.ResourceAttributes{
+					Namespace: s.namespace, Verb: rule.Verbs[0], Group: rule.APIGroups[0], Resource: rule.Resources[0],
+					Name: append(rule.ResourceNames, "")[0], //nolint:gocritic // The first name, or none.
+				},
+			},
+		}, meta.CreateOptions{})).Status.Allowed
+	})
+}
+
+func (s *scene) withToken(token string) string {
+	return s.through(cluster.Access{User: &api.AuthInfo{Token: token}})
+}
+
+// pluginAccess gets its token from a credential plugin that first runs the given script.
+func (s *scene) pluginAccess(script, moreStatus string) string {
+	const version = "client.authentication.k8s.io/v1"
+	s.write("credential", `{"apiVersion":"`+version+`","kind":"ExecCredential","status":{"token":"`+
+		s.account("plugin", leaseRule(allVerbs))+`"`+moreStatus+`}}`)
+	s.write("plugin", script+"\ncat credential\n")
+	return s.through(cluster.Access{User: &api.AuthInfo{Exec: &api.ExecConfig{
+		APIVersion: version, Command: "sh", Args: []string{s.path("plugin")}, InteractiveMode: api.NeverExecInteractiveMode,
+	}}})
+}
+
+// detach copies a request so that it can be delivered after its sender has given up.
+func detach(r *http.Request) *http.Request {
+	body, _ := io.ReadAll(r.Body)
+	detached := r.Clone(context.Background())
+	detached.Body = io.NopCloser(bytes.NewReader(body))
+	return detached
+}
+
+func discarded() http.ResponseWriter { return httptest.NewRecorder() }

@@ -1,0 +1,188 @@
+// Command chaos runs five real candidates under random faults, and judges them
+// by the evidence that their jobs leave.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"leaderexec/testscripts/cluster"
+	"leaderexec/testscripts/rig"
+)
+
+const (
+	leaseDuration = 4 * time.Second
+	stockName     = "stock"
+	bestName      = "high"
+)
+
+var (
+	length = flag.Duration("for", time.Minute, "how long to inject faults")
+	seed   = flag.Uint64("seed", 0, "the order of faults; 0 picks one")
+)
+
+type chaos struct {
+	*rig.Stage
+	evidence   rig.Evidence
+	admin      string
+	random     *rand.Rand
+	candidates []*candidate
+	faults     map[string]int
+	// underWay counts the faults that have yet to be undone.
+	underWay sync.WaitGroup
+}
+
+func main() {
+	flag.Parse()
+	if *seed == 0 {
+		*seed = rand.Uint64N(1e9) + 1
+	}
+	os.Exit(rig.Play(play))
+}
+
+func play(stage *rig.Stage) error {
+	c := &chaos{
+		Stage: stage, evidence: stage.NewEvidence(), admin: stage.Kubeconfig(cluster.Access{Namespace: "default"}),
+		random: rand.New(rand.NewPCG(*seed, 0)), faults: map[string]int{},
+	}
+	fmt.Printf("chaos: %v with a Lease of %v, -seed %d\n", *length, leaseDuration, *seed)
+	servers := rig.Descendants()
+	steady := c.enter("steady", "--lease=job", "--priority=1", "--rejoin", "--listen=127.0.0.1:0", "--on-stopped=true")
+	steady.immortal = true
+	c.enter(bestName, "--lease=job", "--priority=2", "--rejoin")
+	c.enter("plain", "--lease=job")
+	c.enter("set", "--lease=job,extra", "--rejoin")
+	c.enter(stockName)
+
+	gaps := watchGaps(c.evidence)
+	var before usage
+	for began := time.Now(); time.Since(began) < *length; time.Sleep(c.upTo(leaseDuration * 3 / 2)) {
+		if before == (usage{}) && time.Since(began) > *length/4 {
+			before = usageOf(steady.current().PID())
+		}
+		c.inject()
+	}
+	c.underWay.Wait()
+	leaderless := gaps()
+	failures := []error{c.expectBestToLead(), c.evidence.TokenFault()}
+	after := usageOf(steady.current().PID())
+	if steady.starts != 1 {
+		failures = append(failures, errors.New("the candidate with --rejoin exited although it was never killed"))
+	}
+	if before != (usage{}) && (after.descriptors > before.descriptors+8 || after.heapKiB > before.heapKiB+8<<10) {
+		failures = append(failures, errors.New("descriptors or memory leaked"))
+	}
+
+	for _, candidate := range c.candidates {
+		candidate.retire()
+	}
+	var leaked []rig.Row
+	rig.Await(3*leaseDuration, func() bool {
+		leaked = slices.DeleteFunc(rig.Descendants(servers...), func(row rig.Row) bool { return row.State == 'Z' })
+		return len(leaked) == 0
+	})
+	if len(leaked) > 0 {
+		failures = append(failures, fmt.Errorf("processes leaked: %+v", leaked))
+	}
+
+	overlaps := c.evidence.Entries(rig.Overlap)
+	ours := slices.DeleteFunc(slices.Clone(overlaps), func(e rig.Entry) bool { return e.Detail == stockName })
+	if len(ours) > 0 {
+		failures = append(failures, fmt.Errorf("a leaderexec job outlived its term: %+v", ours))
+	}
+	total := 0
+	for _, count := range c.faults {
+		total += count
+	}
+	fmt.Printf("faults:            %d %v\n", total, c.faults)
+	fmt.Printf("terms:             %d, of which %d stock's\n", len(c.evidence.Entries(rig.Start)), len(c.evidence.Entries(rig.Start, stockName)))
+	fmt.Printf("overlaps:          %d by a leaderexec job, %d by stock's\n", len(ours), len(overlaps)-len(ours))
+	fmt.Printf("without a leader:  %v in all (%.1f%%), %v at most\n", leaderless.total.Round(time.Millisecond),
+		100*leaderless.total.Seconds()/leaderless.watched.Seconds(), leaderless.longest.Round(time.Millisecond))
+	fmt.Printf("leaked processes:  %d\n", len(leaked))
+	fmt.Printf("one candidate:     %v a quarter of the way, %v at the end, after %d terms\n", before, after, len(c.evidence.Entries(rig.Start, steady.name)))
+	return errors.Join(failures...)
+}
+
+func (c *chaos) upTo(d time.Duration) time.Duration { return time.Duration(c.random.Int64N(int64(d))) }
+
+// leader returns the candidate whose job started last, and that job.
+func (c *chaos) leader() (*candidate, rig.Entry) {
+	starts := c.evidence.Entries(rig.Start)
+	if len(starts) == 0 {
+		return c.candidates[0], rig.Entry{}
+	}
+	last := starts[len(starts)-1]
+	return c.candidates[slices.IndexFunc(c.candidates, func(o *candidate) bool { return o.name == last.Name })], last
+}
+
+func (c *chaos) stepDown() {
+	_ = c.Command(c.admin, c.Program("leaderexec"), "step-down", "job", "--wait=10").Run() // Stock cannot be asked.
+}
+
+// expectBestToLead ends the last term by hand, since its holder may be one that
+// is left alone, and failures may have barred the best from preempting.
+func (c *chaos) expectBestToLead() error {
+	c.candidates[len(c.candidates)-1].retire()
+	time.Sleep(3 * leaseDuration)
+	if leader, _ := c.leader(); leader.name != bestName {
+		c.stepDown()
+	}
+	leads := func() bool { leader, _ := c.leader(); return leader.name == bestName && c.evidence.Running("job") }
+	if !rig.Await(3*leaseDuration, leads) {
+		return errors.New("the highest priority does not lead in the end")
+	}
+	terms := len(c.evidence.Entries(rig.Start))
+	if time.Sleep(2 * leaseDuration); !leads() || len(c.evidence.Entries(rig.Start)) != terms {
+		return errors.New("the highest priority did not keep the lead")
+	}
+	return nil
+}
+
+type gaps struct{ total, longest, watched time.Duration }
+
+func watchGaps(evidence rig.Evidence) (stop func() gaps) {
+	done, result := make(chan struct{}), make(chan gaps)
+	go func() {
+		var found gaps
+		var current time.Duration
+		for last := time.Now(); ; {
+			select {
+			case <-done:
+				result <- found
+				return
+			case <-time.After(5 * time.Millisecond):
+			}
+			step := time.Since(last)
+			last, current = last.Add(step), current+step
+			if found.watched += step; evidence.Running("job") {
+				current = 0
+			} else {
+				found.total, found.longest = found.total+step, max(found.longest, current)
+			}
+		}
+	}()
+	return func() gaps { close(done); return <-result }
+}
+
+type usage struct{ descriptors, heapKiB int }
+
+func usageOf(pid int) usage { return usage{rig.Descriptors(pid), rig.Memory(pid, "Anonymous")} }
+
+func (u usage) String() string {
+	return fmt.Sprintf("%d descriptors and %.1f MiB", u.descriptors, float64(u.heapKiB)/1024)
+}
+
+// signalJob signals a job only while it is the child of that candidate's guard or wrapper.
+func signalJob(owner *rig.Process, job rig.Entry, sig syscall.Signal) {
+	if parent := rig.Stat(job.PID).Parent; parent != 0 && (parent == owner.PID() || rig.Stat(parent).Parent == owner.PID()) {
+		_ = syscall.Kill(job.PID, sig)
+	}
+}

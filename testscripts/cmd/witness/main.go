@@ -1,0 +1,116 @@
+// Command witness is the job in tests. It leaves evidence of its own life, so
+// that nothing need be taken from leaderexec's log.
+//
+// It holds a kernel lock for each of its Leases, which its descendants inherit.
+// If the lock is taken when it starts, some process of another job is alive.
+//
+//	witness [flags] DIR NAME
+package main
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"leaderexec/internal/clock"
+)
+
+var (
+	length = flag.Duration("for", 10*time.Minute, "exit after this long")
+	status = flag.Int("exit", 0, "with this status")
+	drain  = flag.Duration("drain", 0, "exit this long after TERM or INT")
+	deaf   = flag.Bool("deaf", false, "never exit on a signal")
+	daemon = flag.Bool("daemon", false, "leave behind a deaf process, double-forked into a session of its own")
+	chain  = flag.Int("chain", 0, "leave behind a process that forks and exits this many times")
+	roam   = flag.Bool("roam", false, "have each link of the chain call setsid")
+)
+
+func main() {
+	began := clock.Now()
+	flag.Parse()
+	dir, name := flag.Arg(0), flag.Arg(1)
+	log := must(os.OpenFile(filepath.Join(dir, "evidence"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666))
+	note := func(at clock.Instant, kind, detail string) {
+		must(fmt.Fprintln(log, kind, name, os.Getpid(), at, cmp.Or(os.Getenv("LEADER_FENCING_TOKEN"), "0"), detail))
+	}
+	leases := cmp.Or(os.Getenv("LEADER_LEASE"), "job")
+	for lease := range strings.SplitSeq(leases, ",") {
+		fd := must(unix.Open(filepath.Join(dir, lease+".held"), unix.O_RDWR|unix.O_CREAT, 0o666))
+		take := func(how int) bool {
+			taken := unix.FcntlFlock(uintptr(fd), how, &unix.Flock_t{Type: unix.F_WRLCK}) == nil
+			return taken && must(unix.Pwrite(fd, fmt.Appendf(nil, "%-64s", name), 0)) > 0
+		}
+		if !take(unix.F_OFD_SETLK) {
+			other := make([]byte, 64)
+			note(began, "overlap", cmp.Or(strings.TrimSpace(string(other[:must(unix.Pread(fd, other, 0))])), "unknown"))
+			go take(unix.F_OFD_SETLKW) // So that the next overlap shows too.
+		}
+	}
+	signals := make(chan os.Signal, 64)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1,
+		syscall.SIGUSR2, syscall.SIGWINCH, syscall.SIGALRM, syscall.SIGTTIN, syscall.SIGCONT, syscall.Signal(40))
+	if *daemon || *chain > 0 {
+		breed(max(*chain, 1), *roam)
+	}
+	note(began, "start", leases)
+	for end := time.After(*length); ; {
+		select {
+		case sig := <-signals:
+			note(clock.Now(), "signal", fmt.Sprint(int(sig.(syscall.Signal))))
+			if (sig == syscall.SIGTERM || sig == syscall.SIGINT) && !*deaf {
+				end = time.After(*drain)
+			}
+		case <-end:
+			note(clock.Now(), "end", "-")
+			os.Exit(*status)
+		}
+	}
+}
+
+// breed forks a process that blocks all signals, starts a session, forks and
+// exits so many times, and then sleeps for ten minutes.
+func breed(links int, roam bool) {
+	var all, old unix.Sigset_t
+	all.Val[0] = ^uint64(0)
+	runtime.LockOSThread()
+	must(0, unix.PthreadSigmask(unix.SIG_SETMASK, &all, &old))
+	forkChain(links, roam, &unix.Timespec{Sec: 600})
+	must(0, unix.PthreadSigmask(unix.SIG_SETMASK, &old, nil))
+}
+
+// The children have no Go runtime, so they make only raw system calls.
+//
+//go:nosplit
+func forkChain(links int, roam bool, rest *unix.Timespec) {
+	if pid, _, _ := syscall.RawSyscall(unix.SYS_CLONE, uintptr(syscall.SIGCHLD), 0, 0); pid != 0 {
+		return
+	}
+	_, _, _ = syscall.RawSyscall6(unix.SYS_CLOSE_RANGE, 0, 2, 0, 0, 0, 0)
+	for link := range links {
+		if link == 0 || roam {
+			_, _, _ = syscall.RawSyscall(unix.SYS_SETSID, 0, 0, 0)
+		}
+		if pid, _, errno := syscall.RawSyscall(unix.SYS_CLONE, uintptr(syscall.SIGCHLD), 0, 0); pid != 0 && errno == 0 {
+			_, _, _ = syscall.RawSyscall(unix.SYS_EXIT_GROUP, 0, 0, 0)
+		}
+	}
+	_, _, _ = syscall.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(rest)), 0, 0)
+	_, _, _ = syscall.RawSyscall(unix.SYS_EXIT_GROUP, 0, 0, 0)
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}

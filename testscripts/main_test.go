@@ -1,0 +1,63 @@
+// Package testscripts tests the built binary against a real API server: with
+// transcripts in testdata, with the examples in the manual, and under faults.
+package testscripts
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"leaderexec/testscripts/cluster"
+	"leaderexec/testscripts/rig"
+)
+
+var (
+	server *cluster.Cluster
+	// bin holds leaderexec, built with the race detector; static holds it as it ships, and the helpers.
+	bin, static string
+	// raceSettings send the binary's race reports to files, where none may be left at the end.
+	raceSettings string
+)
+
+func TestMain(m *testing.M) {
+	if err := run(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(m *testing.M) error {
+	root, err := os.MkdirTemp("", "leaderexec-test-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(root)
+	bin, static = filepath.Join(root, "bin"), filepath.Join(root, "static")
+	raceSettings = "GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(root, "race")
+	kubectl, kubectlErr := cluster.Find("kubectl")
+	if err := errors.Join(
+		kubectlErr, os.Chmod(root, 0o755),
+		rig.Build(bin, false, "-race", "leaderexec"),
+		rig.Build(static, true, "leaderexec", "./cmd/witness", "./cmd/stock"),
+		os.Symlink(kubectl, filepath.Join(bin, "kubectl")),
+		os.Setenv("PATH", bin+":"+static+":"+os.Getenv("PATH")),
+	); err != nil {
+		return err
+	}
+	if server, err = cluster.Start(); err != nil {
+		return err
+	}
+	defer server.Stop()
+
+	if m.Run() != 0 {
+		err = errors.New("tests failed")
+	}
+	reports, _ := filepath.Glob(filepath.Join(root, "race.*"))
+	for _, path := range reports {
+		report, _ := os.ReadFile(path)
+		err = errors.Join(err, fmt.Errorf("the binary has a race:\n%s", report))
+	}
+	return err
+}
