@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"sync"
 	"syscall"
 )
 
@@ -15,6 +16,8 @@ type Subscription struct {
 	Placement Placement
 	// Ignored holds those of HUP and INT that the caller ignored, as nohup does.
 	Ignored []syscall.Signal
+	// Complete returns once the signals that matter only to a job are caught too.
+	Complete func()
 }
 
 // Subscribe catches every signal that may be meant for the job.
@@ -26,6 +29,7 @@ func Subscribe() *Subscription {
 			s.Ignored = append(s.Ignored, sig)
 		}
 	}
+	signal.Notify(received, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE)
 	var wanted []os.Signal
 	for _, sig := range Catchable() {
 		// These stop us along with the job, which is how the shell learns of Ctrl-Z.
@@ -34,7 +38,9 @@ func Subscribe() *Subscription {
 			wanted = append(wanted, sig)
 		}
 	}
-	signal.Notify(received, wanted...)
+	// Each signal costs a switch of threads, so the rest overlap the first request.
+	s.Complete = sync.OnceFunc(func() { signal.Notify(received, wanted...) })
+	go s.Complete()
 	return s
 }
 

@@ -102,6 +102,7 @@ func (t *Term) ensureGuard() (err error) {
 }
 
 func (t *Term) begin() {
+	t.plan.Signals.Complete()
 	t.stage = starting
 	t.env = t.plan.environment(t.status.Held)
 	t.Log.Info().Str("lease", leaseNames(t.status.Held)).Uint64("token", t.status.Held.Token).Msg("leading")

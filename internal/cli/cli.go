@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"leaderexec/supervisor"
-	"leaderexec/supervisor/guard"
 )
 
 const exitBusy = 123
@@ -56,10 +55,7 @@ func (e exitError) Error() string { return fmt.Sprintf("exit status %d: %v", e.s
 // Main runs the program, and returns its exit status.
 func Main(args []string) int {
 	root, subcommands := runCommand(), subcommands()
-	switch args[0] {
-	case guard.ProcessName:
-		return guard.Main(args)
-	case releaserName:
+	if args[0] == releaserName {
 		root, subcommands = releaseCommand(), nil
 	}
 	call, err := parse(root, subcommands, args[1:], os.Getenv)

@@ -110,9 +110,13 @@ func sharesStart(name string) func(option) bool {
 // readFlags notes each flag that is given.
 func (call *invocation) readFlags(args []string) error {
 	flags := []cli.Flag{&cli.BoolFlag{Name: "help", Aliases: []string{"h"}}, &cli.BoolFlag{Name: "version"}}
-	options := call.options()
-	for _, o := range options {
-		flags = append(flags, &cli.GenericFlag{Name: o.name, Value: &flagValue{option: o, given: call.given}})
+	all := slices.Clone(flags)
+	for _, o := range call.options() {
+		flag := &cli.GenericFlag{Name: o.name, Value: &flagValue{option: o, given: call.given}}
+		// urfave/cli's time grows with the square of its flags, so it gets only those in use.
+		if all = append(all, flag); slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--"+o.name) }) {
+			flags = append(flags, flag)
+		}
 	}
 	app := &cli.App{
 		Name: call.title(), Flags: flags, HideHelp: true, Writer: io.Discard, ErrWriter: io.Discard,
@@ -122,7 +126,7 @@ func (call *invocation) readFlags(args []string) error {
 			if !unknown {
 				return err
 			}
-			if near := cli.SuggestFlag(flags, name, true); near != "" && len(name) > 2 {
+			if near := cli.SuggestFlag(all, name, true); near != "" && len(name) > 2 {
 				return fmt.Errorf("unknown flag %s (did you mean %s?)", quoted("--"+name), near)
 			}
 			return fmt.Errorf("unknown flag %s", quoted("-"+name))

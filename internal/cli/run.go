@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -49,6 +50,11 @@ func runJob(call *invocation) error {
 	attempt, err := call.wire(plan, where, nest, started)
 	if err != nil {
 		return err
+	}
+	if !call.has("listen") {
+		// Once started there is nothing to do in parallel, and waking spare threads
+		// for each watch event costs a third of a crowded handover.
+		time.AfterFunc(100*time.Millisecond, func() { runtime.GOMAXPROCS(1) })
 	}
 	return guard.Supervise(func() error { return call.exitFor(attend(plan, attempt)) })
 }

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -49,7 +50,7 @@ func toLease(record lock.Record) *coordination.Lease {
 	if record.Exists() {
 		// With the UID of the original, a PUT cannot silently recreate a deleted Lease.
 		lease.ResourceVersion = strconv.FormatUint(record.Version, 10)
-		lease.ManagedFields = nil // The server keeps them.
+		lease.ManagedFields = managedFields(read.ManagedFields)
 	} else {
 		// Owners stay behind: if their deletion took the Lease, it would do so again.
 		lease.ObjectMeta = meta.ObjectMeta{Name: record.Name, Labels: read.Labels}
@@ -70,6 +71,15 @@ func toLease(record lock.Record) *coordination.Lease {
 		setSpec(&lease.Spec, record.Spec)
 	}
 	return &lease
+}
+
+// managedFields has the server stop tracking who wrote which field, which takes
+// a good part of each write, as long as it has tracked nobody but us.
+func managedFields(tracked []meta.ManagedFieldsEntry) []meta.ManagedFieldsEntry {
+	if len(tracked) == 0 || slices.ContainsFunc(tracked, func(e meta.ManagedFieldsEntry) bool { return e.Manager != "leaderexec" }) {
+		return nil // The server keeps what it has.
+	}
+	return []meta.ManagedFieldsEntry{{}}
 }
 
 // setSpec writes every field, since Python and Java clients take a Lease that lacks one.

@@ -223,7 +223,9 @@ func (g *Guard) write() {
 		orders := g.outbox
 		g.outbox = nil
 		g.mu.Unlock()
-		_, _ = g.socket.Write(orders) // A dead guard is found by waiting for it.
+		if len(orders) > 0 {
+			_, _ = g.socket.Write(orders) // A dead guard is found by waiting for it.
+		}
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"os"
 	"os/signal"
-	"runtime"
 	"strconv"
 	"syscall"
 	"time"
@@ -39,10 +38,17 @@ type keeper struct {
 	terminal *terminal
 }
 
-// Main is the guard process. It returns an exit status.
-func Main(args []string) int {
-	// A command's PDEATHSIG fires when the thread that forked it exits.
-	runtime.LockOSThread()
+// The guard takes over during initialisation, ahead of client-go and the metrics
+// library, whose own would double its start-up time and its memory. That also keeps
+// it on the main thread: a command's PDEATHSIG fires when the forking thread exits.
+func init() {
+	if len(os.Args) > 0 && os.Args[0] == ProcessName {
+		syscall.Exit(keep(os.Args))
+	}
+}
+
+// keep is the guard process. It returns an exit status.
+func keep(args []string) int {
 	if len(args) != 3 {
 		return 125
 	}
