@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -51,12 +52,17 @@ func runJob(call *invocation) error {
 	if err != nil {
 		return err
 	}
-	if !call.has("listen") {
-		// Once started there is nothing to do in parallel, and waking spare threads
-		// for each watch event costs a third of a crowded handover.
-		time.AfterFunc(100*time.Millisecond, func() { runtime.GOMAXPROCS(1) })
-	}
+	time.AfterFunc(100*time.Millisecond, call.settleIn)
 	return guard.Supervise(func() error { return call.exitFor(attend(plan, attempt)) })
+}
+
+// settleIn tunes the runtime for a long stay, once the hurry of starting is over.
+func (call *invocation) settleIn() {
+	debug.SetGCPercent(25) // By default garbage would grow to 4 MiB, twice all that is in use.
+	if !call.has("listen") {
+		// Waking spare threads for each watch event costs a quarter of a crowded handover.
+		runtime.GOMAXPROCS(1)
+	}
 }
 
 // nameLeases fills in the default name, and checks the names of slots.

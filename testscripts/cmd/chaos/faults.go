@@ -34,6 +34,13 @@ func mend(t target) { t.relay.Mend() }
 var faults = []fault{
 	{name: "cut", stock: true, strike: func(_ *chaos, t target) { t.relay.Cut() }, undo: func(t target) { t.relay.Mend(); t.relay.Reset() }},
 	{name: "cut-silently", strike: func(_ *chaos, t target) { t.relay.Cut() }, undo: mend},
+	// Otherwise stock would hardly ever win a Lease.
+	{name: "cut-all-but-stock", strike: func(c *chaos, _ target) {
+		for _, other := range c.candidates[:len(c.candidates)-1] {
+			other.relay.Cut()
+			c.underWay.Go(func() { time.Sleep(leaseDuration * 3 / 2); other.relay.Mend() })
+		}
+	}},
 	{name: "delay", strike: func(_ *chaos, t target) { t.relay.Delay(t.delay) }, undo: mend},
 	{name: "strand", strike: func(_ *chaos, t target) { t.relay.Strand() }},
 	{name: "reset", stock: true, strike: func(_ *chaos, t target) { t.relay.Reset() }},

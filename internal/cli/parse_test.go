@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"flag"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+// parseLine splits at spaces; leading NAME=value words are the environment.
+func parseLine(line string) (*invocation, error) {
+	words, env := strings.Fields(line), map[string]string{}
+	for len(words) > 0 && strings.HasPrefix(words[0], variablePrefix) {
+		name, value, _ := strings.Cut(words[0], "=")
+		env[name], words = value, words[1:]
+	}
+	return parse(runCommand(), subcommands(), words, func(name string) string { return env[name] })
+}
+
+func TestLinesThatMeanTheSame(t *testing.T) {
+	for _, lines := range [][]string{
+		{"x", "-- x", "LEADEREXEC_LEASE= x", "--rejoin=false x", "LEADEREXEC_NO_WAIT=yes --no-wait=0 x", "--renew-deadline 10 --retry-period=2S x"},
+		{"--lease a,b x", "--lease A --lease=b,a x", "LEADEREXEC_LEASE=a,b x", "LEADEREXEC_LEASE=c -lease a,b x"},
+		{"--stop-signal INT x", "--stop-signal sigint x", "--stop-signal 2 x"},
+		{"--grace 90 x", "--grace 1m30s x", "--grace 90.0 x"},
+		{"--wait 5 x", "LEADEREXEC_NO_WAIT=true --wait 5 x"},
+		{"--context c x", "LEADEREXEC_LOCAL=/d --context c x"},
+		{"status a -o json -n p", "-n p status -ojson a", "-o=JSON --namespace=p status a", "status -np -n p --output json -- a"},
+		{"--listen 8080 x", "--listen :8080 x"},
+	} {
+		var first settings
+		for i, line := range lines {
+			call, err := parseLine(line)
+			if call.given = nil; err != nil {
+				t.Fatalf("%s: %v", line, err)
+			} else if i == 0 {
+				first = call.settings
+			} else if !reflect.DeepEqual(call.settings, first) {
+				t.Errorf("%s:\n%+v\nbut %s:\n%+v", line, call.settings, lines[0], first)
+			}
+		}
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	long := strings.Repeat("x", 1<<20)
+	for line, want := range map[string]string{
+		"--lease a --once k --once-per 1h x": "--once and --once-per contradict",
+		"LEADEREXEC_SLOTS=2 --priority 1 x":  "LEADEREXEC_SLOTS and --priority contradict",
+		"--lease a,b --slots 2 x":            "--slots works with one Lease",
+		"--lease a,b --once k x":             "--once works with one Lease",
+		"--local d --events x":               "--local and --events contradict",
+		"-q --log-level debug x":             "--quiet and --log-level contradict",
+		"--rerun-if never x":                 "add --once",
+		"--preempt-after 1 x":                "add --priority",
+		"--lease-duration 1 x":               "give 2 or more",
+		"--lease a, x":                       `"" is not a valid name`,
+		"--slots 65 x":                       "from 1 to 64",
+		"--busy-exit-code 256 x":             "from 0 to 255",
+		"--grace -1 x":                       "not a duration",
+		"--grace 1d x":                       "24h",
+		"--stop-signal NOPE x":               "not a signal",
+		"--on-started [] x":                  "names no program",
+		"--label-pod a=b,c=d x":              "not a Kubernetes label",
+		"--health-url http://u:secret@:80 x": "not an HTTP address",
+		"--lease --no-wait x":                "--lease needs a value",
+		"--lease a --once " + long + " x":    "shorten it to 128 bytes",
+		"--message " + long + " x":           "shorten it to 256 bytes",
+		"--lease " + long + " x":             "not a valid name",
+		"--identity a\x1b[2J x":              "control characters",
+		"status a b":                         "wrong number of arguments",
+		"status --rejoin":                    "unknown flag",
+		"-o json x":                          "unknown flag",
+	} {
+		if _, err := parseLine(line); err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 300 || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%.80s: got %.300v, want %q", line, err, want)
+		}
+	}
+}
+
+func seeded(t *testing.T, property func(*rapid.T)) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
+	rapid.Check(t, property)
+}
+
+func TestTheCommandIsPassedByteForByte(t *testing.T) {
+	word := rapid.OneOf(rapid.SampledFrom([]string{"--", "status", "help", "--help", "-q", "--lease", ""}),
+		rapid.Map(rapid.SliceOf(rapid.ByteMin(1)), func(b []byte) string { return string(b) }))
+	seeded(t, func(t *rapid.T) {
+		words := rapid.SliceOfN(word, 1, 6).Draw(t, "words")
+		for _, args := range [][2][]string{{{"--lease", "a", "--"}, words}, {{"-q"}, append([]string{"cmd"}, words...)}} {
+			call, err := parse(runCommand(), subcommands(), slices.Concat(args[0], args[1]), func(string) string { return "" })
+			if err != nil || call.name != "" || !slices.Equal(call.words, args[1]) || call.has("help") {
+				t.Fatalf("%q gave %q, %v", args, call.words, err)
+			}
+		}
+	})
+}
+
+func TestADefaultNameIsValidOrRefused(t *testing.T) {
+	seeded(t, func(t *rapid.T) {
+		command := rapid.StringMatching(`[aZ0._/ é-]{0,8}x{0,300}[aZ._-]{0,4}`).Draw(t, "command")
+		if name, err := defaultLease(command); err == nil {
+			if valid, err := objectName(name + "-63"); err != nil || valid != name+"-63" {
+				t.Fatalf("%q gave %q: %v", command, name, err)
+			}
+		}
+	})
+}
+
+func TestGenericNames(t *testing.T) {
+	for name, want := range map[string]bool{"python3.12": true, "docker-entrypoint.sh": true, "bash": true, "backup.sh": false, "postgres": false} {
+		if generic(name) != want {
+			t.Errorf("generic(%q) is not %v", name, want)
+		}
+	}
+}
+
+func TestHookWords(t *testing.T) {
+	for text, want := range map[string]string{
+		` ["a b", "$c"]` + "\r\n": `["a b" "$c"]`,
+		`[ -e ready ]`:            `["sh" "-c" "[ -e ready ]"]`,
+		"one\r\ntwo\r\n":          `["sh" "-c" "one\ntwo"]`,
+		`null`:                    `["sh" "-c" "null"]`,
+	} {
+		if words, err := hookWords(text); err != nil || fmt.Sprintf("%q", words) != want {
+			t.Errorf("%q gave %q, %v", text, words, err)
+		}
+	}
+}
+
+func TestPrintable(t *testing.T) {
+	if got := printable("é\x1b[2J\n\u009b\u202e\xff"); got != `é\u001b[2J\u000a\u009b\u202e`+"\ufffd" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -1,0 +1,282 @@
+package lock
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"leaderexec/internal/clock"
+)
+
+// A table is an Election with its clock and its server moved by hand.
+type table struct {
+	*testing.T
+	*Election
+	elapsed time.Duration
+	stored  Record
+	// out is the read or write under way; stream is the watch.
+	out, stream *Request
+}
+
+var (
+	epoch     = time.Unix(1_800_000_000, 0)
+	errSilent = errors.New("no answer")
+)
+
+func newTable(t *testing.T, stored Record, policies ...Policy) *table {
+	stored.Name = "job"
+	tb := &table{T: t, stored: stored}
+	tb.Election = NewElection(Config{
+		ID: "ME", Identity: "me", Elector: All("job"), Timing: TimingFor(15 * time.Second), Policies: policies,
+	}, tb.clocks())
+	tb.step()
+	return tb
+}
+
+func heldBy(holder string, seconds int32) Record {
+	return Record{Version: 1, Spec: Spec{Holder: holder, Seconds: seconds, Acquired: StampOf(epoch), Renewed: StampOf(epoch)}}
+}
+
+func (tb *table) clocks() Now {
+	return Now{Mono: clock.Instant(time.Hour + tb.elapsed), Wall: epoch.Add(tb.elapsed)}
+}
+
+func (tb *table) step() {
+	requests, _ := tb.Advance(tb.clocks())
+	for _, req := range requests {
+		if req.Op == Watch {
+			tb.stream = &req
+		} else {
+			tb.out = &req
+		}
+	}
+}
+
+func (tb *table) at(elapsed time.Duration) {
+	tb.elapsed = elapsed
+	tb.step()
+}
+
+// commit has the server handle the request under way, and returns the sending of the reply.
+func (tb *table) commit(op Op) (reply func()) {
+	tb.Helper()
+	if tb.out == nil || tb.out.Op != op {
+		tb.Fatalf("at %v the request under way is %+v, want kind %d", tb.elapsed, tb.out, op)
+	}
+	req, err := *tb.out, error(nil)
+	if op == Write && req.Record.Version != tb.stored.Version {
+		err = ErrConflict
+	} else if op == Write {
+		version := tb.stored.Version + 100
+		tb.stored, tb.stored.Version = req.Record, version
+	}
+	record := tb.stored
+	return func() {
+		tb.out = nil
+		tb.Answer(tb.clocks(), req, record, err)
+		tb.step()
+	}
+}
+
+func (tb *table) serve(ops ...Op) {
+	tb.Helper()
+	for _, op := range ops {
+		tb.commit(op)()
+	}
+}
+
+func (tb *table) timeOut() {
+	req := *tb.out
+	tb.out = nil
+	tb.Answer(tb.clocks(), req, Record{}, errSilent)
+	tb.at(tb.elapsed + 100*time.Millisecond)
+}
+
+// edit is someone else's write, seen through the watch.
+func (tb *table) edit(change func(*Record)) {
+	tb.stored = tb.stored.edit()
+	change(&tb.stored)
+	tb.stored.Version++
+	tb.Report(tb.clocks(), *tb.stream, tb.stored)
+	tb.step()
+}
+
+func (tb *table) want(phase Phase, killAt time.Duration) {
+	tb.Helper()
+	status := tb.Status()
+	if got := status.KillAt.Sub(clock.Instant(time.Hour)); status.Phase != phase || killAt != 0 && got != killAt {
+		tb.Fatalf("at %v: phase %d with the kill at %v, want phase %d and %v", tb.elapsed, status.Phase, got, phase, killAt)
+	}
+}
+
+func (tb *table) wantNoWrite() {
+	tb.Helper()
+	for tb.out != nil {
+		tb.serve(Read)
+	}
+}
+
+func leading(t *testing.T) *table {
+	tb := newTable(t, Record{})
+	tb.serve(Read, Write)
+	tb.at(time.Second)
+	tb.want(Leading, 13*time.Second)
+	return tb
+}
+
+func TestTiming(t *testing.T) {
+	for lease, want := range map[time.Duration][3]time.Duration{
+		15 * time.Second: {13 * time.Second, 10 * time.Second, 2 * time.Second},
+		3 * time.Second:  {1800 * time.Millisecond, 1385 * time.Millisecond, 277 * time.Millisecond},
+	} {
+		if got := TimingFor(lease); [3]time.Duration{got.Kill(), got.Renew, got.Retry} != want {
+			t.Errorf("%v gives %+v and a kill at %v, want %v", lease, got, got.Kill(), want)
+		}
+	}
+}
+
+func TestARenewalCountsFromWhenItWasSent(t *testing.T) {
+	tb := leading(t)
+	tb.at(2 * time.Second)
+	reply := tb.commit(Write)
+	tb.at(5 * time.Second)
+	tb.want(Leading, 13*time.Second)
+	reply()
+	tb.want(Leading, 15*time.Second)
+}
+
+func TestAPassedDeadlineStaysPassed(t *testing.T) {
+	tb := leading(t)
+	tb.at(2 * time.Second)
+	reply := tb.commit(Write)
+	tb.elapsed = 11 * time.Second // Frozen, and on waking the reply comes first.
+	reply()
+	tb.want(Lost, 13*time.Second)
+}
+
+func TestAConflictMayHideOurOwnWrite(t *testing.T) {
+	tb := leading(t)
+	tb.at(2 * time.Second)
+	tb.commit(Write)
+	tb.at(6 * time.Second)
+	tb.timeOut()
+	tb.serve(Write, Read, Write)
+	tb.want(Leading, 19100*time.Millisecond)
+}
+
+func TestALateAcquisitionStartsNothing(t *testing.T) {
+	tb := newTable(t, Record{})
+	tb.serve(Read)
+	reply := tb.commit(Write)
+	tb.elapsed = 10 * time.Second
+	reply()
+	tb.want(Waiting, 0)
+	if tb.commit(Write); tb.stored.Spec.Holder != "" {
+		t.Fatalf("it should be released: %+v", tb.stored)
+	}
+}
+
+func TestASlowAcquisitionIsRenewedBeforeTheJobStarts(t *testing.T) {
+	tb := newTable(t, Record{})
+	tb.serve(Read)
+	reply := tb.commit(Write)
+	tb.elapsed = 9 * time.Second
+	reply()
+	tb.want(Waiting, 0)
+	tb.serve(Write)
+	tb.want(Leading, 22*time.Second)
+}
+
+func TestAWaiterCountsFromTheLastChangeOfSpec(t *testing.T) {
+	tb := newTable(t, heldBy("other", 60))
+	tb.serve(Read)
+	tb.at(10 * time.Second)
+	tb.edit(func(r *Record) { r.Spec.Renewed = 1 }) // An absurd wall time frees nothing.
+	tb.at(20 * time.Second)
+	tb.edit(func(r *Record) { r.Notes["other"] = "notes restart nothing" })
+	tb.at(70*time.Second - 1)
+	tb.wantNoWrite()
+	tb.at(70 * time.Second)
+	tb.serve(Write)
+	tb.want(Leading, 83*time.Second)
+}
+
+func TestAStaleReportIsIgnored(t *testing.T) {
+	stored := heldBy("other", 15)
+	stored.Version = 9
+	tb := newTable(t, stored)
+	tb.serve(Read)
+	tb.Report(tb.clocks(), *tb.stream, Record{Name: "job", Version: 8})
+	tb.step()
+	tb.wantNoWrite()
+}
+
+func TestAWaiterOutwaitsADeletion(t *testing.T) {
+	tb := newTable(t, heldBy("other", 15))
+	tb.serve(Read)
+	tb.at(5 * time.Second)
+	tb.stored = Record{Name: "job"}
+	tb.Report(tb.clocks(), *tb.stream, tb.stored)
+	tb.step()
+	tb.serve(Read)
+	tb.at(20*time.Second - 1)
+	tb.wantNoWrite()
+	tb.at(20 * time.Second)
+	tb.serve(Write)
+	tb.want(Leading, 0)
+}
+
+func TestTheSameIdentityWithAnotherSpecIsNotUs(t *testing.T) {
+	tb := leading(t)
+	tb.edit(func(r *Record) { r.Spec.Renewed += 5 }) // As client-go would, given our identity.
+	tb.want(Lost, time.Second)
+	tb.Leave(tb.clocks())
+	tb.step()
+	tb.want(Done, 0)
+	tb.wantNoWrite()
+}
+
+func TestAReleaseIsTriedOnlyUntilExpiry(t *testing.T) {
+	tb := leading(t)
+	tb.Leave(tb.clocks())
+	tb.step()
+	tb.timeOut()
+	tb.at(15*time.Second - 1)
+	tb.want(Leaving, 0)
+	tb.at(15 * time.Second)
+	if tb.want(Done, 0); !errors.Is(tb.Status().Err, ErrUnreleased) {
+		t.Fatalf("got %v", tb.Status().Err)
+	}
+}
+
+func TestAnAcquisitionThatStartedNothingLeavesNoKey(t *testing.T) {
+	tb := newTable(t, Record{}, Once("key", "me", RerunNever))
+	tb.serve(Read, Write)
+	tb.Leave(tb.clocks())
+	tb.step()
+	if tb.serve(Write); len(tb.stored.Keys()) != 0 {
+		t.Fatalf("got %+v", tb.stored.Keys())
+	}
+}
+
+func TestALeaseThatTheServerAssignsIsRefused(t *testing.T) {
+	tb := newTable(t, Record{Version: 1, Strategy: "OldestEmulationVersion"})
+	tb.serve(Read)
+	tb.want(Done, 0)
+	tb.wantNoWrite()
+}
+
+func TestAPauseDoublesUpToTenMinutes(t *testing.T) {
+	notes, wall := Notes{}, epoch
+	for _, want := range []int64{15, 30, 60, 120, 240, 480, 600, 600} {
+		noteFailure(notes, "2.0", 15*time.Second, wall)
+		got, _ := findFailure(readNote[failures](notes, failuresNote), storedPriority("v2"))
+		if wall = time.Unix(got.Until, 0); got.Seconds != want {
+			t.Fatalf("got %+v, want %d", got, want)
+		}
+	}
+	noteFailure(notes, "2.0", 15*time.Second, wall.Add(time.Hour))
+	if got, _ := findFailure(readNote[failures](notes, failuresNote), storedPriority("2")); got.Seconds != 15 {
+		t.Fatalf("after a quiet hour: %+v", got)
+	}
+}

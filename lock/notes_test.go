@@ -1,0 +1,125 @@
+package lock
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+)
+
+// format1 is a released format: add other samples beside it, and never change it.
+func format1(t testing.TB) Record {
+	data, err := os.ReadFile("testdata/format1.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := Record{Version: 1, Notes: Notes{}, Spec: Spec{Holder: "web-1", Seconds: 15, Acquired: 1798200000000001, Transitions: 7}}
+	for line := range strings.Lines(string(data)) {
+		name, text, _ := strings.Cut(strings.TrimSpace(line), " ")
+		r.Notes[NoteName(name)] = text
+	}
+	return r
+}
+
+func TestFormat1IsRead(t *testing.T) {
+	r := format1(t)
+	term, current := r.Term()
+	yield, asked := yieldAsked(Sight{Record: r, Term: term, Current: current})
+	failed, _ := findFailure(readNote[failures](r.Notes, failuresNote), storedPriority("2"))
+	got := []string{fmt.Sprint(term, current), fmt.Sprint(readNote[bid](r.Notes, bidNote)), fmt.Sprint(yield.Reason, " ", asked),
+		fmt.Sprint(failed), fmt.Sprint(r.Keys()), fmt.Sprint(r.Periods())}
+	want := []string{
+		"{1 IWSBFR6GLEHGGG7I.2 15 7 1798200000000001 false false v1.9.0 true {release 4.2 app web-1}} true",
+		"{1 Q2M7ZKXW4TNB6HCA v1.10.0 2000}",
+		"step-down true",
+		"{v2.0.0 30 1798200020}",
+		"[{v40 succeeded 0 1 1798100000 web-0_a } {v41 failed 3 2 1798190000 web-0_a } {v42 started 0 1 1798200000 web-1_k3x9qa IWSBFR6GLEHGGG7I.2}]",
+		"[{2026-12-25T00:00:00Z interrupted 143 1 1798156900 web-2_b }]",
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got\n%s", strings.Join(got, "\n"))
+	}
+}
+
+// runOnce takes the Lease, however long that takes, and leaves the outcome on it.
+func runOnce(t *testing.T, stored Record, outcome Outcome, policies ...Policy) Record {
+	tb := newTable(t, stored, policies...)
+	for steps := 0; tb.Status().Phase != Done; steps++ {
+		switch {
+		case steps > 50:
+			t.Fatalf("it never finished, with %+v", tb.stored)
+		case tb.out != nil:
+			tb.serve(tb.out.Op)
+		case tb.Status().Phase == Leading:
+			tb.Conclude(outcome)
+			tb.Leave(tb.clocks())
+			tb.step()
+		default:
+			tb.at(tb.elapsed + max(tb.seats[0].sight.Tenure, time.Second))
+		}
+	}
+	return tb.stored
+}
+
+func TestKeysOfANewerReleaseAreKept(t *testing.T) {
+	r := format1(t)
+	for _, name := range []NoteName{keysNote, failuresNote} {
+		r.Notes[name] = strings.NewReplacer(`"v":1`, `"v":2,"top":[1]`, `"tries"`, `"inner":"x","tries"`, `"pause"`, `"inner":"x","pause"`).Replace(r.Notes[name])
+	}
+	r.Notes[failuresNote] = strings.Replace(r.Notes[failuresNote], "1798200020", "1800000020", 1)
+	r = runOnce(t, r, Outcome{Result: Succeeded}, Once("v41", "me", RerunFailed))
+	for name, inner := range map[NoteName]int{keysNote: 3, failuresNote: 1} {
+		if note := r.Notes[name]; strings.Count(note, `"inner":"x"`) != inner || !strings.Contains(note, `"top":[1]`) || !strings.Contains(note, `"v":2`) {
+			t.Errorf("%s became %s", name, note)
+		}
+	}
+	if got := fmt.Sprint(r.Keys()[1].Result, " ", r.Keys()[2].Result, " ", r.Keys()[2].Tries); got != "interrupted succeeded 3" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestTheLeaseStaysUnder16KiB(t *testing.T) {
+	runs := 10_000
+	if testing.Short() { // As under the race detector, which makes this ten times slower.
+		runs = 200
+	}
+	var r Record
+	identity, largest := strings.Repeat("i", MaxIdentityLength), 0
+	for i := range runs {
+		policy := Once(fmt.Sprintf("%0*d", MaxKeyLength, i), identity, RerunNever)
+		if i%3 == 0 {
+			policy = OncePer(time.Second, epoch.Add(time.Duration(i)*time.Second), identity, RerunNever)
+		}
+		r = runOnce(t, r, Outcome{Result: Interrupted, Exit: 255, Faulty: true}, policy, Succession(storedPriority(fmt.Sprintf("%0*d", MaxPriorityLength, i))))
+		stored, _ := json.Marshal(r.Notes)
+		largest = max(largest, len(stored))
+	}
+	// The rest is a holder, a message, a bid and a request at their limits, and the server's own fields.
+	const rest = 2560
+	if t.Logf("the notes took at most %d bytes", largest); largest+rest > 16<<10 || len(r.Keys()) != RememberedKeys {
+		t.Errorf("%d bytes, %d keys", largest, len(r.Keys()))
+	}
+}
+
+func FuzzNotes(f *testing.F) {
+	sample := format1(f).Notes
+	f.Add(sample[termNote], sample[bidNote], sample[yieldNote], sample[failuresNote], sample[keysNote], int32(15))
+	f.Add(`{"nonce":"x","duration":-5}`, `{"priority":"9","pollMillis":9223372036854775807}`, `null`,
+		`{"priorities":[{"priority":"5","pause":-1,"until":-9223372036854775808},null]}`, `{"runs":[null,{"key":"k","result":"started"}]}`, int32(-1))
+	f.Add(`{"nonce":"x","RELEASED":false,"once":true}`, `[`, `7`, `{"priorities":7}`, `{"runs":[7]}`, int32(0))
+	f.Fuzz(func(t *testing.T, term, bid, yield, failed, runs string, seconds int32) {
+		r := heldBy("other", seconds)
+		r.Notes = Notes{termNote: term, bidNote: bid, yieldNote: yield, failuresNote: failed, keysNote: runs, periodsNote: runs}
+		key := fmt.Sprint(len(runs), "-", strings.Repeat("k", len(runs))) // Longer than any key in the note.
+		// No note can keep a dead holder's Lease from being taken, recorded on and released.
+		r = runOnce(t, r, Outcome{Result: Failed, Exit: 3, Faulty: true},
+			Once(key, "me", RerunNever), Preempt(storedPriority("5"), 0), Succession(storedPriority("5")))
+		keys := r.Keys()
+		if r.Tenure(time.Second) != 0 || len(keys) == 0 || keys[len(keys)-1].Key != key || keys[len(keys)-1].Exit != 3 {
+			t.Fatalf("got %+v", r)
+		}
+	})
+}

@@ -1,0 +1,169 @@
+// Package storetest holds the tests that every [lock.Store] must pass.
+package storetest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"leaderexec/lock"
+)
+
+// A Subject is an empty Store, and a way to delete from it behind its back.
+type Subject struct {
+	lock.Store
+	Delete func(name string) error
+}
+
+type suite struct {
+	*testing.T
+	Subject
+}
+
+// Run runs each test on a Subject of its own.
+func Run(t *testing.T, open func(*testing.T) Subject) {
+	for name, test := range map[string]func(suite){
+		"round trip": roundTrip, "conflicts": conflicts, "deletion": deletion, "contention": contention, "watch": watch, "list": list,
+	} {
+		t.Run(name, func(t *testing.T) { test(suite{t, open(t)}) })
+	}
+}
+
+var held = lock.Spec{Holder: "a \"é\"\n", Seconds: 15, Acquired: 1_800_000_000_000_001, Renewed: 1_800_000_002_000_002, Transitions: 3}
+
+func (s suite) ok(record lock.Record, err error) lock.Record {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+	return record
+}
+
+func (s suite) create(name string) lock.Record {
+	s.Helper()
+	return s.ok(s.Swap(s.Context(), lock.Record{Name: name, Spec: held, Notes: lock.Notes{"one": "{}", "two": "<&>"}}))
+}
+
+func (s suite) renew(record lock.Record) (lock.Record, error) {
+	record.Spec.Renewed++
+	return s.Swap(s.Context(), record)
+}
+
+func (s suite) wantConflict(what string, _ lock.Record, err error) {
+	s.Helper()
+	if !errors.Is(err, lock.ErrConflict) {
+		s.Errorf("%s: got %v, want a conflict", what, err)
+	}
+}
+
+func roundTrip(s suite) {
+	if missing := s.ok(s.Get(s.Context(), "job")); missing.Exists() || missing.Name != "job" {
+		s.Fatalf("a missing Lease reads as %+v", missing)
+	}
+	created, read := s.create("job"), s.ok(s.Get(s.Context(), "job"))
+	if read.Spec != held || !read.Exists() || read.Version != created.Version || !maps.Equal(read.Notes, lock.Notes{"one": "{}", "two": "<&>"}) {
+		s.Fatalf("wrote %+v, read %+v", created, read)
+	}
+	read.Spec.Holder, read.Notes = "", lock.Notes{"one": "[]"}
+	if next := s.ok(s.Swap(s.Context(), read)); next.Version <= read.Version || next.Spec != read.Spec || !maps.Equal(next.Notes, read.Notes) {
+		s.Fatalf("wrote %+v, got %+v", read, next)
+	}
+}
+
+func conflicts(s suite) {
+	first := s.create("job")
+	second := s.ok(s.renew(first))
+	record, err := s.renew(first)
+	s.wantConflict("writing on an old version", record, err)
+	record, err = s.Swap(s.Context(), lock.Record{Name: "job", Spec: held})
+	s.wantConflict("creating what exists", record, err)
+	if now := s.ok(s.Get(s.Context(), "job")); now.Version != second.Version {
+		s.Errorf("a failed write changed the Lease: %+v", now)
+	}
+}
+
+func deletion(s suite) {
+	before := s.create("job")
+	s.ok(before, s.Delete("job"))
+	record, err := s.renew(before)
+	s.wantConflict("writing on a deleted Lease", record, err)
+	again := before
+	again.Version, again.UID = 0, ""
+	if again = s.ok(s.renew(again)); again.Version <= before.Version || !maps.Equal(again.Notes, before.Notes) {
+		s.Errorf("%+v came back as %+v", before, again)
+	}
+}
+
+// contention counts in the Lease: a lost update would leave the count short.
+func contention(s suite) {
+	const writers, each = 8, 25
+	s.create("job")
+	var all sync.WaitGroup
+	for range writers {
+		all.Go(func() {
+			for done := 0; done < each; {
+				record, err := s.Get(s.Context(), "job")
+				if record.Spec.Transitions++; err == nil {
+					_, err = s.Swap(s.Context(), record)
+				}
+				if err == nil {
+					done++
+				} else if !errors.Is(err, lock.ErrConflict) {
+					s.Error(err)
+					return
+				}
+			}
+		})
+	}
+	all.Wait()
+	if got := s.ok(s.Get(s.Context(), "job")).Spec.Transitions - held.Transitions; got != writers*each {
+		s.Errorf("%d writes succeeded, but the count rose by %d", writers*each, got)
+	}
+}
+
+func watch(s suite) {
+	ctx, cancel := context.WithTimeout(s.Context(), time.Minute)
+	defer cancel()
+	latest := s.create("job")
+	reports, ended := make(chan lock.Record, 64), make(chan error, 1)
+	go func() { ended <- s.Watch(ctx, "job", func(r lock.Record) { reports <- r }) }()
+	await := func(version uint64) {
+		for {
+			select {
+			case r := <-reports:
+				if r.Name != "job" {
+					s.Fatalf("got a report on %q", r.Name)
+				} else if r.Version == version {
+					return
+				}
+			case err := <-ended:
+				s.Fatalf("the watch ended before version %d: %v", version, err)
+			}
+		}
+	}
+	await(latest.Version)
+	s.create("other")
+	await(s.ok(s.renew(latest)).Version)
+	s.ok(latest, s.Delete("job"))
+	await(0)
+	await(s.create("job").Version)
+	cancel()
+	<-ended
+}
+
+func list(s suite) {
+	want := []string{"a", "a-b", "a.b", "b"}
+	for _, name := range slices.Backward(want) {
+		s.create(name)
+	}
+	var got []string
+	s.ok(lock.Record{}, s.List(s.Context(), func(r lock.Record) { got = append(got, r.Name) }))
+	if fmt.Sprint(got) != fmt.Sprint(want) {
+		s.Errorf("got %v, want %v", got, want)
+	}
+}
