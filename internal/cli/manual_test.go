@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+)
+
+var update = flag.Bool("update", false, "rewrite the reference and the manual page from the flag definitions")
+
+func reference() string {
+	out := "# Reference\n\nThis page is the output of `--help`. To rewrite it, and [the manual page](leaderexec.1):\n`go test ./internal/cli -update`.\n"
+	for _, c := range append([]*command{runCommand()}, subcommands()...) {
+		out += fmt.Sprintf("\n## %s\n\n```text\n%s```\n", c.title(), c.help())
+	}
+	return out
+}
+
+func manualPage() string {
+	roff := func(text string) string {
+		return `\&` + strings.NewReplacer(`\`, `\e`, "-", `\-`, "\n", "\n\\&").Replace(text)
+	}
+	root := runCommand()
+	var out strings.Builder
+	fmt.Fprintf(&out, ".TH LEADEREXEC 1\n.SH NAME\nleaderexec \\- %s\n.SH SYNOPSIS\n.B leaderexec\n%s\n.SH DESCRIPTION\n%s\n.PP\n%s\n",
+		root.summary, roff("[flags] "+root.operands), roff(root.details), roff(conventions))
+	list := func(rows []definition) {
+		for _, row := range rows {
+			fmt.Fprintf(&out, ".TP\n\\fB%s\\fR\n%s\n", roff(row.term), roff(row.meaning))
+		}
+	}
+	seen := map[string]bool{}
+	for _, c := range append([]*command{root}, subcommands()...) {
+		for _, s := range c.sections() {
+			if !seen[s.title] {
+				seen[s.title] = true
+				fmt.Fprintf(&out, ".SH %s\n", strings.ToUpper(strings.TrimPrefix(c.name+": "+s.title, ": ")))
+				list(s.rows)
+			}
+		}
+	}
+	out.WriteString(".SH EXAMPLES\n")
+	for line := range strings.SplitSeq(root.examples, "\n") {
+		example, meaning, _ := strings.Cut(strings.TrimSpace(line), "  ")
+		list([]definition{{example, strings.TrimSpace(meaning)}})
+	}
+	return out.String()
+}
+
+func TestTheReferenceIsTheHelp(t *testing.T) {
+	for path, want := range map[string]string{"../../docs/reference.md": reference(), "../../docs/leaderexec.1": manualPage()} {
+		if *update {
+			if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got, err := os.ReadFile(path); err != nil || string(got) != want {
+			t.Errorf("%s is out of date; run: go test ./internal/cli -update", path)
+		}
+	}
+}

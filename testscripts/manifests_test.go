@@ -1,0 +1,134 @@
+package testscripts
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	authentication "k8s.io/api/authentication/v1"
+	core "k8s.io/api/core/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func manifestPath(name string) string {
+	return must(filepath.Abs("../docs/manifests/" + name + ".yaml"))
+}
+
+// A workload starts the leaderexec of an applied manifest as its pods would, with a witness for the job.
+type workload func(pod, job string) *candidate
+
+func (s *scene) apply(manifest, name string) workload {
+	s.run(0, "kubectl", "apply", "--validate=strict", "-f", manifestPath(manifest))
+	var spec core.PodSpec
+	if manifest == "cronjob" {
+		spec = must(s.server.Client.BatchV1().CronJobs(s.namespace).Get(s.Context(), name, meta.GetOptions{})).Spec.JobTemplate.Spec.Template.Spec
+	} else {
+		spec = must(s.server.Client.AppsV1().Deployments(s.namespace).Get(s.Context(), name, meta.GetOptions{})).Spec.Template.Spec
+	}
+	containers := slices.Concat(spec.InitContainers, spec.Containers)
+	install, wrapped := containers[0].Args, containers[1]
+	s.run(0, filepath.Join(static, "leaderexec"), install[0], s.dir+install[1])
+
+	// Nothing of the manifest's may listen or knock outside the test.
+	healthy := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	s.Cleanup(healthy.Close)
+	replacements := []string{"=:9090", "=127.0.0.1:0", "http://localhost:8080", healthy.URL}
+	for _, variable := range wrapped.Env {
+		replacements = append(replacements, "$("+variable.Name+")", variable.Value)
+	}
+	flags := strings.NewReplacer(replacements...).Replace(strings.Join(wrapped.Command[1:slices.Index(wrapped.Command, "--")], " "))
+
+	rules := must(s.server.Client.RbacV1().Roles(s.namespace).Get(s.Context(), "leaderexec-"+name, meta.GetOptions{})).Rules
+	if printed := s.printedRules(flags); !reflect.DeepEqual(rules, printed) {
+		s.Fatalf("the Role has %+v, but rbac prints %+v", rules, printed)
+	}
+	s.awaitRight(spec.ServiceAccountName, rules[0])
+	via := s.withToken(must(s.server.Client.CoreV1().ServiceAccounts(s.namespace).
+		CreateToken(s.Context(), spec.ServiceAccountName, &authentication.TokenRequest{}, meta.CreateOptions{})).Status.Token)
+	return func(pod, job string) *candidate {
+		s.pod(pod, map[string]string{"app": name})
+		c := s.launch(pod, s.command(append([]string{s.dir + wrapped.Command[0]}, s.words(pod, flags+via+" --pod-name="+pod, job)[1:]...)...))
+		for _, probe := range []*core.Probe{wrapped.LivenessProbe, wrapped.ReadinessProbe} {
+			if probe != nil {
+				c.awaitStatus(probe.HTTPGet.Path, http.StatusOK)
+			}
+		}
+		return c
+	}
+}
+
+func TestDeploymentManifest(t *testing.T) {
+	s := newScene(t)
+	start := s.apply("deployment", "scheduler")
+	a := start("a", "")
+	a.awaitJob()
+	b := start("b", "")
+	b.neverStarted()
+	a.Signal(syscall.SIGTERM)
+	b.awaitJob()
+}
+
+func TestActivePassiveManifest(t *testing.T) {
+	s := newScene(t)
+	start := s.apply("active-passive", "gateway")
+	selector := meta.FormatLabelSelector(&meta.LabelSelector{
+		MatchLabels: must(s.server.Client.CoreV1().Services(s.namespace).Get(s.Context(), "gateway", meta.GetOptions{})).Spec.Selector,
+	})
+	a := start("a", "")
+	a.awaitJob()
+	start("b", "")
+	s.awaitLabelled(selector, "a")
+	a.Signal(syscall.SIGTERM)
+	s.awaitLabelled(selector, "b")
+}
+
+func TestMigrationManifest(t *testing.T) {
+	s := newScene(t)
+	start := s.apply("migration", "shop")
+	for _, c := range []*candidate{start("a", "-for=1s"), start("b", "-for=1s"), start("c", "-for=1s")} {
+		c.awaitExit(0)
+	}
+	if len(s.order()) != 1 {
+		s.Fatalf("it ran on %q", s.order())
+	}
+}
+
+func TestCronJobManifest(t *testing.T) {
+	s := newScene(t)
+	start := s.apply("cronjob", "backup")
+	manual := s.leader("manual", longLease+" --lease=backup", "")
+	start("skipped", "").awaitExit(0)
+	manual.Signal(syscall.SIGTERM)
+	manual.awaitExit(0)
+	if start("next", "-for=0").awaitExit(0); s.order() != "manual next" {
+		s.Fatalf("it ran on %q", s.order())
+	}
+}
+
+func TestFlowSchemaManifest(t *testing.T) {
+	s := newScene(t)
+	apply := []string{"kubectl", "apply", "--validate=strict", "--dry-run=server", "-f", manifestPath("flowschema")}
+	if minor := must(strconv.Atoi(must(s.server.Client.ServerVersion()).Minor)); minor < 29 {
+		s.wantIn(s.run(1, apply...), `no matches for kind "FlowSchema"`)
+		return
+	}
+	s.run(0, apply...)
+	s.run(0, "kubectl", "get", "prioritylevelconfiguration", "leader-election")
+}
+
+func TestAlertRules(t *testing.T) {
+	s := newScene(t)
+	s.run(0, "promtool", "test", "rules", must(filepath.Abs("testdata/alerts_test.yaml")))
+	a := s.leader("a", longLease+listening, "")
+	for _, metric := range regexp.MustCompile(`leaderexec_\w+`).FindAllString(string(must(os.ReadFile("../docs/alerts.yaml"))), -1) {
+		a.awaitStatus("/metrics", http.StatusOK, "\n"+metric+" ")
+	}
+}

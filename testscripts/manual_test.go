@@ -1,0 +1,76 @@
+package testscripts
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// standIns play the user's programs in the manual's examples.
+var standIns = map[string]string{
+	"server":  `echo "$LEADER_IDENTITY is serving"; exec sleep 600`,
+	"migrate": `echo migrating`,
+	"backup":  `echo backing up`,
+	"deploy":  `echo deploying; exec sleep 600`,
+	"notify":  `echo "notify: $*"`,
+}
+
+func pages() []string { return append(must(filepath.Glob("../docs/*.md")), "../README.md") }
+
+// TestTheManual types each console example into a shell. After each command
+// it waits for the lines shown below it, in which "…" stands for anything.
+func TestTheManual(t *testing.T) {
+	t.Parallel()
+	examples := 0
+	for _, page := range pages() {
+		for i, block := range regexp.MustCompile("(?s)```console\n\\$ (.*?)```").FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
+			examples++
+			t.Run(fmt.Sprint(filepath.Base(page), "#", i+1), func(t *testing.T) { newScene(t).follow(strings.Split(block[1], "\n$ ")) })
+		}
+	}
+	if examples < 10 {
+		t.Fatalf("found only %d examples", examples)
+	}
+}
+
+func (s *scene) follow(steps []string) {
+	for name, script := range standIns {
+		s.write(name, "#!/bin/sh\n"+script+"\n")
+	}
+	cmd := s.command("bash")
+	keyboard := must(cmd.StdinPipe())
+	shell := s.launch("shell", cmd)
+	must(io.WriteString(keyboard, "PATH=$PWD:$PATH; trap 'jobs -p | xargs -r kill; wait' EXIT\n"))
+	defer shell.Wait()
+	defer keyboard.Close()
+	for i, step := range steps {
+		// A command goes on past a backslash, and through a here-document.
+		command := regexp.MustCompile(`(?s)\A[^\n]*<<'EOF'\n.*?\nEOF|\A(?:[^\n]*\\\n)*[^\n]*`).FindString(step)
+		shown, done := len(shell.log()), fmt.Sprintf("step %d gave ", i)
+		must(fmt.Fprintf(keyboard, "%s\necho \"%s$?\"\n", command, done))
+		shell.awaitLog(done)
+		s.wantIn(shell.log(), done+"0\n")
+		for line := range strings.Lines(strings.TrimSpace(step[len(command):])) {
+			pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.Join(strings.Fields(line), " ")), "…", ".*")
+			expected := regexp.MustCompile("(?m)^ *" + strings.ReplaceAll(pattern, " ", " +") + "$")
+			s.await(fmt.Sprintf("%q prints %q", command, line), func() bool { return expected.MatchString(shell.log()[shown:]) })
+		}
+	}
+}
+
+func TestTheManualsLinks(t *testing.T) {
+	for _, page := range pages() {
+		for _, link := range regexp.MustCompile(`\]\(([^)#:]+)(?:#([^)]+))?\)`).FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
+			path := filepath.Join(filepath.Dir(page), link[1])
+			if _, err := os.Stat(path); err != nil {
+				t.Errorf("%s: %v", page, err)
+			} else if link[2] != "" && !strings.Contains(strings.ToLower(string(must(os.ReadFile(path)))), "# "+strings.ReplaceAll(link[2], "-", " ")+"\n") {
+				t.Errorf("%s: %s has no section %q", page, link[1], link[2])
+			}
+		}
+	}
+}
