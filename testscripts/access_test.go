@@ -2,6 +2,7 @@ package testscripts
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -44,7 +45,7 @@ func (s *scene) awaitRight(account string, rule rbac.PolicyRule) {
 				User: "system:serviceaccount:" + s.namespace + ":" + account,
 				ResourceAttributes: &authorization.ResourceAttributes{
 					Namespace: s.namespace, Verb: rule.Verbs[0], Group: rule.APIGroups[0], Resource: rule.Resources[0],
-					Name: append(rule.ResourceNames, "")[0], //nolint:gocritic // The first name, or none.
+					Name: cmp.Or(rule.ResourceNames...),
 				},
 			},
 		}, meta.CreateOptions{})).Status.Allowed

@@ -58,7 +58,7 @@ func TestRerunIf(t *testing.T) {
 			proxy, via := s.proxy()
 			writes, reached, killed := 0, make(chan struct{}), make(chan struct{})
 			var mu sync.Mutex
-			proxy.Tamper(func(w http.ResponseWriter, r *http.Request, real http.Handler) {
+			proxy.Tamper(func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
 				mu.Lock()
 				if r.Method == http.MethodPut {
 					writes++
@@ -69,10 +69,10 @@ func TestRerunIf(t *testing.T) {
 				case r.URL.Query().Has("watch"):
 					<-r.Context().Done()
 				case !fatal:
-					real.ServeHTTP(w, r)
+					upstream.ServeHTTP(w, r)
 				default:
 					if commits {
-						real.ServeHTTP(discarded(), detach(r))
+						upstream.ServeHTTP(discarded(), detach(r))
 					}
 					close(reached)
 					<-killed

@@ -73,7 +73,8 @@ func TestRoutes(t *testing.T) {
 	if _, body := a.get("/metrics"); strings.Contains(body, "failures_total 0\n") || strings.Contains(body, "duration_seconds_count 0\n") {
 		s.Fatalf("renewals were not counted:\n%s", body)
 	}
-	response := must(http.Post("http://"+b.address()+"/leader", "text/plain", nil))
+	response, err := http.Post("http://"+b.address()+"/leader", "text/plain", nil)
+	s.check(err)
 	if s.check(response.Body.Close()); response.StatusCode != http.StatusMethodNotAllowed {
 		s.Fatalf("POST gave %s", response.Status)
 	}
@@ -176,14 +177,14 @@ func TestLabelAndEventFailuresAreRetriedAndDelayNothing(t *testing.T) {
 	proxy, via := s.proxy()
 	var failures atomic.Int32
 	var hang atomic.Bool
-	proxy.Tamper(func(w http.ResponseWriter, r *http.Request, real http.Handler) {
+	proxy.Tamper(func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
 		switch isCore := strings.HasPrefix(r.URL.Path, "/api/"); {
 		case isCore && hang.Load():
 			<-r.Context().Done()
 		case isCore && failures.Add(1) <= 6:
 			http.Error(w, "try later", http.StatusServiceUnavailable)
 		default:
-			real.ServeHTTP(w, r)
+			upstream.ServeHTTP(w, r)
 		}
 	})
 	a := s.leader("a", longLease+via+" --events --label-pod=role=leader --pod-name=a", "")

@@ -266,7 +266,7 @@ func TestTermWhileTheAcquisitionIsInFlight(t *testing.T) {
 			proxy, via := s.proxy()
 			var first sync.Once
 			inFlight, proceed, delivered := make(chan struct{}), make(chan struct{}), make(chan struct{})
-			proxy.Tamper(func(w http.ResponseWriter, r *http.Request, real http.Handler) {
+			proxy.Tamper(func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
 				if r.URL.Query().Has("watch") {
 					<-r.Context().Done() // Nothing but the reply can tell it that it has acquired.
 					return
@@ -276,18 +276,18 @@ func TestTermWhileTheAcquisitionIsInFlight(t *testing.T) {
 					first.Do(func() { held = true })
 				}
 				if !held {
-					real.ServeHTTP(w, r)
+					upstream.ServeHTTP(w, r)
 					return
 				}
 				defer close(delivered)
 				request := detach(r)
 				if fate == "committed but unanswered" {
-					real.ServeHTTP(discarded(), request)
+					upstream.ServeHTTP(discarded(), request)
 				}
 				close(inFlight)
 				<-proceed
 				if fate != "committed but unanswered" {
-					real.ServeHTTP(w, request)
+					upstream.ServeHTTP(w, request)
 				}
 			})
 			a := s.start("a", longLease+via, "")

@@ -43,13 +43,13 @@ func TestOneRenewalHangs(t *testing.T) {
 			proxy, via := s.proxy()
 			a := s.leader("a", brisk+via, "")
 			var hung atomic.Bool
-			proxy.Tamper(func(w http.ResponseWriter, r *http.Request, real http.Handler) {
+			proxy.Tamper(func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
 				if r.Method != http.MethodPut || hung.Swap(true) {
-					real.ServeHTTP(w, r)
+					upstream.ServeHTTP(w, r)
 					return
 				}
 				if request := detach(r); commits {
-					real.ServeHTTP(discarded(), request)
+					upstream.ServeHTTP(discarded(), request)
 				}
 				<-r.Context().Done()
 			})
@@ -84,9 +84,9 @@ func TestTooManyRequests(t *testing.T) {
 	a := s.leader("a", brisk+via, "")
 	var refused atomic.Int32
 	until := sync.OnceValue(func() time.Time { return time.Now().Add(3 * time.Second) })
-	proxy.Tamper(func(w http.ResponseWriter, r *http.Request, real http.Handler) {
+	proxy.Tamper(func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
 		if r.Method != http.MethodPut || time.Now().After(until()) {
-			real.ServeHTTP(w, r)
+			upstream.ServeHTTP(w, r)
 			return
 		}
 		refused.Add(1)
@@ -123,13 +123,13 @@ func TestARotatedToken(t *testing.T) {
 		valid.Store("Bearer " + token)
 	}
 	rotate("first-secret")
-	proxy.Tamper(func(w http.ResponseWriter, r *http.Request, real http.Handler) {
+	proxy.Tamper(func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
 		if r.Header.Get("Authorization") != valid.Load() {
 			http.Error(w, "Unauthorized", http.StatusUnauthorized)
 			return
 		}
 		r.Header.Del("Authorization")
-		real.ServeHTTP(w, r)
+		upstream.ServeHTTP(w, r)
 	})
 	access := proxy.Access("")
 	access.User = &api.AuthInfo{TokenFile: s.path("token")}
@@ -223,11 +223,11 @@ func TestARightThatIsWithdrawnIsRetried(t *testing.T) {
 	proxy, via := s.proxy()
 	a := s.leader("a", longLease+via, "")
 	var refused atomic.Int32
-	proxy.Tamper(func(w http.ResponseWriter, r *http.Request, real http.Handler) {
+	proxy.Tamper(func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
 		if refused.Add(1) <= 3 {
 			http.Error(w, "Forbidden", http.StatusForbidden)
 		} else {
-			real.ServeHTTP(w, r)
+			upstream.ServeHTTP(w, r)
 		}
 	})
 	a.awaitLog("access denied")

@@ -176,7 +176,7 @@ func (m *machine) transit(reply bool) (delay time.Duration, lost bool) {
 		return 0, true
 	case m.now < m.slowUntil && reply:
 		delay += m.upTo(m.timing.Renew / 2)
-	case m.chance(m.loss):
+	case m.chance(m.loss / 2):
 		delay += m.upTo(2 * m.timing.Lease)
 	}
 	return delay, false

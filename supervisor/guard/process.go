@@ -230,7 +230,7 @@ func (k *keeper) reap() {
 	for range 4096 {
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WUNTRACED, nil)
-		if childless = err == syscall.ECHILD; pid <= 0 { //nolint:errorlint // A bare errno.
+		if childless = err == syscall.ECHILD; pid <= 0 {
 			break
 		}
 		switch {

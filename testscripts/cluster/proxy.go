@@ -21,8 +21,8 @@ type Proxy struct {
 	tamper   atomic.Pointer[Tamper]
 }
 
-// A Tamper handles a request in the Proxy's place, and may pass it on to real.
-type Tamper func(w http.ResponseWriter, r *http.Request, real http.Handler)
+// A Tamper handles a request in the Proxy's place, and may pass it on upstream.
+type Tamper func(w http.ResponseWriter, r *http.Request, upstream http.Handler)
 
 // NewProxy listens on loopback.
 func (c *Cluster) NewProxy() (*Proxy, error) {
