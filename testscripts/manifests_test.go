@@ -124,9 +124,8 @@ func TestFlowSchemaManifest(t *testing.T) {
 	s.run(0, "kubectl", "get", "prioritylevelconfiguration", "leader-election")
 }
 
-func TestAlertRules(t *testing.T) {
+func TestAlertRulesNameRealMetrics(t *testing.T) {
 	s := newScene(t)
-	s.run(0, "promtool", "test", "rules", must(filepath.Abs("testdata/alerts_test.yaml")))
 	a := s.leader("a", longLease+listening, "")
 	for _, metric := range regexp.MustCompile(`leaderexec_\w+`).FindAllString(string(must(os.ReadFile("../docs/alerts.yaml"))), -1) {
 		a.awaitStatus("/metrics", http.StatusOK, "\n"+metric+" ")

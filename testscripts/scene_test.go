@@ -160,7 +160,9 @@ func (s *scene) launch(name string, cmd *exec.Cmd) *candidate {
 		defer log.Close()
 		cmd.Stdout, cmd.Stderr = log, log
 	}
-	c := &candidate{Process: must(rig.Launch(cmd)), scene: s, name: name}
+	process, err := rig.Launch(cmd)
+	s.check(err)
+	c := &candidate{Process: process, scene: s, name: name}
 	s.candidates = append(s.candidates, c)
 	return c
 }

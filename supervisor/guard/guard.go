@@ -82,12 +82,13 @@ type Guard struct {
 	outbox            []byte
 	killAt, graceEnds clock.Instant
 	commands          []int
-	occupied          bool
-	reaped            bool
+	// forking is set from an order to run until its answer; only then is commands complete.
+	forking bool
+	reaped  bool
 }
 
-// forking keeps one guard's socket from leaking into another.
-var forking sync.Mutex
+// oneFork keeps one guard's socket from leaking into another.
+var oneFork sync.Mutex
 
 // Start starts a guard, without waiting for it to be ready.
 func Start(options Options) (*Guard, error) {
@@ -120,8 +121,8 @@ func Start(options Options) (*Guard, error) {
 }
 
 func fork(output *os.File) (pid int, socket *os.File, err error) {
-	forking.Lock()
-	defer forking.Unlock()
+	oneFork.Lock()
+	defer oneFork.Unlock()
 	syscall.ForkLock.RLock()
 	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	if err == nil {
@@ -158,7 +159,7 @@ func (g *Guard) Events() <-chan Event { return g.events }
 
 // Run starts a command. Earlier ones must have exited, but their descendants may live on.
 func (g *Guard) Run(c Command) {
-	g.change(func() { g.occupied = true })
+	g.change(func() { g.forking = true })
 	g.send(message{kind: orderRun, path: c.Path, args: c.Args, env: c.Env, a: int64(c.Streams), b: int64(c.Placement)})
 }
 
@@ -177,7 +178,7 @@ func (g *Guard) Stop(grace time.Duration) {
 	at := clock.Now().Add(grace)
 	g.send(message{kind: orderStop, a: int64(at)})
 	g.change(func() {
-		if g.occupied {
+		if g.occupied() {
 			g.graceEnds = min(g.graceEnds, at)
 		}
 	})
@@ -189,6 +190,8 @@ func (g *Guard) Dismiss() <-chan struct{} {
 	g.change(func() { g.killAt = 0 })
 	return g.dead
 }
+
+func (g *Guard) occupied() bool { return g.forking || len(g.commands) > 0 }
 
 func (g *Guard) change(edit func()) {
 	g.mu.Lock()
@@ -242,10 +245,10 @@ func (g *Guard) read() {
 func (g *Guard) hear(report message) Event {
 	switch report.kind {
 	case reportStarted:
-		g.change(func() { g.commands, g.occupied = append(g.commands, int(report.a)), true })
+		g.change(func() { g.commands, g.forking = append(g.commands, int(report.a)), false })
 		return Event{Kind: Started}
 	case reportRefused:
-		g.change(func() { g.occupied = len(g.commands) > 0 })
+		g.change(func() { g.forking = false })
 		if report.a == 0 {
 			return Event{Kind: Refused, Err: ErrOverdue}
 		}
@@ -257,7 +260,7 @@ func (g *Guard) hear(report message) Event {
 		}
 		return Event{Kind: Exited, Status: status.ExitStatus(), Asked: report.b == 1}
 	case reportEmpty:
-		g.change(func() { g.commands, g.occupied, g.graceEnds = nil, false, clock.Never })
+		g.change(func() { g.commands, g.graceEnds = nil, clock.Never })
 		return Event{Kind: Empty}
 	default:
 		return Event{Kind: Overdue}

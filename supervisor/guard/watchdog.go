@@ -21,7 +21,7 @@ func (g *Guard) watchdog(alarm *clock.Alarm) {
 		g.mu.Lock()
 		at, now := min(g.killAt, g.graceEnds), clock.Now()
 		switch {
-		case !g.occupied || g.reaped:
+		case !g.occupied() || g.reaped:
 			at, sweeps = clock.Never, 0
 		case now >= at:
 			sweeps++

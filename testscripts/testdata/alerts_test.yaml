@@ -1,3 +1,4 @@
+# After changing the rules: promtool test rules testscripts/testdata/alerts_test.yaml
 rule_files: [../../docs/alerts.yaml]
 tests:
   - interval: 1m
