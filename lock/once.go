@@ -113,7 +113,7 @@ func (o oncePer) Decide(v View) Verdict {
 		verdict.AskAgain = v.Now.Mono.Add(left)
 	case v.Trouble != nil:
 		return outlast(v, 0)
-	case v.Waited || -left > v.Timing.Lease:
+	case v.Waited || v.Now.Mono.Sub(v.Began) >= v.Timing.Lease:
 		// Only a wait is cut short: a start in the period's last moment still runs.
 		return Verdict{GiveUp: fmt.Errorf("%w: the period from %s ended while waiting for Lease %q", ErrBusy, o.key, v.Name)}
 	}

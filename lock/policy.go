@@ -24,8 +24,8 @@ type Verdict struct {
 	Amend func(*Record)
 	// Refresh asks for a read in place of an acquisition.
 	Refresh bool
-	// Final keeps the later policies from being asked.
-	Final bool
+	// Abstain keeps the later policies from writing. They may still give up.
+	Abstain bool
 	// GiveUp ends the Election with this error.
 	GiveUp error
 }
@@ -75,13 +75,15 @@ func consult(policies []Policy, view View) Verdict {
 				merged.AskAgain = min(merged.AskAgain, at)
 			}
 		}
-		if first, second := merged.Amend, verdict.Amend; first == nil {
+		switch first, second := merged.Amend, verdict.Amend; {
+		case second == nil || merged.Abstain:
+		case first == nil:
 			merged.Amend = second
-		} else if second != nil {
+		default:
 			merged.Amend = func(r *Record) { first(r); second(r) }
 		}
-		if verdict.Final {
-			break
+		if verdict.Abstain {
+			merged.Abstain, view.Waited = true, true
 		}
 	}
 	return merged
@@ -96,5 +98,5 @@ type holdBack struct {
 }
 
 func (h holdBack) Decide(v View) Verdict {
-	return Verdict{NotBefore: h.until, Final: v.Now.Mono < h.until}
+	return Verdict{NotBefore: h.until, Abstain: v.Now.Mono < h.until}
 }

@@ -44,6 +44,18 @@ func Subscribe() *Subscription {
 	return s
 }
 
+// Settle returns once the signals that were already sent to this process are in C.
+// When all processes of a service are signalled, the job's exit can overtake our own TERM.
+func (*Subscription) Settle() {
+	// The kernel and the runtime both hand over lower numbers first.
+	marker := make(chan os.Signal, 1)
+	signal.Notify(marker, syscall.SIGCHLD)
+	defer signal.Stop(marker) // This waits for handlers that are under way, too.
+	if syscall.Kill(os.Getpid(), syscall.SIGCHLD) == nil {
+		<-marker
+	}
+}
+
 // Catchable lists the signals that come from outside and that a Go program can
 // catch. CHLD is about our own children, and the runtime uses URG and PROF.
 func Catchable() []syscall.Signal {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"leaderexec/lock"
 	"leaderexec/supervisor/guard"
 )
 
@@ -19,6 +20,8 @@ type aside struct {
 	output *os.File
 	// limit bounds everything; grace is for what the program leaves behind.
 	limit, grace time.Duration
+	// term, if set, is whose kill deadline applies as well.
+	term *lock.Campaign
 }
 
 // runAside returns when all of the program's processes are gone.
@@ -28,6 +31,15 @@ func (p *Plan) runAside(ctx context.Context, a aside) error {
 		return err
 	}
 	defer func() { <-g.Dismiss() }()
+	var renewed <-chan struct{}
+	follow := func() {
+		var status lock.Status
+		status, renewed = a.term.Status()
+		g.Extend(status.KillAt, status.KillAt)
+	}
+	if a.term != nil {
+		follow()
+	}
 	g.Run(guard.Command{Path: a.program.Path, Args: a.program.Args, Env: a.env, Streams: guard.HookStreams})
 	timeout := time.NewTimer(a.limit)
 	defer timeout.Stop()
@@ -36,6 +48,8 @@ func (p *Plan) runAside(ctx context.Context, a aside) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
+		case <-renewed:
+			follow()
 		case <-timeout.C:
 			ran.timedOut = !ran.exited
 			return ran.failure(a.limit)

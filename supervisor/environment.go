@@ -19,8 +19,12 @@ func (p *Plan) standbyEnvironment() []string {
 	})
 }
 
+func heldVariables(held lock.Holding) []string {
+	return []string{"LEADER_LEASE=" + leaseNames(held), "LEADER_FENCING_TOKEN=" + strconv.FormatUint(held.Token, 10)}
+}
+
 func (p *Plan) environment(held lock.Holding) []string {
-	variables := []string{"LEADER_LEASE=" + leaseNames(held), "LEADER_FENCING_TOKEN=" + strconv.FormatUint(held.Token, 10)}
+	variables := heldVariables(held)
 	for _, more := range p.Variables {
 		variables = append(variables, more(held)...)
 	}

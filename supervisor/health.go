@@ -101,7 +101,7 @@ func CommandCheck(program Program) Check {
 			output <- head
 			_, _ = io.Copy(io.Discard, reader)
 		}()
-		err = t.plan.runAside(ctx, aside{program: program, env: t.env, output: writer, limit: limit})
+		err = t.plan.runAside(ctx, aside{program: program, env: t.env, output: writer, limit: limit, term: t.campaign})
 		_ = writer.Close()
 		if err == nil || ctx.Err() != nil {
 			return err

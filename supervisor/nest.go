@@ -3,16 +3,16 @@ package supervisor
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"leaderexec/lock"
 	"leaderexec/supervisor/guard"
 )
 
-// termsVariable lists the terms that a process runs under, as "PID:digest" words.
+// termsVariable lists the terms that a process runs under, as "PID:token:digest" words.
 const termsVariable = "LEADER_TERMS"
 
 // A Nest lets a job's own leaderexec calls recognise the terms around them.
@@ -33,24 +33,40 @@ func (n Nest) Variable(held lock.Holding) []string {
 	words := strings.Fields(os.Getenv(termsVariable))
 	for _, lease := range held.Leases {
 		for _, key := range slices.Compact([]string{"", n.Key}) {
-			words = append(words, strconv.Itoa(os.Getpid())+":"+n.digest(lease.Name, key))
+			words = append(words, fmt.Sprintf("%d:%d:%s", os.Getpid(), held.Token, n.digest(lease.Name, key)))
 		}
 	}
 	return []string{termsVariable + "=" + strings.Join(words, " ")}
 }
 
-// Inside reports whether this process is part of a job that holds the Lease, and
-// whether that job is running the same Key. The variable alone proves nothing,
-// since it can be copied: the job's supervisor must also be an ancestor.
-func (n Nest) Inside(lease string) (inside, sameKey bool) {
+// An Outer is a term around this process.
+type Outer struct {
+	Token uint64
+	// SameKey is set if it is running the Nest's Key.
+	SameKey bool
+}
+
+// Inside reports whether this process is part of a job that holds the Lease. The
+// variable alone proves nothing, since it can be copied: the job's supervisor
+// must also be an ancestor.
+func (n Nest) Inside(lease string) (outer Outer, inside bool) {
 	for word := range strings.FieldsSeq(os.Getenv(termsVariable)) {
-		owner, digest, _ := strings.Cut(word, ":")
-		plain, keyed := digest == n.digest(lease, ""), digest == n.digest(lease, n.Key)
-		if pid, err := strconv.Atoi(owner); err == nil && (plain || keyed) && guard.Descends(pid) {
-			inside, sameKey = true, sameKey || keyed
+		var pid int
+		var token uint64
+		var digest string
+		if _, err := fmt.Sscanf(word, "%d:%d:%s", &pid, &token, &digest); err != nil {
+			continue
+		}
+		if keyed := digest == n.digest(lease, n.Key); (keyed || digest == n.digest(lease, "")) && guard.Descends(pid) {
+			outer, inside = Outer{Token: token, SameKey: outer.SameKey || keyed}, true
 		}
 	}
-	return inside, sameKey
+	return outer, inside
+}
+
+// NestedEnvironment describes the term that was asked for, which need not be the innermost.
+func NestedEnvironment(env []string, held lock.Holding, more ...string) []string {
+	return withVariables(env, append(heldVariables(held), more...)...)
 }
 
 // outerTerms is the list without this process's term, for what runs after losing it.

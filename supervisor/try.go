@@ -161,8 +161,8 @@ func (t *Term) runJob() {
 	case t.job.exited && !t.job.asked && t.dismissedBy == 0:
 		// It ended by itself, whatever was about to be done to it.
 		t.reason = Exited
-		t.takeSignals() // Ctrl-C reaches the job and us at once.
-		if t.dismissedBy != 0 {
+		t.plan.Signals.Settle()
+		if t.takeSignals(); t.dismissedBy != 0 {
 			t.reason = Signalled
 		}
 	case t.job.exited && !t.job.asked, t.reason == "" && t.dismissedBy != 0:

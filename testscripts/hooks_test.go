@@ -154,3 +154,14 @@ func TestHealthDoesNotCutADrainShort(t *testing.T) {
 	a.Signal(syscall.SIGTERM)
 	a.awaitExit(5)
 }
+
+func TestAHealthCommandDiesWithTheTerm(t *testing.T) {
+	s := newScene(t)
+	a := s.leader("a", shortLease+" --health-interval=300", "", "--health-cmd=LEADER_LEASE=side witness -deaf . hook")
+	s.await("the check runs", func() bool { return s.Running("side") })
+	if s.awaitRenewals("job", 8); !s.Running("side") {
+		s.Fatal("renewals should extend the check's deadline")
+	}
+	a.Signal(syscall.SIGSTOP)
+	s.await("the check is dead", func() bool { return !s.Running("side") })
+}

@@ -218,3 +218,26 @@ func TestAFullLeaseIsUnder16KiBOnTheServer(t *testing.T) {
 		s.Fatalf("%d bytes with %d keys", len(stored), keys)
 	}
 }
+
+// systemd signals every process of a service, so the job may be gone before we hear of our own TERM.
+func TestTermToEveryProcessIsAnInterruption(t *testing.T) {
+	s := newScene(t)
+	for i := range 15 {
+		name := fmt.Sprint("run", i)
+		c := s.launch(name, s.command(append([]string{filepath.Join(static, "leaderexec")}, s.words(name, "--once=key", "")[1:]...)...))
+		job := c.awaitJob().PID
+		c.Signal(syscall.SIGTERM)
+		_ = syscall.Kill(job, syscall.SIGTERM) // The forwarded one may have been quicker.
+		c.awaitExit(75)
+	}
+}
+
+func TestAnInnerLeaderexecsJobIsStoppedOnce(t *testing.T) {
+	s := newScene(t)
+	a := s.launch("a", s.command(append([]string{"leaderexec", "--lease=outer", "--"}, s.words("a", longLease, "-drain=1s")...)...))
+	a.awaitJob()
+	s.run(0, "leaderexec", "step-down", "outer")
+	if s.wantFree("job"); fmt.Sprint(a.signals()) != "[15]" {
+		s.Fatalf("the job got %v", a.signals())
+	}
+}

@@ -3,6 +3,7 @@ package testscripts
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -246,4 +247,20 @@ func TestRollingUpdateAndRollback(t *testing.T) {
 	if s.awaitRenewals("job", 2); !strings.HasPrefix(s.order(), "v1.9.0-0 v1.10.0-0 v1.9.0-") || len(s.Entries(rig.Start)) != 3 {
 		s.Fatalf("the rollback should hand over once, but they led in the order %s", s.order())
 	}
+}
+
+// Supervisor and guard race to kill, and the reason must not depend on who wins.
+func TestAKillWithoutGraceKeepsItsReason(t *testing.T) {
+	s := newScene(t)
+	for range 20 {
+		s.run(124, filepath.Join(static, "leaderexec"), "--lease=job", "--grace=0", "--max-run=0.15", "sleep", "600")
+	}
+}
+
+func TestHoldingBackDoesNotHideASettledKey(t *testing.T) {
+	s := newScene(t)
+	a := s.start("a", longLease+" --once=key --rejoin --on-started=false", "")
+	a.awaitLog("others go first for 5m")
+	s.start("b", "--once=key", "-for=0").awaitExit(0)
+	a.awaitExit(0)
 }

@@ -296,3 +296,12 @@ func TestAsTheSessionLeader(t *testing.T) {
 		s.Fatalf("the job got %v, want one INT", got)
 	}
 }
+
+func TestTermReachesAStoppedJob(t *testing.T) {
+	s := newScene(t)
+	a := s.leader("a", longLease, "-exit=4")
+	a.Signal(syscall.SIGTSTP)
+	s.await("the job is stopped", func() bool { return rig.Stat(a.awaitJob().PID).State == 'T' })
+	a.Signal(syscall.SIGTERM)
+	a.awaitExit(4)
+}

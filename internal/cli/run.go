@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -41,10 +42,10 @@ func runJob(call *invocation) error {
 	if call.has("once-per") {
 		nest.Key = "\x00" + call.oncePer.String()
 	}
-	if inside, err := call.leaveOutHeld(nest); err != nil {
+	if held, err := call.leaveOutHeld(nest); err != nil {
 		return err
-	} else if inside {
-		return call.execNested(job)
+	} else if held != nil {
+		return call.execNested(job, *held, where.namespace)
 	}
 
 	plan := &supervisor.Plan{Job: job, Signals: signals.Subscribe()}
@@ -151,8 +152,18 @@ func (call *invocation) inheritedEnv() []string {
 			}
 		}
 	}
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return strings.HasPrefix(name, variablePrefix) && !slices.Contains(kept, name)
-	})
+	var env []string
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		if value = strings.TrimSpace(value); value != "" && (name == variablePrefix+"LOCAL" || name == variablePrefix+"KUBECONFIG") {
+			// After a cd, a relative path would silently name other Leases.
+			if path, err := filepath.Abs(value); err == nil {
+				entry = name + "=" + path
+			}
+		}
+		if !strings.HasPrefix(name, variablePrefix) || slices.Contains(kept, name) {
+			env = append(env, entry)
+		}
+	}
+	return env
 }

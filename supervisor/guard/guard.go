@@ -255,10 +255,14 @@ func (g *Guard) hear(report message) Event {
 		return Event{Kind: Refused, Err: syscall.Errno(report.a)}
 	case reportExited:
 		status := syscall.WaitStatus(report.a)
-		if status.Signaled() {
-			return Event{Kind: Exited, Status: signals.ExitStatus(status.Signal()), Asked: report.b == 1}
+		if !status.Signaled() {
+			return Event{Kind: Exited, Status: status.ExitStatus(), Asked: report.b == 1}
 		}
-		return Event{Kind: Exited, Status: status.ExitStatus(), Asked: report.b == 1}
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		// The watchdog may have killed it before the guard had read the order.
+		ours := status.Signal() == syscall.SIGKILL && clock.Now() >= min(g.killAt, g.graceEnds)
+		return Event{Kind: Exited, Status: signals.ExitStatus(status.Signal()), Asked: report.b == 1 || ours}
 	case reportEmpty:
 		g.change(func() { g.commands, g.graceEnds = nil, clock.Never })
 		return Event{Kind: Empty}

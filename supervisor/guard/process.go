@@ -144,9 +144,7 @@ func (k *keeper) obey(order message) {
 	case orderRun:
 		k.run(order)
 	case orderSignal:
-		if k.command != 0 {
-			_ = syscall.Kill(k.command, syscall.Signal(order.a))
-		}
+		k.forward(syscall.Signal(order.a))
 	case orderStop:
 		if k.reap(); k.occupied {
 			k.graceEnds = min(k.graceEnds, clock.Instant(order.a))
@@ -176,6 +174,18 @@ func (k *keeper) run(order message) {
 	k.command, k.occupied = pid, true
 	k.tree.started(pid)
 	k.report(message{kind: reportStarted, a: int64(pid)})
+}
+
+func (k *keeper) forward(sig syscall.Signal) {
+	if k.command == 0 {
+		return
+	}
+	command := process{pid: k.command}
+	if sig == syscall.SIGTERM || sig == syscall.SIGINT {
+		found, _ := readProcess(k.command)
+		command.stopped = found.stopped
+	}
+	command.signal(sig)
 }
 
 // stop sends the stop signal to whatever has not had it yet.
@@ -250,8 +260,7 @@ func (k *keeper) reap() {
 
 func (k *keeper) exited(status syscall.WaitStatus) {
 	report := message{kind: reportExited, a: int64(status)}
-	// The supervisor kills at the deadline too, and may have been first.
-	if k.stopping || status.Signaled() && clock.Now() >= k.killAt {
+	if k.stopping {
 		report.b = 1
 	}
 	k.command = 0

@@ -98,6 +98,7 @@ func readProcess(pid int) (process, bool) {
 		return process{}, false
 	}
 	p := process{pid: pid, stopped: fields[0][0] == 'T', zombie: fields[0][0] == 'Z'}
+	p.guard = bytes.Contains(stat, []byte(" ("+ProcessName+") "))
 	p.parent, _ = strconv.Atoi(string(fields[1]))
 	p.group, _ = strconv.Atoi(string(fields[2]))
 	p.started, _ = strconv.ParseUint(string(fields[19]), 10, 64)

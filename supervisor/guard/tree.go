@@ -11,6 +11,16 @@ type process struct {
 	// started tells a process from an earlier one with the same ID.
 	started         uint64
 	stopped, zombie bool
+	// guard marks the guard of a leaderexec inside the job.
+	guard bool
+}
+
+// signal also continues a stopped process, which could not otherwise act on it.
+func (p process) signal(sig syscall.Signal) {
+	_ = syscall.Kill(p.pid, sig)
+	if p.stopped {
+		_ = syscall.Kill(p.pid, syscall.SIGCONT)
+	}
 }
 
 // A tree is the descendants of root.
@@ -74,14 +84,13 @@ func (t *tree) signalOnce(sig syscall.Signal) {
 		t.signalled = map[int]uint64{}
 	}
 	members, _ := t.members(processes(nil))
+	inner := map[int]bool{}
 	for _, p := range members {
-		if started, had := t.signalled[p.pid]; had && started == p.started {
-			continue
-		}
-		t.signalled[p.pid] = p.started
-		_ = syscall.Kill(p.pid, sig)
-		if p.stopped {
-			_ = syscall.Kill(p.pid, syscall.SIGCONT) // Or it could not act on the signal.
+		// An inner leaderexec passes the signal on, and its job must not get it twice.
+		inner[p.pid] = p.guard || inner[p.parent]
+		if started, had := t.signalled[p.pid]; !inner[p.pid] && (!had || started != p.started) {
+			t.signalled[p.pid] = p.started
+			p.signal(sig)
 		}
 	}
 }
