@@ -147,7 +147,7 @@ func (e *Election) newGrip(s *seat) *grip {
 	e.lastID++
 	term := Term{
 		Format: noteFormat, Nonce: e.config.ID + "." + strconv.Itoa(e.lastID), About: e.config.About,
-		Seconds: claim.Spec.Seconds, Transitions: transitions, Acquired: claim.Spec.Acquired,
+		Seconds: claim.Spec.Seconds, Transitions: transitions, Acquired: claim.Spec.Acquired, HolderSum: holderSum(claim.Spec.Holder),
 	}
 	for _, policy := range e.config.Policies {
 		policy.Annotate(e.view(s), &term, claim.Notes)

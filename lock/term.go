@@ -1,6 +1,7 @@
 package lock
 
 import (
+	"hash/crc32"
 	"strings"
 	"time"
 )
@@ -12,6 +13,8 @@ type Term struct {
 	Seconds     int32  `json:"duration"`
 	Transitions int32  `json:"transitions"`
 	Acquired    Stamp  `json:"acquired"`
+	// HolderSum tells a holder that was written by hand from the term's own.
+	HolderSum uint32 `json:"holderSum"`
 	// Closed is set once the outcome is in the other notes.
 	Closed   bool   `json:"closed,omitempty"`
 	Released bool   `json:"released,omitempty"`
@@ -37,8 +40,11 @@ func (r Record) Term() (term Term, current bool) {
 func (t Term) open() bool { return t.Nonce != "" && !t.Released }
 
 func (t Term) describes(spec Spec) bool {
-	return t.open() && spec.Holder != "" && t.Transitions == spec.Transitions && t.Acquired == spec.Acquired
+	return t.open() && spec.Holder != "" && t.Transitions == spec.Transitions && t.Acquired == spec.Acquired &&
+		t.HolderSum == holderSum(spec.Holder)
 }
+
+func holderSum(holder string) uint32 { return crc32.ChecksumIEEE([]byte(holder)) }
 
 func (t Term) belongsTo(candidate string) bool { return strings.HasPrefix(t.Nonce, candidate+".") }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // A Subscription receives signals until the process exits, so that a second
@@ -53,6 +54,16 @@ func (*Subscription) Settle() {
 	defer signal.Stop(marker) // This waits for handlers that are under way, too.
 	if syscall.Kill(os.Getpid(), syscall.SIGCHLD) == nil {
 		<-marker
+	}
+}
+
+// DieOfKeystroke ends this process with SIGINT, if that can have come from Ctrl-C.
+// A shell takes a plain exit, even 130, to mean that its script should go on.
+func (s *Subscription) DieOfKeystroke() {
+	if s.Placement == CallersGroup {
+		signal.Reset(syscall.SIGINT)
+		_ = syscall.Kill(os.Getpid(), syscall.SIGINT)
+		time.Sleep(time.Second) // Another thread may be the one to take it.
 	}
 }
 

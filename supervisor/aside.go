@@ -61,17 +61,19 @@ func (p *Plan) runAside(ctx context.Context, a aside) error {
 			case guard.Refused, guard.Empty, guard.Died:
 				ran.refused = event.Err
 				return ran.failure(a.limit)
-			case guard.Started, guard.Overdue:
+			case guard.Started, guard.Leftovers, guard.Killing, guard.Overdue:
 			}
 		}
 	}
 }
 
+var errKilled = errors.New("it was killed")
+
 // failure says what went wrong with a hook or check, if anything.
 func (e execution) failure(limit time.Duration) error {
 	switch {
 	case e.timedOut:
-		return fmt.Errorf("still running after %v, so it was killed", limit)
+		return fmt.Errorf("still running after %v, so %w", limit, errKilled)
 	case e.refused != nil:
 		return fmt.Errorf("cannot run it: %w", e.refused)
 	case !e.exited:

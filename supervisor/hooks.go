@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -15,6 +16,13 @@ import (
 // maxHolderLength keeps a foreign holder's name within what a process may be given.
 const maxHolderLength = 4096
 
+func hinted(err error) error {
+	if errors.Is(err, errKilled) {
+		return fmt.Errorf("%w; allow more with --hook-timeout", err)
+	}
+	return err
+}
+
 // OnStarted runs a hook under the promise before the job. What it leaves
 // running becomes part of the job.
 func OnStarted(hook Program, limit time.Duration) func(*Term) Reason {
@@ -23,7 +31,7 @@ func OnStarted(hook Program, limit time.Duration) func(*Term) Reason {
 		if t.takeSignals(); err == nil || t.reason != "" {
 			return ""
 		}
-		t.Log.Error().Msgf("--on-started failed, so the job does not start: %v", err)
+		t.Log.Error().Msgf("--on-started failed, so the job does not start: %v", hinted(err))
 		return HookFailed
 	}
 }
@@ -49,7 +57,7 @@ func OnStopped(hook Program, limit time.Duration) func(*Term, *Result) {
 			err = t.plan.runAside(context.Background(), aside{program: hook, env: env, limit: limit, grace: t.plan.Grace})
 		}
 		if err != nil {
-			t.Log.Error().Msgf("--on-stopped failed: %v", err)
+			t.Log.Error().Msgf("--on-stopped failed: %v", hinted(err))
 		}
 	}
 }
@@ -73,7 +81,7 @@ func OnNewLeader(plan *Plan, hook Program, limit time.Duration, perLease bool) *
 			env := withVariables(plan.standbyEnvironment(), "LEADER_LEASE="+lease, "LEADER_HOLDER="+holder)
 			err := plan.runAside(ctx, aside{program: hook, env: env, limit: limit, grace: plan.Grace})
 			if err != nil && ctx.Err() == nil {
-				plan.Log.Error().Msgf("--on-new-leader failed: %v", err)
+				plan.Log.Error().Msgf("--on-new-leader failed: %v", hinted(err))
 			}
 		}
 	}, NewHolder)

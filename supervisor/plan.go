@@ -106,9 +106,9 @@ type Result struct {
 	Run lock.Result
 	// Faulty is set if the term failed, as opposed to being ended from outside.
 	Faulty bool
-	// Dismissed is set if a signal asked leaderexec itself to finish.
-	Dismissed bool
-	Lasted    time.Duration
+	// DismissedBy is the signal that asked leaderexec itself to finish, if any.
+	DismissedBy syscall.Signal
+	Lasted      time.Duration
 }
 
 func (r Result) outcome() lock.Outcome {

@@ -87,7 +87,7 @@ func (t *Term) step(timeout <-chan time.Time) (timedOut bool) {
 	case healthy := <-t.health:
 		t.setHealthy(healthy)
 	case <-t.killAfter:
-		t.Log.Warn().Msgf("the job is still running %v after the signal; killing it", t.plan.KillAfter)
+		t.Log.Info().Msgf("--kill-after %v has passed", t.plan.KillAfter)
 		if t.reason == "" {
 			t.reason = Signalled
 		}
@@ -112,6 +112,10 @@ func (t *Term) onGuard(event guard.Event) {
 		t.command.over, t.command.exited, t.command.status, t.command.asked = true, true, event.Status, event.Asked
 	case guard.Empty:
 		t.occupied = false
+	case guard.Leftovers:
+		t.Log.Warn().Msg("stopping the processes that were left behind; a server must stay in the foreground")
+	case guard.Killing:
+		t.Log.Warn().Msg("time is up; killing what is still running")
 	case guard.Overdue:
 		t.lose(lock.ErrOverdue)
 	case guard.Died:

@@ -37,7 +37,7 @@ func (p *Plan) Try(first ...lock.Policy) Result {
 	t.campaign.Leave(result.outcome())
 	if err := <-finished; errors.Is(err, lock.ErrUnreleased) {
 		p.Log.Warn().Msg(err.Error())
-	} else if result.Reason == "" && !result.Dismissed && result.Err == nil {
+	} else if result.Reason == "" && result.DismissedBy == 0 && result.Err == nil {
 		result.Err = err
 	}
 	if t.guard != nil {
@@ -58,7 +58,7 @@ func (t *Term) serve() Result {
 	}
 	if t.takeSignals(); t.dismissedBy != 0 {
 		t.Log.Info().Msgf("got %s; no longer waiting", signals.Name(t.dismissedBy))
-		return Result{Exit: signals.ExitStatus(t.dismissedBy), Dismissed: true}
+		return Result{Exit: signals.ExitStatus(t.dismissedBy), DismissedBy: t.dismissedBy}
 	}
 	if t.status.Phase > lock.Lost {
 		return Result{}
@@ -86,7 +86,7 @@ func (t *Term) serve() Result {
 	for _, after := range t.plan.After {
 		after(t, &result)
 	}
-	result.Dismissed, result.Lasted = t.dismissedBy != 0, clock.Now().Sub(began)
+	result.DismissedBy, result.Lasted = t.dismissedBy, clock.Now().Sub(began)
 	t.Log.Info().Str("reason", string(result.Reason)).Int("exit", result.Exit).Msg("term ended")
 	t.plan.Observers.publish(Event{Kind: TermEnded, Held: t.status.Held, Reason: result.Reason, Exit: result.Exit, Faulty: result.Faulty})
 	return result

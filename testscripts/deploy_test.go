@@ -122,7 +122,7 @@ func TestTheInstalledCopyInAnEmptyImage(t *testing.T) {
 	s.awaitRenewals("witness", 1)
 	s.check(syscall.Kill(init, syscall.SIGTERM))
 	a.awaitExit(6)
-	if s.wantFree("witness"); strings.Contains(a.log(), "warning") {
-		s.Fatal("it should have nothing to warn of")
+	if s.wantFree("witness"); s.Running("witness") || strings.Contains(a.log(), "denied") {
+		s.Fatal("the daemon should be dead, and nothing refused")
 	}
 }

@@ -207,10 +207,21 @@ func TestCtrlCWhileWaiting(t *testing.T) {
 	term.runs(longLease, "")
 	term.awaitLog("\r\x1b[Kwaiting 2s for Lease \"job\", held by holder")
 	term.types("\x03")
-	term.awaitLog("\r\x1b[K[130]> ")
+	term.awaitLog("[130]> ")
+	s.wantIn(term.log(), "\r\x1b[K\r\n[130]> ") // The line was erased.
 	if strings.Contains(term.log(), "\x1b[31m") {
 		s.Fatal("the message's control characters reached the terminal")
 	}
+}
+
+func TestCtrlCEndsTheCallingScript(t *testing.T) {
+	s := newScene(t)
+	term := s.shell()
+	term.types(`bash -c 'leaderexec --lease=job sh -c "echo step\$((0+1)); exec sleep 600"; exit 7'` + "\n")
+	term.awaitLog("step1")
+	term.types("\x03")
+	term.awaitLog("[130]> ")
+	s.wantFree("job")
 }
 
 func TestCtrlZAndFg(t *testing.T) {

@@ -118,6 +118,7 @@ func TestWhatIsLeftOfTheJobGetsTheStopSignal(t *testing.T) {
 	a := s.launch("a", s.command("leaderexec", "--lease=job", "--stop-signal=int", "--grace=300", "sh", "-c",
 		`setsid -f witness . a; until grep -qs start evidence; do sleep 0.05; done`))
 	a.awaitExit(0)
+	s.wantIn(a.log(), "left behind")
 	if got := a.signals(); !slices.Equal(got, []string{"2"}) || s.Running("job") {
 		s.Fatalf("the daemon got %v, and is running: %v", got, s.Running("job"))
 	}
@@ -316,6 +317,7 @@ func TestAnotherHolderIsWrittenByHand(t *testing.T) {
 	if lease := s.lease("job"); lease.ResourceVersion != version {
 		s.Fatalf("the ousted holder wrote: %+v", lease)
 	}
+	s.wantIn(s.run(125, "leaderexec", "step-down", "job"), "intruder, is not leaderexec")
 }
 
 func TestTheHolderIsBlankedByHand(t *testing.T) {

@@ -92,7 +92,7 @@ may acquire it. When they are gone, the Lease is released.`,
 }
 
 func subcommands() []*command {
-	errand := func(more ...group) []group { return append(more, connectionGroup(), timingGroup(), loggingGroup()) }
+	errand := func(more ...group) []group { return append(more, connectionGroup(), loggingGroup()) }
 	return []*command{{
 		name: "status", operands: "[NAME]", summary: "Show the namespace's Leases, or one with its keys",
 		examples: "  leaderexec status\n  leaderexec status db -o json",

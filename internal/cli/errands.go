@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -21,7 +22,7 @@ const releaserName = "leader-release"
 
 // errand runs a policy that changes one Lease without acquiring it.
 func (call *invocation) errand(where place, name string, policy lock.Policy) error {
-	config := lock.Config{Elector: lock.All(name), Timing: call.timing, Policies: []lock.Policy{policy}}
+	config := lock.Config{Elector: lock.All(name), Timing: cmp.Or(call.timing, lock.TimingFor(usualLease)), Policies: []lock.Policy{policy}}
 	return lock.NewCampaign(where.store, config, &errandListener{log: call.log}, lock.Present).Run()
 }
 

@@ -126,10 +126,13 @@ func (call *invocation) readFlags(args []string) error {
 			if !unknown {
 				return err
 			}
-			if near := cli.SuggestFlag(all, name, true); near != "" && len(name) > 2 {
+			if _, ofRun := find(runCommand().options(), name); ofRun {
+				return fmt.Errorf("--%s is for running a command; write %q", name, call.title()+" [flags] "+call.operands)
+			}
+			if near := cli.SuggestFlag(all, name, true); len(name) > 2 && strings.HasPrefix(near, "--"+name[:2]) {
 				return fmt.Errorf("unknown flag %s (did you mean %s?)", quoted("--"+name), near)
 			}
-			return fmt.Errorf("unknown flag %s", quoted("-"+name))
+			return fmt.Errorf("unknown flag %s", quoted(strings.Repeat("-", min(len(name), 2))+name))
 		},
 	}
 	// urfave/cli shows its own help for any flag of that name, whatever HideHelp says.

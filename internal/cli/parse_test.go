@@ -58,7 +58,7 @@ func TestRefusals(t *testing.T) {
 		"--rerun-if never x":                 "add --once",
 		"--preempt-after 1 x":                "add --priority",
 		"--lease-duration 1 x":               "give 2 or more",
-		"--lease a, x":                       `"" is not a valid name`,
+		"--lease a, x":                       "remove the extra comma",
 		"--slots 65 x":                       "from 1 to 64",
 		"--busy-exit-code 256 x":             "from 0 to 255",
 		"--grace -1 x":                       "not a duration",
@@ -73,7 +73,9 @@ func TestRefusals(t *testing.T) {
 		"--lease " + long + " x":             "not a valid name",
 		"--identity a\x1b[2J x":              "control characters",
 		"status a b":                         "wrong number of arguments",
-		"status --rejoin":                    "unknown flag",
+		"--lease a --once ${TAG} x":          "unexpanded",
+		"--ttl 5 x":                          `unknown flag "--ttl"; see`,
+		"status --rejoin":                    "--rejoin is for running a command",
 		"-o json x":                          "unknown flag",
 	} {
 		if _, err := parseLine(line); err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 300 || strings.Contains(err.Error(), "secret") {

@@ -43,7 +43,7 @@ func lookUp(words []string) (supervisor.Program, error) {
 		}
 		if !errors.Is(err, fs.ErrNotExist) && failure.status == supervisor.ExitNotFound {
 			failure = exitError{supervisor.ExitCannotRun,
-				fmt.Errorf("cannot run %s: %w; it must be a file that this user may execute (chmod +x)", quoted(candidate), errors.Unwrap(err))}
+				fmt.Errorf("cannot run %s: %w; it must be a regular file, and executable (chmod +x)", quoted(candidate), errors.Unwrap(err))}
 		}
 	}
 	return supervisor.Program{}, failure
@@ -53,6 +53,14 @@ func notFound(name string) error {
 	if first, _, several := strings.Cut(name, " "); several {
 		// The rest is not shown: it is arguments, which may be secret.
 		return fmt.Errorf("command %s and the words after it were given as one name, and not found; give them separately, or use sh -c", quoted(first))
+	}
+	letters := func(word string) string {
+		return string(slices.Sorted(slices.Values([]byte(strings.ReplaceAll(strings.ToLower(word), "-", "")))))
+	}
+	for _, sub := range append(subcommands(), &command{name: "--version"}) {
+		if letters(name) == letters(sub.name) {
+			return fmt.Errorf("command %s not found; did you mean %q?", quoted(name), sub.title())
+		}
 	}
 	return fmt.Errorf("command %s not found; check its spelling and PATH, or give its full path", quoted(name))
 }

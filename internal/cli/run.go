@@ -54,7 +54,14 @@ func runJob(call *invocation) error {
 		return err
 	}
 	time.AfterFunc(100*time.Millisecond, call.settleIn)
-	return guard.Supervise(func() error { return call.exitFor(attend(plan, attempt)) })
+	return guard.Supervise(func() error {
+		result := attend(plan, attempt)
+		if result.DismissedBy == syscall.SIGINT && result.Exit == signals.ExitStatus(syscall.SIGINT) {
+			call.log.close()
+			plan.Signals.DieOfKeystroke()
+		}
+		return call.exitFor(result)
+	})
 }
 
 // settleIn tunes the runtime for a long stay, once the hurry of starting is over.
@@ -104,7 +111,7 @@ func attend(plan *supervisor.Plan, attempt supervisor.Attempt) (result superviso
 		result = attempt()
 		plan.Observers.Close()
 		close(attempted)
-		if result.Dismissed && result.Reason == "" {
+		if result.DismissedBy != 0 && result.Reason == "" {
 			return nil // A standby leaves at once.
 		}
 		for timeout := time.After(observerPatience); ; {

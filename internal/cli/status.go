@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -17,8 +18,8 @@ import (
 
 const (
 	statusTimeout = 30 * time.Second
-	// assumedTenure is for a holder that states no duration.
-	assumedTenure = 15 * time.Second
+	// usualLease is for subcommands, which have no --lease-duration of their own.
+	usualLease = 15 * time.Second
 )
 
 type leaseState string
@@ -60,7 +61,7 @@ func describeLease(r lock.Record, now time.Time) leaseStatus {
 		Name: r.Name, Holder: r.Spec.Holder, State: stateFree, Seconds: r.Spec.Seconds, Transitions: r.Spec.Transitions,
 		Acquired: r.Spec.Acquired.Time(), Renewed: r.Spec.Renewed.Time(), Keys: describeRuns(r.Keys()), Periods: describeRuns(r.Periods()),
 	}
-	if tenure := r.Tenure(assumedTenure); r.LooksLive(tenure, now) {
+	if tenure := r.Tenure(usualLease); r.LooksLive(tenure, now) {
 		status.State = stateHeld
 	} else if tenure > 0 {
 		status.State = stateStale
@@ -83,6 +84,9 @@ func describeRuns(runs []lock.Run) []runStatus {
 
 func showStatus(call *invocation) error {
 	leases, where, failure := call.readLeases()
+	if _, explained := errors.AsType[lock.IncurableError](failure); failure != nil && where.cluster != nil && !explained {
+		failure = fmt.Errorf("%w; check the server and the network", failure)
+	}
 	if failure != nil && len(leases) == 0 {
 		return failure
 	}
@@ -128,10 +132,13 @@ func (call *invocation) readLeases() ([]leaseStatus, place, error) {
 		return nil, where, err
 	}
 	record, err := where.store.Get(ctx, name)
-	if err == nil {
-		add(record)
+	if err != nil {
+		return nil, where, err
 	}
-	return leases, where, err
+	if add(record); !record.Exists() && call.output == formatTable {
+		call.log.Info().Msgf("there is no Lease %q in namespace %q yet", name, where.namespace)
+	}
+	return leases, where, nil
 }
 
 func writeLeases(out *strings.Builder, leases []leaseStatus) {

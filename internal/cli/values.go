@@ -122,6 +122,9 @@ func namespaceName(text string) (string, error) {
 func leaseNames(text string) ([]string, error) {
 	var names []string
 	for part := range strings.SplitSeq(text, ",") {
+		if text != "" && strings.TrimSpace(part) == "" {
+			return nil, fmt.Errorf("%s has an empty name; remove the extra comma", quoted(text))
+		}
 		name, err := objectName(part)
 		if err != nil {
 			return nil, err
@@ -161,8 +164,8 @@ func parseMessage(text string) (string, error) {
 }
 
 func parseKey(text string) (string, error) {
-	if strings.Contains(text, "$(") {
-		return "", fmt.Errorf("%s has an unexpanded $(; define that variable in the container's env, before it is used", quoted(text))
+	if strings.Contains(text, "$(") || strings.Contains(text, "${") || strings.HasPrefix(strings.TrimSpace(text), "$") {
+		return "", fmt.Errorf("%s has an unexpanded variable; in a manifest, write $(NAME) and define it in the container's env", quoted(text))
 	}
 	return label(lock.MaxKeyLength)(text)
 }

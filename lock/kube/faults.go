@@ -37,6 +37,9 @@ func (s *Store) judge(v verb, name string, err error) error {
 		return nil
 	}
 	what := fmt.Sprintf("cannot %s Lease %q", v, s.namespace+"/"+name)
+	if v == verbList {
+		what = fmt.Sprintf("cannot list the Leases of namespace %q", s.namespace)
+	}
 	explained, workedBefore := s.explain(err), s.worked[v]
 	if explained == nil {
 		err = fmt.Errorf("%s: %w", what, err)
@@ -62,8 +65,8 @@ func (s *Store) explain(err error) error {
 		return fmt.Errorf("namespace %q is being deleted; choose another with --namespace", s.namespace)
 	case apierrors.IsForbidden(err):
 		return s.connection.Denied(err)
-	case apierrors.IsUnexpectedServerError(err) && apierrors.IsNotFound(err), errors.Is(err, http.ErrSchemeMismatch):
-		return fmt.Errorf("%s does not answer as a Kubernetes API server; check the server in the kubeconfig", s.server)
+	case apierrors.IsUnexpectedServerError(err) && (apierrors.IsNotFound(err) || apierrors.IsBadRequest(err)), errors.Is(err, http.ErrSchemeMismatch):
+		return fmt.Errorf("%s does not answer as a Kubernetes API server; check the server in the kubeconfig, and its https://", s.server)
 	case apierrors.IsNotFound(err):
 		return fmt.Errorf("namespace %q does not exist; create it, or choose another with --namespace", s.namespace)
 	case untrusted:

@@ -112,7 +112,7 @@ func (s *Store) List(ctx context.Context, report func(lock.Record)) error {
 	for next := ""; ; {
 		var page coordination.LeaseList
 		err := s.connection.Do(ctx, s.request(http.MethodGet).Param("limit", pageSize).Param("continue", next)).Into(&page)
-		if err := s.judge(verbList, "*", err); err != nil {
+		if err := s.judge(verbList, "", err); err != nil {
 			return err
 		}
 		for i := range page.Items {

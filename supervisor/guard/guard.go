@@ -59,6 +59,10 @@ const (
 	Exited
 	// Empty: no process is left, of any command.
 	Empty
+	// Leftovers: a Stop found processes that outlived their command.
+	Leftovers
+	// Killing: time is up for what is still running.
+	Killing
 	// Overdue: the deadline has passed, and the tree is being stopped.
 	Overdue
 	// Died: the guard is dead, and so is the tree. Nothing follows.
@@ -266,6 +270,10 @@ func (g *Guard) hear(report message) Event {
 	case reportEmpty:
 		g.change(func() { g.commands, g.graceEnds = nil, clock.Never })
 		return Event{Kind: Empty}
+	case reportLeftovers:
+		return Event{Kind: Leftovers}
+	case reportKilling:
+		return Event{Kind: Killing}
 	default:
 		return Event{Kind: Overdue}
 	}

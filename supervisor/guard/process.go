@@ -147,6 +147,9 @@ func (k *keeper) obey(order message) {
 		k.forward(syscall.Signal(order.a))
 	case orderStop:
 		if k.reap(); k.occupied {
+			if k.command == 0 && !k.stopping {
+				k.report(message{kind: reportLeftovers})
+			}
 			k.graceEnds = min(k.graceEnds, clock.Instant(order.a))
 			k.stop()
 		}
@@ -214,6 +217,7 @@ func (k *keeper) enforce() clock.Instant {
 		k.stopping = true
 		if k.sweeps++; k.sweeps == 1 {
 			k.tree.kill()
+			k.report(message{kind: reportKilling})
 		}
 		return clock.Now().Add(sweepPause(k.sweeps))
 	case k.overdue:

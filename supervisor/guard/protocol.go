@@ -37,6 +37,8 @@ const (
 	reportOverdue
 	reportExited // a: the wait status; b: 1 if the guard had begun to stop it
 	reportEmpty
+	reportLeftovers
+	reportKilling
 )
 
 func (m message) appendTo(out []byte) []byte {

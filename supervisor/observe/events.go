@@ -76,11 +76,13 @@ func (e Events) record(ctx context.Context, event coreEvent) {
 		if err == nil || apierrors.IsAlreadyExists(err) {
 			return
 		}
-		if try == eventTries || try > 1 && errors.Is(err, lock.ErrDenied) {
+		if try == eventTries || errors.Is(err, lock.ErrDenied) {
 			e.Log.Warn().Msgf("--events failed, and Event %s is dropped: %v", event.Reason, err)
 			return
 		}
-		e.Log.Warn().Msgf("--events failed, and is tried again: %v", err)
+		if try == 1 {
+			e.Log.Warn().Msgf("--events failed, and is tried again: %v", err)
+		}
 		select {
 		case <-ctx.Done():
 		case <-time.After(retryPause(try)):

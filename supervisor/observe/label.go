@@ -1,9 +1,11 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -46,6 +48,7 @@ func (l PodLabel) Observer() *supervisor.Observer {
 
 func (l PodLabel) watch(ctx context.Context, events <-chan supervisor.Event) {
 	var latest supervisor.Event
+	var lastFailure string
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for failures, settled := 0, false; events != nil || !settled; {
@@ -68,8 +71,13 @@ func (l PodLabel) watch(ctx context.Context, events <-chan supervisor.Event) {
 		case err != nil && events == nil && (errors.Is(err, lock.ErrDenied) || apierrors.IsNotFound(err)):
 			return
 		case err != nil:
-			failures++
-			l.Log.Warn().Msgf("--label-pod failed for pod %q, and is tried again: %v", l.Pod, err)
+			if apierrors.IsNotFound(err) {
+				err = fmt.Errorf("%w; name this pod with --pod-name", err)
+			}
+			if failures++; failures == 1 || err.Error() != lastFailure {
+				l.Log.Warn().Msgf("--label-pod failed, and is tried until it works: %v", err)
+			}
+			lastFailure = err.Error()
 			timer.Reset(retryPause(failures))
 		case latest.Kind == supervisor.Serving:
 			failures = 0
@@ -108,7 +116,7 @@ func (l PodLabel) reconcile(ctx context.Context, latest supervisor.Event) error 
 	if serving && !labelled {
 		failures = append(failures, l.patch(ctx, l.Pod, &l.Value, &lease))
 	}
-	return errors.Join(failures...)
+	return cmp.Or(failures...)
 }
 
 // patch sets the label and its owner, or removes them if nil.
