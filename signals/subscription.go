@@ -48,12 +48,13 @@ func Subscribe() *Subscription {
 // Settle returns once the signals that were already sent to this process are in C.
 // When all processes of a service are signalled, the job's exit can overtake our own TERM.
 func (*Subscription) Settle() {
-	// The kernel and the runtime both hand over lower numbers first.
+	// The kernel hands over lower numbers first.
 	marker := make(chan os.Signal, 1)
 	signal.Notify(marker, syscall.SIGCHLD)
-	defer signal.Stop(marker) // This waits for handlers that are under way, too.
+	defer signal.Stop(marker) // This waits for the runtime to pass on what was handled.
 	if syscall.Kill(os.Getpid(), syscall.SIGCHLD) == nil {
 		<-marker
+		awaitHandlers()
 	}
 }
 

@@ -61,8 +61,12 @@ func TestEachPrintedVerbIsNeeded(t *testing.T) {
 			}
 			name := verb + "-" + rule.Resources[0]
 			c := s.start(name, longLease+s.withToken(s.account(name, fewer...))+" --pod-name=a "+everyFeature, "")
-			c.awaitLog(fmt.Sprintf(`cannot %s resource "%s"`, verb, rule.Resources[0]))
-			c.awaitLog("leaderexec rbac --namespace " + s.namespace + " --lease job --label-pod role=leader --events --service-account " + name)
+			cure := "leaderexec rbac --namespace " + s.namespace + " --lease job --label-pod role=leader --events"
+			c.awaitLog(cure)
+			// Older servers refuse to create by PUT without naming the verb or the user.
+			if !strings.Contains(c.log(), "is forbidden: )") {
+				s.wantIn(c.log(), fmt.Sprintf(`cannot %s resource "%s"`, verb, rule.Resources[0]), cure+" --service-account "+name)
+			}
 			c.Signal(syscall.SIGTERM)
 			c.Wait()
 			s.run(0, "kubectl", "delete", "lease", "job", "--ignore-not-found")

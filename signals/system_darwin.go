@@ -1,3 +1,5 @@
 package signals
 
 const highest = 31
+
+func awaitHandlers() {}
