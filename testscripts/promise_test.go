@@ -387,3 +387,31 @@ func TestSharingALeaseWithStockClientGo(t *testing.T) {
 	second.awaitExit(0)
 	s.leader("b", longLease, "")
 }
+
+// Back from a cut, client-go releases on its old belief that it leads, whoever holds the Lease by then.
+func TestStockReleasesOurLease(t *testing.T) {
+	s := newScene(t)
+	proxy, via := s.proxy()
+	stock := s.command("stock", "-identity=stock", "sleep", "120")
+	stock.Env = append(stock.Env, "KUBECONFIG="+strings.TrimPrefix(via, " --kubeconfig="))
+	rival := s.launch("stock", stock)
+	defer rival.Signal(syscall.SIGTERM)
+	s.await("stock leads", func() bool { return s.holder("job") == "stock" })
+	mended := make(chan struct{})
+	proxy.Tamper(func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
+		request := detach(r)
+		select {
+		case <-mended:
+			upstream.ServeHTTP(w, request)
+		case <-r.Context().Done():
+		}
+	})
+	a := s.leader("a", longLease, stubborn)
+	a.Signal(syscall.SIGSTOP) // So that it cannot notice yet.
+	close(mended)
+	s.await("stock has blanked the holder", func() bool { return s.holder("job") == "" })
+	s.start("b", "--wait=1", "").awaitExit(123)
+	a.Signal(syscall.SIGCONT)
+	a.awaitExit(75)
+	s.leader("c", longLease, "")
+}

@@ -54,6 +54,7 @@ func play(stage *rig.Stage) error {
 	}
 	fmt.Printf("chaos: %v with a Lease of %v, -seed %d\n", *length, leaseDuration, *seed)
 	servers := rig.Descendants()
+	holders := c.recordHistory()
 	steady := c.enter("steady", "--lease=job", "--priority=1", "--rejoin", "--listen=127.0.0.1:0", "--on-stopped=true")
 	steady.immortal = true
 	c.enter(bestName, "--lease=job", "--priority=2", "--rejoin")
@@ -92,10 +93,18 @@ func play(stage *rig.Stage) error {
 		failures = append(failures, fmt.Errorf("processes leaked: %+v", leaked))
 	}
 
-	overlaps := c.evidence.Entries(rig.Overlap)
-	ours := slices.DeleteFunc(slices.Clone(overlaps), func(e rig.Entry) bool { return e.Detail == stockName })
-	if len(ours) > 0 {
-		failures = append(failures, fmt.Errorf("a leaderexec job outlived its term: %+v", ours))
+	var ours, outlived, stolen int
+	for _, overlap := range c.evidence.Entries(rig.Overlap) {
+		switch story, wasStolen := holders.explain(overlap); {
+		case overlap.Detail == stockName:
+			outlived++
+		case wasStolen:
+			stolen++
+			fmt.Println("stock released and took another's Lease:", story)
+		default:
+			ours++
+			failures = append(failures, errors.New("a leaderexec job outlived its term: "+story))
+		}
 	}
 	total := 0
 	for _, count := range c.faults {
@@ -103,7 +112,7 @@ func play(stage *rig.Stage) error {
 	}
 	fmt.Printf("faults:            %d %v\n", total, c.faults)
 	fmt.Printf("terms:             %d, of which %d stock's\n", len(c.evidence.Entries(rig.Start)), len(c.evidence.Entries(rig.Start, stockName)))
-	fmt.Printf("overlaps:          %d by a leaderexec job, %d by stock's\n", len(ours), len(overlaps)-len(ours))
+	fmt.Printf("overlaps:          %d by a leaderexec job, %d by stock's outliving its term, %d by stock's releasing another's Lease\n", ours, outlived, stolen)
 	fmt.Printf("without a leader:  %v in all (%.1f%%), %v at most\n", leaderless.total.Round(time.Millisecond),
 		100*leaderless.total.Seconds()/leaderless.watched.Seconds(), leaderless.longest.Round(time.Millisecond))
 	fmt.Printf("leaked processes:  %d\n", len(leaked))

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	coordination "k8s.io/api/coordination/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"leaderexec/internal/clock"
+	"leaderexec/testscripts/rig"
+)
+
+// A history is each change of the Lease's holder, as the server reported it.
+type history struct {
+	mu      sync.Mutex
+	changes []change
+}
+
+type change struct {
+	at     clock.Instant
+	holder string
+	// byStock marks a release by client-go, which leaves an empty holder where leaderexec leaves none.
+	byStock bool
+}
+
+func (c *chaos) recordHistory() *history {
+	h := &history{}
+	stream := rig.Must(c.Server.Client.CoordinationV1().Leases("default").Watch(context.Background(),
+		meta.ListOptions{FieldSelector: "metadata.name=job", TimeoutSeconds: new(int64((*length + time.Hour).Seconds()))}))
+	go func() {
+		var last change
+		for event := range stream.ResultChan() {
+			lease, ok := event.Object.(*coordination.Lease)
+			if !ok {
+				continue
+			}
+			var next change
+			if holder := lease.Spec.HolderIdentity; holder != nil {
+				next = change{holder: *holder, byStock: *holder == ""}
+			}
+			if next != last {
+				last, next.at = next, clock.Now()
+				h.mu.Lock()
+				h.changes = append(h.changes, next)
+				h.mu.Unlock()
+			}
+		}
+	}()
+	return h
+}
+
+// explain lists the changes that led up to an overlap, and reports whether stock
+// made it: by releasing the other's Lease, and then taking it. client-go releases
+// on an old belief that it leads, so it does that on coming back from a cut.
+func (h *history) explain(overlap rig.Entry) (story string, stolen bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var lines []string
+	for i, c := range h.changes {
+		ago := overlap.At.Sub(c.at)
+		if ago > 2*leaseDuration || ago < -leaseDuration/8 {
+			continue
+		}
+		lines = append(lines, fmt.Sprintf("%+.3fs %q", -ago.Seconds(), c.holder))
+		stolen = stolen || overlap.Name == stockName && ago < leaseDuration && c.byStock && i > 0 && i+1 < len(h.changes) &&
+			h.changes[i-1].holder == overlap.Detail && h.changes[i+1].holder == stockName
+	}
+	return fmt.Sprintf("%s started beside %s; holders: %s", overlap.Name, overlap.Detail, strings.Join(lines, ", ")), stolen
+}
