@@ -113,7 +113,8 @@ func (c *Campaign) Run() error {
 
 func (c *Campaign) publish() Status {
 	next, last := c.election.Status(), c.status
-	if next.Phase != last.Phase || next.KillAt != last.KillAt || next.Yield != last.Yield || next.Recorded != last.Recorded {
+	if next.Phase != last.Phase || next.KillAt != last.KillAt || next.Yield != last.Yield || next.Recorded != last.Recorded ||
+		fmt.Sprint(next.Trouble) != fmt.Sprint(last.Trouble) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		close(c.changed)
@@ -145,32 +146,45 @@ func (c *Campaign) start(ctx context.Context, req Request) {
 	}
 }
 
+// explanationTime is how long a Store gets to say why a request has timed out.
+const explanationTime = 20 * time.Millisecond
+
 // call makes one request. It is answered at its timeout even if the Store
-// ignores the context, as it does while a credential plugin hangs.
+// ignores the context, as it does while a disk hangs.
 func (c *Campaign) call(ctx context.Context, req Request) (abandon func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	var first sync.Once
 	answer := func(r Record, err error) {
 		first.Do(func() { c.post(func(now Now) { c.answer(now, req, r, err) }) })
 	}
+	silence := func() error {
+		return fmt.Errorf("no answer about Lease %q within %v", req.Record.Name, req.Timeout.Round(time.Millisecond))
+	}
 	timeout := time.AfterFunc(req.Timeout, func() {
-		answer(Record{}, fmt.Errorf("no answer about Lease %q within %v", req.Record.Name, req.Timeout.Round(time.Millisecond)))
 		cancel(context.DeadlineExceeded)
+		time.AfterFunc(explanationTime, func() { answer(Record{}, silence()) })
 	})
 	go func() {
 		defer cancel(nil)
 		defer timeout.Stop()
-		if req.Op == Read {
-			answer(c.store.Get(ctx, req.Record.Name))
-		} else {
-			answer(c.store.Swap(ctx, req.Record))
+		r, err := c.send(ctx, req)
+		if err != nil && ctx.Err() != nil && !errors.Is(err, ErrRefused) {
+			err = silence()
 		}
+		answer(r, err)
 	}()
 	return func() {
 		if timeout.Stop() {
 			cancel(context.DeadlineExceeded)
 		}
 	}
+}
+
+func (c *Campaign) send(ctx context.Context, req Request) (Record, error) {
+	if req.Op == Read {
+		return c.store.Get(ctx, req.Record.Name)
+	}
+	return c.store.Swap(ctx, req.Record)
 }
 
 func (c *Campaign) answer(now Now, req Request, r Record, err error) {

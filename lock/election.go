@@ -1,7 +1,9 @@
 package lock
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -48,6 +50,8 @@ type Status struct {
 	Yield Yield
 	// Recorded is set once the Outcome is known to be stored.
 	Recorded bool
+	// Trouble is why requests fail at present, or nil.
+	Trouble error
 }
 
 // Holding describes what a term holds.
@@ -67,6 +71,9 @@ var (
 	ErrTaken      = errors.New("someone else changed the holder")
 	ErrUnreleased = errors.New("the Lease was not released, and will expire instead")
 )
+
+// ErrNotesDropped means that a write was stored without leaderexec's annotations.
+var ErrNotesDropped = errors.New("the server strips the annotations")
 
 // An Op is a kind of Request.
 type Op uint8
@@ -145,6 +152,13 @@ func (e *Election) Answer(now Now, req Request, r Record, err error) {
 	case s.pending != nil && req.id == s.pending.id:
 		s.pending = nil
 		s.answered(now.Mono, req, r, err, e.random.Float64)
+		if dropped := droppedNotes(req, r, err); dropped != nil {
+			// Writing them again at once would never end.
+			s.writeErr, s.pauseUntil = dropped, now.Mono.Add(s.timing.Retry)
+			if e.status.Phase == Waiting {
+				e.giveUp(now, dropped)
+			}
+		}
 		if incurable(err) && e.status.Phase == Waiting {
 			if req.purpose == acquiring && s.grip != nil && s.grip.state == claiming && len(s.grip.sent) == 1 {
 				s.grip = nil // Refused outright, so there is nothing to undo.
@@ -153,6 +167,20 @@ func (e *Election) Answer(now Now, req Request, r Record, err error) {
 			e.giveUp(now, err)
 		}
 	}
+}
+
+// droppedNotes is the fault of a write that was stored without its notes.
+func droppedNotes(req Request, stored Record, err error) error {
+	if req.Op != Write || err != nil {
+		return nil
+	}
+	for name := range req.Record.Notes {
+		if _, kept := stored.Notes[name]; !kept {
+			return Refused(fmt.Errorf("%w of Lease %q, where terms and keys are kept; exempt %s* from the admission webhook or policy that removes them",
+				ErrNotesDropped, stored.Name, NotePrefix))
+		}
+	}
+	return nil
 }
 
 // Report passes on a Record from a Watch.
@@ -190,8 +218,14 @@ func (e *Election) giveUp(now Now, why error) {
 
 // expire comes before any news, so that a deadline once passed stays passed.
 func (e *Election) expire(now Now) {
-	if e.status.Phase == Leading && now.Mono >= e.status.StopAt {
-		e.status.Phase, e.status.Err = Lost, ErrOverdue
+	if now.Mono >= e.status.StopAt {
+		e.lose(ErrOverdue)
+	}
+}
+
+func (e *Election) lose(why error) {
+	if e.status.Phase == Leading {
+		e.status.Phase, e.status.Err = Lost, why
 	}
 }
 
@@ -207,6 +241,10 @@ func (e *Election) Advance(now Now) (requests []Request, wakeAt clock.Instant) {
 	}
 	if e.status.Phase == Leaving {
 		e.leave()
+	}
+	e.status.Trouble = nil
+	for _, s := range e.seats {
+		e.status.Trouble = cmp.Or(e.status.Trouble, s.trouble())
 	}
 	return e.requests, e.wakeAt
 }
@@ -227,7 +265,7 @@ func (e *Election) request(s *seat, op Op, why purpose, r Record) {
 		Op: op, Seat: s.index, Record: r, Timeout: s.timing.waiterTimeout(),
 		id: e.lastID, purpose: why, sentAt: e.now.Mono, sawVersion: s.sight.Record.Version,
 	}
-	if e.status.Phase == Leading {
+	if e.status.Phase == Leading || e.status.Phase == Lost {
 		req.Timeout = s.timing.holderTimeout()
 	}
 	switch op {

@@ -3,6 +3,7 @@ package lock
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -100,15 +101,30 @@ func Forget(key string) Policy {
 // withdraws its bid. Use it only when that Election and its job are both dead.
 func ReleaseFor(candidate string) Policy {
 	return errand{decide: func(v View) Verdict {
-		spec := v.Record.Spec
-		blanked := v.Term.open() && spec.Holder == "" && spec.Transitions == v.Term.Transitions
 		switch {
 		case !v.Record.Exists():
-		case v.Term.belongsTo(candidate) && (v.Current || blanked):
+		case releasable(v.Sight, candidate):
 			return Verdict{Amend: func(r *Record) { release(r, abandoned, v.Now.Wall) }}
 		case readNote[bid](v.Record.Notes, bidNote).Candidate == candidate:
 			return Verdict{Amend: func(r *Record) { delete(r.Notes, bidNote) }}
 		}
 		return Verdict{GiveUp: ErrErrandDone}
+	}}
+}
+
+// RenewFor renews what the Election with the given ID holds, for a job that has
+// outlived it. It outlasts any failure, and ends only if the Lease is not that Election's.
+func RenewFor(candidate string) Policy {
+	return errand{limit: math.MaxInt64, decide: func(v View) Verdict {
+		if !releasable(v.Sight, candidate) {
+			return Verdict{GiveUp: fmt.Errorf("%w of Lease %q", ErrTaken, v.Name)}
+		}
+		if at := v.ChangedAt.Add(v.Timing.Retry); v.Renewed && v.Now.Mono < at {
+			return Verdict{AskAgain: at}
+		}
+		return Verdict{Amend: func(r *Record) {
+			amendNote(r.Notes, termNote, func(t *Term) { t.Format, t.Guarded = max(t.Format, guardedFormat), true })
+			r.Spec.Renewed = max(StampOf(v.Now.Wall), r.Spec.Renewed+1)
+		}}
 	}}
 }

@@ -30,6 +30,8 @@ const (
 	holding
 	// blanked: someone removed the holder, but the term's note is ours to release.
 	blanked
+	// guarded: our guard has renewed it, for a job that it could not kill. It is ours to release.
+	guarded
 	// taken: the Lease is someone else's, and we write no more.
 	taken
 )
@@ -86,6 +88,8 @@ func (g *grip) judge(s *Sight) (over bool) {
 		return r.Version != g.claim.Version
 	case noted && r.Spec.Holder == "" && r.Spec.Transitions == g.term.Transitions:
 		g.state = blanked
+	case noted && s.Current && s.Term.Guarded:
+		g.state = guarded
 	default:
 		g.state = taken
 	}

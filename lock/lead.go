@@ -37,6 +37,10 @@ func (e *Election) lead() {
 			continue
 		}
 		if s.grip == nil || s.grip.state != holding {
+			if s.grip != nil && s.grip.state == guarded {
+				e.lose(ErrOverdue) // The guard has been stopping the job since its deadline.
+				continue
+			}
 			// A rival may be starting this instant, so there is no time for grace.
 			e.status.Phase, e.status.Err = Lost, fmt.Errorf("%w of Lease %q", ErrTaken, s.name)
 			e.status.StopAt, e.status.KillAt = min(e.status.StopAt, e.now.Mono), min(e.status.KillAt, e.now.Mono)
@@ -59,7 +63,8 @@ func (e *Election) lead() {
 			continue
 		}
 		e.watch(s) // Even a lost term must notice a new holder, to cut the job's grace short.
-		if e.status.Phase == Leading {
+		// A lost term renews too, since part of its job may be impossible to kill.
+		if s.grip != nil && s.grip.state != taken {
 			e.renew(s)
 		}
 	}

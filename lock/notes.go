@@ -14,6 +14,9 @@ const NotePrefix = "leaderexec/"
 // whose meaning changes gets a new name, so any "v" can be read.
 const noteFormat = 1
 
+// guardedFormat is the "v" of a term's note that has the key "guarded".
+const guardedFormat = 2
+
 // Notes are a Lease's annotations under NotePrefix, by the rest of their name.
 type Notes map[NoteName]string
 

@@ -32,7 +32,7 @@ func TestFormat1IsRead(t *testing.T) {
 	got := []string{fmt.Sprint(term, current), fmt.Sprint(readNote[bid](r.Notes, bidNote)), fmt.Sprint(yield.Reason, " ", asked),
 		fmt.Sprint(failed), fmt.Sprint(r.Keys()), fmt.Sprint(r.Periods())}
 	want := []string{
-		"{1 IWSBFR6GLEHGGG7I.2 15 7 1798200000000001 3146746216 false false v1.9.0 true {release 4.2 app web-1}} true",
+		"{1 IWSBFR6GLEHGGG7I.2 15 7 1798200000000001 3146746216 false false v1.9.0 true false {release 4.2 app web-1}} true",
 		"{1 Q2M7ZKXW4TNB6HCA v1.10.0 2000}",
 		"step-down true",
 		"{v2.0.0 30 1798200020}",

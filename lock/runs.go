@@ -29,6 +29,10 @@ type Run struct {
 	Nonce string `json:"nonce,omitempty"`
 }
 
+func (r *Run) end(outcome Outcome, wall time.Time) {
+	r.Result, r.Exit, r.At, r.Nonce = outcome.Result, outcome.Exit, wall.Unix(), ""
+}
+
 // runs is the note for keys, and the one for periods. The oldest comes first.
 type runs struct {
 	Format int               `json:"v"`
@@ -97,7 +101,7 @@ func closeRuns(notes Notes, term Term, outcome Outcome, wall time.Time) {
 				return list
 			}
 			run := &list[i].Known
-			run.Result, run.Exit, run.At, run.Nonce = outcome.Result, outcome.Exit, wall.Unix(), ""
+			run.end(outcome, wall)
 			if outcome.Result == NotRun {
 				if run.Tries--; run.Tries <= 0 {
 					return slices.Delete(list, i, i+1)

@@ -155,7 +155,7 @@ func (s *seat) watchEnded(now clock.Instant, err error, jitter float64) {
 	if s.readAt != 0 {
 		s.readAt = min(s.readAt, now)
 	}
-	if incurable(err) && errors.Is(err, ErrDenied) {
+	if incurable(err) {
 		s.polling = true
 		return
 	}

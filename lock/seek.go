@@ -72,10 +72,10 @@ func (e *Election) promising(s *seat) bool {
 }
 
 // fresh reports whether a term on these seats would have time for its first
-// renewal. An acquisition acknowledged later than that is renewed first.
+// renewal. An acquisition acknowledged later than that, or without its note, is renewed first.
 func (e *Election) fresh(seats []*seat) bool {
 	for _, s := range seats {
-		if e.now.Mono > s.grip.confirmed.Add(s.timing.Retry+s.timing.holderTimeout()/2) {
+		if e.now.Mono > s.grip.confirmed.Add(s.timing.Retry+s.timing.holderTimeout()/2) || !s.sight.Current {
 			return false
 		}
 	}

@@ -35,6 +35,17 @@ var ErrConflict = errors.New("the Lease changed since it was read")
 // ErrDenied marks a request that the caller has no right to make.
 var ErrDenied = errors.New("access denied")
 
+// ErrRefused marks a fault with a known cause, such as credentials, admission or
+// the disk, and not the network. Its text names the remedy.
+var ErrRefused = errors.New("refused")
+
+// Refused marks err as [ErrRefused], and leaves its text as it is.
+func Refused(err error) error { return refusal{err} }
+
+type refusal struct{ error }
+
+func (r refusal) Unwrap() []error { return []error{r.error, ErrRefused} }
+
 // An IncurableError is a fault that waiting cannot cure. Its text names the remedy.
 type IncurableError struct{ Err error }
 

@@ -20,6 +20,8 @@ type Term struct {
 	Released bool   `json:"released,omitempty"`
 	Priority string `json:"priority,omitempty"`
 	Once     bool   `json:"once,omitempty"`
+	// Guarded is set once the term's guard has renewed the Lease.
+	Guarded bool `json:"guarded,omitempty"`
 	About
 }
 
@@ -88,6 +90,13 @@ func closeTerm(r *Record, outcome Outcome, wall time.Time) {
 		noteFailure(r.Notes, term.Priority, time.Duration(term.Seconds)*time.Second, wall)
 	}
 	amendNote(r.Notes, termNote, func(t *Term) { t.Closed = true })
+}
+
+// releasable reports whether the Lease is still that of one of the candidate's terms.
+func releasable(s Sight, candidate string) bool {
+	spec := s.Record.Spec
+	blanked := s.Term.open() && spec.Holder == "" && spec.Transitions == s.Term.Transitions
+	return s.Record.Exists() && s.Term.belongsTo(candidate) && (s.Current || blanked)
 }
 
 // release frees r. The holder is absent, because Java clients wait out an empty

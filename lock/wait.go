@@ -41,7 +41,11 @@ func outlast(v View, limit time.Duration) Verdict {
 	if end := v.Began.Add(patience); v.Now.Mono < end {
 		return Verdict{AskAgain: end}
 	}
-	return Verdict{GiveUp: fmt.Errorf("still failing after %v: %w; check the server and the network", patience, v.Trouble)}
+	why := fmt.Errorf("still failing after %v: %w", patience, v.Trouble)
+	if !errors.Is(why, ErrRefused) {
+		why = fmt.Errorf("%w; check the server and the network", why)
+	}
+	return Verdict{GiveUp: why}
 }
 
 func busy(v View) error {

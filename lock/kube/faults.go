@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
 	"sync"
@@ -40,7 +41,7 @@ func (s *Store) judge(v verb, name string, err error) error {
 	if v == verbList {
 		what = fmt.Sprintf("cannot list the Leases of namespace %q", s.namespace)
 	}
-	explained, workedBefore := s.explain(err), s.worked[v]
+	curable, explained := s.connection.explain(err)
 	if explained == nil {
 		err = fmt.Errorf("%s: %w", what, err)
 		if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
@@ -48,35 +49,85 @@ func (s *Store) judge(v verb, name string, err error) error {
 		}
 		return err
 	}
-	if aboutCredentials(err) {
-		workedBefore = len(s.worked) > 0
-	}
-	if err = fmt.Errorf("%s: %w", what, explained); workedBefore {
+	workedBefore := s.worked[v] || aboutCredentials(err) && len(s.worked) > 0
+	if err = lock.Refused(fmt.Errorf("%s: %w", what, explained)); workedBefore || curable {
 		return err
 	}
 	return lock.IncurableError{Err: err}
 }
 
-// explain returns the cause and remedy of a fault that waiting does not cure, or nil.
-func (s *Store) explain(err error) error {
+// explain reports whether waiting may cure a fault, and returns its cause and
+// remedy, or nil if it may be just the network.
+func (c *Connection) explain(err error) (curable bool, explained error) {
+	namespace := c.cluster.Namespace
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	switch {
-	case apierrors.HasStatusCause(err, "NamespaceTerminating"):
-		return fmt.Errorf("namespace %q is being deleted; choose another with --namespace", s.namespace)
-	case apierrors.IsForbidden(err):
-		return s.connection.Denied(err)
-	case apierrors.IsUnexpectedServerError(err) && (apierrors.IsNotFound(err) || apierrors.IsBadRequest(err)), errors.Is(err, http.ErrSchemeMismatch):
-		return fmt.Errorf("%s does not answer as a Kubernetes API server; check the server in the kubeconfig, and its https://", s.server)
-	case apierrors.IsNotFound(err):
-		return fmt.Errorf("namespace %q does not exist; create it, or choose another with --namespace", s.namespace)
-	case untrusted:
-		return fmt.Errorf("%w; check the certificate authority and the server's name in the kubeconfig", err)
-	case aboutCredentials(err):
-		return fmt.Errorf("the credentials were not accepted (%w); log in again, or check the kubeconfig's user", err)
-	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
-		return fmt.Errorf("%w; check the Lease and the cluster's admission rules", err)
+	if failure, ok := errors.AsType[loginError](err); ok {
+		return failure.passing, failure
 	}
-	return nil
+	switch text := err.Error(); {
+	case apierrors.HasStatusCause(err, "NamespaceTerminating"):
+		return false, fmt.Errorf("namespace %q is being deleted; choose another with --namespace", namespace)
+	case strings.Contains(text, "failed calling webhook"):
+		return true, fmt.Errorf("%w; have that webhook mended, or Leases exempted from it", err)
+	case apierrors.IsForbidden(err):
+		return false, c.Denied(err)
+	case strings.Contains(text, "proxyconnect "):
+		return true, c.proxyFault(err)
+	case c.proxy() != "" && (strings.HasSuffix(text, ": Forbidden") || strings.HasSuffix(text, ": Proxy Authentication Required")):
+		return false, c.proxyFault(err) // net/http keeps only the text of a refused CONNECT.
+	case byAdmission(err):
+		return false, admissionFault(err)
+	case apierrors.IsUnexpectedServerError(err) && (apierrors.IsNotFound(err) || apierrors.IsBadRequest(err)), errors.Is(err, http.ErrSchemeMismatch):
+		return false, fmt.Errorf("%s does not answer as a Kubernetes API server; check the server in the kubeconfig, and its https://", c.cluster.Server())
+	case apierrors.IsNotFound(err):
+		return false, fmt.Errorf("namespace %q does not exist; create it, or choose another with --namespace", namespace)
+	case untrusted:
+		return false, fmt.Errorf("%w; check the certificate authority and the server's name in the kubeconfig", err)
+	case aboutCredentials(err):
+		return false, c.credentialsFault(err)
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
+		return false, fmt.Errorf("%w; check the Lease and the cluster's admission rules", err)
+	}
+	return true, nil
+}
+
+func (c *Connection) credentialsFault(err error) error {
+	remedy := "log in again, or check the kubeconfig's user"
+	if l := c.session.Load().login; l != nil {
+		remedy = "they come from " + l.name + "; " + remedy
+	} else if c.cluster.Context() == "" {
+		remedy = "this pod's token is revoked or out of date, as when the pod or its service account has been deleted; replace the pod"
+	}
+	return fmt.Errorf("the credentials were not accepted (%w); %s", err, remedy)
+}
+
+// proxy is the address of the proxy in use, without its credentials, or empty.
+func (c *Connection) proxy() string {
+	choose := c.cluster.config.Proxy
+	if choose == nil {
+		choose = http.ProxyFromEnvironment
+	}
+	server, err := url.Parse(c.cluster.Server())
+	if err != nil {
+		return ""
+	}
+	if proxy, err := choose(&http.Request{URL: server}); err == nil && proxy != nil {
+		return proxy.Host
+	}
+	return ""
+}
+
+func (c *Connection) proxyFault(err error) error {
+	return fmt.Errorf("the proxy %s does not pass it on (%w); check HTTPS_PROXY, NO_PROXY and the kubeconfig's proxy-url", c.proxy(), err)
+}
+
+// The server gives these causes no type.
+func byAdmission(err error) bool {
+	return strings.Contains(err.Error(), "admission webhook") || strings.Contains(err.Error(), "AdmissionPolicy")
+}
+
+func admissionFault(err error) error {
+	return fmt.Errorf("%w; meet that admission rule, or have this object exempted from it", err)
 }
 
 // serviceAccount finds the caller in the server's refusal.
@@ -84,19 +135,31 @@ var serviceAccount = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`User "system:serviceaccount:([a-z0-9-]+):([a-z0-9.-]+)"`)
 })
 
-// Denied words a refusal, with the remedy.
+// Denied words a 403, with the remedy that fits whoever gave it.
 func (c *Connection) Denied(err error) error {
+	denied := fmt.Errorf("%w (%w)", lock.ErrDenied, err)
+	switch text := err.Error(); {
+	case byAdmission(err):
+		return admissionFault(denied)
+	case strings.Contains(text, "exceeded quota"), strings.Contains(text, "for quota: "):
+		return fmt.Errorf("%w; raise the ResourceQuota of namespace %q, or delete what is no longer used", denied, c.cluster.Namespace)
+	case apierrors.IsUnexpectedServerError(err):
+		return fmt.Errorf("%w; that is not the API server's own answer, so check the proxy or gateway in front of it", denied)
+	case strings.Contains(text, `User "system:anonymous"`):
+		return fmt.Errorf("%w; no credentials reached the server, so check the kubeconfig's user", denied)
+	}
 	var account string
 	if match := serviceAccount().FindStringSubmatch(err.Error()); match != nil {
 		if account = match[2]; match[1] != c.cluster.Namespace {
 			account = match[1] + ":" + account
 		}
 	}
-	return fmt.Errorf("%w (%w); %s", lock.ErrDenied, err, c.cluster.remedy(c.cluster.Namespace, account))
+	return fmt.Errorf("%w; %s", denied, c.cluster.options.Remedy(c.cluster.Namespace, account))
 }
 
 func aboutCredentials(err error) bool {
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || apierrors.IsUnauthorized(err) {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	if _, byPlugin := errors.AsType[loginError](err); byPlugin || untrusted || apierrors.IsUnauthorized(err) {
 		return true
 	}
 	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {

@@ -22,7 +22,6 @@ const pageSize = "500"
 type Store struct {
 	connection *Connection
 	namespace  string
-	server     string
 
 	mu     sync.Mutex
 	worked map[verb]bool
@@ -44,7 +43,7 @@ func NewStore(cluster *Cluster) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{connection: connection, namespace: cluster.Namespace, server: cluster.Server(), worked: map[verb]bool{}}, nil
+	return &Store{connection: connection, namespace: cluster.Namespace, worked: map[verb]bool{}}, nil
 }
 
 func (s *Store) request(method string) *rest.Request {
@@ -77,6 +76,13 @@ func (s *Store) Swap(ctx context.Context, next lock.Record) (lock.Record, error)
 		return lock.Record{}, err
 	}
 	return toRecord(&stored)
+}
+
+// NamespaceMissing reports whether the server says that the namespace does not
+// exist. A read of a Lease does not tell, and most Roles may not ask.
+func (s *Store) NamespaceMissing(ctx context.Context) bool {
+	request := s.connection.Request(http.MethodGet).AbsPath("/api/v1/namespaces", s.namespace).SetHeader("Accept", "application/json")
+	return apierrors.IsNotFound(s.connection.Do(ctx, request).Error())
 }
 
 // Watch implements [lock.Store].

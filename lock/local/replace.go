@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -55,7 +56,7 @@ func tryReplace(path string, data []byte, check func() error) error {
 	}
 	// The slow part comes before the announcement, so that writers seldom meet.
 	defer os.Remove(mine + draftSuffix)
-	if err := writeDurably(mine+draftSuffix, data); err != nil {
+	if err := writeDurably(mine+draftSuffix, data, path); err != nil {
 		return err
 	}
 	defer os.Remove(mine + readySuffix)
@@ -104,13 +105,27 @@ func rename(from, to string) error {
 	return err
 }
 
-func writeDurably(path string, data []byte) error {
+// writeDurably makes a file that is to replace another.
+func writeDurably(path string, data []byte, replaced string) error {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err
+	}
+	if old, err := os.Lstat(replaced); err == nil && old.Mode().IsRegular() {
+		resemble(f, old)
 	}
 	if _, err = f.Write(data); err == nil {
 		err = f.Sync()
 	}
 	return errors.Join(err, f.Close())
+}
+
+// resemble keeps a file's owner and mode, so that one run by root does not lock
+// its user out. Others can keep the group at most, and some file systems nothing.
+func resemble(f *os.File, old fs.FileInfo) {
+	owner := old.Sys().(*syscall.Stat_t)
+	_ = f.Chmod(old.Mode().Perm())
+	if f.Chown(int(owner.Uid), int(owner.Gid)) != nil {
+		_ = f.Chown(-1, int(owner.Gid))
+	}
 }

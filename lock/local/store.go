@@ -19,7 +19,8 @@ import (
 const (
 	suffix = ".lease"
 	// MaxNameLength leaves room for the suffix in a file name.
-	MaxNameLength = 255 - len(suffix)
+	MaxNameLength   = 255 - len(suffix)
+	concurrentCalls = 3
 )
 
 // A Store is a [lock.Store] in a directory, which is made on the first write.
@@ -27,10 +28,25 @@ type Store struct {
 	dir           string
 	read, written atomic.Bool
 	watchers      watchers
+	// turns bounds the calls that are inside the file system, each of which takes a thread.
+	turns chan struct{}
 }
 
 // NewStore touches nothing.
-func NewStore(dir string) *Store { return &Store{dir: dir} }
+func NewStore(dir string) *Store {
+	return &Store{dir: dir, turns: make(chan struct{}, concurrentCalls)}
+}
+
+// inTurn calls use once few enough others are under way.
+func (s *Store) inTurn(ctx context.Context, use func() (lock.Record, error)) (lock.Record, error) {
+	select {
+	case s.turns <- struct{}{}:
+		defer func() { <-s.turns }()
+		return use()
+	case <-ctx.Done():
+		return lock.Record{}, ctx.Err()
+	}
+}
 
 func (s *Store) path(name string) (string, error) {
 	if len(name) > MaxNameLength || name != filepath.Base(name) || strings.HasPrefix(name, ".") {
@@ -40,9 +56,11 @@ func (s *Store) path(name string) (string, error) {
 }
 
 // Get implements [lock.Store].
-func (s *Store) Get(_ context.Context, name string) (lock.Record, error) {
-	record, err := s.load(name)
-	return record, judge(&s.read, err)
+func (s *Store) Get(ctx context.Context, name string) (lock.Record, error) {
+	return s.inTurn(ctx, func() (lock.Record, error) {
+		record, err := s.load(name)
+		return record, judge(&s.read, err)
+	})
 }
 
 func (s *Store) load(name string) (lock.Record, error) {
@@ -55,17 +73,21 @@ func (s *Store) load(name string) (lock.Record, error) {
 		return lock.Record{Name: name}, nil
 	}
 	if err != nil {
-		return lock.Record{}, fmt.Errorf("cannot read Lease %q: %w; give --local a directory that this user can read and write", name, err)
+		return lock.Record{}, fmt.Errorf("cannot read Lease %q: %w", name, explain(err, path))
 	}
 	record, err := decode(name, data)
 	if err != nil {
-		return lock.Record{}, fmt.Errorf("%s is not a Lease file: %w; restore it, or remove it once no job that it guards is running", path, err)
+		return lock.Record{}, lock.Refused(fmt.Errorf("%s is not a Lease file: %w; restore it, or remove it once no job that it guards is running", path, err))
 	}
 	return record, nil
 }
 
 // Swap implements [lock.Store].
 func (s *Store) Swap(ctx context.Context, next lock.Record) (lock.Record, error) {
+	return s.inTurn(ctx, func() (lock.Record, error) { return s.swap(ctx, next) })
+}
+
+func (s *Store) swap(ctx context.Context, next lock.Record) (lock.Record, error) {
 	path, err := s.path(next.Name)
 	if err != nil {
 		return lock.Record{}, err
@@ -78,8 +100,8 @@ func (s *Store) Swap(ctx context.Context, next lock.Record) (lock.Record, error)
 	switch {
 	case errors.Is(err, lock.ErrConflict), ctx.Err() != nil && err != nil:
 		return lock.Record{}, err
-	case err != nil:
-		err = fmt.Errorf("cannot write Lease %q: %w; give --local a directory that this user can read and write", next.Name, err)
+	case err != nil && !errors.Is(err, lock.ErrRefused):
+		err = fmt.Errorf("cannot write Lease %q: %w", next.Name, explain(err, path))
 	}
 	if err := judge(&s.written, err); err != nil {
 		return lock.Record{}, err
@@ -123,14 +145,4 @@ func (s *Store) List(_ context.Context, report func(lock.Record)) error {
 		}
 	}
 	return errors.Join(failures...)
-}
-
-// judge makes a fault incurable unless such a request has worked before.
-func judge(worked *atomic.Bool, err error) error {
-	if err == nil {
-		worked.Store(true)
-	} else if !worked.Load() {
-		return lock.IncurableError{Err: err}
-	}
-	return err
 }

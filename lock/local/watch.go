@@ -3,6 +3,8 @@ package local
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"path/filepath"
 	"sync"
 
@@ -27,12 +29,14 @@ func (s *Store) Watch(ctx context.Context, name string, report func(lock.Record)
 		return err
 	}
 	changed, err := s.watchers.subscribe(path)
-	if err != nil {
-		return err
+	if errors.Is(err, fs.ErrNotExist) {
+		return err // The first write makes the directory.
+	} else if err != nil {
+		return lock.IncurableError{Err: fmt.Errorf("cannot watch %s with inotify: %w; raise fs.inotify.max_user_instances and max_user_watches", s.dir, err)}
 	}
 	defer s.watchers.unsubscribe(changed)
 	for first := true; ; first = false {
-		record, err := s.load(name)
+		record, err := s.inTurn(ctx, func() (lock.Record, error) { return s.load(name) })
 		if err != nil {
 			return err
 		}

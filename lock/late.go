@@ -1,0 +1,69 @@
+package lock
+
+import (
+	"errors"
+	"slices"
+	"time"
+)
+
+// RecordLate returns the run that a term began and, unless the last Record shows
+// its outcome, a Policy that tries for the given time to write it. That changes
+// notes alone, so it needs no term.
+func RecordLate(began, last Record, outcome Outcome, limit time.Duration) (Run, Policy) {
+	term, _ := began.Term()
+	for _, name := range runNotes {
+		runs := readRuns(began, name)
+		i := slices.IndexFunc(runs, func(run Run) bool { return run.Result == Started && run.Nonce == term.Nonce })
+		if i < 0 {
+			continue
+		}
+		late := lateRun{note: name, run: runs[i], outcome: outcome}
+		if now, found := late.in(last); found && now.Result == outcome.Result {
+			break
+		}
+		return late.run, errand{limit: limit, decide: late.decide}
+	}
+	return Run{}, nil
+}
+
+type lateRun struct {
+	note    NoteName
+	run     Run
+	outcome Outcome
+}
+
+// is tells the run from a later one of its key. Whoever calls it interrupted removes its nonce.
+func (l lateRun) is(other Run) bool {
+	return other.Key == l.run.Key && other.Tries == l.run.Tries && other.By == l.run.By &&
+		(other.Nonce == "" || other.Nonce == l.run.Nonce)
+}
+
+func (l lateRun) in(r Record) (Run, bool) {
+	runs := readRuns(r, l.note)
+	if i := slices.IndexFunc(runs, l.is); i >= 0 && r.Exists() {
+		return runs[i], true
+	}
+	return Run{}, false
+}
+
+func (l lateRun) decide(v View) Verdict {
+	switch now, found := l.in(v.Record); {
+	case found && now.Result == l.outcome.Result:
+		return Verdict{GiveUp: ErrErrandDone}
+	case !found || now.Result != Started && now.Result != Interrupted:
+		return Verdict{GiveUp: errors.New("a later run has started, or the key has been forgotten")}
+	}
+	return Verdict{Amend: func(r *Record) {
+		if v.Term.Nonce == l.run.Nonce {
+			closeTerm(r, l.outcome, v.Now.Wall)
+		}
+		amendRuns(r.Notes, l.note, func(list []Extensible[Run]) []Extensible[Run] {
+			for i := range list {
+				if run := &list[i].Known; l.is(*run) {
+					run.end(l.outcome, v.Now.Wall)
+				}
+			}
+			return list
+		})
+	}}
+}
