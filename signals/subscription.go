@@ -19,12 +19,17 @@ type Subscription struct {
 	Ignored []syscall.Signal
 	// Complete returns once the signals that matter only to a job are caught too.
 	Complete func()
+
+	received chan os.Signal
+	// stop is a further request to stop, or 0.
+	stop syscall.Signal
 }
 
 // Subscribe catches every signal that may be meant for the job.
 func Subscribe() *Subscription {
 	received := make(chan os.Signal, 128)
-	s := &Subscription{C: received, Placement: Place()}
+	s := &Subscription{C: received, Placement: Place(), received: received}
+	IgnoreReserved()
 	for _, sig := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT} {
 		if signal.Ignored(sig) { // Only true before Notify.
 			s.Ignored = append(s.Ignored, sig)
@@ -44,6 +49,23 @@ func Subscribe() *Subscription {
 	go s.Complete()
 	return s
 }
+
+// StopOn makes sig a request to stop, as TERM is, and reports whether its arrival
+// can be noticed. Call it before anything reads C.
+func (s *Subscription) StopOn(sig syscall.Signal) bool {
+	if !slices.Contains(Catchable(), sig) || sig == syscall.SIGPIPE || sig >= 32 && sig <= realTime {
+		return false
+	}
+	s.stop = sig
+	signal.Notify(s.received, sig)
+	return true
+}
+
+// IgnoreReserved keeps the signals that cannot be caught from killing this process.
+func IgnoreReserved() { setReserved(true) }
+
+// HeedReserved undoes IgnoreReserved.
+func HeedReserved() { setReserved(false) }
 
 // Settle returns once the signals that were already sent to this process are in C.
 // When all processes of a service are signalled, the job's exit can overtake our own TERM.
@@ -88,7 +110,9 @@ func (s *Subscription) Forwards(sig syscall.Signal) bool {
 	case syscall.SIGPIPE:
 		return false // Our log's reader has gone. It is caught, as the job would inherit ignoring it.
 	case syscall.SIGINT, syscall.SIGQUIT, syscall.SIGWINCH, syscall.SIGCONT:
-		return s.Placement != CallersGroup // The terminal and the shell signal the whole group.
+		// The terminal and the shell signal the whole group. But a request to stop
+		// had better arrive twice than never, unless it is Ctrl-C.
+		return s.Placement != CallersGroup || sig == s.stop && sig != syscall.SIGINT
 	}
 	return true
 }
@@ -100,5 +124,5 @@ func (s *Subscription) EndsStandby(sig syscall.Signal) bool {
 
 // AsksToStop reports whether sig tells a running job to finish.
 func (s *Subscription) AsksToStop(sig syscall.Signal) bool {
-	return sig == syscall.SIGTERM || sig == syscall.SIGINT && !slices.Contains(s.Ignored, sig)
+	return (sig == syscall.SIGTERM || sig == syscall.SIGINT || sig == s.stop) && !slices.Contains(s.Ignored, sig)
 }

@@ -1,5 +1,8 @@
 package signals
 
-const highest = 31
+// There are no real-time signals.
+const realTime, highest = 32, 31
+
+func setReserved(bool) {}
 
 func awaitHandlers() {}

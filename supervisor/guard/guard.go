@@ -33,6 +33,9 @@ type Options struct {
 	// Will is this binary's arguments and environment, for the guard to become
 	// if this process dies, once the tree is gone.
 	Will Command
+	// Renewer is this binary's too. The guard runs it, with the reason as one more
+	// argument, while a tree that is past its deadline cannot be killed.
+	Renewer Command
 	// Output replaces stderr, if set.
 	Output *os.File
 }
@@ -44,7 +47,11 @@ type Event struct {
 	Status int
 	// Asked is set if an Exited command was being stopped or killed.
 	Asked bool
-	// Err is why a command was Refused.
+	// Signalled is set if a signal ended an Exited command.
+	Signalled bool
+	// Processes names the Leftovers, or what Killing is about to kill.
+	Processes string
+	// Err is why a command was Refused, why there are Survivors, or the Trouble.
 	Err error
 }
 
@@ -67,6 +74,10 @@ const (
 	Overdue
 	// Died: the guard is dead, and so is the tree. Nothing follows.
 	Died
+	// Survivors: SIGKILL has not ended the tree. If it was refused, Err is [ErrUnkillable].
+	Survivors
+	// Trouble: a system call failed that signalling or reaping relies on.
+	Trouble
 )
 
 // ErrOverdue is why a command is Refused after the deadline.
@@ -85,10 +96,16 @@ type Guard struct {
 	mu                sync.Mutex
 	outbox            []byte
 	killAt, graceEnds clock.Instant
-	commands          []int
+	// askedAt is when the guard was asked for a sign of life that has not come.
+	askedAt  clock.Instant
+	commands []int
 	// forking is set from an order to run until its answer; only then is commands complete.
 	forking bool
 	reaped  bool
+
+	// sweeping is held while the watchdog kills, so that victims is complete when the tree is heard to be empty.
+	sweeping sync.Mutex
+	victims  string
 }
 
 // oneFork keeps one guard's socket from leaking into another.
@@ -109,8 +126,7 @@ func Start(options Options) (*Guard, error) {
 		socket: socket, events: make(chan Event, 32), dead: make(chan struct{}),
 		nudge: make(chan struct{}, 1), recheck: make(chan struct{}, 1), killAt: clock.Never, graceEnds: clock.Never,
 	}
-	g.process, _ = readProcess(pid)
-	g.process.pid = pid
+	g.process = lookUp(pid)
 	for _, sig := range options.Ignored {
 		g.send(message{kind: orderIgnore, a: int64(sig)})
 	}
@@ -118,6 +134,10 @@ func Start(options Options) (*Guard, error) {
 	if options.Will.Args != nil {
 		g.send(message{kind: orderWill, args: options.Will.Args, env: options.Will.Env})
 	}
+	if options.Renewer.Args != nil {
+		g.send(message{kind: orderRenewer, args: options.Renewer.Args, env: options.Renewer.Env})
+	}
+	reserveSupervisorThreads()
 	go g.write()
 	go g.watchdog(alarm)
 	go g.wait()
@@ -164,7 +184,7 @@ func (g *Guard) Events() <-chan Event { return g.events }
 // Run starts a command. Earlier ones must have exited, but their descendants may live on.
 func (g *Guard) Run(c Command) {
 	g.change(func() { g.forking = true })
-	g.send(message{kind: orderRun, path: c.Path, args: c.Args, env: c.Env, a: int64(c.Streams), b: int64(c.Placement)})
+	g.send(message{kind: orderRun, text: c.Path, args: c.Args, env: c.Env, a: int64(c.Streams), b: int64(c.Placement)})
 }
 
 // Signal sends sig to the running command alone.
@@ -230,19 +250,39 @@ func (g *Guard) write() {
 		orders := g.outbox
 		g.outbox = nil
 		g.mu.Unlock()
-		if len(orders) > 0 {
-			_, _ = g.socket.Write(orders) // A dead guard is found by waiting for it.
+		if len(orders) == 0 {
+			continue
+		}
+		if _, err := g.socket.Write(orders); err != nil && !peerIsGone(err) {
+			// It has missed an order, so the killing falls to us.
+			g.events <- Event{Kind: Trouble, Err: fmt.Errorf("cannot reach the guard process: %w", err)}
+			g.killGuard()
+			return
 		}
 	}
 }
 
 func (g *Guard) read() {
-	for in := bufio.NewReader(g.socket); ; {
+	for in, told := bufio.NewReader(g.socket), false; ; {
 		report, err := readMessage(in)
 		if err != nil {
 			return
 		}
-		g.events <- g.hear(report)
+		if report.kind == reportAnswer {
+			g.mu.Lock() // Waking the watchdog would only have it ask again.
+			g.askedAt = 0
+			g.mu.Unlock()
+			continue
+		}
+		event := g.hear(report)
+		if told = told || event.Kind == Killing; event.Kind == Empty {
+			// If the watchdog came first, the guard has found nothing to kill.
+			if victims := g.takeVictims(); victims != "" && !told {
+				g.events <- Event{Kind: Killing, Processes: victims}
+			}
+			told = false
+		}
+		g.events <- event
 	}
 }
 
@@ -266,14 +306,21 @@ func (g *Guard) hear(report message) Event {
 		defer g.mu.Unlock()
 		// The watchdog may have killed it before the guard had read the order.
 		ours := status.Signal() == syscall.SIGKILL && clock.Now() >= min(g.killAt, g.graceEnds)
-		return Event{Kind: Exited, Status: signals.ExitStatus(status.Signal()), Asked: report.b == 1 || ours}
+		return Event{Kind: Exited, Status: signals.ExitStatus(status.Signal()), Asked: report.b == 1 || ours, Signalled: true}
 	case reportEmpty:
 		g.change(func() { g.commands, g.graceEnds = nil, clock.Never })
 		return Event{Kind: Empty}
 	case reportLeftovers:
-		return Event{Kind: Leftovers}
+		return Event{Kind: Leftovers, Processes: report.text}
 	case reportKilling:
-		return Event{Kind: Killing}
+		return Event{Kind: Killing, Processes: report.text}
+	case reportSurvivors:
+		if report.a == 1 {
+			return Event{Kind: Survivors, Err: unkillable(report.text)}
+		}
+		return Event{Kind: Survivors, Err: errors.New(report.text)}
+	case reportTrouble:
+		return Event{Kind: Trouble, Err: errors.New(report.text)}
 	default:
 		return Event{Kind: Overdue}
 	}

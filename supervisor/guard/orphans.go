@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"fmt"
 	"os"
 	"os/signal"
 	"runtime"
@@ -16,9 +17,14 @@ func init() { runtime.LockOSThread() }
 // onMainThread carries work to Supervise.
 var onMainThread = make(chan func())
 
-// inherited holds the children that this process had before it was leaderexec,
-// as after "helper & exec leaderexec". Only the main thread uses it.
-var inherited = map[int]uint64{}
+// Only the main thread uses these.
+var (
+	// adopted lists its children.
+	adopted = noChildList
+	// inherited holds the children that this process had before it was leaderexec,
+	// as after "helper & exec leaderexec".
+	inherited = map[int]bool{}
+)
 
 // Supervise runs work while reaping orphans, as PID 1 must. Call it from the
 // main goroutine, and start guards only from work.
@@ -29,19 +35,16 @@ func Supervise(work func() error) error {
 	if err := adoptOrphans(); err != nil {
 		return err
 	}
-	if reapThisThreads() {
-		for _, p := range processes(nil) {
-			if p.parent == os.Getpid() {
-				inherited[p.pid] = p.started
-			}
-		}
+	if adopted = openChildList(os.Getpid()); !reapOrphans() {
+		all := tree{root: os.Getpid(), children: adopted}
+		_, _ = all.members(func(pid int) { inherited[pid] = true }, func(int) []int { return nil })
 	}
 	done := make(chan error)
 	go func() { done <- work() }()
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
 	for {
-		reapThisThreads()
+		reapOrphans()
 		select {
 		case err := <-done:
 			return err
@@ -52,20 +55,46 @@ func Supervise(work func() error) error {
 	}
 }
 
+// reapOrphans reports whether the kernel says that the main thread has no children.
+func reapOrphans() (childless bool) {
+	for waitsByThread {
+		pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG|ownChildren, nil)
+		if pid <= 0 {
+			return err == syscall.ECHILD
+		}
+		delete(inherited, pid)
+	}
+	return true
+}
+
 // killOrphans kills what a dead guard left to this process, and returns when it
 // is gone. Orphans older than the guard, and other children, are not the guard's.
-func killOrphans(guard process, commands []int) {
-	orphans := tree{root: os.Getpid(), callers: syscall.Getpgrp(), commands: commands, spares: func(p process) bool {
-		started, known := inherited[p.pid]
-		return known && started == p.started || p.started < guard.started || !childOfThisThread(p.pid)
+func killOrphans(guard process, commands []int, survive func(error)) {
+	orphans := tree{root: os.Getpid(), callers: syscall.Getpgrp(), commands: commands, spares: func(pid int) bool {
+		p, visible := readProcess(pid)
+		return inherited[pid] || visible && p.started < guard.started || !childOfThisThread(pid)
 	}}
-	// One reading can miss a process whose parent exits meanwhile, but then it finds the parent's zombie.
-	found := make(chan int, 1)
-	for sweeps := 0; ; sweeps++ {
-		onMainThread <- func() { found <- len(orphans.kill()) }
-		if <-found == 0 {
+	var progress killing
+	for gone := make(chan bool, 1); ; time.Sleep(progress.pause()) {
+		var news error
+		onMainThread <- func() {
+			orphans.children = adopted
+			if _, changed := progress.sweep(&orphans); changed {
+				news = progress.survivors
+			}
+			childless := reapOrphans()
+			// Nobody else reaps these, so the kernel's list of them skips none.
+			left, unlisted := orphans.heads()
+			if news != nil && unlisted != nil {
+				news = fmt.Errorf("%w (%w)", news, unlisted)
+			}
+			gone <- (childless || unlisted == nil && len(left) == 0) && orphans.gone()
+		}
+		if <-gone {
 			return
 		}
-		time.Sleep(sweepPause(sweeps))
+		if news != nil {
+			survive(news)
+		}
 	}
 }

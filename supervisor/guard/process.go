@@ -2,6 +2,8 @@ package guard
 
 import (
 	"bufio"
+	"cmp"
+	"fmt"
 	"os"
 	"os/signal"
 	"strconv"
@@ -9,6 +11,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
+	"leaderexec/internal/threads"
 	"leaderexec/signals"
 )
 
@@ -22,6 +25,7 @@ type keeper struct {
 	// outbox is written once per turn, so that an exit and an empty tree arrive together.
 	outbox  []byte
 	will    message
+	renewer renewer
 	callers int // The supervisor's process group.
 
 	stopSignal     syscall.Signal
@@ -34,8 +38,14 @@ type keeper struct {
 	tree     tree
 	occupied bool
 	stopping bool
-	sweeps   int
+	killing  killing
+	// refusal is the first signal that the kernel refused for this tree.
+	refusal  error
 	terminal *terminal
+	// told holds the troubles that have been reported, so that each is said once.
+	told map[trouble]bool
+	// orphaned is set once the supervisor is gone.
+	orphaned bool
 }
 
 // The guard takes over during initialisation, ahead of client-go and the metrics
@@ -56,19 +66,22 @@ func keep(args []string) int {
 	callers, _ := strconv.Atoi(args[2])
 	syscall.CloseOnExec(fd)
 	alarm, err := clock.NewAlarm()
-	if err != nil || syscall.SetNonblock(fd, true) != nil || becomeGuard() != nil {
+	if err = cmp.Or(err, syscall.SetNonblock(fd, true), becomeGuard()); err != nil {
+		_, _ = syscall.Write(fd, message{kind: reportTrouble, text: "the guard process cannot start: " + err.Error()}.appendTo(nil))
 		return 125
 	}
 	k := &keeper{
 		supervisor: os.NewFile(uintptr(fd), "supervisor"), callers: callers, stopSignal: syscall.SIGTERM,
 		stopAt: clock.Never, killAt: clock.Never, graceEnds: clock.Never,
-		tree: tree{root: os.Getpid(), callers: callers},
+		tree: tree{root: os.Getpid(), children: openChildList(os.Getpid()), callers: callers}, told: map[trouble]bool{},
 	}
+	k.tree.spares = func(pid int) bool { return pid == k.renewer.pid }
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
 	// Only the supervisor's orders count. Commands would inherit ignored signals, but not caught ones.
 	signal.Notify(unheeded, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM,
 		syscall.SIGABRT, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU)
+	threads.Reserve(guardThreads)
 	return k.serve(k.readOrders(), children, alarm)
 }
 
@@ -97,7 +110,7 @@ func (k *keeper) serve(orders <-chan message, children <-chan os.Signal, alarm *
 				k.obey(order)
 			}
 			if !open || order.kind == orderDismiss {
-				orders, k.killAt = nil, 0
+				orders, k.killAt, k.orphaned = nil, 0, !open
 			}
 		case <-children:
 		case <-alarm.C:
@@ -109,7 +122,9 @@ func (k *keeper) serve(orders <-chan message, children <-chan os.Signal, alarm *
 		alarm.Set(next)
 		if len(k.outbox) > 0 {
 			// A handful of reports per command never fill the socket, even if the supervisor is frozen.
-			_, _ = k.supervisor.Write(k.outbox)
+			if _, err := k.supervisor.Write(k.outbox); err != nil && !peerIsGone(err) {
+				return 125 // The supervisor has missed a report, and now takes the tree over.
+			}
 			k.outbox = k.outbox[:0]
 		}
 	}
@@ -118,7 +133,8 @@ func (k *keeper) serve(orders <-chan message, children <-chan os.Signal, alarm *
 	}
 	// The supervisor died, and its tree is gone: nobody need wait for the Lease to expire.
 	signal.Ignore(syscall.SIGTTOU)
-	_ = syscall.Exec(self(), k.will.args, k.will.env)
+	err := syscall.Exec(self(), k.will.args, k.will.env)
+	fmt.Fprintf(os.Stderr, "%s: error: cannot release the Lease, which will expire instead: %v\n", ProcessName, err)
 	return 125
 }
 
@@ -130,8 +146,12 @@ func (k *keeper) obey(order message) {
 		signal.Ignore(syscall.Signal(order.a))
 	case orderWill:
 		k.will = order
+	case orderRenewer:
+		k.renewer.command = order
+	case orderAnswer:
+		k.report(message{kind: reportAnswer})
 	case orderDismiss:
-		k.will = message{}
+		k.will, k.renewer.command = message{}, message{}
 	case orderStopSig:
 		k.stopSignal = syscall.Signal(order.a)
 	case orderExtend:
@@ -147,9 +167,6 @@ func (k *keeper) obey(order message) {
 		k.forward(syscall.Signal(order.a))
 	case orderStop:
 		if k.reap(); k.occupied {
-			if k.command == 0 && !k.stopping {
-				k.report(message{kind: reportLeftovers})
-			}
 			k.graceEnds = min(k.graceEnds, clock.Instant(order.a))
 			k.stop()
 		}
@@ -169,7 +186,7 @@ func (k *keeper) run(order message) {
 		k.report(message{kind: reportRefused})
 		return
 	}
-	pid, err := k.start(order.path, order.args, order.env, Streams(order.a), signals.Placement(order.b))
+	pid, err := k.start(order.text, order.args, order.env, Streams(order.a), signals.Placement(order.b))
 	if err != 0 {
 		k.report(message{kind: reportRefused, a: int64(err)})
 		return
@@ -177,98 +194,4 @@ func (k *keeper) run(order message) {
 	k.command, k.occupied = pid, true
 	k.tree.started(pid)
 	k.report(message{kind: reportStarted, a: int64(pid)})
-}
-
-func (k *keeper) forward(sig syscall.Signal) {
-	if k.command == 0 {
-		return
-	}
-	command := process{pid: k.command}
-	if sig == syscall.SIGTERM || sig == syscall.SIGINT {
-		found, _ := readProcess(k.command)
-		command.stopped = found.stopped
-	}
-	command.signal(sig)
-}
-
-// stop sends the stop signal to whatever has not had it yet.
-func (k *keeper) stop() {
-	k.stopping = true
-	if clock.Now() < min(k.killAt, k.graceEnds) {
-		k.tree.signalOnce(k.stopSignal)
-	}
-}
-
-// enforce does what the time calls for, and returns when to look again.
-func (k *keeper) enforce() clock.Instant {
-	k.checkDeadline()
-	// A tree is killed before it is reaped: its zombies still name the groups of the living.
-	killing := k.occupied && clock.Now() >= min(k.killAt, k.graceEnds)
-	if killing && k.sweeps > 0 {
-		k.tree.kill()
-	}
-	k.reap()
-	switch {
-	case !k.occupied && k.overdue:
-		return clock.Never
-	case !k.occupied:
-		return min(k.stopAt, k.killAt)
-	case killing:
-		k.stopping = true
-		if k.sweeps++; k.sweeps == 1 {
-			k.tree.kill()
-			k.report(message{kind: reportKilling})
-		}
-		return clock.Now().Add(sweepPause(k.sweeps))
-	case k.overdue:
-		if !k.stopping {
-			k.stop()
-		}
-		return min(k.killAt, k.graceEnds)
-	}
-	return min(k.stopAt, k.killAt, k.graceEnds)
-}
-
-// sweepPause grows, for a process that is stuck in the kernel or belongs to another user.
-func sweepPause(sweeps int) time.Duration {
-	return min(time.Duration(sweeps)*100*time.Microsecond, 250*time.Millisecond)
-}
-
-// reap collects the dead, and reports the command's exit and the tree's end.
-func (k *keeper) reap() {
-	if !k.occupied {
-		return
-	}
-	childless := false
-	// The bound keeps a tree that breeds without end from hiding the deadline.
-	for range 4096 {
-		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WUNTRACED, nil)
-		if childless = err == syscall.ECHILD; pid <= 0 {
-			break
-		}
-		switch {
-		case pid != k.command:
-		case status.Stopped():
-			k.terminal.resume(pid, status.StopSignal())
-		default:
-			k.exited(status)
-		}
-	}
-	if childless && k.tree.gone() {
-		k.occupied, k.stopping, k.graceEnds, k.sweeps = false, false, clock.Never, 0
-		k.tree.forget()
-		k.report(message{kind: reportEmpty})
-	}
-}
-
-func (k *keeper) exited(status syscall.WaitStatus) {
-	report := message{kind: reportExited, a: int64(status)}
-	if k.stopping {
-		report.b = 1
-	}
-	k.command = 0
-	k.terminal.giveBack(k.callers)
-	k.terminal = nil
-	k.report(report)
 }

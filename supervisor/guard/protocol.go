@@ -3,7 +3,10 @@ package guard
 import (
 	"bufio"
 	"encoding/binary"
+	"errors"
 	"io"
+	"os"
+	"syscall"
 )
 
 // A message goes either way between the two processes. They are one binary, so
@@ -12,7 +15,7 @@ type message struct {
 	kind kind
 	// What a and b mean depends on the kind.
 	a, b      int64
-	path      string
+	text      string
 	args, env []string
 }
 
@@ -22,11 +25,13 @@ type kind uint8
 const (
 	orderIgnore  kind = iota // a: a signal that commands start out ignoring
 	orderWill                // args, env: what to become if the supervisor dies
+	orderRenewer             // args, env: what to run while the tree cannot be killed
 	orderExtend              // a, b: when to send the stop signal, and when to kill
 	orderStopSig             // a: the stop signal
-	orderRun                 // path, args, env; a: Streams; b: Placement
+	orderRun                 // text: the path; args, env; a: Streams; b: Placement
 	orderSignal              // a: a signal for the command
 	orderStop                // a: when to kill, after the stop signal now
+	orderAnswer              // show a sign of life
 	orderDismiss
 )
 
@@ -37,13 +42,16 @@ const (
 	reportOverdue
 	reportExited // a: the wait status; b: 1 if the guard had begun to stop it
 	reportEmpty
-	reportLeftovers
-	reportKilling
+	reportLeftovers // text: their names
+	reportKilling   // text: their names
+	reportSurvivors // text: why; a: 1 if they cannot be signalled
+	reportTrouble   // text: what failed
+	reportAnswer
 )
 
 func (m message) appendTo(out []byte) []byte {
 	out = binary.AppendVarint(binary.AppendVarint(append(out, byte(m.kind)), m.a), m.b)
-	out = appendText(out, m.path)
+	out = appendText(out, m.text)
 	for _, list := range [...][]string{m.args, m.env} {
 		out = binary.AppendVarint(out, int64(len(list)))
 		for _, text := range list {
@@ -92,6 +100,11 @@ func (d *decoder) list() []string {
 func readMessage(in *bufio.Reader) (message, error) {
 	first, err := in.ReadByte()
 	d := decoder{in: in, err: err}
-	m := message{kind: kind(first), a: d.number(), b: d.number(), path: d.text(), args: d.list(), env: d.list()}
+	m := message{kind: kind(first), a: d.number(), b: d.number(), text: d.text(), args: d.list(), env: d.list()}
 	return m, d.err
+}
+
+// peerIsGone tells the other process's end, which is noticed elsewhere, from a write that failed.
+func peerIsGone(err error) bool {
+	return errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, os.ErrClosed)
 }

@@ -44,17 +44,28 @@ func (k *keeper) start(path string, args, env []string, streams Streams, placeme
 		}
 	case signals.OwnGroup:
 	}
-	pid, err := syscall.ForkExec(path, args, attr)
-	if errors.Is(err, syscall.ENOEXEC) && IsScript(path) {
-		// As execvp does, and so flock and timeout: a script without #! is the shell's.
-		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", path}, args[1:]...), attr)
-	}
+	var pid int
+	signals.HeedReserved() // The command would inherit ignoring them.
+	err := Launch(path, args, func(path string, args []string) (err error) {
+		pid, err = syscall.ForkExec(path, args, attr)
+		return err
+	})
+	signals.IgnoreReserved()
 	if err != nil {
 		k.terminal.giveBack(k.callers)
 		k.terminal = nil
 		return 0, errnoOf(err)
 	}
 	return pid, 0
+}
+
+// Launch calls exec as execvp would, and so flock and timeout: a script without #! is the shell's.
+func Launch(path string, args []string, exec func(path string, args []string) error) error {
+	err := exec(path, args)
+	if errors.Is(err, syscall.ENOEXEC) && IsScript(path) {
+		return exec("/bin/sh", append([]string{"sh", path}, args[1:]...))
+	}
+	return err
 }
 
 // IsScript tells text from a program for another machine, as shells do.

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"syscall"
@@ -34,28 +35,39 @@ func (t *tree) strayed(p process) bool {
 	return slices.Contains(t.commands, p.group) || slices.Contains(t.commands, p.pid) && p.group == t.callers
 }
 
-func (t *tree) gone() bool { return !slices.ContainsFunc(processes(nil), t.strayed) }
+func (t *tree) gone() bool {
+	found := false
+	return eachProcess(func(p process) { found = found || t.strayed(p) }) == nil && !found
+}
 
 // pollsTree is true because nothing announces the end of an orphan.
 const pollsTree = true
 
-func childOfThisThread(int) bool { return false }
-func reapThisThreads() bool      { return false }
+const (
+	waitsByThread = false
+	ownChildren   = 0
+)
 
-func processes(seen func(process)) []process {
-	rows, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
-	var table []process
+func childOfThisThread(int) bool { return false }
+
+// There is no list of children, and the table hides nothing.
+type childList struct{}
+
+var noChildList childList
+
+func openChildList(int) childList      { return noChildList }
+func (childList) close()               {}
+func (childList) read() ([]int, error) { return nil, errors.ErrUnsupported }
+func childrenOf(int) []int             { return nil }
+
+func eachProcess(seen func(process)) error {
+	rows, err := unix.SysctlKinfoProcSlice("kern.proc.all")
 	for i := range rows {
-		if rows[i].Proc.P_stat == stateZombie {
-			continue
+		if rows[i].Proc.P_stat != stateZombie {
+			seen(processOf(&rows[i]))
 		}
-		p := processOf(&rows[i])
-		if seen != nil {
-			seen(p)
-		}
-		table = append(table, p)
 	}
-	return table
+	return err
 }
 
 func readProcess(pid int) (process, bool) {
@@ -69,6 +81,6 @@ func readProcess(pid int) (process, bool) {
 func processOf(row *unix.KinfoProc) process {
 	return process{
 		pid: int(row.Proc.P_pid), parent: int(row.Eproc.Ppid), group: int(row.Eproc.Pgid),
-		started: uint64(row.Proc.P_starttime.Nano()), stopped: row.Proc.P_stat == stateStopped,
+		name: unix.ByteSliceToString(row.Proc.P_comm[:]), started: uint64(row.Proc.P_starttime.Nano()), stopped: row.Proc.P_stat == stateStopped,
 	}
 }

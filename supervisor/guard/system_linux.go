@@ -3,6 +3,9 @@ package guard
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"io"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -23,7 +26,12 @@ func checkSystem() error {
 }
 
 // adoptOrphans makes this process the parent of its orphaned descendants, in place of init.
-func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+func adoptOrphans() error {
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("cannot adopt the job's orphans, so they could outlive the Lease: %w; allow the system call prctl", err)
+	}
+	return nil
+}
 
 func becomeGuard() error {
 	Rename(ProcessName)
@@ -43,43 +51,81 @@ const pollsTree = false
 func (*tree) strayed(process) bool { return false }
 func (*tree) gone() bool           { return true }
 
-// reapThisThreads collects this thread's dead children, and reports whether it has live ones.
-func reapThisThreads() bool {
-	for {
-		if pid, err := unix.Wait4(-1, nil, unix.WNOHANG|unix.WNOTHREAD, nil); pid <= 0 {
-			return err == nil
-		}
-	}
-}
+// Each thread has children of its own, and ownChildren waits for just those, of every kind.
+const (
+	waitsByThread = true
+	ownChildren   = unix.WNOTHREAD | unix.WALL
+)
 
 // childOfThisThread reports whether pid was adopted or inherited, if called on the main thread.
 func childOfThisThread(pid int) bool {
 	var info unix.Siginfo
-	return unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WNOTHREAD, nil) == nil
+	return unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|ownChildren, nil) != syscall.ECHILD
 }
 
-// processes reads the table, newest first, and shows each row to seen at once.
-func processes(seen func(process)) []process {
+// A childList is the kernel's list of one thread's children. It has those that
+// /proc hides, and once it is open, reading it needs no descriptor.
+type childList struct {
+	file *os.File
+	err  error
+}
+
+var noChildList = childList{err: errors.ErrUnsupported}
+
+// openChildList opens the main thread's.
+func openChildList(pid int) childList { return openThreadsChildren(pid, strconv.Itoa(pid)) }
+
+func openThreadsChildren(pid int, thread string) childList {
+	file, err := os.Open("/proc/" + strconv.Itoa(pid) + "/task/" + thread + "/children")
+	return childList{file, err}
+}
+
+func (c childList) close() { _ = c.file.Close() }
+
+func (c childList) read() (pids []int, err error) {
+	if c.err != nil {
+		return nil, c.err
+	}
+	text, err := io.ReadAll(io.NewSectionReader(c.file, 0, math.MaxInt64))
+	for word := range bytes.FieldsSeq(text) {
+		// A read that failed may have cut the last number short.
+		if pid, _ := strconv.Atoi(string(word)); err == nil && pid > 1 {
+			pids = append(pids, pid)
+		}
+	}
+	return pids, err
+}
+
+// childrenOf lists the children of a visible process, hidden ones included.
+func childrenOf(pid int) (children []int) {
+	threads, _ := os.ReadDir("/proc/" + strconv.Itoa(pid) + "/task")
+	for _, thread := range threads {
+		list := openThreadsChildren(pid, thread.Name())
+		pids, _ := list.read() // What is missed here is killed when its time is up.
+		children = append(children, pids...)
+		list.close()
+	}
+	return children
+}
+
+// eachProcess reads the table, newest first.
+func eachProcess(seen func(process)) error {
 	dir, err := os.Open("/proc")
 	if err != nil {
-		return nil
+		return err
 	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(0)
-	var table []process
+	names, err := dir.Readdirnames(0)
+	_ = dir.Close()
 	for _, name := range slices.Backward(names) {
 		if name[0] < '1' || name[0] > '9' {
 			continue
 		}
 		pid, _ := strconv.Atoi(name)
 		if p, ok := readProcess(pid); ok {
-			if seen != nil {
-				seen(p)
-			}
-			table = append(table, p)
+			seen(p)
 		}
 	}
-	return table
+	return err
 }
 
 func readProcess(pid int) (process, bool) {
@@ -93,12 +139,14 @@ func readProcess(pid int) (process, bool) {
 	n, _ := syscall.Read(fd, buffer[:])
 	stat := buffer[:max(n, 0)]
 	// The name before these fields may itself hold spaces and brackets.
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	nameEnds := bytes.LastIndexByte(stat, ')')
+	fields := bytes.Fields(stat[nameEnds+1:])
 	if len(fields) < 20 {
 		return process{}, false
 	}
-	p := process{pid: pid, stopped: fields[0][0] == 'T', zombie: fields[0][0] == 'Z'}
-	p.guard = bytes.Contains(stat, []byte(" ("+ProcessName+") "))
+	p := process{pid: pid, stopped: fields[0][0] == 'T', name: string(stat[bytes.IndexByte(stat, '(')+1 : nameEnds])}
+	// A process whose first thread has exited looks dead while its others run.
+	p.zombie = fields[0][0] == 'Z' && string(fields[17]) == "1"
 	p.parent, _ = strconv.Atoi(string(fields[1]))
 	p.group, _ = strconv.Atoi(string(fields[2]))
 	p.started, _ = strconv.ParseUint(string(fields[19]), 10, 64)

@@ -1,129 +1,186 @@
 package guard
 
 import (
+	"errors"
 	"slices"
 	"syscall"
 )
 
-// A process is one row of the kernel's table.
+// A process is one row of the kernel's table. Of one that /proc hides, only the
+// ID and the group are known.
 type process struct {
 	pid, parent, group int
+	name               string
 	// started tells a process from an earlier one with the same ID.
 	started         uint64
 	stopped, zombie bool
-	// guard marks the guard of a leaderexec inside the job.
-	guard bool
 }
 
-// signal also continues a stopped process, which could not otherwise act on it.
-func (p process) signal(sig syscall.Signal) {
-	_ = syscall.Kill(p.pid, sig)
-	if p.stopped {
-		_ = syscall.Kill(p.pid, syscall.SIGCONT)
+func (p process) hidden() bool { return p.name == "" }
+
+// lookUp always gives a process that can be signalled.
+func lookUp(pid int) process {
+	p, visible := readProcess(pid)
+	if !visible {
+		p.pid = pid
+		p.group, _ = syscall.Getpgid(pid) // One that has gone is in group -1, which is never signalled.
 	}
+	return p
 }
 
-// A tree is the descendants of root.
+// A tree is the descendants of root. Listing it finds processes to signal, and
+// never shows that none is left: only having no children does.
 type tree struct {
 	root int
+	// children are those of root's main thread, which every orphan comes back to.
+	children childList
 	// callers is the supervisor's group. On a terminal the job shares it, and it is never signalled whole.
 	callers int
 	// spares keeps a child of root, and its descendants, out of the tree.
-	spares func(process) bool
+	spares func(pid int) bool
 	// commands were started in the tree since it was last empty.
 	commands  []int
 	signalled map[int]uint64
+}
+
+// A sweep is what one pass over a tree came to.
+type sweep struct {
+	members []process
+	// first was looked at before it was killed, and may have been reaped before the rest were listed.
+	first process
+	// reached and refused hold the living, by whether the kernel let them be signalled.
+	reached, refused []process
+	refusal          syscall.Errno
+	// blind is why the pass may have missed processes that are not root's children.
+	blind error
+}
+
+func (s *sweep) signal(p process, sig syscall.Signal) {
+	errno, failed := errors.AsType[syscall.Errno](syscall.Kill(p.pid, sig))
+	switch {
+	case p.zombie, errno == syscall.ESRCH:
+	case failed:
+		s.refused, s.refusal = append(s.refused, p), errno
+	default:
+		s.reached = append(s.reached, p)
+		if p.stopped && sig != syscall.SIGKILL {
+			_ = syscall.Kill(p.pid, syscall.SIGCONT) // It could not otherwise act on the signal.
+		}
+	}
+}
+
+// killed names what a pass of kill has found.
+func (s *sweep) killed() string {
+	if s.first.pid == 0 {
+		return ""
+	}
+	rest := slices.DeleteFunc(slices.Clone(s.members), func(p process) bool { return p.pid == s.first.pid || p.hidden() && p.group < 0 })
+	return names(append([]process{s.first}, rest...))
 }
 
 func (t *tree) started(pid int) { t.commands = append(t.commands, pid) }
 
 func (t *tree) forget() { t.commands, t.signalled = nil, nil }
 
-// members lists the tree, parents first, and the groups that hold nothing else.
-func (t *tree) members(table []process) (members []process, groups []int) {
-	children := map[int][]process{}
-	for _, p := range table {
-		children[p.parent] = append(children[p.parent], p)
-	}
-	inside := map[int]bool{}
-	add := func(p process) {
-		if !inside[p.pid] {
-			inside[p.pid], members = true, append(members, p)
-		}
-	}
-	for _, p := range table {
-		if t.heads(p) {
-			add(p)
-		}
-	}
-	for i := 0; i < len(members); i++ {
-		for _, child := range children[members[i].pid] {
-			add(child)
-		}
-	}
-	shared := map[int]bool{t.callers: true, 0: true, 1: true} // kill reads 0 and -1 as far more than a group.
-	for _, p := range table {
-		shared[p.group] = shared[p.group] || p.pid == p.group && !inside[p.pid]
-	}
-	for _, p := range members {
-		if !shared[p.group] && !slices.Contains(groups, p.group) {
-			groups = append(groups, p.group)
-		}
-	}
-	return members, groups
+func (t *tree) spared(pid int) bool { return t.spares != nil && t.spares(pid) }
+
+// heads lists root's children that are in the tree, newest first. It opens nothing.
+func (t *tree) heads() ([]int, error) {
+	pids, err := t.children.read()
+	slices.Reverse(pids)
+	return slices.DeleteFunc(pids, t.spared), err
 }
 
-// heads reports whether p is in the tree without a parent that is.
-func (t *tree) heads(p process) bool {
-	return p.parent == t.root && (t.spares == nil || !t.spares(p)) || t.strayed(p)
+// members lists the tree, parents first. It shows each head to found as soon as
+// it is known, and asks hiddenIn for children that the table lacks.
+func (t *tree) members(found func(pid int), hiddenIn func(parent int) []int) ([]process, error) {
+	heads, unlisted := t.heads()
+	for _, pid := range heads {
+		found(pid)
+	}
+	rows, children := map[int]process{}, map[int][]int{}
+	blind := eachProcess(func(p process) {
+		rows[p.pid], children[p.parent] = p, append(children[p.parent], p.pid)
+		if unlisted != nil && p.parent == t.root && !t.spared(p.pid) || t.strayed(p) {
+			found(p.pid)
+			heads = append(heads, p.pid)
+		}
+	})
+	var members []process
+	inside := map[int]bool{}
+	add := func(parent int, pids []int) {
+		for _, pid := range pids {
+			if inside[pid] {
+				continue
+			}
+			p, listed := rows[pid]
+			if !listed {
+				p = lookUp(pid)
+			}
+			p.parent, inside[pid] = parent, true
+			members = append(members, p)
+		}
+	}
+	add(t.root, heads)
+	for i := 0; i < len(members); i++ {
+		pid := members[i].pid
+		add(pid, children[pid])
+		add(pid, hiddenIn(pid))
+	}
+	return members, blind
 }
 
 // signalOnce sends sig to each process that has not had it.
-func (t *tree) signalOnce(sig syscall.Signal) {
+func (t *tree) signalOnce(sig syscall.Signal) (pass sweep) {
 	if t.signalled == nil {
 		t.signalled = map[int]uint64{}
 	}
-	members, _ := t.members(processes(nil))
+	pass.members, pass.blind = t.members(func(int) {}, childrenOf)
 	inner := map[int]bool{}
-	for _, p := range members {
+	for _, p := range pass.members {
 		// An inner leaderexec passes the signal on, and its job must not get it twice.
-		inner[p.pid] = p.guard || inner[p.parent]
+		inner[p.pid] = p.name == ProcessName || inner[p.parent]
 		if started, had := t.signalled[p.pid]; !inner[p.pid] && (!had || started != p.started) {
 			t.signalled[p.pid] = p.started
-			p.signal(sig)
+			pass.signal(p, sig)
 		}
 	}
+	return pass
 }
 
-// kill makes one pass over the tree, and returns the processes that it found,
-// zombies included. A process that forks and exits can outrun a reading of the
-// table, so orphans are killed as they are read, and groups are killed whole.
-func (t *tree) kill() []process {
-	members, groups := t.members(processes(func(p process) {
-		if t.heads(p) {
-			_ = syscall.Kill(p.pid, syscall.SIGKILL)
+// kill makes one pass over the tree. A process that forks and exits can outrun a
+// reading of the table, so heads are killed as they are found, and groups are
+// killed whole. What is hidden deeper down becomes a head when its parent dies.
+func (t *tree) kill() (pass sweep) {
+	pass.members, pass.blind = t.members(func(pid int) {
+		if pass.first.pid == 0 {
+			pass.first = lookUp(pid)
 		}
-	}))
-	for _, group := range groups {
+		// Refusals are noted below, where each process is signalled by itself.
+		_ = syscall.Kill(-pid, syscall.SIGKILL)
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+	}, func(int) []int { return nil })
+	for _, group := range t.ownGroups(pass.members) {
 		_ = syscall.Kill(-group, syscall.SIGKILL)
 	}
-	for _, p := range members {
-		_ = syscall.Kill(p.pid, syscall.SIGKILL)
+	for _, p := range pass.members {
+		pass.signal(p, syscall.SIGKILL)
 	}
-	return members
+	return pass
 }
 
-// Descends reports whether this process descends from the given one.
-func Descends(ancestor int) bool {
-	for pid := syscall.Getppid(); pid > 0; {
-		if pid == ancestor {
-			return true
-		}
-		p, ok := readProcess(pid)
-		if !ok {
-			return false
-		}
-		pid = p.parent
+// ownGroups lists the members' groups whose leader is a member too, or is dead.
+func (t *tree) ownGroups(members []process) (groups []int) {
+	inside, seen := map[int]bool{}, map[int]bool{t.callers: true}
+	for _, p := range members {
+		inside[p.pid] = true
 	}
-	return false
+	for _, p := range members {
+		// kill reads 0 and -1 as far more than a group.
+		if p.group > 1 && !seen[p.group] && (inside[p.group] || syscall.Kill(p.group, 0) == syscall.ESRCH) {
+			groups = append(groups, p.group)
+		}
+		seen[p.group] = true
+	}
+	return groups
 }

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"syscall"
@@ -9,31 +10,32 @@ import (
 	"leaderexec/internal/clock"
 )
 
-// guardPatience is how long a guard may stay silent about a tree that is dead.
-// After that it is killed, and the reaping falls to us.
+// guardPatience is how long a guard may leave a question unanswered when there
+// is nothing more for us to kill. After that it is killed, and the reaping falls to us.
 const guardPatience = 500 * time.Millisecond
 
 // watchdog kills the tree at its time, whether or not the guard does.
 func (g *Guard) watchdog(alarm *clock.Alarm) {
 	defer alarm.Close()
-	var lastAlive clock.Instant
-	for sweeps := 0; ; {
+	children := openChildList(g.process.pid)
+	defer children.close()
+	for progress := (killing{}); ; {
 		g.mu.Lock()
 		at, now := min(g.killAt, g.graceEnds), clock.Now()
 		switch {
 		case !g.occupied() || g.reaped:
-			at, sweeps = clock.Never, 0
+			at, progress.sweeps = clock.Never, 0
 		case now >= at:
-			sweeps++
-			at = now.Add(10 * sweepPause(sweeps))
+			progress.sweeps++
+			at = now.Add(min(10*progress.pause(), guardPatience))
 		}
-		victims := tree{root: g.process.pid, callers: syscall.Getpgrp(), commands: g.commands}
+		victims := tree{root: g.process.pid, children: children, callers: syscall.Getpgrp(), commands: g.commands}
 		g.mu.Unlock()
-		if sweeps > 0 {
-			if alive := slices.ContainsFunc(victims.kill(), func(p process) bool { return !p.zombie }); alive || sweeps == 1 {
-				lastAlive = now
-			} else if now.Sub(lastAlive) > guardPatience {
-				_ = syscall.Kill(g.process.pid, syscall.SIGKILL)
+		if progress.sweeps > 0 {
+			// A hidden process may be a zombie, so it is no sign that the tree lives.
+			dying := slices.ContainsFunc(g.sweep(&victims).reached, func(p process) bool { return !p.hidden() })
+			if g.silentFor() > guardPatience && !dying {
+				g.killGuard()
 			}
 		}
 		alarm.Set(at)
@@ -46,6 +48,40 @@ func (g *Guard) watchdog(alarm *clock.Alarm) {
 	}
 }
 
+func (g *Guard) sweep(t *tree) sweep {
+	g.sweeping.Lock()
+	defer g.sweeping.Unlock()
+	pass := t.kill()
+	g.victims = cmp.Or(g.victims, pass.killed())
+	return pass
+}
+
+func (g *Guard) takeVictims() (victims string) {
+	g.sweeping.Lock()
+	defer g.sweeping.Unlock()
+	victims, g.victims = g.victims, ""
+	return victims
+}
+
+// silentFor asks the guard for a sign of life, and says how long that is overdue.
+func (g *Guard) silentFor() time.Duration {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.askedAt == 0 {
+		g.askedAt, g.outbox = clock.Now(), message{kind: orderAnswer}.appendTo(g.outbox)
+		wake(g.nudge)
+	}
+	return clock.Now().Sub(g.askedAt)
+}
+
+func (g *Guard) killGuard() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.reaped {
+		_ = syscall.Kill(g.process.pid, syscall.SIGKILL) // It is our own child, and of our own user.
+	}
+}
+
 // wait sees the guard out, and clears up after it.
 func (g *Guard) wait() {
 	heard := make(chan struct{})
@@ -53,22 +89,13 @@ func (g *Guard) wait() {
 		defer close(heard)
 		g.read()
 	}()
-	var status syscall.WaitStatus
-	for {
-		_, err := syscall.Wait4(g.process.pid, &status, syscall.WUNTRACED, nil)
-		if err == nil && status.Stopped() {
-			// Job control never reaches the guard, and while it is stopped nobody reports an exit.
-			_ = syscall.Kill(g.process.pid, syscall.SIGCONT)
-		} else if !errors.Is(err, syscall.EINTR) {
-			break
-		}
-	}
+	tidy := g.awaitExit()
 	g.mu.Lock()
 	g.reaped = true
 	commands := g.commands
 	g.mu.Unlock()
-	if !status.Exited() || status.ExitStatus() != 0 {
-		killOrphans(g.process, commands)
+	if !tidy {
+		killOrphans(g.process, commands, func(why error) { g.events <- Event{Kind: Survivors, Err: why} })
 	}
 	// A plugin forked at the wrong instant may hold the guard's end open, so end the stream here.
 	if raw, err := g.socket.SyscallConn(); err == nil {
@@ -78,4 +105,26 @@ func (g *Guard) wait() {
 	_ = g.socket.Close()
 	g.events <- Event{Kind: Died}
 	close(g.dead)
+}
+
+// awaitExit reports whether the guard exited 0, which it does only with no children.
+func (g *Guard) awaitExit() (tidy bool) {
+	for reported := false; ; {
+		var status syscall.WaitStatus
+		switch _, err := syscall.Wait4(g.process.pid, &status, syscall.WUNTRACED, nil); {
+		case err == nil && status.Stopped():
+			// Job control never reaches the guard, and while it is stopped nobody reports an exit.
+			_ = syscall.Kill(g.process.pid, syscall.SIGCONT)
+		case err == nil:
+			return status.Exited() && status.ExitStatus() == 0
+		case errors.Is(err, syscall.ECHILD):
+			return false // It is dead, but its status was taken.
+		case !errors.Is(err, syscall.EINTR):
+			if !reported {
+				reported = true
+				g.events <- Event{Kind: Trouble, Err: cannotWait(err)}
+			}
+			time.Sleep(guardPatience)
+		}
+	}
 }
