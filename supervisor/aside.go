@@ -30,7 +30,7 @@ func (p *Plan) runAside(ctx context.Context, a aside) error {
 	if err != nil {
 		return err
 	}
-	defer func() { <-g.Dismiss() }()
+	defer p.dismiss(g)
 	var renewed <-chan struct{}
 	follow := func() {
 		var status lock.Status
@@ -61,7 +61,25 @@ func (p *Plan) runAside(ctx context.Context, a aside) error {
 			case guard.Refused, guard.Empty, guard.Died:
 				ran.refused = event.Err
 				return ran.failure(a.limit)
-			case guard.Started, guard.Leftovers, guard.Killing, guard.Overdue:
+			case guard.Leftovers:
+				p.Log.Error().Msgf("stopping what a hook left behind: %s; have it wait for them", event.Processes)
+			case guard.Survivors, guard.Trouble:
+				p.Log.Error().Msg(event.Err.Error())
+			case guard.Started, guard.Killing, guard.Overdue:
+			}
+		}
+	}
+}
+
+// dismiss returns when a guard and its tree are gone.
+func (p *Plan) dismiss(g *guard.Guard) {
+	for gone := g.Dismiss(); ; {
+		select {
+		case <-gone:
+			return
+		case event := <-g.Events():
+			if event.Kind == guard.Survivors || event.Kind == guard.Trouble {
+				p.Log.Error().Msg(event.Err.Error())
 			}
 		}
 	}
@@ -74,8 +92,10 @@ func (e execution) failure(limit time.Duration) error {
 	switch {
 	case e.timedOut:
 		return fmt.Errorf("still running after %v, so %w", limit, errKilled)
-	case e.refused != nil:
+	case errors.Is(e.refused, guard.ErrOverdue):
 		return fmt.Errorf("cannot run it: %w", e.refused)
+	case e.refused != nil:
+		return fmt.Errorf("cannot run it: %w; %s", e.refused, execRemedy(e.refused))
 	case !e.exited:
 		return errors.New("its guard process died")
 	case e.status != 0:

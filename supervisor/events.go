@@ -42,7 +42,8 @@ const (
 	HealthChanged           // Healthy; a term begins healthy
 	Serving                 // Held; the job runs, and is healthy for the first time
 	Stopping
-	TermEnded // Held, Reason, Exit, Faulty
+	TermEnded      // Held, Reason, Exit, Faulty
+	TroubleChanged // Err: why a standby's requests fail, or nil
 )
 
 // queueLength bounds what a slow Observer can cost. Its oldest events are dropped.

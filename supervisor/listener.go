@@ -17,6 +17,8 @@ type listener struct {
 	seen         map[string]sighting
 	lastFailure  clock.Instant
 	renewalsFail bool
+	// acquired and last are the latest Lease as this candidate acquired it, and as it is now.
+	acquired, last lock.Record
 }
 
 type sighting struct {
@@ -27,6 +29,9 @@ type sighting struct {
 func newListener(plan *Plan) *listener { return &listener{plan: plan, seen: map[string]sighting{}} }
 
 func (l *listener) Saw(v lock.View) {
+	if l.last = v.Record; v.Mine() && v.Record.Spec.Acquired != l.acquired.Spec.Acquired {
+		l.acquired = v.Record
+	}
 	liveUntil, spec := v.LiveUntil(v.Now), v.Record.Spec
 	l.plan.Observers.publish(Event{Kind: LeaseSeen, Lease: v.Name, Record: v.Record, LiveUntil: liveUntil})
 	now := sighting{holder: spec.Holder, live: v.Now.Mono < liveUntil}

@@ -42,6 +42,8 @@ func (n Nest) Variable(held lock.Holding) []string {
 // An Outer is a term around this process.
 type Outer struct {
 	Token uint64
+	// Supervisor is the ID of the process that holds it.
+	Supervisor int
 	// SameKey is set if it is running the Nest's Key.
 	SameKey bool
 }
@@ -58,7 +60,7 @@ func (n Nest) Inside(lease string) (outer Outer, inside bool) {
 			continue
 		}
 		if keyed := digest == n.digest(lease, n.Key); (keyed || digest == n.digest(lease, "")) && guard.Descends(pid) {
-			outer, inside = Outer{Token: token, SameKey: outer.SameKey || keyed}, true
+			outer, inside = Outer{Token: token, Supervisor: pid, SameKey: outer.SameKey || keyed}, true
 		}
 	}
 	return outer, inside
@@ -71,3 +73,32 @@ func NestedEnvironment(env []string, held lock.Holding, more ...string) []string
 
 // outerTerms is the list without this process's term, for what runs after losing it.
 func outerTerms() string { return termsVariable + "=" + os.Getenv(termsVariable) }
+
+// A Guest is this process, about to become a command that runs at once under an
+// outer term. Nothing keeps two guests apart, so each leaves a mark for the others.
+type Guest struct{ digest string }
+
+// Guest marks this process as one, by its name until it execs.
+func (n Nest) Guest(lease string) Guest {
+	g := Guest{n.digest(lease, "")[:8]}
+	guard.Rename(g.name())
+	return g
+}
+
+func (g Guest) name() string        { return "guest-" + g.digest }
+func (g Guest) mark(pid int) string { return fmt.Sprintf(" %s:%d;", g.name(), pid) }
+
+// Variable marks the command that this process becomes.
+func (g Guest) Variable() string { return outerTerms() + g.mark(os.Getpid()) }
+
+// Visits counts how often this very process has been a guest already.
+func (g Guest) Visits() int { return strings.Count(os.Getenv(termsVariable), g.mark(os.Getpid())) }
+
+// Crowded reports whether another guest is seen to run beside this one. One
+// that has changed its user or cleared its environment is not seen.
+func (g Guest) Crowded(outer Outer) bool {
+	return guard.Beside(outer.Supervisor, func(pid int, name string) bool {
+		env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+		return name == g.name() || strings.Contains(string(env), g.mark(pid))
+	})
+}

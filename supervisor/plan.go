@@ -36,10 +36,31 @@ type Program struct {
 
 // CannotRun gives the exit status and the message for a failed exec.
 func (p Program) CannotRun(err error) (int, error) {
+	status := ExitCannotRun
 	if errors.Is(err, syscall.ENOENT) {
-		return ExitNotFound, fmt.Errorf("cannot run %q: %w; check the interpreter on its first line, and that its lines do not end in CRLF", p.Args[0], err)
+		status = ExitNotFound
 	}
-	return ExitCannotRun, fmt.Errorf("cannot run %q: %w; check that it is a program for this machine", p.Args[0], err)
+	return status, fmt.Errorf("cannot run %q: %w; %s", p.Args[0], err, execRemedy(err))
+}
+
+func execRemedy(err error) string {
+	switch errno, _ := errors.AsType[syscall.Errno](err); errno {
+	case syscall.ENOENT:
+		return "check the interpreter on its first line, and that its lines do not end in CRLF"
+	case syscall.EAGAIN:
+		return "the limit on processes is reached; raise ulimit -u, TasksMax or the pod's PID limit"
+	case syscall.ENOMEM:
+		return "free some memory"
+	case syscall.EMFILE, syscall.ENFILE:
+		return "raise the limit on open files"
+	case syscall.E2BIG:
+		return "shorten its arguments or the environment"
+	case syscall.ETXTBSY:
+		return "wait until it has been written"
+	case syscall.EACCES, syscall.EPERM:
+		return "check its interpreter's mode, a noexec mount, and the host's security policy"
+	}
+	return "check that it is a program for this machine"
 }
 
 // A Plan is everything that stays the same from term to term.
@@ -53,12 +74,17 @@ type Plan struct {
 	Variables []func(lock.Holding) []string
 	// Will returns the command that releases for a candidate whose supervisor died.
 	Will func(candidate string) guard.Command
+	// Renewer, if set, returns the command that renews for a job that cannot be killed.
+	Renewer func(candidate string) guard.Command
 
 	Signals    *signals.Subscription
 	StopSignal syscall.Signal
 	Grace      time.Duration
-	// KillAfter follows a forwarded TERM or INT, unless it is Forever.
+	// KillAfter follows a forwarded request to stop, unless it is Forever.
 	KillAfter time.Duration
+	// Linger is how long what COMMAND leaves behind may go on. If it is nil, that
+	// depends on how COMMAND ended, and stopping what is left is an error.
+	Linger *time.Duration
 
 	// Before runs in order, ahead of the job. A Reason ends the term.
 	Before []func(*Term) Reason
@@ -71,7 +97,7 @@ type Plan struct {
 
 	Log zerolog.Logger
 	// warned keeps these warnings to one each, however many terms there are.
-	warned struct{ duration, polling bool }
+	warned struct{ duration, polling, dropped, stripped bool }
 }
 
 // Forever is a duration that never ends.
@@ -109,7 +135,16 @@ type Result struct {
 	// DismissedBy is the signal that asked leaderexec itself to finish, if any.
 	DismissedBy syscall.Signal
 	Lasted      time.Duration
+
+	// began and last are the Lease as the term acquired it, and as it was last seen.
+	began, last lock.Record
+	// deserted is set if the job is alive, and only this process's exit will end it.
+	deserted bool
 }
+
+// MustExit reports whether this process is PID 1 and could not kill its job, so
+// that it has to exit at once.
+func (r Result) MustExit() bool { return r.deserted }
 
 func (r Result) outcome() lock.Outcome {
 	return lock.Outcome{Result: r.Run, Exit: r.Exit, Faulty: r.Faulty}

@@ -29,7 +29,7 @@ func Rejoin(attempt Attempt, lease time.Duration, log zerolog.Logger) Attempt {
 			case "", Exited, Signalled, OutOfTime:
 				return result
 			}
-			if result.DismissedBy != 0 {
+			if result.DismissedBy != 0 || result.MustExit() {
 				return result
 			}
 			if pause == 0 {

@@ -3,6 +3,8 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -29,6 +31,8 @@ type Term struct {
 	stage  stage
 	reason Reason
 	lost   bool
+	// deserted is set once PID 1 has decided to exit with the job alive.
+	deserted bool
 	// dismissedBy is the first signal that asked leaderexec to finish.
 	dismissedBy syscall.Signal
 	forwarded   []syscall.Signal
@@ -55,6 +59,8 @@ const (
 	// starting: the Before list runs.
 	starting
 	running
+	// lingering: COMMAND has exited unasked, and what it left behind may finish.
+	lingering
 	// clearing: COMMAND has exited, and what is left of the job is being stopped.
 	clearing
 	// finishing: the After list runs.
@@ -63,10 +69,10 @@ const (
 
 // An execution is what became of one command.
 type execution struct {
-	started, exited, over bool
-	status                int
-	asked, timedOut       bool
-	refused               error
+	started, exited, over      bool
+	status                     int
+	asked, signalled, timedOut bool
+	refused                    error
 }
 
 // step handles one event, and reports whether that was the timeout.
@@ -110,12 +116,20 @@ func (t *Term) onGuard(event guard.Event) {
 		t.command.over, t.command.refused = true, event.Err
 	case guard.Exited:
 		t.command.over, t.command.exited, t.command.status, t.command.asked = true, true, event.Status, event.Asked
+		t.command.signalled = event.Signalled
 	case guard.Empty:
 		t.occupied = false
 	case guard.Leftovers:
-		t.Log.Warn().Msg("stopping the processes that were left behind; a server must stay in the foreground")
-	case guard.Killing:
-		t.Log.Warn().Msg("time is up; killing what is still running")
+		t.reportLeftovers(event.Processes)
+	case guard.Killing, guard.Trouble:
+		logGuard(t.Log, event)
+	case guard.Survivors:
+		if os.Getpid() != 1 || !errors.Is(event.Err, guard.ErrUnkillable) {
+			logGuard(t.Log, event)
+			break
+		}
+		t.Log.Error().Msgf("%v. Exiting, which ends the container; the Lease will expire", event.Err)
+		t.deserted, t.lost, t.occupied, t.command.over = true, true, false, true
 	case guard.Overdue:
 		t.lose(lock.ErrOverdue)
 	case guard.Died:
@@ -128,8 +142,39 @@ func (t *Term) onGuard(event guard.Event) {
 	}
 }
 
+func (t *Term) reportLeftovers(names string) {
+	switch {
+	case t.stage == finishing:
+		t.Log.Error().Msgf("stopping what --on-stopped left behind: %s; have it wait for them", names)
+	case t.plan.Linger != nil:
+		t.Log.Info().Msgf("stopping what was left behind: %s", names)
+	case t.reason == Exited:
+		t.Log.Error().Msgf("stopping what was left behind: %s; give it longer with --linger, or --linger forever for a server that daemonises", names)
+	default:
+		t.Log.Error().Msgf("stopping what was left behind: %s; have the command pass the signal on and wait, or start them with exec", names)
+	}
+}
+
+// logGuard reports what goes wrong under any guard.
+func logGuard(log zerolog.Logger, event guard.Event) {
+	switch event.Kind { //nolint:exhaustive // The others are no faults.
+	case guard.Killing:
+		log.Error().Msgf("time is up; killing what is still running: %s", event.Processes)
+	case guard.Survivors:
+		log.Error().Msgf("%v. The Lease stays held until it has gone", event.Err)
+	case guard.Trouble:
+		log.Error().Msg(event.Err.Error())
+	}
+}
+
 func (t *Term) readLease() {
 	t.status, t.leaseChanged = t.campaign.Status()
+	if t.stage == standingBy {
+		t.plan.Observers.publish(Event{Kind: TroubleChanged, Err: t.status.Trouble})
+	} else if errors.Is(t.status.Trouble, lock.ErrNotesDropped) && !t.plan.warned.stripped {
+		t.plan.warned.stripped = true
+		t.Log.Error().Msg(t.status.Trouble.Error())
+	}
 	if t.stage == standingBy || t.status.Phase > lock.Lost {
 		return
 	}
@@ -147,6 +192,9 @@ func (t *Term) lose(why error) {
 		return
 	}
 	t.lost = true
+	if errors.Is(why, lock.ErrOverdue) && t.status.Trouble != nil {
+		why = fmt.Errorf("%w: %w", why, t.status.Trouble)
+	}
 	t.Log.Error().Msgf("leadership lost: %v", why)
 	t.end(Lost)
 	if t.stage == finishing {
@@ -172,6 +220,12 @@ func (t *Term) onSignal(sig syscall.Signal) {
 			t.guard.Signal(sig)
 		}
 	}
+	if t.stage == lingering {
+		dismisses = subscription.AsksToStop(sig)
+	}
+	if !dismisses && (t.stage == lingering || t.stage == standingBy && os.Getpid() == 1) {
+		t.plan.warnOfDropped(sig)
+	}
 	if !dismisses || t.dismissedBy != 0 {
 		return
 	}
@@ -179,20 +233,34 @@ func (t *Term) onSignal(sig syscall.Signal) {
 	switch t.stage {
 	case starting:
 		t.end(Signalled)
+	case lingering:
+		t.end(Signalled)
+		t.armKillAfter()
 	case running:
 		t.Log.Info().Msgf("got %s; holding the Lease until the job has finished", signals.Name(sig))
 		close(t.draining)
 		t.announceStopping()
-		if t.plan.KillAfter != Forever {
-			t.killAfter = time.After(t.plan.KillAfter)
-		}
+		t.armKillAfter()
 	case standingBy, clearing, finishing:
+	}
+}
+
+func (t *Term) armKillAfter() {
+	if t.plan.KillAfter != Forever {
+		t.killAfter = time.After(t.plan.KillAfter)
+	}
+}
+
+func (p *Plan) warnOfDropped(sig syscall.Signal) {
+	if !p.warned.dropped && sig != syscall.SIGPIPE && sig != syscall.SIGCONT {
+		p.warned.dropped = true
+		p.Log.Warn().Msgf("%s is dropped, as no command runs to pass it to; if it is meant to stop leaderexec, give --stop-signal %[1]s", signals.Name(sig))
 	}
 }
 
 // end stops the job for the given reason, unless there is none or it is too late.
 func (t *Term) end(reason Reason) {
-	if reason == "" || t.reason != "" || t.stage > running {
+	if reason == "" || t.reason != "" || t.stage > lingering {
 		return
 	}
 	t.reason = reason
@@ -232,13 +300,8 @@ func (t *Term) clear() {
 	if t.occupied {
 		t.stopTree(t.plan.Grace)
 	}
-	stuck := time.NewTimer(min(t.plan.Grace, Forever-5*time.Second) + 5*time.Second)
-	defer stuck.Stop()
 	for t.occupied {
-		if t.step(stuck.C) {
-			t.Log.Error().Msg("a process of the job survives SIGKILL: it is stuck in the kernel or belongs to another user; " +
-				"the Lease stays held until it has gone")
-		}
+		t.step(nil)
 	}
 }
 
@@ -257,7 +320,7 @@ func (t *Term) setHealthy(healthy bool) {
 }
 
 func (t *Term) announceServing() {
-	if t.stage == running && t.command.started && t.healthy && !t.serving && !t.stopping {
+	if (t.stage == running || t.stage == lingering) && t.command.started && t.healthy && !t.serving && !t.stopping {
 		t.serving = true
 		t.plan.Observers.publish(Event{Kind: Serving, Held: t.status.Held})
 	}
@@ -280,7 +343,7 @@ func (t *Term) awaitStart(ctx context.Context) bool {
 	}
 }
 
-// isDraining reports whether COMMAND has been forwarded a TERM or INT. During may call it.
+// isDraining reports whether COMMAND has been forwarded a request to stop. During may call it.
 func (t *Term) isDraining() bool {
 	select {
 	case <-t.draining:

@@ -1,12 +1,14 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	mathrand "math/rand/v2"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/oklog/run"
 
@@ -21,9 +23,10 @@ func (p *Plan) Try(first ...lock.Policy) Result {
 	config := p.Election
 	config.ID, config.Seed = rand.Text()[:16], mathrand.Uint64()
 	config.Policies = slices.Concat(first, config.Policies)
+	heard := newListener(p)
 	t := &Term{
 		Log: p.Log, plan: p, candidate: config.ID, healthy: true,
-		campaign: lock.NewCampaign(p.Store, config, newListener(p), lock.Present),
+		campaign: lock.NewCampaign(p.Store, config, heard, lock.Present),
 		started:  make(chan struct{}), draining: make(chan struct{}),
 		verdicts: make(chan Reason, 1), health: make(chan bool),
 	}
@@ -32,6 +35,9 @@ func (p *Plan) Try(first ...lock.Policy) Result {
 	go func() { finished <- t.campaign.Run() }()
 
 	result := t.serve()
+	if t.deserted {
+		return result // Only our exit ends the job, so the Lease must expire.
+	}
 
 	// The job is gone, so a rival may start.
 	t.campaign.Leave(result.outcome())
@@ -40,6 +46,7 @@ func (p *Plan) Try(first ...lock.Policy) Result {
 	} else if result.Reason == "" && result.DismissedBy == 0 && result.Err == nil {
 		result.Err = err
 	}
+	result.began, result.last = heard.acquired, heard.last
 	if t.guard != nil {
 		// It had to outlive the release, to make it if we were killed first.
 		<-t.guard.Dismiss()
@@ -76,6 +83,7 @@ func (t *Term) serve() Result {
 		}
 	}
 	t.runJob()
+	t.linger()
 	t.announceStopping()
 	t.clear()
 	t.killAfter = nil
@@ -84,7 +92,12 @@ func (t *Term) serve() Result {
 	t.stage = finishing
 	result := t.result()
 	for _, after := range t.plan.After {
-		after(t, &result)
+		if !t.deserted {
+			after(t, &result)
+		}
+	}
+	if result.deserted = t.deserted; t.deserted && result.Exit == 0 {
+		result.Exit = ExitEnded
 	}
 	result.DismissedBy, result.Lasted = t.dismissedBy, clock.Now().Sub(began)
 	t.Log.Info().Str("reason", string(result.Reason)).Int("exit", result.Exit).Msg("term ended")
@@ -94,9 +107,11 @@ func (t *Term) serve() Result {
 
 func (t *Term) ensureGuard() (err error) {
 	if t.guard == nil {
-		t.guard, err = guard.Start(guard.Options{
-			StopSignal: t.plan.StopSignal, Ignored: t.plan.Signals.Ignored, Will: t.plan.Will(t.candidate),
-		})
+		options := guard.Options{StopSignal: t.plan.StopSignal, Ignored: t.plan.Signals.Ignored, Will: t.plan.Will(t.candidate)}
+		if t.plan.Renewer != nil {
+			options.Renewer = t.plan.Renewer(t.candidate)
+		}
+		t.guard, err = guard.Start(options)
 	}
 	return err
 }
@@ -170,6 +185,31 @@ func (t *Term) runJob() {
 	case t.reason == "":
 		t.reason = Lost // The guard acted on the deadline before we heard of it.
 	}
+}
+
+// linger lets what COMMAND left behind finish by itself.
+func (t *Term) linger() {
+	if t.reason != Exited || !t.occupied || t.lost {
+		return
+	}
+	timeout := time.NewTimer(t.plan.lingerAfter(t.job))
+	defer timeout.Stop()
+	t.stage, t.reason = lingering, ""
+	for t.occupied && t.reason == "" && !t.step(timeout.C) {
+	}
+	t.stage, t.reason = clearing, cmp.Or(t.reason, Exited)
+}
+
+func (p *Plan) lingerAfter(job execution) time.Duration {
+	switch {
+	case p.Linger != nil:
+		return *p.Linger
+	case job.signalled:
+		return 0
+	case job.status == 0:
+		return 5 * time.Second
+	}
+	return time.Second
 }
 
 func (t *Term) result() Result {

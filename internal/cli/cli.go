@@ -55,8 +55,8 @@ func (e exitError) Error() string { return fmt.Sprintf("exit status %d: %v", e.s
 // Main runs the program, and returns its exit status.
 func Main(args []string) int {
 	root, subcommands := runCommand(), subcommands()
-	if args[0] == releaserName {
-		root, subcommands = releaseCommand(), nil
+	if standIn := standInCommand(args[0]); standIn != nil {
+		root, subcommands = standIn, nil
 	}
 	call, err := parse(root, subcommands, args[1:], os.Getenv)
 	call.log = newLogger(os.Stderr, call.logFormat, call.logLevel)

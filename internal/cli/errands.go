@@ -4,35 +4,26 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
-	"slices"
-	"strings"
-	"sync"
-	"syscall"
 	"time"
 
 	"leaderexec/lock"
-	"leaderexec/supervisor"
-	"leaderexec/supervisor/guard"
 )
 
-// releaserName is the argv[0] of what a guard becomes when its supervisor has died.
-const releaserName = "leader-release"
-
-// errand runs a policy that changes one Lease without acquiring it.
-func (call *invocation) errand(where place, name string, policy lock.Policy) error {
+// errand runs a policy that changes one Lease without acquiring it, and reports whether the Lease exists.
+func (call *invocation) errand(where place, name string, policy lock.Policy) (exists bool, err error) {
 	config := lock.Config{Elector: lock.All(name), Timing: cmp.Or(call.timing, lock.TimingFor(usualLease)), Policies: []lock.Policy{policy}}
-	return lock.NewCampaign(where.store, config, &errandListener{log: call.log}, lock.Present).Run()
+	heard := &errandListener{log: call.log}
+	err = lock.NewCampaign(where.store, config, heard, lock.Present).Run()
+	return heard.exists, err
 }
 
 // errandListener warns of the first failure, so that a wait for the server is explained.
 type errandListener struct {
-	log    *logger
-	warned bool
+	log            *logger
+	warned, exists bool
 }
 
-func (*errandListener) Saw(lock.View)                {}
+func (l *errandListener) Saw(v lock.View)            { l.exists = v.Record.Exists() }
 func (*errandListener) Renewed(time.Duration, error) {}
 func (*errandListener) Polling(error)                {}
 
@@ -45,12 +36,12 @@ func (l *errandListener) Failed(err error) {
 
 // openNamed reads the Lease's name from the first word.
 func (call *invocation) openNamed() (place, string, error) {
-	name, err := objectName(call.words[0])
+	name, err := leaseName(call.words[0])
 	if err != nil {
 		return place{}, "", fmt.Errorf("the Lease name %w", err)
 	}
 	call.leases = []string{name}
-	where, err := call.open()
+	where, err := call.openAndLogIn()
 	return where, name, err
 }
 
@@ -59,7 +50,9 @@ func runStepDown(call *invocation) error {
 	if err != nil {
 		return err
 	}
-	switch err := call.errand(where, name, lock.AskToStepDown(call.wait)); {
+	switch exists, err := call.errand(where, name, lock.AskToStepDown(call.wait)); {
+	case errors.Is(err, lock.ErrNothingToDo) && !exists:
+		call.warnOfMissing(where, name)
 	case errors.Is(err, lock.ErrNothingToDo):
 		call.log.Info().Msgf("nobody holds Lease %q in namespace %q", name, where.namespace)
 	case errors.Is(err, lock.ErrErrandDone):
@@ -73,7 +66,7 @@ func runStepDown(call *invocation) error {
 }
 
 func runForget(call *invocation) error {
-	key, err := parseKey(call.words[1])
+	key, err := label(lock.MaxKeyLength)(call.words[1]) // A key that --once refuses may be on the Lease all the same.
 	if err != nil {
 		return fmt.Errorf("the key %w", err)
 	}
@@ -81,56 +74,15 @@ func runForget(call *invocation) error {
 	if err != nil {
 		return err
 	}
-	switch err := call.errand(where, name, lock.Forget(key)); {
+	switch exists, err := call.errand(where, name, lock.Forget(key)); {
+	case errors.Is(err, lock.ErrNothingToDo) && !exists:
+		call.warnOfMissing(where, name)
 	case errors.Is(err, lock.ErrNothingToDo):
 		call.log.Warn().Msgf("Lease %q has no key %q; %q lists those it has", name, key, "leaderexec status "+name)
 	case errors.Is(err, lock.ErrErrandDone):
 		call.log.Info().Msgf("%q may run again", key)
 	default:
 		return err
-	}
-	return nil
-}
-
-// will is the command line of the releaser: the same place and pace, and nothing else.
-func (call *invocation) will(candidate string) guard.Command {
-	args := []string{releaserName, "--lease=" + strings.Join(call.elector().Names(), ",")}
-	for _, o := range releaseCommand().options()[1:] {
-		if given, ok := call.given[o.name]; ok {
-			args = append(args, "--"+o.name+"="+given.text)
-		}
-	}
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, variablePrefix) })
-	return guard.Command{Args: append(args, candidate), Env: env}
-}
-
-func releaseCommand() *command {
-	return &command{
-		name: "release", operands: "CANDIDATE", minimum: 1, maximum: 1, run: runRelease,
-		groups: []group{{options: []option{leaseOption()}}, connectionGroup(), timingGroup(), loggingGroup()},
-	}
-}
-
-func runRelease(call *invocation) error {
-	guard.Rename(releaserName)
-	// Whatever killed the supervisor may have closed its stderr and its terminal too.
-	signal.Ignore(syscall.SIGPIPE, syscall.SIGHUP)
-	where, err := call.open()
-	if err != nil {
-		return err
-	}
-	failures := make([]error, len(call.leases))
-	var releases sync.WaitGroup
-	for i, name := range call.leases {
-		releases.Go(func() {
-			if err := call.errand(where, name, lock.ReleaseFor(call.words[0])); !errors.Is(err, lock.ErrErrandDone) {
-				failures[i] = err
-			}
-		})
-	}
-	releases.Wait()
-	if err := errors.Join(failures...); err != nil {
-		return exitError{supervisor.ExitFailure, fmt.Errorf("leaderexec was killed, and %w: %w", lock.ErrUnreleased, err)}
 	}
 	return nil
 }

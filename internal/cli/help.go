@@ -18,7 +18,7 @@ type section struct {
 }
 
 const conventions = `Each flag has a variable, such as LEADEREXEC_LEASE_DURATION; the flag wins. D is a duration:
-1m30s, or bare seconds. CMD is a JSON array of words, or else a string for "sh -c".`
+1m30s, 2d12h, 1w, or bare seconds. CMD is a JSON array of words, or else a string for "sh -c".`
 
 func (o option) definition() definition {
 	term := strings.TrimSpace("--" + o.name + " " + o.value)
@@ -59,7 +59,7 @@ func (c *command) sections() []section {
 		{"-h, --help", "Show this help, or a subcommand's."},
 		{"--version", "Show the version."},
 	}}, section{"Variables for the job and hooks", []definition{
-		{"LEADER_LEASE", "The Lease's name; for a set, the names in order, joined by commas."},
+		{"LEADER_LEASE", "The Lease's name, in its valid form; for a set, the names in order, joined by commas."},
 		{"LEADER_NAMESPACE", "Its namespace."},
 		{"LEADER_IDENTITY", "This candidate's identity."},
 		{"LEADER_FENCING_TOKEN", "A decimal number that grows with every term."},

@@ -115,7 +115,7 @@ func (l *logger) print(line []byte) {
 	_, _ = io.WriteString(l.out, out)
 	if len(l.tasks) == 0 {
 		if dropped := l.dropped.Swap(0); dropped > 0 {
-			l.Warn().Msgf("%d log lines were dropped because stderr was not being read", dropped)
+			l.Error().Msgf("%d log lines were dropped because stderr was not being read", dropped)
 		}
 	}
 }

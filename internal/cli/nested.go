@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"syscall"
 
@@ -10,27 +9,40 @@ import (
 	"leaderexec/supervisor/guard"
 )
 
+// maxVisits ends a script that would lock itself again for ever.
+const maxVisits = 16
+
+// A nesting is what the jobs around this process hold of the Leases that it asks for.
+type nesting struct {
+	supervisor.Nest
+	held  lock.Holding
+	outer supervisor.Outer
+}
+
 // leaveOutHeld drops the Leases that a job around this process already holds.
 // If that leaves nothing to acquire, it returns what is held.
-func (call *invocation) leaveOutHeld(nest supervisor.Nest) (*lock.Holding, error) {
-	var held lock.Holding
+func (call *invocation) leaveOutHeld(nest supervisor.Nest) (*nesting, error) {
+	found := &nesting{Nest: nest}
 	var missing []string
 	for index, name := range call.elector().Names() {
 		outer, inside := nest.Inside(name)
-		switch {
-		case !inside:
+		if !inside {
 			missing = append(missing, name)
-		case !outer.SameKey:
+			continue
+		}
+		if !outer.SameKey {
 			// Running it unrecorded would break the promise of once; waiting would never end.
 			return nil, fmt.Errorf("cannot keep a --once record on Lease %q inside a job that holds it; use another --lease", name)
-		case call.slots > 0:
-			return &lock.Holding{Leases: []lock.HeldLease{{Name: name}}, Slot: index, Token: outer.Token}, nil
-		default:
-			held.Leases, held.Token = append(held.Leases, lock.HeldLease{Name: name}), max(held.Token, outer.Token)
+		}
+		found.outer, found.held.Token = outer, max(found.held.Token, outer.Token)
+		found.held.Leases = append(found.held.Leases, lock.HeldLease{Name: name})
+		if call.slots > 0 {
+			found.held.Slot = index
+			return found, nil
 		}
 	}
 	if len(missing) == 0 {
-		return &held, nil
+		return found, nil
 	}
 	if call.slots == 0 {
 		call.leases = missing
@@ -39,23 +51,31 @@ func (call *invocation) leaveOutHeld(nest supervisor.Nest) (*lock.Holding, error
 }
 
 // execNested becomes the job: the term around it does all the protecting.
-func (call *invocation) execNested(job supervisor.Program, held lock.Holding, namespace string) error {
-	for _, name := range [...]string{"on-started", "on-stopped", "health-cmd", "health-url", "max-run"} {
+func (call *invocation) execNested(job supervisor.Program, n *nesting, namespace string) error {
+	lease := n.held.Leases[len(n.held.Leases)-1].Name
+	guest := n.Guest(lease)
+	if guest.Visits() >= maxVisits {
+		return fmt.Errorf("the command keeps calling leaderexec for Lease %q, which it already holds; LEADER_LEASE has that form "+
+			"of the name, so have a script that locks itself test a variable of its own", lease)
+	}
+	for _, name := range [...]string{"on-started", "on-stopped", "health-cmd", "health-url", "max-run", "linger"} {
 		if call.has(name) {
 			call.log.Warn().Msgf("%s is ignored inside a job that already holds the Lease", call.given[name].name)
 		}
 	}
-	call.log.Debug().Msg("inside a job that holds the Lease; running the command at once")
+	if guest.Crowded(n.outer) {
+		call.log.Error().Msgf("this command runs beside another, since Lease %q is held by the job around both; "+
+			"to keep them apart, give them another --lease", lease)
+	} else {
+		call.log.Info().Msgf("the job around this one holds Lease %q, so the command runs at once; "+
+			"to keep parallel calls apart, give them another --lease", lease)
+	}
 	call.log.flush(logPatience)
-	variables := []string{"LEADER_NAMESPACE=" + namespace}
+	variables := []string{"LEADER_NAMESPACE=" + namespace, guest.Variable()}
 	if call.slots > 0 {
-		variables = append(variables, supervisor.SlotVariable(held)...)
+		variables = append(variables, supervisor.SlotVariable(n.held)...)
 	}
-	env := supervisor.NestedEnvironment(call.inheritedEnv(), held, variables...)
-	err := syscall.Exec(job.Path, job.Args, env)
-	if errors.Is(err, syscall.ENOEXEC) && guard.IsScript(job.Path) {
-		err = syscall.Exec("/bin/sh", append([]string{"sh", job.Path}, job.Args[1:]...), env)
-	}
-	status, why := job.CannotRun(err)
+	env := supervisor.NestedEnvironment(call.inheritedEnv(), n.held, variables...)
+	status, why := job.CannotRun(guard.Launch(job.Path, job.Args, func(path string, args []string) error { return syscall.Exec(path, args, env) }))
 	return exitError{status, why}
 }

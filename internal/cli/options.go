@@ -72,7 +72,7 @@ func leaseGroup() group {
 
 func leaseOption() option {
 	return option{name: "lease", value: "NAME", set: into(leaseNames, func(s *settings) *[]string { return &s.leases }),
-		usage: "Repeated, or with commas: lead only with all of them. Default: COMMAND's base name."}
+		usage: "Repeated, or with commas: lead only with all of them. A name like feature/x is made valid. Default: COMMAND's base name."}
 }
 
 func busyOption() option {
@@ -89,7 +89,7 @@ func connectionGroup() group {
 		{name: "context", value: "NAME", usage: "The kubeconfig context to use.",
 			set: into(trimmed, func(s *settings) *string { return &s.context })},
 		{name: "local", value: "DIR", usage: "Keep Leases as files in DIR: one machine, no cluster.",
-			set: into(trimmed, func(s *settings) *string { return &s.local })},
+			set: into(localDirectory, func(s *settings) *string { return &s.local })},
 	}}
 }
 
@@ -107,12 +107,15 @@ func timingGroup() group {
 
 func stoppingGroup() group {
 	return group{title: "Stopping", options: []option{
-		{name: "stop-signal", value: "SIG", preset: "TERM", usage: "What leaderexec sends when it stops the job itself.",
+		{name: "stop-signal", value: "SIG", preset: "TERM", usage: "What leaderexec sends when it stops the job itself. Sent to leaderexec, it asks it to stop, as TERM and INT do.",
 			set: into(signals.Parse, func(s *settings) *syscall.Signal { return &s.stopSignal })},
 		{name: "grace", value: "D", preset: "10s", usage: "From that signal to SIGKILL, but never past the kill deadline.",
 			set: into(duration, func(s *settings) *time.Duration { return &s.grace })},
-		{name: "kill-after", value: "D", usage: "SIGKILL this long after a forwarded TERM or INT. Default: let the job drain.",
+		{name: "kill-after", value: "D", usage: "SIGKILL this long after such a request to stop. Default: let the job drain.",
 			set: into(duration, func(s *settings) *time.Duration { return &s.killAfter })},
+		{name: "linger", value: "D", set: into(durationOr("forever"), func(s *settings) *time.Duration { return &s.linger }),
+			usage: `After COMMAND exits, what it left behind gets D to finish; "forever" is for a server that daemonises. ` +
+				"Default: 5s after status 0, 1s after another, none after a signal."},
 	}}
 }
 
@@ -141,7 +144,7 @@ func lifecycleGroup() group {
 		{name: "priority", value: "P", usage: "A whole number or a version. The highest leads, and asks a lower holder to yield.",
 			set: into(lock.ParsePriority, func(s *settings) *lock.Priority { return &s.priority })},
 		{name: "preempt-after", value: "D", preset: "0", usage: `Stand by this long before asking; "never" only orders the succession.`,
-			set: into(durationOrNever, func(s *settings) *time.Duration { return &s.preemptAfter })},
+			set: into(durationOr("never"), func(s *settings) *time.Duration { return &s.preemptAfter })},
 	}}
 }
 

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"leaderexec/lock/local"
 )
 
 // parseLine splits at spaces; leading NAME=value words are the environment.
@@ -27,6 +29,13 @@ func TestLinesThatMeanTheSame(t *testing.T) {
 		{"--lease a,b x", "--lease A --lease=b,a x", "LEADEREXEC_LEASE=a,b x", "LEADEREXEC_LEASE=c -lease a,b x"},
 		{"--stop-signal INT x", "--stop-signal sigint x", "--stop-signal 2 x"},
 		{"--grace 90 x", "--grace 1m30s x", "--grace 90.0 x"},
+		{"--grace 60h x", "--grace 2d12h x", "--grace 2.5D x", "--grace 12h2d x"},
+		{"--wait 192h x", "--wait 1w1d x", "--wait 8d x"},
+		{"--linger forever x", "LEADEREXEC_LINGER=Forever x"},
+		{"--stop-signal 37 x", "--stop-signal RTMIN+3 x", "--stop-signal sigrtmin+3 x", "--stop-signal SIGRTMAX-27 x"},
+		{"--stop-signal 64 x", "--stop-signal RTMAX x"},
+		// The sum is in stored names, so it never changes.
+		{"--lease feature-x-217d2bf51f x", "--lease feature/x x", "--lease Feature/X,feature-x-217d2bf51f x"},
 		{"--wait 5 x", "LEADEREXEC_NO_WAIT=true --wait 5 x"},
 		{"--context c x", "LEADEREXEC_LOCAL=/d --context c x"},
 		{"status a -o json -n p", "-n p status -ojson a", "-o=JSON --namespace=p status a", "status -np -n p --output json -- a"},
@@ -49,34 +58,44 @@ func TestLinesThatMeanTheSame(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	long := strings.Repeat("x", 1<<20)
 	for line, want := range map[string]string{
-		"--lease a --once k --once-per 1h x": "--once and --once-per contradict",
-		"LEADEREXEC_SLOTS=2 --priority 1 x":  "LEADEREXEC_SLOTS and --priority contradict",
-		"--lease a,b --slots 2 x":            "--slots works with one Lease",
-		"--lease a,b --once k x":             "--once works with one Lease",
-		"--local d --events x":               "--local and --events contradict",
-		"-q --log-level debug x":             "--quiet and --log-level contradict",
-		"--rerun-if never x":                 "add --once",
-		"--preempt-after 1 x":                "add --priority",
-		"--lease-duration 1 x":               "give 2 or more",
-		"--lease a, x":                       "remove the extra comma",
-		"--slots 65 x":                       "from 1 to 64",
-		"--busy-exit-code 256 x":             "from 0 to 255",
-		"--grace -1 x":                       "not a duration",
-		"--grace 1d x":                       "24h",
-		"--stop-signal NOPE x":               "not a signal",
-		"--on-started [] x":                  "names no program",
-		"--label-pod a=b,c=d x":              "not a Kubernetes label",
-		"--health-url http://u:secret@:80 x": "not an HTTP address",
-		"--lease --no-wait x":                "--lease needs a value",
-		"--lease a --once " + long + " x":    "shorten it to 128 bytes",
-		"--message " + long + " x":           "shorten it to 256 bytes",
-		"--lease " + long + " x":             "not a valid name",
-		"--identity a\x1b[2J x":              "control characters",
-		"status a b":                         "wrong number of arguments",
-		"--lease a --once ${TAG} x":          "unexpanded",
-		"--ttl 5 x":                          `unknown flag "--ttl"; see`,
-		"status --rejoin":                    "--rejoin is for running a command",
-		"-o json x":                          "unknown flag",
+		"--lease a --once k --once-per 1h x":            "--once and --once-per contradict",
+		"LEADEREXEC_SLOTS=2 --priority 1 x":             "LEADEREXEC_SLOTS and --priority contradict",
+		"--lease a,b --slots 2 x":                       "--slots works with one Lease",
+		"--lease a,b --once k x":                        "--once works with one Lease",
+		"--local d --events x":                          "--local and --events contradict",
+		"-q --log-level debug x":                        "--quiet and --log-level contradict",
+		"--rerun-if never x":                            "add --once",
+		"--preempt-after 1 x":                           "add --priority",
+		"--lease-duration 1 x":                          "give 2 or more",
+		"--lease a, x":                                  "remove the extra comma",
+		"--slots 65 x":                                  "from 1 to 64",
+		"--busy-exit-code 256 x":                        "from 0 to 255",
+		"--grace -1 x":                                  "not a duration",
+		"--grace 1y x":                                  "2d12h",
+		"--grace 20000w x":                              "up to 290 years",
+		"--grace " + strings.Repeat("1w", 1<<19) + " x": "not a duration",
+		"--linger never x":                              `or as "forever"`,
+		"--stop-signal RTMIN+31 x":                      "not a signal",
+		"--lease a_$(B) x":                              "not a valid name",
+		"--lease _" + long + " x":                       "not a valid name",
+		"--local postgres://u:secret@db/app x":          "is an address, not a directory",
+		"--local nfs:/locks x":                          "is an address, not a directory",
+		"--local ~/locks x":                             "give the full path",
+		"--local $HOME/locks x":                         "give the full path",
+		"--stop-signal NOPE x":                          "not a signal",
+		"--on-started [] x":                             "names no program",
+		"--label-pod a=b,c=d x":                         "not a Kubernetes label",
+		"--health-url http://u:secret@:80 x":            "not an HTTP address",
+		"--lease --no-wait x":                           "--lease needs a value",
+		"--lease a --once " + long + " x":               "shorten it to 128 bytes",
+		"--message " + long + " x":                      "shorten it to 256 bytes",
+		"--lease " + long + " x":                        "not a valid name",
+		"--identity a\x1b[2J x":                         "control characters",
+		"status a b":                                    "wrong number of arguments",
+		"--lease a --once ${TAG} x":                     "unexpanded",
+		"--ttl 5 x":                                     `unknown flag "--ttl"; see`,
+		"status --rejoin":                               "--rejoin is for running a command",
+		"-o json x":                                     "unknown flag",
 	} {
 		if _, err := parseLine(line); err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 300 || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%.80s: got %.300v, want %q", line, err, want)
@@ -112,6 +131,23 @@ func TestADefaultNameIsValidOrRefused(t *testing.T) {
 			if valid, err := objectName(name + "-63"); err != nil || valid != name+"-63" {
 				t.Fatalf("%q gave %q: %v", command, name, err)
 			}
+		}
+	})
+}
+
+func TestTwoNamesNeverShareALease(t *testing.T) {
+	name := rapid.StringMatching(`[_/:@][aZ0._/:@ -]{0,4}(x{235})?[aZ._/-]{0,3}`)
+	seeded(t, func(t *rapid.T) {
+		given, made := rapid.SliceOfN(name, 50, 50).Draw(t, "names"), map[string]string{}
+		for _, text := range given {
+			lease, err := leaseName(text)
+			if again, _ := leaseName(lease); err != nil || again != lease || len(lease+"-63") > local.MaxNameLength {
+				t.Fatalf("%q gave %q, and that %q: %v", text, lease, again, err)
+			}
+			if other, taken := made[lease]; taken && other != folded(text) {
+				t.Fatalf("%q and %q share %q", text, other, lease)
+			}
+			made[lease] = folded(text)
 		}
 	})
 }

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -75,33 +74,4 @@ func (call *invocation) lookUpHook(name string, words []string) (supervisor.Prog
 		return program, fmt.Errorf("%s: %w", call.given[name].name, exit.cause)
 	}
 	return program, err
-}
-
-// defaultLease makes a valid name of a command's base name.
-func defaultLease(command string) (string, error) {
-	mended := strings.Map(func(r rune) rune {
-		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' || r == '.' {
-			return r
-		}
-		return '-'
-	}, strings.ToLower(filepath.Base(command)))
-	var parts []string
-	for part := range strings.SplitSeq(mended[:min(len(mended), 240)], ".") {
-		if part = strings.Trim(part, "-"); part != "" {
-			parts = append(parts, part)
-		}
-	}
-	if len(parts) == 0 {
-		return "", fmt.Errorf("cannot make a Lease name of %s; give one with --lease", quoted(command))
-	}
-	return strings.Join(parts, "."), nil
-}
-
-// generic reports whether unrelated jobs are likely to have this default name.
-func generic(lease string) bool {
-	name := strings.TrimRight(strings.TrimSuffix(strings.TrimSuffix(lease, ".sh"), ".py"), "0123456789.-")
-	return slices.Contains(strings.Fields(`sh bash dash ash zsh ksh fish busybox pwsh
-		python pypy node nodejs deno bun ruby perl php java dotnet go lua rscript npm npx yarn pnpm bundle uv poetry make
-		env sudo su gosu su-exec exec nice nohup timeout time xargs tini dumb-init leaderexec
-		entrypoint docker-entrypoint start run init main app server manager`), name)
 }

@@ -42,13 +42,16 @@ func runJob(call *invocation) error {
 	if call.has("once-per") {
 		nest.Key = "\x00" + call.oncePer.String()
 	}
-	if held, err := call.leaveOutHeld(nest); err != nil {
+	if nested, err := call.leaveOutHeld(nest); err != nil {
 		return err
-	} else if held != nil {
-		return call.execNested(job, *held, where.namespace)
+	} else if nested != nil {
+		return call.execNested(job, nested, where.namespace)
 	}
 
 	plan := &supervisor.Plan{Job: job, Signals: signals.Subscribe()}
+	if !plan.Signals.StopOn(call.stopSignal) && call.stopSignal != syscall.SIGKILL {
+		call.log.Warn().Msgf("%s cannot be caught, so only TERM and INT ask leaderexec itself to stop", signals.Name(call.stopSignal))
+	}
 	attempt, err := call.wire(plan, where, nest, started)
 	if err != nil {
 		return err
@@ -111,8 +114,8 @@ func attend(plan *supervisor.Plan, attempt supervisor.Attempt) (result superviso
 		result = attempt()
 		plan.Observers.Close()
 		close(attempted)
-		if result.DismissedBy != 0 && result.Reason == "" {
-			return nil // A standby leaves at once.
+		if result.DismissedBy != 0 && result.Reason == "" || result.MustExit() {
+			return nil // A standby leaves at once, and so must what has a job to end.
 		}
 		for timeout := time.After(observerPatience); ; {
 			select {

@@ -26,8 +26,8 @@ type settings struct {
 	namespace, kubeconfig, context, local string
 	timing                                lock.Timing
 
-	stopSignal       syscall.Signal
-	grace, killAfter time.Duration
+	stopSignal               syscall.Signal
+	grace, killAfter, linger time.Duration
 
 	onStarted, onStopped, onNewLeader, healthCommand []string
 	hookTimeout                                      time.Duration

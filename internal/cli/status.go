@@ -83,8 +83,19 @@ func describeRuns(runs []lock.Run) []runStatus {
 }
 
 func showStatus(call *invocation) error {
-	leases, where, failure := call.readLeases()
-	if _, explained := errors.AsType[lock.IncurableError](failure); failure != nil && where.cluster != nil && !explained {
+	var where place
+	var name string
+	var err error
+	if len(call.words) == 0 {
+		where, err = call.openAndLogIn()
+	} else {
+		where, name, err = call.openNamed()
+	}
+	if err != nil {
+		return err
+	}
+	leases, failure := call.readLeases(where, name)
+	if _, incurable := errors.AsType[lock.IncurableError](failure); failure != nil && where.cluster != nil && !incurable && !errors.Is(failure, lock.ErrRefused) {
 		failure = fmt.Errorf("%w; check the server and the network", failure)
 	}
 	if failure != nil && len(leases) == 0 {
@@ -100,9 +111,7 @@ func showStatus(call *invocation) error {
 		for line := range strings.SplitSeq(string(data), "\n") {
 			out.WriteString(printable(line) + "\n")
 		}
-	case len(leases) == 0:
-		call.log.Info().Msgf("no Leases in namespace %q of %s", where.namespace, where.server)
-	default:
+	case len(leases) > 0:
 		writeLeases(&out, leases)
 		if len(call.words) > 0 {
 			writeRuns(&out, slices.Concat(leases[0].Keys, leases[0].Periods))
@@ -114,31 +123,31 @@ func showStatus(call *invocation) error {
 	return failure
 }
 
-// readLeases may return some Leases along with an error.
-func (call *invocation) readLeases() ([]leaseStatus, place, error) {
+// readLeases reads all if the name is empty. It may return some along with an error.
+func (call *invocation) readLeases(where place, name string) ([]leaseStatus, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), statusTimeout)
 	defer cancel()
 	leases := []leaseStatus{}
 	add := func(r lock.Record) { leases = append(leases, describeLease(r, time.Now())) }
-	if len(call.words) == 0 {
-		where, err := call.open()
-		if err == nil {
-			err = where.store.List(ctx, add)
+	if name != "" {
+		record, err := where.store.Get(ctx, name)
+		if err != nil {
+			return nil, err
 		}
-		return leases, where, err
+		if add(record); !record.Exists() {
+			call.warnOfMissing(where, name)
+		}
+		return leases, nil
 	}
-	where, name, err := call.openNamed()
-	if err != nil {
-		return nil, where, err
+	if err := where.store.List(ctx, add); err != nil || len(leases) > 0 {
+		return leases, err
 	}
-	record, err := where.store.Get(ctx, name)
-	if err != nil {
-		return nil, where, err
+	if absence := where.absence(); absence != "" {
+		call.log.Warn().Msg(absence)
+	} else if call.output == formatTable {
+		call.log.Info().Msgf("no Leases in namespace %q of %s", where.namespace, where.server)
 	}
-	if add(record); !record.Exists() && call.output == formatTable {
-		call.log.Info().Msgf("there is no Lease %q in namespace %q yet", name, where.namespace)
-	}
-	return leases, where, nil
+	return leases, nil
 }
 
 func writeLeases(out *strings.Builder, leases []leaseStatus) {

@@ -2,9 +2,14 @@ package cli
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"leaderexec/lock"
 	"leaderexec/lock/kube"
@@ -17,7 +22,10 @@ const defaultNamespace = "default"
 type place struct {
 	store             lock.Store
 	server, namespace string
-	cluster           *kube.Cluster // Nil with --local.
+	// With --local there is a directory, and otherwise the other two.
+	dir     string
+	cluster *kube.Cluster
+	remote  *kube.Store
 }
 
 // open makes no request, and creates nothing.
@@ -28,12 +36,12 @@ func (call *invocation) open() (place, error) {
 		if p.namespace != defaultNamespace {
 			dir = filepath.Join(dir, p.namespace)
 		}
-		p.store = local.NewStore(dir)
+		p.dir, p.store = dir, local.NewStore(dir)
 		return p, err
 	}
 	cluster, err := kube.Find(kube.Options{
 		Kubeconfig: call.kubeconfig, Context: call.context, Namespace: call.namespace,
-		UserAgent: "leaderexec/" + Version(), Remedy: call.remedy,
+		UserAgent: "leaderexec/" + Version(), Remedy: call.remedy, Warn: func(text string) { call.log.Warn().Msg(text) },
 	})
 	if err != nil {
 		return place{}, err
@@ -42,7 +50,38 @@ func (call *invocation) open() (place, error) {
 		return place{}, fmt.Errorf("the configured namespace %w", err)
 	}
 	store, err := kube.NewStore(cluster)
-	return place{store: store, server: cluster.Server(), namespace: cluster.Namespace, cluster: cluster}, err
+	return place{store: store, remote: store, server: cluster.Server(), namespace: cluster.Namespace, cluster: cluster}, err
+}
+
+// openAndLogIn is for commands that a signal simply kills.
+func (call *invocation) openAndLogIn() (place, error) {
+	where, err := call.open()
+	if err == nil {
+		err = call.logIn(context.Background(), where)
+	}
+	return where, err
+}
+
+// absence says that the place itself is missing, if that is known.
+func (p place) absence() string {
+	if p.remote == nil {
+		if _, err := os.Stat(p.dir); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Sprintf("directory %q does not exist; check --local and --namespace", p.dir)
+		}
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	if p.remote.NamespaceMissing(ctx) {
+		return fmt.Sprintf("namespace %q does not exist on %s; check --namespace and --context", p.namespace, p.server)
+	}
+	return ""
+}
+
+// warnOfMissing keeps a mistyped name or namespace from reading like success.
+func (call *invocation) warnOfMissing(where place, name string) {
+	call.log.Warn().Msg(cmp.Or(where.absence(),
+		fmt.Sprintf("there is no Lease %q in namespace %q of %s; check the name and --namespace", name, where.namespace, where.server)))
 }
 
 // id is the same for two invocations that share Leases. Call it once the directory exists.

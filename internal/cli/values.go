@@ -7,9 +7,11 @@ import (
 	"math"
 	"net"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -19,9 +21,6 @@ import (
 	"leaderexec/lock"
 	"leaderexec/supervisor"
 )
-
-// maxLeases bounds a set, and the slots.
-const maxLeases = 64
 
 // Each parser below accepts what people really type: spaces or a CR around a
 // value, and any letter case where case means nothing.
@@ -68,14 +67,26 @@ func number(least, most int) func(string) (int, error) {
 	}
 }
 
+var longUnit = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[0-9.]+[dw]`) })
+
+// maxDurationLength is far more than any duration needs.
+const maxDurationLength = 100
+
 func duration(text string) (time.Duration, error) {
 	word := folded(text)
+	if len(word) > maxDurationLength {
+		word = "too long"
+	}
 	if strings.Trim(word, "0123456789.") == "" {
 		word += "s"
 	}
+	// ParseDuration knows no days, but it adds up a unit that is repeated.
+	word = longUnit().ReplaceAllStringFunc(word, func(part string) string {
+		return strings.Repeat(part[:len(part)-1]+"h", map[byte]int{'d': 24, 'w': 7 * 24}[part[len(part)-1]])
+	})
 	d, err := time.ParseDuration(word)
 	if err != nil || d < 0 {
-		return 0, fmt.Errorf("%s is not a duration; write it like 15, 0.5, 1m30s or 24h", quoted(text))
+		return 0, fmt.Errorf("%s is not a duration of up to 290 years; write it like 15, 0.5, 1m30s, 24h or 2d12h", quoted(text))
 	}
 	return d, nil
 }
@@ -88,11 +99,18 @@ func positive(text string) (time.Duration, error) {
 	return d, err
 }
 
-func durationOrNever(text string) (time.Duration, error) {
-	if folded(text) == "never" {
-		return supervisor.Forever, nil
+// durationOr takes a word for no limit too.
+func durationOr(endless string) func(string) (time.Duration, error) {
+	return func(text string) (time.Duration, error) {
+		if folded(text) == endless {
+			return supervisor.Forever, nil
+		}
+		d, err := duration(text)
+		if err != nil {
+			err = fmt.Errorf("%w, or as %q", err, endless)
+		}
+		return d, err
 	}
-	return duration(text)
 }
 
 func wholeSeconds(least time.Duration) func(string) (time.Duration, error) {
@@ -103,40 +121,6 @@ func wholeSeconds(least time.Duration) func(string) (time.Duration, error) {
 		}
 		return d, err
 	}
-}
-
-func objectName(text string) (string, error) {
-	if name := folded(text); len(name) <= validation.DNS1123SubdomainMaxLength && len(validation.IsDNS1123Subdomain(name)) == 0 {
-		return name, nil
-	}
-	return "", fmt.Errorf("%s is not a valid name; use up to 253 letters, digits, '-' and '.', with a letter or digit at each end", quoted(text))
-}
-
-func namespaceName(text string) (string, error) {
-	if name := folded(text); len(validation.IsDNS1123Label(name)) == 0 {
-		return name, nil
-	}
-	return "", fmt.Errorf("%s is not a valid namespace; use up to 63 letters, digits and '-', with a letter or digit at each end", quoted(text))
-}
-
-func leaseNames(text string) ([]string, error) {
-	var names []string
-	for part := range strings.SplitSeq(text, ",") {
-		if text != "" && strings.TrimSpace(part) == "" {
-			return nil, fmt.Errorf("%s has an empty name; remove the extra comma", quoted(text))
-		}
-		name, err := objectName(part)
-		if err != nil {
-			return nil, err
-		}
-		if !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-		if len(names) > maxLeases {
-			return nil, fmt.Errorf("names too many Leases; give at most %d", maxLeases)
-		}
-	}
-	return names, nil
 }
 
 // label parses one line of text that is stored on the Lease.
@@ -163,11 +147,37 @@ func parseMessage(text string) (string, error) {
 	return label(lock.MaxMessageLength)(printable(text))
 }
 
+// unexpanded reports whether text has a variable that a shell or the kubelet left as it was.
+func unexpanded(text string) bool {
+	return strings.Contains(text, "$(") || strings.Contains(text, "${") || strings.HasPrefix(strings.TrimSpace(text), "$")
+}
+
+// parseKey refuses what every release would share, so that all but the first would be skipped.
 func parseKey(text string) (string, error) {
-	if strings.Contains(text, "$(") || strings.Contains(text, "${") || strings.HasPrefix(strings.TrimSpace(text), "$") {
+	word := folded(text)
+	has := func(mark string) bool { return strings.Contains(word, mark) }
+	switch {
+	case unexpanded(text):
 		return "", fmt.Errorf("%s has an unexpanded variable; in a manifest, write $(NAME) and define it in the container's env", quoted(text))
+	case has("{{"):
+		return "", fmt.Errorf("%s has an unexpanded template; render it first", quoted(text))
+	case slices.ContainsFunc([]string{"<nil>", "%!", "<no value>", "<none>"}, has), word == "null", word == "undefined":
+		return "", fmt.Errorf("%s is what a template gives for a missing value; set the value that it names", quoted(text))
 	}
 	return label(lock.MaxKeyLength)(text)
+}
+
+// localDirectory refuses what would make a folder of an odd name, and so a lock that nobody shares.
+func localDirectory(text string) (string, error) {
+	dir, err := trimmed(text)
+	switch first, _, nested := strings.Cut(dir, "/"); {
+	case nested && strings.HasSuffix(first, ":"):
+		// The rest is not quoted, as it may hold a password.
+		return "", fmt.Errorf("%s is an address, not a directory; it locks on one machine only, so give a path, or leave it out to use Kubernetes", quoted(first+"/..."))
+	case strings.HasPrefix(dir, "~") || unexpanded(dir):
+		return "", fmt.Errorf("%s has not been expanded by a shell; give the full path", quoted(dir))
+	}
+	return dir, err
 }
 
 // hookWords reads a JSON array of strings as words, and anything else as a script for sh.

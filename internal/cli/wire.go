@@ -20,7 +20,8 @@ import (
 func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor.Nest, started time.Time) (supervisor.Attempt, error) {
 	host, _ := os.Hostname()
 	identity := cmp.Or(call.identity, host+"_"+strings.ToLower(rand.Text()[:6]))
-	plan.Store, plan.Log, plan.Will = where.store, call.log.Logger, call.will
+	plan.Store, plan.Log = where.store, call.log.Logger
+	plan.Will, plan.Renewer = call.standIn(releaserName, where), call.standIn(renewerName, where)
 	plan.Election = lock.Config{
 		Identity: identity, About: lock.About{Message: call.message, User: userName(), Host: host},
 		Elector: call.elector(), Timing: call.timing, Policies: call.policies(identity, started),
@@ -35,6 +36,9 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	plan.StopSignal, plan.Grace, plan.KillAfter = call.stopSignal, call.grace, supervisor.Forever
 	if call.has("kill-after") {
 		plan.KillAfter = call.killAfter
+	}
+	if call.has("linger") {
+		plan.Linger = &call.linger
 	}
 	plan.During = append(plan.During, supervisor.Yield)
 	if call.has("max-run") {
@@ -63,10 +67,14 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	if !call.has("lease") && generic(call.leases[0]) {
 		call.log.Warn().Msgf("the Lease is named %q after the command, so unrelated jobs may share it; name it with --lease", call.leases[0])
 	}
-	if call.rejoin {
-		return supervisor.Rejoin(plan.Try, call.timing.Lease, plan.Log), nil
+	attempt := supervisor.Attempt(plan.Try)
+	if call.has("once") || call.has("once-per") {
+		attempt = supervisor.RecordLate(attempt, plan)
 	}
-	return plan.Try, nil
+	if call.rejoin {
+		attempt = supervisor.Rejoin(attempt, call.timing.Lease, plan.Log)
+	}
+	return call.afterLogin(attempt, where, plan.Signals), nil
 }
 
 // policies are in order of precedence: a settled key beats a busy Lease.

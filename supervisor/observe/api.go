@@ -11,13 +11,18 @@ import (
 	"leaderexec/lock/kube"
 )
 
-const requestTimeout = 2 * time.Second
+// requestTimeout outlasts an admission webhook, which may take 10s by default and 30s at most.
+func requestTimeout(failures int) time.Duration {
+	return 12 * time.Second * time.Duration(min(failures+1, 3))
+}
 
 // An API makes requests for core objects, on a connection that renewals do not share.
 // It speaks plain JSON, because the core types would add megabytes to the binary.
 type API struct {
 	Connection *kube.Connection
 	Namespace  string
+	// failures counts the tries in a row that have failed.
+	failures int
 }
 
 func (a API) request(method string, path ...string) *rest.Request {
@@ -26,7 +31,7 @@ func (a API) request(method string, path ...string) *rest.Request {
 }
 
 func (a API) do(ctx context.Context, request *rest.Request) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout(a.failures))
 	defer cancel()
 	result := a.Connection.Do(ctx, request)
 	body, _ := result.Raw()

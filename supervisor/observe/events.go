@@ -2,7 +2,6 @@ package observe
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -71,21 +70,22 @@ func (e Events) describe(event supervisor.Event, lease lock.HeldLease) coreEvent
 }
 
 func (e Events) record(ctx context.Context, event coreEvent) {
-	for try := 1; ctx.Err() == nil; try++ {
+	for ; ; e.failures++ {
 		_, err := e.do(ctx, withJSON(e.request(http.MethodPost, "events"), "application/json", event))
 		if err == nil || apierrors.IsAlreadyExists(err) {
 			return
 		}
-		if try == eventTries || errors.Is(err, lock.ErrDenied) {
+		// A refusal is tried again too: a server that is starting gives them to everyone.
+		if e.failures+1 == eventTries || ctx.Err() != nil {
 			e.Log.Warn().Msgf("--events failed, and Event %s is dropped: %v", event.Reason, err)
 			return
 		}
-		if try == 1 {
+		if e.failures == 0 {
 			e.Log.Warn().Msgf("--events failed, and is tried again: %v", err)
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(retryPause(try)):
+		case <-time.After(retryPause(e.failures + 1)):
 		}
 	}
 }

@@ -51,7 +51,7 @@ func (l PodLabel) watch(ctx context.Context, events <-chan supervisor.Event) {
 	var lastFailure string
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	for failures, settled := 0, false; events != nil || !settled; {
+	for settled := false; events != nil || !settled; {
 		select {
 		case <-ctx.Done():
 			return
@@ -74,16 +74,16 @@ func (l PodLabel) watch(ctx context.Context, events <-chan supervisor.Event) {
 			if apierrors.IsNotFound(err) {
 				err = fmt.Errorf("%w; name this pod with --pod-name", err)
 			}
-			if failures++; failures == 1 || err.Error() != lastFailure {
+			if l.failures++; l.failures == 1 || err.Error() != lastFailure {
 				l.Log.Warn().Msgf("--label-pod failed, and is tried until it works: %v", err)
 			}
 			lastFailure = err.Error()
-			timer.Reset(retryPause(failures))
+			timer.Reset(retryPause(l.failures))
 		case latest.Kind == supervisor.Serving:
-			failures = 0
+			l.failures = 0
 			timer.Reset(l.Recheck)
 		default:
-			failures = 0
+			l.failures = 0
 			timer.Stop()
 		}
 	}

@@ -1,10 +1,12 @@
 package observe
 
 import (
+	"errors"
 	"sync"
 	"time"
 
 	"leaderexec/internal/clock"
+	"leaderexec/lock"
 	"leaderexec/supervisor"
 )
 
@@ -17,7 +19,12 @@ type state struct {
 	term           string // Its first Lease; empty outside a term.
 	healthy        bool
 	stopAt, killAt clock.Instant
+	// refusedSince is zero unless a standby's requests are being refused.
+	refusedSince clock.Instant
 }
+
+// refusalPatience keeps a standby ready while a token is rotated, or a server starts.
+const refusalPatience = 3 * time.Second
 
 type holder struct {
 	identity    string
@@ -42,8 +49,14 @@ func (s *state) update(event supervisor.Event) {
 	switch event.Kind { //nolint:exhaustive // The others change no state.
 	case supervisor.LeaseSeen:
 		s.holders[event.Lease] = holder{event.Record.Spec.Holder, event.LiveUntil, event.Record.Spec.Transitions}
+	case supervisor.TroubleChanged:
+		if !errors.Is(event.Err, lock.ErrRefused) {
+			s.refusedSince = 0
+		} else if s.refusedSince == 0 {
+			s.refusedSince = clock.Now()
+		}
 	case supervisor.TermBegan:
-		s.term, s.healthy = event.Held.Leases[0].Name, true
+		s.term, s.healthy, s.refusedSince = event.Held.Leases[0].Name, true, 0
 		fallthrough
 	case supervisor.DeadlineMoved:
 		s.stopAt, s.killAt = event.StopAt, event.KillAt
@@ -72,9 +85,12 @@ func (s *state) look() snapshot {
 	for _, h := range s.holders {
 		look.transitions += int64(h.transitions)
 	}
-	if len(s.holders) == 0 {
+	switch {
+	case len(s.holders) == 0:
 		look.unready = "the Lease has not been read yet"
-	} else if s.term != "" && !s.healthy {
+	case s.refusedSince != 0 && now.Sub(s.refusedSince) > refusalPatience:
+		look.unready = "requests for the Lease are being refused; the log says why"
+	case s.term != "" && !s.healthy:
 		look.unready = "the health check does not pass"
 	}
 	return look

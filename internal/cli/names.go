@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+const (
+	// maxLeases bounds a set, and the slots.
+	maxLeases = 64
+	// madeNameLength leaves room for a slot's number, and for a file's suffix.
+	madeNameLength = 240
+	// sumLength is in hexadecimal digits.
+	sumLength = 10
+	// mendable are the characters of branches, paths and images that a Lease's name cannot have.
+	mendable = "_/:@ "
+)
+
+func objectName(text string) (string, error) {
+	if name := folded(text); len(name) <= validation.DNS1123SubdomainMaxLength && len(validation.IsDNS1123Subdomain(name)) == 0 {
+		return name, nil
+	}
+	return "", fmt.Errorf("%s is not a valid name; use up to 253 letters, digits, '-' and '.', with a letter or digit at each end", quoted(text))
+}
+
+func namespaceName(text string) (string, error) {
+	if name := folded(text); len(validation.IsDNS1123Label(name)) == 0 {
+		return name, nil
+	}
+	return "", fmt.Errorf("%s is not a valid namespace; use up to 63 letters, digits and '-', with a letter or digit at each end", quoted(text))
+}
+
+func leaseNames(text string) ([]string, error) {
+	var names []string
+	for part := range strings.SplitSeq(text, ",") {
+		if text != "" && strings.TrimSpace(part) == "" {
+			return nil, fmt.Errorf("%s has an empty name; remove the extra comma", quoted(text))
+		}
+		name, err := leaseName(part)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+		if len(names) > maxLeases {
+			return nil, fmt.Errorf("names too many Leases; give at most %d", maxLeases)
+		}
+	}
+	return names, nil
+}
+
+// leaseName makes a name such as a branch's valid. The sum keeps apart names that differ only in what is replaced.
+func leaseName(text string) (string, error) {
+	name := folded(text)
+	if !strings.ContainsAny(name, mendable) {
+		return objectName(text)
+	}
+	if len(name) > validation.DNS1123SubdomainMaxLength || strings.ContainsFunc(name, func(r rune) bool {
+		return !plain(r) && !strings.ContainsRune(mendable+"-", r)
+	}) {
+		return "", fmt.Errorf("%s is not a valid name; use up to 253 letters, digits, spaces and any of - . _ / : @", quoted(text))
+	}
+	sum := fmt.Sprintf("%x", sha256.Sum256([]byte(name)))[:sumLength]
+	return strings.TrimPrefix(mend(name, madeNameLength-sumLength-1)+"-"+sum, "-"), nil
+}
+
+func plain(r rune) bool { return r >= 'a' && r <= 'z' || r >= '0' && r <= '9' || r == '.' }
+
+// mend makes a valid name of lower-case text, or an empty one.
+func mend(text string, limit int) string {
+	mended := strings.Map(func(r rune) rune {
+		if plain(r) {
+			return r
+		}
+		return '-'
+	}, text)
+	var parts []string
+	for part := range strings.SplitSeq(mended[:min(len(mended), limit)], ".") {
+		if part = strings.Trim(part, "-"); part != "" {
+			parts = append(parts, part)
+		}
+	}
+	return strings.Join(parts, ".")
+}
+
+// defaultLease makes a valid name of a command's base name.
+func defaultLease(command string) (string, error) {
+	if name := mend(strings.ToLower(filepath.Base(command)), madeNameLength); name != "" {
+		return name, nil
+	}
+	return "", fmt.Errorf("cannot make a Lease name of %s; give one with --lease", quoted(command))
+}
+
+// generic reports whether unrelated jobs are likely to have this default name.
+func generic(lease string) bool {
+	name := strings.TrimRight(strings.TrimSuffix(strings.TrimSuffix(lease, ".sh"), ".py"), "0123456789.-")
+	return slices.Contains(strings.Fields(`sh bash dash ash zsh ksh fish busybox pwsh
+		python pypy node nodejs deno bun ruby perl php java dotnet go lua rscript npm npx yarn pnpm bundle uv poetry make
+		env sudo su gosu su-exec exec nice nohup timeout time xargs tini dumb-init leaderexec
+		entrypoint docker-entrypoint start run init main app server manager`), name)
+}

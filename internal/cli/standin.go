@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"leaderexec/lock"
+	"leaderexec/supervisor"
+	"leaderexec/supervisor/guard"
+)
+
+// A guard knows no Kubernetes. When it has to stand in for its supervisor, it
+// runs this binary under one of these names.
+const (
+	releaserName = "leader-release"
+	renewerName  = "leader-renew"
+)
+
+// standIn makes the command line of one: the same place and pace, and nothing else.
+func (call *invocation) standIn(name string, where place) func(candidate string) guard.Command {
+	return func(candidate string) guard.Command {
+		// Said outright, since the kubeconfig's current context may change meanwhile.
+		args := []string{name, "--lease=" + strings.Join(call.elector().Names(), ","), "--namespace=" + where.namespace}
+		if where.cluster != nil && where.cluster.Context() != "" {
+			args = append(args, "--context="+where.cluster.Context())
+		}
+		for _, o := range standInCommand(name).options()[1:] {
+			if given, ok := call.given[o.name]; ok {
+				args = append(args, "--"+o.name+"="+given.text)
+			}
+		}
+		env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, variablePrefix) })
+		return guard.Command{Args: append(args, "--", candidate), Env: env}
+	}
+}
+
+// standInCommand returns nil for any other name.
+func standInCommand(name string) *command {
+	groups := []group{{options: []option{leaseOption()}}, connectionGroup(), timingGroup(), loggingGroup()}
+	switch name {
+	case releaserName:
+		return &command{name: name, operands: "CANDIDATE", minimum: 1, maximum: 1, run: runRelease, groups: groups}
+	case renewerName:
+		return &command{name: name, operands: "CANDIDATE REASON", minimum: 2, maximum: 2, run: runRenew, groups: groups}
+	}
+	return nil
+}
+
+// forEachLease works on all of them at once, and returns how each ended.
+func (call *invocation) forEachLease(work func(where place, name string) error) ([]error, error) {
+	guard.Rename(call.name)
+	// Whatever killed the supervisor may have closed its stderr and its terminal too.
+	signal.Ignore(syscall.SIGPIPE, syscall.SIGHUP, syscall.SIGTTOU)
+	where, err := call.openAndLogIn()
+	if err != nil {
+		return nil, err
+	}
+	ends := make([]error, len(call.leases))
+	var working sync.WaitGroup
+	for i, name := range call.leases {
+		working.Go(func() { ends[i] = work(where, name) })
+	}
+	working.Wait()
+	return ends, nil
+}
+
+func runRelease(call *invocation) error {
+	ends, err := call.forEachLease(func(where place, name string) error {
+		if _, err := call.errand(where, name, lock.ReleaseFor(call.words[0])); !errors.Is(err, lock.ErrErrandDone) {
+			return err
+		}
+		return nil
+	})
+	if err = errors.Join(append(ends, err)...); err != nil {
+		return exitError{supervisor.ExitFailure, fmt.Errorf("leaderexec was killed, and %w: %w", lock.ErrUnreleased, err)}
+	}
+	return nil
+}
+
+// runRenew goes on until the guard kills it. If it exits, the guard starts another.
+func runRenew(call *invocation) error {
+	call.log.Error().Msgf("%s. Its guard renews the Lease until it has gone", call.words[1])
+	_, err := call.forEachLease(func(where place, name string) error {
+		for {
+			_, err := call.errand(where, name, lock.RenewFor(call.words[0]))
+			if errors.Is(err, lock.ErrTaken) {
+				return err
+			}
+			time.Sleep(call.timing.Retry)
+		}
+	})
+	pause := call.timing.Retry
+	if err == nil {
+		err, pause = lock.ErrTaken, supervisor.Forever
+	}
+	call.log.Error().Msgf("cannot renew the Lease, so another job may start beside what is left of this one: %v", err)
+	time.Sleep(pause)
+	return exitError{status: supervisor.ExitFailure}
+}
