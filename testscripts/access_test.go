@@ -52,6 +52,11 @@ func (s *scene) awaitRight(account string, rule rbac.PolicyRule) {
 	})
 }
 
+// revoke deletes a service account, which its tokens do not outlive by more than the server's cache.
+func (s *scene) revoke(account string) {
+	s.check(s.server.Client.CoreV1().ServiceAccounts(s.namespace).Delete(s.Context(), account, meta.DeleteOptions{}))
+}
+
 func (s *scene) withToken(token string) string {
 	return s.through(cluster.Access{User: &api.AuthInfo{Token: token}})
 }

@@ -4,6 +4,7 @@ package testscripts
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,6 +20,10 @@ var (
 	bin, static string
 	// raceSettings send the binary's race reports to files, where none may be left at the end.
 	raceSettings string
+	// released is the last release's binary; programs is where the real programs are unpacked.
+	released, programs string
+
+	testRelease = flag.Bool("last-release", false, "test the last release in place of this checkout, to see a test fail")
 )
 
 func TestMain(m *testing.M) {
@@ -35,15 +40,27 @@ func run(m *testing.M) error {
 	}
 	defer os.RemoveAll(root)
 	bin, static = filepath.Join(root, "bin"), filepath.Join(root, "static")
+	released = filepath.Join(root, "released", "leaderexec")
 	raceSettings = "GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(root, "race")
 	kubectl, kubectlErr := cluster.Find("kubectl")
 	if err := errors.Join(
 		kubectlErr, os.Chmod(root, 0o755),
 		rig.Build(bin, false, "-race", "leaderexec"),
-		rig.Build(static, true, "leaderexec", "./cmd/witness", "./cmd/stock"),
+		rig.Build(static, true, "leaderexec", "./cmd/witness", "./cmd/stock", "./cmd/host"),
+		rig.BuildLastRelease(released),
 		os.Symlink(kubectl, filepath.Join(bin, "kubectl")),
 		os.Setenv("PATH", bin+":"+static+":"+os.Getenv("PATH")),
 	); err != nil {
+		return err
+	}
+	if flag.Parse(); *testRelease {
+		for _, dir := range []string{bin, static} {
+			if path := filepath.Join(dir, "leaderexec"); errors.Join(os.Remove(path), os.Link(released, path)) != nil {
+				return errors.New("cannot put the last release in place")
+			}
+		}
+	}
+	if programs, err = rig.Programs(); err != nil {
 		return err
 	}
 	if server, err = cluster.Start(); err != nil {

@@ -115,7 +115,7 @@ func TestADaemonIsDeadBeforeTheRelease(t *testing.T) {
 
 func TestWhatIsLeftOfTheJobGetsTheStopSignal(t *testing.T) {
 	s := newScene(t)
-	a := s.launch("a", s.command("leaderexec", "--lease=job", "--stop-signal=int", "--grace=300", "sh", "-c",
+	a := s.launch("a", s.command("leaderexec", "--lease=job", "--stop-signal=int", "--grace=300", "--linger=0", "sh", "-c",
 		`setsid -f witness . a; until grep -qs start evidence; do sleep 0.05; done`))
 	a.awaitExit(0)
 	s.wantIn(a.log(), "left behind")
@@ -361,8 +361,10 @@ func TestAHungCredentialPluginDelaysNoKill(t *testing.T) {
 	b := s.standby("b", shortLease, "")
 	a.stillLeads(2)
 	s.write("hang", "")
+	s.revoke("plugin")
 	b.awaitJob()
 	a.awaitExit(75)
+	s.wantError(a.log(), "leadership lost", `the credential plugin "sh" has not answered`)
 }
 
 func TestSharingALeaseWithStockClientGo(t *testing.T) {

@@ -309,6 +309,15 @@ func (s *scene) awaitNote(note, text string) {
 	s.await("the "+note+" note has "+text, func() bool { return strings.Contains(s.lease("job").Annotations["leaderexec/"+note], text) })
 }
 
+// notes returns the text of all notes, on either store.
+func (s *scene) notes(store string) string {
+	if dir, local := strings.CutPrefix(store, " --local="); local {
+		data, _ := os.ReadFile(filepath.Join(dir, "job.lease"))
+		return strings.ReplaceAll(string(data), `\"`, `"`)
+	}
+	return fmt.Sprint(s.lease("job").Annotations)
+}
+
 func (s *scene) edit(change func(*coordination.Lease)) {
 	backoff := retry.DefaultRetry
 	backoff.Steps = 100
@@ -335,6 +344,34 @@ func (s *scene) wantIn(text string, parts ...string) {
 		if !strings.Contains(text, part) {
 			s.Fatalf("want %q in:\n%s", part, text)
 		}
+	}
+}
+
+// wantError wants one line with all the parts, at the level that -q shows.
+func (s *scene) wantError(log string, parts ...string) {
+	s.Helper()
+	for line := range strings.Lines(log) {
+		if !slices.ContainsFunc(append(parts, " error: "), func(part string) bool { return !strings.Contains(line, part) }) {
+			return
+		}
+	}
+	s.Fatalf("want an error with %q in:\n%s", parts, log)
+}
+
+func (s *scene) wantNotIn(text string, parts ...string) {
+	s.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			s.Fatalf("want no %q in:\n%s", part, text)
+		}
+	}
+}
+
+// eachCase runs a test for each named case, in scenes of their own.
+func eachCase[T any](t *testing.T, cases map[string]T, test func(*scene, T)) {
+	t.Parallel()
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) { test(newScene(t), c) })
 	}
 }
 

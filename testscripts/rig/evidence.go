@@ -60,6 +60,9 @@ func (e Evidence) Entries(kind Kind, names ...string) []Entry {
 	return entries
 }
 
+// Log is where to keep a wrapper's log.
+func (e Evidence) Log(name string) string { return filepath.Join(string(e), name+".log") }
+
 // Running reports whether any process of a job on the Lease is alive.
 func (e Evidence) Running(lease string) bool {
 	f, err := os.Open(filepath.Join(string(e), lease+".held"))

@@ -77,9 +77,9 @@ func (p *Process) Wait() int {
 
 // A Row is a process as /proc shows it.
 type Row struct {
-	PID, Parent int
-	Name        string
-	State       byte
+	PID, Parent, Threads int
+	Name                 string
+	State                byte
 }
 
 // Stat returns the zero Row for a process that does not exist.
@@ -91,21 +91,27 @@ func Stat(pid int) Row {
 	}
 	fields := bytes.Fields(stat[end+1:])
 	parent, _ := strconv.Atoi(string(fields[1]))
-	return Row{PID: pid, Parent: parent, Name: string(stat[bytes.IndexByte(stat, '(')+1 : end]), State: fields[0][0]}
+	threads, _ := strconv.Atoi(string(fields[17]))
+	return Row{PID: pid, Parent: parent, Threads: threads, Name: string(stat[bytes.IndexByte(stat, '(')+1 : end]), State: fields[0][0]}
 }
 
-// Children lists a process's children, zombies included.
-func Children(parent int) []Row {
+// Table lists all processes, zombies included.
+func Table() []Row {
 	entries, _ := os.ReadDir("/proc")
-	var children []Row
+	var table []Row
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if row := Stat(pid); row.Parent == parent && row.PID != 0 {
-				children = append(children, row)
+			if row := Stat(pid); row.PID != 0 {
+				table = append(table, row)
 			}
 		}
 	}
-	return children
+	return table
+}
+
+// Children lists a process's children.
+func Children(parent int) []Row {
+	return slices.DeleteFunc(Table(), func(row Row) bool { return row.Parent != parent })
 }
 
 // Guard returns the ID of a supervisor's oldest guard, or 0.

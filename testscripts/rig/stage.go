@@ -33,7 +33,7 @@ func Play(play func(*Stage) error) int {
 	if err == nil {
 		// As a release is built.
 		err = errors.Join(AdoptOrphans(), Build(filepath.Join(dir, "bin"), true, "-ldflags=-s -w", "-tags=urfave_cli_no_docs",
-			"leaderexec", helpers+"witness", helpers+"stock", helpers+"floor"))
+			"leaderexec", helpers+"witness", helpers+"stock", helpers+"floor", helpers+"host"))
 	}
 	if err == nil {
 		stage.Server, err = cluster.Start()

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -11,12 +14,37 @@ import (
 	"leaderexec/testscripts/rig"
 )
 
-// A candidate is started again whenever it exits, as a pod is.
-type candidate struct {
-	name  string
-	relay *cluster.Relay
+// helperOutlives is how long an unkillable helper goes on after its job: past the Lease.
+const helperOutlives = leaseDuration * 5 / 4
+
+// A role is how a candidate is run.
+type role struct {
+	name string
+	// These are flags: of leaderexec, of the witness, and of the host, if it has one of its own.
+	flags, job, host string
 	// immortal ones are spared the faults that end a process, so that leaks can add up.
 	immortal bool
+	// unkillable ones keep their network: without it nothing can protect such a job.
+	unkillable bool
+}
+
+// The worst of jobs: it leaves a daemon, and neither obeys the stop signal.
+const stubborn = "-deaf -daemon"
+
+var roles = []role{
+	{name: "steady", flags: "--lease=job --priority=1 --rejoin --listen=127.0.0.1:0 --on-stopped=true", job: stubborn, immortal: true},
+	{name: bestName, flags: "--lease=job --priority=2 --rejoin", job: stubborn},
+	{name: "plain", flags: "--lease=job", job: stubborn},
+	{name: "set", flags: "--lease=job,extra --rejoin", job: stubborn},
+	{name: "confined", flags: "--lease=job --priority=1 --rejoin", job: stubborn + " -hide -fill=100", host: "-hidepid -processes=60"},
+	{name: "sudoer", flags: "--lease=job --priority=1", job: "-deaf -helper=" + helperOutlives.String(), host: "-hidepid", unkillable: true},
+	{name: stockName},
+}
+
+// A candidate is started again whenever it exits, as a pod is.
+type candidate struct {
+	role
+	relay *cluster.Relay
 	// afflicted keeps further faults off: the promise needs one of supervisor and guard to work.
 	afflicted atomic.Bool
 
@@ -26,24 +54,30 @@ type candidate struct {
 	retired bool
 }
 
-func (c *chaos) enter(name string, flags ...string) *candidate {
-	entrant := &candidate{name: name, relay: rig.Must(cluster.NewRelay(c.Server.Address()))}
+func (c *chaos) enter(r role) {
+	entrant := &candidate{role: r, relay: rig.Must(cluster.NewRelay(c.Server.Address()))}
 	c.candidates = append(c.candidates, entrant)
 	kubeconfig := c.Kubeconfig(cluster.Access{Namespace: "default", Address: entrant.relay.Address()})
-	args := []string{c.Program("stock"), "-identity=" + name, "-lease-duration=" + leaseDuration.String(), c.Program("witness")}
-	if name != stockName {
-		// The worst of jobs: it leaves a daemon, and neither obeys the stop signal.
-		args = slices.Concat([]string{c.Program("leaderexec"), "--identity=" + name, "--lease-duration=" + leaseDuration.String()}, flags,
-			[]string{"--grace=1", "--kill-after=1", c.Program("witness"), "-deaf", "-daemon"})
+	rig.Must(0, rig.Share(filepath.Dir(kubeconfig)))
+	args := []string{c.Program("stock"), "-identity=" + r.name, "-lease-duration=" + leaseDuration.String()}
+	if r.name != stockName {
+		args = append([]string{c.Program("leaderexec"), "--identity=" + r.name, "--lease-duration=" + leaseDuration.String(),
+			"--grace=1", "--kill-after=1"}, strings.Fields(r.flags)...)
 	}
+	args = slices.Concat(args, []string{c.Program("witness")}, strings.Fields(r.job), []string{"-for=24h", string(c.evidence), r.name})
+	log := rig.Must(os.OpenFile(c.evidence.Log(r.name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666))
 	start := func() *rig.Process {
 		entrant.mu.Lock()
 		defer entrant.mu.Unlock()
 		if entrant.retired {
 			return nil
 		}
+		cmd := c.Command(kubeconfig, args...)
+		if cmd.Stderr = log; r.host != "" {
+			rig.OnHost(cmd, c.Program("host"), strings.Fields(r.host)...)
+		}
 		entrant.starts++
-		entrant.process = rig.Must(rig.Launch(c.Command(kubeconfig, append(args, "-for=24h", string(c.evidence), name)...)))
+		entrant.process = rig.Must(rig.Launch(cmd))
 		return entrant.process
 	}
 	go func(process *rig.Process) {
@@ -52,7 +86,6 @@ func (c *chaos) enter(name string, flags ...string) *candidate {
 			time.Sleep(300 * time.Millisecond)
 		}
 	}(start())
-	return entrant
 }
 
 func (c *candidate) current() *rig.Process {
@@ -61,10 +94,30 @@ func (c *candidate) current() *rig.Process {
 	return c.process
 }
 
+// wrapper returns the ID of leaderexec or stock, or 0 between two of them.
+func (c *candidate) wrapper() int {
+	switch process := c.current(); {
+	case process.Exited():
+		return 0
+	case c.host == "":
+		return process.PID()
+	default:
+		return rig.Supervisor(process.PID())
+	}
+}
+
 func (c *candidate) retire() {
 	c.mu.Lock()
 	c.retired = true
 	c.mu.Unlock()
-	c.current().Signal(syscall.SIGTERM)
-	rig.Await(3*leaseDuration, c.current().Exited)
+	rig.Await(4*leaseDuration, func() bool {
+		signal(c.wrapper(), syscall.SIGTERM)
+		return rig.Await(leaseDuration/4, c.current().Exited)
+	})
+}
+
+func signal(pid int, sig syscall.Signal) {
+	if pid > 0 {
+		_ = syscall.Kill(pid, sig)
+	}
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -12,11 +14,10 @@ import (
 	"leaderexec/testscripts/rig"
 )
 
-// A target is who a fault strikes, and the job that started last.
+// A target is who a fault strikes.
 type target struct {
 	*candidate
-	wrapper *rig.Process
-	job     rig.Entry
+	process *os.Process
 	delay   time.Duration
 }
 
@@ -25,31 +26,35 @@ type fault struct {
 	// fatal ones end the wrapper. Stock gets only those marked for it: after the
 	// others it may start a job late, and the evidence could not say whose fault that is.
 	fatal, stock bool
-	strike       func(*chaos, target)
-	undo         func(target)
+	// cuts is set if it can keep the target from renewing.
+	cuts   bool
+	strike func(*chaos, target)
+	undo   func(target)
 }
 
 func mend(t target) { t.relay.Mend() }
 
 var faults = []fault{
-	{name: "cut", stock: true, strike: func(_ *chaos, t target) { t.relay.Cut() }, undo: func(t target) { t.relay.Mend(); t.relay.Reset() }},
-	{name: "cut-silently", strike: func(_ *chaos, t target) { t.relay.Cut() }, undo: mend},
+	{name: "cut", cuts: true, stock: true, strike: func(_ *chaos, t target) { t.relay.Cut() }, undo: func(t target) { t.relay.Mend(); t.relay.Reset() }},
+	{name: "cut-silently", cuts: true, strike: func(_ *chaos, t target) { t.relay.Cut() }, undo: mend},
 	// Otherwise stock would hardly ever win a Lease.
 	{name: "cut-all-but-stock", strike: func(c *chaos, _ target) {
 		for _, other := range c.candidates[:len(c.candidates)-1] {
-			other.relay.Cut()
-			c.underWay.Go(func() { time.Sleep(leaseDuration * 3 / 2); other.relay.Mend() })
+			if !other.unkillable {
+				other.relay.Cut()
+				c.underWay.Go(func() { time.Sleep(leaseDuration * 3 / 2); other.relay.Mend() })
+			}
 		}
 	}},
-	{name: "delay", strike: func(_ *chaos, t target) { t.relay.Delay(t.delay) }, undo: mend},
-	{name: "strand", strike: func(_ *chaos, t target) { t.relay.Strand() }},
+	{name: "delay", cuts: true, strike: func(_ *chaos, t target) { t.relay.Delay(t.delay) }, undo: mend},
+	{name: "strand", cuts: true, strike: func(_ *chaos, t target) { t.relay.Strand() }},
 	{name: "reset", stock: true, strike: func(_ *chaos, t target) { t.relay.Reset() }},
-	{name: "freeze", strike: func(_ *chaos, t target) { t.wrapper.Signal(syscall.SIGSTOP) }, undo: func(t target) { t.wrapper.Signal(syscall.SIGCONT) }},
-	{name: "kill", fatal: true, strike: func(_ *chaos, t target) { t.wrapper.Signal(syscall.SIGKILL) }},
-	{name: "terminate", fatal: true, stock: true, strike: func(_ *chaos, t target) { t.wrapper.Signal(syscall.SIGTERM) }},
-	{name: "crash-job", fatal: true, stock: true, strike: func(_ *chaos, t target) { signalJob(t.wrapper, t.job, syscall.SIGKILL) }},
-	{name: "kill-guard", strike: func(_ *chaos, t target) { signalGuard(t, syscall.SIGKILL) }},
-	{name: "stop-guard", strike: func(_ *chaos, t target) { signalGuard(t, syscall.SIGSTOP) }},
+	{name: "freeze", strike: func(_ *chaos, t target) { _ = t.process.Signal(syscall.SIGSTOP) }, undo: func(t target) { _ = t.process.Signal(syscall.SIGCONT) }},
+	{name: "kill", fatal: true, strike: func(_ *chaos, t target) { _ = t.process.Signal(syscall.SIGKILL) }},
+	{name: "terminate", fatal: true, stock: true, strike: func(_ *chaos, t target) { _ = t.process.Signal(syscall.SIGTERM) }},
+	{name: "crash-job", fatal: true, stock: true, strike: func(_ *chaos, t target) { t.killJob() }},
+	{name: "kill-guard", strike: func(_ *chaos, t target) { signal(rig.Guard(t.process.Pid), syscall.SIGKILL) }},
+	{name: "stop-guard", strike: func(_ *chaos, t target) { signal(rig.Guard(t.process.Pid), syscall.SIGSTOP) }},
 	{name: "step-down", strike: func(c *chaos, _ target) { c.underWay.Go(c.stepDown) }},
 	{name: "edit", stock: true, strike: func(c *chaos, t target) {
 		patch := fmt.Appendf(nil, `{"metadata":{"labels":{"edited":"%d"}}}`, t.delay)
@@ -57,34 +62,46 @@ var faults = []fault{
 	}},
 }
 
-func signalGuard(t target, sig syscall.Signal) {
-	if guard := rig.Guard(t.wrapper.PID()); guard != 0 {
-		_ = syscall.Kill(guard, sig)
+// killJob kills COMMAND, the oldest child of the guard or of stock.
+func (t target) killJob() {
+	parent := t.process.Pid
+	if t.name != stockName {
+		parent = rig.Guard(parent)
+	}
+	children := rig.Children(parent)
+	if i := slices.IndexFunc(children, func(row rig.Row) bool { return row.Name == "witness" }); i >= 0 && parent != 0 {
+		signal(children[i].PID, syscall.SIGKILL)
 	}
 }
 
 // inject strikes once, mostly at the leader.
 func (c *chaos) inject() {
 	for range 100 {
-		victim, job := c.leader()
+		victim := c.leader()
 		if c.random.Float64() < 0.3 {
 			victim = c.candidates[c.random.IntN(len(c.candidates))]
 		}
-		f, t := faults[c.random.IntN(len(faults))], target{victim, victim.current(), job, c.upTo(leaseDuration / 2)}
-		if f.fatal && victim.immortal || victim.name == stockName && !f.stock || victim.afflicted.Load() {
+		f, wrapper := faults[c.random.IntN(len(faults))], victim.wrapper()
+		if f.fatal && victim.immortal || f.cuts && victim.unkillable || victim.name == stockName && !f.stock || victim.afflicted.Load() || wrapper == 0 {
 			continue
 		}
+		t := target{victim, rig.Must(os.FindProcess(wrapper)), c.upTo(leaseDuration / 2)}
 		c.faults[f.name]++
 		f.strike(c, t)
-		if f.undo != nil {
-			victim.afflicted.Store(true)
-			lasts := c.upTo(2 * leaseDuration)
-			c.underWay.Go(func() {
+		if f.undo == nil && !victim.unkillable {
+			return
+		}
+		victim.afflicted.Store(true)
+		lasts := c.upTo(2 * leaseDuration)
+		c.underWay.Go(func() {
+			defer victim.afflicted.Store(false)
+			if f.undo != nil {
 				time.Sleep(lasts)
 				f.undo(t)
-				victim.afflicted.Store(false)
-			})
-		}
+			} else if f.name == "kill-guard" {
+				time.Sleep(helperOutlives + time.Second) // Until then the supervisor is alone with the helper.
+			}
+		})
 		return
 	}
 }

@@ -1,16 +1,18 @@
-// Command chaos runs five real candidates under random faults, and judges them
+// Command chaos runs real candidates under random faults, and judges them
 // by the evidence that their jobs leave.
 package main
 
 import (
+	"bytes"
 	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"leaderexec/testscripts/cluster"
@@ -55,12 +57,11 @@ func play(stage *rig.Stage) error {
 	fmt.Printf("chaos: %v with a Lease of %v, -seed %d\n", *length, leaseDuration, *seed)
 	servers := rig.Descendants()
 	holders := c.recordHistory()
-	steady := c.enter("steady", "--lease=job", "--priority=1", "--rejoin", "--listen=127.0.0.1:0", "--on-stopped=true")
-	steady.immortal = true
-	c.enter(bestName, "--lease=job", "--priority=2", "--rejoin")
-	c.enter("plain", "--lease=job")
-	c.enter("set", "--lease=job,extra", "--rejoin")
-	c.enter(stockName)
+	rig.Must(0, rig.Share(string(c.evidence)))
+	for _, r := range roles {
+		c.enter(r)
+	}
+	steady := c.candidates[0]
 
 	gaps := watchGaps(c.evidence)
 	var before usage
@@ -94,8 +95,10 @@ func play(stage *rig.Stage) error {
 	}
 
 	var ours, outlived, stolen int
+	var stories []string
 	for _, overlap := range c.evidence.Entries(rig.Overlap) {
-		switch story, wasStolen := holders.explain(overlap); {
+		story, wasStolen := holders.explain(overlap)
+		switch stories = append(stories, story); {
 		case overlap.Detail == stockName:
 			outlived++
 		case wasStolen:
@@ -106,30 +109,44 @@ func play(stage *rig.Stage) error {
 			failures = append(failures, errors.New("a leaderexec job outlived its term: "+story))
 		}
 	}
+	var terms []string
+	for _, r := range roles {
+		terms = append(terms, fmt.Sprint(r.name, ":", len(c.evidence.Entries(rig.Start, r.name))))
+		if log, _ := os.ReadFile(c.evidence.Log(r.name)); bytes.Contains(log, []byte("\ngoroutine ")) {
+			failures = append(failures, fmt.Errorf("a process of %s crashed", r.name))
+		}
+	}
 	total := 0
 	for _, count := range c.faults {
 		total += count
 	}
 	fmt.Printf("faults:            %d %v\n", total, c.faults)
-	fmt.Printf("terms:             %d, of which %d stock's\n", len(c.evidence.Entries(rig.Start)), len(c.evidence.Entries(rig.Start, stockName)))
+	fmt.Printf("terms:             %d %v\n", len(c.evidence.Entries(rig.Start)), terms)
 	fmt.Printf("overlaps:          %d by a leaderexec job, %d by stock's outliving its term, %d by stock's releasing another's Lease\n", ours, outlived, stolen)
 	fmt.Printf("without a leader:  %v in all (%.1f%%), %v at most\n", leaderless.total.Round(time.Millisecond),
 		100*leaderless.total.Seconds()/leaderless.watched.Seconds(), leaderless.longest.Round(time.Millisecond))
 	fmt.Printf("leaked processes:  %d\n", len(leaked))
 	fmt.Printf("one candidate:     %v a quarter of the way, %v at the end, after %d terms\n", before, after, len(c.evidence.Entries(rig.Start, steady.name)))
-	return errors.Join(failures...)
+	failure := errors.Join(failures...)
+	if failure != nil || ours+outlived+stolen > 0 {
+		kept := rig.Must(os.MkdirTemp("", "leaderexec-chaos-"))
+		rig.Must(0, os.CopyFS(kept, os.DirFS(string(c.evidence))))
+		rig.Must(0, os.WriteFile(filepath.Join(kept, "overlaps"), []byte(strings.Join(stories, "\n")+"\n"), 0o644))
+		fmt.Println("the evidence and the logs are kept in", kept)
+	}
+	return failure
 }
 
 func (c *chaos) upTo(d time.Duration) time.Duration { return time.Duration(c.random.Int64N(int64(d))) }
 
-// leader returns the candidate whose job started last, and that job.
-func (c *chaos) leader() (*candidate, rig.Entry) {
+// leader returns the candidate whose job started last.
+func (c *chaos) leader() *candidate {
 	starts := c.evidence.Entries(rig.Start)
 	if len(starts) == 0 {
-		return c.candidates[0], rig.Entry{}
+		return c.candidates[0]
 	}
 	last := starts[len(starts)-1]
-	return c.candidates[slices.IndexFunc(c.candidates, func(o *candidate) bool { return o.name == last.Name })], last
+	return c.candidates[slices.IndexFunc(c.candidates, func(o *candidate) bool { return o.name == last.Name })]
 }
 
 func (c *chaos) stepDown() {
@@ -141,11 +158,11 @@ func (c *chaos) stepDown() {
 func (c *chaos) expectBestToLead() error {
 	c.candidates[len(c.candidates)-1].retire()
 	time.Sleep(3 * leaseDuration)
-	if leader, _ := c.leader(); leader.name != bestName {
+	if c.leader().name != bestName {
 		c.stepDown()
 	}
-	leads := func() bool { leader, _ := c.leader(); return leader.name == bestName && c.evidence.Running("job") }
-	if !rig.Await(3*leaseDuration, leads) {
+	leads := func() bool { return c.leader().name == bestName && c.evidence.Running("job") }
+	if !rig.Await(4*leaseDuration, leads) {
 		return errors.New("the highest priority does not lead in the end")
 	}
 	terms := len(c.evidence.Entries(rig.Start))
@@ -187,11 +204,4 @@ func usageOf(pid int) usage { return usage{rig.Descriptors(pid), rig.Memory(pid,
 
 func (u usage) String() string {
 	return fmt.Sprintf("%d descriptors and %.1f MiB", u.descriptors, float64(u.heapKiB)/1024)
-}
-
-// signalJob signals a job only while it is the child of that candidate's guard or wrapper.
-func signalJob(owner *rig.Process, job rig.Entry, sig syscall.Signal) {
-	if parent := rig.Stat(job.PID).Parent; parent != 0 && (parent == owner.PID() || rig.Stat(parent).Parent == owner.PID()) {
-		_ = syscall.Kill(job.PID, sig)
-	}
 }

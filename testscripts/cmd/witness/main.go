@@ -11,7 +11,9 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"io"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"runtime"
@@ -23,6 +25,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"leaderexec/internal/clock"
+	"leaderexec/internal/threads"
 )
 
 var (
@@ -33,6 +36,9 @@ var (
 	daemon = flag.Bool("daemon", false, "leave behind a deaf process, double-forked into a session of its own")
 	chain  = flag.Int("chain", 0, "leave behind a process that forks and exits this many times")
 	roam   = flag.Bool("roam", false, "have each link of the chain call setsid")
+	hide   = flag.Bool("hide", false, "be hidden by hidepid, as ssh-agent is, and so be the descendants")
+	fill   = flag.Int("fill", 0, "leave behind a process that forks whenever it can, up to this many sleepers")
+	helper = flag.Duration("helper", 0, "start a helper of root's with sudo, which holds the lock and lives this long after us")
 )
 
 func main() {
@@ -44,8 +50,10 @@ func main() {
 		must(fmt.Fprintln(log, kind, name, os.Getpid(), at, cmp.Or(os.Getenv("LEADER_FENCING_TOKEN"), "0"), detail))
 	}
 	leases := cmp.Or(os.Getenv("LEADER_LEASE"), "job")
+	var locks []int
 	for lease := range strings.SplitSeq(leases, ",") {
 		fd := must(unix.Open(filepath.Join(dir, lease+".held"), unix.O_RDWR|unix.O_CREAT, 0o666))
+		locks = append(locks, fd)
 		take := func(how int) bool {
 			taken := unix.FcntlFlock(uintptr(fd), how, &unix.Flock_t{Type: unix.F_WRLCK}) == nil
 			return taken && must(unix.Pwrite(fd, fmt.Appendf(nil, "%-64s", name), 0)) > 0
@@ -59,8 +67,19 @@ func main() {
 	signals := make(chan os.Signal, 64)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1,
 		syscall.SIGUSR2, syscall.SIGWINCH, syscall.SIGALRM, syscall.SIGTTIN, syscall.SIGCONT, syscall.Signal(40))
+	if *hide {
+		must(0, unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
+	}
+	if *helper > 0 {
+		defer startHelper(locks[0], *helper).Close()
+	}
 	if *daemon || *chain > 0 {
-		breed(max(*chain, 1), *roam)
+		breed(func() { forkChain(max(*chain, 1), *roam, &unix.Timespec{Sec: 600}) })
+	}
+	if *fill > 0 {
+		runtime.GOMAXPROCS(1)
+		threads.Reserve(5)
+		breed(func() { forkSleepers(*fill, &unix.Timespec{Nsec: 1e6}, &unix.Timespec{Sec: 600}) })
 	}
 	note(began, "start", leases)
 	for end := time.After(*length); ; {
@@ -77,18 +96,30 @@ func main() {
 	}
 }
 
-// breed forks a process that blocks all signals, starts a session, forks and
-// exits so many times, and then sleeps for ten minutes.
-func breed(links int, roam bool) {
+// startHelper returns once the helper runs. It ends some time after the returned file is closed.
+func startHelper(lock int, outlives time.Duration) io.Closer {
+	// sudo passes on only the three streams, so the lock is one of them.
+	cmd := exec.Command("sudo", "sh", "-c", `echo; read -r _; exec sleep "$0"`, fmt.Sprint(outlives.Seconds()))
+	cmd.Stderr = os.NewFile(uintptr(must(unix.FcntlInt(uintptr(lock), unix.F_DUPFD_CLOEXEC, 0))), "lock")
+	life, ready := must(cmd.StdinPipe()), must(cmd.StdoutPipe())
+	must(0, cmd.Start())
+	must(ready.Read(make([]byte, 1)))
+	_ = cmd.Process.Kill() // Or sudo would pass a stop signal on.
+	return life
+}
+
+// breed forks with all signals blocked, which the children keep.
+func breed(fork func()) {
 	var all, old unix.Sigset_t
 	all.Val[0] = ^uint64(0)
 	runtime.LockOSThread()
 	must(0, unix.PthreadSigmask(unix.SIG_SETMASK, &all, &old))
-	forkChain(links, roam, &unix.Timespec{Sec: 600})
+	fork()
 	must(0, unix.PthreadSigmask(unix.SIG_SETMASK, &old, nil))
 }
 
-// The children have no Go runtime, so they make only raw system calls.
+// forkChain forks a process that starts a session, forks and exits so many times,
+// and then sleeps. The children have no Go runtime, so they make only raw system calls.
 //
 //go:nosplit
 func forkChain(links int, roam bool, rest *unix.Timespec) {
@@ -102,6 +133,26 @@ func forkChain(links int, roam bool, rest *unix.Timespec) {
 		}
 		if pid, _, errno := syscall.RawSyscall(unix.SYS_CLONE, uintptr(syscall.SIGCHLD), 0, 0); pid != 0 && errno == 0 {
 			_, _, _ = syscall.RawSyscall(unix.SYS_EXIT_GROUP, 0, 0, 0)
+		}
+	}
+	_, _, _ = syscall.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(rest)), 0, 0)
+	_, _, _ = syscall.RawSyscall(unix.SYS_EXIT_GROUP, 0, 0, 0)
+}
+
+// forkSleepers forks a process that takes every place in the process table that comes free.
+//
+//go:nosplit
+func forkSleepers(count int, pause, rest *unix.Timespec) {
+	if pid, _, _ := syscall.RawSyscall(unix.SYS_CLONE, uintptr(syscall.SIGCHLD), 0, 0); pid != 0 {
+		return
+	}
+	_, _, _ = syscall.RawSyscall6(unix.SYS_CLOSE_RANGE, 0, 2, 0, 0, 0, 0)
+	for tries := 0; count > 0 && tries < 600_000; tries++ {
+		pid, _, errno := syscall.RawSyscall(unix.SYS_CLONE, uintptr(syscall.SIGCHLD), 0, 0)
+		if errno != 0 {
+			_, _, _ = syscall.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(pause)), 0, 0)
+		} else if count--; pid == 0 {
+			break
 		}
 	}
 	_, _, _ = syscall.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(rest)), 0, 0)

@@ -1,0 +1,110 @@
+package testscripts
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"leaderexec/testscripts/rig"
+)
+
+func TestAnArchiveInASubstitutedProcessIsWhole(t *testing.T) {
+	s := newScene(t)
+	xz := unpacked("usr/bin/xz")
+	for range 5 {
+		if log := s.run(0, wrapping("a", "-q", "bash", "-c", `seq 100000 > >("$0" >out.xz)`, xz)...); log != "" {
+			s.Fatalf("it should be silent: %s", log)
+		}
+		s.wantIn(s.run(0, "sh", "-c", `"$0" -dc out.xz | tail -n 1`, xz), "100000")
+	}
+}
+
+func TestAServerThatDaemonises(t *testing.T) {
+	s := newScene(t)
+	// PostgreSQL refuses to run as root.
+	asUser := func(words ...string) []string {
+		return append([]string{"unshare", "--map-user=65534", "--map-group=65534", "--"}, words...)
+	}
+	s.run(0, asUser("initdb", "--no-sync", "-D", "data")...)
+	restart := []string{"pg_ctl", "-D", "data", "-s", "-l", "server.log", "-o", "-h '' -k " + s.dir + " -F", "restart"}
+
+	s.wantError(s.run(0, asUser(wrapping("a", "-q", restart...)...)...), "left behind: postgres (PID ", "--linger forever")
+	s.run(3, asUser("pg_ctl", "-D", "data", "status")...)
+
+	b := s.launch("b", s.command(asUser(wrapping("b", longLease+" -q --linger=forever", restart...)...)...))
+	s.await("b leads", func() bool { return s.holder("job") == "b" })
+	s.awaitRenewals("job", 14) // Longer than it would linger by default.
+	s.run(0, asUser("pg_ctl", "-D", "data", "stop")...)
+	b.awaitExit(0)
+	s.wantFree("job")
+	s.wantNotIn(b.log(), "leaderexec")
+}
+
+// leaving is a command that leaves a witness behind, and then runs the given script.
+func leaving(name, script string) []string {
+	return []string{"sh", "-c", `setsid -f witness . "$0"; until grep -qs start evidence; do sleep 0.05; done; ` + script, name}
+}
+
+func TestWhatEndsLingering(t *testing.T) {
+	type ending struct {
+		flags   string
+		do      func(s *scene, a *candidate)
+		status  int
+		reason  string
+		outcome string
+	}
+	eachCase(t, map[string]ending{
+		"the leftover's exit": {"", func(s *scene, a *candidate) { s.check(syscall.Kill(a.awaitJob().PID, syscall.SIGTERM)) }, 0, "exited", "succeeded"},
+		"a request to stop":   {"", func(_ *scene, a *candidate) { a.Signal(syscall.SIGTERM) }, 75, "signal", "interrupted"},
+		"step-down":           {"", func(s *scene, _ *candidate) { s.run(0, "leaderexec", "step-down", "job") }, 75, "step-down", "interrupted"},
+		"--max-run":           {" --max-run=4", func(*scene, *candidate) {}, 124, "max-run", "failed"},
+		"health": {" --health-cmd=./healthy --health-interval=1 --health-start-period=0",
+			func(s *scene, _ *candidate) { s.check(os.Remove(s.path("healthy"))) }, 75, "unhealthy", "interrupted"},
+		"loss": {" --renew-deadline=3", func(s *scene, a *candidate) {
+			a.Signal(syscall.SIGSTOP)
+			a.awaitSignal(syscall.SIGTERM)
+			a.Signal(syscall.SIGCONT)
+		}, 75, "lost", "interrupted"},
+	}, func(s *scene, e ending) {
+		s.write("healthy", "#!/bin/sh\n")
+		a := s.launch("a", s.command(wrapping("a", longLease+" --once=v1 --linger=forever"+e.flags, leaving("a", "exit 0")...)...))
+		a.awaitJob()
+		s.await("COMMAND has exited", func() bool {
+			return !slices.ContainsFunc(rig.Children(a.guard()), func(row rig.Row) bool { return row.Name == "sh" })
+		})
+		s.awaitRenewals("job", 1)
+		e.do(s, a)
+		a.awaitExit(e.status)
+		a.awaitSignal(syscall.SIGTERM)
+		s.wantIn(a.log(), "reason="+e.reason)
+		s.wantIn(s.run(0, "leaderexec", "status", "job"), e.outcome)
+	})
+}
+
+func TestStoppingLeftoversIsAnErrorUnlessAskedFor(t *testing.T) {
+	type run struct {
+		flags, script string
+		status        int
+	}
+	eachCase(t, map[string]run{
+		"after success": {"", "exit 0", 0}, "after failure": {"", "exit 3", 3}, "after a signal": {"", "kill -KILL $$", 137},
+		"with the flag": {" --linger=0.1", "exit 0", 0},
+	}, func(s *scene, r run) {
+		log := s.run(r.status, wrapping("a", "-q"+r.flags, leaving("a", r.script)...)...)
+		if r.flags == "" {
+			s.wantError(log, "left behind: witness (PID ")
+		} else if log != "" {
+			s.Fatalf("it should be silent: %s", log)
+		}
+		if s.Running("job") || strings.Contains(log, " . a") {
+			s.Fatal("the leftover should be dead, and its arguments unsaid")
+		}
+	})
+}
+
+func TestKillingIsVisibleUnderQuiet(t *testing.T) {
+	s := newScene(t)
+	s.wantError(s.run(0, s.words("a", "-q --linger=0 --grace=0.1", "-daemon -for=0")...), "killing what is still running: witness (PID ")
+}

@@ -1,0 +1,60 @@
+package testscripts
+
+import (
+	"syscall"
+	"testing"
+
+	"leaderexec/testscripts/cluster"
+)
+
+// finishUnheard has a's run of v1 succeed just after the server has gone, and waits until its Lease has expired.
+func (s *scene) finishUnheard() (*candidate, *cluster.Relay) {
+	relay, via := s.relay()
+	a := s.leader("a", shortLease+via+" --once=v1", "")
+	relay.Cut()
+	s.check(syscall.Kill(a.awaitJob().PID, syscall.SIGTERM))
+	a.awaitLog("was not released")
+	return a, relay
+}
+
+func TestAnOutcomeIsRecordedWhenTheServerReturns(t *testing.T) {
+	eachCase(t, map[string]bool{"nobody came": false, "another key is running": true}, func(s *scene, taken bool) {
+		a, relay := s.finishUnheard()
+		var other *candidate
+		if taken {
+			other = s.leader("other", longLease+" --once=v2", "")
+		}
+		relay.Mend()
+		a.awaitExit(0)
+		s.wantNotIn(a.log(), "error")
+		b := s.start("b", "--once=v1", "-for=0")
+		b.awaitExit(0)
+		if b.neverStarted(); taken {
+			other.stillLeads(2)
+		}
+	})
+}
+
+func TestAnOutcomeIsNotRecordedOverALaterRun(t *testing.T) {
+	s := newScene(t)
+	a, relay := s.finishUnheard()
+	s.start("b", "--once=v1", "-for=0 -exit=3").awaitExit(3)
+	relay.Mend()
+	a.awaitExit(0)
+	s.wantError(a.log(), `"v1" succeeded, but that could not be recorded`, "a later run")
+	s.wantIn(s.run(0, "leaderexec", "status", "job"), "failed")
+}
+
+func TestAnOutcomeThatIsNeverRecordedIsAnError(t *testing.T) {
+	eachCase(t, map[string]bool{"after a minute": false, "on TERM": true}, func(s *scene, terminate bool) {
+		a, _ := s.finishUnheard()
+		if a.awaitLog("trying for 1m0s more"); terminate {
+			a.Signal(syscall.SIGTERM)
+		} else {
+			s.leader("clock", "--lease=clock --retry-period=1", "")
+			s.awaitRenewals("clock", 15) // So that the rest of the minute is within our patience.
+		}
+		a.awaitExit(0)
+		s.wantError(a.log(), `"v1" succeeded, but that could not be recorded`)
+	})
+}

@@ -1,0 +1,116 @@
+package testscripts
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// The last release and this one meet on a Lease in every rolling update.
+
+// A binary is one of the two, in a scene and on a store.
+type binary struct {
+	*scene
+	path, store string
+}
+
+func (b binary) start(name, flags, job string) *candidate {
+	return b.launch(name, b.command(append([]string{b.path}, b.words(name, flags+b.store, job)[1:]...)...))
+}
+
+func (b binary) leader(name, flags, job string) *candidate {
+	c := b.start(name, flags, job)
+	c.awaitJob()
+	return c
+}
+
+func (b binary) standby(name, flags, job string) *candidate {
+	c := b.start(name, flags, job)
+	c.awaitLog(" is held by ")
+	return c
+}
+
+func (b binary) run(status int, line string) string {
+	b.Helper()
+	return b.scene.run(status, strings.Fields(b.path+b.store+" "+line)...)
+}
+
+// bothWays runs a test with each binary in each part, on each store.
+func bothWays(t *testing.T, test func(s *scene, first, second binary)) {
+	t.Parallel()
+	for name, paths := range map[string][2]string{"old then new": {released, "leaderexec"}, "new then old": {"leaderexec", released}} {
+		t.Run(name, func(t *testing.T) {
+			eachStore(t, func(s *scene, store string) { test(s, binary{s, paths[0], store}, binary{s, paths[1], store}) })
+		})
+	}
+}
+
+func TestReleasesExcludeEachOther(t *testing.T) {
+	bothWays(t, func(s *scene, first, second binary) {
+		a := first.leader("a", longLease+" --message=migrating", stubborn)
+		s.wantIn(second.run(123, "--lease=job --no-wait true"), "held by a", "migrating")
+		b := second.standby("b", shortLease, stubborn)
+		a.Signal(syscall.SIGKILL) // Its guard releases.
+		b.awaitJob()
+		c := first.standby("c", longLease, "")
+		b.Signal(syscall.SIGSTOP) // Its Lease expires.
+		c.awaitJob()
+	})
+}
+
+func TestReleasesShareKeys(t *testing.T) {
+	bothWays(t, func(s *scene, first, second binary) {
+		first.run(0, "--lease=job --once=v1 true")
+		first.run(1, "--lease=job --once=v2 false")
+		s.wantIn(second.run(0, "--lease=job --once=v1 false"), "settled: succeeded")
+		s.wantIn(second.run(1, "--lease=job --once=v2 --rerun-if=never true"), "settled: failed")
+
+		a := first.leader("a", longLease+" --once=v3", "")
+		b := second.standby("b", longLease+" --once=v3 --rerun-if=never", "")
+		a.Signal(syscall.SIGKILL)
+		b.awaitExit(75)
+		b.neverStarted()
+
+		second.run(0, "forget job v1")
+		first.run(1, "--lease=job --once=v1 false")
+		s.wantIn(second.run(0, "status job -o json"), `"key": "v1"`, `"key": "v2"`, `"outcome": "interrupted"`)
+	})
+}
+
+func TestReleasesSharePeriods(t *testing.T) {
+	bothWays(t, func(s *scene, first, second binary) {
+		const period = "--lease=job --once-per=438000h " // It ends in 2069.
+		first.run(0, period+"true")
+		s.wantIn(second.run(0, period+"false"), "settled: succeeded")
+	})
+}
+
+func TestReleasesHeedEachOthersPriority(t *testing.T) {
+	bothWays(t, func(s *scene, first, second binary) {
+		low := first.leader("low", longLease+" --priority=1 --rejoin", "")
+		high := second.leader("high", longLease+" --priority=3 --preempt-after=1", "")
+		low.awaitLog("yielding to priority 3")
+		middle := second.standby("middle", longLease+" --priority=2", "")
+		s.await("middle has bid", func() bool { return strings.Contains(s.notes(first.store), `"priority":"2"`) })
+		high.Signal(syscall.SIGTERM)
+		if middle.awaitJob(); len(low.starts()) != 1 {
+			s.Fatal("the lower priority went first")
+		}
+	})
+}
+
+func TestReleasesStepDownForEachOther(t *testing.T) {
+	bothWays(t, func(_ *scene, first, second binary) {
+		a := first.leader("a", longLease, "")
+		b := second.standby("b", longLease, "")
+		second.run(0, "step-down job")
+		a.awaitExit(75)
+		b.awaitJob()
+	})
+}
+
+func TestAKeyThatIsNowRefusedCanBeForgotten(t *testing.T) {
+	s := newScene(t)
+	s.run(0, released, "--lease=job", "--once=<nil>", "true")
+	s.wantIn(s.run(0, "leaderexec", "forget", "job", "<nil>"), "may run again")
+}
