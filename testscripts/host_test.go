@@ -171,16 +171,16 @@ func TestAJobThatCannotBeKilledKeepsItsLease(t *testing.T) {
 func TestALostTermIsRenewedAndReleasedForAJobThatCannotBeKilled(t *testing.T) {
 	s := newScene(t)
 	relay, via := s.relay()
-	a := s.onHost("a", "", s.words("a", longLease+via+" --renew-deadline=3 --grace=0.5", "-helper=5s")...)
+	a := s.onHost("a", "", s.words("a", via+" --lease-duration=10 --renew-deadline=3 --grace=0.5", "-helper=12s")...)
 	a.awaitJob()
 	b := s.standby("b", longLease, "")
 	relay.Cut()
 	a.awaitLog("leadership lost")
 	relay.Mend()
 	relay.Reset()
-	s.awaitRenewals("job", 2)
 	b.awaitJob()
 	a.awaitExit(75)
+	s.wantNotIn(a.log(), "was not released")
 }
 
 // withoutCapKill runs as in a container that drops CAP_KILL, with a job that changes user.

@@ -80,7 +80,7 @@ func (s *scene) end() {
 	}
 	for _, c := range s.candidates {
 		if s.Failed() {
-			s.Logf("--- %s (status %d)\n%s", c.name, c.Wait(), c.log()[:min(len(c.log()), 4000)])
+			s.Logf("--- %s (status %d)\n%.4000s", c.name, c.Wait(), c.log())
 		}
 	}
 }
