@@ -32,7 +32,7 @@ func (s *deafStore) Swap(_ context.Context, next Record) (Record, error) {
 }
 
 func (*deafStore) Watch(context.Context, string, func(Record)) error {
-	return IncurableError{ErrDenied}
+	return IncurableError{Err: ErrDenied}
 }
 
 type tally struct{ renewed, failed, polling atomic.Int32 }
@@ -61,7 +61,7 @@ func TestTheDriverKeepsTimeWhileTheStoreHangs(t *testing.T) {
 		for status, changed := campaign.Status(); status.Phase != Lost; status, changed = campaign.Status() {
 			<-changed
 		}
-		if lost := time.Since(began); lost != 16*time.Second || heard.renewed.Load() != 3 || heard.failed.Load() != 1 || heard.polling.Load() != 1 {
+		if lost := time.Since(began); lost != 16*time.Second || heard.renewed.Load() != 3 || heard.failed.Load() != 5 || heard.polling.Load() != 1 {
 			t.Errorf("lost after %v, having heard %+v", lost, heard)
 		}
 		campaign.Leave(Outcome{})

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
+	"leaderexec/lock/internal/lease"
 )
 
 // A table is an Election with its clock and its server moved by hand.
@@ -94,7 +95,7 @@ func (tb *table) timeOut() {
 
 // edit is someone else's write, seen through the watch.
 func (tb *table) edit(change func(*Record)) {
-	tb.stored = tb.stored.edit()
+	tb.stored = lease.Editable(tb.stored)
 	change(&tb.stored)
 	tb.stored.Version++
 	tb.Report(tb.clocks(), *tb.stream, tb.stored)
@@ -125,12 +126,12 @@ func leading(t *testing.T) *table {
 }
 
 func TestTiming(t *testing.T) {
-	for lease, want := range map[time.Duration][3]time.Duration{
+	for duration, want := range map[time.Duration][3]time.Duration{
 		15 * time.Second: {13 * time.Second, 10 * time.Second, 2 * time.Second},
 		3 * time.Second:  {1800 * time.Millisecond, 1385 * time.Millisecond, 277 * time.Millisecond},
 	} {
-		if got := TimingFor(lease); [3]time.Duration{got.Kill(), got.Renew, got.Retry} != want {
-			t.Errorf("%v gives %+v and a kill at %v, want %v", lease, got, got.Kill(), want)
+		if got := TimingFor(duration); [3]time.Duration{got.Kill(), got.Renew, got.Retry} != want {
+			t.Errorf("%v gives %+v and a kill at %v, want %v", duration, got, got.Kill(), want)
 		}
 	}
 }
@@ -270,13 +271,103 @@ func TestAPauseDoublesUpToTenMinutes(t *testing.T) {
 	notes, wall := Notes{}, epoch
 	for _, want := range []int64{15, 30, 60, 120, 240, 480, 600, 600} {
 		noteFailure(notes, "2.0", 15*time.Second, wall)
-		got, _ := findFailure(readNote[failures](notes, failuresNote), storedPriority("v2"))
+		got, _ := findFailure(lease.ReadNote[failures](notes, failuresNote), storedPriority("v2"))
 		if wall = time.Unix(got.Until, 0); got.Seconds != want {
 			t.Fatalf("got %+v, want %d", got, want)
 		}
 	}
 	noteFailure(notes, "2.0", 15*time.Second, wall.Add(time.Hour))
-	if got, _ := findFailure(readNote[failures](notes, failuresNote), storedPriority("2")); got.Seconds != 15 {
+	if got, _ := findFailure(lease.ReadNote[failures](notes, failuresNote), storedPriority("2")); got.Seconds != 15 {
 		t.Fatalf("after a quiet hour: %+v", got)
+	}
+}
+
+func TestAnEarlierWriteOfOursIsReleased(t *testing.T) {
+	tb := leading(t)
+	earlier := tb.stored
+	tb.at(2 * time.Second)
+	tb.serve(Write)
+	tb.edit(func(r *Record) { r.Spec = earlier.Spec }) // As after restoring etcd.
+	tb.want(Lost, 2*time.Second)
+	tb.Leave(tb.clocks())
+	tb.step()
+	if tb.serve(Write); tb.stored.Spec.Holder != "" {
+		t.Fatalf("it should be released: %+v", tb.stored)
+	}
+}
+
+func TestALinkThatIsTooSlowLeavesTheLeaseToOthers(t *testing.T) {
+	tb := newTable(t, Record{})
+	tb.serve(Read)
+	for range 2 { // The acquisition, and a renewal that is no quicker.
+		reply := tb.commit(Write)
+		tb.elapsed += 4800 * time.Millisecond
+		reply()
+	}
+	tb.serve(Write)
+	if tb.want(Waiting, 0); tb.stored.Spec.Holder != "" || !errors.Is(tb.Status().Trouble, ErrRefused) {
+		t.Fatalf("it should have released, and say why: %+v, %v", tb.stored, tb.Status().Trouble)
+	}
+	tb.wantNoWrite()
+}
+
+func TestAWaiterDoesNotWriteWhileARenewalIsLate(t *testing.T) {
+	tb := newTable(t, heldBy("other", 15), Succession(storedPriority("1")))
+	tb.elapsed = 3 * time.Second
+	tb.serve(Read)
+	tb.at(4 * time.Second)
+	tb.wantNoWrite()
+	tb.edit(func(r *Record) { r.Spec.Renewed++ })
+	if tb.serve(Write); standingBid(tb.stored.Notes).Candidate != "ME" {
+		t.Fatalf("it should have bid: %+v", tb.stored)
+	}
+}
+
+// meddler tries to change the spec while waiting, and writes a note while leading.
+type meddler struct{ defaults }
+
+func (meddler) Decide(v View) Verdict {
+	if !v.Held() || v.Record.Notes["waiting"] != "" {
+		return Verdict{}
+	}
+	return Verdict{Amend: func(r *Record) { r.Spec.Holder, r.Notes["waiting"] = "", "yes" }}
+}
+
+func (meddler) leading(v View) func(Notes) {
+	if v.Record.Notes["leading"] != "" {
+		return nil
+	}
+	return func(notes Notes) { notes["leading"] = "yes" }
+}
+
+func TestAPolicyEditsNotesAndNeverTheSpec(t *testing.T) {
+	tb := newTable(t, heldBy("other", 15), meddler{})
+	if tb.serve(Read, Write); tb.stored.Spec.Holder != "other" || tb.stored.Notes["waiting"] != "yes" {
+		t.Fatalf("got %+v", tb.stored)
+	}
+	tb.at(15 * time.Second)
+	if tb.serve(Write, Write); tb.stored.Spec.Holder != "me" || tb.stored.Notes["leading"] != "yes" {
+		t.Fatalf("got %+v", tb.stored)
+	}
+}
+
+func TestAnEditMayBeGivenAsAPolicy(t *testing.T) {
+	settled := runOnce(t, Record{}, Outcome{Result: Succeeded}, Once("key", "me", RerunNever))
+	for name, tt := range map[string]struct {
+		stored Record
+		policy Policy
+		ops    []Op
+		want   error
+	}{
+		"forget":           {settled, Forget("key"), []Op{Read, Write}, ErrErrandDone},
+		"forget another":   {settled, Forget("other"), []Op{Read}, ErrNothingToDo},
+		"step down nobody": {settled, AskToStepDown(time.Minute), []Op{Read}, ErrNothingToDo},
+		"release":          {leading(t).stored, ReleaseFor("ME"), []Op{Read, Write}, ErrErrandDone},
+	} {
+		tb := newTable(t, tt.stored, tt.policy)
+		tb.serve(tt.ops...)
+		if tb.want(Done, 0); !errors.Is(tb.Status().Err, tt.want) || tb.stored.Spec.Holder != "" {
+			t.Errorf("%s: %v, with %+v", name, tb.Status().Err, tb.stored)
+		}
 	}
 }

@@ -4,15 +4,18 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"leaderexec/lock/internal/election"
+	"leaderexec/lock/internal/lease"
 )
 
-// RecordLate returns the run that a term began and, unless the last Record shows
-// its outcome, a Policy that tries for the given time to write it. That changes
+// NewLateRecord returns the run that a term began and, unless the last Record shows
+// its outcome, an Edit that tries for the given time to write it. That changes
 // notes alone, so it needs no term.
-func RecordLate(began, last Record, outcome Outcome, limit time.Duration) (Run, Policy) {
+func NewLateRecord(began, last Record, outcome Outcome, limit time.Duration) (Run, *Edit) {
 	term, _ := began.Term()
 	for _, name := range runNotes {
-		runs := readRuns(began, name)
+		runs := lease.ReadRuns(began, name)
 		i := slices.IndexFunc(runs, func(run Run) bool { return run.Result == Started && run.Nonce == term.Nonce })
 		if i < 0 {
 			continue
@@ -21,7 +24,7 @@ func RecordLate(began, last Record, outcome Outcome, limit time.Duration) (Run, 
 		if now, found := late.in(last); found && now.Result == outcome.Result {
 			break
 		}
-		return late.run, errand{limit: limit, decide: late.decide}
+		return late.run, &Edit{limit: limit, next: late.next}
 	}
 	return Run{}, nil
 }
@@ -39,28 +42,28 @@ func (l lateRun) is(other Run) bool {
 }
 
 func (l lateRun) in(r Record) (Run, bool) {
-	runs := readRuns(r, l.note)
+	runs := lease.ReadRuns(r, l.note)
 	if i := slices.IndexFunc(runs, l.is); i >= 0 && r.Exists() {
 		return runs[i], true
 	}
 	return Run{}, false
 }
 
-func (l lateRun) decide(v View) Verdict {
+func (l lateRun) next(v election.View) election.Step {
 	switch now, found := l.in(v.Record); {
 	case found && now.Result == l.outcome.Result:
-		return Verdict{GiveUp: ErrErrandDone}
+		return finished
 	case !found || now.Result != Started && now.Result != Interrupted:
-		return Verdict{GiveUp: errors.New("a later run has started, or the key has been forgotten")}
+		return failed(errors.New("a later run has started, or the key has been forgotten"))
 	}
-	return Verdict{Amend: func(r *Record) {
+	return election.Step{Amend: func(notes Notes) {
 		if v.Term.Nonce == l.run.Nonce {
-			closeTerm(r, l.outcome, v.Now.Wall)
+			closeTerm(notes, l.outcome, v.Now)
 		}
-		amendRuns(r.Notes, l.note, func(list []Extensible[Run]) []Extensible[Run] {
+		amendRuns(notes, l.note, func(list []Extensible[Run]) []Extensible[Run] {
 			for i := range list {
 				if run := &list[i].Known; l.is(*run) {
-					run.end(l.outcome, v.Now.Wall)
+					endRun(run, l.outcome, v.Now.Wall)
 				}
 			}
 			return list

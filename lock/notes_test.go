@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"leaderexec/lock/internal/lease"
 )
 
 // format1 is a released format: add other samples beside it, and never change it.
@@ -28,8 +30,8 @@ func TestFormat1IsRead(t *testing.T) {
 	r := format1(t)
 	term, current := r.Term()
 	yield, asked := yieldAsked(Sight{Record: r, Term: term, Current: current})
-	failed, _ := findFailure(readNote[failures](r.Notes, failuresNote), storedPriority("2"))
-	got := []string{fmt.Sprint(term, current), fmt.Sprint(readNote[bid](r.Notes, bidNote)), fmt.Sprint(yield.Reason, " ", asked),
+	failed, _ := findFailure(lease.ReadNote[failures](r.Notes, failuresNote), storedPriority("2"))
+	got := []string{fmt.Sprint(term, current), fmt.Sprint(lease.ReadNote[bid](r.Notes, bidNote)), fmt.Sprint(yield.Reason, " ", asked),
 		fmt.Sprint(failed), fmt.Sprint(r.Keys()), fmt.Sprint(r.Periods())}
 	want := []string{
 		"{1 IWSBFR6GLEHGGG7I.2 15 7 1798200000000001 3146746216 false false v1.9.0 true false {release 4.2 app web-1}} true",
@@ -58,7 +60,7 @@ func runOnce(t *testing.T, stored Record, outcome Outcome, policies ...Policy) R
 			tb.Leave(tb.clocks())
 			tb.step()
 		default:
-			tb.at(tb.elapsed + max(tb.seats[0].sight.Tenure, time.Second))
+			tb.at(tb.elapsed + max(tb.rules.View(0).Tenure, time.Second))
 		}
 	}
 	return tb.stored
@@ -66,12 +68,12 @@ func runOnce(t *testing.T, stored Record, outcome Outcome, policies ...Policy) R
 
 func TestKeysOfANewerReleaseAreKept(t *testing.T) {
 	r := format1(t)
-	for _, name := range []NoteName{keysNote, failuresNote} {
+	for _, name := range []NoteName{lease.KeysNote, failuresNote} {
 		r.Notes[name] = strings.NewReplacer(`"v":1`, `"v":2,"top":[1]`, `"tries"`, `"inner":"x","tries"`, `"pause"`, `"inner":"x","pause"`).Replace(r.Notes[name])
 	}
 	r.Notes[failuresNote] = strings.Replace(r.Notes[failuresNote], "1798200020", "1800000020", 1)
 	r = runOnce(t, r, Outcome{Result: Succeeded}, Once("v41", "me", RerunFailed))
-	for name, inner := range map[NoteName]int{keysNote: 3, failuresNote: 1} {
+	for name, inner := range map[NoteName]int{lease.KeysNote: 3, failuresNote: 1} {
 		if note := r.Notes[name]; strings.Count(note, `"inner":"x"`) != inner || !strings.Contains(note, `"top":[1]`) || !strings.Contains(note, `"v":2`) {
 			t.Errorf("%s became %s", name, note)
 		}
@@ -106,13 +108,13 @@ func TestTheLeaseStaysUnder16KiB(t *testing.T) {
 
 func FuzzNotes(f *testing.F) {
 	sample := format1(f).Notes
-	f.Add(sample[termNote], sample[bidNote], sample[yieldNote], sample[failuresNote], sample[keysNote], int32(15))
+	f.Add(sample[lease.TermNoteName], sample[bidNote], sample[yieldNote], sample[failuresNote], sample[lease.KeysNote], int32(15))
 	f.Add(`{"nonce":"x","duration":-5}`, `{"priority":"9","pollMillis":9223372036854775807}`, `null`,
 		`{"priorities":[{"priority":"5","pause":-1,"until":-9223372036854775808},null]}`, `{"runs":[null,{"key":"k","result":"started"}]}`, int32(-1))
 	f.Add(`{"nonce":"x","RELEASED":false,"once":true}`, `[`, `7`, `{"priorities":7}`, `{"runs":[7]}`, int32(0))
 	f.Fuzz(func(t *testing.T, term, bid, yield, failed, runs string, seconds int32) {
 		r := heldBy("other", seconds)
-		r.Notes = Notes{termNote: term, bidNote: bid, yieldNote: yield, failuresNote: failed, keysNote: runs, periodsNote: runs}
+		r.Notes = Notes{lease.TermNoteName: term, bidNote: bid, yieldNote: yield, failuresNote: failed, lease.KeysNote: runs, lease.PeriodsNote: runs}
 		key := fmt.Sprint(len(runs), "-", strings.Repeat("k", len(runs))) // Longer than any key in the note.
 		// No note can keep a dead holder's Lease from being taken, recorded on and released.
 		r = runOnce(t, r, Outcome{Result: Failed, Exit: 3, Faulty: true},

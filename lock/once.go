@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"leaderexec/lock/internal/lease"
 )
 
 // Rerun says which runs leave a key open for the next candidate.
@@ -70,7 +72,7 @@ func (o once) Decide(v View) Verdict {
 
 func (o once) Annotate(v View, term *Term, notes Notes) {
 	term.Once = true
-	startRun(notes, keysNote, RememberedKeys, Run{Key: o.key, At: v.Now.Wall.Unix(), By: o.runner, Nonce: term.Nonce})
+	startRun(notes, lease.KeysNote, RememberedKeys, Run{Key: o.key, At: v.Now.Wall.Unix(), By: o.runner, Nonce: term.Nonce})
 }
 
 // closeAbandoned records that a run's term expired before anyone judges it. The
@@ -79,7 +81,7 @@ func closeAbandoned(v View, run Run) Verdict {
 	if run.Result != Started || v.Held() {
 		return Verdict{}
 	}
-	return Verdict{Amend: func(r *Record) { closeTerm(r, abandoned, v.Now.Wall) }}
+	return Verdict{Amend: func(r *Record) { closeTerm(r.Notes, lease.Abandoned, v.Now) }}
 }
 
 // OncePer runs once in the period that includes start. Periods are counted
@@ -122,5 +124,5 @@ func (o oncePer) Decide(v View) Verdict {
 
 func (o oncePer) Annotate(v View, term *Term, notes Notes) {
 	term.Once = true
-	startRun(notes, periodsNote, rememberedPeriods, Run{Key: o.key, At: v.Now.Wall.Unix(), By: o.runner, Nonce: term.Nonce})
+	startRun(notes, lease.PeriodsNote, rememberedPeriods, Run{Key: o.key, At: v.Now.Wall.Unix(), By: o.runner, Nonce: term.Nonce})
 }

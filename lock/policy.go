@@ -1,8 +1,6 @@
 package lock
 
 import (
-	"time"
-
 	"leaderexec/internal/clock"
 )
 
@@ -20,7 +18,7 @@ type Verdict struct {
 	NotBefore clock.Instant
 	// AskAgain has the Policy asked again then, and delays nothing.
 	AskAgain clock.Instant
-	// Amend is written in place of an acquisition.
+	// Amend is written in place of an acquisition. Only its changes to Notes count.
 	Amend func(*Record)
 	// Refresh asks for a read in place of an acquisition.
 	Refresh bool
@@ -28,72 +26,22 @@ type Verdict struct {
 	Abstain bool
 	// GiveUp ends the Election with this error.
 	GiveUp error
+
+	// eager has a candidate without a watch read more often.
+	eager bool
 }
 
-// A View is what one candidate knows about one Lease.
-type View struct {
-	Now Now
-	// Name is the Lease's; Candidate is this Election's ID.
-	Name, Candidate string
-	Timing          Timing
-	// Began is when the Election began.
-	Began clock.Instant
-	// Trouble is why requests fail, or nil.
-	Trouble error
-	// Polling is set where watching is not allowed.
-	Polling bool
-	// Jitter lies in [0, 1), and is drawn anew whenever the Lease changes hands.
-	Jitter float64
-	// Crowd is the time over which to spread acquisitions, learnt from lost races.
-	Crowd time.Duration
-	Sight
-}
+// defaults is embedded by policies that leave out a method.
+type defaults struct{}
 
-// Held reports whether someone's job may still be running.
-func (v View) Held() bool { return v.Now.Mono < v.FreeAt() }
-
-// Mine reports whether the holder is this candidate.
-func (v View) Mine() bool { return v.Current && v.Term.belongsTo(v.Candidate) }
-
-// waitsOnly is embedded by policies that add nothing to the acquiring write.
-type waitsOnly struct{}
-
-func (waitsOnly) Annotate(View, *Term, Notes) {}
-
-// consult merges the verdicts of all policies. The first to give up wins.
-func consult(policies []Policy, view View) Verdict {
-	merged := Verdict{AskAgain: clock.Never}
-	for _, policy := range policies {
-		verdict := policy.Decide(view)
-		if verdict.GiveUp != nil {
-			return verdict
-		}
-		merged.NotBefore = max(merged.NotBefore, verdict.NotBefore)
-		merged.Refresh = merged.Refresh || verdict.Refresh
-		for _, at := range [...]clock.Instant{verdict.NotBefore, verdict.AskAgain} {
-			if at > view.Now.Mono {
-				merged.AskAgain = min(merged.AskAgain, at)
-			}
-		}
-		switch first, second := merged.Amend, verdict.Amend; {
-		case second == nil || merged.Abstain:
-		case first == nil:
-			merged.Amend = second
-		default:
-			merged.Amend = func(r *Record) { first(r); second(r) }
-		}
-		if verdict.Abstain {
-			merged.Abstain, view.Waited = true, true
-		}
-	}
-	return merged
-}
+func (defaults) Decide(View) Verdict         { return Verdict{} }
+func (defaults) Annotate(View, *Term, Notes) {}
 
 // HoldBack lets others go first: until the given time it neither acquires nor bids.
 func HoldBack(until clock.Instant) Policy { return holdBack{until: until} }
 
 type holdBack struct {
-	waitsOnly
+	defaults
 	until clock.Instant
 }
 

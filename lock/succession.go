@@ -2,6 +2,8 @@ package lock
 
 import (
 	"time"
+
+	"leaderexec/lock/internal/lease"
 )
 
 const (
@@ -14,6 +16,8 @@ const (
 	// Candidates without a priority bid over heirWindow, and only in terms that outlast heirAfter.
 	heirAfter, heirWindow = 100 * time.Millisecond, 800 * time.Millisecond
 )
+
+const bidNote NoteName = "bid"
 
 // A bid names the candidate that is next in line. There is room for one, so
 // that waiters cannot starve the holder's writes.
@@ -48,7 +52,7 @@ func (s succession) Decide(v View) Verdict {
 	if !v.Known || !v.Record.Exists() {
 		return Verdict{}
 	}
-	standing := readNote[bid](v.Record.Notes, bidNote)
+	standing := standingBid(v.Record.Notes)
 	rank := s.priority.Compare(storedPriority(standing.Priority))
 	if v.Held() {
 		return s.queue(v, standing, rank)
@@ -105,9 +109,29 @@ func (s succession) queue(v View, standing bid, rank int) Verdict {
 }
 
 func (s succession) bid(v View) func(*Record) {
-	mine := bid{Format: noteFormat, Candidate: v.Candidate, Priority: s.priority.String()}
+	return func(r *Record) { placeBid(r.Notes, v, s.priority) }
+}
+
+func standingBid(notes Notes) bid { return lease.ReadNote[bid](notes, bidNote) }
+
+func placeBid(notes Notes, v View, priority Priority) {
+	mine := bid{Format: lease.NoteFormat, Candidate: v.Candidate, Priority: priority.String()}
 	if v.Polling {
 		mine.PollMillis = max(v.Timing.Retry.Milliseconds(), 1)
 	}
-	return func(r *Record) { writeNote(r.Notes, bidNote, mine) }
+	lease.WriteNote(notes, bidNote, mine)
 }
+
+// bids removes a bid when its term is over or its candidate leaves. Live bidders bid again.
+type bids struct{ defaults }
+
+func (bids) Annotate(_ View, _ *Term, notes Notes) { delete(notes, bidNote) }
+
+func (bids) leaving(v View) func(Notes) {
+	if v.Candidate == "" || standingBid(v.Record.Notes).Candidate != v.Candidate {
+		return nil
+	}
+	return func(notes Notes) { delete(notes, bidNote) }
+}
+
+func scale(d time.Duration, by float64) time.Duration { return time.Duration(float64(d) * by) }

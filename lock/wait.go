@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// ErrBusy means that a live holder has the Lease, and the candidate will wait no longer.
-var ErrBusy = errors.New("busy")
+// longestVigil is how long a candidate with a time limit watches a holder that looks dead.
+const longestVigil = 24 * time.Hour
 
 // Wait gives up on a live holder after limit.
 func Wait(limit time.Duration) Policy { return wait{limit: limit} }
 
 type wait struct {
-	waitsOnly
+	defaults
 	limit time.Duration
 }
 
@@ -28,7 +28,7 @@ func (w wait) Decide(v View) Verdict {
 		return Verdict{}
 	case v.ConfirmedAt < limit && v.ChangedAt < limit:
 		return Verdict{Refresh: true} // A silent server must not pass for a busy Lease.
-	case v.Record.LooksLive(v.Tenure, v.Now.Wall) || v.Renewed && v.ChangedAt >= limit:
+	case v.Record.LooksLive(v.Tenure, v.Now.Wall) || v.Renewed && v.ChangedAt >= limit || v.Tenure > longestVigil:
 		return Verdict{GiveUp: busy(v)}
 	}
 	// The holder is dead or its clock is wrong. Watching it for its tenure tells which.
@@ -50,23 +50,4 @@ func outlast(v View, limit time.Duration) Verdict {
 
 func busy(v View) error {
 	return fmt.Errorf("%w: Lease %q is %s", ErrBusy, v.Name, v.Record.Describe())
-}
-
-// Describe says who holds r, since when and why.
-func (r Record) Describe() string {
-	if r.Spec.Holder == "" {
-		return "still in use by its last holder"
-	}
-	text := "held by " + r.Spec.Holder
-	term, current := r.Term()
-	if current && term.Host != "" {
-		text += " (" + term.User + "@" + term.Host + ")"
-	}
-	if r.Spec.Acquired != 0 {
-		text += " since " + r.Spec.Acquired.Time().Format(time.RFC3339)
-	}
-	if current && term.Message != "" {
-		text += ": " + term.Message
-	}
-	return text
 }

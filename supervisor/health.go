@@ -48,11 +48,7 @@ func (h Health) During(ctx context.Context, t *Term) Reason {
 		if ctx.Err() != nil {
 			return ""
 		}
-		select {
-		case t.health <- err == nil:
-		case <-ctx.Done():
-			return ""
-		}
+		t.setHealthy(err == nil)
 		starting := !passed && checked.Sub(began) < h.StartPeriod
 		switch {
 		case err == nil:
@@ -101,7 +97,7 @@ func CommandCheck(program Program) Check {
 			output <- head
 			_, _ = io.Copy(io.Discard, reader)
 		}()
-		err = t.plan.runAside(ctx, aside{program: program, env: t.env, output: writer, limit: limit, term: t.campaign})
+		err = t.plan.runBeside(ctx, sideRun{program: program, env: t.env, output: writer, limit: limit, within: t.lease})
 		_ = writer.Close()
 		if err == nil || ctx.Err() != nil {
 			return err

@@ -27,8 +27,11 @@ func hinted(err error) error {
 // running becomes part of the job.
 func OnStarted(hook Program, limit time.Duration) func(*Term) Reason {
 	return func(t *Term) Reason {
-		err := t.run(hook, nil, guard.HookStreams, limit).failure(limit)
-		if t.takeSignals(); err == nil || t.reason != "" {
+		ran := t.runHook(hook, nil, limit)
+		err := ran.failure(limit)
+		if ran.TooLate {
+			return Lost
+		} else if err == nil || ran.Moot {
 			return ""
 		}
 		t.Log.Error().Msgf("--on-started failed, so the job does not start: %v", hinted(err))
@@ -47,14 +50,13 @@ func OnStopped(hook Program, limit time.Duration) func(*Term, *Result) {
 		}
 		err := guard.ErrOverdue
 		if t.Held() {
-			err = t.run(hook, variables(true), guard.HookStreams, limit).failure(limit)
-			t.clear()
+			err = t.runHook(hook, variables(true), limit).failure(limit)
 		}
 		if errors.Is(err, guard.ErrOverdue) {
 			// Nothing protects the hook now, so no rival should wait for it.
-			t.campaign.Leave(result.outcome())
+			t.letGo()
 			env := withVariables(t.env, append(variables(false), outerTerms())...)
-			err = t.plan.runAside(context.Background(), aside{program: hook, env: env, limit: limit, grace: t.plan.Grace})
+			err = t.plan.runBeside(context.Background(), sideRun{program: hook, env: env, limit: limit, grace: t.plan.Grace})
 		}
 		if err != nil {
 			t.Log.Error().Msgf("--on-stopped failed: %v", hinted(err))
@@ -79,7 +81,7 @@ func OnNewLeader(plan *Plan, hook Program, limit time.Duration, perLease bool) *
 			}
 			holder = strings.ReplaceAll(holder[:min(len(holder), maxHolderLength)], "\x00", "")
 			env := withVariables(plan.standbyEnvironment(), "LEADER_LEASE="+lease, "LEADER_HOLDER="+holder)
-			err := plan.runAside(ctx, aside{program: hook, env: env, limit: limit, grace: plan.Grace})
+			err := plan.runBeside(ctx, sideRun{program: hook, env: env, limit: limit, grace: plan.Grace})
 			if err != nil && ctx.Err() == nil {
 				plan.Log.Error().Msgf("--on-new-leader failed: %v", hinted(err))
 			}

@@ -35,6 +35,9 @@ func (l *listener) Saw(v lock.View) {
 	liveUntil, spec := v.LiveUntil(v.Now), v.Record.Spec
 	l.plan.Observers.publish(Event{Kind: LeaseSeen, Lease: v.Name, Record: v.Record, LiveUntil: liveUntil})
 	now := sighting{holder: spec.Holder, live: v.Now.Mono < liveUntil}
+	if now.holder == "" && v.Held() && !v.Term.BelongsTo(v.Candidate) && !v.Renewed {
+		l.explainNote(v)
+	}
 	if now.holder == "" || now == l.seen[v.Name] {
 		return
 	}
@@ -55,6 +58,12 @@ func (l *listener) Saw(v lock.View) {
 		l.plan.Log.Warn().Msgf("the holder of Lease %q is not leaderexec and has a duration of %v, not %v; "+
 			"some electors go by their own, so give every candidate the same --lease-duration", v.Name, spec.Duration(), v.Timing.Lease)
 	}
+}
+
+// explainNote is for a wait that has no holder to show for it, and may be long.
+func (l *listener) explainNote(v lock.View) {
+	l.plan.Log.Warn().Msgf("Lease %q has no holder, but its last term was not released and may still have a job, so it is free only in %v; "+
+		`if none runs, remove the annotation %sterm (with --local, the note "term") and start again`, v.Name, v.Tenure, lock.NotePrefix)
 }
 
 func (l *listener) Renewed(took time.Duration, err error) {

@@ -14,25 +14,28 @@ import (
 const recordPatience = time.Minute
 
 // FailIfInterrupted keeps a run that was cut short from passing for a success.
-func FailIfInterrupted(_ *Term, result *Result) {
+func FailIfInterrupted(t *Term, result *Result) {
 	if result.Run != lock.Succeeded && result.Exit == 0 {
 		result.Exit = ExitEnded
+	} else if result.Run == lock.Succeeded && t.cutLeftovers {
+		t.Log.Error().Msg(`the run counts as succeeded all the same; to have it run again, use "leaderexec forget"`)
 	}
 }
 
 // RecordOutcome writes the outcome now instead of with the release, so that a
 // hook that hangs or crashes cannot lose it.
 func RecordOutcome(t *Term, result *Result) {
-	t.campaign.Conclude(result.outcome())
-	for t.Held() && !t.status.Recorded {
-		t.step(nil)
+	t.lease.Conclude(result.outcome())
+	status, changed := t.lease.Status()
+	for ; !status.Recorded && t.Held(); status, changed = t.lease.Status() {
+		<-changed
 	}
-	if t.status.Recorded {
+	if status.Recorded {
 		return
 	}
 	// Only the release can carry it now.
-	for t.campaign.Leave(result.outcome()); t.status.Phase != lock.Done; {
-		t.step(nil)
+	for t.letGo(); status.Phase != lock.Done; status, changed = t.lease.Status() {
+		<-changed
 	}
 }
 
@@ -44,12 +47,12 @@ func RecordLate(attempt Attempt, plan *Plan) Attempt {
 		if result.Run != lock.Succeeded && result.Run != lock.Failed || result.MustExit() {
 			return result
 		}
-		run, record := lock.RecordLate(result.began, result.last, result.outcome(), recordPatience)
+		run, record := lock.NewLateRecord(result.began, result.last, result.outcome(), recordPatience)
 		if record == nil {
 			return result
 		}
 		plan.Log.Warn().Msgf("the outcome of %q is not on the Lease yet; trying for %v more", run.Key, recordPatience)
-		if err := plan.edit(record); errors.Is(err, lock.ErrErrandDone) {
+		if err := plan.edit(record); err == nil {
 			plan.Log.Info().Msgf("%q is recorded as %s", run.Key, result.Run)
 		} else {
 			plan.Log.Error().Msgf("%q %s, but that could not be recorded, so it may run again: %v", run.Key, result.Run, err)
@@ -58,9 +61,9 @@ func RecordLate(attempt Attempt, plan *Plan) Attempt {
 	}
 }
 
-// edit runs a policy that acquires nothing, until it ends or leaderexec is told to.
-func (p *Plan) edit(policy lock.Policy) error {
-	config := lock.Config{Elector: p.Election.Elector, Timing: p.Election.Timing, Policies: []lock.Policy{policy}}
+// edit goes on until the Edit is made or fails, or leaderexec is told to finish.
+func (p *Plan) edit(edit *lock.Edit) error {
+	config := lock.Config{Elector: p.Election.Elector, Timing: p.Election.Timing, Edit: edit}
 	campaign := lock.NewCampaign(p.Store, config, newListener(p), lock.Present)
 	finished := make(chan error, 1)
 	go func() { finished <- campaign.Run() }()

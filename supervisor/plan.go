@@ -2,7 +2,7 @@
 // job while leading, and releases the Lease once the job is gone.
 //
 // A feature may delay a term, annotate it, end it or watch it, through the
-// lists of a [Plan]. Only this package's core signals the job and releases.
+// lists of a [Plan]. Only the rules in internal/term signal the job and release.
 package supervisor
 
 import (
@@ -17,6 +17,7 @@ import (
 	"leaderexec/lock"
 	"leaderexec/signals"
 	"leaderexec/supervisor/guard"
+	"leaderexec/supervisor/internal/term"
 )
 
 // Exit statuses of leaderexec's own.
@@ -104,14 +105,14 @@ type Plan struct {
 const Forever time.Duration = 1<<63 - 1
 
 // A Reason is why a term ended.
-type Reason string
+type Reason = term.Reason
 
 // The reasons, as hooks and metrics name them.
 const (
-	Exited     Reason = "exited"
-	Signalled  Reason = "signal"
+	Exited            = term.Exited
+	Signalled         = term.Signalled
 	OutOfTime  Reason = "max-run"
-	Lost       Reason = "lost"
+	Lost              = term.Lost
 	Preempted         = Reason(lock.Preempted)
 	StepDown          = Reason(lock.StepDown)
 	Unhealthy  Reason = "unhealthy"

@@ -13,8 +13,8 @@ import (
 func Rejoin(attempt Attempt, lease time.Duration, log zerolog.Logger) Attempt {
 	return func(first ...lock.Policy) Result {
 		var lastPause time.Duration
-		for {
-			result := attempt(first...)
+		for policies := first; ; {
+			result := attempt(policies...)
 			var pause time.Duration
 			switch result.Reason {
 			case Lost, Preempted:
@@ -37,7 +37,7 @@ func Rejoin(attempt Attempt, lease time.Duration, log zerolog.Logger) Attempt {
 			} else {
 				log.Info().Msgf("standing by again; others go first for %v", pause)
 			}
-			first = []lock.Policy{lock.HoldBack(clock.Now().Add(pause))}
+			policies = append([]lock.Policy{lock.HoldBack(clock.Now().Add(pause))}, first...)
 		}
 	}
 }

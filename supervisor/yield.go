@@ -9,7 +9,7 @@ import (
 // Yield ends the term when an operator or a higher priority asks for the Lease.
 func Yield(ctx context.Context, t *Term) Reason {
 	for {
-		status, changed := t.campaign.Status()
+		status, changed := t.lease.Status()
 		switch yield := status.Yield; {
 		case yield.Reason == lock.StepDown:
 			t.Log.Info().Msg("asked to step down")

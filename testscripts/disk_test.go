@@ -35,6 +35,11 @@ func TestAFileOfRootsIsNamedAsTheCause(t *testing.T) {
 	})
 }
 
+func TestADirectoryOfRootsIsNamedAsTheCause(t *testing.T) {
+	s := newScene(t)
+	s.wantError(s.asRootAndUser(125, "chmod 777 locks; leaderexec -n team true; user leaderexec -n team true"), "locks/team belongs to root, with mode 0755")
+}
+
 func TestAFullDiskIsNamedAsTheCause(t *testing.T) {
 	s := newScene(t)
 	s.wantError(s.asRootAndUser(125, "cat /dev/zero >locks/filler 2>/dev/null || leaderexec true"), "the disk or this user's quota is full")

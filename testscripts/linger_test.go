@@ -108,3 +108,13 @@ func TestKillingIsVisibleUnderQuiet(t *testing.T) {
 	s := newScene(t)
 	s.wantError(s.run(0, s.words("a", "-q --linger=0 --grace=0.1", "-daemon -for=0")...), "killing what is still running: witness (PID ")
 }
+
+func TestADaemonsCrashIsVisibleUnderQuiet(t *testing.T) {
+	s := newScene(t)
+	s.wantError(s.run(0, wrapping("a", "-q --linger=forever", "sh", "-c", `(while kill -0 $$ 2>/dev/null; do :; done; exit 9) &`)...), "ended with status 9")
+}
+
+func TestARunWhoseLeftoversWereStoppedSaysHowToRepeatIt(t *testing.T) {
+	s := newScene(t)
+	s.wantError(s.run(0, wrapping("a", "-q --once=v1", leaving("a", "exit 0")...)...), "counts as succeeded", "leaderexec forget")
+}

@@ -85,19 +85,23 @@ type webServer struct {
 
 func unpacked(path string) string { return filepath.Join(programs, path) }
 
+// withLibraries is how to run an unpacked program, whose libraries may not be installed either.
+func withLibraries(path string) []string {
+	return []string{"env", "LD_LIBRARY_PATH=" + strings.Join(must(filepath.Glob(unpacked("usr/lib/*-linux-*"))), ":"), unpacked(path)}
+}
+
 var webServers = map[string]webServer{
 	"nginx": {syscall.SIGQUIT, `pid pid; error_log stderr; events {}
 		http { access_log off; client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
 			server { listen ADDRESS; root .; } }`,
 		func(s *scene) []string {
-			return []string{unpacked("usr/sbin/nginx"), "-e", "stderr", "-p", s.dir, "-c", "config", "-g", "daemon off;"}
+			return append(withLibraries("usr/sbin/nginx"), "-e", "stderr", "-p", s.dir, "-c", "config", "-g", "daemon off;")
 		}},
 	"httpd": {syscall.SIGWINCH, strings.Join([]string{
 		"LoadModule mpm_event_module MODULES/mod_mpm_event.so", "LoadModule authz_core_module MODULES/mod_authz_core.so",
 		"ServerName localhost", "Listen ADDRESS", "PidFile pid", "ErrorLog errors", "DocumentRoot .", "User nobody", "Group nogroup", "",
 	}, "\n"), func(s *scene) []string {
-		libraries := strings.Join(must(filepath.Glob(unpacked("usr/lib/*-linux-*"))), ":")
-		return []string{"env", "LD_LIBRARY_PATH=" + libraries, unpacked("usr/sbin/apache2"), "-d", s.dir, "-f", "config", "-DFOREGROUND"}
+		return append(withLibraries("usr/sbin/apache2"), "-d", s.dir, "-f", "config", "-DFOREGROUND")
 	}},
 }
 

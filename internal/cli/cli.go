@@ -92,7 +92,7 @@ may acquire it. When they are gone, the Lease is released.`,
 }
 
 func subcommands() []*command {
-	errand := func(more ...group) []group { return append(more, connectionGroup(), loggingGroup()) }
+	editing := func(more ...group) []group { return append(more, connectionGroup(), loggingGroup()) }
 	return []*command{{
 		name: "status", operands: "[NAME]", summary: "Show the namespace's Leases, or one with its keys",
 		examples: "  leaderexec status\n  leaderexec status db -o json",
@@ -101,11 +101,11 @@ func subcommands() []*command {
 		name: "step-down", operands: "NAME", summary: "Ask the holder of a Lease to yield",
 		examples: "  leaderexec step-down scheduler",
 		details:  "Exits 0 once that term is over or if there is none, 123 after --wait, and 125 for a\nholder that is not leaderexec.",
-		minimum:  1, maximum: 1, groups: errand(stepDownGroup()), run: runStepDown,
+		minimum:  1, maximum: 1, groups: editing(stepDownGroup()), run: runStepDown,
 	}, {
 		name: "forget", operands: "NAME KEY", summary: "Let a key of --once, or a period of --once-per, run again",
 		examples: "  leaderexec forget db v42",
-		minimum:  2, maximum: 2, groups: errand(), run: runForget,
+		minimum:  2, maximum: 2, groups: editing(), run: runForget,
 	}, {
 		name: "rbac", operands: "[-- COMMAND]", summary: "Print the least Role and RoleBinding for the given run flags",
 		examples: "  leaderexec rbac --lease scheduler --service-account app | kubectl apply -f -",

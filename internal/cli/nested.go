@@ -60,7 +60,7 @@ func (call *invocation) execNested(job supervisor.Program, n *nesting, namespace
 	}
 	for _, name := range [...]string{"on-started", "on-stopped", "health-cmd", "health-url", "max-run", "linger"} {
 		if call.has(name) {
-			call.log.Warn().Msgf("%s is ignored inside a job that already holds the Lease", call.given[name].name)
+			call.log.Error().Msgf("%s is ignored inside a job that already holds the Lease; give it to the outer leaderexec", call.given[name].name)
 		}
 	}
 	if guest.Crowded(n.outer) {

@@ -73,10 +73,8 @@ func (call *invocation) forEachLease(work func(where place, name string) error) 
 
 func runRelease(call *invocation) error {
 	ends, err := call.forEachLease(func(where place, name string) error {
-		if _, err := call.errand(where, name, lock.ReleaseFor(call.words[0])); !errors.Is(err, lock.ErrErrandDone) {
-			return err
-		}
-		return nil
+		_, err := call.edit(where, name, lock.NewRelease(call.words[0]))
+		return err
 	})
 	if err = errors.Join(append(ends, err)...); err != nil {
 		return exitError{supervisor.ExitFailure, fmt.Errorf("leaderexec was killed, and %w: %w", lock.ErrUnreleased, err)}
@@ -89,7 +87,7 @@ func runRenew(call *invocation) error {
 	call.log.Error().Msgf("%s. Its guard renews the Lease until it has gone", call.words[1])
 	_, err := call.forEachLease(func(where place, name string) error {
 		for {
-			_, err := call.errand(where, name, lock.RenewFor(call.words[0]))
+			_, err := call.edit(where, name, lock.NewRenewal(call.words[0]))
 			if errors.Is(err, lock.ErrTaken) {
 				return err
 			}

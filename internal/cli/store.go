@@ -16,7 +16,11 @@ import (
 	"leaderexec/lock/local"
 )
 
-const defaultNamespace = "default"
+const (
+	defaultNamespace = "default"
+	// hintTimeout bounds a request that only improves a message.
+	hintTimeout = 5 * time.Second
+)
 
 // A place is where the Leases are.
 type place struct {
@@ -70,7 +74,7 @@ func (p place) absence() string {
 		}
 		return ""
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), hintTimeout)
 	defer cancel()
 	if p.remote.NamespaceMissing(ctx) {
 		return fmt.Sprintf("namespace %q does not exist on %s; check --namespace and --context", p.namespace, p.server)
@@ -80,6 +84,12 @@ func (p place) absence() string {
 
 // warnOfMissing keeps a mistyped name or namespace from reading like success.
 func (call *invocation) warnOfMissing(where place, name string) {
+	ctx, cancel := context.WithTimeout(context.Background(), hintTimeout)
+	defer cancel()
+	if slot, err := where.store.Get(ctx, name+"-0"); err == nil && slot.Exists() {
+		call.log.Warn().Msgf("there is no Lease %q, but it has slots; name one, such as %s", name, slot.Name)
+		return
+	}
 	call.log.Warn().Msg(cmp.Or(where.absence(),
 		fmt.Sprintf("there is no Lease %q in namespace %q of %s; check the name and --namespace", name, where.namespace, where.server)))
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -147,22 +148,26 @@ func parseMessage(text string) (string, error) {
 	return label(lock.MaxMessageLength)(printable(text))
 }
 
-// unexpanded reports whether text has a variable that a shell or the kubelet left as it was.
-func unexpanded(text string) bool {
-	return strings.Contains(text, "$(") || strings.Contains(text, "${") || strings.HasPrefix(strings.TrimSpace(text), "$")
+// placeholder says so if text is what a shell, the kubelet or a template leaves where a value is missing.
+func placeholder(text string) error {
+	word := folded(text)
+	has := func(mark string) bool { return strings.Contains(word, mark) }
+	switch {
+	case has("$(") || has("${") || strings.HasPrefix(word, "$"):
+		return fmt.Errorf("%s has an unexpanded variable; in a manifest, write $(NAME) and define it in the container's env", quoted(text))
+	case has("{{"):
+		return fmt.Errorf("%s has an unexpanded template; render it first", quoted(text))
+	case slices.ContainsFunc([]string{"<nil>", "%!", "<no value>", "<none>", "[object object]"}, has),
+		slices.Contains([]string{"null", "nil", "none", "undefined", `""`, "''"}, word):
+		return fmt.Errorf("%s is what a template gives for a missing value; set the value that it names", quoted(text))
+	}
+	return nil
 }
 
 // parseKey refuses what every release would share, so that all but the first would be skipped.
 func parseKey(text string) (string, error) {
-	word := folded(text)
-	has := func(mark string) bool { return strings.Contains(word, mark) }
-	switch {
-	case unexpanded(text):
-		return "", fmt.Errorf("%s has an unexpanded variable; in a manifest, write $(NAME) and define it in the container's env", quoted(text))
-	case has("{{"):
-		return "", fmt.Errorf("%s has an unexpanded template; render it first", quoted(text))
-	case slices.ContainsFunc([]string{"<nil>", "%!", "<no value>", "<none>"}, has), word == "null", word == "undefined":
-		return "", fmt.Errorf("%s is what a template gives for a missing value; set the value that it names", quoted(text))
+	if err := placeholder(text); err != nil {
+		return "", err
 	}
 	return label(lock.MaxKeyLength)(text)
 }
@@ -170,14 +175,19 @@ func parseKey(text string) (string, error) {
 // localDirectory refuses what would make a folder of an odd name, and so a lock that nobody shares.
 func localDirectory(text string) (string, error) {
 	dir, err := trimmed(text)
-	switch first, _, nested := strings.Cut(dir, "/"); {
-	case nested && strings.HasSuffix(first, ":"):
+	first, _, nested := strings.Cut(dir, "/")
+	_, port, _ := strings.Cut(first, ":")
+	_, notAPort := strconv.ParseUint(port, 10, 16)
+	switch {
+	case nested && strings.HasSuffix(first, ":"), notAPort == nil:
 		// The rest is not quoted, as it may hold a password.
-		return "", fmt.Errorf("%s is an address, not a directory; it locks on one machine only, so give a path, or leave it out to use Kubernetes", quoted(first+"/..."))
-	case strings.HasPrefix(dir, "~") || unexpanded(dir):
+		return "", fmt.Errorf("%s is an address, not a directory; it locks on one machine only, so give a path, or leave it out to use Kubernetes", quoted(first+"..."))
+	case strings.HasPrefix(dir, "~"), strings.HasPrefix(dir, "$"):
 		return "", fmt.Errorf("%s has not been expanded by a shell; give the full path", quoted(dir))
+	case folded(dir) == "true", folded(dir) == "false":
+		return "", fmt.Errorf("%s is no directory; give a path, or leave it out to use Kubernetes", quoted(dir))
 	}
-	return dir, err
+	return dir, cmp.Or(err, placeholder(dir))
 }
 
 // hookWords reads a JSON array of strings as words, and anything else as a script for sh.

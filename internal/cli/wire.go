@@ -22,10 +22,8 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	identity := cmp.Or(call.identity, host+"_"+strings.ToLower(rand.Text()[:6]))
 	plan.Store, plan.Log = where.store, call.log.Logger
 	plan.Will, plan.Renewer = call.standIn(releaserName, where), call.standIn(renewerName, where)
-	plan.Election = lock.Config{
-		Identity: identity, About: lock.About{Message: call.message, User: userName(), Host: host},
-		Elector: call.elector(), Timing: call.timing, Policies: call.policies(identity, started),
-	}
+	plan.Election = call.election(identity, started)
+	plan.Election.About = lock.About{Message: call.message, User: userName(), Host: host}
 	plan.Env = append(slices.DeleteFunc(call.inheritedEnv(), func(entry string) bool {
 		return strings.HasPrefix(entry, "LEADER_NAMESPACE=")
 	}), "LEADER_NAMESPACE="+where.namespace)
@@ -75,6 +73,20 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 		attempt = supervisor.Rejoin(attempt, call.timing.Lease, plan.Log)
 	}
 	return call.afterLogin(attempt, where, plan.Signals), nil
+}
+
+// ElectionFor reads the flags of a run, and returns what makes its election for
+// a process with the given identity and start. The simulation is wired by it.
+func ElectionFor(flags ...string) (func(identity string, started time.Time) lock.Config, error) {
+	call, err := parse(runCommand(), nil, append(slices.Clip(flags), "--", "job"), func(string) string { return "" })
+	if err == nil {
+		err = call.nameLeases()
+	}
+	return call.election, err
+}
+
+func (call *invocation) election(identity string, started time.Time) lock.Config {
+	return lock.Config{Identity: identity, Elector: call.elector(), Timing: call.timing, Policies: call.policies(identity, started)}
 }
 
 // policies are in order of precedence: a settled key beats a busy Lease.

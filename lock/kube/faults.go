@@ -28,13 +28,13 @@ func lostRace(err error) bool {
 	return ok && cause.Field == "metadata.resourceVersion"
 }
 
-// judge notes a success, or words a failure. A fault is incurable only if such
+// classify notes a success, or words a failure. A fault is incurable only if such
 // a request has never worked: otherwise it is a rotation or a restart.
-func (s *Store) judge(v verb, name string, err error) error {
+func (s *Store) classify(v verb, name string, err error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err == nil {
-		s.worked[v] = true
+		s.worked[access{v, name}] = true
 		return nil
 	}
 	what := fmt.Sprintf("cannot %s Lease %q", v, s.namespace+"/"+name)
@@ -49,7 +49,7 @@ func (s *Store) judge(v verb, name string, err error) error {
 		}
 		return err
 	}
-	workedBefore := s.worked[v] || aboutCredentials(err) && len(s.worked) > 0
+	workedBefore := s.worked[access{v, name}] || aboutCredentials(err) && len(s.worked) > 0
 	if err = lock.Refused(fmt.Errorf("%s: %w", what, explained)); workedBefore || curable {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -105,7 +106,8 @@ func (l *login) run(r *refresh) {
 		return
 	}
 	_, unreachable := errors.AsType[*net.OpError](err)
-	r.err = loginError{fmt.Errorf("%s failed (%w); log in again, or check the kubeconfig's user", l.name, err), unreachable}
+	cause := strings.Join(strings.Fields(err.Error()), " ") // client-go's advice has paragraphs.
+	r.err = loginError{fmt.Errorf("%s failed (%s); log in again, or check the kubeconfig's user", l.name, cause), unreachable}
 	if l.last != nil {
 		l.warnings.once(r.err.Error())
 	}

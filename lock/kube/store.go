@@ -24,7 +24,13 @@ type Store struct {
 	namespace  string
 
 	mu     sync.Mutex
-	worked map[verb]bool
+	worked map[access]bool
+}
+
+// An access is a verb on one Lease, as a Role grants it.
+type access struct {
+	verb verb
+	name string
 }
 
 // A verb is a kind of request, as RBAC names it.
@@ -43,7 +49,7 @@ func NewStore(cluster *Cluster) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{connection: connection, namespace: cluster.Namespace, worked: map[verb]bool{}}, nil
+	return &Store{connection: connection, namespace: cluster.Namespace, worked: map[access]bool{}}, nil
 }
 
 func (s *Store) request(method string) *rest.Request {
@@ -55,9 +61,9 @@ func (s *Store) Get(ctx context.Context, name string) (lock.Record, error) {
 	var lease coordination.Lease
 	err := s.connection.Do(ctx, s.request(http.MethodGet).Name(name)).Into(&lease)
 	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
-		return lock.Record{Name: name}, s.judge(verbGet, name, nil)
+		return lock.Record{Name: name}, s.classify(verbGet, name, nil)
 	}
-	if err := s.judge(verbGet, name, err); err != nil {
+	if err := s.classify(verbGet, name, err); err != nil {
 		return lock.Record{}, err
 	}
 	return toRecord(&lease)
@@ -69,10 +75,10 @@ func (s *Store) Swap(ctx context.Context, next lock.Record) (lock.Record, error)
 	var stored coordination.Lease
 	err := s.connection.Do(ctx, s.request(http.MethodPut).Name(next.Name).Body(toLease(next))).Into(&stored)
 	if lostRace(err) {
-		_ = s.judge(verbUpdate, next.Name, nil)
+		_ = s.classify(verbUpdate, next.Name, nil)
 		return lock.Record{}, lock.ErrConflict
 	}
-	if err := s.judge(verbUpdate, next.Name, err); err != nil {
+	if err := s.classify(verbUpdate, next.Name, err); err != nil {
 		return lock.Record{}, err
 	}
 	return toRecord(&stored)
@@ -91,7 +97,7 @@ func (s *Store) Watch(ctx context.Context, name string, report func(lock.Record)
 	stream, err := s.request(http.MethodGet).Param("watch", "true").Param("resourceVersion", "0").
 		Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", name).String()).Watch(ctx)
 	if err != nil {
-		return s.judge(verbWatch, name, err)
+		return s.classify(verbWatch, name, err)
 	}
 	defer stream.Stop()
 	for event := range stream.ResultChan() {
@@ -106,7 +112,7 @@ func (s *Store) Watch(ctx context.Context, name string, report func(lock.Record)
 			if err != nil {
 				return err
 			}
-			_ = s.judge(verbWatch, name, nil)
+			_ = s.classify(verbWatch, name, nil)
 			report(record)
 		}
 	}
@@ -118,7 +124,7 @@ func (s *Store) List(ctx context.Context, report func(lock.Record)) error {
 	for next := ""; ; {
 		var page coordination.LeaseList
 		err := s.connection.Do(ctx, s.request(http.MethodGet).Param("limit", pageSize).Param("continue", next)).Into(&page)
-		if err := s.judge(verbList, "", err); err != nil {
+		if err := s.classify(verbList, "", err); err != nil {
 			return err
 		}
 		for i := range page.Items {

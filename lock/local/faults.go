@@ -36,13 +36,17 @@ func explain(err error, path string) error {
 	return lock.Refused(fmt.Errorf("%w; %s", err, remedy))
 }
 
-// anothersFile says so if it is a file's owner, and not its directory, that keeps this user out.
+// anothersFile names the file or directory that keeps this user out, and its owner.
 func anothersFile(err error, path string) string {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		path = failure.Path
 	}
 	info, statErr := os.Lstat(path)
-	if statErr != nil || info.IsDir() {
+	if statErr != nil { // It could not be made, or not be reached.
+		path = filepath.Dir(path)
+		info, statErr = os.Lstat(path)
+	}
+	if statErr != nil {
 		return ""
 	}
 	uid := int(info.Sys().(*syscall.Stat_t).Uid)
@@ -51,14 +55,17 @@ func anothersFile(err error, path string) string {
 		owner = found.Username
 	}
 	cause := fmt.Sprintf("%s belongs to %s, with mode %04o", path, owner, info.Mode().Perm())
+	if info.IsDir() {
+		return cause + "; give --local a directory that this user can read and write, or chown that one"
+	}
 	if dir, statErr := os.Stat(filepath.Dir(path)); statErr == nil && dir.Mode()&fs.ModeSticky != 0 && uid != os.Geteuid() {
 		return cause + ", and in a sticky directory only its owner may replace it; chown it, or use a directory that is not sticky"
 	}
 	return cause + "; chown it, or chmod it so that this user can read it"
 }
 
-// judge makes a fault incurable unless such a request has worked before.
-func judge(worked *atomic.Bool, err error) error {
+// classify makes a fault incurable unless such a request has worked before.
+func classify(worked *atomic.Bool, err error) error {
 	if err == nil {
 		worked.Store(true)
 	} else if !worked.Load() {

@@ -59,7 +59,7 @@ func (s *Store) path(name string) (string, error) {
 func (s *Store) Get(ctx context.Context, name string) (lock.Record, error) {
 	return s.inTurn(ctx, func() (lock.Record, error) {
 		record, err := s.load(name)
-		return record, judge(&s.read, err)
+		return record, classify(&s.read, err)
 	})
 }
 
@@ -103,7 +103,7 @@ func (s *Store) swap(ctx context.Context, next lock.Record) (lock.Record, error)
 	case err != nil && !errors.Is(err, lock.ErrRefused):
 		err = fmt.Errorf("cannot write Lease %q: %w", next.Name, explain(err, path))
 	}
-	if err := judge(&s.written, err); err != nil {
+	if err := classify(&s.written, err); err != nil {
 		return lock.Record{}, err
 	}
 	return decode(next.Name, data)

@@ -3,51 +3,88 @@ package simulation
 import (
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
+	"sync"
 	"time"
 
+	"leaderexec/internal/cli"
 	"leaderexec/internal/clock"
 	"leaderexec/lock"
 )
 
-// A process is one run of leaderexec: the real Election, with a model of the
-// driver, the supervisor and the guard around it.
+// A process is one run of leaderexec: the real election, wired by the real
+// command line, and the real term. The two drivers and the guard are models.
 type process struct {
 	*machine
 	id       string
-	elector  lock.Elector
+	names    []string
 	election *lock.Election
-	watches  map[int]*watch
+	term     *term // Nil for an edit.
+	watches  []*watch
 	wakeAt   clock.Instant
+
+	// connected is unset until a handshake has been made, and again after a timeout.
+	connected bool
+	// wrote holds the Leases on which a write has worked, after which a refusal is not incurable.
+	wrote []bool
 
 	dead        bool
 	pausedUntil time.Duration
 	backlog     []func(lock.Now)
 
-	job *job
-	// length is how long a job runs if left alone, and how it then ends.
-	length  func() (time.Duration, lock.Result)
-	started func(*process)
-	ended   func(lock.Result)
-	exited  func(why error)
+	account
+	exited func(why error)
 }
 
-// A job ignores its stop signal for as long as it may.
-type job struct {
-	leases         []string
-	killAt         clock.Instant
-	stopping, gone bool
+type wiring func(identity string, started time.Time) lock.Config
+
+// wirings saves parsing the same flags a million times.
+var wirings sync.Map
+
+func (w *world) wire(flags string) wiring {
+	line := "--lease-duration=" + w.timing.Lease.String() + " " + flags
+	if w.timing != lock.TimingFor(w.timing.Lease) {
+		line += " --retry-period=" + w.timing.Retry.String()
+	}
+	if known, ok := wirings.Load(line); ok {
+		return known.(wiring)
+	}
+	parsed, err := cli.ElectionFor(strings.Fields(line)...)
+	if err != nil {
+		panic(fmt.Sprintf("%s: %v", line, err))
+	}
+	wirings.Store(line, wiring(parsed))
+	return parsed
 }
 
-func (m *machine) newProcess(identity string, elector lock.Elector, policies ...lock.Policy) *process {
-	m.posted++
-	p := &process{machine: m, id: fmt.Sprintf("%s#%d", identity, m.posted), elector: elector, watches: map[int]*watch{}}
-	p.election = lock.NewElection(lock.Config{
-		ID: p.id, Identity: identity, Elector: elector, Timing: m.timing, Policies: policies, Seed: m.random.Uint64(),
-	}, m.clocks())
-	p.exited = func(error) {}
-	m.after(0, func() { p.deliver(func(lock.Now) {}) })
+// candidate starts one with the given flags. The policies come first, as a rejoining one's do.
+func (m *machine) candidate(identity, flags string, first ...lock.Policy) *process {
+	config := m.wire(flags)(identity, m.clocks().Wall)
+	config.Policies = append(first, config.Policies...)
+	p := m.start(config)
+	p.term = newTerm(p)
 	return p
 }
+
+// edit starts a process that makes one.
+func (m *machine) edit(who, lease string, edit *lock.Edit) *process {
+	return m.start(lock.Config{Identity: who, Elector: lock.All(lease), Timing: m.timing, Edit: edit})
+}
+
+func (m *machine) start(config lock.Config) *process {
+	m.posted++
+	config.ID, config.Seed = config.Identity+"#"+strconv.Itoa(m.posted), m.random.Uint64()
+	names := config.Elector.Names()
+	p := &process{
+		machine: m, id: config.ID, names: names, election: lock.NewElection(config, m.clocks()),
+		watches: make([]*watch, len(names)), wrote: make([]bool, len(names)), account: m.newAccount(len(names)), exited: func(error) {},
+	}
+	m.after(0, p.wake)
+	return p
+}
+
+func (p *process) wake() { p.deliver(nil) }
 
 // deliver hands the supervisor an event, as soon as it is not frozen.
 func (p *process) deliver(event func(lock.Now)) {
@@ -58,164 +95,115 @@ func (p *process) deliver(event func(lock.Now)) {
 		p.backlog = append(p.backlog, event)
 		return
 	}
-	event(p.clocks())
-	requests, wakeAt := p.election.Advance(p.clocks())
-	for _, request := range requests {
-		p.send(request)
+	now := p.clocks()
+	if event != nil {
+		event(now)
 	}
-	if wakeAt != clock.Never && (wakeAt < p.wakeAt || p.wakeAt <= p.clocks().Mono) {
-		p.wakeAt = wakeAt
-		p.after(p.until(wakeAt), func() {
-			if p.wakeAt == wakeAt {
+	for again := true; again && !p.dead; {
+		requests, wakeAt := p.election.Advance(now)
+		for _, request := range requests {
+			p.send(request)
+		}
+		status, termWakeAt := p.election.Status(), clock.Never
+		if again = false; p.term != nil {
+			again, termWakeAt = p.term.drive(now, status)
+		}
+		if status.Phase == lock.Done && (p.term == nil || p.term.over()) {
+			p.exit(status.Err)
+		}
+		p.wakeBy(min(wakeAt, termWakeAt), now.Mono)
+	}
+}
+
+func (p *process) wakeBy(at, now clock.Instant) {
+	if at != clock.Never && (at < p.wakeAt || p.wakeAt <= now) {
+		p.wakeAt = at
+		p.after(p.until(at), func() {
+			if p.wakeAt == at {
 				p.wakeAt = 0
-				p.deliver(func(lock.Now) {})
+				p.wake()
 			}
 		})
 	}
-	p.supervise(p.election.Status())
 }
 
 func (p *process) send(request lock.Request) {
-	name, answered := request.Record.Name, false
+	p.checkRequest(request)
+	answered := false
 	answer := func(record lock.Record, err error) {
 		if !answered {
 			answered = true
-			p.deliver(func(now lock.Now) { p.election.Answer(now, request, record, err) })
+			p.deliver(func(now lock.Now) { p.saw(record); p.election.Answer(now, request, record, err) })
 		}
 	}
-	switch request.Op {
-	case lock.Read, lock.Write:
-		p.call(func() (lock.Record, error) {
-			if request.Op == lock.Read {
-				return p.get(name), nil
-			}
-			return p.swap(request.Record)
-		}, answer)
-		p.after(p.until(p.clocks().Mono.Add(request.Timeout)), func() { answer(lock.Record{}, errors.New("timeout")) })
-	case lock.Watch, lock.Unwatch:
-		if old := p.watches[request.Seat]; old != nil {
-			old.closed = true
-		}
-		if request.Op == lock.Unwatch {
-			return
-		}
-		if p.polling {
-			p.after(time.Millisecond, func() { answer(lock.Record{}, lock.IncurableError{Err: lock.ErrDenied}) })
-			return
-		}
-		w := &watch{machine: p.machine, name: name, report: func(record lock.Record) {
-			p.deliver(func(now lock.Now) { p.election.Report(now, request, record) })
-		}}
-		p.watches[request.Seat], p.world.watches = w, append(p.world.watches, w)
-		if record := p.get(name); record.Exists() {
-			w.send(record)
-		}
-		if p.stormy() && p.chance(0.3) {
-			p.after(p.upTo(3*p.timing.Lease), func() { w.closed = true; answer(lock.Record{}, errServer) })
-		}
+	if request.Op == lock.Watch || request.Op == lock.Unwatch {
+		p.watch(request, answer)
+		return
 	}
-}
-
-func (p *process) supervise(status lock.Status) {
-	switch {
-	case status.Phase == lock.Done:
-		p.die()
-		p.exited(status.Err)
-	case status.Phase != lock.Leading && status.Phase != lock.Lost:
-	case p.job == nil && status.Phase == lock.Leading:
-		p.startJob(status)
-	case p.job != nil && !p.job.gone:
-		p.extend(status.KillAt)
-		if status.Phase == lock.Lost {
-			p.stop(p.timing.Lease, true)
-		} else if status.Yield.Reason != "" {
-			p.stop(p.upTo(p.timing.Lease), false)
-		}
+	call := func() {
+		p.call(func() (lock.Record, error) { return p.serve(request) }, answer)
 	}
-}
-
-func (p *process) startJob(status lock.Status) {
-	p.job = &job{}
-	for _, lease := range status.Held.Leases {
-		p.job.leases = append(p.job.leases, lease.Name)
-	}
-	p.jobStarted(p.id, p.job.leases, status.Held.Token)
-	p.extend(status.KillAt)
-	if p.started != nil {
-		p.started(p)
-	}
-	if length, result := p.length(); length > 0 {
-		p.after(length, func() {
-			if !p.job.stopping {
-				p.endJob(lock.Outcome{Result: result, Faulty: result == lock.Failed, Exit: map[lock.Result]int{lock.Failed: 1}[result]})
+	if p.connected || p.roundTrip == 0 {
+		call()
+	} else {
+		p.after(2*p.roundTrip, func() { // TCP, then TLS.
+			if !answered {
+				p.connected = true
+				call()
 			}
 		})
 	}
+	p.after(p.until(p.mono().Add(request.Timeout)), func() {
+		p.connected = p.connected && answered
+		answer(lock.Record{}, errTimeout)
+	})
 }
 
-// extend is the guard, which kills on time whatever state the supervisor is in.
-func (p *process) extend(killAt clock.Instant) {
-	if killAt == p.job.killAt {
+func (p *process) serve(request lock.Request) (lock.Record, error) {
+	if request.Op == lock.Read {
+		return p.get(request.Record.Name), nil
+	}
+	if p.now >= p.refusedUntil {
+		p.wrote[request.Seat] = true
+		return p.write(request.Record)
+	}
+	if p.refusesLate {
+		_, _ = p.write(request.Record)
+	}
+	if p.wrote[request.Seat] {
+		return lock.Record{}, lock.Refused(lock.ErrDenied)
+	}
+	return lock.Record{}, lock.IncurableError{Err: lock.Refused(lock.ErrDenied)}
+}
+
+func (p *process) watch(request lock.Request, end func(lock.Record, error)) {
+	if old := p.watches[request.Seat]; old != nil {
+		old.closed = true
+	}
+	if request.Op == lock.Unwatch {
 		return
 	}
-	p.job.killAt = killAt
-	p.after(p.until(killAt), func() {
-		if p.job.killAt == killAt {
-			p.endJob(lock.Outcome{Result: lock.Interrupted, Exit: lock.ExitInterrupted, Faulty: true})
-		}
-	})
-}
-
-func (p *process) stop(drain time.Duration, faulty bool) {
-	if !p.job.stopping {
-		p.job.stopping = true
-		p.after(drain, func() { p.endJob(lock.Outcome{Result: lock.Interrupted, Exit: lock.ExitInterrupted, Faulty: faulty}) })
-	}
-}
-
-func (p *process) killJob(result lock.Result) bool {
-	if p.job == nil || p.job.gone {
-		return false
-	}
-	p.job.gone = true
-	p.jobEnded(p.id, p.job.leases)
-	if p.ended != nil {
-		p.ended(result)
-	}
-	return true
-}
-
-func (p *process) endJob(outcome lock.Outcome) {
-	if !p.killJob(outcome.Result) {
+	if p.polling {
+		p.after(time.Millisecond+p.roundTrip, func() { end(lock.Record{}, lock.IncurableError{Err: lock.ErrDenied}) })
 		return
 	}
-	// Sometimes a hook runs, with the outcome written ahead of the release.
-	hook := time.Duration(0)
-	if p.chance(0.3) {
-		hook = p.upTo(p.timing.Retry * 2)
-		p.deliver(func(lock.Now) { p.election.Conclude(outcome) })
+	w := &watch{machine: p.machine, name: request.Record.Name, busyTo: p.now + p.roundTrip, report: func(record lock.Record) {
+		p.deliver(func(now lock.Now) { p.saw(record); p.election.Report(now, request, record) })
+	}}
+	p.watches[request.Seat], p.server.watches = w, append(p.server.watches, w)
+	if record := p.get(w.name); record.Exists() {
+		w.send(record)
 	}
-	p.after(hook+p.upTo(2*time.Millisecond), func() {
-		p.deliver(func(now lock.Now) { p.election.Conclude(outcome); p.election.Leave(now) })
-	})
-}
-
-// terminate is SIGTERM.
-func (p *process) terminate() {
-	p.deliver(func(now lock.Now) {
-		if p.job == nil {
-			p.election.Leave(now)
-		} else {
-			p.stop(p.upTo(p.timing.Lease), false)
-		}
-	})
+	if p.stormy() && p.chance(0.3) {
+		p.after(p.upTo(3*p.timing.Lease), func() { w.closed = true; end(lock.Record{}, errServer) })
+	}
 }
 
 func (p *process) freeze(d time.Duration) {
 	if p.now < p.pausedUntil {
 		return
 	}
-	p.pausedUntil = p.now + d
+	p.pausedUntil, p.frozenFor = p.now+d, p.frozenFor+d
 	p.after(d, func() {
 		// Timers and replies race when a process wakes.
 		p.random.Shuffle(len(p.backlog), func(i, j int) { p.backlog[i], p.backlog[j] = p.backlog[j], p.backlog[i] })
@@ -235,20 +223,22 @@ func (p *process) crash(guardSurvives bool) {
 		return
 	}
 	p.die()
-	p.killJob(lock.Interrupted)
-	if guardSurvives {
-		for _, name := range p.elector.Names() {
-			p.newProcess("releaser", lock.All(name), lock.ReleaseFor(p.id))
-		}
-	}
+	p.term.guard.orphan(guardSurvives)
 	p.exited(errCrashed)
+}
+
+func (p *process) exit(why error) {
+	p.log("%s exits: %v", p.id, why)
+	p.die()
+	p.checkExit(why)
+	p.exited(why)
 }
 
 func (p *process) die() {
 	p.dead = true
 	for _, w := range p.watches {
-		w.closed = true
+		if w != nil {
+			w.closed = true
+		}
 	}
 }
-
-func (p *process) leading() bool { return p.job != nil && !p.job.gone && !p.job.stopping }

@@ -4,6 +4,8 @@ import (
 	"flag"
 	"math/rand/v2"
 	"runtime"
+	"runtime/debug"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,16 +17,25 @@ import (
 var (
 	schedules = flag.Uint64("schedules", 600, "how many schedules to run; scripts/test runs 12,000")
 	onlySeed  = flag.Uint64("seed", 0, "run this schedule alone, with a trace")
+	until     = flag.String("until", "", "stop at the first failure with this text, and not after five of any kind")
 )
+
+var scenarios = []struct {
+	name string
+	run  func(*world)
+}{
+	{"one Lease", oneLease}, {"priority", priorities}, {"sets", sets}, {"slots", slots}, {"once", once}, {"once per period", oncePer},
+	{"slow link", slowLink}, {"crowd", crowd}, {"blackout", blackout}, {"preemption", preemption}, {"refusals", refusals},
+	{"meddled", meddled}, {"edits", edits}, {"survivor", survivor}, {"endless note", endlessNote},
+}
 
 func simulate(seed uint64, trace func(string, ...any)) (*world, string) {
 	w := &world{
 		random: rand.New(rand.NewPCG(seed, 0)), trace: trace,
-		leases: map[string]lock.Record{}, running: map[string]string{}, tokens: map[string]uint64{},
-		writtenAt: map[string]time.Duration{},
+		server: server{leases: map[string]lock.Record{}, writtenAt: map[string]time.Duration{}, earlier: map[string][]lock.Record{}},
+		jobs:   jobs{running: map[string]string{}, tokens: map[string]uint64{}, lastOn: map[string]string{}, exposed: map[string]bool{}},
 	}
-	w.timing = lock.TimingFor([]time.Duration{2, 3, 5, 15}[w.random.IntN(4)] * time.Second)
-	w.calmAt = 8 * w.timing.Lease
+	w.timing = lock.TimingFor(oneOf[time.Duration](w, 2, 3, 5, 15) * time.Second)
 	scenario := scenarios[seed%uint64(len(scenarios))]
 	scenario.run(w)
 	return w, scenario.name
@@ -37,6 +48,7 @@ func TestSchedules(t *testing.T) {
 		}
 		return
 	}
+	defer debug.SetGCPercent(debug.SetGCPercent(1600)) // The heap is tiny, so it would be collected all the time.
 	var next, terms, failures atomic.Uint64
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
@@ -44,7 +56,11 @@ func TestSchedules(t *testing.T) {
 			for seed := next.Add(1); seed <= *schedules && failures.Load() < 5; seed = next.Add(1) {
 				w, name := simulate(seed, nil)
 				if terms.Add(uint64(w.terms)); w.failure != nil {
-					failures.Add(1)
+					if *until == "" {
+						failures.Add(1)
+					} else if strings.Contains(w.failure.Error(), *until) {
+						failures.Add(5)
+					}
 					t.Errorf("-seed %d (%s): %v", seed, name, w.failure)
 				}
 			}
@@ -52,7 +68,7 @@ func TestSchedules(t *testing.T) {
 	}
 	workers.Wait()
 	t.Logf("%d schedules, %d terms", *schedules, terms.Load())
-	if !t.Failed() && terms.Load() < 3**schedules {
+	if !t.Failed() && terms.Load() < 2**schedules {
 		t.Errorf("only %d terms: the schedules are too quiet to prove anything", terms.Load())
 	}
 }

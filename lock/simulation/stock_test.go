@@ -21,6 +21,12 @@ type stock struct {
 
 const stockIdentity = "stock"
 
+func (w *world) addStock(name string) *stock {
+	s := &stock{machine: w.newMachine(time.Hour), name: name, retired: w.chance(0.5)}
+	s.poll()
+	return s
+}
+
 func (s *stock) poll() {
 	if s.retired {
 		return
@@ -58,7 +64,7 @@ func (s *stock) consider(record lock.Record) {
 		}
 		if !s.leading {
 			s.leading = true
-			s.jobStarted(stockIdentity, []string{s.name}, max(stored.Version, s.tokens[s.name]+1))
+			s.jobStarted(stockIdentity, s.name, max(stored.Version, s.tokens[s.name]+1))
 		}
 		s.renewals++
 		renewal := s.renewals
@@ -73,7 +79,7 @@ func (s *stock) consider(record lock.Record) {
 func (s *stock) stopJob() {
 	if s.leading {
 		s.leading = false
-		s.jobEnded(stockIdentity, []string{s.name})
+		s.jobEnded(stockIdentity, s.name)
 	}
 }
 

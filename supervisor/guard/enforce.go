@@ -145,6 +145,8 @@ func (k *keeper) reap() {
 			break
 		}
 		switch {
+		case pid != k.command && !status.Stopped():
+			k.lastOrphan = status
 		case pid != k.command:
 		case status.Stopped():
 			k.terminal.resume(pid, status.StopSignal())
@@ -156,7 +158,7 @@ func (k *keeper) reap() {
 		k.occupied, k.stopping, k.graceEnds, k.killing, k.refusal = false, false, clock.Never, killing{}, nil
 		k.tree.forget()
 		k.renewer.end()
-		k.report(message{kind: reportEmpty})
+		k.report(message{kind: reportEmpty, a: int64(k.lastOrphan)})
 	}
 }
 
@@ -169,7 +171,7 @@ func (k *keeper) exited(status syscall.WaitStatus) {
 	if k.stopping {
 		report.b = 1
 	}
-	k.command = 0
+	k.command, k.lastOrphan = 0, 0
 	k.terminal.giveBack(k.callers)
 	k.terminal = nil
 	k.report(report)

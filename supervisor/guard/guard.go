@@ -43,7 +43,8 @@ type Options struct {
 // An Event is news of the commands.
 type Event struct {
 	Kind EventKind
-	// Status is an Exited command's, as a shell would report it.
+	// Status is an Exited command's, as a shell would report it. For Empty, it is
+	// that of the last process to end after the command.
 	Status int
 	// Asked is set if an Exited command was being stopped or killed.
 	Asked bool
@@ -286,6 +287,13 @@ func (g *Guard) read() {
 	}
 }
 
+func shellStatus(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return signals.ExitStatus(status.Signal())
+	}
+	return status.ExitStatus()
+}
+
 func (g *Guard) hear(report message) Event {
 	switch report.kind {
 	case reportStarted:
@@ -299,17 +307,14 @@ func (g *Guard) hear(report message) Event {
 		return Event{Kind: Refused, Err: syscall.Errno(report.a)}
 	case reportExited:
 		status := syscall.WaitStatus(report.a)
-		if !status.Signaled() {
-			return Event{Kind: Exited, Status: status.ExitStatus(), Asked: report.b == 1}
-		}
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		// The watchdog may have killed it before the guard had read the order.
-		ours := status.Signal() == syscall.SIGKILL && clock.Now() >= min(g.killAt, g.graceEnds)
-		return Event{Kind: Exited, Status: signals.ExitStatus(status.Signal()), Asked: report.b == 1 || ours, Signalled: true}
+		ours := status.Signaled() && status.Signal() == syscall.SIGKILL && clock.Now() >= min(g.killAt, g.graceEnds)
+		return Event{Kind: Exited, Status: shellStatus(status), Asked: report.b == 1 || ours, Signalled: status.Signaled()}
 	case reportEmpty:
 		g.change(func() { g.commands, g.graceEnds = nil, clock.Never })
-		return Event{Kind: Empty}
+		return Event{Kind: Empty, Status: shellStatus(syscall.WaitStatus(report.a))}
 	case reportLeftovers:
 		return Event{Kind: Leftovers, Processes: report.text}
 	case reportKilling:

@@ -40,8 +40,10 @@ type keeper struct {
 	stopping bool
 	killing  killing
 	// refusal is the first signal that the kernel refused for this tree.
-	refusal  error
-	terminal *terminal
+	refusal error
+	// lastOrphan is the status of the last process that has ended since the command.
+	lastOrphan syscall.WaitStatus
+	terminal   *terminal
 	// told holds the troubles that have been reported, so that each is said once.
 	told map[trouble]bool
 	// orphaned is set once the supervisor is gone.

@@ -40,8 +40,8 @@ const (
 	reportStarted kind = iota + 128 // a: the process ID
 	reportRefused                   // a: an errno, or 0 if the deadline has passed
 	reportOverdue
-	reportExited // a: the wait status; b: 1 if the guard had begun to stop it
-	reportEmpty
+	reportExited    // a: the wait status; b: 1 if the guard had begun to stop it
+	reportEmpty     // a: the wait status of the last process to end after the command
 	reportLeftovers // text: their names
 	reportKilling   // text: their names
 	reportSurvivors // text: why; a: 1 if they cannot be signalled

@@ -55,6 +55,12 @@ func newBench(stage *rig.Stage) *bench {
 			return []string{"lock", "-http-addr", address, "-shell=false", lock}
 		}},
 	}
+	if *lastRelease {
+		old := onKube("last release", "--lease", "--")
+		old.program = filepath.Join(b.Dir, "released", "leaderexec")
+		rig.Must(0, rig.BuildLastRelease(old.program))
+		b.contenders = append(b.contenders, old)
+	}
 	b.servers = rig.Descendants()
 	for _, c := range b.contenders {
 		b.await(c.name+" works", func() bool { return b.newLock(c).command("true").Run() == nil })

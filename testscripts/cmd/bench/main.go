@@ -13,9 +13,10 @@ import (
 )
 
 var (
-	only   = flag.String("only", "", "the measures to take, with commas; default: all")
-	rounds = flag.Int("rounds", 31, "handovers for each contender; uncontended runs are five times as many")
-	chart  = flag.String("chart", "", "write an SVG chart to this file")
+	only        = flag.String("only", "", "the measures to take, with commas; default: all")
+	rounds      = flag.Int("rounds", 31, "handovers for each contender; uncontended runs are five times as many")
+	chart       = flag.String("chart", "", "write an SVG chart to this file")
+	lastRelease = flag.Bool("last-release", false, "add the last release to handover, uncontended and footprint")
 )
 
 var measures = []struct {

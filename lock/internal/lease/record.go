@@ -1,4 +1,4 @@
-package lock
+package lease
 
 import (
 	"maps"
@@ -58,8 +58,8 @@ func (s Stamp) Time() time.Time {
 // Exists reports whether the Store has this Lease.
 func (r Record) Exists() bool { return r.Version != 0 }
 
-// edit returns a copy whose Notes may be changed.
-func (r Record) edit() Record {
+// Editable returns a copy of r whose Notes may be changed.
+func Editable(r Record) Record {
 	notes := make(Notes, len(r.Notes)+1)
 	maps.Copy(notes, r.Notes)
 	r.Notes = notes
@@ -70,10 +70,11 @@ func (r Record) edit() Record {
 // free, and fallback for a holder that states no duration.
 func (r Record) Tenure(fallback time.Duration) time.Duration {
 	term, _ := r.Term()
-	return r.tenure(term, fallback)
+	return Tenure(r, term, fallback)
 }
 
-func (r Record) tenure(term Term, fallback time.Duration) time.Duration {
+// Tenure is [Record.Tenure] for a note that has been read already.
+func Tenure(r Record, term TermNote, fallback time.Duration) time.Duration {
 	var tenure time.Duration
 	if r.Spec.Holder != "" {
 		if tenure = r.Spec.Duration(); tenure <= 0 {
@@ -81,7 +82,7 @@ func (r Record) tenure(term Term, fallback time.Duration) time.Duration {
 		}
 	}
 	// A spec edited by hand does not stop the job that its last holder runs.
-	if term.open() && term.Transitions == r.Spec.Transitions {
+	if term.Open() && term.Transitions == r.Spec.Transitions {
 		tenure = max(tenure, time.Duration(term.Seconds)*time.Second)
 	}
 	return tenure
@@ -91,4 +92,23 @@ func (r Record) tenure(term Term, fallback time.Duration) time.Duration {
 // wall time. That is a guess for people and for giving up. It never frees a Lease.
 func (r Record) LooksLive(tenure time.Duration, wall time.Time) bool {
 	return tenure > 0 && wall.Sub(r.Spec.Renewed.Time()).Abs() <= tenure
+}
+
+// Describe says who holds r, since when and why.
+func (r Record) Describe() string {
+	if r.Spec.Holder == "" {
+		return "still in use by its last holder"
+	}
+	text := "held by " + r.Spec.Holder
+	term, current := r.Term()
+	if current && term.Host != "" {
+		text += " (" + term.User + "@" + term.Host + ")"
+	}
+	if r.Spec.Acquired != 0 {
+		text += " since " + r.Spec.Acquired.Time().Format(time.RFC3339)
+	}
+	if current && term.Message != "" {
+		text += ": " + term.Message
+	}
+	return text
 }

@@ -1,4 +1,4 @@
-package lock
+package lease
 
 import (
 	"time"
@@ -35,12 +35,4 @@ func TimingFor(lease time.Duration) Timing {
 // the fifteenth covers clock rates and the kill itself.
 func (t Timing) Kill() time.Duration {
 	return t.Lease - time.Second - t.Lease/15
-}
-
-// holderTimeout leaves room for a second try after a renewal that hangs.
-func (t Timing) holderTimeout() time.Duration { return (t.Renew - t.Retry) / 2 }
-
-// waiterTimeout is no shorter than a slow TLS handshake, nor longer than anyone would wait.
-func (t Timing) waiterTimeout() time.Duration {
-	return min(max(t.holderTimeout(), time.Second), 10*time.Second)
 }

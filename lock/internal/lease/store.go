@@ -1,10 +1,5 @@
-// Package lock elects one holder for a Lease.
-//
-// An [Election] holds the rules. It reads no clock and does no I/O: it is told
-// what happened and answers with requests, so tests can replay any schedule.
-// A [Campaign] drives an Election against a [Store] in real time. A [Policy]
-// may delay, annotate or give up an Election, but never acquires or releases.
-package lock
+// Package lease is the stored format: a Lease, its notes, and the Store that keeps them.
+package lease
 
 import (
 	"context"
@@ -61,7 +56,8 @@ type ThrottledError struct {
 func (e ThrottledError) Error() string { return e.Err.Error() }
 func (e ThrottledError) Unwrap() error { return e.Err }
 
-func incurable(err error) bool {
+// Incurable reports whether err is an [IncurableError].
+func Incurable(err error) bool {
 	_, ok := errors.AsType[IncurableError](err)
 	return ok
 }

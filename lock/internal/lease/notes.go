@@ -1,4 +1,4 @@
-package lock
+package lease
 
 import (
 	"bytes"
@@ -10,12 +10,9 @@ import (
 // NotePrefix starts the name of every annotation of ours.
 const NotePrefix = "leaderexec/"
 
-// noteFormat is the "v" of every note. It grows when keys are added; a note
+// NoteFormat is the "v" of every note. It grows when keys are added; a note
 // whose meaning changes gets a new name, so any "v" can be read.
-const noteFormat = 1
-
-// guardedFormat is the "v" of a term's note that has the key "guarded".
-const guardedFormat = 2
+const NoteFormat = 1
 
 // Notes are a Lease's annotations under NotePrefix, by the rest of their name.
 type Notes map[NoteName]string
@@ -23,17 +20,8 @@ type Notes map[NoteName]string
 // A NoteName names one of the Notes.
 type NoteName string
 
-const (
-	termNote     NoteName = "term"
-	bidNote      NoteName = "bid"
-	yieldNote    NoteName = "yield"
-	failuresNote NoteName = "failures"
-	keysNote     NoteName = "keys"
-	periodsNote  NoteName = "periods"
-)
-
-// readNote returns the zero T for a note that is missing or garbage.
-func readNote[T any](notes Notes, name NoteName) T {
+// ReadNote returns the zero T for a note that is missing or garbage.
+func ReadNote[T any](notes Notes, name NoteName) T {
 	var note T
 	if text, ok := notes[name]; !ok || json.Unmarshal([]byte(text), &note) != nil {
 		return *new(T)
@@ -41,15 +29,16 @@ func readNote[T any](notes Notes, name NoteName) T {
 	return note
 }
 
-func writeNote[T any](notes Notes, name NoteName, note T) {
+// WriteNote replaces a note.
+func WriteNote[T any](notes Notes, name NoteName, note T) {
 	notes[name] = string(encode(note))
 }
 
-// amendNote changes a note in place, keeping the keys that a newer release wrote.
-func amendNote[T any](notes Notes, name NoteName, change func(*T)) {
-	note := readNote[Extensible[T]](notes, name)
+// AmendNote changes a note in place, keeping the keys that a newer release wrote.
+func AmendNote[T any](notes Notes, name NoteName, change func(*T)) {
+	note := ReadNote[Extensible[T]](notes, name)
 	change(&note.Known)
-	writeNote(notes, name, note)
+	WriteNote(notes, name, note)
 }
 
 func encode[T any](value T) []byte {

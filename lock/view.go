@@ -4,7 +4,33 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
+	"leaderexec/lock/internal/election"
 )
+
+// A View is what one candidate knows about one Lease.
+type View struct {
+	Now Now
+	// Name is the Lease's; Candidate is this Election's ID.
+	Name, Candidate string
+	Timing          Timing
+	// Began is when the Election began.
+	Began clock.Instant
+	// Trouble is why requests fail, or nil.
+	Trouble error
+	// Polling is set where watching is not allowed.
+	Polling bool
+	// Jitter lies in [0, 1), and is drawn anew whenever the Lease changes hands.
+	Jitter float64
+	// Crowd is the time over which to spread acquisitions, learnt from lost races.
+	Crowd time.Duration
+	Sight
+}
+
+// Held reports whether someone's job may still be running.
+func (v View) Held() bool { return v.Now.Mono < v.FreeAt() }
+
+// Mine reports whether the holder is this candidate.
+func (v View) Mine() bool { return v.Current && v.Term.BelongsTo(v.Candidate) }
 
 // A Sight is the latest Record that a candidate has seen, and when things changed.
 type Sight struct {
@@ -29,9 +55,6 @@ type Sight struct {
 	ConfirmedAt clock.Instant
 	// Waited is set once the Lease has been seen held.
 	Waited bool
-
-	// newest outlives a deletion, so that a late report cannot bring the Lease back.
-	newest uint64
 }
 
 // FreeAt is when the Lease may be taken, unless it changes.
@@ -48,40 +71,13 @@ func (s Sight) LiveUntil(now Now) clock.Instant {
 	return min(s.FreeAt(), now.Mono.Add(s.Record.Spec.Renewed.Time().Add(s.Tenure).Sub(now.Wall)))
 }
 
-// take makes r the latest Record, and reports whether the Lease changed hands.
-func (s *Sight) take(now clock.Instant, r Record, fallback time.Duration) (handed bool) {
-	old, oldTerm := s.Record, s.Term
-	if !r.Exists() && s.Known {
-		// The holder may have renewed just before the deletion, so its time starts again.
-		if old.Exists() {
-			s.Record.Version, s.Record.UID, s.ChangedAt = 0, "", now
-		}
-		return false
+func viewOf(v election.View) View {
+	return View{
+		Now: v.Now, Name: v.Name, Candidate: v.Candidate, Timing: v.Timing, Began: v.Began,
+		Trouble: v.Trouble, Polling: v.Polling, Jitter: v.Jitter, Crowd: v.Crowd,
+		Sight: Sight{
+			Known: v.Known, Record: v.Record, Term: v.Term, Current: v.Current, Tenure: v.Tenure, ChangedAt: v.ChangedAt,
+			Renewed: v.Renewed, HandedAt: v.HandedAt, BidAt: v.NoteAt(bidNote), ConfirmedAt: v.ConfirmedAt, Waited: v.Waited,
+		},
 	}
-	if r.Notes[termNote] != old.Notes[termNote] {
-		s.Term = readNote[Term](r.Notes, termNote)
-	}
-	changed := !s.Known || !old.Exists() || r.Spec != old.Spec
-	tenure := r.tenure(s.Term, fallback)
-	switch {
-	case changed:
-		s.ChangedAt, s.Renewed, s.Tenure = now, s.Known, tenure
-	case s.Term.Released && s.Term.Nonce == oldTerm.Nonce && tenure == 0:
-		s.Tenure = 0
-	default:
-		// Losing the note does not stop the job that it spoke of.
-		s.Tenure = max(s.Tenure, tenure)
-	}
-	handed = !s.Known || r.Spec.Holder != old.Spec.Holder || r.Spec.Transitions != old.Spec.Transitions ||
-		r.Spec.Acquired != old.Spec.Acquired
-	if handed {
-		s.HandedAt = now
-	}
-	if !s.Known || r.Notes[bidNote] != old.Notes[bidNote] {
-		s.BidAt = now
-	}
-	s.Known, s.Record, s.Current = true, r, s.Term.describes(r.Spec)
-	s.Waited = s.Waited || s.Tenure > 0
-	s.newest = r.Version
-	return handed
 }

@@ -1,0 +1,71 @@
+package lock
+
+import (
+	"slices"
+	"time"
+
+	"leaderexec/lock/internal/lease"
+)
+
+const failuresNote NoteName = "failures"
+
+const (
+	// MaxPenalty is where the pause after repeated failures stops doubling. A
+	// priority that goes this long past its pause without failing starts afresh.
+	MaxPenalty = 10 * time.Minute
+	// rememberedFailures bounds the note.
+	rememberedFailures = 8
+)
+
+// failureMemory counts a faulty term against its priority.
+type failureMemory struct{ defaults }
+
+func (failureMemory) closing(c lease.Closing, notes Notes) {
+	if c.Term.Priority != "" && c.Outcome.Faulty {
+		noteFailure(notes, c.Term.Priority, time.Duration(c.Term.Seconds)*time.Second, c.At)
+	}
+}
+
+type failures struct {
+	Format int                   `json:"v"`
+	List   []Extensible[failure] `json:"priorities"`
+}
+
+// A failure keeps one priority from preempting for a while.
+type failure struct {
+	Priority string `json:"priority"`
+	Seconds  int64  `json:"pause"`
+	Until    int64  `json:"until"` // Unix seconds.
+}
+
+func (f failure) pause() time.Duration {
+	return time.Duration(min(max(f.Seconds, 0), int64(MaxPenalty/time.Second))) * time.Second
+}
+
+func findFailure(note failures, priority Priority) (failure, bool) {
+	for _, f := range note.List {
+		if storedPriority(f.Known.Priority).Compare(priority) == 0 {
+			return f.Known, true
+		}
+	}
+	return failure{}, false
+}
+
+func noteFailure(notes Notes, priority string, least time.Duration, wall time.Time) {
+	failed := storedPriority(priority)
+	lease.AmendNote(notes, failuresNote, func(note *failures) {
+		note.Format = max(note.Format, lease.NoteFormat)
+		note.List = slices.DeleteFunc(note.List, func(f Extensible[failure]) bool {
+			return wall.Sub(time.Unix(f.Known.Until, 0)) > MaxPenalty
+		})
+		last, _ := findFailure(*note, failed)
+		pause := min(max(2*last.pause(), least), MaxPenalty)
+		note.List = slices.DeleteFunc(note.List, func(f Extensible[failure]) bool {
+			return storedPriority(f.Known.Priority).Compare(failed) == 0
+		})
+		note.List = append(note.List, Extensible[failure]{Known: failure{
+			Priority: priority, Seconds: int64(pause / time.Second), Until: wall.Add(pause).Unix() + 1,
+		}})
+		note.List = note.List[max(len(note.List)-rememberedFailures, 0):]
+	})
+}

@@ -1,0 +1,207 @@
+// Package campaign drives an election against a Store, in real time.
+package campaign
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock/internal/election"
+	"leaderexec/lock/internal/lease"
+)
+
+// A Listener hears what a Campaign sees. It is called on the way to renewals,
+// so it must not block.
+type Listener interface {
+	// Advanced is called after each step of the Election.
+	Advanced()
+	// Saw is called when a Lease's spec is not what it was.
+	Saw(election.View)
+	Renewed(took time.Duration, err error)
+	Failed(err error)
+	Polling(err error)
+}
+
+// A Campaign runs an Election against a Store.
+type Campaign struct {
+	store    lease.Store
+	listener Listener
+	election *election.Election
+	present  func() lease.Now
+	inbox    chan func(lease.Now)
+	finished chan struct{}
+	calls    []calls
+	// stall is the last one that the Listener was told of.
+	stall error
+}
+
+// calls ends the calls that are under way for one Lease.
+type calls struct {
+	request, watch func()
+	announced      clock.Instant
+}
+
+// New prepares a Campaign for so many Leases, which tells the time with present.
+func New(store lease.Store, rules *election.Election, leases int, listener Listener, present func() lease.Now) *Campaign {
+	c := &Campaign{
+		store: store, listener: listener, election: rules, present: present,
+		inbox: make(chan func(lease.Now), 16), finished: make(chan struct{}),
+	}
+	for range leases {
+		c.calls = append(c.calls, calls{request: func() {}, watch: func() {}})
+	}
+	return c
+}
+
+// Conclude is [election.Election.Conclude].
+func (c *Campaign) Conclude(outcome lease.Outcome) {
+	c.post(func(lease.Now) { c.election.Conclude(outcome) })
+}
+
+// Leave is [election.Election.Leave], with the Outcome if none was set.
+func (c *Campaign) Leave(outcome lease.Outcome) {
+	c.post(func(now lease.Now) {
+		c.election.Conclude(outcome)
+		c.election.Leave(now)
+	})
+}
+
+func (c *Campaign) post(event func(lease.Now)) {
+	select {
+	case c.inbox <- event:
+	case <-c.finished:
+	}
+}
+
+// Run returns when the Election is Done.
+func (c *Campaign) Run() {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer close(c.finished)
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		now := c.present()
+		requests, wakeAt := c.election.Advance(now)
+		for _, req := range requests {
+			c.start(ctx, req)
+		}
+		c.announce()
+		if c.election.Status().Phase == election.Done {
+			return
+		}
+		timer.Reset(wakeAt.Sub(now.Mono))
+		select {
+		case event := <-c.inbox:
+			event(c.present())
+		case <-timer.C:
+		}
+		// Act on the latest news only: a Lease that was free two events ago is not worth a write.
+		for range len(c.inbox) {
+			(<-c.inbox)(c.present())
+		}
+	}
+}
+
+func (c *Campaign) announce() {
+	for i := range c.calls {
+		if v := c.election.View(i); v.Known && v.ChangedAt != c.calls[i].announced {
+			c.calls[i].announced = v.ChangedAt
+			c.listener.Saw(v)
+		}
+	}
+	if trouble := c.election.Status().Trouble; errors.Is(trouble, election.ErrStalled) && !errors.Is(trouble, c.stall) {
+		c.stall = trouble
+		c.listener.Failed(trouble)
+	}
+	c.listener.Advanced()
+}
+
+func (c *Campaign) start(ctx context.Context, req election.Request) {
+	calls := &c.calls[req.Seat]
+	switch req.Op {
+	case election.Read, election.Write:
+		calls.request()
+		calls.request = c.call(ctx, req)
+	case election.Watch:
+		calls.watch()
+		calls.watch = c.watch(ctx, req)
+	case election.Unwatch:
+		calls.watch()
+	}
+}
+
+// explanationTime is how long a Store gets to say why a request has timed out.
+const explanationTime = 20 * time.Millisecond
+
+// call makes one request. It is answered at its timeout even if the Store
+// ignores the context, as it does while a disk hangs.
+func (c *Campaign) call(ctx context.Context, req election.Request) (abandon func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	var first sync.Once
+	answer := func(r lease.Record, err error) {
+		first.Do(func() { c.post(func(now lease.Now) { c.answer(now, req, r, err) }) })
+	}
+	silence := func() error {
+		return fmt.Errorf("no answer about Lease %q within %v", req.Record.Name, req.Timeout.Round(time.Millisecond))
+	}
+	timeout := time.AfterFunc(req.Timeout, func() {
+		cancel(context.DeadlineExceeded)
+		time.AfterFunc(explanationTime, func() { answer(lease.Record{}, silence()) })
+	})
+	go func() {
+		defer cancel(nil)
+		defer timeout.Stop()
+		r, err := c.send(ctx, req)
+		if err != nil && ctx.Err() != nil && !errors.Is(err, lease.ErrRefused) {
+			err = silence()
+		}
+		answer(r, err)
+	}()
+	return func() {
+		if timeout.Stop() {
+			cancel(context.DeadlineExceeded)
+		}
+	}
+}
+
+func (c *Campaign) send(ctx context.Context, req election.Request) (lease.Record, error) {
+	if req.Op == election.Read {
+		return c.store.Get(ctx, req.Record.Name)
+	}
+	return c.store.Swap(ctx, req.Record)
+}
+
+func (c *Campaign) answer(now lease.Now, req election.Request, r lease.Record, err error) {
+	if !c.election.Answer(now, req, r, err) || errors.Is(err, lease.ErrConflict) {
+		return
+	}
+	if sentAt, renewal := election.RenewalSentAt(req); renewal {
+		c.listener.Renewed(now.Mono.Sub(sentAt), err)
+	}
+	if err != nil && c.election.Status().Phase < election.Leaving {
+		c.listener.Failed(err)
+	}
+}
+
+func (c *Campaign) watch(ctx context.Context, req election.Request) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		err := c.store.Watch(ctx, req.Record.Name, func(r lease.Record) {
+			c.post(func(now lease.Now) { c.election.Report(now, req, r) })
+		})
+		if ctx.Err() != nil {
+			return
+		}
+		c.post(func(now lease.Now) {
+			if c.election.Answer(now, req, lease.Record{}, err) && lease.Incurable(err) {
+				c.listener.Polling(err)
+			}
+		})
+	}()
+	return cancel
+}

@@ -1,0 +1,96 @@
+package election
+
+import (
+	"maps"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock/internal/lease"
+)
+
+// An Observation is the latest Record that a candidate has seen, and when it saw
+// things change, by its own clock. No time that is stored on a Lease ever frees it.
+type Observation struct {
+	// Known is false until the first read.
+	Known bool
+	// Record keeps its content when the Lease is deleted, so that it can be put back.
+	Record lease.Record
+	// Term is the Record's note; Current says that it describes the holder.
+	Term    lease.TermNote
+	Current bool
+	// Tenure is how long after ChangedAt a job may still be running. It is 0 for a free Lease.
+	Tenure time.Duration
+	// ChangedAt is when the spec was first seen as it is now. That is after its writer sent it.
+	ChangedAt clock.Instant
+
+	// The rest is for hooks and pacing.
+
+	// Renewed is set if the spec was seen to change, not merely found.
+	Renewed bool
+	// HandedAt is when the Lease was first seen in its present hands, or in none.
+	HandedAt clock.Instant
+	// ConfirmedAt is when the last answered request was sent.
+	ConfirmedAt clock.Instant
+	// Waited is set once the Lease has been seen held.
+	Waited bool
+
+	firstAt clock.Instant
+	notesAt map[lease.NoteName]clock.Instant
+}
+
+// FreeAt is when the Lease may be taken, unless it changes.
+func (o *Observation) FreeAt() clock.Instant { return o.ChangedAt.Add(o.Tenure) }
+
+// NoteAt is when a note was first seen as it is now, or as missing.
+func (o *Observation) NoteAt(name lease.NoteName) clock.Instant {
+	return max(o.firstAt, o.notesAt[name])
+}
+
+// update makes r the latest Record. A holder that states no duration gets the fallback.
+func (o *Observation) update(now clock.Instant, r lease.Record, fallback time.Duration) {
+	old, oldTerm := o.Record, o.Term
+	if !r.Exists() && o.Known {
+		// The holder may have renewed just before the deletion, so its time starts again.
+		if old.Exists() {
+			o.Record.Version, o.Record.UID, o.ChangedAt = 0, "", now
+		}
+		return
+	}
+	if r.Notes[lease.TermNoteName] != old.Notes[lease.TermNoteName] {
+		o.Term = lease.ReadNote[lease.TermNote](r.Notes, lease.TermNoteName)
+	}
+	// The holder's duration, or that of its term's note if someone has edited the spec.
+	tenure := lease.Tenure(r, o.Term, fallback)
+	switch {
+	case !o.Known || !old.Exists() || r.Spec != old.Spec:
+		o.ChangedAt, o.Renewed, o.Tenure = now, o.Known, tenure
+	case o.Term.Released && o.Term.Nonce == oldTerm.Nonce && tenure == 0:
+		o.Tenure = 0
+	default:
+		// Losing the note does not stop the job that it spoke of.
+		o.Tenure = max(o.Tenure, tenure)
+	}
+	o.timeChanges(now, r)
+	o.Known, o.Record, o.Current = true, r, o.Term.Describes(r.Spec)
+	o.Waited = o.Waited || o.Tenure > 0
+}
+
+func (o *Observation) timeChanges(now clock.Instant, r lease.Record) {
+	if !o.Known {
+		o.firstAt, o.HandedAt, o.notesAt = now, now, map[lease.NoteName]clock.Instant{}
+		return
+	}
+	if old := o.Record.Spec; r.Spec.Holder != old.Holder || r.Spec.Transitions != old.Transitions || r.Spec.Acquired != old.Acquired {
+		o.HandedAt = now
+	}
+	if maps.Equal(r.Notes, o.Record.Notes) {
+		return
+	}
+	for _, notes := range [...]lease.Notes{r.Notes, o.Record.Notes} {
+		for name := range notes {
+			if r.Notes[name] != o.Record.Notes[name] {
+				o.notesAt[name] = now
+			}
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package election
+
+import (
+	"fmt"
+	"slices"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock/internal/lease"
+)
+
+// begin starts the term on the given Leases, all of which are held.
+func (e *Election) begin(leases []*tracker) {
+	holding := Holding{Slot: leases[0].index}
+	for _, t := range leases {
+		holding.Leases = append(holding.Leases, HeldLease{Name: t.name, UID: t.seen.Record.UID})
+		holding.Token = max(holding.Token, t.claim.token)
+		t.pace.TermBegan(e.now.Mono)
+	}
+	e.status.Phase, e.status.Held, e.stall = Leading, holding, stall{}
+}
+
+func (e *Election) inTerm(t *tracker) bool {
+	return slices.ContainsFunc(e.status.Held.Leases, func(l HeldLease) bool { return l.Name == t.name })
+}
+
+// expire comes before any news, so that a deadline once passed stays passed.
+func (e *Election) expire(now lease.Now) {
+	if e.status.Phase == Leading && now.Mono >= e.status.StopAt {
+		e.status.Phase, e.status.Err = Lost, ErrOverdue
+	}
+}
+
+// lead is the Leading and Lost phases.
+func (e *Election) lead() {
+	e.setDeadlines()
+	for _, t := range e.leases {
+		if !e.inTerm(t) {
+			e.stopWatching(t)
+			e.release(t, lease.Outcome{})
+			continue
+		}
+		// A lost term must notice a new holder, to cut the job's grace short. It
+		// renews too, since part of its job may be impossible to kill.
+		e.keepWatching(t)
+		if t.claim != nil && t.claim.state != taken {
+			e.renew(t, e.config.Hooks.Leading(e.View(t.index)))
+		}
+	}
+}
+
+// setDeadlines counts from the oldest of the Leases' last acknowledged writes.
+func (e *Election) setDeadlines() {
+	s := &e.status
+	confirmed, recorded := clock.Never, true
+	for _, t := range e.leases {
+		switch {
+		case !e.inTerm(t):
+		case t.claim != nil && t.claim.state == held:
+			confirmed, recorded = min(confirmed, t.claim.confirmed), recorded && t.seen.Term.Closed
+		case t.claim != nil && t.claim.state == guarded:
+			s.Phase, s.Err = Lost, ErrOverdue // The guard has been stopping the job since its deadline.
+		default:
+			// A rival may be starting this instant, so there is no time for grace.
+			s.Phase, s.Err = Lost, fmt.Errorf("%w of Lease %q", ErrTaken, t.name)
+			s.StopAt, s.KillAt = min(s.StopAt, e.now.Mono), min(s.KillAt, e.now.Mono)
+		}
+	}
+	if s.Phase == Leading {
+		s.StopAt, s.KillAt, s.Recorded = confirmed.Add(e.config.Timing.Renew), confirmed.Add(e.config.Timing.Kill()), recorded
+		e.due(s.StopAt)
+	}
+}
+
+// renew writes once a retry period, or at once if there is something to put back or to note.
+func (e *Election) renew(t *tracker, amend func(lease.Notes)) {
+	urgent := amend != nil || !t.seen.Record.Exists() || t.seen.Term.Nonce == "" || e.outcome != nil && !t.seen.Term.Closed
+	if !e.mayWrite(t) || !urgent && !e.due(t.claim.confirmed.Add(t.timing.Retry)) {
+		return
+	}
+	next := t.claim.next(&t.seen)
+	if amend != nil {
+		amend(next.Notes)
+	}
+	if e.outcome != nil {
+		lease.Close(next.Notes, *e.outcome, e.now.Wall, e.config.Hooks.Closing, nil)
+	}
+	t.claim.send(e.now, &next, t.timing.Lease)
+	e.request(t, Write, renewing, next)
+}

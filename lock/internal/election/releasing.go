@@ -1,0 +1,103 @@
+package election
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock/internal/lease"
+)
+
+// Each of these times grows with the round trip.
+const (
+	// replyPatience is how long a release waits for a request that is under way.
+	// After that it writes against the same version, and one of the two fails.
+	replyPatience = 250 * time.Millisecond
+	// lastTry is what a release gets when the Lease has already expired, as after a freeze.
+	lastTry = time.Second
+	// undoPatience bounds the undoing of an acquisition that started nothing.
+	undoPatience = 3 * time.Second
+	// withdrawPatience bounds taking back a waiter's notes, which only saves others a moment.
+	withdrawPatience = 300 * time.Millisecond
+	// releaseTrips allows for a request under way, a conflict, a read and the write.
+	releaseTrips = 5
+)
+
+// A release is the end of a claim. It is tried until the Lease would expire anyway.
+type release struct{ giveUpAt clock.Instant }
+
+// leave is the Leaving phase.
+func (e *Election) leave() {
+	done := true
+	for _, t := range e.leases {
+		var outcome lease.Outcome
+		if e.inTerm(t) {
+			outcome = *e.outcome
+		}
+		if gaveUp := e.release(t, outcome); gaveUp && e.status.Err == nil {
+			e.status.Err = fmt.Errorf("%w: %w", ErrUnreleased, cmp.Or(t.trouble(), fmt.Errorf("no answer about Lease %q", t.name)))
+		}
+		done = t.claim == nil && e.withdraw(t) && done
+	}
+	if done {
+		e.status.Phase, e.requests, e.wakeAt = Done, nil, clock.Never
+	}
+}
+
+// release works towards the end of a claim that has no job: one outside the term, or any after Leave.
+func (e *Election) release(t *tracker, outcome lease.Outcome) (gaveUp bool) {
+	c := t.claim
+	if c == nil || c.state == taken {
+		t.claim = nil
+		return false
+	}
+	if c.release == nil {
+		c.release = &release{e.now.Mono.Add(t.pace.Patience(min(undoPatience, t.timing.Lease), releaseTrips))}
+		if e.inTerm(t) {
+			c.release.giveUpAt = max(c.confirmed.Add(t.timing.Lease), e.now.Mono.Add(t.pace.Patience(lastTry, releaseTrips)))
+		}
+		t.pace.SendAt = 0
+	}
+	if e.due(c.release.giveUpAt) {
+		t.claim = nil
+		return true
+	}
+	if p := t.pending; p != nil && p.purpose != releasing && e.due(p.sentAt.Add(t.pace.Patience(replyPatience, 2))) {
+		t.pending = nil
+	}
+	idle := t.pending == nil
+	if t.pace.ReadAt = 0; e.mayWrite(t) {
+		next := c.next(&t.seen)
+		e.free(&next, outcome)
+		e.request(t, Write, releasing, next)
+	} else if idle && t.pending != nil {
+		t.pending.purpose = releasing // This read is part of the release: give it its time.
+	}
+	return false
+}
+
+// free turns r into a release. The holder is absent, because Java clients wait
+// out an empty one, and the duration is 1 for those that wait anyway.
+func (e *Election) free(r *lease.Record, outcome lease.Outcome) {
+	lease.Close(r.Notes, outcome, e.now.Wall, e.config.Hooks.Closing, func(t *lease.TermNote) { t.Released = true })
+	r.Spec.Holder, r.Spec.Seconds, r.Spec.Renewed = "", 1, lease.StampOf(e.now.Wall)
+}
+
+// withdraw works towards taking back a waiter's notes, and reports whether that is over.
+func (e *Election) withdraw(t *tracker) (over bool) {
+	if !t.amended || t.trouble() != nil || e.due(e.leftAt.Add(withdrawPatience)) {
+		return true
+	}
+	if t.pending != nil && t.pending.Op == Write {
+		return false
+	}
+	amend := e.config.Hooks.Leaving(e.View(t.index))
+	if amend == nil || !e.mayAmend(t) {
+		return true
+	}
+	if t.pace.ReadAt = 0; e.mayWrite(t) {
+		e.amend(t, amend)
+	}
+	return false
+}

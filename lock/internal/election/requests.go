@@ -1,0 +1,124 @@
+package election
+
+import (
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/internal/pacing"
+)
+
+// An Op is a kind of Request.
+type Op uint8
+
+// The kinds of Request. A Watch replaces the last one for its Lease, and a Read
+// or Write replaces the last one of either kind.
+const (
+	Read Op = iota
+	Write
+	Watch
+	Unwatch
+)
+
+// A Request is work for the driver. It answers each Read and Write by the
+// Timeout, and reports each Watch's Records and its end.
+type Request struct {
+	Op Op
+	// Seat is the Lease's index among the Elector's names.
+	Seat int
+	// Record is what to write. For other requests only its Name is set.
+	Record  lease.Record
+	Timeout time.Duration
+
+	id         int
+	purpose    purpose
+	sentAt     clock.Instant
+	sawVersion uint64
+}
+
+type purpose uint8
+
+const (
+	looking purpose = iota
+	amending
+	acquiring
+	renewing
+	releasing
+)
+
+func (r *Request) is(other Request) bool { return r != nil && r.id == other.id }
+
+// RenewalSentAt reports whether a Request is a renewal, and when it was made.
+func RenewalSentAt(r Request) (clock.Instant, bool) { return r.sentAt, r.purpose == renewing }
+
+func (e *Election) request(t *tracker, op Op, why purpose, r lease.Record) {
+	e.lastID++
+	r.Name = t.name
+	req := Request{
+		Op: op, Seat: t.index, Record: r, Timeout: t.pace.WaiterTimeout(),
+		id: e.lastID, purpose: why, sentAt: e.now.Mono, sawVersion: t.seen.Record.Version,
+	}
+	if e.status.Phase == Leading || e.status.Phase == Lost {
+		req.Timeout = t.pace.HolderTimeout(e.status.StopAt.Sub(e.now.Mono))
+	}
+	switch op {
+	case Read, Write:
+		t.pending = &req
+	case Watch:
+		t.watch, t.stream = &req, opening
+	case Unwatch:
+		t.watch = nil
+	}
+	e.requests = append(e.requests, req)
+}
+
+// mayWrite reports whether t is ready for a write. If it is behind, it reads first.
+func (e *Election) mayWrite(t *tracker) bool {
+	if t.pending != nil || !e.due(t.pace.SendAt) {
+		return false
+	}
+	if t.knowledge != upToDate && e.due(t.pace.ReadAt) {
+		e.request(t, Read, looking, lease.Record{})
+	}
+	return t.knowledge == upToDate
+}
+
+func (e *Election) keepWatching(t *tracker) {
+	if t.watch != nil && t.stream == lagging || t.watch == nil && e.due(t.pace.WatchAt) {
+		e.request(t, Watch, looking, lease.Record{})
+	}
+}
+
+func (e *Election) stopWatching(t *tracker) {
+	if t.watch != nil {
+		e.request(t, Unwatch, looking, lease.Record{})
+	}
+}
+
+// readIfSilent reads a Lease of which there has been no news for too long.
+func (e *Election) readIfSilent(t *tracker, eager bool) {
+	silence := t.pace.Silence(t.watch != nil && !t.pace.Polling, eager, t.seen.Tenure)
+	if e.due(max(t.seenAt, t.seen.ConfirmedAt).Add(silence)) {
+		e.request(t, Read, looking, lease.Record{})
+	}
+}
+
+func (e *Election) hasHolder(t *tracker) bool {
+	return t.seen.Record.Spec.Holder != "" && e.now.Mono < t.seen.FreeAt()
+}
+
+// mayAmend keeps a waiter's notes out of the way of a holder's renewals.
+func (e *Election) mayAmend(t *tracker) bool {
+	return t.seen.Record.Exists() && (!e.hasHolder(t) || t.pace.MayDisturb(pacing.Renewal{
+		Record: t.seen.Record, Tenure: t.seen.Tenure, Seen: e.now.Mono.Sub(t.seen.ChangedAt), Watched: t.watchedChange, Changed: t.seen.Renewed,
+	}, e.now.Wall, e.status.Phase == Leaving))
+}
+
+func (e *Election) amend(t *tracker, amend func(lease.Notes)) {
+	next := withNotes(t, amend)
+	if e.hasHolder(t) {
+		pacing.MarkDisturbed(next)
+	}
+	t.amended = true
+	e.request(t, Write, amending, next)
+}

@@ -1,0 +1,187 @@
+package election
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/internal/pacing"
+)
+
+// A tracker is a candidate's dealings with one Lease. It sorts out replies and
+// reports, so that the Observation and the claim never go back to older news.
+type tracker struct {
+	index  int
+	name   string
+	timing lease.Timing
+	seen   Observation
+	claim  *claim // Nil unless the Lease may be ours.
+	pace   pacing.Pace
+
+	knowledge knowledge
+	// newest outlives a deletion, so that a late report cannot bring the Lease back.
+	newest uint64
+	seenAt clock.Instant
+	// pending is the read or write under way, and watch is the watch. Either may be nil.
+	pending, watch    *Request
+	stream            stream
+	readErr, writeErr error
+	// watchedChange is set if a watch brought the last change of the spec as it happened.
+	watchedChange bool
+	// amended is set once this candidate has sent notes as a waiter.
+	amended bool
+}
+
+// knowledge says whether a write has a chance.
+type knowledge uint8
+
+const (
+	unread knowledge = iota
+	// behind: the Lease may have changed unseen, so it is read before any write.
+	behind
+	upToDate
+)
+
+// stream is the state of a watch.
+type stream uint8
+
+const (
+	// opening: its first report will be the present state, not a change.
+	opening stream = iota
+	flowing
+	// lagging: a read has found news that it has not brought.
+	lagging
+)
+
+func (t *tracker) trouble() error { return cmp.Or(t.readErr, t.writeErr) }
+
+// see takes a Record that is at least as new as the last.
+func (t *tracker) see(now clock.Instant, r lease.Record, watched bool) {
+	before := t.seen
+	if r.Version != before.Record.Version || r.Spec != before.Record.Spec {
+		t.knowledge = upToDate
+	}
+	t.seen.update(now, r, t.timing.Lease)
+	if t.seenAt = now; r.Exists() {
+		t.newest = r.Version
+	}
+	if t.seen.HandedAt != before.HandedAt && before.Known && before.Tenure == 0 {
+		t.pace.ChangedHands(now.Sub(before.ChangedAt))
+	} else if t.seen.HandedAt != before.HandedAt {
+		t.pace.ChangedHands(0)
+	}
+	if t.seen.ChangedAt != before.ChangedAt {
+		t.writeErr, t.watchedChange = nil, watched // Someone's writes get through.
+	}
+	if t.claim != nil && t.claim.update(now, &t.seen) {
+		t.claim = nil
+	}
+}
+
+func (t *tracker) fallBehind(now clock.Instant) {
+	if t.knowledge == upToDate {
+		t.knowledge, t.pace.ReadAt = behind, now
+	}
+}
+
+// reported handles a watch's report, which may be late.
+func (t *tracker) reported(now clock.Instant, r lease.Record) {
+	watched := t.stream == flowing
+	if t.pace.Polling = false; t.stream == opening {
+		t.stream = flowing
+	}
+	switch {
+	case !r.Exists():
+		t.fallBehind(now) // A deletion has no version to tell old news from new.
+		t.pace.ReadAt = now
+	case r.Version > t.newest || r.Version == t.seen.Record.Version:
+		t.see(now, r, watched)
+	}
+}
+
+func (t *tracker) watchEnded(now clock.Instant, err error) {
+	t.pace.WatchEnded(now, now.Sub(t.watch.sentAt), err)
+	t.watch, t.pace.ReadAt = nil, min(t.pace.ReadAt, now)
+}
+
+// answered handles the reply to a read or a write. It returns a fault that no waiter should go on with.
+func (t *tracker) answered(now clock.Instant, req Request, r lease.Record, err error) (fatal error) {
+	t.pending = nil
+	switch {
+	case err == nil:
+		t.succeeded(now, req, r)
+		if fatal = droppedNotes(req, r); fatal != nil {
+			// Writing them again at once would never end.
+			t.writeErr, t.pace.SendAt = fatal, now.Add(t.timing.Retry)
+		}
+	case errors.Is(err, lease.ErrConflict):
+		t.conflicted(now, req)
+	default:
+		t.failed(now, req, err)
+	}
+	if t.claim != nil && t.claim.state == refused && req.Op == Read {
+		t.claim = nil // Nothing shows that it was written, so there is nothing to undo.
+	}
+	return fatal
+}
+
+func (t *tracker) succeeded(now clock.Instant, req Request, r lease.Record) {
+	if t.readErr = nil; req.Op == Write {
+		t.writeErr = nil
+		t.pace.Wrote()
+	} else if t.knowledge == upToDate && r.Version > t.newest {
+		t.stream = lagging
+	}
+	t.pace.Answered(now.Sub(req.sentAt), t.trouble() == nil)
+	// A reply is the truth at some moment after it was asked for. So it beats
+	// what was seen before then even with a lower version, as after restoring etcd.
+	if r.Version > t.newest || t.seen.Record.Version == req.sawVersion {
+		t.knowledge = upToDate
+		t.see(now, r, false)
+	}
+	t.seen.ConfirmedAt = req.sentAt
+}
+
+func (t *tracker) conflicted(now clock.Instant, req Request) {
+	t.writeErr = nil
+	if t.pace.Answered(now.Sub(req.sentAt), false); req.purpose == acquiring {
+		t.pace.LostRace()
+	}
+	if t.seen.Record.Version == req.Record.Version {
+		t.knowledge = behind
+		t.pace.FellBehind(now, req.purpose == acquiring || req.purpose == amending)
+	}
+}
+
+func (t *tracker) failed(now clock.Instant, req Request, err error) {
+	timedOut, c := now.Sub(req.sentAt) >= req.Timeout, t.claim
+	switch holds := c != nil && c.acknowledged(); {
+	case req.Op == Read:
+		t.readErr = err
+	case holds && timedOut && errors.Is(t.writeErr, lease.ErrRefused):
+		// A holder's last tries are short, and say less about the cause.
+	default:
+		t.writeErr = err
+	}
+	if c != nil && c.acknowledged() {
+		t.pace.HolderFailed(now, err, timedOut, c.confirmed.Add(t.timing.Renew).Sub(now))
+		return
+	} else if c != nil && req.purpose == acquiring && len(c.sent) == 1 && lease.Incurable(err) {
+		c.state = refused
+	}
+	t.pace.WaiterFailed(now, err, timedOut)
+	t.fallBehind(now)
+}
+
+// droppedNotes is the fault of a write that was stored without its notes.
+func droppedNotes(req Request, stored lease.Record) error {
+	for name := range req.Record.Notes {
+		if _, kept := stored.Notes[name]; !kept {
+			return lease.Refused(fmt.Errorf("%w of Lease %q, where terms and keys are kept; exempt %s* from the admission webhook or policy that removes them",
+				ErrNotesDropped, stored.Name, lease.NotePrefix))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,140 @@
+package election
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/internal/pacing"
+)
+
+// A prospect is a Lease that is not held, and what the hooks make of it.
+type prospect struct {
+	*tracker
+	advice Advice
+	// open is set if nothing stands in the way of acquiring it now.
+	open bool
+}
+
+// wait is the Waiting phase. There is no job, so whatever is held may be released at any time.
+func (e *Election) wait() {
+	if e.due(e.stall.until) {
+		e.stall.why = nil
+	}
+	var have []*tracker
+	var prospects []prospect
+	for _, t := range e.leases {
+		if c := t.claim; c != nil && (c.release != nil || c.acknowledged() && !e.usable(t)) {
+			e.release(t, lease.Outcome{})
+		}
+		switch c := t.claim; {
+		case c != nil && c.release != nil:
+			prospects = append(prospects, prospect{tracker: t})
+		case c != nil && c.acknowledged():
+			have = append(have, t)
+		default:
+			prospects = append(prospects, e.weigh(t))
+		}
+	}
+	choice := e.config.Elector.choose(have, prospects)
+	switch {
+	case choice.complete && !slices.ContainsFunc(choice.keep, e.lacksTime):
+		e.begin(choice.keep)
+		return
+	case choice.giveUp != nil:
+		e.giveUp(e.now, choice.giveUp)
+		return
+	case e.stalls(choice):
+		choice.keep, choice.drop, choice.take = nil, have, nil
+	}
+	for _, t := range choice.keep {
+		e.renew(t, nil)
+	}
+	for _, t := range choice.drop {
+		if e.release(t, lease.Outcome{}); t.claim == nil {
+			e.wakeAt = e.now.Mono
+		}
+	}
+	for _, p := range prospects {
+		switch {
+		case p.claim != nil && p.claim.release != nil:
+		case p.tracker == choice.take:
+			e.acquire(p.tracker)
+		case p.index == 0 || e.leases[0].seen.Known: // One connection first, for all to share.
+			e.standBy(p)
+		}
+	}
+}
+
+func (e *Election) weigh(t *tracker) prospect {
+	p := prospect{tracker: t, advice: e.config.Hooks.Waiting(e.View(t.index))}
+	if strategy := t.seen.Record.Strategy; strategy != "" {
+		p.advice.GiveUp = fmt.Errorf("the API server assigns Lease %q itself (spec.strategy is %q); choose another name with --lease", t.name, strategy)
+	}
+	if p.advice.GiveUp != nil {
+		return p
+	}
+	e.due(p.advice.AskAgain)
+	// The one condition that safety needs. All others only delay.
+	free := t.seen.Known && e.due(t.seen.FreeAt())
+	if e.stall.why != nil {
+		p.advice.Amend, free = nil, false
+	}
+	p.open = free && t.knowledge == upToDate && t.readErr == nil && p.advice.NotBefore <= e.now.Mono && p.advice.Amend == nil && !p.advice.Refresh
+	return p
+}
+
+// standBy keeps up with a Lease, and writes what the hooks ask for.
+func (e *Election) standBy(p prospect) {
+	t := p.tracker
+	// A first read or write may settle everything, and then a watch would be wasted.
+	if t.seen.Known && (t.seen.Waited || p.advice.Amend == nil) {
+		e.keepWatching(t)
+	}
+	switch {
+	case !e.mayWrite(t):
+	case p.advice.Amend != nil && e.mayAmend(t):
+		e.amend(t, p.advice.Amend)
+	case p.advice.Refresh:
+		e.request(t, Read, looking, lease.Record{})
+	default:
+		e.readIfSilent(t, p.advice.Eager)
+	}
+}
+
+// acquire sends the acquiring write, or sends it again with a new time. It is a
+// compare-and-swap on the version that was seen free, so any renewal since defeats it.
+func (e *Election) acquire(t *tracker) {
+	if !e.mayWrite(t) {
+		return
+	}
+	if t.claim == nil {
+		t.claim = e.newClaim(t)
+	}
+	next := t.claim.next(&t.seen)
+	t.claim.state, t.claim.first.Version = offered, next.Version
+	t.claim.send(e.now, &next, t.timing.Lease)
+	e.request(t, Write, acquiring, next)
+}
+
+func (e *Election) newClaim(t *tracker) *claim {
+	first := lease.Editable(t.seen.Record)
+	lease.Close(first.Notes, lease.Abandoned, e.now.Wall, e.config.Hooks.Closing, nil)
+	delete(first.Notes, pacing.WaitersNote)
+
+	transitions := int32(0)
+	if first.Spec != (lease.Spec{}) {
+		transitions = max(first.Spec.Transitions+1, 0) // The server refuses a count that overflowed.
+	}
+	first.Spec = lease.Spec{
+		Holder: e.config.Identity, Seconds: int32(t.timing.Lease / time.Second),
+		Acquired: lease.StampOf(e.now.Wall), Transitions: transitions,
+	}
+	e.lastID++
+	term := lease.NewTermNote(e.config.ID+"."+strconv.Itoa(e.lastID), first.Spec, e.config.About)
+	e.config.Hooks.Acquiring(e.View(t.index), &term, first.Notes)
+	lease.WriteNote(first.Notes, lease.TermNoteName, term)
+	return &claim{first: first, term: term}
+}

@@ -1,0 +1,124 @@
+package lease
+
+import (
+	"hash/crc32"
+	"strings"
+	"time"
+)
+
+// TermNoteName names the one note that the election itself relies on.
+const TermNoteName NoteName = "term"
+
+// GuardedFormat is the "v" of a TermNote that has the key "guarded".
+const GuardedFormat = 2
+
+// A TermNote ties a Lease's spec to one acquisition by leaderexec.
+type TermNote struct {
+	Format      int    `json:"v"`
+	Nonce       string `json:"nonce"`
+	Seconds     int32  `json:"duration"`
+	Transitions int32  `json:"transitions"`
+	Acquired    Stamp  `json:"acquired"`
+	// HolderSum tells a holder that was written by hand from the term's own.
+	HolderSum uint32 `json:"holderSum"`
+	// Closed is set once the outcome is in the other notes.
+	Closed   bool   `json:"closed,omitempty"`
+	Released bool   `json:"released,omitempty"`
+	Priority string `json:"priority,omitempty"`
+	Once     bool   `json:"once,omitempty"`
+	// Guarded is set once the term's guard has renewed the Lease.
+	Guarded bool `json:"guarded,omitempty"`
+	About
+}
+
+// About tells people who holds a Lease, and why.
+type About struct {
+	Message string `json:"message,omitempty"`
+	User    string `json:"user,omitempty"`
+	Host    string `json:"host,omitempty"`
+}
+
+// NewTermNote describes an acquiring write's spec.
+func NewTermNote(nonce string, spec Spec, about About) TermNote {
+	return TermNote{
+		Format: NoteFormat, Nonce: nonce, About: about,
+		Seconds: spec.Seconds, Transitions: spec.Transitions, Acquired: spec.Acquired, HolderSum: holderSum(spec.Holder),
+	}
+}
+
+// Term returns the note of the last leaderexec term, and whether that is the
+// term of the present holder. Stock clients keep our notes when they take over.
+func (r Record) Term() (term TermNote, current bool) {
+	term = ReadNote[TermNote](r.Notes, TermNoteName)
+	return term, term.Describes(r.Spec)
+}
+
+// Open reports whether there is a term, and it has not been released.
+func (t TermNote) Open() bool { return t.Nonce != "" && !t.Released }
+
+// Describes reports whether spec's holder is this term's.
+func (t TermNote) Describes(spec Spec) bool {
+	return t.Open() && spec.Holder != "" && t.Transitions == spec.Transitions && t.Acquired == spec.Acquired &&
+		t.HolderSum == holderSum(spec.Holder)
+}
+
+// Blanked reports whether someone has removed this term's holder from spec, and put in no other.
+func (t TermNote) Blanked(spec Spec) bool {
+	return t.Open() && spec.Holder == "" && spec.Transitions == t.Transitions
+}
+
+func holderSum(holder string) uint32 { return crc32.ChecksumIEEE([]byte(holder)) }
+
+// BelongsTo reports whether the term is of the Election with the given ID.
+func (t TermNote) BelongsTo(candidate string) bool {
+	rest, found := strings.CutPrefix(t.Nonce, candidate)
+	return found && strings.HasPrefix(rest, ".")
+}
+
+// A RunResult says how a run went.
+type RunResult string
+
+// The results. All but NotRun are stored.
+const (
+	NotRun      RunResult = ""
+	Started     RunResult = "started"
+	Succeeded   RunResult = "succeeded"
+	Failed      RunResult = "failed"
+	Interrupted RunResult = "interrupted"
+)
+
+// ExitInterrupted is the exit status of an interrupted run that has no failure of its own.
+const ExitInterrupted = 75
+
+// An Outcome is what a term leaves on its Lease.
+type Outcome struct {
+	Result RunResult
+	Exit   int
+	// Faulty is set if the term failed, as opposed to being ended from outside.
+	Faulty bool
+}
+
+// Abandoned is the outcome of a term whose holder never wrote one.
+var Abandoned = Outcome{Result: Interrupted, Exit: ExitInterrupted, Faulty: true}
+
+// A Closing is the end of a term, for those who keep notes on it.
+type Closing struct {
+	Term    TermNote
+	Outcome Outcome
+	At      time.Time
+}
+
+// Close has record write a term's outcome into the notes, once, and makes any further change to its note.
+func Close(notes Notes, outcome Outcome, at time.Time, record func(Closing, Notes), further func(*TermNote)) {
+	term := ReadNote[TermNote](notes, TermNoteName)
+	if term.Nonce != "" && !term.Closed {
+		record(Closing{term, outcome, at}, notes)
+	} else if further == nil {
+		return
+	}
+	AmendNote(notes, TermNoteName, func(t *TermNote) {
+		if t.Closed = t.Nonce != ""; further != nil {
+			further(t)
+		}
+	})
+}

@@ -1,0 +1,169 @@
+package simulation
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"leaderexec/lock"
+)
+
+// What must hold in every schedule.
+
+// jobs checks that there are never two, and that tokens grow.
+type jobs struct {
+	running map[string]string // By Lease, whose job.
+	tokens  map[string]uint64
+	lastOn  map[string]string
+	// exposed holds the jobs whose Lease was deleted and then made anew by one who had
+	// never seen their term. Nothing can protect those, as the manual says.
+	exposed map[string]bool
+	terms   int
+}
+
+func (w *world) treeStarted(p *process, held lock.Holding) {
+	p.idleSince = never
+	for _, lease := range held.Leases {
+		w.jobStarted(p.id, lease.Name, held.Token)
+	}
+}
+
+func (w *world) jobStarted(who, lease string, token uint64) {
+	w.log("%s starts on %s, token %d", who, lease, token)
+	if other := w.running[lease]; other != "" && !w.exposed[other] && !w.exposed[who] {
+		w.fail("overlap on %s: %s started while %s was running", lease, who, other)
+	}
+	if w.running[lease] = who; w.lastOn[lease] == who && w.tokens[lease] == token || w.exposed[who] {
+		return // The job after its hook.
+	}
+	if w.terms++; token <= w.tokens[lease] {
+		w.fail("token %d of %s on %s does not exceed %d", token, who, lease, w.tokens[lease])
+	}
+	w.tokens[lease], w.lastOn[lease] = token, who
+}
+
+func (w *world) treeEnded(p *process) {
+	p.idleSince = w.now
+	for _, lease := range p.names {
+		w.jobEnded(p.id, lease)
+	}
+}
+
+func (w *world) jobEnded(who, lease string) {
+	if w.running[lease] == who {
+		w.log("%s is gone from %s", who, lease)
+		delete(w.running, lease)
+	}
+}
+
+const never = time.Duration(1 << 62)
+
+// An account is what the checks know of one process.
+type account struct {
+	began, frozenFor time.Duration
+	// limit is set if it waits for a limited time.
+	limit time.Duration
+	// actsFor is the candidate that a releaser stands in for.
+	actsFor string
+	// idleSince is when it last acquired a Lease, or its tree was last seen to end.
+	idleSince time.Duration
+	// recent holds, by Lease, when its last requests were made.
+	recent [][]time.Duration
+	writes int
+	// seen holds the terms that it has seen, by their holder's time of acquiring.
+	seen []lock.Stamp
+}
+
+func (w *world) newAccount(leases int) account {
+	return account{began: w.now, recent: make([][]time.Duration, leases)}
+}
+
+func (p *process) saw(r lock.Record) {
+	if r.Spec.Holder != "" && !slices.Contains(p.seen, r.Spec.Acquired) {
+		p.seen = append(p.seen, r.Spec.Acquired)
+	}
+}
+
+// write is a process's compare-and-swap at the server.
+func (p *process) write(next lock.Record) (lock.Record, error) {
+	stored, err := p.swap(next)
+	if err != nil {
+		return stored, err
+	}
+	if p.writes++; next.Version == 0 && p.victim.Name == next.Name && !slices.Contains(p.seen, p.victim.Spec.Acquired) {
+		term, _ := p.victim.Term()
+		if owner, _, _ := strings.Cut(term.Nonce, "."); owner != p.id {
+			p.exposed[owner] = true
+		}
+	}
+	return stored, nil
+}
+
+// maxRequests is the most that anyone may make for one Lease in one retry period, or in a second if that is shorter.
+const maxRequests = 24
+
+func (p *process) checkRequest(request lock.Request) {
+	if request.Op == lock.Unwatch {
+		return
+	}
+	if p.trace != nil {
+		p.log("%s sends %d for %s, version %d, within %v", p.id, request.Op, request.Record.Name, request.Record.Version, request.Timeout)
+	}
+	recent, window := append(p.recent[request.Seat], p.now), min(p.timing.Retry, time.Second)
+	if len(recent) > maxRequests {
+		if p.now-recent[0] < window {
+			p.fail("too many requests: %s made %d within %v", p.id, len(recent), p.now-recent[0])
+		}
+		recent = recent[:copy(recent, recent[1:])]
+	}
+	p.recent[request.Seat] = recent
+
+	if p.term != nil && request.Op == lock.Write && request.Record.Spec.Holder != "" {
+		p.checkRenewal(request.Record)
+	}
+}
+
+func (p *process) checkRenewal(next lock.Record) {
+	stored := p.get(next.Name)
+	switch idle := p.now - p.idleSince - p.frozenFor; {
+	case next.Version != stored.Version || next.Spec == stored.Spec: // It will fail, or is only notes.
+	case next.Spec.Acquired != stored.Spec.Acquired:
+		p.idleSince = max(p.idleSince, p.now)
+	case idle > 2*p.timing.Lease:
+		p.fail("held with no job: %s still renews %s after %v", p.id, next.Name, idle)
+	}
+}
+
+func (p *process) checkExit(why error) {
+	if _, incurable := errors.AsType[lock.IncurableError](why); incurable && p.term != nil && !errors.Is(why, lock.ErrUnreleased) &&
+		p.limit == 0 && p.now-p.began > 2*p.timing.Lease+p.frozenFor {
+		p.fail("%s gave up on a passing refusal after waiting for %v", p.id, p.now-p.began)
+	}
+	if p.calmAt > p.began || p.cutUntil > p.began || p.refusedUntil > p.began && !p.refusesLate || p.roundTrip > p.timing.Renew/2 {
+		return // It may have been unable to release.
+	}
+	for _, name := range p.names {
+		if term, current := p.get(name).Term(); current && (term.BelongsTo(p.id) || term.BelongsTo(p.actsFor)) {
+			p.fail("held with no job: %s has exited without releasing %s", p.id, name)
+		}
+	}
+}
+
+// limitedTo checks that a process has stopped waiting some time after its limit.
+// That allows for watching a dead holder, for a failing server, and for an acquisition that is given up.
+func (p *process) limitedTo(limit time.Duration) *process {
+	p.limit = limit + 1
+	var check func()
+	check = func() {
+		switch left := p.began + limit + 5*p.timing.Lease + 10*time.Second + p.frozenFor - p.now; {
+		case p.dead || p.term != nil && p.election.Status().Held.Token != 0:
+		case left > 0:
+			p.after(left, check)
+		default:
+			p.fail("no end to the wait: %s is still there %v after its limit", p.id, p.now-p.began-limit)
+		}
+	}
+	check()
+	return p
+}

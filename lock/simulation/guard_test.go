@@ -1,0 +1,201 @@
+package simulation
+
+import (
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock"
+	"leaderexec/supervisor/termtest"
+)
+
+// A behaviour is what a command does. The zero one runs for ever, and ends at once when asked.
+type behaviour struct {
+	runs   time.Duration
+	status int
+	// drains is how long it takes to obey a signal.
+	drains time.Duration
+	// leaves is how long a daemon of its goes on after it, deaf to the stop signal.
+	leaves time.Duration
+	// unkillable makes that daemon proof against SIGKILL too.
+	unkillable bool
+	// exited is called if it ends by itself.
+	started, exited func()
+}
+
+// A guard follows the real one: it kills on time whatever state the supervisor is in.
+type guard struct {
+	*term
+	stopAt, killAt clock.Instant
+	// checkAt is when it next looks at the deadlines.
+	checkAt           clock.Instant
+	overdue, stopping bool
+
+	command, daemon *behaviour
+	// reports wait here while the supervisor is frozen, and so keep their order.
+	reports []func(lock.Now)
+	// whenEmpty is set once the supervisor is dead.
+	whenEmpty func()
+	renewers  []*process
+}
+
+func newGuard(t *term) *guard {
+	return &guard{term: t, stopAt: clock.Never, killAt: clock.Never, checkAt: clock.Never}
+}
+
+func (g *guard) report(event func(lock.Now)) {
+	g.reports = append(g.reports, event)
+	g.after(time.Microsecond, func() {
+		g.deliver(func(now lock.Now) {
+			next := g.reports[0]
+			g.reports = g.reports[1:]
+			next(now)
+		})
+	})
+}
+
+func (g *guard) occupied() bool { return g.command != nil || g.daemon != nil }
+
+func (g *guard) extend(stopAt, killAt clock.Instant) {
+	if g.enforce(); g.overdue {
+		g.killAt = min(g.killAt, killAt)
+	} else {
+		g.stopAt, g.killAt = stopAt, killAt
+	}
+	g.enforce()
+}
+
+func (g *guard) enforce() {
+	now := g.mono()
+	if !g.overdue && now >= min(g.stopAt, g.killAt) {
+		g.overdue = true
+		g.report(func(lock.Now) { g.rules.Overdue() })
+		g.signalAll()
+	}
+	next := min(g.stopAt, g.killAt)
+	if g.overdue {
+		next = g.killAt
+	}
+	if now >= g.killAt {
+		g.kill()
+	} else if next < g.checkAt {
+		g.checkAt = next
+		g.after(g.until(next), func() {
+			if g.checkAt == next {
+				g.checkAt = clock.Never
+				g.enforce()
+			}
+		})
+	}
+}
+
+func (g *guard) run(b behaviour, isJob bool) {
+	if g.enforce(); g.overdue {
+		g.report(func(lock.Now) { g.rules.TooLate() })
+		return
+	}
+	if !g.occupied() {
+		g.treeStarted(g.process, g.last.Held)
+	}
+	g.command = &b
+	g.report(func(lock.Now) { g.rules.Started() })
+	if isJob && b.started != nil {
+		b.started()
+	}
+	if b.runs > 0 {
+		g.after(b.runs, func() {
+			if g.command == &b && b.exited != nil {
+				b.exited()
+			}
+			g.exit(&b, termtest.Exit{Status: b.status})
+		})
+	}
+}
+
+func (g *guard) exit(b *behaviour, how termtest.Exit) {
+	if g.command != b {
+		return
+	}
+	g.command, how.Asked = nil, g.stopping
+	g.report(func(now lock.Now) { g.rules.Exited(now.Mono, how) })
+	if b.leaves > 0 {
+		g.daemon = b
+		g.after(b.leaves, func() { g.endDaemon(b) })
+	}
+	g.reap()
+}
+
+func (g *guard) endDaemon(b *behaviour) {
+	if g.daemon == b {
+		g.daemon = nil
+		g.reap()
+	}
+}
+
+func (g *guard) reap() {
+	if g.occupied() {
+		return
+	}
+	g.stopping = false
+	g.treeEnded(g.process)
+	for _, renewer := range g.renewers {
+		renewer.die()
+	}
+	if g.report(func(lock.Now) { g.rules.Empty() }); g.whenEmpty != nil {
+		g.whenEmpty()
+	}
+}
+
+func (g *guard) stopCommand() {
+	if b := g.command; b != nil {
+		g.after(b.drains, func() { g.exit(b, termtest.Exit{Status: 143, Signalled: true}) })
+	}
+}
+
+func (g *guard) signalAll() {
+	if g.command == nil && g.daemon != nil && !g.stopping {
+		g.report(func(lock.Now) { g.rules.Leftovers() })
+	}
+	g.stopping = g.occupied()
+	g.stopCommand()
+}
+
+func (g *guard) stop(grace time.Duration) {
+	g.signalAll()
+	command, daemon := g.command, g.daemon
+	g.after(grace, func() {
+		if command != nil && (command == g.command || command == g.daemon) || daemon != nil && daemon == g.daemon {
+			g.kill()
+		}
+	})
+}
+
+func (g *guard) kill() {
+	if g.stopping = g.occupied(); g.command != nil {
+		g.exit(g.command, termtest.Exit{Status: 137, Signalled: true})
+	}
+	switch {
+	case g.daemon == nil:
+	case !g.daemon.unkillable:
+		g.endDaemon(g.daemon)
+	case g.overdue && g.renewers == nil:
+		for _, name := range g.names {
+			g.renewers = append(g.renewers, g.edit("renewer", name, lock.NewRenewal(g.id)))
+		}
+	}
+}
+
+// orphan is the supervisor's death, with or without the guard's.
+func (g *guard) orphan(survives bool) {
+	if survives {
+		g.whenEmpty = func() {
+			for _, name := range g.names {
+				g.edit("releaser", name, lock.NewRelease(g.id)).actsFor = g.id
+			}
+		}
+	}
+	if g.overdue, g.killAt = true, 0; g.occupied() {
+		g.kill()
+	} else if survives {
+		g.whenEmpty()
+	}
+}

@@ -1,0 +1,114 @@
+package simulation
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"leaderexec/lock"
+)
+
+// A server keeps Leases by compare-and-swap.
+type server struct {
+	leases    map[string]lock.Record
+	writtenAt map[string]time.Duration
+	// earlier holds, by Lease, the writes since it last changed hands.
+	earlier map[string][]lock.Record
+	version uint64
+	watches []*watch
+	// victim is the Lease that has been deleted, as it was then.
+	victim lock.Record
+}
+
+func (w *world) get(name string) lock.Record {
+	record := w.leases[name]
+	record.Name = name
+	return record
+}
+
+func (w *world) swap(next lock.Record) (lock.Record, error) {
+	old := w.leases[next.Name]
+	if old.Version != next.Version {
+		return lock.Record{}, lock.ErrConflict
+	}
+	if old.Spec.Holder != next.Spec.Holder || old.Spec.Acquired != next.Spec.Acquired {
+		w.earlier[next.Name] = w.earlier[next.Name][:0]
+	}
+	w.version++
+	next.Version = w.version
+	w.earlier[next.Name] = append(w.earlier[next.Name], next)
+	w.store(next)
+	return next, nil
+}
+
+func (w *world) store(next lock.Record) {
+	w.leases[next.Name], w.writtenAt[next.Name] = next, w.now
+	if w.trace != nil {
+		w.log("  %s is now %d %+v %v", next.Name, next.Version, next.Spec, next.Notes)
+	}
+	w.watches = slices.DeleteFunc(w.watches, func(watch *watch) bool { return watch.closed })
+	for _, watch := range w.watches {
+		if watch.name == next.Name {
+			watch.send(next)
+		}
+	}
+}
+
+// byHand edits a Lease as a person would, if there is one.
+func (w *world) byHand(name string, change func(*lock.Record)) {
+	if record := w.get(name); record.Exists() {
+		record.Notes = maps.Clone(record.Notes)
+		change(&record)
+		_, _ = w.swap(record)
+	}
+}
+
+// A meddling is something done to a Lease that has a leaderexec holder.
+type meddling struct {
+	name string
+	do   func(w *world, lease string)
+}
+
+var meddlings = []meddling{
+	{"blanked", func(w *world, lease string) { w.byHand(lease, func(r *lock.Record) { r.Spec.Holder = "" }) }},
+	{"overwritten", func(w *world, lease string) { w.byHand(lease, func(r *lock.Record) { r.Spec.Holder = "intruder" }) }},
+	{"restored", func(w *world, lease string) {
+		// To an earlier moment of this term, with the revision bumped as the manual says.
+		if earlier := w.earlier[lease]; len(earlier) > 0 {
+			old := oneOf(w, earlier...)
+			w.byHand(lease, func(r *lock.Record) { r.Spec, r.Notes = old.Spec, old.Notes })
+		}
+	}},
+	{"deleted", func(w *world, lease string) {
+		// Only once: a waiter cannot tell one deletion from two.
+		if !w.victim.Exists() {
+			w.victim, w.earlier[lease] = w.get(lease), nil
+			w.store(lock.Record{Name: lease})
+		}
+	}},
+}
+
+func (w *world) meddle(lease string) {
+	if _, current := w.get(lease).Term(); current {
+		m := oneOf(w, meddlings...)
+		w.log("%s is %s", lease, m.name)
+		m.do(w, lease)
+	}
+}
+
+// A watch delivers in order, but late; and once it has lost a report it stays silent.
+type watch struct {
+	*machine
+	name   string
+	report func(lock.Record)
+	closed bool
+	busyTo time.Duration
+}
+
+func (w *watch) send(record lock.Record) {
+	delay, lost := w.transit(true)
+	if w.closed = w.closed || lost; !w.closed {
+		w.busyTo = max(w.busyTo, w.now+delay)
+		w.after(w.busyTo-w.now, func() { w.report(record) })
+	}
+}

@@ -1,0 +1,94 @@
+package simulation
+
+import (
+	"syscall"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock"
+	"leaderexec/supervisor"
+	"leaderexec/supervisor/termtest"
+)
+
+// A term drives the real rules of one, as the supervisor does.
+type term struct {
+	*process
+	rules *termtest.Machine
+	guard *guard
+	last  lock.Status
+
+	// job says how COMMAND behaves, when it starts.
+	job func() behaviour
+	// ended hears how a term that began has ended.
+	ended func(termtest.Ending)
+}
+
+func newTerm(p *process) *term {
+	t := &term{process: p, job: func() behaviour { return behaviour{} }, ended: func(termtest.Ending) {}}
+	config := termtest.Config{
+		Grace: oneOf(p.world, 0, p.timing.Retry, p.timing.Lease), KillAfter: oneOf(p.world, p.timing.Retry, supervisor.Forever),
+		Linger: func(termtest.Exit) time.Duration { return p.timing.Retry },
+	}
+	if p.chance(0.3) {
+		config.Before, config.After = p.random.IntN(2), 1
+	}
+	t.rules, t.guard = termtest.New(config), newGuard(t)
+	return t
+}
+
+func (t *term) over() bool { return t.rules.State() == termtest.Over }
+
+// drive reports whether the election has been told something, and when to be called again.
+func (t *term) drive(now lock.Now, status lock.Status) (again bool, wakeAt clock.Instant) {
+	if status.Phase != t.last.Phase || status.KillAt != t.last.KillAt {
+		t.rules.LeaseChanged(status.Phase, status.StopAt, status.KillAt)
+	}
+	if t.last = status; status.Yield.Reason != "" {
+		t.rules.End(termtest.Ending{
+			Reason: supervisor.Reason(status.Yield.Reason), Outcome: lock.Outcome{Result: lock.Interrupted, Exit: lock.ExitInterrupted},
+		})
+	}
+	actions, wakeAt := t.rules.Actions(now.Mono)
+	for _, action := range actions {
+		switch action.Kind { //nolint:exhaustive // The others are only news.
+		case termtest.SetDeadlines:
+			t.guard.extend(action.StopAt, action.KillAt)
+		case termtest.StartJob:
+			t.guard.run(t.job(), true)
+		case termtest.StartHook:
+			t.guard.run(behaviour{runs: 1 + t.upTo(t.timing.Retry/2), drains: t.upTo(t.timing.Lease)}, false)
+		case termtest.Forward:
+			t.guard.stopCommand()
+		case termtest.StopTree:
+			t.guard.stop(action.Grace)
+		case termtest.RunAfter:
+			t.election.Conclude(t.rules.Ending().Outcome) // Written ahead of the release, as for --on-stopped.
+			fallthrough
+		case termtest.RunBefore:
+			t.rules.RunHook(now.Mono, t.timing.Retry)
+		case termtest.EndHook:
+			t.rules.StepEnded()
+		case termtest.Release:
+			if ending := t.rules.Ending(); ending.Reason != "" {
+				t.ended(ending)
+			}
+			t.election.Conclude(t.rules.Ending().Outcome)
+			t.election.Leave(now)
+		default:
+			continue
+		}
+		again = again || action.Kind >= termtest.RunBefore
+	}
+	return again, wakeAt
+}
+
+// terminate is SIGTERM.
+func (p *process) terminate() {
+	p.deliver(func(now lock.Now) {
+		p.term.rules.Signalled(now.Mono, termtest.Signal{Number: syscall.SIGTERM, Stops: true, EndsStandby: true, Forward: true})
+	})
+}
+
+func (p *process) leading() bool {
+	return !p.dead && p.term.rules.State() == termtest.Running && p.term.guard.command != nil
+}

@@ -1,0 +1,107 @@
+package term
+
+import (
+	"slices"
+	"syscall"
+
+	"leaderexec/lock"
+	"leaderexec/signals"
+)
+
+// A Reason is why a term ended.
+type Reason string
+
+// The reasons that the Machine has by itself. Others come with End.
+const (
+	Exited    Reason = "exited"
+	Signalled Reason = "signal"
+	Lost      Reason = "lost"
+)
+
+// An Ending is a Reason, and what it leaves on the Lease and as the exit status.
+type Ending struct {
+	Reason Reason
+	lock.Outcome
+}
+
+// CommandsStatus as an Ending's Exit stands for the status of the job's command.
+const CommandsStatus = -1
+
+var (
+	signalled = Ending{Signalled, lock.Outcome{Result: lock.Interrupted, Exit: CommandsStatus}}
+	leaseLost = Ending{Lost, lock.Outcome{Result: lock.Interrupted, Exit: lock.ExitInterrupted, Faulty: true}}
+)
+
+// A verdict is what is known of how the term ends. Each part is set by the event that decides it.
+type verdict struct {
+	ending Ending
+	// unlessGone replaces the ending of a command that exited by itself, if what it left behind has to be stopped.
+	unlessGone Ending
+	// exit is nil until the job's command has ended.
+	exit *Exit
+	// dismissedBy is the first signal that asked this process to finish.
+	dismissedBy syscall.Signal
+	// forwarded holds the statuses that the signals passed to the command would give.
+	forwarded []int
+	// tried is set once anything may have been started.
+	tried bool
+}
+
+func (v *verdict) passedOn(sig syscall.Signal) {
+	if status := signals.ExitStatus(sig); !slices.Contains(v.forwarded, status) {
+		v.forwarded = append(v.forwarded, status)
+	}
+}
+
+func (v *verdict) judgeExit(exit Exit, lingers bool) {
+	switch {
+	case exit.Asked && v.ending.Reason != "":
+	case v.dismissedBy != 0:
+		v.ending = signalled
+	case exit.Asked:
+		v.ending = leaseLost // It was killed at the deadline before we heard of that.
+	default:
+		// It ended by itself, whatever was about to be done to it.
+		if lingers {
+			v.unlessGone = v.ending
+		}
+		v.ending = Ending{Exited, lock.Outcome{Result: lock.Failed, Exit: exit.Status, Faulty: true}}
+		if exit.Status == 0 {
+			v.ending.Result, v.ending.Faulty = lock.Succeeded, false
+		} else if slices.Contains(v.forwarded, exit.Status) {
+			v.ending.Result, v.ending.Faulty = lock.Interrupted, false
+		}
+	}
+}
+
+func (m *Machine) cutShort() {
+	if m.state == Stopping && m.unlessGone.Reason != "" {
+		m.ending = m.unlessGone
+	}
+}
+
+// DismissedBy returns the signal that asked this process to finish, or 0.
+func (m *Machine) DismissedBy() syscall.Signal { return m.dismissedBy }
+
+// Ending is final from Finishing on. It has no Reason if there was no term.
+func (m *Machine) Ending() Ending {
+	e := m.ending
+	switch {
+	case e.Reason != "" && e.Exit != CommandsStatus:
+	case m.exit != nil:
+		e.Exit = m.exit.Status
+	case m.command == jobCommand:
+		e.Exit = signals.ExitStatus(syscall.SIGKILL) // As this process's exit is about to have it.
+	case m.dismissedBy != 0:
+		e.Exit = signals.ExitStatus(m.dismissedBy)
+	default:
+		e.Exit = 0
+	}
+	if m.state == Deserted && e.Exit == 0 {
+		e.Exit = lock.ExitInterrupted
+	}
+	if !m.tried {
+		e.Result = lock.NotRun
+	}
+	return e
+}

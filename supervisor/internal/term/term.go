@@ -1,0 +1,241 @@
+// Package term is one term as a state machine. It reads no clock and does no
+// I/O: each method is an event, and Actions says what to do about it.
+//
+// It keeps the election's side of the promise with three rules:
+//
+//   - Nothing is started unless the Lease is held, and the guard has its deadlines.
+//   - Every change of the deadlines is passed to the guard, which kills by them.
+//   - Release is asked for only while no process of the term can be alive.
+package term
+
+import (
+	"syscall"
+	"time"
+
+	"leaderexec/internal/clock"
+)
+
+// A State is how far a term has come. It only moves forward.
+type State uint8
+
+// The states.
+const (
+	// StandingBy: the Lease is not held yet.
+	StandingBy State = iota
+	// Preparing: the steps that come before the job are running.
+	Preparing
+	// Running: the job's command has been ordered to start, and has not exited.
+	Running
+	// Draining: the same, and it has been passed a request to stop.
+	Draining
+	// Lingering: the command has exited unasked, and what it left behind may finish.
+	Lingering
+	// Stopping: all of the job is being stopped. The Ending is known from here on.
+	Stopping
+	// Finishing: the job is gone, and the steps that come after it are running.
+	Finishing
+	// Over: nothing is running, and the Lease may be released.
+	Over
+	// Deserted: the job cannot be killed, but dies with this process, which must exit without releasing.
+	Deserted
+)
+
+// Config is fixed for a term.
+type Config struct {
+	// Before and After count the steps around the job.
+	Before, After int
+	// Grace is the time from the stop signal to SIGKILL.
+	Grace time.Duration
+	// KillAfter is the time from a request to stop to SIGKILL.
+	KillAfter time.Duration
+	// Linger says how long the processes that a command leaves behind may go on.
+	Linger func(Exit) time.Duration
+	// Init is set if this process's exit kills the job, whoever's it is.
+	Init bool
+}
+
+// An Action is work for the driver, to be done in order.
+type Action struct {
+	Kind           ActionKind
+	StopAt, KillAt clock.Instant
+	Signal         syscall.Signal
+	Grace          time.Duration
+	Step           int
+	Hook           Hook
+	State          State
+}
+
+// An ActionKind says what to do, and which fields of the Action are set.
+type ActionKind uint8
+
+// The kinds of Action.
+const (
+	// For the guard.
+	SetDeadlines ActionKind = iota // StopAt, KillAt
+	StartJob
+	StartHook
+	Forward  // Signal
+	StopTree // Grace
+
+	// For the steps. Each RunBefore and RunAfter is answered with StepEnded.
+	RunBefore // Step
+	RunAfter  // Step
+	EndHook   // Hook
+
+	// For the election.
+	Release
+
+	// These are only news.
+	Entered // State
+	LostLease
+	DroppedSignal // Signal
+	OutOfPatience
+)
+
+// A Machine is one term.
+type Machine struct {
+	config  Config
+	state   State
+	actions []Action
+
+	lease  leaseState
+	stopAt clock.Instant
+	tree   treeState
+	// command is what the guard has been told to run, until that has ended.
+	command command
+	hook    Hook
+	step    step
+
+	// These are clock.Never unless their time is running.
+	hookEnds, lingerEnds, patienceEnds clock.Instant
+
+	verdict
+}
+
+// leaseState says whether the promise covers what would be started now.
+type leaseState uint8
+
+const (
+	unheld leaseState = iota
+	held
+	// lost: the Lease is overdue, or another's, or the guard is dead, or it has been let go.
+	lost
+)
+
+// treeState says whether any process of the term may be alive. Only the guard's word makes it empty again.
+type treeState uint8
+
+const (
+	empty treeState = iota
+	occupied
+)
+
+type command uint8
+
+const (
+	noCommand command = iota
+	jobCommand
+	hookCommand
+	// hookLeftovers: a hook after the job has exited, and what it left is being stopped.
+	hookLeftovers
+)
+
+// A step is the progress through the Before or the After list.
+type step struct {
+	next    int
+	running bool
+}
+
+// New returns a Machine that is standing by.
+func New(config Config) *Machine {
+	return &Machine{config: config, hookEnds: clock.Never, lingerEnds: clock.Never, patienceEnds: clock.Never}
+}
+
+// State returns the present one.
+func (m *Machine) State() State { return m.state }
+
+// JobIsUp reports whether the guard has been told to run the job's command, and that has not ended.
+func (m *Machine) JobIsUp() bool { return m.command == jobCommand }
+
+// Held reports whether the promise still covers what runs now.
+func (m *Machine) Held(now clock.Instant) bool { return m.lease == held && now < m.stopAt }
+
+// Actions returns what to do about the events since the last call, and when to call it again.
+func (m *Machine) Actions(now clock.Instant) (actions []Action, wakeAt clock.Instant) {
+	m.keepTime(now)
+	m.proceed()
+	actions, m.actions = m.actions, nil
+	return actions, min(m.hookEnds, m.lingerEnds, m.patienceEnds)
+}
+
+func (m *Machine) do(action Action) { m.actions = append(m.actions, action) }
+
+func (m *Machine) enter(state State) {
+	m.state = state
+	m.do(Action{Kind: Entered, State: state})
+}
+
+// idle reports whether nothing of the term is running, or about to.
+func (m *Machine) idle() bool { return m.tree == empty && m.command == noCommand }
+
+// proceed makes every move that was only waiting for something to end.
+func (m *Machine) proceed() {
+	if m.step.running {
+		return
+	}
+	if m.state == Preparing && m.step.next < m.config.Before {
+		m.runStep(RunBefore)
+	} else if m.state == Preparing {
+		m.enter(Running)
+		m.command = jobCommand
+		m.do(Action{Kind: StartJob})
+	}
+	if (m.state == Lingering || m.state == Stopping) && m.idle() {
+		m.step, m.lingerEnds, m.patienceEnds = step{}, clock.Never, clock.Never
+		m.enter(Finishing)
+	}
+	if m.state == Finishing && m.step.next < m.config.After {
+		m.runStep(RunAfter)
+	} else if m.state == Finishing && m.idle() {
+		m.finish()
+	}
+}
+
+func (m *Machine) runStep(kind ActionKind) {
+	m.do(Action{Kind: kind, Step: m.step.next})
+	m.step = step{next: m.step.next + 1, running: true}
+}
+
+func (m *Machine) finish() {
+	m.enter(Over)
+	m.do(Action{Kind: Release})
+}
+
+func (m *Machine) keepTime(now clock.Instant) {
+	if now >= m.hookEnds {
+		m.hookEnds, m.hook.TimedOut = clock.Never, true
+		m.stopTree(0)
+	}
+	if now >= m.lingerEnds {
+		m.stop()
+	}
+	if now >= m.patienceEnds {
+		m.patienceEnds = clock.Never
+		m.do(Action{Kind: OutOfPatience})
+		m.End(signalled)
+		m.stopTree(0)
+	}
+}
+
+// stop moves on to Stopping.
+func (m *Machine) stop() {
+	m.lingerEnds = clock.Never
+	m.enter(Stopping)
+	m.stopTree(m.config.Grace)
+}
+
+func (m *Machine) stopTree(grace time.Duration) {
+	if !m.idle() {
+		m.do(Action{Kind: StopTree, Grace: grace})
+	}
+}

@@ -1,0 +1,147 @@
+package term
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock"
+)
+
+// A scenario's events, by name. A duration instead lets that much time pass.
+var events = map[string]func(*Machine, clock.Instant){
+	"acquired": func(m *Machine, now clock.Instant) {
+		m.LeaseChanged(lock.Leading, now.Add(time.Hour), now.Add(2*time.Hour))
+	},
+	"lease-lost":  func(m *Machine, now clock.Instant) { m.LeaseChanged(lock.Lost, now, now) },
+	"gave-up":     func(m *Machine, _ clock.Instant) { m.LeaseChanged(lock.Done, 0, 0) },
+	"started":     func(m *Machine, _ clock.Instant) { m.Started() },
+	"too-late":    func(m *Machine, _ clock.Instant) { m.TooLate() },
+	"exit-0":      func(m *Machine, now clock.Instant) { m.Exited(now, Exit{}) },
+	"exit-3":      func(m *Machine, now clock.Instant) { m.Exited(now, Exit{Status: 3}) },
+	"died-of-HUP": func(m *Machine, now clock.Instant) { m.Exited(now, Exit{Status: 129, Signalled: true}) },
+	"stopped":     func(m *Machine, now clock.Instant) { m.Exited(now, Exit{Status: 137, Signalled: true, Asked: true}) },
+	"leftovers":   func(m *Machine, _ clock.Instant) { m.Leftovers() },
+	"empty":       func(m *Machine, _ clock.Instant) { m.Empty() },
+	"overdue":     func(m *Machine, _ clock.Instant) { m.Overdue() },
+	"guard-died":  func(m *Machine, _ clock.Instant) { m.GuardDied() },
+	"unkillable":  func(m *Machine, _ clock.Instant) { m.Unkillable() },
+	"hook":        func(m *Machine, now clock.Instant) { m.RunHook(now, 30*time.Second) },
+	"step-ended":  func(m *Machine, _ clock.Instant) { m.StepEnded() },
+	"let-go":      func(m *Machine, _ clock.Instant) { m.LetGo() },
+	"end": func(m *Machine, _ clock.Instant) {
+		m.End(Ending{"feature", lock.Outcome{Result: lock.Interrupted, Exit: 75}})
+	},
+	"TERM": func(m *Machine, now clock.Instant) {
+		m.Signalled(now, Signal{Number: syscall.SIGTERM, Stops: true, EndsStandby: true, Forward: true})
+	},
+	"HUP": func(m *Machine, now clock.Instant) {
+		m.Signalled(now, Signal{Number: syscall.SIGHUP, EndsStandby: true, Forward: true})
+	},
+}
+
+// describe leaves out what is only news.
+func describe(actions []Action) string {
+	var words []string
+	for _, a := range actions {
+		word := map[ActionKind]string{
+			SetDeadlines: "deadlines", StartJob: "job", StartHook: "start-hook", Forward: "forward", StopTree: "stop",
+			RunBefore: "before", RunAfter: "after", EndHook: "hook-ended", Release: "release",
+		}[a.Kind]
+		switch {
+		case a.Kind == StopTree && a.Grace == 0:
+			word = "kill"
+		case a.Hook.TooLate:
+			word = "hook-too-late"
+		case a.Hook.TimedOut:
+			word = "hook-timed-out"
+		}
+		if word != "" {
+			words = append(words, word)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+const runs = "acquired: deadlines job; started; "
+
+func TestScenarios(t *testing.T) {
+	// Each is "event: actions; event: actions", and then the reason, result, status and fault.
+	for name, tt := range map[string]struct {
+		config         Config
+		script, ending string
+	}{
+		"a success":                 {script: runs + "exit-0; empty: release", ending: "exited succeeded 0 false"},
+		"a failure":                 {script: runs + "exit-3; empty: release", ending: "exited failed 3 true"},
+		"a command that cannot run": {script: "acquired: deadlines job; exit-3: release", ending: "exited failed 3 true"},
+		"a standby that gives up":   {script: "gave-up: release", ending: "0 false"},
+		"a signal to a standby":     {script: "HUP: release; acquired", ending: "129 false"},
+
+		"a drain":                  {script: runs + "TERM: forward; 19s; exit-0: stop; empty: release", ending: "signal interrupted 0 false"},
+		"a drain that is too long": {script: runs + "TERM: forward; 20s: stop kill; stopped: stop; empty: release", ending: "signal interrupted 137 false"},
+		"a drain that is lost":     {script: runs + "TERM: forward; overdue: stop; stopped: stop; empty: release", ending: "lost interrupted 75 true"},
+		"death by a forwarded HUP": {script: runs + "HUP: forward; died-of-HUP: stop; empty: release", ending: "exited interrupted 129 false"},
+
+		"the first reason stands":   {script: runs + "end: stop; overdue; stopped: stop; empty: release", ending: "feature interrupted 75 false"},
+		"an exit overtakes the end": {script: runs + "end: stop; exit-0: stop; empty: release", ending: "exited succeeded 0 false"},
+		"but not with work left":    {script: runs + "end: stop; exit-0: stop; leftovers; empty: release", ending: "feature interrupted 75 false"},
+		"a kill that we hear first": {script: runs + "stopped: stop; empty: release", ending: "lost interrupted 75 true"},
+
+		"lingering runs out":         {script: runs + "exit-0; 4s; 1s: stop; leftovers; 1h; empty: release", ending: "exited succeeded 0 false"},
+		"lingering is ended":         {script: runs + "exit-0; HUP; TERM: stop; leftovers; empty: release", ending: "signal interrupted 0 false"},
+		"lingering is lost":          {script: runs + "exit-0; lease-lost: deadlines stop; leftovers; empty: release", ending: "lost interrupted 75 true"},
+		"lingering was over already": {script: runs + "exit-0; end: stop; empty: release", ending: "exited succeeded 0 false"},
+
+		"lost before the start":  {script: "lease-lost: deadlines release", ending: "lost 75 true"},
+		"too late for the guard": {script: "acquired: deadlines job; too-late: stop release", ending: "lost 75 true"},
+		"the guard dies":         {script: runs + "guard-died: stop release", ending: "lost interrupted 75 true"},
+		"a standby's guard dies": {script: "guard-died; " + runs + "exit-0; empty: release", ending: "exited succeeded 0 false"},
+
+		"what cannot be killed is waited for": {
+			script: runs + "end: stop; unkillable; stopped: stop; 24h; empty: release", ending: "feature interrupted 75 false"},
+		"PID 1 exits instead": {Config{Init: true},
+			runs + "TERM: forward; 20s: stop kill; unkillable; stopped; empty", "signal interrupted 137 false"},
+
+		"a hook's leftovers join the job": {Config{Before: 1},
+			"acquired: deadlines before; hook: start-hook; started; exit-0: hook-ended; step-ended: job; started; exit-3; 5s: stop; empty: release",
+			"exited failed 3 true"},
+		"a signal during a hook": {Config{Before: 2},
+			"acquired: deadlines before; hook: start-hook; started; TERM: stop; stopped: hook-ended; empty; step-ended: release",
+			"signal interrupted 143 false"},
+		"a hook that hangs": {Config{Before: 1},
+			"acquired: deadlines before; hook: start-hook; started; 30s: kill; stopped: hook-timed-out; end: stop; step-ended; empty: release",
+			"feature interrupted 75 false"},
+		"a hook after the job": {Config{After: 1},
+			runs + "exit-0; empty: after; hook: start-hook; started; let-go; exit-3: stop; empty: hook-ended; step-ended: release",
+			"exited succeeded 0 false"},
+		"no hook runs under a lost term": {Config{After: 1},
+			runs + "overdue: stop; stopped: stop; empty: after; hook: hook-too-late; let-go: release; step-ended: release",
+			"lost interrupted 75 true"},
+		"nor after letting go": {Config{After: 1},
+			runs + "exit-0; empty: after; let-go: release; hook: hook-too-late; step-ended: release", "exited succeeded 0 false"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tt.config.Grace, tt.config.KillAfter = 10*time.Second, 20*time.Second
+			tt.config.Linger = func(exit Exit) time.Duration { return map[bool]time.Duration{false: 5 * time.Second}[exit.Signalled] }
+			m, now := New(tt.config), clock.Instant(1)
+			for line := range strings.SplitSeq(tt.script, "; ") {
+				event, want, _ := strings.Cut(line, ": ")
+				if d, err := time.ParseDuration(event); err == nil {
+					now = now.Add(d)
+				} else {
+					events[event](m, now)
+				}
+				if actions, _ := m.Actions(now); describe(actions) != want {
+					t.Fatalf("after %s: %q, want %q", event, describe(actions), want)
+				}
+			}
+			e := m.Ending()
+			if got := strings.Join(strings.Fields(fmt.Sprint(e.Reason, " ", e.Result, " ", e.Exit, e.Faulty)), " "); got != tt.ending || m.State() < Over {
+				t.Errorf("%q in state %d, want %q", got, m.State(), tt.ending)
+			}
+		})
+	}
+}

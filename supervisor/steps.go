@@ -1,0 +1,186 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock"
+	"leaderexec/supervisor/guard"
+	"leaderexec/supervisor/internal/term"
+)
+
+// steps is how features meet a Term. They run on goroutines of their own, so
+// that none can hold up a deadline or a signal.
+type steps struct {
+	// calls carries work to the Term's goroutine, until over closes.
+	calls chan func()
+	over  chan struct{}
+	// These close when COMMAND has started, and when it has been passed a request to stop.
+	started, draining chan struct{}
+
+	endDuring func()
+	// ended is the Result as the After list sees and changes it.
+	ended Result
+
+	hook      guard.Command
+	hookEnded chan hookResult
+	// refusal is why the guard did not start the last command.
+	refusal error
+}
+
+func newSteps() steps {
+	return steps{
+		calls: make(chan func()), over: make(chan struct{}), started: make(chan struct{}), draining: make(chan struct{}),
+		hookEnded: make(chan hookResult, 1),
+	}
+}
+
+// call runs work on the Term's goroutine, unless that has ended.
+func (t *Term) call(work func()) {
+	done := make(chan struct{})
+	select {
+	case t.calls <- func() { defer close(done); work() }:
+		<-done
+	case <-t.over:
+	}
+}
+
+// end stops the job for a feature's reason, if there is one.
+func (t *Term) end(reason Reason) {
+	if reason != "" {
+		t.call(func() { t.machine.End(endingFor(reason)) })
+	}
+}
+
+func (t *Term) runStep(action term.Action) {
+	go func() {
+		switch {
+		case action.Kind == term.RunBefore:
+			t.end(t.plan.Before[action.Step](t))
+		case action.Step == 0:
+			t.endDuring()
+		default:
+			t.plan.After[action.Step-1](t, &t.ended)
+		}
+		t.call(func() {
+			if action.Kind == term.RunAfter {
+				t.result = t.ended
+			}
+			t.takeSignals()
+			t.machine.StepEnded()
+		})
+	}()
+}
+
+func (t *Term) startDuring() {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	for _, during := range t.plan.During {
+		running.Go(func() {
+			if reason := during(ctx, t); reason != "" {
+				t.end(reason)
+				cancel()
+			}
+		})
+	}
+	t.endDuring = func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// Held reports whether the promise still covers what runs now.
+func (t *Term) Held() (held bool) {
+	t.call(func() { held = t.readLease() == nil && t.machine.Held(clock.Now()) })
+	return held
+}
+
+// letGo releases the Lease now, from the After list.
+func (t *Term) letGo() {
+	t.call(func() {
+		t.result = t.ended
+		t.machine.LetGo()
+	})
+}
+
+// runHook runs a program under the promise until it exits, from the Before or the After list.
+func (t *Term) runHook(program Program, env []string, limit time.Duration) hookResult {
+	t.call(func() {
+		t.hook = guard.Command{
+			Path: program.Path, Args: program.Args, Env: withVariables(t.env, env...), Streams: guard.HookStreams,
+		}
+		if t.signals != nil {
+			t.hook.Placement = t.plan.Signals.Placement
+		}
+		t.machine.RunHook(clock.Now(), limit)
+	})
+	select {
+	case result := <-t.hookEnded:
+		return result
+	case <-t.over:
+		return hookResult{Hook: term.Hook{Moot: true}}
+	}
+}
+
+type hookResult struct {
+	term.Hook
+	refusal error
+}
+
+var errKilled = errors.New("it was killed")
+
+// failure says what went wrong with a hook or check, if anything.
+func (h hookResult) failure(limit time.Duration) error {
+	switch {
+	case h.TimedOut:
+		return fmt.Errorf("still running after %v, so %w", limit, errKilled)
+	case h.TooLate:
+		return fmt.Errorf("cannot run it: %w", guard.ErrOverdue)
+	case h.refusal != nil:
+		return fmt.Errorf("cannot run it: %w; %s", h.refusal, execRemedy(h.refusal))
+	case h.Exit == nil:
+		return errors.New("its guard process died")
+	case h.Exit.Status != 0:
+		return fmt.Errorf("exit status %d", h.Exit.Status)
+	}
+	return nil
+}
+
+// awaitStart reports whether COMMAND started before ctx was done.
+func (t *Term) awaitStart(ctx context.Context) bool {
+	select {
+	case <-t.started:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// isDraining reports whether COMMAND has been passed a request to stop.
+func (t *Term) isDraining() bool {
+	select {
+	case <-t.draining:
+		return true
+	default:
+		return false
+	}
+}
+
+// endingFor says what a feature's reason leaves on the Lease, and as the exit status.
+func endingFor(reason Reason) term.Ending {
+	ending := term.Ending{Reason: reason, Outcome: lock.Outcome{Result: lock.Interrupted, Exit: ExitEnded}}
+	switch reason {
+	case OutOfTime:
+		ending.Outcome = lock.Outcome{Result: lock.Failed, Exit: ExitMaxRun, Faulty: true}
+	case Lost, Unhealthy, HookFailed:
+		ending.Faulty = true
+	case Preempted, StepDown:
+	default:
+		ending.Exit = term.CommandsStatus
+	}
+	return ending
+}
