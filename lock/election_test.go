@@ -13,8 +13,8 @@ import (
 type table struct {
 	*testing.T
 	*Election
-	elapsed time.Duration
-	stored  Record
+	elapsed, wallBehind time.Duration
+	stored              Record
 	// out is the read or write under way; stream is the watch.
 	out, stream *Request
 }
@@ -39,7 +39,7 @@ func heldBy(holder string, seconds int32) Record {
 }
 
 func (tb *table) clocks() Now {
-	return Now{Mono: clock.Instant(time.Hour + tb.elapsed), Wall: epoch.Add(tb.elapsed)}
+	return Now{Mono: clock.Instant(time.Hour + tb.elapsed), Wall: epoch.Add(tb.elapsed - tb.wallBehind)}
 }
 
 func (tb *table) step() {
@@ -369,5 +369,24 @@ func TestAnEditMayBeGivenAsAPolicy(t *testing.T) {
 		if tb.want(Done, 0); !errors.Is(tb.Status().Err, tt.want) || tb.stored.Spec.Holder != "" {
 			t.Errorf("%s: %v, with %+v", name, tb.Status().Err, tb.stored)
 		}
+	}
+}
+
+func TestRenewalTimesNeverRepeatUnderAStoppedClock(t *testing.T) {
+	tb := newTable(t, Record{})
+	tb.serve(Read, Write)
+	seen := map[Stamp]bool{tb.stored.Spec.Renewed: true}
+	for range 10 {
+		tb.wallBehind += 2 * time.Second
+		tb.at(tb.elapsed + 2*time.Second)
+		if tb.serve(Write); seen[tb.stored.Spec.Renewed] {
+			t.Fatalf("at %v the renewal time is one that a waiter may have seen before", tb.elapsed)
+		}
+		seen[tb.stored.Spec.Renewed] = true
+	}
+	tb.wallBehind += time.Hour
+	tb.at(tb.elapsed + 2*time.Second)
+	if tb.serve(Write); tb.stored.Spec.Renewed != StampOf(tb.clocks().Wall) {
+		t.Fatal("a clock that was set back is not followed, so client-go would see no renewal")
 	}
 }

@@ -62,7 +62,7 @@ func TestWhatEndsLingering(t *testing.T) {
 		"--max-run":           {" --max-run=4", func(*scene, *candidate) {}, 124, "max-run", "failed"},
 		"health": {" --health-cmd=./healthy --health-interval=1 --health-start-period=0",
 			func(s *scene, _ *candidate) { s.check(os.Remove(s.path("healthy"))) }, 75, "unhealthy", "interrupted"},
-		"loss": {" --renew-deadline=3", func(s *scene, a *candidate) {
+		"loss": {" --renew-deadline=3", func(_ *scene, a *candidate) {
 			a.Signal(syscall.SIGSTOP)
 			a.awaitSignal(syscall.SIGTERM)
 			a.Signal(syscall.SIGCONT)

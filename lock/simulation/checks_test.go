@@ -110,8 +110,8 @@ func (p *process) checkRequest(request lock.Request) {
 	if p.trace != nil {
 		p.log("%s sends %d for %s, version %d, within %v", p.id, request.Op, request.Record.Name, request.Record.Version, request.Timeout)
 	}
-	recent, window := append(p.recent[request.Seat], p.now), min(p.timing.Retry, time.Second)
-	if len(recent) > maxRequests {
+	recent, window := p.recent[request.Seat], min(p.timing.Retry, time.Second)
+	if recent = append(recent, p.now); len(recent) > maxRequests {
 		if p.now-recent[0] < window {
 			p.fail("too many requests: %s made %d within %v", p.id, len(recent), p.now-recent[0])
 		}

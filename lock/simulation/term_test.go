@@ -50,7 +50,7 @@ func (t *term) drive(now lock.Now, status lock.Status) (again bool, wakeAt clock
 	}
 	actions, wakeAt := t.rules.Actions(now.Mono)
 	for _, action := range actions {
-		switch action.Kind { //nolint:exhaustive // The others are only news.
+		switch action.Kind {
 		case termtest.SetDeadlines:
 			t.guard.extend(action.StopAt, action.KillAt)
 		case termtest.StartJob:

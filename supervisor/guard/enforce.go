@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 
 	"leaderexec/internal/clock"
@@ -62,7 +63,7 @@ func (k *keeper) stop() {
 		return
 	}
 	pass := k.tree.signalOnce(k.stopSignal)
-	if found := append(pass.reached, pass.refused...); leftBehind && len(found) > 0 {
+	if found := slices.Concat(pass.reached, pass.refused); leftBehind && len(found) > 0 {
 		k.report(message{kind: reportLeftovers, text: names(found)})
 	}
 	k.review(pass)

@@ -57,14 +57,16 @@ func Supervise(work func() error) error {
 
 // reapOrphans reports whether the kernel says that the main thread has no children.
 func reapOrphans() (childless bool) {
-	for waitsByThread {
+	if !waitsByThread {
+		return true
+	}
+	for {
 		pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG|ownChildren, nil)
 		if pid <= 0 {
 			return err == syscall.ECHILD
 		}
 		delete(inherited, pid)
 	}
-	return true
 }
 
 // killOrphans kills what a dead guard left to this process, and returns when it

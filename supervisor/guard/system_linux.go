@@ -60,7 +60,7 @@ const (
 // childOfThisThread reports whether pid was adopted or inherited, if called on the main thread.
 func childOfThisThread(pid int) bool {
 	var info unix.Siginfo
-	return unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|ownChildren, nil) != syscall.ECHILD
+	return !errors.Is(unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|ownChildren, nil), syscall.ECHILD)
 }
 
 // A childList is the kernel's list of one thread's children. It has those that

@@ -3,7 +3,7 @@ package termtest
 
 import "leaderexec/supervisor/internal/term"
 
-// These are the rules' own types.
+// Machine and the rest are the rules' own types.
 type (
 	Machine = term.Machine
 	Config  = term.Config

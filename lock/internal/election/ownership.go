@@ -71,6 +71,13 @@ func (c *claim) next(seen *Observation) lease.Record {
 // can be recognised, and remembers when it was sent.
 func (c *claim) send(now lease.Now, r *lease.Record, duration time.Duration) {
 	stamp := lease.StampOf(now.Wall)
+	// A wall clock that is coarse, or stands still, must not bring back a time that a waiter has seen.
+	// One that is set far back is followed, since client-go notices only changes of whole seconds.
+	if len(c.sent) > 0 {
+		if last := c.sent[len(c.sent)-1].spec.Renewed; stamp <= last && last.Time().Sub(now.Wall) < time.Second {
+			stamp = last + 1
+		}
+	}
 	for slices.ContainsFunc(c.sent, func(w sentWrite) bool { return w.spec.Renewed == stamp }) {
 		stamp++
 	}

@@ -38,7 +38,7 @@ type tracker struct {
 type knowledge uint8
 
 const (
-	unread knowledge = iota
+	_ knowledge = iota // Never read.
 	// behind: the Lease may have changed unseen, so it is read before any write.
 	behind
 	upToDate

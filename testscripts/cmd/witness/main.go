@@ -41,6 +41,9 @@ var (
 	helper = flag.Duration("helper", 0, "start a helper of root's with sudo, which holds the lock and lives this long after us")
 )
 
+// lifeline is kept from the garbage collector, so that only the exit closes it.
+var lifeline io.Closer //nolint:unused // See above.
+
 func main() {
 	began := clock.Now()
 	flag.Parse()
@@ -71,7 +74,7 @@ func main() {
 		must(0, unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
 	}
 	if *helper > 0 {
-		defer startHelper(locks[0], *helper).Close()
+		lifeline = startHelper(locks[0], *helper)
 	}
 	if *daemon || *chain > 0 {
 		breed(func() { forkChain(max(*chain, 1), *roam, &unix.Timespec{Sec: 600}) })
