@@ -52,6 +52,9 @@ func (c *Campaign) Conclude(outcome Outcome) { c.driver.Conclude(outcome) }
 // Leave is [Election.Leave], with the Outcome if none was set.
 func (c *Campaign) Leave(outcome Outcome) { c.driver.Leave(outcome) }
 
+// Wake has the policies asked again, after one has been told something.
+func (c *Campaign) Wake() { c.driver.Wake() }
+
 // Run returns when the Election is Done, with its Status.Err.
 func (c *Campaign) Run() error {
 	c.driver.Run()

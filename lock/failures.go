@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"leaderexec/internal/clock"
 	"leaderexec/lock/internal/lease"
 )
 
@@ -34,12 +35,28 @@ type failures struct {
 // A failure keeps one priority from preempting for a while.
 type failure struct {
 	Priority string `json:"priority"`
-	Seconds  int64  `json:"pause"`
-	Until    int64  `json:"until"` // Unix seconds.
+	penalty
 }
 
-func (f failure) pause() time.Duration {
-	return time.Duration(min(max(f.Seconds, 0), int64(MaxPenalty/time.Second))) * time.Second
+// A penalty is a time in which not to ask for the Lease.
+type penalty struct {
+	Seconds int64 `json:"pause"`
+	Until   int64 `json:"until"` // Unix seconds.
+}
+
+func (p penalty) pause() time.Duration {
+	return time.Duration(min(max(p.Seconds, 0), int64(MaxPenalty/time.Second))) * time.Second
+}
+
+func (p penalty) doubled(least time.Duration, wall time.Time) penalty {
+	pause := min(max(2*p.pause(), least), MaxPenalty)
+	return penalty{Seconds: int64(pause / time.Second), Until: wall.Add(pause).Unix() + 1}
+}
+
+// ends goes by the wall clock, since a crashed process has no memory; but a clock
+// that is far off cannot make the pause longer than it is.
+func (p penalty) ends(v View) clock.Instant {
+	return min(v.Now.Mono.Add(time.Unix(p.Until, 0).Sub(v.Now.Wall)), v.HandedAt.Add(p.pause()))
 }
 
 func findFailure(note failures, priority Priority) (failure, bool) {
@@ -59,13 +76,10 @@ func noteFailure(notes Notes, priority string, least time.Duration, wall time.Ti
 			return wall.Sub(time.Unix(f.Known.Until, 0)) > MaxPenalty
 		})
 		last, _ := findFailure(*note, failed)
-		pause := min(max(2*last.pause(), least), MaxPenalty)
 		note.List = slices.DeleteFunc(note.List, func(f Extensible[failure]) bool {
 			return storedPriority(f.Known.Priority).Compare(failed) == 0
 		})
-		note.List = append(note.List, Extensible[failure]{Known: failure{
-			Priority: priority, Seconds: int64(pause / time.Second), Until: wall.Add(pause).Unix() + 1,
-		}})
+		note.List = append(note.List, Extensible[failure]{Known: failure{priority, last.doubled(least, wall)}})
 		note.List = note.List[max(len(note.List)-rememberedFailures, 0):]
 	})
 }

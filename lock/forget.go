@@ -8,7 +8,7 @@ import (
 	"leaderexec/lock/internal/lease"
 )
 
-// NewForgetting removes a key or period from a Lease's memory, unless it is running.
+// NewForgetting removes a key or period from a Lease's memory, unless it is running; or else a revision.
 func NewForgetting(key string) *Edit {
 	edit := &Edit{needless: true}
 	edit.next = func(core election.View) election.Step {
@@ -31,6 +31,12 @@ func NewForgetting(key string) *Edit {
 					return slices.DeleteFunc(list, func(e Extensible[Run]) bool { return e.Known.Key == key })
 				})
 			}}
+		}
+		if note := readRevisions(v.Record.Notes); v.Record.Exists() && (note.failures(key).Failures > 0 || note.proven(key) && note.holder(v.Sight).ID != key) {
+			edit.needless = false
+			return election.Step{Amend: func(notes Notes) { amendRevisions(notes, func(note *revisions) { note.forget(key) }) }}
+		} else if note.proven(key) && v.Record.Exists() && edit.needless {
+			return failed(fmt.Errorf("revision %q is proven and leads now, on %s; end its term with step-down first", key, v.Record.Spec.Holder))
 		}
 		return finished
 	}

@@ -20,7 +20,7 @@ type (
 )
 
 // alwaysOn look after their notes whatever the flags say, since other candidates' may differ.
-var alwaysOn = hooks{runMemory{}, failureMemory{}, bids{}}
+var alwaysOn = hooks{runMemory{}, failureMemory{}, trialMemory{}, bids{}}
 
 // hooks plugs policies into the election, in order of precedence.
 type hooks []Policy

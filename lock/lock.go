@@ -42,6 +42,8 @@ type (
 	Run = lease.Run
 	// A Result says how a run went.
 	Result = lease.RunResult
+	// A Reason is why a term ended.
+	Reason = lease.Reason
 	// An Outcome is what a term leaves on its Lease.
 	Outcome = lease.Outcome
 	// An IncurableError is a fault that waiting cannot cure.
@@ -80,6 +82,12 @@ const (
 	Succeeded   = lease.Succeeded
 	Failed      = lease.Failed
 	Interrupted = lease.Interrupted
+)
+
+// The reasons that features of the Lease tell apart.
+const (
+	Exited    = lease.Exited
+	Signalled = lease.Signalled
 )
 
 // ExitInterrupted is the exit status of an interrupted run that has no failure of its own.

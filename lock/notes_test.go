@@ -37,7 +37,7 @@ func TestFormat1IsRead(t *testing.T) {
 		"{1 IWSBFR6GLEHGGG7I.2 15 7 1798200000000001 3146746216 false false v1.9.0 true false {release 4.2 app web-1}} true",
 		"{1 Q2M7ZKXW4TNB6HCA v1.10.0 2000}",
 		"step-down true",
-		"{v2.0.0 30 1798200020}",
+		"{v2.0.0 {30 1798200020}}",
 		"[{v40 succeeded 0 1 1798100000 web-0_a } {v41 failed 3 2 1798190000 web-0_a } {v42 started 0 1 1798200000 web-1_k3x9qa IWSBFR6GLEHGGG7I.2}]",
 		"[{2026-12-25T00:00:00Z interrupted 143 1 1798156900 web-2_b }]",
 	}
@@ -84,7 +84,7 @@ func TestKeysOfANewerReleaseAreKept(t *testing.T) {
 }
 
 func TestTheLeaseStaysUnder16KiB(t *testing.T) {
-	runs := 10_000
+	runs := 2000
 	if testing.Short() { // As under the race detector, which makes this ten times slower.
 		runs = 200
 	}

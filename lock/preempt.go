@@ -24,10 +24,7 @@ func (p preempt) Decide(v View) Verdict {
 	}
 	at := v.Began.Add(p.after)
 	if f, found := findFailure(lease.ReadNote[failures](v.Record.Notes, failuresNote), p.priority); found {
-		// A crashed process has no memory, so the pause ends by the wall clock;
-		// but a clock that is far off cannot make it longer than it is.
-		byWall := v.Now.Mono.Add(time.Unix(f.Until, 0).Sub(v.Now.Wall))
-		at = max(at, min(byWall, v.HandedAt.Add(f.pause())))
+		at = max(at, f.ends(v))
 	}
 	if v.Now.Mono < at {
 		return Verdict{AskAgain: at}

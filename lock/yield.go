@@ -11,6 +11,9 @@ type Yield struct {
 	Reason YieldReason `json:"reason"`
 	// Priority is the asker's, for Preempted.
 	Priority string `json:"priority,omitempty"`
+	// Revision is the asker's, if it wants a trial. That is stored as StepDown,
+	// which the first release heeds whatever its priority, and read as Preempted.
+	Revision string `json:"revision,omitempty"`
 }
 
 // A YieldReason says who wants the Lease.
@@ -26,6 +29,9 @@ const (
 func yieldAsked(s Sight) (Yield, bool) {
 	yield := lease.ReadNote[Yield](s.Record.Notes, yieldNote)
 	heeded := yield.Reason == StepDown || yield.Reason == Preempted && preemptible(s.Term)
+	if yield.Revision != "" {
+		yield.Reason, heeded = Preempted, !s.Term.Once
+	}
 	return yield, s.Current && yield.Nonce == s.Term.Nonce && heeded
 }
 

@@ -21,6 +21,8 @@ type announcer struct {
 
 	service service
 	healthy bool
+	// healthChanged, if there is one, closes when healthy changes.
+	healthChanged chan struct{}
 }
 
 // service is whether the job should get traffic. It only moves forward.
@@ -133,11 +135,27 @@ func (a *announcer) announceServing(t *Term) {
 func (t *Term) setHealthy(healthy bool) {
 	t.call(func() {
 		if a, announces := t.herald.(*announcer); announces && healthy != a.healthy {
-			a.healthy = healthy
+			if a.healthy = healthy; a.healthChanged != nil {
+				close(a.healthChanged)
+				a.healthChanged = nil
+			}
 			t.plan.Observers.publish(Event{Kind: HealthChanged, Healthy: healthy})
 			a.announceServing(t)
 		}
 	})
+}
+
+// health returns the last check's result, and a channel that closes when there is another.
+func (t *Term) health() (healthy bool, changed <-chan struct{}) {
+	t.call(func() {
+		if a, announces := t.herald.(*announcer); announces {
+			if a.healthChanged == nil {
+				a.healthChanged = make(chan struct{})
+			}
+			healthy, changed = a.healthy, a.healthChanged
+		}
+	})
+	return healthy, changed
 }
 
 func (a *announcer) leaseChanged(t *Term) {

@@ -55,6 +55,7 @@ func (b borrowedLease) Status() (lock.Status, <-chan struct{}) {
 
 func (borrowedLease) Conclude(lock.Outcome) {}
 func (borrowedLease) Leave(lock.Outcome)    {}
+func (borrowedLease) Wake()                 {}
 
 // A sideHerald reports only what the caller cannot learn from the result.
 type sideHerald struct{}

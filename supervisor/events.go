@@ -21,6 +21,7 @@ type Event struct {
 	Held           lock.Holding
 	StopAt, KillAt clock.Instant
 	Healthy        bool
+	Unready        string
 	Took           time.Duration
 	Err            error
 	Reason         Reason
@@ -34,7 +35,7 @@ type EventKind uint8
 // The kinds of Event, each with the fields that it sets.
 const (
 	StandingBy    EventKind = iota
-	LeaseSeen               // Lease, Record, LiveUntil
+	LeaseSeen               // Lease, Record, LiveUntil, Unready
 	NewHolder               // Lease, Record
 	TermBegan               // Held, StopAt, KillAt
 	DeadlineMoved           // StopAt, KillAt

@@ -33,9 +33,9 @@ func (l *listener) Saw(v lock.View) {
 		l.acquired = v.Record
 	}
 	liveUntil, spec := v.LiveUntil(v.Now), v.Record.Spec
-	l.plan.Observers.publish(Event{Kind: LeaseSeen, Lease: v.Name, Record: v.Record, LiveUntil: liveUntil})
+	l.plan.Observers.publish(Event{Kind: LeaseSeen, Lease: v.Name, Record: v.Record, LiveUntil: liveUntil, Unready: l.unready(v)})
 	now := sighting{holder: spec.Holder, live: v.Now.Mono < liveUntil}
-	if now.holder == "" && v.Held() && !v.Term.BelongsTo(v.Candidate) && !v.Renewed {
+	if now.holder == "" && v.Held() && v.Record.Exists() && !v.Term.BelongsTo(v.Candidate) && !v.Renewed {
 		l.explainNote(v)
 	}
 	if now.holder == "" || now == l.seen[v.Name] {
@@ -58,6 +58,21 @@ func (l *listener) Saw(v lock.View) {
 		l.plan.Log.Warn().Msgf("the holder of Lease %q is not leaderexec and has a duration of %v, not %v; "+
 			"some electors go by their own, so give every candidate the same --lease-duration", v.Name, spec.Duration(), v.Timing.Lease)
 	}
+}
+
+// unready logs each change, since a rollout that stalls has no other explanation.
+func (l *listener) unready(v lock.View) string {
+	if l.plan.Unready == nil {
+		return ""
+	}
+	why := l.plan.Unready(v)
+	if why != "" && why != l.plan.unready {
+		l.plan.Log.Info().Msg(why)
+	} else if why != l.plan.unready {
+		l.plan.Log.Info().Msg("this revision no longer holds up a rollout")
+	}
+	l.plan.unready = why
+	return why
 }
 
 // explainNote is for a wait that has no holder to show for it, and may be long.

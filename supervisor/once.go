@@ -1,13 +1,9 @@
 package supervisor
 
 import (
-	"errors"
-	"fmt"
-	"syscall"
 	"time"
 
 	"leaderexec/lock"
-	"leaderexec/signals"
 )
 
 // recordPatience is how long an outcome is offered to a server that is away.
@@ -52,30 +48,11 @@ func RecordLate(attempt Attempt, plan *Plan) Attempt {
 			return result
 		}
 		plan.Log.Warn().Msgf("the outcome of %q is not on the Lease yet; trying for %v more", run.Key, recordPatience)
-		if err := plan.edit(record); err == nil {
+		if err := plan.edit(result.began.Name, record); err == nil {
 			plan.Log.Info().Msgf("%q is recorded as %s", run.Key, result.Run)
 		} else {
 			plan.Log.Error().Msgf("%q %s, but that could not be recorded, so it may run again: %v", run.Key, result.Run, err)
 		}
 		return result
-	}
-}
-
-// edit goes on until the Edit is made or fails, or leaderexec is told to finish.
-func (p *Plan) edit(edit *lock.Edit) error {
-	config := lock.Config{Elector: p.Election.Elector, Timing: p.Election.Timing, Edit: edit}
-	campaign := lock.NewCampaign(p.Store, config, newListener(p), lock.Present)
-	finished := make(chan error, 1)
-	go func() { finished <- campaign.Run() }()
-	for {
-		select {
-		case err := <-finished:
-			return err
-		case received := <-p.Signals.C:
-			if sig := received.(syscall.Signal); p.Signals.EndsStandby(sig) {
-				campaign.Leave(lock.Outcome{})
-				return errors.Join(<-finished, fmt.Errorf("got %s", signals.Name(sig)))
-			}
-		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"syscall"
 	"time"
 
@@ -95,10 +96,17 @@ type Plan struct {
 	// After runs in order once the job is gone, and before the release if the Lease is still held.
 	After     []func(*Term, *Result)
 	Observers Observers
+	// Unready says why a candidate whose job does not serve should count as not ready, if it should.
+	Unready func(lock.View) string
+	// Trace, if set, is where each try leaves a file by which a successor can tell that it is dead.
+	Trace *Trace
 
 	Log zerolog.Logger
 	// warned keeps these warnings to one each, however many terms there are.
 	warned struct{ duration, polling, dropped, stripped bool }
+	// unready is the last answer of Unready.
+	unready  string
+	deserted *os.File
 }
 
 // Forever is a duration that never ends.
@@ -148,7 +156,7 @@ type Result struct {
 func (r Result) MustExit() bool { return r.deserted }
 
 func (r Result) outcome() lock.Outcome {
-	return lock.Outcome{Result: r.Run, Exit: r.Exit, Faulty: r.Faulty}
+	return lock.Outcome{Reason: r.Reason, Result: r.Run, Exit: r.Exit, Faulty: r.Faulty}
 }
 
 // An Attempt is one whole try, under the Plan's policies and, ahead of them, the given ones.

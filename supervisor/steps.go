@@ -172,10 +172,10 @@ func (t *Term) isDraining() bool {
 
 // endingFor says what a feature's reason leaves on the Lease, and as the exit status.
 func endingFor(reason Reason) term.Ending {
-	ending := term.Ending{Reason: reason, Outcome: lock.Outcome{Result: lock.Interrupted, Exit: ExitEnded}}
+	ending := term.Ending{Reason: reason, Result: lock.Interrupted, Exit: ExitEnded}
 	switch reason {
 	case OutOfTime:
-		ending.Outcome = lock.Outcome{Result: lock.Failed, Exit: ExitMaxRun, Faulty: true}
+		ending.Result, ending.Exit, ending.Faulty = lock.Failed, ExitMaxRun, true
 	case Lost, Unhealthy, HookFailed:
 		ending.Faulty = true
 	case Preempted, StepDown:

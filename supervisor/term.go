@@ -44,6 +44,7 @@ type leaseSource interface {
 	Status() (lock.Status, <-chan struct{})
 	Conclude(lock.Outcome)
 	Leave(lock.Outcome)
+	Wake()
 }
 
 // A herald tells people and observers what goes on. It decides nothing.

@@ -21,6 +21,12 @@ func (p *Plan) Try(first ...lock.Policy) Result {
 	if p.Renewer != nil {
 		options.Renewer = p.Renewer(config.ID)
 	}
+	var trace *os.File
+	if p.Trace != nil {
+		if trace = p.Trace.leave(p, config.ID); trace != nil {
+			options.Share = trace.Name()
+		}
+	}
 	heard, news := newListener(p), &announcer{healthy: true}
 	campaign := lock.NewCampaign(p.Store, config, heard, lock.Present)
 	t := p.newTerm(campaign, options, news, os.Getpid() == 1)
@@ -35,6 +41,7 @@ func (p *Plan) Try(first ...lock.Policy) Result {
 	result.Err, result.DismissedBy, result.Lasted = failure, t.machine.DismissedBy(), news.lasted
 	switch {
 	case result.MustExit():
+		p.deserted = trace // Only the exit may unlock it.
 		return result
 	case failure != nil:
 		campaign.Leave(lock.Outcome{})
@@ -48,5 +55,6 @@ func (p *Plan) Try(first ...lock.Policy) Result {
 	}
 	result.began, result.last = heard.acquired, heard.last
 	t.dismiss() // The guard had to outlive the release, to make it if we were killed first.
+	erase(trace)
 	return result
 }

@@ -6,7 +6,7 @@ import (
 	"leaderexec/lock"
 )
 
-// Yield ends the term when an operator or a higher priority asks for the Lease.
+// Yield ends the term when an operator, a higher priority or a new revision asks for the Lease.
 func Yield(ctx context.Context, t *Term) Reason {
 	for {
 		status, changed := t.lease.Status()
@@ -15,7 +15,11 @@ func Yield(ctx context.Context, t *Term) Reason {
 			t.Log.Info().Msg("asked to step down")
 			return StepDown
 		case yield.Reason == lock.Preempted && !t.isDraining(): // A drain under way is not cut short.
-			t.Log.Info().Msgf("yielding to priority %s", yield.Priority)
+			if yield.Revision != "" {
+				t.Log.Info().Msgf("yielding for a trial of revision %s", yield.Revision)
+			} else {
+				t.Log.Info().Msgf("yielding to priority %s", yield.Priority)
+			}
 			return Preempted
 		}
 		select {

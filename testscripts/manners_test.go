@@ -113,7 +113,10 @@ func TestOtherChildrenAreLeftAlone(t *testing.T) {
 	s.check(syscall.Kill(s.Entries(rig.Start, "helper")[0].PID, syscall.SIGKILL))
 }
 
-var asInit = []string{"unshare", "--map-root-user", "--pid", "--kill-child", "--mount-proc"}
+var (
+	inNamespaces = []string{"unshare", "--map-root-user", "--pid", "--kill-child", "--mount-proc"}
+	asInit       = slices.Clip(slices.Concat(inNamespaces, []string{"sh", "-ec", `mount -t tmpfs tmpfs /dev/shm; exec "$@"`, "sh"}))
+)
 
 func TestAsPID1TheStatusSurvivesReaping(t *testing.T) {
 	s := newScene(t)

@@ -58,7 +58,7 @@ func Main(args []string) int {
 	if standIn := standInCommand(args[0]); standIn != nil {
 		root, subcommands = standIn, nil
 	}
-	call, err := parse(root, subcommands, args[1:], os.Getenv)
+	call, err := parse(root, subcommands, args[1:], os.LookupEnv)
 	call.log = newLogger(os.Stderr, call.logFormat, call.logLevel)
 	defer call.log.close()
 	if err == nil {
@@ -103,7 +103,7 @@ func subcommands() []*command {
 		details:  "Exits 0 once that term is over or if there is none, 123 after --wait, and 125 for a\nholder that is not leaderexec.",
 		minimum:  1, maximum: 1, groups: editing(stepDownGroup()), run: runStepDown,
 	}, {
-		name: "forget", operands: "NAME KEY", summary: "Let a key of --once, or a period of --once-per, run again",
+		name: "forget", operands: "NAME KEY", summary: "Let a key or a period run again, or a revision have new trials",
 		examples: "  leaderexec forget db v42",
 		minimum:  2, maximum: 2, groups: editing(), run: runForget,
 	}, {

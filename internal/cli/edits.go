@@ -82,7 +82,7 @@ func runForget(call *invocation) error {
 	case !edit.Needless():
 		call.log.Info().Msgf("%q may run again", key)
 	case exists:
-		call.log.Warn().Msgf("Lease %q has no key %q; %q lists those it has", name, key, "leaderexec status "+name)
+		call.log.Warn().Msgf("Lease %q has no key %q, and no such revision; %q lists those it has", name, key, "leaderexec status -o wide "+name)
 	default:
 		call.warnOfMissing(where, name)
 	}

@@ -58,7 +58,7 @@ func (call *invocation) execNested(job supervisor.Program, n *nesting, namespace
 		return fmt.Errorf("the command keeps calling leaderexec for Lease %q, which it already holds; LEADER_LEASE has that form "+
 			"of the name, so have a script that locks itself test a variable of its own", lease)
 	}
-	for _, name := range [...]string{"on-started", "on-stopped", "health-cmd", "health-url", "max-run", "linger"} {
+	for _, name := range [...]string{"on-started", "on-stopped", "health-cmd", "health-url", "max-run", "linger", "revision"} {
 		if call.has(name) {
 			call.log.Error().Msgf("%s is ignored inside a job that already holds the Lease; give it to the outer leaderexec", call.given[name].name)
 		}

@@ -21,7 +21,9 @@ type option struct {
 	preset  string
 	usage   string
 	choices []string
-	set     func(*settings, string) error
+	// strict has an empty variable count as given, where leaving it out would be silently wrong.
+	strict bool
+	set    func(*settings, string) error
 }
 
 // A group is a section of the help.
@@ -52,7 +54,7 @@ func into[T any](parse func(string) (T, error), field func(*settings) *T) func(*
 func runGroups() []group {
 	return []group{
 		leaseGroup(), connectionGroup(), timingGroup(), stoppingGroup(), lifecycleGroup(),
-		jobsGroup(), operatingGroup(), loggingGroup(),
+		jobsGroup(), rolloutGroup(), operatingGroup(), loggingGroup(),
 	}
 }
 
@@ -152,7 +154,7 @@ func jobsGroup() group {
 	reruns := []lock.Rerun{lock.RerunFailed, lock.RerunInterrupted, lock.RerunNever}
 	return group{title: "Jobs", options: []option{
 		{name: "once", value: "KEY", usage: "Run KEY once among all candidates. Up to " + strconv.Itoa(lock.MaxKeyLength) + " bytes.",
-			set: into(parseKey, func(s *settings) *string { return &s.once })},
+			set: into(identifier(lock.MaxKeyLength), func(s *settings) *string { return &s.once })},
 		{name: "once-per", value: "D", usage: "Run once in each period of D, counted from the Unix epoch.",
 			set: into(wholeSeconds(1), func(s *settings) *time.Duration { return &s.oncePer })},
 		choice(option{name: "rerun-if", usage: "Which runs leave the key open. Default: failed for --once, interrupted for --once-per."},
@@ -164,11 +166,20 @@ func jobsGroup() group {
 	}}
 }
 
+func rolloutGroup() group {
+	return group{title: "Rollouts", options: []option{
+		{name: "revision", value: "ID", strict: true, set: into(identifier(lock.MaxRevisionLength), func(s *settings) *string { return &s.revision }),
+			usage: "This release, such as the pod-template-hash. Until it is proven, a standby fails /readyz and asks for a trial. Implies --rejoin."},
+		{name: "prove-after", value: "D", preset: "10s", usage: "A revision is proven once its job has run, and been healthy, for D.",
+			set: into(positive, func(s *settings) *time.Duration { return &s.proveAfter })},
+	}}
+}
+
 func operatingGroup() group {
 	return group{title: "Operating", options: []option{
 		{name: "listen", value: "ADDR", usage: "Serve /healthz, /readyz, /leader and /metrics, as on :8080.",
 			set: into(listenAddress, func(s *settings) *string { return &s.listen })},
-		{name: "label-pod", value: "KEY=VALUE", usage: "Keep this label on the leader's pod alone.",
+		{name: "label-pod", value: "KEY=VALUE", usage: "Keep this label, and a deletion cost, on the leader's pod alone.",
 			set: into(parsePodLabel, func(s *settings) *podLabel { return &s.podLabel })},
 		{name: "pod-name", value: "NAME", usage: "This pod, for --label-pod. Default: the host name.",
 			set: into(objectName, func(s *settings) *string { return &s.podName })},

@@ -10,9 +10,14 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
+// An environment looks up variables, as [os.LookupEnv] does.
+type environment func(name string) (value string, set bool)
+
+func noVariables(string) (string, bool) { return "", false }
+
 // parse reads a command line and the variables. Even with an error, the
 // invocation holds what it could make of the logging options.
-func parse(root *command, subcommands []*command, args []string, getenv func(string) string) (*invocation, error) {
+func parse(root *command, subcommands []*command, args []string, getenv environment) (*invocation, error) {
 	call := &invocation{command: root, settings: settings{given: map[string]source{}}}
 	flags, err := call.split(subcommands, args)
 	if err == nil {
@@ -166,10 +171,10 @@ func (v *flagValue) Set(text string) error {
 }
 
 // apply gives each option its flag, else its variable, else its default.
-func (call *invocation) apply(getenv func(string) string) error {
+func (call *invocation) apply(getenv environment) error {
 	options := call.options()
 	for _, o := range options {
-		if text := getenv(o.variable()); !call.has(o.name) && strings.TrimSpace(text) != "" {
+		if text, set := getenv(o.variable()); !call.has(o.name) && (strings.TrimSpace(text) != "" || set && o.strict) {
 			call.given[o.name] = source{text: text, name: o.variable()}
 		}
 		if on, err := parseSwitch(call.given[o.name].text); o.value == "" && err == nil && !on {

@@ -20,7 +20,7 @@ func parseLine(line string) (*invocation, error) {
 		name, value, _ := strings.Cut(words[0], "=")
 		env[name], words = value, words[1:]
 	}
-	return parse(runCommand(), subcommands(), words, func(name string) string { return env[name] })
+	return parse(runCommand(), subcommands(), words, func(name string) (string, bool) { value, set := env[name]; return value, set })
 }
 
 func TestLinesThatMeanTheSame(t *testing.T) {
@@ -64,6 +64,12 @@ func TestRefusals(t *testing.T) {
 		"--lease a,b --once k x":                        "--once works with one Lease",
 		"--local d --events x":                          "--local and --events contradict",
 		"-q --log-level debug x":                        "--quiet and --log-level contradict",
+		"--revision= x":                                 "--revision is empty",
+		"LEADEREXEC_REVISION= x":                        "LEADEREXEC_REVISION is empty",
+		"--revision $(HASH) x":                          "unexpanded variable",
+		"--revision r --priority 1 x":                   "--revision and --priority contradict",
+		"--revision r --lease a,b x":                    "--revision works with one Lease",
+		"--prove-after 1 x":                             "add --revision",
 		"--rerun-if never x":                            "add --once",
 		"--preempt-after 1 x":                           "add --priority",
 		"--lease-duration 1 x":                          "give 2 or more",
@@ -120,7 +126,7 @@ func TestTheCommandIsPassedByteForByte(t *testing.T) {
 	seeded(t, func(t *rapid.T) {
 		words := rapid.SliceOfN(word, 1, 6).Draw(t, "words")
 		for _, args := range [][2][]string{{{"--lease", "a", "--"}, words}, {{"-q"}, append([]string{"cmd"}, words...)}} {
-			call, err := parse(runCommand(), subcommands(), slices.Concat(args[0], args[1]), func(string) string { return "" })
+			call, err := parse(runCommand(), subcommands(), slices.Concat(args[0], args[1]), noVariables)
 			if err != nil || call.name != "" || !slices.Equal(call.words, args[1]) || call.has("help") {
 				t.Fatalf("%q gave %q, %v", args, call.words, err)
 			}

@@ -42,6 +42,9 @@ type settings struct {
 	rerun           lock.Rerun
 	slots           int
 
+	revision   string
+	proveAfter time.Duration
+
 	listen, podName string
 	podLabel        podLabel
 	events          bool
@@ -72,6 +75,7 @@ var alternatives = [...][2]string{
 var contradictions = [...][2]string{
 	{"once", "once-per"}, {"slots", "once"}, {"slots", "once-per"}, {"slots", "priority"},
 	{"local", "label-pod"}, {"local", "events"}, {"rejoin", "no-wait"},
+	{"revision", "priority"}, {"revision", "slots"}, {"revision", "once"}, {"revision", "once-per"}, {"revision", "no-wait"},
 }
 
 // overrule drops the variables that a flag overrides.
@@ -93,7 +97,7 @@ func (s *settings) reconcile() error {
 			return fmt.Errorf("%s and %s contradict each other; leave one out", s.given[pair[0]].name, s.given[pair[1]].name)
 		}
 	}
-	for _, name := range [...]string{"slots", "once", "once-per", "priority"} {
+	for _, name := range [...]string{"slots", "once", "once-per", "priority", "revision"} {
 		if len(s.leases) > 1 && s.has(name) {
 			return fmt.Errorf("%s works with one Lease, but %s names %d; leave one out", s.given[name].name, s.given["lease"].name, len(s.leases))
 		}
@@ -109,7 +113,10 @@ func (s *settings) reconcile() error {
 	if s.given["preempt-after"].isFlag && !s.has("priority") {
 		return errors.New("--preempt-after does nothing alone; add --priority")
 	}
-	if s.quiet {
+	if s.given["prove-after"].isFlag && !s.has("revision") {
+		return errors.New("--prove-after does nothing alone; add --revision")
+	}
+	if s.rejoin = s.rejoin || s.has("revision"); s.quiet {
 		s.logLevel = levelError
 	}
 	return s.reconcileTiming()

@@ -32,19 +32,20 @@ const (
 
 // A leaseStatus is one object of "status -o json". Its keys are a public interface.
 type leaseStatus struct {
-	Name        string      `json:"name"`
-	Holder      string      `json:"holder"`
-	State       leaseState  `json:"state"`
-	Acquired    time.Time   `json:"acquireTime,omitzero"`
-	Renewed     time.Time   `json:"renewTime,omitzero"`
-	Seconds     int32       `json:"leaseDurationSeconds,omitempty"`
-	Transitions int32       `json:"transitions"`
-	Priority    string      `json:"priority,omitempty"`
-	Message     string      `json:"message,omitempty"`
-	User        string      `json:"user,omitempty"`
-	Host        string      `json:"host,omitempty"`
-	Keys        []runStatus `json:"keys,omitempty"`
-	Periods     []runStatus `json:"periods,omitempty"`
+	Name        string                `json:"name"`
+	Holder      string                `json:"holder"`
+	State       leaseState            `json:"state"`
+	Acquired    time.Time             `json:"acquireTime,omitzero"`
+	Renewed     time.Time             `json:"renewTime,omitzero"`
+	Seconds     int32                 `json:"leaseDurationSeconds,omitempty"`
+	Transitions int32                 `json:"transitions"`
+	Priority    string                `json:"priority,omitempty"`
+	Message     string                `json:"message,omitempty"`
+	User        string                `json:"user,omitempty"`
+	Host        string                `json:"host,omitempty"`
+	Keys        []runStatus           `json:"keys,omitempty"`
+	Periods     []runStatus           `json:"periods,omitempty"`
+	Revisions   []lock.RevisionStatus `json:"revisions,omitempty"`
 }
 
 type runStatus struct {
@@ -60,6 +61,7 @@ func describeLease(r lock.Record, now time.Time) leaseStatus {
 	status := leaseStatus{
 		Name: r.Name, Holder: r.Spec.Holder, State: stateFree, Seconds: r.Spec.Seconds, Transitions: r.Spec.Transitions,
 		Acquired: r.Spec.Acquired.Time(), Renewed: r.Spec.Renewed.Time(), Keys: describeRuns(r.Keys()), Periods: describeRuns(r.Periods()),
+		Revisions: lock.RevisionsOf(r),
 	}
 	if tenure := r.Tenure(usualLease); r.LooksLive(tenure, now) {
 		status.State = stateHeld

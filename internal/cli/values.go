@@ -164,12 +164,14 @@ func placeholder(text string) error {
 	return nil
 }
 
-// parseKey refuses what every release would share, so that all but the first would be skipped.
-func parseKey(text string) (string, error) {
-	if err := placeholder(text); err != nil {
-		return "", err
+// identifier refuses what every release would share, so that all would pass for the first.
+func identifier(limit int) func(string) (string, error) {
+	return func(text string) (string, error) {
+		if err := placeholder(text); err != nil {
+			return "", err
+		}
+		return label(limit)(text)
 	}
-	return label(lock.MaxKeyLength)(text)
 }
 
 // localDirectory refuses what would make a folder of an odd name, and so a lock that nobody shares.

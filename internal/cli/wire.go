@@ -42,6 +42,11 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	if call.has("max-run") {
 		plan.During = append(plan.During, supervisor.MaxRun(call.maxRun))
 	}
+	for _, policy := range plan.Election.Policies {
+		if revision, ok := policy.(*lock.Revision); ok {
+			plan.During, plan.Unready = append(plan.During, supervisor.Prove(revision, call.proveAfter)), revision.Unready
+		}
+	}
 	addWaitLine(plan, call)
 	if err := call.wireHealth(plan); err != nil {
 		return nil, err
@@ -72,13 +77,17 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	if call.rejoin {
 		attempt = supervisor.Rejoin(attempt, call.timing.Lease, plan.Log)
 	}
+	if os.Getpid() == 1 {
+		plan.Trace = &supervisor.Trace{Place: where.server + " " + where.namespace}
+		attempt = supervisor.Recover(attempt, plan)
+	}
 	return call.afterLogin(attempt, where, plan.Signals), nil
 }
 
 // ElectionFor reads the flags of a run, and returns what makes its election for
 // a process with the given identity and start. The simulation is wired by it.
 func ElectionFor(flags ...string) (func(identity string, started time.Time) lock.Config, error) {
-	call, err := parse(runCommand(), nil, append(slices.Clip(flags), "--", "job"), func(string) string { return "" })
+	call, err := parse(runCommand(), nil, append(slices.Clip(flags), "--", "job"), noVariables)
 	if err == nil {
 		err = call.nameLeases()
 	}
@@ -103,6 +112,9 @@ func (call *invocation) policies(identity string, started time.Time) []lock.Poli
 	}
 	if call.has("priority") && call.preemptAfter != supervisor.Forever {
 		policies = append(policies, lock.Preempt(call.priority, call.preemptAfter))
+	}
+	if call.has("revision") {
+		return append(policies, lock.NewRevision(call.revision))
 	}
 	if len(call.elector().Names()) > 1 {
 		return append(policies, lock.Deference())

@@ -2,7 +2,6 @@ package simulation
 
 import (
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,7 +16,7 @@ type jobs struct {
 	tokens  map[string]uint64
 	lastOn  map[string]string
 	// exposed holds the jobs whose Lease was deleted and then made anew by one who had
-	// never seen their term. Nothing can protect those, as the manual says.
+	// never seen it. Nothing can protect those, as the manual says.
 	exposed map[string]bool
 	terms   int
 }
@@ -71,18 +70,10 @@ type account struct {
 	// recent holds, by Lease, when its last requests were made.
 	recent [][]time.Duration
 	writes int
-	// seen holds the terms that it has seen, by their holder's time of acquiring.
-	seen []lock.Stamp
 }
 
 func (w *world) newAccount(leases int) account {
 	return account{began: w.now, recent: make([][]time.Duration, leases)}
-}
-
-func (p *process) saw(r lock.Record) {
-	if r.Spec.Holder != "" && !slices.Contains(p.seen, r.Spec.Acquired) {
-		p.seen = append(p.seen, r.Spec.Acquired)
-	}
 }
 
 // write is a process's compare-and-swap at the server.
@@ -91,7 +82,7 @@ func (p *process) write(next lock.Record) (lock.Record, error) {
 	if err != nil {
 		return stored, err
 	}
-	if p.writes++; next.Version == 0 && p.victim.Name == next.Name && !slices.Contains(p.seen, p.victim.Spec.Acquired) {
+	if p.writes++; next.Version == 0 && p.victim.Name == next.Name && next.Spec.Transitions == 0 {
 		term, _ := p.victim.Term()
 		if owner, _, _ := strings.Cut(term.Nonce, "."); owner != p.id {
 			p.exposed[owner] = true

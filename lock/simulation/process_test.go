@@ -64,6 +64,11 @@ func (m *machine) candidate(identity, flags string, first ...lock.Policy) *proce
 	config.Policies = append(first, config.Policies...)
 	p := m.start(config)
 	p.term = newTerm(p)
+	for _, policy := range config.Policies {
+		if revision, ok := policy.(*lock.Revision); ok {
+			p.term.revision = revision
+		}
+	}
 	return p
 }
 
@@ -133,7 +138,7 @@ func (p *process) send(request lock.Request) {
 	answer := func(record lock.Record, err error) {
 		if !answered {
 			answered = true
-			p.deliver(func(now lock.Now) { p.saw(record); p.election.Answer(now, request, record, err) })
+			p.deliver(func(now lock.Now) { p.election.Answer(now, request, record, err) })
 		}
 	}
 	if request.Op == lock.Watch || request.Op == lock.Unwatch {
@@ -188,7 +193,7 @@ func (p *process) watch(request lock.Request, end func(lock.Record, error)) {
 		return
 	}
 	w := &watch{machine: p.machine, name: request.Record.Name, busyTo: p.now + p.roundTrip, report: func(record lock.Record) {
-		p.deliver(func(now lock.Now) { p.saw(record); p.election.Report(now, request, record) })
+		p.deliver(func(now lock.Now) { p.election.Report(now, request, record) })
 	}}
 	p.watches[request.Seat], p.server.watches = w, append(p.server.watches, w)
 	if record := p.get(w.name); record.Exists() {

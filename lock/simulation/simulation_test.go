@@ -27,6 +27,7 @@ var scenarios = []struct {
 	{"one Lease", oneLease}, {"priority", priorities}, {"sets", sets}, {"slots", slots}, {"once", once}, {"once per period", oncePer},
 	{"slow link", slowLink}, {"crowd", crowd}, {"blackout", blackout}, {"preemption", preemption}, {"refusals", refusals},
 	{"meddled", meddled}, {"edits", edits}, {"survivor", survivor}, {"endless note", endlessNote},
+	{"revisions", revisions}, {"rollout", rollout},
 }
 
 func simulate(seed uint64, trace func(string, ...any)) (*world, string) {

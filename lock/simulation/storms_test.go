@@ -211,7 +211,7 @@ func once(w *world) {
 			return b
 		}
 		var outcome lock.Outcome
-		p.term.ended = func(ending termtest.Ending) { outcome = ending.Outcome }
+		p.term.ended = func(ending termtest.Ending) { outcome = ending }
 		p.exited = func(why error) {
 			settled, isSettled := errors.AsType[lock.SettledError](why)
 			switch {

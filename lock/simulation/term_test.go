@@ -16,6 +16,8 @@ type term struct {
 	rules *termtest.Machine
 	guard *guard
 	last  lock.Status
+	// revision, if there is one, is proven after a lease duration.
+	revision *lock.Revision
 
 	// job says how COMMAND behaves, when it starts.
 	job func() behaviour
@@ -45,7 +47,7 @@ func (t *term) drive(now lock.Now, status lock.Status) (again bool, wakeAt clock
 	}
 	if t.last = status; status.Yield.Reason != "" {
 		t.rules.End(termtest.Ending{
-			Reason: supervisor.Reason(status.Yield.Reason), Outcome: lock.Outcome{Result: lock.Interrupted, Exit: lock.ExitInterrupted},
+			Reason: supervisor.Reason(status.Yield.Reason), Result: lock.Interrupted, Exit: lock.ExitInterrupted,
 		})
 	}
 	actions, wakeAt := t.rules.Actions(now.Mono)
@@ -54,7 +56,9 @@ func (t *term) drive(now lock.Now, status lock.Status) (again bool, wakeAt clock
 		case termtest.SetDeadlines:
 			t.guard.extend(action.StopAt, action.KillAt)
 		case termtest.StartJob:
-			t.guard.run(t.job(), true)
+			if t.guard.run(t.job(), true); t.revision != nil {
+				t.after(t.timing.Lease, func() { t.deliver(t.prove) })
+			}
 		case termtest.StartHook:
 			t.guard.run(behaviour{runs: 1 + t.upTo(t.timing.Retry/2), drains: t.upTo(t.timing.Lease)}, false)
 		case termtest.Forward:
@@ -62,7 +66,7 @@ func (t *term) drive(now lock.Now, status lock.Status) (again bool, wakeAt clock
 		case termtest.StopTree:
 			t.guard.stop(action.Grace)
 		case termtest.RunAfter:
-			t.election.Conclude(t.rules.Ending().Outcome) // Written ahead of the release, as for --on-stopped.
+			t.election.Conclude(t.rules.Ending()) // Written ahead of the release, as for --on-stopped.
 			fallthrough
 		case termtest.RunBefore:
 			t.rules.RunHook(now.Mono, t.timing.Retry)
@@ -72,7 +76,7 @@ func (t *term) drive(now lock.Now, status lock.Status) (again bool, wakeAt clock
 			if ending := t.rules.Ending(); ending.Reason != "" {
 				t.ended(ending)
 			}
-			t.election.Conclude(t.rules.Ending().Outcome)
+			t.election.Conclude(t.rules.Ending())
 			t.election.Leave(now)
 		default:
 			continue
@@ -80,6 +84,12 @@ func (t *term) drive(now lock.Now, status lock.Status) (again bool, wakeAt clock
 		again = again || action.Kind >= termtest.RunBefore
 	}
 	return again, wakeAt
+}
+
+func (t *term) prove(lock.Now) {
+	if t.leading() {
+		t.revision.Prove()
+	}
 }
 
 // terminate is SIGTERM.

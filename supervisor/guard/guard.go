@@ -36,6 +36,8 @@ type Options struct {
 	// Renewer is this binary's too. The guard runs it, with the reason as one more
 	// argument, while a tree that is past its deadline cannot be killed.
 	Renewer Command
+	// Share, if set, is a file on which the guard keeps a shared flock.
+	Share string
 	// Output replaces stderr, if set.
 	Output *os.File
 }
@@ -137,6 +139,9 @@ func Start(options Options) (*Guard, error) {
 	}
 	if options.Renewer.Args != nil {
 		g.send(message{kind: orderRenewer, args: options.Renewer.Args, env: options.Renewer.Env})
+	}
+	if options.Share != "" {
+		g.send(message{kind: orderShare, text: options.Share})
 	}
 	reserveSupervisorThreads()
 	go g.write()

@@ -150,6 +150,11 @@ func (k *keeper) obey(order message) {
 		k.will = order
 	case orderRenewer:
 		k.renewer.command = order
+	case orderShare:
+		fd, err := syscall.Open(order.text, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+		if err != nil || syscall.Flock(fd, syscall.LOCK_SH) != nil {
+			_ = syscall.Unlink(order.text) // Without our lock it must prove nothing.
+		}
 	case orderAnswer:
 		k.report(message{kind: reportAnswer})
 	case orderDismiss:

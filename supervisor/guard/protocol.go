@@ -26,6 +26,7 @@ const (
 	orderIgnore  kind = iota // a: a signal that commands start out ignoring
 	orderWill                // args, env: what to become if the supervisor dies
 	orderRenewer             // args, env: what to run while the tree cannot be killed
+	orderShare               // text: a file to lock for life
 	orderExtend              // a, b: when to send the stop signal, and when to kill
 	orderStopSig             // a: the stop signal
 	orderRun                 // text: the path; args, env; a: Streams; b: Placement

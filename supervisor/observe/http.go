@@ -62,7 +62,7 @@ func HTTP(address, identity string, leases []string) (*supervisor.Observer, net.
 			current.update(event)
 		}
 	}, supervisor.LeaseSeen, supervisor.TermBegan, supervisor.DeadlineMoved, supervisor.Renewal,
-		supervisor.HealthChanged, supervisor.TroubleChanged, supervisor.TermEnded), listener.Addr(), nil
+		supervisor.HealthChanged, supervisor.TroubleChanged, supervisor.Serving, supervisor.Stopping, supervisor.TermEnded), listener.Addr(), nil
 }
 
 // connections closes the oldest when there are too many. Refusing the newest

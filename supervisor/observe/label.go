@@ -22,7 +22,13 @@ import (
 // of different Leases or slots may use one label without taking it from each other.
 const ownerAnnotation = lock.NotePrefix + "labelled-for"
 
-// A PodLabel keeps a label on the leader's pod alone.
+const (
+	costAnnotation = "controller.kubernetes.io/pod-deletion-cost"
+	// leadersCost has a ReplicaSet remove standbys first. It is an odd figure, so that it can be told from a user's own.
+	leadersCost = "1000000007"
+)
+
+// A PodLabel keeps a label, and a deletion cost, on the leader's pod alone.
 type PodLabel struct {
 	API
 	Pod, Key, Value string
@@ -33,7 +39,7 @@ type PodLabel struct {
 
 type podMeta struct {
 	Name        string             `json:"name,omitempty"`
-	Labels      map[string]*string `json:"labels"`
+	Labels      map[string]*string `json:"labels,omitempty"`
 	Annotations map[string]*string `json:"annotations"`
 }
 
@@ -106,7 +112,7 @@ func (l PodLabel) reconcile(ctx context.Context, latest supervisor.Event) error 
 	for _, item := range list.Items {
 		name, owner := item.Metadata.Name, item.Metadata.Annotations[ownerAnnotation]
 		if name == l.Pod && serving {
-			labelled = owner != nil && *owner == lease
+			labelled = owner != nil && *owner == lease && item.Metadata.Annotations[costAnnotation] != nil
 		} else if owner == nil || *owner == lease {
 			if err := l.patch(ctx, name, nil, nil); !apierrors.IsNotFound(err) {
 				failures = append(failures, err)
@@ -119,9 +125,24 @@ func (l PodLabel) reconcile(ctx context.Context, latest supervisor.Event) error 
 	return cmp.Or(failures...)
 }
 
-// patch sets the label and its owner, or removes them if nil.
+// patch sets the label and its owner, or removes them if nil. The reply shows whose the cost is.
 func (l PodLabel) patch(ctx context.Context, name string, value, owner *string) error {
-	change := pod{podMeta{Labels: map[string]*string{l.Key: value}, Annotations: map[string]*string{ownerAnnotation: owner}}}
-	_, err := l.do(ctx, withJSON(l.request(http.MethodPatch, "pods", name), string(types.MergePatchType), change))
+	patched, err := l.merge(ctx, name, podMeta{Labels: map[string]*string{l.Key: value}, Annotations: map[string]*string{ownerAnnotation: owner}})
+	switch cost := patched.Annotations[costAnnotation]; {
+	case err != nil:
+	case value != nil && cost == nil:
+		_, err = l.merge(ctx, name, podMeta{Annotations: map[string]*string{costAnnotation: new(leadersCost)}})
+	case value == nil && cost != nil && *cost == leadersCost:
+		_, err = l.merge(ctx, name, podMeta{Annotations: map[string]*string{costAnnotation: nil}})
+	}
 	return err
+}
+
+func (l PodLabel) merge(ctx context.Context, name string, change podMeta) (podMeta, error) {
+	var patched pod
+	body, err := l.do(ctx, withJSON(l.request(http.MethodPatch, "pods", name), string(types.MergePatchType), pod{change}))
+	if err == nil {
+		err = json.Unmarshal(body, &patched)
+	}
+	return patched.Metadata, err
 }

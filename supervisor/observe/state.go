@@ -14,10 +14,12 @@ import (
 type state struct {
 	leases []string
 
-	mu             sync.Mutex
-	holders        map[string]holder
-	term           string // Its first Lease; empty outside a term.
-	healthy        bool
+	mu               sync.Mutex
+	holders          map[string]holder
+	term             string // Its first Lease; empty outside a term.
+	healthy, serving bool
+	// unready applies while the job does not serve.
+	unready        string
 	stopAt, killAt clock.Instant
 	// refusedSince is zero unless a standby's requests are being refused.
 	refusedSince clock.Instant
@@ -49,6 +51,9 @@ func (s *state) update(event supervisor.Event) {
 	switch event.Kind { //nolint:exhaustive // The others change no state.
 	case supervisor.LeaseSeen:
 		s.holders[event.Lease] = holder{event.Record.Spec.Holder, event.LiveUntil, event.Record.Spec.Transitions}
+		s.unready = event.Unready
+	case supervisor.Serving, supervisor.Stopping:
+		s.serving = event.Kind == supervisor.Serving
 	case supervisor.TroubleChanged:
 		if !errors.Is(event.Err, lock.ErrRefused) {
 			s.refusedSince = 0
@@ -63,7 +68,7 @@ func (s *state) update(event supervisor.Event) {
 	case supervisor.HealthChanged:
 		s.healthy = event.Healthy
 	case supervisor.TermEnded:
-		s.term = ""
+		s.term, s.serving = "", false
 	}
 }
 
@@ -92,6 +97,8 @@ func (s *state) look() snapshot {
 		look.unready = "requests for the Lease are being refused; the log says why"
 	case s.term != "" && !s.healthy:
 		look.unready = "the health check does not pass"
+	case !s.serving:
+		look.unready = s.unready
 	}
 	return look
 }

@@ -69,6 +69,9 @@ func (c *Campaign) Leave(outcome lease.Outcome) {
 	})
 }
 
+// Wake has the hooks asked again.
+func (c *Campaign) Wake() { c.post(func(lease.Now) {}) }
+
 func (c *Campaign) post(event func(lease.Now)) {
 	select {
 	case c.inbox <- event:

@@ -59,7 +59,7 @@ func (e *Election) edit() {
 	case releaseIt:
 		e.free(&next, lease.Abandoned)
 	case renewIt:
-		lease.AmendNote(next.Notes, lease.TermNoteName, func(n *lease.TermNote) { n.Format, n.Guarded = max(n.Format, lease.GuardedFormat), true })
+		lease.AmendNote(next.Notes, lease.TermNoteName, func(n *lease.TermNote) { n.Format, n.Guarded = max(n.Format, lease.ExtendedFormat), true })
 		next.Spec.Renewed = max(lease.StampOf(e.now.Wall), next.Spec.Renewed+1)
 	case withdrawIt:
 		e.giveUp(e.now, nil)

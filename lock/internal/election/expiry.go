@@ -50,9 +50,9 @@ func (o *Observation) NoteAt(name lease.NoteName) clock.Instant {
 func (o *Observation) update(now clock.Instant, r lease.Record, fallback time.Duration) {
 	old, oldTerm := o.Record, o.Term
 	if !r.Exists() && o.Known {
-		// The holder may have renewed just before the deletion, so its time starts again.
+		// Someone may have renewed, or even acquired, just before the deletion, so the time starts again.
 		if old.Exists() {
-			o.Record.Version, o.Record.UID, o.ChangedAt = 0, "", now
+			o.Record.Version, o.Record.UID, o.ChangedAt, o.Tenure = 0, "", now, max(o.Tenure, fallback)
 		}
 		return
 	}

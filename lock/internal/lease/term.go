@@ -9,8 +9,8 @@ import (
 // TermNoteName names the one note that the election itself relies on.
 const TermNoteName NoteName = "term"
 
-// GuardedFormat is the "v" of a TermNote that has the key "guarded".
-const GuardedFormat = 2
+// ExtendedFormat is the "v" of a note that has keys beyond those of its first format.
+const ExtendedFormat = 2
 
 // A TermNote ties a Lease's spec to one acquisition by leaderexec.
 type TermNote struct {
@@ -90,8 +90,20 @@ const (
 // ExitInterrupted is the exit status of an interrupted run that has no failure of its own.
 const ExitInterrupted = 75
 
+// A Reason is why a term ended. It is empty for an acquisition that began none.
+type Reason string
+
+// The reasons that features of the Lease tell apart. The supervisor has more.
+const (
+	Exited    Reason = "exited"
+	Signalled Reason = "signal"
+	// Died is for a term whose holder never gave a reason.
+	Died Reason = "died"
+)
+
 // An Outcome is what a term leaves on its Lease.
 type Outcome struct {
+	Reason Reason
 	Result RunResult
 	Exit   int
 	// Faulty is set if the term failed, as opposed to being ended from outside.
@@ -99,7 +111,7 @@ type Outcome struct {
 }
 
 // Abandoned is the outcome of a term whose holder never wrote one.
-var Abandoned = Outcome{Result: Interrupted, Exit: ExitInterrupted, Faulty: true}
+var Abandoned = Outcome{Reason: Died, Result: Interrupted, Exit: ExitInterrupted, Faulty: true}
 
 // A Closing is the end of a term, for those who keep notes on it.
 type Closing struct {

@@ -9,27 +9,24 @@ import (
 )
 
 // A Reason is why a term ended.
-type Reason string
+type Reason = lock.Reason
 
 // The reasons that the Machine has by itself. Others come with End.
 const (
-	Exited    Reason = "exited"
-	Signalled Reason = "signal"
+	Exited           = lock.Exited
+	Signalled        = lock.Signalled
 	Lost      Reason = "lost"
 )
 
 // An Ending is a Reason, and what it leaves on the Lease and as the exit status.
-type Ending struct {
-	Reason Reason
-	lock.Outcome
-}
+type Ending = lock.Outcome
 
 // CommandsStatus as an Ending's Exit stands for the status of the job's command.
 const CommandsStatus = -1
 
 var (
-	signalled = Ending{Signalled, lock.Outcome{Result: lock.Interrupted, Exit: CommandsStatus}}
-	leaseLost = Ending{Lost, lock.Outcome{Result: lock.Interrupted, Exit: lock.ExitInterrupted, Faulty: true}}
+	signalled = Ending{Reason: Signalled, Result: lock.Interrupted, Exit: CommandsStatus}
+	leaseLost = Ending{Reason: Lost, Result: lock.Interrupted, Exit: lock.ExitInterrupted, Faulty: true}
 )
 
 // A verdict is what is known of how the term ends. Each part is set by the event that decides it.
@@ -65,7 +62,7 @@ func (v *verdict) judgeExit(exit Exit, lingers bool) {
 		if lingers {
 			v.unlessGone = v.ending
 		}
-		v.ending = Ending{Exited, lock.Outcome{Result: lock.Failed, Exit: exit.Status, Faulty: true}}
+		v.ending = Ending{Reason: Exited, Result: lock.Failed, Exit: exit.Status, Faulty: true}
 		if exit.Status == 0 {
 			v.ending.Result, v.ending.Faulty = lock.Succeeded, false
 		} else if slices.Contains(v.forwarded, exit.Status) {

@@ -33,7 +33,7 @@ var events = map[string]func(*Machine, clock.Instant){
 	"step-ended":  func(m *Machine, _ clock.Instant) { m.StepEnded() },
 	"let-go":      func(m *Machine, _ clock.Instant) { m.LetGo() },
 	"end": func(m *Machine, _ clock.Instant) {
-		m.End(Ending{"feature", lock.Outcome{Result: lock.Interrupted, Exit: 75}})
+		m.End(Ending{Reason: "feature", Result: lock.Interrupted, Exit: 75})
 	},
 	"TERM": func(m *Machine, now clock.Instant) {
 		m.Signalled(now, Signal{Number: syscall.SIGTERM, Stops: true, EndsStandby: true, Forward: true})

@@ -76,6 +76,7 @@ func furnish() {
 	for _, dir := range []string{"/etc", bin} {
 		rig.Must(0, unix.Mount("tmpfs", dir, "tmpfs", 0, "mode=755"))
 	}
+	rig.Must(0, unix.Mount("tmpfs", "/dev/shm", "tmpfs", 0, "mode=1777"))
 	put := func(path string, data []byte, mode os.FileMode) {
 		rig.Must(0, os.MkdirAll(filepath.Dir(path), 0o755))
 		rig.Must(0, os.WriteFile(path, data, 0o600))

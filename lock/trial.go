@@ -1,0 +1,103 @@
+package lock
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock/internal/lease"
+)
+
+// trialPriority is what an unproven revision bids with: the first release defers to nothing else.
+var trialPriority = storedPriority("99999999999999999999-trial")
+
+// lastInLine is how long a revision that has failed leaves a free Lease to the others.
+const lastInLine = 3500 * time.Millisecond
+
+// A Revision is the Policy of a candidate that belongs to one release. Until that
+// is proven, the candidate asks for a trial. It takes the place of [Succession].
+type Revision struct {
+	id string
+	// proved is set once the present term has shown that the release works.
+	proved atomic.Bool
+}
+
+// NewRevision returns the Policy for one process.
+func NewRevision(id string) *Revision { return &Revision{id: id} }
+
+// Prove says that the job has been healthy for long enough. Wake the Campaign after it.
+func (r *Revision) Prove() { r.proved.Store(true) }
+
+// Decide implements [Policy].
+func (r *Revision) Decide(v View) Verdict {
+	note := readRevisions(v.Record.Notes)
+	if note.proven(r.id) {
+		return Succession(Priority{}).Decide(v)
+	}
+	mayAsk := v.Held() && !leftAlone(v) && !v.Term.Closed && !note.holder(v.Sight).Trial && note.holder(v.Sight).ID != r.id
+	// After a failure it goes first only where it has asked, so that no wrong clock gives it two trials in a row.
+	if failed := note.failures(r.id); failed.Failures > 0 && lease.ReadNote[Yield](v.Record.Notes, yieldNote).Revision != r.id {
+		asksAt := failed.ends(v)
+		if failed.Failures >= MaxTrials {
+			asksAt = clock.Never
+		}
+		if v.Now.Mono < asksAt || !mayAsk {
+			return Verdict{AskAgain: asksAt, NotBefore: v.FreeAt().Add(lastInLine)}
+		}
+	}
+	if _, asked := yieldAsked(v.Sight); asked || !mayAsk {
+		return Succession(trialPriority).Decide(v)
+	}
+	return Verdict{Amend: func(next *Record) {
+		lease.WriteNote(next.Notes, yieldNote, Yield{Format: lease.ExtendedFormat, Nonce: v.Term.Nonce, Reason: StepDown, Revision: r.id})
+		placeBid(next.Notes, v, trialPriority) // In the same write, or a quick release would go to another.
+	}}
+}
+
+// leftAlone reports whether the holder is one that no revision may ask.
+func leftAlone(v View) bool { return !v.Current || v.Term.Once }
+
+// Annotate implements [Policy].
+func (r *Revision) Annotate(v View, term *Term, notes Notes) {
+	r.proved.Store(false)
+	amendRevisions(notes, func(note *revisions) {
+		if last := note.Running; last.Trial {
+			// It died, and the first release closed its term.
+			note.fail(last.ID, v.Timing.Lease, v.Now.Wall)
+		}
+		if note.Running = (revisionTerm{ID: r.id, Nonce: term.Nonce, Trial: true}); note.proven(r.id) {
+			note.prove(r.id) // One that is in use is the last to be pushed out.
+		}
+	})
+}
+
+func (r *Revision) leading(v View) func(Notes) {
+	if note := readRevisions(v.Record.Notes); !r.proved.Load() || note.proven(r.id) || v.Trouble != nil {
+		return nil
+	}
+	return func(notes Notes) { markProven(notes, r.id) }
+}
+
+// closing is for a term that ends before its proof has been written.
+func (r *Revision) closing(c lease.Closing, notes Notes) {
+	if running := readRevisions(notes).Running; r.proved.Load() && running == (revisionTerm{r.id, c.Term.Nonce, true}) {
+		markProven(notes, r.id)
+	}
+}
+
+// Unready says why a rollout should not count on this candidate yet, unless its job serves.
+func (r *Revision) Unready(v View) string {
+	note := readRevisions(v.Record.Notes)
+	switch failures := note.failures(r.id).Failures; {
+	case note.proven(r.id):
+		return ""
+	case failures >= MaxTrials:
+		return fmt.Sprintf("revision %s has failed %d trials and asks for no more; mend it, or use: leaderexec forget %s %[1]s", r.id, failures, v.Name)
+	case failures > 0:
+		return fmt.Sprintf("revision %s has failed %d of %d trials", r.id, failures, MaxTrials)
+	case v.Held() && v.Record.Spec.Holder != "" && leftAlone(v):
+		return "" // It may never get a trial.
+	}
+	return fmt.Sprintf("revision %s is not proven yet", r.id)
+}

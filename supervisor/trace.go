@@ -1,0 +1,103 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"leaderexec/lock"
+	"leaderexec/signals"
+)
+
+// SIGKILL to PID 1 takes the guard too, so nobody releases. But a pod's /dev/shm
+// outlives its containers. Each try of a PID 1 keeps a file there, which it and its
+// guard lock. Once neither does, that PID 1 has died, and the kernel has killed its job.
+// A missing file proves nothing, and nor do equal names: a StatefulSet's pod can exist twice.
+
+const tracePrefix = "/dev/shm/leaderexec-"
+
+// A Trace lets a container that restarts release what its predecessor held. Only
+// PID 1 may use one, and it looks only as it starts: a dying PID 1 closes its
+// files just before its namespace is killed.
+type Trace struct {
+	// Place names the store and namespace.
+	Place string
+}
+
+func (tr *Trace) text(p *Plan) string {
+	return fmt.Sprintf("PID 1 %q %q\n", tr.Place, p.Election.Elector.Names())
+}
+
+// leave returns nil if no file can be made, which only costs a successor time.
+func (tr *Trace) leave(p *Plan, candidate string) *os.File {
+	file, err := os.OpenFile(tracePrefix+candidate, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		// The text comes second, so that a file that is not locked yet says nothing.
+		if err = syscall.Flock(int(file.Fd()), syscall.LOCK_SH); err == nil {
+			_, err = file.WriteString(tr.text(p))
+		}
+		if err == nil {
+			return file
+		}
+		erase(file)
+	}
+	p.Log.Info().Msgf("if this container is killed, its Lease will have to expire: %v", err)
+	return nil
+}
+
+func erase(trace *os.File) {
+	if trace != nil {
+		_ = os.Remove(trace.Name())
+		_ = trace.Close()
+	}
+}
+
+// dead returns the file, locked, if it is proof that its owner is dead.
+func (tr *Trace) dead(p *Plan, path string) *os.File {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil
+	}
+	want := tr.text(p)
+	// With hostIPC, other users can write there too.
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() {
+		if text, _ := io.ReadAll(io.LimitReader(file, int64(len(want)+1))); string(text) == want &&
+			syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+			return file
+		}
+	}
+	_ = file.Close()
+	return nil
+}
+
+// Recover first releases for each predecessor that the Plan's Trace shows to be dead.
+func Recover(attempt Attempt, plan *Plan) Attempt {
+	return func(first ...lock.Policy) Result {
+		paths, _ := filepath.Glob(tracePrefix + "*")
+		for _, path := range paths {
+			proof := plan.Trace.dead(plan, path)
+			if proof == nil {
+				continue
+			}
+			plan.Log.Info().Msg("this container was killed before; releasing what it held")
+			var failures error
+			for _, name := range plan.Election.Elector.Names() {
+				err := plan.edit(name, lock.NewRelease(strings.TrimPrefix(path, tracePrefix)))
+				if stopped, ok := errors.AsType[dismissal](err); ok {
+					return Result{Exit: signals.ExitStatus(stopped.by), DismissedBy: stopped.by}
+				}
+				if failures = err; err != nil {
+					break
+				}
+			}
+			if erase(proof); failures != nil {
+				plan.Log.Warn().Msgf("%v: %v", lock.ErrUnreleased, failures)
+			}
+		}
+		return attempt(first...)
+	}
+}

@@ -1,0 +1,192 @@
+package testscripts
+
+import (
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	coordination "k8s.io/api/coordination/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"leaderexec/testscripts/rig"
+)
+
+// A revision is proven at once, or never within a test.
+const (
+	quickProof = " --prove-after=0.2" + listening
+	noProof    = " --prove-after=1h" + listening
+)
+
+func (s *scene) revisions(store string) string {
+	status := s.run(0, strings.Fields("leaderexec status job -o json"+store)...)
+	_, list, _ := strings.Cut(status, `"revisions"`)
+	return strings.NewReplacer(`"`, "", "\n", "", " ", "").Replace(list)
+}
+
+func (s *scene) awaitRevision(store, text string) {
+	s.Helper()
+	s.await("the revisions have "+text, func() bool { return strings.Contains(s.revisions(store), text) })
+}
+
+// proven starts a leader and a standby of the revision "old".
+func (s *scene) proven(flags, store string) (leader, standby *candidate) {
+	leader = s.leader("old1", flags+store+" --revision=old"+quickProof, "")
+	standby = s.standby("old2", flags+store+" --revision=old"+quickProof, "")
+	standby.awaitStatus("/readyz", http.StatusOK)
+	return leader, standby
+}
+
+func TestAGoodRevisionTakesOverOnce(t *testing.T) {
+	eachStore(t, func(s *scene, store string) {
+		old, _ := s.proven(longLease, store)
+		flags := longLease + store + " --revision=new --health-interval=0.5 --health-start-period=1h" + quickProof
+		first := s.leader("new1", flags, "", "--health-cmd=test -e healthy")
+		old.awaitLog("yielding for a trial of revision new")
+		old.awaitLog("standing by again\n")
+		second := s.standby("new2", flags, "")
+		second.awaitStatus("/readyz", http.StatusServiceUnavailable, "revision new is not proven yet")
+		first.awaitStatus("/readyz", http.StatusServiceUnavailable)
+		s.awaitRevision(store, "revision:new,state:trial,leading:true")
+
+		s.write("healthy", "")
+		second.awaitStatus("/readyz", http.StatusOK)
+		s.awaitRevision(store, "revision:new,state:proven,leading:true},{revision:old,state:proven")
+		if old.awaitStatus("/readyz", http.StatusOK); s.order() != "old1 new1" {
+			s.Fatalf("it ran on %q", s.order())
+		}
+	})
+}
+
+func TestHowATrialEnds(t *testing.T) {
+	type ending struct {
+		end    func(*scene, *candidate)
+		failed bool
+	}
+	eachCase(t, map[string]ending{
+		"exit 0":    {func(s *scene, c *candidate) { s.check(syscall.Kill(c.awaitJob().PID, syscall.SIGTERM)) }, true},
+		"killed":    {func(_ *scene, c *candidate) { c.Signal(syscall.SIGKILL) }, true},
+		"unhealthy": {func(s *scene, _ *candidate) { s.write("sick", "") }, true},
+		"TERM":      {func(_ *scene, c *candidate) { c.Signal(syscall.SIGTERM) }, false},
+		"step-down": {func(s *scene, _ *candidate) { s.run(0, "leaderexec", "step-down", "job") }, false},
+	}, func(s *scene, e ending) {
+		s.proven(longLease, "")
+		trial := s.leader("new", longLease+" --revision=new --health-interval=1 --health-retries=3"+noProof, "", "--health-cmd=! test -e sick")
+		trial.awaitStatus("/readyz", http.StatusOK)
+		e.end(s, trial)
+		s.await("the old release leads", func() bool { return strings.HasPrefix(s.order(), "old1 new old") })
+		if failed := strings.Contains(s.revisions(""), "revision:new,state:failed,failures:1"); failed != e.failed {
+			s.Fatalf("the revisions are %s", s.revisions(""))
+		}
+	})
+}
+
+func TestAfterThreeFailuresARevisionAsksNoMore(t *testing.T) {
+	s := newScene(t)
+	s.proven(longLease, "")
+	s.edit(func(lease *coordination.Lease) {
+		note := lease.Annotations["leaderexec/revisions"]
+		lease.Annotations["leaderexec/revisions"] = `{"failed":[{"id":"bad","failures":2,"pause":300,"until":1}],` + note[1:]
+	})
+	s.start("third", longLease+" --revision=bad", "-for=0 -exit=1").awaitExit(1)
+	fourth := s.standby("fourth", longLease+" --revision=bad"+noProof, "")
+	fourth.awaitStatus("/readyz", http.StatusServiceUnavailable, "has failed 3 trials", "leaderexec forget job bad")
+	s.awaitRenewals("job", 3)
+	fourth.neverStarted()
+	s.wantIn(s.run(125, "leaderexec", "forget", "job", "old"), "is proven and leads now")
+	s.run(0, "leaderexec", "forget", "job", "bad")
+	fourth.awaitJob()
+}
+
+func TestWhomARevisionLeavesAlone(t *testing.T) {
+	type holder struct {
+		flags string
+		ready int
+	}
+	eachCase(t, map[string]holder{
+		"a trial": {" --revision=other" + noProof, http.StatusServiceUnavailable},
+		"a key":   {" --once=v1", http.StatusOK},
+	}, func(s *scene, c holder) {
+		holder := s.leader("holder", longLease+c.flags, "")
+		asker := s.standby("asker", longLease+" --revision=new"+noProof, "")
+		holder.stillLeads(3)
+		asker.awaitStatus("/readyz", c.ready)
+	})
+}
+
+func TestARevisionIsReadyBehindAnotherElector(t *testing.T) {
+	s := newScene(t)
+	s.foreignLease("job", "stranger", 300, time.Now())
+	s.standby("a", longLease+" --revision=new"+noProof, "").awaitStatus("/readyz", http.StatusOK)
+}
+
+func TestTheLastReleaseYieldsForATrial(t *testing.T) {
+	eachStore(t, func(s *scene, store string) {
+		old := binary{s, released, store}
+		a := old.leader("a", longLease+" --rejoin", "")
+		old.standby("b", longLease, "")
+		trial := s.leader("new", longLease+store+" --revision=new"+noProof, "")
+		a.awaitLog("others go first for 5m")
+		trial.Signal(syscall.SIGKILL)
+		s.await("the last release leads again", func() bool { return s.order() == "a new b" })
+	})
+}
+
+func TestAUsersDeletionCostIsKept(t *testing.T) {
+	s := newScene(t)
+	const cost = "controller.kubernetes.io/pod-deletion-cost"
+	costOf := func(name string) string {
+		return must(s.server.Client.CoreV1().Pods(s.namespace).Get(s.Context(), name, meta.GetOptions{})).Annotations[cost]
+	}
+	s.pod("a", nil)
+	s.pod("b", nil)
+	s.pod("c", nil)
+	s.run(0, "kubectl", "annotate", "pod", "b", cost+"=-5")
+	const flags = longLease + " --label-pod=role=leader --pod-name="
+	a := s.leader("a", flags+"a", "")
+	s.await("a has a cost", func() bool { return costOf("a") != "" })
+	b := s.standby("b", flags+"b", "")
+	a.Signal(syscall.SIGKILL)
+	s.awaitLabelled("role=leader", "b")
+	s.standby("c", flags+"c", "")
+	b.Signal(syscall.SIGTERM)
+	b.awaitExit(0)
+	if s.await("c has a cost", func() bool { return costOf("c") != "" }); costOf("a") != "" || costOf("b") != "-5" {
+		s.Fatalf("the costs are %q and %q", costOf("a"), costOf("b"))
+	}
+}
+
+// container starts a candidate as PID 1, with a directory of the scene as its /dev/shm.
+func (s *scene) container(name, shm, flags string) *candidate {
+	s.check(os.MkdirAll(s.path(shm), 0o755))
+	return s.launch(name, s.command(slices.Concat(inNamespaces, []string{"sh", "-ec", `mount --bind "$0" /dev/shm; exec "$@"`, shm},
+		s.words(name, longLease+flags, "-daemon", "--identity=web-0", "--grace=0.1"))...))
+}
+
+func TestARestartedContainerReleasesOnlyOnProof(t *testing.T) {
+	eachStore(t, func(s *scene, store string) {
+		a := s.container("a", "pod", store)
+		a.awaitJob()
+		// The same pod while it lives, then its twin, then the same pod but not as PID 1.
+		s.container("beside", "pod", store+" --no-wait").awaitExit(123)
+		s.check(syscall.Kill(rig.Children(a.PID())[0].PID, syscall.SIGKILL))
+		a.Wait()
+		s.container("twin", "twin", store+" --no-wait").awaitExit(123)
+		s.run(123, slices.Concat(inNamespaces, []string{"sh", "-ec", `mount --bind pod /dev/shm; "$@"; exit`, "sh"}, s.words("child", longLease+store+" --no-wait", ""))...)
+		other := s.container("other", "pod", store+" --lease=other")
+		other.awaitJob()
+
+		b := s.container("b", "pod", store+" --no-wait")
+		b.awaitJob()
+		for _, c := range []*candidate{b, other} {
+			s.check(syscall.Kill(rig.Children(c.PID())[0].PID, syscall.SIGTERM))
+			c.awaitExit(0)
+		}
+		if left := must(os.ReadDir(s.path("pod"))); len(left) > 0 {
+			s.Fatalf("%v is left in /dev/shm", left)
+		}
+	})
+}
