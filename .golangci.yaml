@@ -1,6 +1,7 @@
 version: "2"
 run:
   timeout: 15m
+  build-tags: [pods]
 linters:
   default: standard
   enable: [bodyclose, errorlint, exhaustive, gocritic, misspell, nolintlint, revive, unconvert, usestdlibvars, wastedassign]

@@ -1,6 +1,7 @@
 package testscripts
 
 import (
+	"cmp"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -42,7 +43,7 @@ func (s *scene) apply(manifest, name string) workload {
 	s.Cleanup(healthy.Close)
 	replacements := []string{"=:9090", "=127.0.0.1:0", "http://localhost:8080", healthy.URL}
 	for _, variable := range wrapped.Env {
-		replacements = append(replacements, "$("+variable.Name+")", variable.Value)
+		replacements = append(replacements, "$("+variable.Name+")", cmp.Or(variable.Value, "from-a-label"))
 	}
 	flags := strings.NewReplacer(replacements...).Replace(strings.Join(wrapped.Command[1:slices.Index(wrapped.Command, "--")], " "))
 

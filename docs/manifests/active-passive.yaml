@@ -37,12 +37,26 @@ spec:
   ports:
     - {port: 80, targetPort: http}
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: gateway
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow # Or a release that failed its trial would block a drain.
+  selector:
+    matchLabels: {app: gateway}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: gateway
 spec:
   replicas: 2
+  # More than --prove-after (10s) and a failing readiness probe (6s), so that a pod on trial never counts.
+  minReadySeconds: 20
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels: {app: gateway}
   template:
@@ -50,30 +64,51 @@ spec:
       labels: {app: gateway}
     spec:
       serviceAccountName: gateway
-      terminationGracePeriodSeconds: 30
+      terminationGracePeriodSeconds: 30 # More than --kill-after.
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app: gateway}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532 # Or the image's own user.
+        seccompProfile: {type: RuntimeDefault}
       volumes:
         - {name: leaderexec, emptyDir: {}}
+        - {name: tmp, emptyDir: {}}
       initContainers:
         - name: leaderexec
-          image: example/leaderexec
+          image: example/leaderexec:v1
           args: [install, /opt/leaderexec]
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+            limits: {memory: 64Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: leaderexec, mountPath: /opt/leaderexec}
       containers:
         - name: gateway
-          image: example/gateway
+          image: example/gateway:v1
           command:
             - /opt/leaderexec/leaderexec
             - --lease=gateway
-            - --rejoin
+            - --revision=$(REVISION)
+            - --stop-signal=TERM # The image's STOPSIGNAL, if it has one.
             - --kill-after=25s
             - --listen=:9090
             - --label-pod=role=leader
             - --health-url=http://localhost:8080/healthz
             - --events
             - --
-            - gateway
+            - gateway # The image's own ENTRYPOINT and CMD.
           env:
+            - name: REVISION
+              valueFrom: {fieldRef: {fieldPath: "metadata.labels['pod-template-hash']"}}
             - name: LEADEREXEC_POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
           ports:
@@ -84,5 +119,14 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: leaderexec}
             periodSeconds: 2
+            failureThreshold: 3
+          resources: # Your program's, and 32Mi for leaderexec.
+            requests: {cpu: 50m, memory: 64Mi}
+            limits: {memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: leaderexec, mountPath: /opt/leaderexec, readOnly: true}
+            - {name: tmp, mountPath: /tmp}

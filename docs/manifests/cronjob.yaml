@@ -28,31 +28,62 @@ metadata:
   name: backup
 spec:
   schedule: "0 3 * * *"
+  concurrencyPolicy: Forbid
   jobTemplate:
     spec:
+      backoffLimit: 3
+      podReplacementPolicy: Failed # A pod that is still draining would pass for a live run.
+      podFailurePolicy:
+        rules:
+          - action: FailJob # --max-run ran out, and would again.
+            onExitCodes: {containerName: backup, operator: In, values: [124]}
+          - action: Ignore # An eviction is no fault of the run's.
+            onPodConditions: [{type: DisruptionTarget, status: "True"}]
       template:
         spec:
           serviceAccountName: backup
           restartPolicy: Never
+          terminationGracePeriodSeconds: 30 # More than --kill-after.
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532 # Or the image's own user.
+            seccompProfile: {type: RuntimeDefault}
           volumes:
             - {name: leaderexec, emptyDir: {}}
+            - {name: tmp, emptyDir: {}}
           initContainers:
             - name: leaderexec
-              image: example/leaderexec
+              image: example/leaderexec:v1
               args: [install, /opt/leaderexec]
+              resources:
+                requests: {cpu: 10m, memory: 32Mi}
+                limits: {memory: 64Mi}
+              securityContext:
+                allowPrivilegeEscalation: false
+                readOnlyRootFilesystem: true
+                capabilities: {drop: [ALL]}
               volumeMounts:
                 - {name: leaderexec, mountPath: /opt/leaderexec}
           containers:
             - name: backup
-              image: example/backup
+              image: example/backup:v1
               command:
                 - /opt/leaderexec/leaderexec
                 - --lease=backup
-                - --no-wait
+                - --wait=20s # More than the lease duration, so that a run that was killed is not taken for a live one.
                 - --busy-exit-code=0
                 - --max-run=2h
+                - --stop-signal=TERM # The image's STOPSIGNAL, if it has one.
                 - --kill-after=25s
                 - --
                 - backup
+              resources: # Your program's, and 32Mi for leaderexec.
+                requests: {cpu: 50m, memory: 64Mi}
+                limits: {memory: 256Mi}
+              securityContext:
+                allowPrivilegeEscalation: false
+                readOnlyRootFilesystem: true
+                capabilities: {drop: [ALL]}
               volumeMounts:
                 - {name: leaderexec, mountPath: /opt/leaderexec, readOnly: true}
+                - {name: tmp, mountPath: /tmp}

@@ -35,12 +35,24 @@ spec:
       labels: {app: shop}
     spec:
       serviceAccountName: shop
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532 # Or the image's own user.
+        seccompProfile: {type: RuntimeDefault}
       volumes:
         - {name: leaderexec, emptyDir: {}}
+        - {name: tmp, emptyDir: {}}
       initContainers:
         - name: leaderexec
-          image: example/leaderexec
+          image: example/leaderexec:v1
           args: [install, /opt/leaderexec]
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+            limits: {memory: 64Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: leaderexec, mountPath: /opt/leaderexec}
         - name: migrate
@@ -50,13 +62,30 @@ spec:
             - --lease=shop
             - --once=$(SCHEMA)
             - --max-run=30m
+            - --stop-signal=TERM # The image's STOPSIGNAL, if it has one.
+            - --kill-after=25s
             - --
             - migrate
             - up
           env:
             - {name: SCHEMA, value: v42}
+          resources: # Your program's, and 32Mi for leaderexec.
+            requests: {cpu: 50m, memory: 64Mi}
+            limits: {memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: leaderexec, mountPath: /opt/leaderexec, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
       containers:
         - name: shop
           image: example/shop:v42
+          resources:
+            requests: {cpu: 50m, memory: 64Mi}
+            limits: {memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}

@@ -1,4 +1,4 @@
-# After changing the rules: promtool test rules testscripts/testdata/alerts_test.yaml
+# For "promtool test rules", which scripts/test runs.
 rule_files: [../../docs/alerts.yaml]
 tests:
   - interval: 1m
@@ -7,6 +7,10 @@ tests:
       - {series: 'leaderexec_leading{namespace="n", job="down", pod="b"}', values: 0x21}
       - {series: 'leaderexec_leading{namespace="n", job="fine", pod="a"}', values: 1 0x20}
       - {series: 'leaderexec_leading{namespace="n", job="fine", pod="b"}', values: 0 1x20}
+      - {series: 'leaderexec_leading{namespace="n", job="gone", pod="a"}', values: 1 1 stale}
+      - {series: 'leaderexec_leading{namespace="n", job="replaced", pod="a"}', values: 1 1 stale}
+      - {series: 'leaderexec_leading{namespace="n", job="replaced", pod="b"}', values: _ _ 1x20}
+      - {series: 'leaderexec_lease_transitions{namespace="n", job="restarted", pod="a"}', values: 0x8 50x12}
       - {series: 'leaderexec_lease_transitions{namespace="n", job="fine", pod="a"}', values: 50x10 53x10}
       - {series: 'leaderexec_lease_transitions{namespace="n", job="restless", pod="a"}', values: 0+1x20}
     alert_rule_test:
@@ -15,6 +19,8 @@ tests:
         exp_alerts:
           - exp_labels: {namespace: "n", job: down, severity: critical}
             exp_annotations: {summary: No replica of down leads.}
+          - exp_labels: {namespace: "n", job: gone, severity: critical}
+            exp_annotations: {summary: No replica of gone leads.}
       - eval_time: 20m
         alertname: LeaderexecFlapping
         exp_alerts:

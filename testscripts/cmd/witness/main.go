@@ -4,7 +4,9 @@
 // It holds a kernel lock for each of its Leases, which its descendants inherit.
 // If the lock is taken when it starts, some process of another job is alive.
 //
-//	witness [flags] DIR NAME
+//	witness [flags] DIR NAME [COMMAND...]
+//
+// With a COMMAND, it becomes that once it has noted its start.
 package main
 
 import (
@@ -66,6 +68,10 @@ func main() {
 			note(began, "overlap", cmp.Or(strings.TrimSpace(string(other[:must(unix.Pread(fd, other, 0))])), "unknown"))
 			go take(unix.F_OFD_SETLKW) // So that the next overlap shows too.
 		}
+	}
+	if command := flag.Args()[2:]; len(command) > 0 {
+		note(began, "start", leases)
+		panic(syscall.Exec(command[0], command, os.Environ()))
 	}
 	signals := make(chan os.Signal, 64)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1,
