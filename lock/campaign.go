@@ -12,7 +12,7 @@ import (
 // A Listener hears what a Campaign sees. It is called on the way to renewals,
 // so it must not block.
 type Listener interface {
-	// Saw is called when a Lease's spec or term is not what it was.
+	// Saw is called when a Lease is not what it was.
 	Saw(View)
 	// Renewed is called with the result of each renewal.
 	Renewed(took time.Duration, err error)

@@ -80,6 +80,6 @@ func noteFailure(notes Notes, priority string, least time.Duration, wall time.Ti
 			return storedPriority(f.Known.Priority).Compare(failed) == 0
 		})
 		note.List = append(note.List, Extensible[failure]{Known: failure{priority, last.doubled(least, wall)}})
-		note.List = note.List[max(len(note.List)-rememberedFailures, 0):]
+		note.List = newest(note.List, rememberedFailures)
 	})
 }

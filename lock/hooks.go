@@ -3,6 +3,7 @@ package lock
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock/internal/election"
@@ -20,7 +21,7 @@ type (
 )
 
 // alwaysOn look after their notes whatever the flags say, since other candidates' may differ.
-var alwaysOn = hooks{runMemory{}, failureMemory{}, trialMemory{}, bids{}}
+var alwaysOn = hooks{runMemory{}, failureMemory{}, trialMemory{}, historian{}, holds{}, places{}, bids{}}
 
 // hooks plugs policies into the election, in order of precedence.
 type hooks []Policy
@@ -39,6 +40,7 @@ func (h hooks) Waiting(core election.View) election.Advice {
 		}
 		advice.NotBefore = max(advice.NotBefore, verdict.NotBefore)
 		advice.Refresh, advice.Eager = advice.Refresh || verdict.Refresh, advice.Eager || verdict.eager
+		advice.Rest = max(advice.Rest, verdict.rest)
 		for _, at := range [...]clock.Instant{verdict.NotBefore, verdict.AskAgain} {
 			if at > view.Now.Mono {
 				advice.AskAgain = min(advice.AskAgain, at)
@@ -48,7 +50,7 @@ func (h hooks) Waiting(core election.View) election.Advice {
 			advice.Amend = both(advice.Amend, notesAlone(view.Record, verdict.Amend))
 		}
 		if verdict.Abstain {
-			abstain, view.Waited = true, true
+			abstain, view.Waited, view.abstains = true, true, true
 		}
 	}
 	return advice
@@ -98,6 +100,8 @@ func (h hooks) Closing(c lease.Closing, notes Notes) {
 	}
 }
 
+func (hooks) Reserving(notes Notes) time.Duration { return holdAfter(notes) }
+
 func (h hooks) Leaving(core election.View) (amend func(Notes)) {
 	for _, policy := range h {
 		if hook, ok := policy.(leavingHook); ok {
@@ -108,6 +112,6 @@ func (h hooks) Leaving(core election.View) (amend func(Notes)) {
 }
 
 // closeTerm is for a waiter that closes a term without acquiring.
-func closeTerm(notes Notes, outcome Outcome, now Now) {
-	lease.Close(notes, outcome, now.Wall, alwaysOn.Closing, nil)
+func closeTerm(spec Spec, notes Notes, outcome Outcome, now Now) {
+	lease.Close(Record{Spec: spec, Notes: notes}, outcome, now.Wall, alwaysOn.Closing, nil)
 }

@@ -58,7 +58,7 @@ func (l lateRun) next(v election.View) election.Step {
 	}
 	return election.Step{Amend: func(notes Notes) {
 		if v.Term.Nonce == l.run.Nonce {
-			closeTerm(notes, l.outcome, v.Now)
+			closeTerm(v.Record.Spec, notes, l.outcome, v.Now)
 		}
 		amendRuns(notes, l.note, func(list []Extensible[Run]) []Extensible[Run] {
 			for i := range list {

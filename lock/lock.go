@@ -88,6 +88,7 @@ const (
 const (
 	Exited    = lease.Exited
 	Signalled = lease.Signalled
+	OutOfTime = lease.OutOfTime
 )
 
 // ExitInterrupted is the exit status of an interrupted run that has no failure of its own.

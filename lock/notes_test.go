@@ -34,7 +34,7 @@ func TestFormat1IsRead(t *testing.T) {
 	got := []string{fmt.Sprint(term, current), fmt.Sprint(lease.ReadNote[bid](r.Notes, bidNote)), fmt.Sprint(yield.Reason, " ", asked),
 		fmt.Sprint(failed), fmt.Sprint(r.Keys()), fmt.Sprint(r.Periods())}
 	want := []string{
-		"{1 IWSBFR6GLEHGGG7I.2 15 7 1798200000000001 3146746216 false false v1.9.0 true false {release 4.2 app web-1}} true",
+		"{1 IWSBFR6GLEHGGG7I.2 15 7 1798200000000001 3146746216 false false v1.9.0 true false false false {release 4.2 app web-1}} true",
 		"{1 Q2M7ZKXW4TNB6HCA v1.10.0 2000}",
 		"step-down true",
 		"{v2.0.0 {30 1798200020}}",
@@ -83,42 +83,41 @@ func TestKeysOfANewerReleaseAreKept(t *testing.T) {
 	}
 }
 
-func TestTheLeaseStaysUnder16KiB(t *testing.T) {
-	runs := 2000
-	if testing.Short() { // As under the race detector, which makes this ten times slower.
-		runs = 200
-	}
+func TestTheNotesOfPastTermsStayUnder24KiB(t *testing.T) {
 	var r Record
 	identity, largest := strings.Repeat("i", MaxIdentityLength), 0
-	for i := range runs {
+	for i := range 200 {
 		policy := Once(fmt.Sprintf("%0*d", MaxKeyLength, i), identity, RerunNever)
 		if i%3 == 0 {
 			policy = OncePer(time.Second, epoch.Add(time.Duration(i)*time.Second), identity, RerunNever)
 		}
-		r = runOnce(t, r, Outcome{Result: Interrupted, Exit: 255, Faulty: true}, policy, Succession(storedPriority(fmt.Sprintf("%0*d", MaxPriorityLength, i))))
+		r = runOnce(t, r, Outcome{Reason: Exited, Result: Interrupted, Exit: 255, Faulty: true}, policy, Succession(storedPriority(fmt.Sprintf("%0*d", MaxPriorityLength, i))))
 		stored, _ := json.Marshal(r.Notes)
 		largest = max(largest, len(stored))
 	}
 	// The rest is a holder, a message, a bid and a request at their limits, and the server's own fields.
 	const rest = 2560
-	if t.Logf("the notes took at most %d bytes", largest); largest+rest > 16<<10 || len(r.Keys()) != RememberedKeys {
+	if t.Logf("the notes took at most %d bytes", largest); largest+rest > 24<<10 || len(r.Keys()) != RememberedKeys {
 		t.Errorf("%d bytes, %d keys", largest, len(r.Keys()))
 	}
 }
 
 func FuzzNotes(f *testing.F) {
 	sample := format1(f).Notes
-	f.Add(sample[lease.TermNoteName], sample[bidNote], sample[yieldNote], sample[failuresNote], sample[lease.KeysNote], int32(15))
+	f.Add(sample[lease.TermNoteName], sample[bidNote], sample[yieldNote], sample[failuresNote], sample[lease.KeysNote],
+		`{"waiters":[{"seen":1,"id":"a","pollMillis":9223372036854775807}],"terms":[{}],"proven":["r"],"running":{"id":"r","trial":true}}`, int32(15))
 	f.Add(`{"nonce":"x","duration":-5}`, `{"priority":"9","pollMillis":9223372036854775807}`, `null`,
-		`{"priorities":[{"priority":"5","pause":-1,"until":-9223372036854775808},null]}`, `{"runs":[null,{"key":"k","result":"started"}]}`, int32(-1))
-	f.Add(`{"nonce":"x","RELEASED":false,"once":true}`, `[`, `7`, `{"priorities":7}`, `{"runs":[7]}`, int32(0))
-	f.Fuzz(func(t *testing.T, term, bid, yield, failed, runs string, seconds int32) {
+		`{"priorities":[{"priority":"5","pause":-1,"until":-9223372036854775808},null]}`, `{"runs":[null,{"key":"k","result":"started"}]}`,
+		`{"waiters":[null],"terms":[null],"failed":[null],"nonce":"x","seconds":-1}`, int32(-1))
+	f.Add(`{"nonce":"x","RELEASED":false,"once":true}`, `[`, `7`, `{"priorities":7}`, `{"runs":[7]}`, `{"waiters":7}`, int32(0))
+	f.Fuzz(func(t *testing.T, term, bid, yield, failed, runs, other string, seconds int32) {
 		r := heldBy("other", seconds)
 		r.Notes = Notes{lease.TermNoteName: term, bidNote: bid, yieldNote: yield, failuresNote: failed, lease.KeysNote: runs, lease.PeriodsNote: runs}
+		r.Notes[queueNote], r.Notes[historyNote], r.Notes[revisionsNote], r.Notes[holdNote] = other, other, other, other
 		key := fmt.Sprint(len(runs), "-", strings.Repeat("k", len(runs))) // Longer than any key in the note.
 		// No note can keep a dead holder's Lease from being taken, recorded on and released.
-		r = runOnce(t, r, Outcome{Result: Failed, Exit: 3, Faulty: true},
-			Once(key, "me", RerunNever), Preempt(storedPriority("5"), 0), Succession(storedPriority("5")))
+		r = runOnce(t, r, Outcome{Reason: Exited, Result: Failed, Exit: 3, Faulty: true},
+			Once(key, "me", RerunNever), Preempt(storedPriority("5"), 0), NewQueue(QueueOptions{Priority: storedPriority("5")}))
 		keys := r.Keys()
 		if r.Tenure(time.Second) != 0 || len(keys) == 0 || keys[len(keys)-1].Key != key || keys[len(keys)-1].Exit != 3 {
 			t.Fatalf("got %+v", r)

@@ -81,7 +81,7 @@ func closeAbandoned(v View, run Run) Verdict {
 	if run.Result != Started || v.Held() {
 		return Verdict{}
 	}
-	return Verdict{Amend: func(r *Record) { closeTerm(r.Notes, lease.Abandoned, v.Now) }}
+	return Verdict{Amend: func(r *Record) { closeTerm(r.Spec, r.Notes, lease.Abandoned, v.Now) }}
 }
 
 // OncePer runs once in the period that includes start. Periods are counted

@@ -1,6 +1,8 @@
 package lock
 
 import (
+	"time"
+
 	"leaderexec/internal/clock"
 )
 
@@ -29,6 +31,22 @@ type Verdict struct {
 
 	// eager has a candidate without a watch read more often.
 	eager bool
+	// rest has it do without a watch, and read this often.
+	rest time.Duration
+}
+
+// and joins two verdicts that do not give up.
+func (v Verdict) and(other Verdict, now clock.Instant) Verdict {
+	v.NotBefore, v.rest = max(v.NotBefore, other.NotBefore), max(v.rest, other.rest)
+	if v.AskAgain <= now || other.AskAgain > now && other.AskAgain < v.AskAgain {
+		v.AskAgain = other.AskAgain
+	}
+	if first := v.Amend; first == nil {
+		v.Amend = other.Amend
+	} else if other.Amend != nil {
+		v.Amend = func(r *Record) { first(r); other.Amend(r) }
+	}
+	return v
 }
 
 // defaults is embedded by policies that leave out a method.

@@ -48,9 +48,6 @@ func amendRevisions(notes Notes, change func(*revisions)) {
 	})
 }
 
-// newest keeps the end of a list.
-func newest[T any](list []T, count int) []T { return list[max(len(list)-count, 0):] }
-
 func (r *revisions) proven(id string) bool { return slices.Contains(r.Proven, id) }
 
 func (r *revisions) failures(id string) failedRevision {

@@ -8,12 +8,7 @@ import (
 	"leaderexec/lock/internal/lease"
 )
 
-// Limits that keep a Lease small.
 const (
-	MaxKeyLength      = 128
-	MaxMessageLength  = 256
-	MaxIdentityLength = 253
-	RememberedKeys    = 32
 	rememberedPeriods = 4
 	runnerLength      = 48
 )
@@ -38,10 +33,7 @@ func amendRuns(notes Notes, name NoteName, change func([]Extensible[Run]) []Exte
 
 // startRun marks key as started, as the newest of at most keep runs.
 func startRun(notes Notes, name NoteName, keep int, run Run) {
-	run.Result, run.Tries = Started, 1
-	for StoredLength(run.By) > runnerLength {
-		run.By = strings.ToValidUTF8(run.By[:min(len(run.By)-1, runnerLength)], "")
-	}
+	run.Result, run.Tries, run.By = Started, 1, clip(run.By, runnerLength)
 	amendRuns(notes, name, func(list []Extensible[Run]) []Extensible[Run] {
 		entry := Extensible[Run]{}
 		if i := slices.IndexFunc(list, func(e Extensible[Run]) bool { return e.Known.Key == run.Key }); i >= 0 {
@@ -53,7 +45,7 @@ func startRun(notes Notes, name NoteName, keep int, run Run) {
 		if name == lease.PeriodsNote {
 			slices.SortStableFunc(list, func(a, b Extensible[Run]) int { return strings.Compare(a.Known.Key, b.Known.Key) })
 		}
-		return list[max(len(list)-keep, 0):]
+		return newest(list, keep)
 	})
 }
 

@@ -7,10 +7,11 @@ import (
 	"leaderexec/lock/internal/election"
 )
 
-// NewStepDown asks the present holder to yield, and waits up to limit for its term to end.
+// NewStepDown asks the present holder to yield, and waits up to limit for its term to end. It ends a hold at once.
 func NewStepDown(limit time.Duration) *Edit {
 	edit := &Edit{limit: limit}
 	var asked Spec // The term that was found on the first read.
+	wasHold := false
 	edit.next = func(core election.View) election.Step {
 		v, spec := viewOf(core), core.Record.Spec
 		if edit.needless = !v.Waited; edit.needless {
@@ -18,6 +19,15 @@ func NewStepDown(limit time.Duration) *Edit {
 		}
 		if asked == (Spec{}) {
 			asked = spec
+		}
+		if v.hold != noHold && spec.Transitions == asked.Transitions {
+			asked, wasHold = spec, true
+			return election.EndReservation(core)
+		} else if wasHold && spec.Holder == asked.Holder {
+			asked, wasHold = spec, v.hold != noHold // Its owner was quicker, and has begun its next step.
+			if wasHold {
+				return election.EndReservation(core)
+			}
 		}
 		if !v.Held() || spec.Transitions != asked.Transitions || spec.Holder != "" && spec.Acquired != asked.Acquired {
 			return finished

@@ -31,16 +31,13 @@ type bid struct {
 
 // Succession decides who gets a free Lease: the highest priority first, and
 // among equals the one whose bid stands, so that a crowd does not write at once.
-// The priority may be the zero one.
-func Succession(priority Priority) Policy { return succession{priority: priority, bids: true} }
-
-// Deference is Succession for a candidate that needs other Leases too, or may
-// take another, and so makes no bid of its own.
-func Deference() Policy { return succession{} }
+// The priority may be the zero one. That is the first release's way; a [Queue] keeps order too.
+func Succession(priority Priority) Policy { return succession{priority: priority} }
 
 type succession struct {
 	priority Priority
-	bids     bool
+	// queued leaves the order among equals to the queue.
+	queued bool
 }
 
 func (s succession) Annotate(v View, term *Term, notes Notes) {
@@ -49,13 +46,16 @@ func (s succession) Annotate(v View, term *Term, notes Notes) {
 }
 
 func (s succession) Decide(v View) Verdict {
-	if !v.Known || !v.Record.Exists() {
+	if !v.Known || !v.Record.Exists() || v.hold == ownHold {
 		return Verdict{}
 	}
 	standing := standingBid(v.Record.Notes)
 	rank := s.priority.Compare(storedPriority(standing.Priority))
+	if standing.Candidate == v.Candidate {
+		rank = 0
+	}
 	if v.Held() {
-		return s.queue(v, standing, rank)
+		return s.whileHeld(v, standing, rank)
 	}
 	verdict := Verdict{}
 	switch {
@@ -79,7 +79,7 @@ func (s succession) Decide(v View) Verdict {
 		verdict.NotBefore = v.FreeAt().Add(2 * settleTime)
 	}
 	// After an expiry everyone is late already, and the heir may have died with the holder.
-	if standing.Candidate != v.Candidate && v.Tenure == 0 {
+	if standing.Candidate != v.Candidate && v.Tenure == 0 && !s.queued {
 		delay := scale(v.Crowd, v.Jitter)
 		if standing.Candidate != "" {
 			delay = heirGrace + scale(max(v.Crowd, heirGrace), v.Jitter)
@@ -89,13 +89,13 @@ func (s succession) Decide(v View) Verdict {
 	return verdict
 }
 
-// queue bids for a held Lease, if that would change who is next.
-func (s succession) queue(v View, standing bid, rank int) Verdict {
+// whileHeld bids for a held Lease, if that would change who is next.
+func (s succession) whileHeld(v View, standing bid, rank int) Verdict {
 	at := v.HandedAt.Add(scale(settleTime/4, v.Jitter))
 	if s.priority.IsZero() {
 		// Being the heir only saves time, which is not worth a poller's slowness
 		// or a write to another elector's Lease.
-		if !s.bids || standing.Candidate != "" || v.Polling || !v.Current || !v.Record.LooksLive(v.Tenure, v.Now.Wall) && !v.Renewed {
+		if s.queued || standing.Candidate != "" || v.Polling || !v.Current || !v.Record.LooksLive(v.Tenure, v.Now.Wall) && !v.Renewed {
 			return Verdict{}
 		}
 		at = max(v.HandedAt, v.BidAt).Add(heirAfter + scale(max(heirWindow, v.Crowd), v.Jitter))

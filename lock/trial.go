@@ -12,19 +12,20 @@ import (
 // trialPriority is what an unproven revision bids with: the first release defers to nothing else.
 var trialPriority = storedPriority("99999999999999999999-trial")
 
-// lastInLine is how long a revision that has failed leaves a free Lease to the others.
-const lastInLine = 3500 * time.Millisecond
+// lastInLine is how much longer than any other a revision that has failed leaves a free Lease alone.
+const lastInLine = 500 * time.Millisecond
 
 // A Revision is the Policy of a candidate that belongs to one release. Until that
-// is proven, the candidate asks for a trial. It takes the place of [Succession].
+// is proven, the candidate asks for a trial. After that, it waits in its Queue.
 type Revision struct {
-	id string
+	id    string
+	queue *Queue
 	// proved is set once the present term has shown that the release works.
 	proved atomic.Bool
 }
 
 // NewRevision returns the Policy for one process.
-func NewRevision(id string) *Revision { return &Revision{id: id} }
+func NewRevision(id string, queue *Queue) *Revision { return &Revision{id: id, queue: queue} }
 
 // Prove says that the job has been healthy for long enough. Wake the Campaign after it.
 func (r *Revision) Prove() { r.proved.Store(true) }
@@ -33,7 +34,7 @@ func (r *Revision) Prove() { r.proved.Store(true) }
 func (r *Revision) Decide(v View) Verdict {
 	note := readRevisions(v.Record.Notes)
 	if note.proven(r.id) {
-		return Succession(Priority{}).Decide(v)
+		return r.queue.Decide(v)
 	}
 	mayAsk := v.Held() && !leftAlone(v) && !v.Term.Closed && !note.holder(v.Sight).Trial && note.holder(v.Sight).ID != r.id
 	// After a failure it goes first only where it has asked, so that no wrong clock gives it two trials in a row.
@@ -43,7 +44,7 @@ func (r *Revision) Decide(v View) Verdict {
 			asksAt = clock.Never
 		}
 		if v.Now.Mono < asksAt || !mayAsk {
-			return Verdict{AskAgain: asksAt, NotBefore: v.FreeAt().Add(lastInLine)}
+			return Verdict{AskAgain: asksAt, NotBefore: max(v.FreeAt(), Deference().Decide(v).NotBefore).Add(lastInLine)}
 		}
 	}
 	if _, asked := yieldAsked(v.Sight); asked || !mayAsk {
@@ -61,6 +62,7 @@ func leftAlone(v View) bool { return !v.Current || v.Term.Once }
 // Annotate implements [Policy].
 func (r *Revision) Annotate(v View, term *Term, notes Notes) {
 	r.proved.Store(false)
+	r.queue.Annotate(v, term, notes)
 	amendRevisions(notes, func(note *revisions) {
 		if last := note.Running; last.Trial {
 			// It died, and the first release closed its term.

@@ -24,9 +24,16 @@ type View struct {
 	// Crowd is the time over which to spread acquisitions, learnt from lost races.
 	Crowd time.Duration
 	Sight
+
+	// seat is the Lease's index among the Elector's names.
+	seat int
+	// collisions counts the writes of notes that have lost to others, in a row.
+	collisions int
+	// abstains is set once an earlier policy has said so.
+	abstains bool
 }
 
-// Held reports whether someone's job may still be running.
+// Held reports whether someone's job may still be running, or another's hold stands.
 func (v View) Held() bool { return v.Now.Mono < v.FreeAt() }
 
 // Mine reports whether the holder is this candidate.
@@ -55,6 +62,8 @@ type Sight struct {
 	ConfirmedAt clock.Instant
 	// Waited is set once the Lease has been seen held.
 	Waited bool
+
+	hold holdState
 }
 
 // FreeAt is when the Lease may be taken, unless it changes.
@@ -62,7 +71,7 @@ func (s Sight) FreeAt() clock.Instant { return s.ChangedAt.Add(s.Tenure) }
 
 // LiveUntil is when to stop telling people that the holder is alive.
 func (s Sight) LiveUntil(now Now) clock.Instant {
-	if s.Renewed {
+	if s.Renewed || s.hold == anothersHold {
 		return s.FreeAt()
 	}
 	if !s.Record.LooksLive(s.Tenure, now.Wall) {
@@ -72,7 +81,8 @@ func (s Sight) LiveUntil(now Now) clock.Instant {
 }
 
 func viewOf(v election.View) View {
-	return View{
+	view := View{
+		seat: v.Seat, collisions: v.Collisions,
 		Now: v.Now, Name: v.Name, Candidate: v.Candidate, Timing: v.Timing, Began: v.Began,
 		Trouble: v.Trouble, Polling: v.Polling, Jitter: v.Jitter, Crowd: v.Crowd,
 		Sight: Sight{
@@ -80,4 +90,6 @@ func viewOf(v election.View) View {
 			Renewed: v.Renewed, HandedAt: v.HandedAt, BidAt: v.NoteAt(bidNote), ConfirmedAt: v.ConfirmedAt, Waited: v.Waited,
 		},
 	}
+	view.seeHold(v.Identity)
+	return view
 }

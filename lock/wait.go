@@ -28,7 +28,7 @@ func (w wait) Decide(v View) Verdict {
 		return Verdict{}
 	case v.ConfirmedAt < limit && v.ChangedAt < limit:
 		return Verdict{Refresh: true} // A silent server must not pass for a busy Lease.
-	case v.Record.LooksLive(v.Tenure, v.Now.Wall) || v.Renewed && v.ChangedAt >= limit || v.Tenure > longestVigil:
+	case v.hold == anothersHold || v.Record.LooksLive(v.Tenure, v.Now.Wall) || v.Renewed && v.ChangedAt >= limit || v.Tenure > longestVigil:
 		return Verdict{GiveUp: busy(v)}
 	}
 	// The holder is dead or its clock is wrong. Watching it for its tenure tells which.

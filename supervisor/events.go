@@ -22,6 +22,7 @@ type Event struct {
 	StopAt, KillAt clock.Instant
 	Healthy        bool
 	Unready        string
+	Place          int
 	Took           time.Duration
 	Err            error
 	Reason         Reason
@@ -35,7 +36,7 @@ type EventKind uint8
 // The kinds of Event, each with the fields that it sets.
 const (
 	StandingBy    EventKind = iota
-	LeaseSeen               // Lease, Record, LiveUntil, Unready
+	LeaseSeen               // Lease, Record, LiveUntil, Unready, Place
 	NewHolder               // Lease, Record
 	TermBegan               // Held, StopAt, KillAt
 	DeadlineMoved           // StopAt, KillAt

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"fmt"
 	"time"
 
 	"leaderexec/internal/clock"
@@ -14,9 +15,10 @@ const repeatFailureAfter = 10 * time.Second
 type listener struct {
 	plan *Plan
 	// seen holds, by Lease, the last holder that was announced.
-	seen         map[string]sighting
-	lastFailure  clock.Instant
-	renewalsFail bool
+	seen                    map[string]sighting
+	lastFailure             clock.Instant
+	renewalsFail, explained bool
+	place                   int
 	// acquired and last are the latest Lease as this candidate acquired it, and as it is now.
 	acquired, last lock.Record
 }
@@ -24,6 +26,8 @@ type listener struct {
 type sighting struct {
 	holder string
 	live   bool
+	// until is set for a hold.
+	until time.Time
 }
 
 func newListener(plan *Plan) *listener { return &listener{plan: plan, seen: map[string]sighting{}} }
@@ -32,28 +36,49 @@ func (l *listener) Saw(v lock.View) {
 	if l.last = v.Record; v.Mine() && v.Record.Spec.Acquired != l.acquired.Spec.Acquired {
 		l.acquired = v.Record
 	}
-	liveUntil, spec := v.LiveUntil(v.Now), v.Record.Spec
-	l.plan.Observers.publish(Event{Kind: LeaseSeen, Lease: v.Name, Record: v.Record, LiveUntil: liveUntil, Unready: l.unready(v)})
-	now := sighting{holder: spec.Holder, live: v.Now.Mono < liveUntil}
-	if now.holder == "" && v.Held() && v.Record.Exists() && !v.Term.BelongsTo(v.Candidate) && !v.Renewed {
+	liveUntil, place := v.LiveUntil(v.Now), 0
+	if l.plan.Place != nil && l.acquired.Name == "" {
+		place = l.plan.Place()
+	}
+	l.plan.Observers.publish(Event{Kind: LeaseSeen, Lease: v.Name, Record: v.Record, LiveUntil: liveUntil, Unready: l.unready(v), Place: place})
+	l.announceHolder(v, v.Now.Mono < liveUntil)
+	if place != l.place && place != 0 {
+		l.plan.Log.Info().Msg(DescribePlace(place))
+	}
+	l.place = place
+}
+
+// DescribePlace puts an Event's Place in words.
+func DescribePlace(place int) string {
+	if place > lock.QueuePlaces {
+		return fmt.Sprintf("behind all %d places of the queue", lock.QueuePlaces)
+	}
+	return fmt.Sprintf("place %d in the queue", place)
+}
+
+func (l *listener) announceHolder(v lock.View, live bool) {
+	spec := v.Record.Spec
+	until, isHold := v.Record.ReservedUntil()
+	if spec.Holder == "" && v.Held() && v.Record.Exists() && !v.Term.BelongsTo(v.Candidate) && !v.Renewed && !l.explained {
+		l.explained = true
 		l.explainNote(v)
 	}
-	if now.holder == "" || now == l.seen[v.Name] {
+	now := sighting{spec.Holder, live, until}
+	if now.holder == "" || now == l.seen[v.Name] || isHold && !v.Held() {
 		return
 	}
-	l.seen[v.Name] = now
-	if now.live {
+	if l.seen[v.Name] = now; live {
 		l.plan.Observers.publish(Event{Kind: NewHolder, Lease: v.Name, Record: v.Record})
 	}
 	switch {
 	case v.Mine():
 		return
-	case now.live:
+	case live:
 		l.plan.Log.Info().Msgf("Lease %q is %s", v.Name, v.Record.Describe())
 	default:
 		l.plan.Log.Info().Msgf("Lease %q looks abandoned by %s; it is free in %v unless renewed", v.Name, spec.Holder, v.Tenure)
 	}
-	if !v.Current && spec.Duration() != v.Timing.Lease && !l.plan.warned.duration {
+	if !v.Current && !isHold && spec.Duration() != v.Timing.Lease && !l.plan.warned.duration {
 		l.plan.warned.duration = true
 		l.plan.Log.Warn().Msgf("the holder of Lease %q is not leaderexec and has a duration of %v, not %v; "+
 			"some electors go by their own, so give every candidate the same --lease-duration", v.Name, spec.Duration(), v.Timing.Lease)

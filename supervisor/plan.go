@@ -98,6 +98,8 @@ type Plan struct {
 	Observers Observers
 	// Unready says why a candidate whose job does not serve should count as not ready, if it should.
 	Unready func(lock.View) string
+	// Place, if set, is [lock.Queue.Place].
+	Place func() int
 	// Trace, if set, is where each try leaves a file by which a successor can tell that it is dead.
 	Trace *Trace
 
@@ -119,7 +121,7 @@ type Reason = term.Reason
 const (
 	Exited            = term.Exited
 	Signalled         = term.Signalled
-	OutOfTime  Reason = "max-run"
+	OutOfTime         = lock.OutOfTime
 	Lost              = term.Lost
 	Preempted         = Reason(lock.Preempted)
 	StepDown          = Reason(lock.StepDown)
@@ -147,6 +149,8 @@ type Result struct {
 
 	// began and last are the Lease as the term acquired it, and as it was last seen.
 	began, last lock.Record
+	// unreleased is why the release failed, if it did.
+	unreleased error
 	// deserted is set if the job is alive, and only this process's exit will end it.
 	deserted bool
 }

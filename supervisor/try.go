@@ -50,6 +50,7 @@ func (p *Plan) Try(first ...lock.Policy) Result {
 	}
 	if err := <-finished; errors.Is(err, lock.ErrUnreleased) {
 		p.Log.Warn().Msg(err.Error())
+		result.unreleased = err
 	} else if result.Reason == "" && result.DismissedBy == 0 && result.Err == nil {
 		result.Err = err
 	}

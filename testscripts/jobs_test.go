@@ -205,17 +205,32 @@ func TestStatusPagesThroughFiveThousandLeases(t *testing.T) {
 	}
 }
 
-func TestAFullLeaseIsUnder16KiBOnTheServer(t *testing.T) {
+func TestTheSizeOfALeaseOnTheServer(t *testing.T) {
 	s := newScene(t)
 	shipped := filepath.Join(static, "leaderexec")
+	size := func(lease string) int {
+		return len(must(s.server.Client.CoordinationV1().RESTClient().Get().Namespace(s.namespace).Resource("leases").Name(lease).
+			SetHeader("Accept", "application/json").DoRaw(s.Context())))
+	}
+	for range 10 {
+		s.run(0, shipped, "--lease=ordinary", "--message=release 4.2", "true")
+	}
+	s.leader("holder", longLease+" --lease=ordinary", "")
+	for _, name := range []string{"w1", "w2", "w3"} {
+		s.queued(name, longLease+" --lease=ordinary")
+	}
+
 	identity, message := "--identity="+strings.Repeat("i", 253), "--message="+strings.Repeat("m", 256)
 	for i := range 40 {
 		s.run(1, shipped, "--lease=job", identity, message, fmt.Sprintf("--once=%0128d", i), fmt.Sprintf("--priority=%064d", i), "false")
 	}
-	stored := must(s.server.Client.CoordinationV1().RESTClient().Get().Namespace(s.namespace).Resource("leases").Name("job").
-		SetHeader("Accept", "application/json").DoRaw(s.Context()))
-	if keys := strings.Count(string(stored), `\"key\"`); len(stored) > 16<<10 || keys != 32 {
-		s.Fatalf("%d bytes with %d keys", len(stored), keys)
+	s.leader("full", longLease, "", identity, message)
+	for i := range 32 {
+		s.launch(fmt.Sprint("waiter", i), s.command(shipped, "--lease=job", identity, message, fmt.Sprintf("--priority=%064d", 1), "true"))
+	}
+	s.await("the queue is full", func() bool { return len(s.report("", "job").Queue) == 32 })
+	if s.Logf("%d and %d bytes", size("ordinary"), size("job")); size("ordinary") > 4<<10 || size("job") > 44<<10 { // Revisions may add 4 KiB.
+		s.Fatal("too large")
 	}
 }
 

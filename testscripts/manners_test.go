@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -209,6 +210,7 @@ func TestCtrlCWhileWaiting(t *testing.T) {
 	term := s.shell()
 	term.runs(longLease, "")
 	term.awaitLog("\r\x1b[Kwaiting 2s for Lease \"job\", held by holder")
+	s.await("the line shows the place", func() bool { return regexp.MustCompile("waiting [^\r]*; place 1 in the queue").MatchString(term.log()) })
 	term.types("\x03")
 	term.awaitLog("[130]> ")
 	s.wantIn(term.log(), "\r\x1b[K\r\n[130]> ") // The line was erased.

@@ -277,23 +277,11 @@ func TestIdleStandbysMakeNoRequests(t *testing.T) {
 	a := s.leader("a", longLease, "")
 	proxy, via := s.proxy()
 	for _, name := range []string{"b", "c", "d"} {
-		s.standby(name, longLease+via, "")
+		s.queued(name, longLease+via)
 	}
-	s.awaitNote("bid", "candidate")
 	a.stillLeads(3)
 	before := proxy.Requests()
 	if a.stillLeads(6); proxy.Requests() != before {
 		s.Fatalf("idle standbys made %d requests", proxy.Requests()-before)
 	}
-}
-
-func TestADeadHeirDelaysTheOthersOnlyBriefly(t *testing.T) {
-	s := newScene(t)
-	a := s.leader("a", longLease, "")
-	heir := s.standby("heir", longLease, "")
-	s.awaitNote("bid", "candidate")
-	heir.Signal(syscall.SIGSTOP)
-	c := s.standby("c", longLease, "")
-	a.Signal(syscall.SIGTERM)
-	c.awaitJob()
 }

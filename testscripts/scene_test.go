@@ -381,7 +381,9 @@ func eachStore(t *testing.T, test func(s *scene, store string)) {
 	t.Run("kube", func(t *testing.T) { test(newScene(t), "") })
 	t.Run("local", func(t *testing.T) {
 		s := newScene(t)
-		// Outside the scene's directory: a releaser may still be writing when that is removed.
-		test(s, " --local="+filepath.Join(static, "..", s.namespace))
+		test(s, s.localStore())
 	})
 }
+
+// localStore is outside the scene's directory: a releaser may still be writing when that is removed.
+func (s *scene) localStore() string { return " --local=" + filepath.Join(static, "..", s.namespace) }

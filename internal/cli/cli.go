@@ -95,10 +95,10 @@ func subcommands() []*command {
 	editing := func(more ...group) []group { return append(more, connectionGroup(), loggingGroup()) }
 	return []*command{{
 		name: "status", operands: "[NAME]", summary: "Show the namespace's Leases, or one with its keys",
-		examples: "  leaderexec status\n  leaderexec status db -o json",
+		examples: "  leaderexec status\n  leaderexec status prod -o wide\n  leaderexec status backup --succeeded-within 25h",
 		maximum:  1, groups: []group{statusGroup(), connectionGroup(), loggingGroup()}, run: showStatus,
 	}, {
-		name: "step-down", operands: "NAME", summary: "Ask the holder of a Lease to yield",
+		name: "step-down", operands: "NAME", summary: "Ask the holder of a Lease to yield, or end its hold",
 		examples: "  leaderexec step-down scheduler",
 		details:  "Exits 0 once that term is over or if there is none, 123 after --wait, and 125 for a\nholder that is not leaderexec.",
 		minimum:  1, maximum: 1, groups: editing(stepDownGroup()), run: runStepDown,

@@ -28,6 +28,7 @@ type format string
 const (
 	formatText  format = "text"
 	formatTable format = "table"
+	formatWide  format = "wide"
 	formatJSON  format = "json"
 )
 

@@ -54,7 +54,7 @@ func into[T any](parse func(string) (T, error), field func(*settings) *T) func(*
 func runGroups() []group {
 	return []group{
 		leaseGroup(), connectionGroup(), timingGroup(), stoppingGroup(), lifecycleGroup(),
-		jobsGroup(), rolloutGroup(), operatingGroup(), loggingGroup(),
+		jobsGroup(), deployGroup(), rolloutGroup(), operatingGroup(), loggingGroup(),
 	}
 }
 
@@ -166,6 +166,17 @@ func jobsGroup() group {
 	}}
 }
 
+func deployGroup() group {
+	return group{title: "Deploy locks", options: []option{
+		{name: "supersede", usage: "Give up as busy once a later arrival with this flag is waiting, or has held the Lease.",
+			set: into(parseSwitch, func(s *settings) *bool { return &s.supersede })},
+		{name: "hold", value: "D", set: into(holdLength, func(s *settings) *time.Duration { return &s.hold }),
+			usage: "When the job has ended, keep the Lease for this --identity for D, at most 366d. COMMAND may be left out."},
+		{name: "resume", set: into(parseSwitch, func(s *settings) *bool { return &s.resume }),
+			usage: "Run only if this identity's hold still stands; else exit 75. Without COMMAND, just end or extend the hold."},
+	}}
+}
+
 func rolloutGroup() group {
 	return group{title: "Rollouts", options: []option{
 		{name: "revision", value: "ID", strict: true, set: into(identifier(lock.MaxRevisionLength), func(s *settings) *string { return &s.revision }),
@@ -201,8 +212,10 @@ func loggingGroup() group {
 
 func statusGroup() group {
 	return group{title: "Output", options: []option{
-		choice(option{name: "output", short: "o", preset: "table", usage: "JSON is an array of objects."},
-			[]format{formatTable, formatJSON}, func(s *settings) *format { return &s.output }),
+		choice(option{name: "output", short: "o", preset: "table", usage: "wide adds the queue, the last terms and the revisions. JSON is an array of objects."},
+			[]format{formatTable, formatWide, formatJSON}, func(s *settings) *format { return &s.output }),
+		{name: "succeeded-within", value: "D", usage: "Exit 1 unless COMMAND has succeeded under the named Lease within D.",
+			set: into(positive, func(s *settings) *time.Duration { return &s.succeededWithin })},
 	}}
 }
 

@@ -27,9 +27,14 @@ const observerPatience = 3 * time.Second
 // runJob is the main command.
 func runJob(call *invocation) error {
 	started := time.Now()
-	job, err := lookUp(call.words)
-	if err != nil {
-		return err
+	var job supervisor.Program
+	if len(call.words) > 0 {
+		var err error
+		if job, err = lookUp(call.words); err != nil {
+			return err
+		}
+	} else if name := call.needsCommand(); name != "" {
+		return fmt.Errorf("%s is about a command, and there is none; add one, or leave it out", name)
 	}
 	if err := call.nameLeases(); err != nil {
 		return err
@@ -65,6 +70,16 @@ func runJob(call *invocation) error {
 		}
 		return call.exitFor(result)
 	})
+}
+
+// needsCommand names a flag that would mislead in a term with no job. Variables are meant for the other steps.
+func (call *invocation) needsCommand() string {
+	for _, name := range [...]string{"once", "once-per", "on-started", "health-cmd", "health-url", "max-run"} {
+		if given := call.given[name]; given.isFlag || call.has(name) && strings.HasPrefix(name, "once") {
+			return given.name
+		}
+	}
+	return ""
 }
 
 // settleIn tunes the runtime for a long stay, once the hurry of starting is over.
@@ -141,6 +156,8 @@ func (call *invocation) exitFor(result supervisor.Result) error {
 	case isSettled:
 		call.log.Info().Msgf("nothing to run: %v", settled)
 		return nil
+	case errors.Is(result.Err, lock.ErrNoHold):
+		return exitError{supervisor.ExitEnded, result.Err}
 	case errors.Is(result.Err, lock.ErrBusy):
 		// Not an error: it is what the user asked for, and cron should send no mail.
 		call.log.Info().Msg(result.Err.Error())

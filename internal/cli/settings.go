@@ -42,6 +42,9 @@ type settings struct {
 	rerun           lock.Rerun
 	slots           int
 
+	supersede, resume bool
+	hold              time.Duration
+
 	revision   string
 	proveAfter time.Duration
 
@@ -53,6 +56,7 @@ type settings struct {
 	logFormat, output format
 	quiet             bool
 	account           account
+	succeededWithin   time.Duration
 }
 
 // A source is an option's text, and the flag or variable that it came from.
@@ -66,6 +70,8 @@ func (s *settings) has(name string) bool {
 	return given
 }
 
+func (s *settings) usesHolds() bool { return s.has("hold") || s.has("resume") }
+
 // alternatives are two ways to say one thing, so a flag overrides the other's variable.
 var alternatives = [...][2]string{
 	{"wait", "no-wait"}, {"quiet", "log-level"}, {"local", "kubeconfig"}, {"local", "context"},
@@ -76,6 +82,9 @@ var contradictions = [...][2]string{
 	{"once", "once-per"}, {"slots", "once"}, {"slots", "once-per"}, {"slots", "priority"},
 	{"local", "label-pod"}, {"local", "events"}, {"rejoin", "no-wait"},
 	{"revision", "priority"}, {"revision", "slots"}, {"revision", "once"}, {"revision", "once-per"}, {"revision", "no-wait"},
+	{"revision", "hold"}, {"revision", "resume"}, {"slots", "hold"}, {"slots", "resume"}, {"rejoin", "resume"},
+	// Each of these would let an older deploy land after a newer one.
+	{"supersede", "slots"}, {"supersede", "rejoin"}, {"supersede", "revision"},
 }
 
 // overrule drops the variables that a flag overrides.
@@ -97,15 +106,21 @@ func (s *settings) reconcile() error {
 			return fmt.Errorf("%s and %s contradict each other; leave one out", s.given[pair[0]].name, s.given[pair[1]].name)
 		}
 	}
-	for _, name := range [...]string{"slots", "once", "once-per", "priority", "revision"} {
+	for _, name := range [...]string{"slots", "once", "once-per", "priority", "revision", "hold", "resume", "supersede"} {
 		if len(s.leases) > 1 && s.has(name) {
 			return fmt.Errorf("%s works with one Lease, but %s names %d; leave one out", s.given[name].name, s.given["lease"].name, len(s.leases))
 		}
 	}
-	for _, name := range [...]string{"once", "once-per"} {
+	for _, name := range [...]string{"once", "once-per", "hold", "resume"} {
 		if s.has(name) && !s.has("lease") {
 			return fmt.Errorf("%s keeps its record on the Lease, which must not change with COMMAND; name it with --lease", s.given[name].name)
 		}
+	}
+	if s.resume && !s.has("identity") {
+		return fmt.Errorf("%s goes by the identity that made the hold; give that with --identity", s.given["resume"].name)
+	}
+	if err := placeholder(s.identity); err != nil && s.usesHolds() {
+		return fmt.Errorf("%s %w", s.given["identity"].name, err) // Every pipeline would own the hold.
 	}
 	if s.given["rerun-if"].isFlag && !s.has("once") && !s.has("once-per") {
 		return errors.New("--rerun-if does nothing alone; add --once or --once-per")

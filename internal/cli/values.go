@@ -100,6 +100,14 @@ func positive(text string) (time.Duration, error) {
 	return d, err
 }
 
+func holdLength(text string) (time.Duration, error) {
+	d, err := positive(text)
+	if err == nil && d > lock.MaxHold {
+		err = fmt.Errorf("%s is too long; give at most 366d", quoted(text))
+	}
+	return d, err
+}
+
 // durationOr takes a word for no limit too.
 func durationOr(endless string) func(string) (time.Duration, error) {
 	return func(text string) (time.Duration, error) {

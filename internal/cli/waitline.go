@@ -38,10 +38,13 @@ func (w *waitLine) watch(_ context.Context, events <-chan supervisor.Event) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	var since time.Time
-	what := ""
+	what, place := "", ""
 	for {
 		select {
 		case event, open := <-events:
+			if place = ""; event.Place > 0 {
+				place = "; " + supervisor.DescribePlace(event.Place)
+			}
 			switch {
 			case !open:
 				return
@@ -55,7 +58,7 @@ func (w *waitLine) watch(_ context.Context, events <-chan supervisor.Event) {
 				what = fmt.Sprintf("Lease %q", event.Lease)
 			}
 		case <-ticker.C:
-			w.show(fmt.Sprintf("waiting %v for %s", time.Since(since).Round(time.Second), what))
+			w.show(fmt.Sprintf("waiting %v for %s", time.Since(since).Round(time.Second), what), place)
 		}
 	}
 }
@@ -66,7 +69,8 @@ func (w *waitLine) standBy(since time.Time) {
 	w.waiting = since.After(w.erasedAt) // The event may arrive after the term has begun.
 }
 
-func (w *waitLine) show(text string) {
+// show cuts the text short to leave room for its end.
+func (w *waitLine) show(text, end string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !w.waiting || !signals.InForeground(os.Stderr) {
@@ -77,7 +81,10 @@ func (w *waitLine) show(text string) {
 		width = 80
 	}
 	// A line that wraps cannot be erased. Any character beyond ASCII may take two columns.
-	text = printable(text)
+	if len(end) >= width/2 {
+		end = ""
+	}
+	text, width = printable(text), width-len(end)
 	for i, r := range text {
 		if width--; r > unicode.MaxASCII {
 			width--
@@ -87,7 +94,7 @@ func (w *waitLine) show(text string) {
 			break
 		}
 	}
-	w.log.showLive(text)
+	w.log.showLive(text + end)
 }
 
 // erase clears the line before the job can write on it.

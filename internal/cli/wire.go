@@ -22,7 +22,7 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	identity := cmp.Or(call.identity, host+"_"+strings.ToLower(rand.Text()[:6]))
 	plan.Store, plan.Log = where.store, call.log.Logger
 	plan.Will, plan.Renewer = call.standIn(releaserName, where), call.standIn(renewerName, where)
-	plan.Election = call.election(identity, started)
+	call.wireElection(plan, identity, started)
 	plan.Election.About = lock.About{Message: call.message, User: userName(), Host: host}
 	plan.Env = append(slices.DeleteFunc(call.inheritedEnv(), func(entry string) bool {
 		return strings.HasPrefix(entry, "LEADER_NAMESPACE=")
@@ -42,10 +42,8 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	if call.has("max-run") {
 		plan.During = append(plan.During, supervisor.MaxRun(call.maxRun))
 	}
-	for _, policy := range plan.Election.Policies {
-		if revision, ok := policy.(*lock.Revision); ok {
-			plan.During, plan.Unready = append(plan.During, supervisor.Prove(revision, call.proveAfter)), revision.Unready
-		}
+	if len(call.words) == 0 {
+		plan.Before = append(plan.Before, supervisor.NoJob)
 	}
 	addWaitLine(plan, call)
 	if err := call.wireHealth(plan); err != nil {
@@ -74,6 +72,9 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	if call.has("once") || call.has("once-per") {
 		attempt = supervisor.RecordLate(attempt, plan)
 	}
+	if call.has("hold") {
+		attempt = supervisor.ReportHold(attempt, plan)
+	}
 	if call.rejoin {
 		attempt = supervisor.Rejoin(attempt, call.timing.Lease, plan.Log)
 	}
@@ -82,44 +83,6 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 		attempt = supervisor.Recover(attempt, plan)
 	}
 	return call.afterLogin(attempt, where, plan.Signals), nil
-}
-
-// ElectionFor reads the flags of a run, and returns what makes its election for
-// a process with the given identity and start. The simulation is wired by it.
-func ElectionFor(flags ...string) (func(identity string, started time.Time) lock.Config, error) {
-	call, err := parse(runCommand(), nil, append(slices.Clip(flags), "--", "job"), noVariables)
-	if err == nil {
-		err = call.nameLeases()
-	}
-	return call.election, err
-}
-
-func (call *invocation) election(identity string, started time.Time) lock.Config {
-	return lock.Config{Identity: identity, Elector: call.elector(), Timing: call.timing, Policies: call.policies(identity, started)}
-}
-
-// policies are in order of precedence: a settled key beats a busy Lease.
-func (call *invocation) policies(identity string, started time.Time) []lock.Policy {
-	var policies []lock.Policy
-	if call.has("once") {
-		policies = append(policies, lock.Once(call.once, identity, cmp.Or(call.rerun, lock.RerunFailed)))
-	}
-	if call.has("once-per") {
-		policies = append(policies, lock.OncePer(call.oncePer, started, identity, cmp.Or(call.rerun, lock.RerunInterrupted)))
-	}
-	if call.has("wait") || call.noWait {
-		policies = append(policies, lock.Wait(call.wait))
-	}
-	if call.has("priority") && call.preemptAfter != supervisor.Forever {
-		policies = append(policies, lock.Preempt(call.priority, call.preemptAfter))
-	}
-	if call.has("revision") {
-		return append(policies, lock.NewRevision(call.revision))
-	}
-	if len(call.elector().Names()) > 1 {
-		return append(policies, lock.Deference())
-	}
-	return append(policies, lock.Succession(call.priority))
 }
 
 func (call *invocation) wireHealth(plan *supervisor.Plan) error {

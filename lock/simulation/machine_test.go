@@ -20,6 +20,8 @@ type machine struct {
 	repliesOnly, polling              bool
 	// refusesLate has a refused write stored all the same, as when a directory's sync fails.
 	refusesLate bool
+	// firstRelease has its candidates wait as those did: with a bid, and no place.
+	firstRelease bool
 }
 
 func (w *world) newMachine(maxSkew time.Duration) *machine {
@@ -32,6 +34,13 @@ func (w *world) newMachine(maxSkew time.Duration) *machine {
 // anyMachine has a wall clock that is right, a little off, or far off.
 func (w *world) anyMachine() *machine {
 	return w.newMachine(oneOf(w, 0, time.Second, w.timing.Lease, time.Hour))
+}
+
+// goodMachine has the right time, and may watch.
+func (w *world) goodMachine() *machine {
+	m := w.newMachine(0)
+	m.polling = false
+	return m
 }
 
 var epoch = time.Unix(1_800_000_000, 0)

@@ -61,7 +61,9 @@ func (w *world) wire(flags string) wiring {
 // candidate starts one with the given flags. The policies come first, as a rejoining one's do.
 func (m *machine) candidate(identity, flags string, first ...lock.Policy) *process {
 	config := m.wire(flags)(identity, m.clocks().Wall)
-	config.Policies = append(first, config.Policies...)
+	if config.Policies = append(first, config.Policies...); m.firstRelease {
+		config.Policies = []lock.Policy{lock.Succession(lock.Priority{})}
+	}
 	p := m.start(config)
 	p.term = newTerm(p)
 	for _, policy := range config.Policies {

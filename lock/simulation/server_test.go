@@ -3,6 +3,7 @@ package simulation
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"leaderexec/lock"
@@ -78,6 +79,17 @@ var meddlings = []meddling{
 			old := oneOf(w, earlier...)
 			w.byHand(lease, func(r *lock.Record) { r.Spec, r.Notes = old.Spec, old.Notes })
 		}
+	}},
+	{"made to look like a hold", func(w *world, lease string) {
+		w.byHand(lease, func(r *lock.Record) {
+			r.Notes["term"] = strings.Replace(r.Notes["term"], `"nonce":"`, `"released":true,"reserved":true,"closed":true,"nonce":"`+oneOf(w, "", "x"), 1)
+		})
+	}},
+	{"given a queue of garbage", func(w *world, lease string) {
+		ghost := `{"seen":1,"id":"ghost","who":"` + strings.Repeat("g", oneOf(w, 1, 1000)) + `"},`
+		w.byHand(lease, func(r *lock.Record) {
+			r.Notes["queue"] = `{"waiters":[` + strings.Repeat(ghost, oneOf(w, 1, 40)) + oneOf(w, "{}]}", "")
+		})
 	}},
 	{"deleted", func(w *world, lease string) {
 		// Only once: a waiter cannot tell one deletion from two.

@@ -28,6 +28,7 @@ var scenarios = []struct {
 	{"slow link", slowLink}, {"crowd", crowd}, {"blackout", blackout}, {"preemption", preemption}, {"refusals", refusals},
 	{"meddled", meddled}, {"edits", edits}, {"survivor", survivor}, {"endless note", endlessNote},
 	{"revisions", revisions}, {"rollout", rollout},
+	{"line", line}, {"superseding", superseding}, {"taking turns", takingTurns}, {"pipelines", pipelines}, {"a hold", aHold},
 }
 
 func simulate(seed uint64, trace func(string, ...any)) (*world, string) {

@@ -18,7 +18,7 @@ import (
 type Listener interface {
 	// Advanced is called after each step of the Election.
 	Advanced()
-	// Saw is called when a Lease's spec is not what it was.
+	// Saw is called when a Lease is not what it was.
 	Saw(election.View)
 	Renewed(took time.Duration, err error)
 	Failed(err error)
@@ -41,7 +41,9 @@ type Campaign struct {
 // calls ends the calls that are under way for one Lease.
 type calls struct {
 	request, watch func()
-	announced      clock.Instant
+	// These tell the last Record that was announced.
+	changedAt clock.Instant
+	version   uint64
 }
 
 // New prepares a Campaign for so many Leases, which tells the time with present.
@@ -111,8 +113,8 @@ func (c *Campaign) Run() {
 
 func (c *Campaign) announce() {
 	for i := range c.calls {
-		if v := c.election.View(i); v.Known && v.ChangedAt != c.calls[i].announced {
-			c.calls[i].announced = v.ChangedAt
+		if v, last := c.election.View(i), &c.calls[i]; v.Known && (v.ChangedAt != last.changedAt || v.Record.Version != last.version) {
+			last.changedAt, last.version = v.ChangedAt, v.Record.Version
 			c.listener.Saw(v)
 		}
 	}

@@ -30,6 +30,7 @@ const (
 	releaseIt
 	renewIt
 	withdrawIt
+	vacateIt
 )
 
 // edit is the Waiting phase of an Election with an Edit.
@@ -49,7 +50,7 @@ func (e *Election) edit() {
 		return
 	}
 	if !writes {
-		e.readIfSilent(t, true)
+		e.readIfSilent(t, Advice{Eager: true})
 		return
 	}
 	next := lease.Editable(t.seen.Record)
@@ -61,9 +62,10 @@ func (e *Election) edit() {
 	case renewIt:
 		lease.AmendNote(next.Notes, lease.TermNoteName, func(n *lease.TermNote) { n.Format, n.Guarded = max(n.Format, lease.ExtendedFormat), true })
 		next.Spec.Renewed = max(lease.StampOf(e.now.Wall), next.Spec.Renewed+1)
+	case vacateIt:
+		e.vacate(&next)
 	case withdrawIt:
-		e.giveUp(e.now, nil)
-		t.amended = true // Leaving does the rest, as it would have for that candidate.
+		e.giveUp(e.now, nil) // Leaving does the rest, as it would have for that candidate.
 		return
 	}
 	e.request(t, Write, amending, next)
@@ -83,6 +85,14 @@ func ReleaseOnBehalf(v View) Step {
 		return Step{onBehalf: withdrawIt}
 	}
 	return Step{Finished: true}
+}
+
+// EndReservation removes a holder that is only a reservation, and so has no job.
+func EndReservation(v View) Step {
+	if !v.Term.Reserves(v.Record.Spec) {
+		return Step{}
+	}
+	return Step{onBehalf: vacateIt}
 }
 
 // RenewOnBehalf renews for the candidate with the Config's ID, whose job may have

@@ -90,13 +90,13 @@ var (
 type Election struct {
 	config Config
 	// leases has a tracker for each of the Elector's names.
-	leases  []*tracker
-	began   clock.Instant
-	status  Status
-	outcome *lease.Outcome
-	leftAt  clock.Instant
-	stall   stall
-	lastID  int
+	leases        []*tracker
+	began         clock.Instant
+	status        Status
+	outcome       *lease.Outcome
+	ledAt, leftAt clock.Instant
+	stall         stall
+	lastID        int
 
 	// What the current Advance has come up with.
 	now      lease.Now

@@ -18,6 +18,8 @@ func (e Elector) Names() []string { return e.names }
 type choice struct {
 	keep, drop []*tracker
 	take       *tracker
+	// survey, if not nil, has the only Leases to read for the first time now. None is watched or written to meanwhile.
+	survey []*tracker
 	// complete is set if keep is enough for a term.
 	complete bool
 	giveUp   error
@@ -57,16 +59,41 @@ func Slots(name string, count int) Elector {
 	return Elector{names: names, choose: chooseAny}
 }
 
+// nextToRead looks for a free slot a few at a time, or a crowd of starters would
+// swamp the server. It goes in order until a race is lost, and then from a random slot.
+func nextToRead(prospects []prospect) []*tracker {
+	var unread []*tracker
+	from := 0.0
+	for _, p := range prospects {
+		if !p.seen.Known {
+			unread = append(unread, p.tracker)
+		} else if p.pace.Crowd > 0 {
+			from = p.pace.Jitter
+		}
+	}
+	if len(unread) == 0 {
+		return nil
+	}
+	room, start := 1+(len(prospects)-len(unread))/8, int(from*float64(len(unread)))
+	next := slices.DeleteFunc(slices.Concat(unread[start:], unread[:start]), func(t *tracker) bool {
+		if t.pending != nil {
+			room--
+		}
+		return t.pending != nil
+	})
+	return next[:min(max(room, 0), len(next))]
+}
+
 func chooseAny(have []*tracker, prospects []prospect) choice {
 	if len(have) > 0 {
 		return choice{keep: have[:1], drop: have[1:], complete: true}
 	}
 	// One acquisition at a time: a second could only be released again.
 	if slices.ContainsFunc(prospects, func(p prospect) bool { return p.claim != nil && p.pending != nil && p.pending.purpose == acquiring }) {
-		return choice{}
+		return choice{survey: []*tracker{}}
 	}
 	if i := slices.IndexFunc(prospects, func(p prospect) bool { return p.open }); i >= 0 {
-		return choice{take: prospects[i].tracker}
+		return choice{take: prospects[i].tracker, survey: []*tracker{}}
 	}
 	var giveUp error
 	for _, p := range prospects {
@@ -74,7 +101,7 @@ func chooseAny(have []*tracker, prospects []prospect) choice {
 		case err != nil && !errors.Is(err, ErrBusy):
 			return choice{giveUp: err}
 		case err == nil:
-			return choice{}
+			return choice{survey: nextToRead(prospects)}
 		case giveUp == nil:
 			giveUp = err
 		}

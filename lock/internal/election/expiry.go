@@ -72,7 +72,7 @@ func (o *Observation) update(now clock.Instant, r lease.Record, fallback time.Du
 	}
 	o.timeChanges(now, r)
 	o.Known, o.Record, o.Current = true, r, o.Term.Describes(r.Spec)
-	o.Waited = o.Waited || o.Tenure > 0
+	o.Waited = o.Waited || o.Tenure > 0 || r.Spec.Holder != ""
 }
 
 func (o *Observation) timeChanges(now clock.Instant, r lease.Record) {

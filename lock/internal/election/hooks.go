@@ -18,6 +18,8 @@ type Hooks interface {
 	Leading(View) func(lease.Notes)
 	// Closing records how a term ended: this candidate's, or a dead holder's.
 	Closing(lease.Closing, lease.Notes)
+	// Reserving is given the notes of a release, and says for how long the holder's name stays in the spec.
+	Reserving(lease.Notes) time.Duration
 	// Leaving returns what takes back the notes that a waiter has written, or nil.
 	Leaving(View) func(lease.Notes)
 }
@@ -34,20 +36,25 @@ type Advice struct {
 	Refresh bool
 	// Eager has a candidate without a watch read more often.
 	Eager bool
+	// Rest, if set, has the candidate do without a watch, and read this often.
+	Rest time.Duration
 	// GiveUp ends the Election with this error.
 	GiveUp error
 }
 
 // A View is what one candidate knows about one Lease. It is valid during the call that it is given to.
 type View struct {
-	Now             lease.Now
-	Name, Candidate string
-	Timing          lease.Timing
-	Began           clock.Instant
-	Trouble         error
-	Polling         bool
-	Jitter          float64
-	Crowd           time.Duration
+	Now                       lease.Now
+	Name, Candidate, Identity string
+	// Seat is the Lease's index among the Elector's names.
+	Seat       int
+	Timing     lease.Timing
+	Began      clock.Instant
+	Trouble    error
+	Polling    bool
+	Jitter     float64
+	Crowd      time.Duration
+	Collisions int
 	*Observation
 }
 
@@ -55,8 +62,8 @@ type View struct {
 func (e *Election) View(index int) View {
 	t := e.leases[index]
 	v := View{
-		Now: e.now, Name: t.name, Candidate: e.config.ID, Timing: t.timing, Began: e.began, Trouble: t.trouble(),
-		Polling: t.pace.Polling, Jitter: t.pace.Jitter, Crowd: t.pace.Crowd, Observation: &t.seen,
+		Now: e.now, Name: t.name, Candidate: e.config.ID, Identity: e.config.Identity, Seat: index, Timing: t.timing, Began: e.began, Trouble: t.trouble(),
+		Polling: t.pace.Polling, Jitter: t.pace.Jitter, Crowd: t.pace.Crowd, Collisions: t.pace.Collisions, Observation: &t.seen,
 	}
 	if v.Trouble == nil && e.now.Mono >= t.seen.FreeAt() {
 		v.Trouble = e.stall.why

@@ -16,7 +16,7 @@ func (e *Election) begin(leases []*tracker) {
 		holding.Token = max(holding.Token, t.claim.token)
 		t.pace.TermBegan(e.now.Mono)
 	}
-	e.status.Phase, e.status.Held, e.stall = Leading, holding, stall{}
+	e.status.Phase, e.status.Held, e.stall, e.ledAt = Leading, holding, stall{}, e.now.Mono
 }
 
 func (e *Election) inTerm(t *tracker) bool {
@@ -35,8 +35,9 @@ func (e *Election) lead() {
 	e.setDeadlines()
 	for _, t := range e.leases {
 		if !e.inTerm(t) {
-			e.stopWatching(t)
-			e.release(t, lease.Outcome{})
+			if e.release(t, lease.Outcome{}); t.claim == nil && e.withdraw(t, e.ledAt.Add(t.timing.Lease)) {
+				e.stopWatching(t)
+			}
 			continue
 		}
 		// A lost term must notice a new holder, to cut the job's grace short. It
@@ -82,8 +83,9 @@ func (e *Election) renew(t *tracker, amend func(lease.Notes)) {
 		amend(next.Notes)
 	}
 	if e.outcome != nil {
-		lease.Close(next.Notes, *e.outcome, e.now.Wall, e.config.Hooks.Closing, nil)
+		lease.Close(next, *e.outcome, e.now.Wall, e.config.Hooks.Closing, nil)
 	}
+	t.pace.MarkHolder(next)
 	t.claim.send(e.now, &next, t.timing.Lease)
 	e.request(t, Write, renewing, next)
 }

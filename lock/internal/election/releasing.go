@@ -19,7 +19,7 @@ const (
 	// undoPatience bounds the undoing of an acquisition that started nothing.
 	undoPatience = 3 * time.Second
 	// withdrawPatience bounds taking back a waiter's notes, which only saves others a moment.
-	withdrawPatience = 300 * time.Millisecond
+	withdrawPatience = time.Second
 	// releaseTrips allows for a request under way, a conflict, a read and the write.
 	releaseTrips = 5
 )
@@ -38,7 +38,7 @@ func (e *Election) leave() {
 		if gaveUp := e.release(t, outcome); gaveUp && e.status.Err == nil {
 			e.status.Err = fmt.Errorf("%w: %w", ErrUnreleased, cmp.Or(t.trouble(), fmt.Errorf("no answer about Lease %q", t.name)))
 		}
-		done = t.claim == nil && e.withdraw(t) && done
+		done = t.claim == nil && e.withdraw(t, e.leftAt.Add(withdrawPatience)) && done
 	}
 	if done {
 		e.status.Phase, e.requests, e.wakeAt = Done, nil, clock.Never
@@ -77,26 +77,35 @@ func (e *Election) release(t *tracker, outcome lease.Outcome) (gaveUp bool) {
 	return false
 }
 
-// free turns r into a release. The holder is absent, because Java clients wait
-// out an empty one, and the duration is 1 for those that wait anyway.
+// free turns r into a release. The hooks may have it keep the holder's name there for a time.
 func (e *Election) free(r *lease.Record, outcome lease.Outcome) {
-	lease.Close(r.Notes, outcome, e.now.Wall, e.config.Hooks.Closing, func(t *lease.TermNote) { t.Released = true })
+	lease.Close(*r, outcome, e.now.Wall, e.config.Hooks.Closing, func(t *lease.TermNote) { t.Released = true })
+	if d := e.config.Hooks.Reserving(r.Notes); d > 0 && r.Spec.Holder != "" {
+		lease.Reserve(r, d, e.now.Wall)
+	} else {
+		e.vacate(r)
+	}
+}
+
+// vacate leaves the holder absent, because Java clients wait out an empty one, and the duration 1 for those that wait anyway.
+func (e *Election) vacate(r *lease.Record) {
 	r.Spec.Holder, r.Spec.Seconds, r.Spec.Renewed = "", 1, lease.StampOf(e.now.Wall)
 }
 
-// withdraw works towards taking back a waiter's notes, and reports whether that is over.
-func (e *Election) withdraw(t *tracker) (over bool) {
-	if !t.amended || t.trouble() != nil || e.due(e.leftAt.Add(withdrawPatience)) {
+// withdraw works towards taking back a waiter's notes, until the given time, and reports whether that is over.
+func (e *Election) withdraw(t *tracker, until clock.Instant) (over bool) {
+	var amend func(lease.Notes)
+	if t.withdrawn || t.pending != nil && t.pending.purpose == amending {
+		return t.withdrawn || e.due(until)
+	} else if t.trouble() == nil && t.seen.Record.Exists() {
+		amend = e.config.Hooks.Leaving(e.View(t.index))
+	}
+	if t.withdrawn = amend == nil || e.due(until); t.withdrawn {
 		return true
 	}
-	if t.pending != nil && t.pending.Op == Write {
-		return false
-	}
-	amend := e.config.Hooks.Leaving(e.View(t.index))
-	if amend == nil || !e.mayAmend(t) {
-		return true
-	}
-	if t.pace.ReadAt = 0; e.mayWrite(t) {
+	if t.pace.ReadAt = 0; !e.mayAmend(t) {
+		e.keepWatching(t) // For the next renewal, after which there is room.
+	} else if e.mayWrite(t) {
 		e.amend(t, amend)
 	}
 	return false

@@ -96,8 +96,11 @@ func (e *Election) stopWatching(t *tracker) {
 }
 
 // readIfSilent reads a Lease of which there has been no news for too long.
-func (e *Election) readIfSilent(t *tracker, eager bool) {
-	silence := t.pace.Silence(t.watch != nil && !t.pace.Polling, eager, t.seen.Tenure)
+func (e *Election) readIfSilent(t *tracker, advice Advice) {
+	silence := t.pace.Silence(t.watch != nil && !t.pace.Polling, advice.Eager, t.seen.Tenure)
+	if advice.Rest > 0 {
+		silence = min(advice.Rest, t.pace.Silence(true, false, t.seen.Tenure))
+	}
 	if e.due(max(t.seenAt, t.seen.ConfirmedAt).Add(silence)) {
 		e.request(t, Read, looking, lease.Record{})
 	}
@@ -109,9 +112,9 @@ func (e *Election) hasHolder(t *tracker) bool {
 
 // mayAmend keeps a waiter's notes out of the way of a holder's renewals.
 func (e *Election) mayAmend(t *tracker) bool {
-	return t.seen.Record.Exists() && (!e.hasHolder(t) || t.pace.MayDisturb(pacing.Renewal{
+	return t.seen.Record.Exists() && e.due(t.pace.AmendAt) && (!e.hasHolder(t) || t.pace.MayDisturb(pacing.Renewal{
 		Record: t.seen.Record, Tenure: t.seen.Tenure, Seen: e.now.Mono.Sub(t.seen.ChangedAt), Watched: t.watchedChange, Changed: t.seen.Renewed,
-	}, e.now.Wall, e.status.Phase == Leaving))
+	}, e.now.Wall, e.status.Phase != Waiting))
 }
 
 func (e *Election) amend(t *tracker, amend func(lease.Notes)) {
@@ -119,6 +122,5 @@ func (e *Election) amend(t *tracker, amend func(lease.Notes)) {
 	if e.hasHolder(t) {
 		pacing.MarkDisturbed(next)
 	}
-	t.amended = true
 	e.request(t, Write, amending, next)
 }

@@ -30,8 +30,8 @@ type tracker struct {
 	readErr, writeErr error
 	// watchedChange is set if a watch brought the last change of the spec as it happened.
 	watchedChange bool
-	// amended is set once this candidate has sent notes as a waiter.
-	amended bool
+	// withdrawn is set once there is nothing more to do about this candidate's notes as a waiter.
+	withdrawn bool
 }
 
 // knowledge says whether a write has a chance.
@@ -148,6 +148,8 @@ func (t *tracker) conflicted(now clock.Instant, req Request) {
 	t.writeErr = nil
 	if t.pace.Answered(now.Sub(req.sentAt), false); req.purpose == acquiring {
 		t.pace.LostRace()
+	} else if req.purpose == amending {
+		t.pace.Collided(now)
 	}
 	if t.seen.Record.Version == req.Record.Version {
 		t.knowledge = behind

@@ -62,6 +62,10 @@ func (e *Election) wait() {
 		case p.claim != nil && p.claim.release != nil:
 		case p.tracker == choice.take:
 			e.acquire(p.tracker)
+		case choice.survey != nil:
+			if slices.Contains(choice.survey, p.tracker) || p.knowledge == behind {
+				e.mayWrite(p.tracker) // It reads.
+			}
 		case p.index == 0 || e.leases[0].seen.Known: // One connection first, for all to share.
 			e.standBy(p)
 		}
@@ -90,7 +94,9 @@ func (e *Election) weigh(t *tracker) prospect {
 func (e *Election) standBy(p prospect) {
 	t := p.tracker
 	// A first read or write may settle everything, and then a watch would be wasted.
-	if t.seen.Known && (t.seen.Waited || p.advice.Amend == nil) {
+	if p.advice.Rest > 0 {
+		e.stopWatching(t)
+	} else if t.seen.Known && (t.seen.Waited || p.advice.Amend == nil) {
 		e.keepWatching(t)
 	}
 	switch {
@@ -100,7 +106,7 @@ func (e *Election) standBy(p prospect) {
 	case p.advice.Refresh:
 		e.request(t, Read, looking, lease.Record{})
 	default:
-		e.readIfSilent(t, p.advice.Eager)
+		e.readIfSilent(t, p.advice)
 	}
 }
 
@@ -121,8 +127,9 @@ func (e *Election) acquire(t *tracker) {
 
 func (e *Election) newClaim(t *tracker) *claim {
 	first := lease.Editable(t.seen.Record)
-	lease.Close(first.Notes, lease.Abandoned, e.now.Wall, e.config.Hooks.Closing, nil)
+	lease.Close(first, lease.Abandoned, e.now.Wall, e.config.Hooks.Closing, nil)
 	delete(first.Notes, pacing.WaitersNote)
+	t.pace.MarkHolder(first)
 
 	transitions := int32(0)
 	if first.Spec != (lease.Spec{}) {

@@ -28,6 +28,10 @@ type TermNote struct {
 	Once     bool   `json:"once,omitempty"`
 	// Guarded is set once the term's guard has renewed the Lease.
 	Guarded bool `json:"guarded,omitempty"`
+	// Reserved is set if the release left the holder in the spec; see Reserve.
+	Reserved bool `json:"reserved,omitempty"`
+	// Queues is set by holders that take turns with waiters of the first release.
+	Queues bool `json:"queues,omitempty"`
 	About
 }
 
@@ -58,13 +62,30 @@ func (t TermNote) Open() bool { return t.Nonce != "" && !t.Released }
 
 // Describes reports whether spec's holder is this term's.
 func (t TermNote) Describes(spec Spec) bool {
-	return t.Open() && spec.Holder != "" && t.Transitions == spec.Transitions && t.Acquired == spec.Acquired &&
-		t.HolderSum == holderSum(spec.Holder)
+	return t.Open() && t.matches(spec)
+}
+
+func (t TermNote) matches(spec Spec) bool {
+	return spec.Holder != "" && t.Transitions == spec.Transitions && t.Acquired == spec.Acquired && t.HolderSum == holderSum(spec.Holder)
 }
 
 // Blanked reports whether someone has removed this term's holder from spec, and put in no other.
 func (t TermNote) Blanked(spec Spec) bool {
 	return t.Open() && spec.Holder == "" && spec.Transitions == t.Transitions
+}
+
+// Reserve rewrites a released term's spec so that other electors go on seeing a holder, for the given time.
+func Reserve(r *Record, d time.Duration, now time.Time) {
+	// No live holder has renewed before it acquired, so no note alone can make its spec pass for this.
+	r.Spec.Seconds, r.Spec.Acquired, r.Spec.Renewed = int32((d+time.Second-1)/time.Second), StampOf(now), StampOf(now)-1
+	AmendNote(r.Notes, TermNoteName, func(t *TermNote) {
+		t.Format, t.Reserved, t.Seconds, t.Acquired = max(t.Format, ExtendedFormat), true, r.Spec.Seconds, r.Spec.Acquired
+	})
+}
+
+// Reserves reports whether spec is the very one that Reserve wrote with this note. There is no job behind it.
+func (t TermNote) Reserves(spec Spec) bool {
+	return t.Released && t.Reserved && spec.Renewed == spec.Acquired-1 && t.Seconds == spec.Seconds && t.matches(spec)
 }
 
 func holderSum(holder string) uint32 { return crc32.ChecksumIEEE([]byte(holder)) }
@@ -97,6 +118,7 @@ type Reason string
 const (
 	Exited    Reason = "exited"
 	Signalled Reason = "signal"
+	OutOfTime Reason = "max-run"
 	// Died is for a term whose holder never gave a reason.
 	Died Reason = "died"
 )
@@ -118,17 +140,22 @@ type Closing struct {
 	Term    TermNote
 	Outcome Outcome
 	At      time.Time
+	// Spec is the term's last, or zero if another elector or a person has replaced that.
+	Spec Spec
 }
 
-// Close has record write a term's outcome into the notes, once, and makes any further change to its note.
-func Close(notes Notes, outcome Outcome, at time.Time, record func(Closing, Notes), further func(*TermNote)) {
-	term := ReadNote[TermNote](notes, TermNoteName)
+// Close has record write a term's outcome into r's notes, once, and makes any further change to its note.
+func Close(r Record, outcome Outcome, at time.Time, record func(Closing, Notes), further func(*TermNote)) {
+	term := ReadNote[TermNote](r.Notes, TermNoteName)
 	if term.Nonce != "" && !term.Closed {
-		record(Closing{term, outcome, at}, notes)
+		if !term.matches(r.Spec) {
+			r.Spec = Spec{}
+		}
+		record(Closing{term, outcome, at, r.Spec}, r.Notes)
 	} else if further == nil {
 		return
 	}
-	AmendNote(notes, TermNoteName, func(t *TermNote) {
+	AmendNote(r.Notes, TermNoteName, func(t *TermNote) {
 		if t.Closed = t.Nonce != ""; further != nil {
 			further(t)
 		}

@@ -36,6 +36,8 @@ type Pace struct {
 	SendAt clock.Instant
 	// ReadAt is when to read a Lease that is known to have changed.
 	ReadAt clock.Instant
+	// AmendAt is when a waiter may next write notes.
+	AmendAt clock.Instant
 	// RoundTrip is how long the last answer took.
 	RoundTrip time.Duration
 	// Jitter lies in [0, 1), and is drawn anew whenever the Lease changes hands.
@@ -45,6 +47,8 @@ type Pace struct {
 
 	// These count in a row.
 	failures, timeouts, conflicts int
+	// Collisions counts the writes of a waiter's notes that have lost to others, in a row.
+	Collisions int
 
 	Watch
 }
@@ -78,10 +82,17 @@ func (p *Pace) Answered(took time.Duration, untroubled bool) {
 }
 
 // Wrote notes a write that was stored.
-func (p *Pace) Wrote() { p.conflicts = 0 }
+func (p *Pace) Wrote() { p.conflicts, p.Collisions = 0, 0 }
 
 // LostRace notes an acquisition that another beat. The more wrote at once, the longer the answer took.
 func (p *Pace) LostRace() { p.Crowd = min(3*max(p.Crowd, p.RoundTrip), maxCrowd) }
+
+// Collided notes a waiter's notes that lost to another write. Those who lose together must not try again together.
+func (p *Pace) Collided(now clock.Instant) {
+	p.Collisions++
+	window := min(max(p.RoundTrip, 5*time.Millisecond)<<min(p.Collisions, 10), p.timing.Retry/2)
+	p.AmendAt = now.Add(time.Duration(float64(window) * p.random.Float64()))
+}
 
 // FellBehind notes a conflict with a change that has not been seen. A waiter gives its watch time to bring it.
 func (p *Pace) FellBehind(now clock.Instant, waiting bool) {

@@ -16,7 +16,7 @@ var (
 	only        = flag.String("only", "", "the measures to take, with commas; default: all")
 	rounds      = flag.Int("rounds", 31, "handovers for each contender; uncontended runs are five times as many")
 	chart       = flag.String("chart", "", "write an SVG chart to this file")
-	lastRelease = flag.Bool("last-release", false, "add the last release to handover, uncontended and footprint")
+	lastRelease = flag.Bool("last-release", false, "compare with the last release too")
 )
 
 var measures = []struct {
@@ -24,7 +24,8 @@ var measures = []struct {
 	take func(*bench)
 }{
 	{"handover", (*bench).handover}, {"uncontended", (*bench).uncontended}, {"footprint", (*bench).footprint},
-	{"idle", (*bench).idle}, {"queue", (*bench).queue}, {"crowd", (*bench).crowd}, {"rejoin", (*bench).rejoin}, {"faults", (*bench).faults},
+	{"idle", (*bench).idle}, {"queue", (*bench).queue}, {"order", (*bench).order}, {"slots", (*bench).slots},
+	{"crowd", (*bench).crowd}, {"rejoin", (*bench).rejoin}, {"faults", (*bench).faults},
 }
 
 func main() {

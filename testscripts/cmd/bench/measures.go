@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"slices"
 	"syscall"
 	"time"
 
@@ -71,7 +70,7 @@ func (b *bench) handover() {
 
 func (b *bench) crowd() {
 	taken := samples{}
-	for _, c := range b.contenders[:2] { // One at a time, so that no crowd slows another.
+	for _, c := range append(b.releases(), b.contenders[1]) { // One at a time, so that no crowd slows another.
 		taken[c.name] = b.handovers([]lock{b.newLock(c)}, 100, *rounds/2+1)[c.name]
 		b.clear()
 	}
@@ -129,30 +128,6 @@ func (b *bench) idle() {
 		proxy.Close()
 	}
 	b.add(result{title: "Requests from 10 idle replicas in 12 s (6 renewals)", samples: taken})
-}
-
-func (b *bench) queue() {
-	for _, jobs := range []int{50, 200} {
-		requests, took := samples{}, samples{}
-		for _, c := range slices.Repeat(b.contenders[:2], 3) {
-			proxy := rig.Must(b.Server.NewProxy())
-			l, began := b.newLock(c).via(proxy.Access("")), time.Now()
-			var queued []*rig.Process
-			for range jobs {
-				queued = append(queued, b.launch(l.command("true")))
-			}
-			for _, process := range queued {
-				if status := process.Wait(); status != 0 {
-					panic(fmt.Sprintf("%s exited with %d", c.name, status))
-				}
-			}
-			requests[c.name] = append(requests[c.name], float64(proxy.Requests())/float64(jobs))
-			took[c.name] = append(took[c.name], time.Since(began).Seconds())
-			proxy.Close()
-		}
-		b.add(result{title: fmt.Sprintf("Requests per job when %d queue", jobs), samples: requests})
-		b.add(result{title: fmt.Sprintf("Time for those %d", jobs), unit: "s", samples: took})
-	}
 }
 
 // rejoin ends each term by blanking the holder, after which there is no pause.

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"time"
+
+	"leaderexec/lock"
+)
+
+type leaseState string
+
+const (
+	stateHeld  leaseState = "held"
+	stateFree  leaseState = "free"
+	stateStale leaseState = "stale"
+)
+
+// A leaseStatus is one object of "status -o json". Its keys are a public interface.
+type leaseStatus struct {
+	Name        string                `json:"name"`
+	Holder      string                `json:"holder"`
+	State       leaseState            `json:"state"`
+	Acquired    time.Time             `json:"acquireTime,omitzero"`
+	Renewed     time.Time             `json:"renewTime,omitzero"`
+	Seconds     int32                 `json:"leaseDurationSeconds,omitempty"`
+	Transitions int32                 `json:"transitions"`
+	Priority    string                `json:"priority,omitempty"`
+	Message     string                `json:"message,omitempty"`
+	User        string                `json:"user,omitempty"`
+	Host        string                `json:"host,omitempty"`
+	Keys        []runStatus           `json:"keys,omitempty"`
+	Periods     []runStatus           `json:"periods,omitempty"`
+	Revisions   []lock.RevisionStatus `json:"revisions,omitempty"`
+	Until       time.Time             `json:"until,omitzero"`
+	Queue       []waiterStatus        `json:"queue,omitempty"`
+	History     []termStatus          `json:"history,omitempty"`
+	LastSuccess time.Time             `json:"lastSuccessTime,omitzero"`
+}
+
+type waiterStatus struct {
+	Identity string    `json:"identity"`
+	Since    time.Time `json:"since"`
+	Priority string    `json:"priority,omitempty"`
+	Message  string    `json:"message,omitempty"`
+}
+
+type termStatus struct {
+	Holder string      `json:"holder"`
+	Start  time.Time   `json:"start"`
+	End    time.Time   `json:"end"`
+	Reason lock.Reason `json:"reason"`
+	Exit   int         `json:"exitCode"`
+	lock.About
+}
+
+type runStatus struct {
+	Key     string      `json:"key"`
+	Outcome lock.Result `json:"outcome"`
+	Exit    int         `json:"exitCode"`
+	Tries   int         `json:"tries"`
+	At      time.Time   `json:"time"`
+	By      string      `json:"by,omitempty"`
+}
+
+func describeLease(r lock.Record, now time.Time) leaseStatus {
+	status := leaseStatus{
+		Name: r.Name, Holder: r.Spec.Holder, State: stateFree, Seconds: r.Spec.Seconds, Transitions: r.Spec.Transitions,
+		Acquired: r.Spec.Acquired.Time(), Renewed: r.Spec.Renewed.Time(), Keys: describeRuns(r.Keys()), Periods: describeRuns(r.Periods()),
+		Revisions: lock.RevisionsOf(r),
+	}
+	if succeeded := lock.LastSuccessOf(r); !succeeded.IsZero() {
+		status.LastSuccess = storedTime(succeeded.Unix())
+	}
+	for _, w := range lock.QueueOf(r) {
+		status.Queue = append(status.Queue, waiterStatus{w.Identity, storedTime(w.Since / 1000), w.Priority, w.Message})
+	}
+	for _, t := range lock.HistoryOf(r) {
+		status.History = append(status.History, termStatus{t.Holder, storedTime(t.Start), storedTime(t.End), t.Reason, t.Exit, t.About})
+	}
+	until, isHold := r.ReservedUntil()
+	if isHold && now.Before(until) {
+		status.State, status.Until = stateHeld, storedTime(until.Unix())
+	} else if isHold {
+		status.Holder = "" // It has run out.
+	} else if tenure := r.Tenure(usualLease); r.LooksLive(tenure, now) {
+		status.State = stateHeld
+	} else if tenure > 0 {
+		status.State = stateStale
+	}
+	if term, current := r.Term(); current || !status.Until.IsZero() {
+		status.Priority, status.Message, status.User, status.Host = term.Priority, term.Message, term.User, term.Host
+	}
+	return status
+}
+
+// storedTime keeps a garbage time within what JSON can say.
+func storedTime(seconds int64) time.Time { return time.Unix(min(max(seconds, 0), 1<<37), 0).UTC() }
+
+func describeRuns(runs []lock.Run) []runStatus {
+	var described []runStatus
+	for _, run := range runs {
+		described = append(described, runStatus{run.Key, run.Result, run.Exit, run.Tries, storedTime(run.At), run.By})
+	}
+	return described
+}

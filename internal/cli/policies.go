@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"leaderexec/lock"
+	"leaderexec/supervisor"
+)
+
+// ElectionFor reads the flags of a run, and returns what makes its election for
+// a process with the given identity and start. The simulation is wired by it.
+func ElectionFor(flags ...string) (func(identity string, started time.Time) lock.Config, error) {
+	call, err := parse(runCommand(), nil, append(slices.Clip(flags), "--", "job"), noVariables)
+	if err == nil {
+		err = call.nameLeases()
+	}
+	return func(identity string, started time.Time) lock.Config {
+		var plan supervisor.Plan
+		call.wireElection(&plan, identity, started)
+		return plan.Election
+	}, err
+}
+
+// wireElection lists the policies in order of precedence: a settled key beats a busy Lease.
+func (call *invocation) wireElection(plan *supervisor.Plan, identity string, started time.Time) {
+	plan.Election = lock.Config{Identity: identity, Elector: call.elector(), Timing: call.timing}
+	add := func(policy lock.Policy) { plan.Election.Policies = append(plan.Election.Policies, policy) }
+	if call.resume {
+		add(lock.Resume(identity, call.priority))
+	}
+	if call.has("once") {
+		add(lock.Once(call.once, identity, cmp.Or(call.rerun, lock.RerunFailed)))
+	}
+	if call.has("once-per") {
+		add(lock.OncePer(call.oncePer, started, identity, cmp.Or(call.rerun, lock.RerunInterrupted)))
+	}
+	if call.has("wait") || call.noWait {
+		add(lock.Wait(call.wait))
+	}
+	if call.has("hold") {
+		add(lock.Hold(call.hold))
+	}
+	if call.resume {
+		// It waits only for its own steps, and so has no need to ask or to queue.
+		return
+	}
+	if call.has("priority") && call.preemptAfter != supervisor.Forever {
+		add(lock.Preempt(call.priority, call.preemptAfter))
+	}
+	if len(call.leases) > 1 {
+		add(lock.Deference())
+		return
+	}
+	queue := lock.NewQueue(lock.QueueOptions{Identity: identity, Message: call.message, Priority: call.priority, Supersede: call.supersede, Slots: call.slots > 1})
+	if plan.Place = queue.Place; !call.has("revision") {
+		add(queue)
+		return
+	}
+	revision := lock.NewRevision(call.revision, queue)
+	add(revision)
+	plan.During, plan.Unready = append(plan.During, supervisor.Prove(revision, call.proveAfter)), revision.Unready
+}

@@ -1,0 +1,87 @@
+package lock
+
+import (
+	"slices"
+	"time"
+
+	"leaderexec/lock/internal/lease"
+)
+
+const historyNote NoteName = "history"
+
+const (
+	rememberedTerms = 10
+	// maxHistoryLength is more than ten terms can take. A longer note is garbage.
+	maxHistoryLength = 12 << 10
+	// nameLength bounds a user's or a host's name.
+	nameLength = 64
+)
+
+// history has the oldest term first.
+type history struct {
+	Format int                    `json:"v"`
+	Terms  []Extensible[PastTerm] `json:"terms"`
+	// SucceededAt is in Unix seconds.
+	SucceededAt int64 `json:"succeededAt,omitempty"`
+}
+
+// A PastTerm is what a Lease remembers of one. Its times are Unix seconds.
+type PastTerm struct {
+	Holder string `json:"holder"`
+	Start  int64  `json:"start"`
+	End    int64  `json:"end"`
+	Reason Reason `json:"reason"`
+	Exit   int    `json:"exit,omitempty"`
+	About
+}
+
+// historian records each term that is closed.
+type historian struct{ defaults }
+
+func (historian) closing(c lease.Closing, notes Notes) {
+	if c.Outcome.Reason == "" {
+		return
+	}
+	past := PastTerm{
+		Holder: clip(c.Spec.Holder, MaxIdentityLength), Start: c.Term.Acquired.Time().Unix(), End: c.At.Unix(), Reason: c.Outcome.Reason, Exit: c.Outcome.Exit,
+		About: About{Message: clip(c.Term.Message, MaxMessageLength), User: clip(c.Term.User, nameLength), Host: clip(c.Term.Host, nameLength)},
+	}
+	if c.Outcome.Reason == lease.Died && c.Spec.Renewed != 0 {
+		past.End = c.Spec.Renewed.Time().Unix() // Its last sign of life.
+	}
+	if len(notes[historyNote]) > maxHistoryLength {
+		delete(notes, historyNote)
+	}
+	lease.AmendNote(notes, historyNote, func(note *history) {
+		note.Format, note.Terms = max(note.Format, lease.NoteFormat), newest(append(note.Terms, Extensible[PastTerm]{Known: past}), rememberedTerms)
+		if c.Outcome.Result == Succeeded {
+			note.SucceededAt = c.At.Unix()
+		}
+	})
+}
+
+// HistoryOf returns a Lease's last terms, newest first.
+func HistoryOf(r Record) []PastTerm {
+	var terms []PastTerm
+	for _, term := range slices.Backward(newest(lease.ReadNote[history](r.Notes, historyNote).Terms, rememberedTerms)) {
+		terms = append(terms, term.Known)
+	}
+	return terms
+}
+
+// LastSuccessOf returns when a command last succeeded, or the zero time. Keys and
+// periods count too, since the first release records nothing else.
+func LastSuccessOf(r Record) time.Time {
+	last := lease.ReadNote[struct {
+		SucceededAt int64 `json:"succeededAt"`
+	}](r.Notes, historyNote).SucceededAt
+	for _, run := range slices.Concat(r.Keys(), r.Periods()) {
+		if run.Result == Succeeded {
+			last = max(last, run.At)
+		}
+	}
+	if last <= 0 {
+		return time.Time{}
+	}
+	return time.Unix(last, 0).UTC()
+}

@@ -1,0 +1,64 @@
+package simulation
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"leaderexec/lock"
+)
+
+// pipelines has steps come and go in a storm, two for each identity, beside a rival that knows no holds.
+func pipelines(w *world) {
+	hold := " --hold=" + (w.timing.Lease * oneOf[time.Duration](w, 1, 3) / 2).String()
+	replicas := w.replicas(func(i int, m *machine) *process {
+		if !w.stormy() {
+			return m.service(node(i/2), "--lease=a")
+		}
+		return m.service(node(i/2), "--lease=a --identity=any"+oneOf(w, hold, hold, hold+" --resume", " --resume", ""))
+	})
+	rival := w.addStock("a")
+	w.storm(replicas, climate{[]string{"a"}, rival.retired})
+	w.expect("someone leads", 4*w.timing.Lease, func() bool { return w.running["a"] != "" })
+}
+
+// aHold keeps the Lease for its time, however its step ends, and then lets go.
+func aHold(w *world) {
+	length := 2*w.timing.Lease + w.upTo(w.timing.Lease).Truncate(time.Second)
+	const steps = "--lease=a --identity=pipeline"
+	first := w.goodMachine().settled("pipeline", steps+" --hold="+length.String())
+	waiter := w.goodMachine().candidate("waiter", "--lease=a"+oneOf(w, "", " --priority=5"))
+	rival := w.addStock("a")
+	w.run(w.upTo(w.timing.Lease))
+	oneOf(w, first.terminate, func() { first.crash(true) })()
+	w.await("the hold is written", 2*w.timing.Lease, func() bool { _, isHold := w.get("a").ReservedUntil(); return isHold })
+	ends, taken := w.now+length, func() bool { return w.running["a"] != "" }
+
+	// The rival's clock may run a little fast.
+	if w.runUntil(w.now+w.upTo(length*95/100), taken) {
+		w.fail("the hold was cut short by %s", w.running["a"])
+	}
+	switch w.random.IntN(3) {
+	case 0:
+		if w.runUntil(ends-length/20, taken) {
+			w.fail("the hold was cut short by %s", w.running["a"])
+		}
+		w.await("the hold runs out", ends-w.now+length/20+4*time.Second, taken)
+	case 1:
+		w.anyMachine().edit("operator", "a", lock.NewStepDown(w.timing.Lease))
+		w.await("step-down ends the hold", w.timing.Retry+4*time.Second, taken)
+	default:
+		rival.retire()
+		w.goodMachine().settled("pipeline", steps+" --resume").terminate()
+		if w.await("the waiter leads", 2*w.timing.Lease, waiter.leading); strings.Contains(w.get("a").Notes["queue"], "waiter") {
+			w.fail("the waiter is still in the queue")
+		}
+	}
+	late := w.anyMachine().candidate("pipeline", steps+" --resume")
+	late.exited = func(why error) {
+		if !errors.Is(why, lock.ErrNoHold) {
+			w.fail("a late step ended with %v", why)
+		}
+	}
+	w.await("a late step gives up", w.timing.Lease, func() bool { return late.dead })
+}

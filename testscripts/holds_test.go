@@ -1,0 +1,120 @@
+package testscripts
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	coordination "k8s.io/api/coordination/v1"
+
+	"leaderexec/testscripts/rig"
+)
+
+const pipeline = "--lease=job --identity=pipeline "
+
+func (s *scene) awaitHold(store, holder string) {
+	s.Helper()
+	s.await("the hold is "+holder+"'s", func() bool {
+		r := s.report(store, "job")
+		return r.Holder == holder && r.State == "held" && r.Until.After(time.Now())
+	})
+}
+
+func TestAPipelineKeepsTheLeaseBetweenItsSteps(t *testing.T) {
+	eachStore(t, func(s *scene, store string) {
+		ours := binary{s, "leaderexec", store}
+		s.wantIn(ours.run(75, pipeline+"--resume true"), "no hold to resume")
+		s.wantIn(ours.run(1, pipeline+"--hold=1h --message=release false"), "is kept for pipeline until")
+		waiter := s.queued("waiter", longLease+store+" --priority=9")
+		s.wantIn(waiter.log(), "held by pipeline", " until ", ": release")
+		s.wantNotIn(waiter.log(), "warning")
+		ours.run(123, "--lease=job --no-wait true")
+		s.wantIn(ours.run(75, "--lease=job --identity=other --resume true"), "held by pipeline")
+
+		// Two steps at once take turns.
+		second := s.leader("second", longLease+store+" --resume --hold=1h", "", "--identity=pipeline")
+		third := s.standby("third", longLease+store+" --resume --hold=2h", "-for=0", "--identity=pipeline")
+		second.Signal(syscall.SIGTERM)
+		third.awaitExit(0)
+		ours.run(0, pipeline+"--resume --hold=3h")
+		if until := time.Until(s.report(store, "job").Until); until < 170*time.Minute || until > 3*time.Hour {
+			s.Fatalf("the hold has %v left", until)
+		}
+		waiter.neverStarted()
+		ours.run(0, pipeline+"--resume")
+		waiter.awaitExit(0)
+		ours.run(75, pipeline+"--resume")
+	})
+}
+
+func TestAHoldRunsOutByTheWallClock(t *testing.T) {
+	eachStore(t, func(s *scene, store string) {
+		ours := binary{s, "leaderexec", store}
+		before := time.Now()
+		ours.run(0, pipeline+"--hold=3")
+		if ours.run(0, "--lease=job true"); time.Since(before) < 3*time.Second {
+			s.Fatal("the hold was cut short")
+		}
+
+		ours.run(0, pipeline+"--hold=1")
+		s.await("it has run out", func() bool { return s.report(store, "job").State == "free" })
+		ours.run(75, pipeline+"--resume true")
+		ours.run(0, "step-down job")
+		s.wantNotIn(binary{s, released, store}.run(0, "status job"), "pipeline")
+	})
+}
+
+func TestOthersWaitForAHoldUntilItIsEnded(t *testing.T) {
+	s := newScene(t)
+	s.run(0, "leaderexec", "--lease=job", "--identity=freeze", "--hold=3d")
+	s.run(123, released, "--lease=job", "--no-wait", "true")
+	old := binary{s, released, ""}.standby("old", shortLease, "-for=0")
+	if seconds := *s.lease("job").Spec.LeaseDurationSeconds; seconds != 3*24*3600 {
+		s.Fatalf("other electors see a duration of %d s", seconds)
+	}
+	old.neverStarted()
+	s.run(0, "leaderexec", "step-down", "job")
+	old.awaitExit(0)
+}
+
+func TestWhichEndsLeaveAHold(t *testing.T) {
+	type ending struct {
+		flags string
+		end   func(*scene, *candidate)
+		holds bool
+	}
+	eachCase(t, map[string]ending{
+		"TERM":             {"", func(_ *scene, c *candidate) { c.Signal(syscall.SIGTERM) }, true},
+		"killed":           {"", func(_ *scene, c *candidate) { c.Signal(syscall.SIGKILL) }, true},
+		"max-run":          {" --max-run=1", func(*scene, *candidate) {}, true},
+		"step-down":        {"", func(s *scene, _ *candidate) { s.run(0, "leaderexec", "step-down", "job") }, false},
+		"the guard killed": {"", func(s *scene, c *candidate) { s.check(syscall.Kill(rig.Guard(c.PID()), syscall.SIGKILL)) }, false},
+	}, func(s *scene, e ending) {
+		step := s.leader("step", longLease+" --hold=1h --grace=0.2"+e.flags, "-daemon")
+		e.end(s, step)
+		if step.Wait(); !e.holds {
+			s.wantFree("job")
+			s.wantError(step.log(), "is not kept for step")
+		} else if s.awaitHold("", "step"); s.Running("job") {
+			s.Fatal("the hold was written while the job lived")
+		}
+	})
+}
+
+func TestAnOldHoldsNoteDoesNotFreeALiveJob(t *testing.T) {
+	s := newScene(t)
+	s.run(0, strings.Fields("leaderexec "+pipeline+"--hold=300")...)
+	stale := s.lease("job").Annotations["leaderexec/term"]
+	step := s.leader("step", longLease+" --resume", "", "--identity=pipeline")
+	step.Signal(syscall.SIGSTOP)
+	s.edit(func(lease *coordination.Lease) { lease.Annotations["leaderexec/term"] = stale })
+	s.run(123, strings.Fields("leaderexec "+pipeline+"--wait=2 true")...)
+}
+
+func TestTheRoleIsTheLastReleases(t *testing.T) {
+	s := newScene(t)
+	if old, now := s.run(0, released, "rbac", "--lease=job"), s.run(0, strings.Fields("leaderexec rbac "+pipeline+"--hold=1h --supersede")...); old != now {
+		s.Fatalf("it was:\n%s\nand is:\n%s", old, now)
+	}
+}
