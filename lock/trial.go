@@ -20,6 +20,9 @@ const lastInLine = 500 * time.Millisecond
 type Revision struct {
 	id    string
 	queue *Queue
+	// note is what text says. Most news is a renewal, which need not be parsed.
+	text string
+	note revisions
 	// proved is set once the present term has shown that the release works.
 	proved atomic.Bool
 }
@@ -30,9 +33,16 @@ func NewRevision(id string, queue *Queue) *Revision { return &Revision{id: id, q
 // Prove says that the job has been healthy for long enough. Wake the Campaign after it.
 func (r *Revision) Prove() { r.proved.Store(true) }
 
+func (r *Revision) read(v View) *revisions {
+	if text := v.Record.Notes[revisionsNote]; text != r.text {
+		r.text, r.note = text, readRevisions(v.Record.Notes)
+	}
+	return &r.note
+}
+
 // Decide implements [Policy].
 func (r *Revision) Decide(v View) Verdict {
-	note := readRevisions(v.Record.Notes)
+	note := r.read(v)
 	if note.proven(r.id) {
 		return r.queue.Decide(v)
 	}
@@ -75,7 +85,7 @@ func (r *Revision) Annotate(v View, term *Term, notes Notes) {
 }
 
 func (r *Revision) leading(v View) func(Notes) {
-	if note := readRevisions(v.Record.Notes); !r.proved.Load() || note.proven(r.id) || v.Trouble != nil {
+	if !r.proved.Load() || r.read(v).proven(r.id) || v.Trouble != nil {
 		return nil
 	}
 	return func(notes Notes) { markProven(notes, r.id) }
@@ -89,8 +99,9 @@ func (r *Revision) closing(c lease.Closing, notes Notes) {
 }
 
 // Unready says why a rollout should not count on this candidate yet, unless its job serves.
+// Only a Listener may call it.
 func (r *Revision) Unready(v View) string {
-	note := readRevisions(v.Record.Notes)
+	note := r.read(v)
 	switch failures := note.failures(r.id).Failures; {
 	case note.proven(r.id):
 		return ""
