@@ -8,6 +8,7 @@ groups:
         expr: |
           count by (namespace, job) (max_over_time(leaderexec_leading[1d]))
           unless sum by (namespace, job) (leaderexec_leading) > 0
+          unless count by (namespace, job) (max_over_time(leaderexec_next_run_timestamp_seconds[1d]))
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -15,7 +16,29 @@ groups:
       - alert: LeaderexecFlapping
         # The count is the Lease's own, so it survives the restarts that flapping causes.
         # A replica that has not read the Lease yet gives 0, which is no count.
-        expr: delta(max by (namespace, job) (leaderexec_lease_transitions > 0)[15m:1m]) > 6
+        expr: |
+          delta(max by (namespace, job) (leaderexec_lease_transitions > 0)[15m:1m]) > 6
+          unless count by (namespace, job) (max_over_time(leaderexec_next_run_timestamp_seconds[15m]))
         labels: {severity: warning}
         annotations:
           summary: The leader of {{ $labels.job }} keeps changing.
+  # With --schedule there is no leader between ticks, so these take the place of the two above.
+  - name: leaderexec-schedules
+    rules:
+      - alert: LeaderexecRunOverdue
+        # Nothing has succeeded since a tick that came three hours ago. Make that longer than --max-run.
+        expr: |
+          max by (namespace, job) (leaderexec_last_success_timestamp_seconds)
+          < max by (namespace, job) (leaderexec_last_tick_timestamp_seconds offset 3h)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }} has not succeeded in time."
+      - alert: LeaderexecNoScheduler
+        expr: |
+          count by (namespace, job) (max_over_time(leaderexec_next_run_timestamp_seconds[1d]))
+          unless count by (namespace, job) (leaderexec_next_run_timestamp_seconds)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of {{ $labels.job }} is there for its next tick.

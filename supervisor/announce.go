@@ -46,11 +46,17 @@ func (a *announcer) action(t *Term, action term.Action) {
 	case term.OutOfPatience:
 		t.Log.Info().Msgf("--kill-after %v has passed", t.plan.KillAfter)
 	case term.DroppedSignal:
-		matters := action.State == term.Lingering || action.State == term.StandingBy && os.Getpid() == 1
-		if sig := action.Signal; matters && !t.plan.warned.dropped && sig != syscall.SIGPIPE && sig != syscall.SIGCONT {
-			t.plan.warned.dropped = true
-			t.Log.Warn().Msgf("%s is dropped, as no command runs to pass it to; if it is meant to stop leaderexec, give --stop-signal %[1]s", signals.Name(sig))
+		if action.State == term.Lingering || action.State == term.StandingBy {
+			t.plan.dropped(action.Signal, action.State == term.Lingering)
 		}
+	}
+}
+
+// dropped warns of a signal that goes nowhere, where its sender may have meant it as a request to stop.
+func (p *Plan) dropped(sig syscall.Signal, lingering bool) {
+	if (lingering || os.Getpid() == 1) && !p.warned.dropped && sig != syscall.SIGPIPE && sig != syscall.SIGCONT {
+		p.warned.dropped = true
+		p.Log.Warn().Msgf("%s is dropped, as no command runs to pass it to; if it is meant to stop leaderexec, give --stop-signal %[1]s", signals.Name(sig))
 	}
 }
 

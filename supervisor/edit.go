@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"errors"
 	"syscall"
 	"time"
 
@@ -13,10 +14,27 @@ type dismissal struct{ by syscall.Signal }
 
 func (d dismissal) Error() string { return "got " + signals.Name(d.by) }
 
+// resultOf is for an error that ends leaderexec before any try.
+func resultOf(err error) Result {
+	if stopped, ok := errors.AsType[dismissal](err); ok {
+		return Result{Exit: signals.ExitStatus(stopped.by), DismissedBy: stopped.by}
+	}
+	return Result{Err: err}
+}
+
 // edit goes on until the Edit is made or fails, or leaderexec is told to finish.
 func (p *Plan) edit(lease string, edit *lock.Edit) error {
+	return p.runEdit(lease, edit, editListener{listener: newListener(p)})
+}
+
+// editAndTell lets the observers see the Lease too.
+func (p *Plan) editAndTell(lease string, edit *lock.Edit) error {
+	return p.runEdit(lease, edit, editListener{listener: newListener(p), observers: p.Observers})
+}
+
+func (p *Plan) runEdit(lease string, edit *lock.Edit, heard editListener) error {
 	config := lock.Config{Elector: lock.All(lease), Timing: p.Election.Timing, Edit: edit}
-	campaign := lock.NewCampaign(p.Store, config, editListener{newListener(p)}, lock.Present)
+	campaign := lock.NewCampaign(p.Store, config, heard, lock.Present)
 	finished := make(chan error, 1)
 	go func() { finished <- campaign.Run() }()
 	for {
@@ -33,8 +51,14 @@ func (p *Plan) edit(lease string, edit *lock.Edit) error {
 	}
 }
 
-// An editListener reports only failures: the holder that an Edit sees is no news, and may be dead.
-type editListener struct{ *listener }
+// An editListener logs only failures: the holder that an Edit sees is no news, and may be dead.
+type editListener struct {
+	*listener
+	observers Observers
+}
 
-func (editListener) Saw(lock.View)                {}
+func (l editListener) Saw(v lock.View) {
+	l.observers.publish(Event{Kind: LeaseSeen, Lease: v.Name, Record: v.Record, LiveUntil: v.LiveUntil(v.Now)})
+}
+
 func (editListener) Renewed(time.Duration, error) {}

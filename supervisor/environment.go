@@ -10,7 +10,7 @@ import (
 
 // termVariables describe one term, so an outer leaderexec's must not show through.
 var termVariables = []string{
-	"LEADER_LEASE", "LEADER_FENCING_TOKEN", "LEADER_SLOT", "LEADER_HOLDER", "LEADER_EXIT_CODE", "LEADER_REASON", "LEADER_HELD",
+	"LEADER_LEASE", "LEADER_FENCING_TOKEN", "LEADER_SLOT", "LEADER_PERIOD", "LEADER_HOLDER", "LEADER_EXIT_CODE", "LEADER_REASON", "LEADER_HELD",
 }
 
 func (p *Plan) standbyEnvironment() []string {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"leaderexec/internal/calendar"
 	"leaderexec/internal/clock"
 	"leaderexec/lock"
 )
@@ -28,6 +29,8 @@ type Event struct {
 	Reason         Reason
 	Exit           int
 	Faulty         bool
+	Schedule       calendar.Schedule
+	Since          time.Time
 }
 
 // An EventKind says what happened.
@@ -46,6 +49,7 @@ const (
 	Stopping
 	TermEnded      // Held, Reason, Exit, Faulty
 	TroubleChanged // Err: why a standby's requests fail, or nil
+	Scheduled      // Schedule, and Since when it is in use
 )
 
 // queueLength bounds what a slow Observer can cost. Its oldest events are dropped.

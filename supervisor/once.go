@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"time"
 
 	"leaderexec/lock"
@@ -52,6 +53,7 @@ func RecordLate(attempt Attempt, plan *Plan) Attempt {
 			plan.Log.Info().Msgf("%q is recorded as %s", run.Key, result.Run)
 		} else {
 			plan.Log.Error().Msgf("%q %s, but that could not be recorded, so it may run again: %v", run.Key, result.Run, err)
+			result.DismissedBy = cmp.Or(result.DismissedBy, resultOf(err).DismissedBy)
 		}
 		return result
 	}

@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -10,7 +9,6 @@ import (
 	"syscall"
 
 	"leaderexec/lock"
-	"leaderexec/signals"
 )
 
 // SIGKILL to PID 1 takes the guard too, so nobody releases. But a pod's /dev/shm
@@ -87,8 +85,8 @@ func Recover(attempt Attempt, plan *Plan) Attempt {
 			var failures error
 			for _, name := range plan.Election.Elector.Names() {
 				err := plan.edit(name, lock.NewRelease(strings.TrimPrefix(path, tracePrefix)))
-				if stopped, ok := errors.AsType[dismissal](err); ok {
-					return Result{Exit: signals.ExitStatus(stopped.by), DismissedBy: stopped.by}
+				if stopped := resultOf(err); stopped.DismissedBy != 0 {
+					return stopped
 				}
 				if failures = err; err != nil {
 					break

@@ -19,8 +19,8 @@ import (
 
 const everyFeature = "--lease=job --events --label-pod=role=leader"
 
-func (s *scene) printedRules(flags string) []rbac.PolicyRule {
-	document, _, _ := strings.Cut(s.run(0, strings.Fields("leaderexec rbac -q "+flags)...), "\n---\n")
+func (s *scene) printedRules(flags string, whole ...string) []rbac.PolicyRule {
+	document, _, _ := strings.Cut(s.run(0, append(strings.Fields("leaderexec rbac -q "+flags), whole...)...), "\n---\n")
 	var role rbac.Role
 	s.check(yaml.UnmarshalStrict([]byte(document), &role))
 	return role.Rules

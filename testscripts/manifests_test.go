@@ -45,10 +45,14 @@ func (s *scene) apply(manifest, name string) workload {
 	for _, variable := range wrapped.Env {
 		replacements = append(replacements, "$("+variable.Name+")", cmp.Or(variable.Value, "from-a-label"))
 	}
-	flags := strings.NewReplacer(replacements...).Replace(strings.Join(wrapped.Command[1:slices.Index(wrapped.Command, "--")], " "))
+	// Crontab fields have spaces, so they are kept apart from the flags that are split.
+	own := wrapped.Command[1:slices.Index(wrapped.Command, "--")]
+	spaced := func(word string) bool { return strings.Contains(word, " ") }
+	whole := slices.DeleteFunc(slices.Clone(own), func(word string) bool { return !spaced(word) })
+	flags := strings.NewReplacer(replacements...).Replace(strings.Join(slices.DeleteFunc(slices.Clone(own), spaced), " "))
 
 	rules := must(s.server.Client.RbacV1().Roles(s.namespace).Get(s.Context(), "leaderexec-"+name, meta.GetOptions{})).Rules
-	if printed := s.printedRules(flags); !reflect.DeepEqual(rules, printed) {
+	if printed := s.printedRules(flags, whole...); !reflect.DeepEqual(rules, printed) {
 		s.Fatalf("the Role has %+v, but rbac prints %+v", rules, printed)
 	}
 	s.awaitRight(spec.ServiceAccountName, rules[0])
@@ -56,7 +60,7 @@ func (s *scene) apply(manifest, name string) workload {
 		CreateToken(s.Context(), spec.ServiceAccountName, &authentication.TokenRequest{}, meta.CreateOptions{})).Status.Token)
 	return func(pod, job string) *candidate {
 		s.pod(pod, map[string]string{"app": name})
-		c := s.launch(pod, s.command(append([]string{s.dir + wrapped.Command[0]}, s.words(pod, flags+via+" --pod-name="+pod, job)[1:]...)...))
+		c := s.launch(pod, s.command(append([]string{s.dir + wrapped.Command[0]}, s.words(pod, flags+via+" --pod-name="+pod, job, whole...)[1:]...)...))
 		for _, probe := range []*core.Probe{wrapped.LivenessProbe, wrapped.ReadinessProbe} {
 			if probe != nil {
 				c.awaitStatus(probe.HTTPGet.Path, http.StatusOK)
@@ -114,6 +118,11 @@ func TestCronJobManifest(t *testing.T) {
 	}
 }
 
+func TestScheduleManifest(t *testing.T) {
+	s := newScene(t)
+	s.apply("schedule", "backup")("a", "").awaitLog("30 2 * * * in Europe/Berlin")
+}
+
 func TestFlowSchemaManifest(t *testing.T) {
 	s := newScene(t)
 	apply := []string{"kubectl", "apply", "--validate=strict", "--dry-run=server", "-f", manifestPath("flowschema")}
@@ -127,7 +136,7 @@ func TestFlowSchemaManifest(t *testing.T) {
 
 func TestAlertRulesNameRealMetrics(t *testing.T) {
 	s := newScene(t)
-	a := s.leader("a", longLease+listening, "")
+	a := s.leader("a", longLease+listening+" --schedule=1", "")
 	for _, metric := range regexp.MustCompile(`leaderexec_\w+`).FindAllString(string(must(os.ReadFile("../docs/alerts.yaml"))), -1) {
 		a.awaitStatus("/metrics", http.StatusOK, "\n"+metric+" ")
 	}

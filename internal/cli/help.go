@@ -64,6 +64,7 @@ func (c *command) sections() []section {
 		{"LEADER_IDENTITY", "This candidate's identity."},
 		{"LEADER_FENCING_TOKEN", "A decimal number that grows with every term."},
 		{"LEADER_SLOT", "With --slots: which one, from 0."},
+		{"LEADER_PERIOD", "With --once-per or --schedule: the tick, in RFC 3339 and UTC."},
 		{"LEADER_TERMS", "How a leaderexec inside the job recognises the term. Its form is private."},
 		{"LEADER_EXIT_CODE", "For --on-stopped: the exit status that this term gives."},
 		{"LEADER_REASON", "For --on-stopped: exited, signal, max-run, or a reason for status 75."},

@@ -33,6 +33,9 @@ func (call *invocation) leaveOutHeld(nest supervisor.Nest) (*nesting, error) {
 		if call.usesHolds() {
 			return nil, fmt.Errorf("cannot make or resume a hold on Lease %q inside a job that holds it; give --hold to the outer leaderexec", name)
 		}
+		if call.has("schedule") {
+			return nil, fmt.Errorf("cannot keep a --schedule on Lease %q inside a job that holds it; use another --lease", name)
+		}
 		if !outer.SameKey {
 			// Running it unrecorded would break the promise of once; waiting would never end.
 			return nil, fmt.Errorf("cannot keep a --once record on Lease %q inside a job that holds it; use another --lease", name)

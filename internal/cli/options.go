@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"leaderexec/internal/calendar"
 	"leaderexec/lock"
 	"leaderexec/signals"
 )
@@ -155,9 +156,15 @@ func jobsGroup() group {
 	return group{title: "Jobs", options: []option{
 		{name: "once", value: "KEY", usage: "Run KEY once among all candidates. Up to " + strconv.Itoa(lock.MaxKeyLength) + " bytes.",
 			set: into(identifier(lock.MaxKeyLength), func(s *settings) *string { return &s.once })},
-		{name: "once-per", value: "D", usage: "Run once in each period of D, counted from the Unix epoch.",
-			set: into(wholeSeconds(1), func(s *settings) *time.Duration { return &s.oncePer })},
-		choice(option{name: "rerun-if", usage: "Which runs leave the key open. Default: failed for --once, interrupted for --once-per."},
+		{name: "once-per", value: "SPEC", set: into(spec, func(s *settings) *calendar.Schedule { return &s.schedule }),
+			usage: `Run once in each period: day, week, month, five crontab fields like "30 2 * * *", or a duration from the Unix epoch.`},
+		{name: "schedule", value: "SPEC", strict: true, usage: "Stay running, and at each tick of SPEC run COMMAND once among all candidates.",
+			set: into(spec, func(s *settings) *calendar.Schedule { return &s.schedule })},
+		{name: "timezone", value: "ZONE", usage: "For SPEC, like Europe/Berlin. Default: the local zone.",
+			set: into(calendar.ParseZone, func(s *settings) *calendar.Zone { return &s.zone })},
+		{name: "catch-up", value: "D", preset: "forever", usage: "With --schedule, run the latest missed tick if it is at most D old.",
+			set: into(durationOr("forever"), func(s *settings) *time.Duration { return &s.catchUp })},
+		choice(option{name: "rerun-if", usage: "Which runs leave the key open. Default: failed for --once, else interrupted."},
 			reruns, func(s *settings) *lock.Rerun { return &s.rerun }),
 		{name: "max-run", value: "D", usage: "Stop the job after D, and exit 124.",
 			set: into(positive, func(s *settings) *time.Duration { return &s.maxRun })},

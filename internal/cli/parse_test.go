@@ -64,6 +64,7 @@ func TestRefusals(t *testing.T) {
 		"--lease a,b --once k x":                        "--once works with one Lease",
 		"--local d --events x":                          "--local and --events contradict",
 		"-q --log-level debug x":                        "--quiet and --log-level contradict",
+		"--schedule day x":                              "name it with --lease",
 		"--hold 1h x":                                   "name it with --lease",
 		"--lease a --hold 367d x":                       "at most 366d",
 		"--lease a --hold 0 x":                          "too short",
@@ -118,6 +119,48 @@ func TestRefusals(t *testing.T) {
 	} {
 		if _, err := parseLine(line); err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 300 || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%.80s: got %.300v, want %q", line, err, want)
+		}
+	}
+}
+
+func TestBadSchedules(t *testing.T) {
+	for flags, want := range map[string]string{
+		"--schedule=0 30 2 * * *":                     "has a sixth field, but there is none for seconds",
+		"--schedule=30 2 * * * 2027":                  "has a sixth field",
+		"--schedule=30 2 * * * backup --token secret": "has a command after the day of the week",
+		"--schedule=@daily backup secret":             "has more after @daily",
+		"--schedule=30 2 * *":                         "none for the day of the week",
+		"--schedule=60 2 * * *":                       `"60" for the minute; that field takes 0 to 59`,
+		"--schedule=*/90 * * * *":                     `"*/90" for the minute`,
+		"--schedule=1,,2 * * * *":                     "for the minute",
+		"--once-per=0 24 * * *":                       `--once-per has "24" for the hour; that field takes 0 to 23`,
+		"--schedule=0 0 0 * *":                        "for the day of the month",
+		"--schedule=0 0 L * *":                        "for the day of the month",
+		"--schedule=0 0 1 13 *":                       "for the month",
+		"--schedule=0 0 * * 8":                        "for the day of the week",
+		"--schedule=0 0 30 FEB *":                     `never ticks: the month "feb" has no day of the month "30"`,
+		"--schedule=@reboot":                          "choose from @hourly",
+		"--schedule=@every 5m":                        "give just the duration",
+		"--schedule=CRON_TZ=UTC 0 0 * * *":            "give that with --timezone",
+		"--schedule='0 0 * * *'":                      "has quotes",
+		"--schedule=2mo":                              "neither a calendar nor a duration",
+		"--schedule=0.5":                              "whole seconds",
+		"--schedule= ":                                "is empty",
+		"--schedule=" + strings.Repeat("1,", 1<<20):   "longer than 512 bytes",
+		"--schedule=day|--timezone=cest":              `"CEST" is an abbreviation`,
+		"--schedule=day|--timezone=EST":               "like Europe/Berlin",
+		"--schedule=day|--timezone=Europe/Berln":      "not a known time zone",
+		"--schedule=day|--timezone=../../etc/passwd":  "not a known time zone",
+		"--schedule=24h|--timezone=UTC":               "does nothing for a duration",
+		"--timezone=UTC":                              "add --schedule or --once-per",
+		"--once-per=day|--catch-up=1h":                "add --schedule",
+		"--schedule=day|--once-per=day":               "--schedule and --once-per contradict",
+		"--schedule=day|--no-wait":                    "--schedule and --no-wait contradict",
+		"--schedule=day|--lease=b":                    "--schedule works with one Lease",
+	} {
+		_, err := parse(runCommand(), nil, append(strings.Split(flags, "|"), "--lease=a", "x"), noVariables)
+		if err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 300 || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%.80s: got %.300v, want %q", flags, err, want)
 		}
 	}
 }

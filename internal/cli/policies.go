@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"leaderexec/lock"
 	"leaderexec/supervisor"
 )
@@ -17,7 +19,7 @@ func ElectionFor(flags ...string) (func(identity string, started time.Time) lock
 		err = call.nameLeases()
 	}
 	return func(identity string, started time.Time) lock.Config {
-		var plan supervisor.Plan
+		plan := supervisor.Plan{Log: zerolog.Nop()}
 		call.wireElection(&plan, identity, started)
 		return plan.Election
 	}, err
@@ -27,6 +29,16 @@ func ElectionFor(flags ...string) (func(identity string, started time.Time) lock
 func (call *invocation) wireElection(plan *supervisor.Plan, identity string, started time.Time) {
 	plan.Election = lock.Config{Identity: identity, Elector: call.elector(), Timing: call.timing}
 	add := func(policy lock.Policy) { plan.Election.Policies = append(plan.Election.Policies, policy) }
+	warn := func(text string) { plan.Log.Warn().Msg(text) }
+	if call.has("schedule") {
+		scheduler := lock.NewScheduler(lock.ScheduleOptions{
+			Schedule: call.schedule, Started: started, Runner: identity, Rerun: cmp.Or(call.rerun, lock.RerunInterrupted), CatchUp: call.catchUp, Warn: warn,
+		})
+		// All but one of its candidates wait only to see the run end, which is worth no place in the queue.
+		plan.Election.Policies = []lock.Policy{scheduler, lock.Deference()}
+		plan.Variables = append(plan.Variables, supervisor.PeriodVariable(scheduler.Tick))
+		return
+	}
 	if call.resume {
 		add(lock.Resume(identity, call.priority))
 	}
@@ -34,7 +46,9 @@ func (call *invocation) wireElection(plan *supervisor.Plan, identity string, sta
 		add(lock.Once(call.once, identity, cmp.Or(call.rerun, lock.RerunFailed)))
 	}
 	if call.has("once-per") {
-		add(lock.OncePer(call.oncePer, started, identity, cmp.Or(call.rerun, lock.RerunInterrupted)))
+		add(lock.Agree(call.schedule, started, warn))
+		add(lock.OncePerPeriod(call.schedule, started, identity, cmp.Or(call.rerun, lock.RerunInterrupted)))
+		plan.Variables = append(plan.Variables, supervisor.PeriodVariable(func() time.Time { return call.schedule.Period(started) }))
 	}
 	if call.has("wait") || call.noWait {
 		add(lock.Wait(call.wait))

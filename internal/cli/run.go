@@ -31,7 +31,7 @@ func runJob(call *invocation) error {
 	if len(call.words) > 0 {
 		var err error
 		if job, err = lookUp(call.words); err != nil {
-			return err
+			return call.hintAtQuotes(err)
 		}
 	} else if name := call.needsCommand(); name != "" {
 		return fmt.Errorf("%s is about a command, and there is none; add one, or leave it out", name)
@@ -44,8 +44,8 @@ func runJob(call *invocation) error {
 		return err
 	}
 	nest := supervisor.Nest{Place: where.id, Key: call.once}
-	if call.has("once-per") {
-		nest.Key = "\x00" + call.oncePer.String()
+	if call.usesPeriods() {
+		nest.Key = "\x00" + call.schedule.String()
 	}
 	if nested, err := call.leaveOutHeld(nest); err != nil {
 		return err
@@ -70,6 +70,14 @@ func runJob(call *invocation) error {
 		}
 		return call.exitFor(result)
 	})
+}
+
+// hintAtQuotes is for crontab fields without quotes: the first passes for seconds, and the second for COMMAND.
+func (call *invocation) hintAtQuotes(err error) error {
+	if exit, ok := errors.AsType[exitError](err); ok && call.usesPeriods() && !call.schedule.Zoned() && slices.Contains(call.words, "--") {
+		return exitError{exit.status, fmt.Errorf(`%q is taken for the command, and not found; put crontab fields in quotes, like "30 2 * * *"`, call.words[0])}
+	}
+	return err
 }
 
 // needsCommand names a flag that would mislead in a term with no job. Variables are meant for the other steps.

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"leaderexec/internal/calendar"
 	"leaderexec/lock"
 	"leaderexec/supervisor"
 )
@@ -38,7 +39,9 @@ type settings struct {
 	preemptAfter                                     time.Duration
 
 	once            string
-	oncePer, maxRun time.Duration
+	schedule        calendar.Schedule
+	zone            calendar.Zone
+	catchUp, maxRun time.Duration
 	rerun           lock.Rerun
 	slots           int
 
@@ -72,6 +75,9 @@ func (s *settings) has(name string) bool {
 
 func (s *settings) usesHolds() bool { return s.has("hold") || s.has("resume") }
 
+func (s *settings) usesPeriods() bool { return s.has("once-per") || s.has("schedule") }
+func (s *settings) recordsRuns() bool { return s.has("once") || s.usesPeriods() }
+
 // alternatives are two ways to say one thing, so a flag overrides the other's variable.
 var alternatives = [...][2]string{
 	{"wait", "no-wait"}, {"quiet", "log-level"}, {"local", "kubeconfig"}, {"local", "context"},
@@ -85,6 +91,9 @@ var contradictions = [...][2]string{
 	{"revision", "hold"}, {"revision", "resume"}, {"slots", "hold"}, {"slots", "resume"}, {"rejoin", "resume"},
 	// Each of these would let an older deploy land after a newer one.
 	{"supersede", "slots"}, {"supersede", "rejoin"}, {"supersede", "revision"},
+	// A schedule says by itself when to run, how long to wait, and when to stand by again.
+	{"schedule", "once"}, {"schedule", "once-per"}, {"schedule", "slots"}, {"schedule", "wait"}, {"schedule", "no-wait"}, {"schedule", "rejoin"},
+	{"schedule", "priority"}, {"schedule", "revision"}, {"schedule", "supersede"}, {"schedule", "hold"}, {"schedule", "resume"},
 }
 
 // overrule drops the variables that a flag overrides.
@@ -106,12 +115,12 @@ func (s *settings) reconcile() error {
 			return fmt.Errorf("%s and %s contradict each other; leave one out", s.given[pair[0]].name, s.given[pair[1]].name)
 		}
 	}
-	for _, name := range [...]string{"slots", "once", "once-per", "priority", "revision", "hold", "resume", "supersede"} {
+	for _, name := range [...]string{"slots", "once", "once-per", "schedule", "priority", "revision", "hold", "resume", "supersede"} {
 		if len(s.leases) > 1 && s.has(name) {
 			return fmt.Errorf("%s works with one Lease, but %s names %d; leave one out", s.given[name].name, s.given["lease"].name, len(s.leases))
 		}
 	}
-	for _, name := range [...]string{"once", "once-per", "hold", "resume"} {
+	for _, name := range [...]string{"once", "once-per", "schedule", "hold", "resume"} {
 		if s.has(name) && !s.has("lease") {
 			return fmt.Errorf("%s keeps its record on the Lease, which must not change with COMMAND; name it with --lease", s.given[name].name)
 		}
@@ -122,8 +131,11 @@ func (s *settings) reconcile() error {
 	if err := placeholder(s.identity); err != nil && s.usesHolds() {
 		return fmt.Errorf("%s %w", s.given["identity"].name, err) // Every pipeline would own the hold.
 	}
-	if s.given["rerun-if"].isFlag && !s.has("once") && !s.has("once-per") {
-		return errors.New("--rerun-if does nothing alone; add --once or --once-per")
+	if s.given["rerun-if"].isFlag && !s.recordsRuns() {
+		return errors.New("--rerun-if does nothing alone; add --once or --once-per, or --schedule")
+	}
+	if err := s.reconcileSchedule(); err != nil {
+		return err
 	}
 	if s.given["preempt-after"].isFlag && !s.has("priority") {
 		return errors.New("--preempt-after does nothing alone; add --priority")
@@ -135,6 +147,24 @@ func (s *settings) reconcile() error {
 		s.logLevel = levelError
 	}
 	return s.reconcileTiming()
+}
+
+func (s *settings) reconcileSchedule() (err error) {
+	zoned := s.usesPeriods() && s.schedule.Zoned()
+	switch {
+	case s.given["catch-up"].isFlag && !s.has("schedule"):
+		return errors.New("--catch-up does nothing alone; add --schedule")
+	case s.given["timezone"].isFlag && !s.usesPeriods():
+		return errors.New("--timezone does nothing alone; add --schedule or --once-per")
+	case s.given["timezone"].isFlag && !zoned:
+		return errors.New(`--timezone does nothing for a duration, which counts from the Unix epoch; write day, week, month or fields like "0 */6 * * *"`)
+	case !zoned:
+		return nil
+	case !s.has("timezone"):
+		s.zone, err = calendar.LocalZone()
+	}
+	s.schedule = s.schedule.In(s.zone)
+	return err
 }
 
 func (s *settings) reconcileTiming() error {

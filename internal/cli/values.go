@@ -19,6 +19,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"leaderexec/internal/calendar"
 	"leaderexec/lock"
 	"leaderexec/supervisor"
 )
@@ -130,6 +131,19 @@ func wholeSeconds(least time.Duration) func(string) (time.Duration, error) {
 		}
 		return d, err
 	}
+}
+
+// spec parses when to run.
+func spec(text string) (calendar.Schedule, error) {
+	schedule, err := calendar.Parse(text)
+	if !errors.Is(err, calendar.ErrNoCalendar) {
+		return schedule, err
+	}
+	if _, err := duration(text); err != nil {
+		return schedule, fmt.Errorf(`%s is neither a calendar nor a duration; write day, week, month, @daily, 15m, or five fields in quotes like "30 2 * * *"`, quoted(text))
+	}
+	period, err := wholeSeconds(1)(text)
+	return calendar.Every(period), err
 }
 
 // label parses one line of text that is stored on the Lease.

@@ -24,9 +24,10 @@ type waitLine struct {
 	erasedAt time.Time
 }
 
-// addWaitLine does nothing unless text logs go to a terminal.
+// addWaitLine does nothing unless text logs go to a terminal. A schedule has its log to say what it waits for.
 func addWaitLine(plan *supervisor.Plan, call *invocation) {
-	if call.logFormat != formatText || call.log.GetLevel() > zerolog.InfoLevel || os.Getenv("TERM") == "dumb" || !term.IsTerminal(2) {
+	if call.logFormat != formatText || call.log.GetLevel() > zerolog.InfoLevel || os.Getenv("TERM") == "dumb" || !term.IsTerminal(2) ||
+		call.has("schedule") {
 		return
 	}
 	line := &waitLine{log: call.log}

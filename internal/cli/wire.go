@@ -64,13 +64,19 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	if err := call.wireCluster(plan, where, host); err != nil {
 		return nil, err
 	}
+	if call.has("schedule") {
+		first = first.Stringer("schedule", call.schedule).Str("next", call.schedule.Format(call.schedule.Next(started)))
+	}
 	first.Msg("standing by")
 	if !call.has("lease") && generic(call.leases[0]) {
 		call.log.Warn().Msgf("the Lease is named %q after the command, so unrelated jobs may share it; name it with --lease", call.leases[0])
 	}
 	attempt := supervisor.Attempt(plan.Try)
-	if call.has("once") || call.has("once-per") {
+	if call.recordsRuns() {
 		attempt = supervisor.RecordLate(attempt, plan)
+	}
+	if scheduler, scheduled := plan.Election.Policies[0].(*lock.Scheduler); scheduled {
+		attempt = supervisor.Schedule(attempt, plan, scheduler)
 	}
 	if call.has("hold") {
 		attempt = supervisor.ReportHold(attempt, plan)
@@ -104,7 +110,7 @@ func (call *invocation) wireHealth(plan *supervisor.Plan) error {
 }
 
 func (call *invocation) wireHooks(plan *supervisor.Plan) error {
-	once := call.has("once") || call.has("once-per")
+	once := call.recordsRuns()
 	if once {
 		plan.After = append(plan.After, supervisor.FailIfInterrupted)
 	}

@@ -17,6 +17,7 @@ import (
 var (
 	schedules = flag.Uint64("schedules", 600, "how many schedules to run; scripts/test runs 12,000")
 	onlySeed  = flag.Uint64("seed", 0, "run this schedule alone, with a trace")
+	only      = flag.String("scenario", "", "run only the schedules of scenarios whose name has this text")
 	until     = flag.String("until", "", "stop at the first failure with this text, and not after five of any kind")
 )
 
@@ -29,6 +30,7 @@ var scenarios = []struct {
 	{"meddled", meddled}, {"edits", edits}, {"survivor", survivor}, {"endless note", endlessNote},
 	{"revisions", revisions}, {"rollout", rollout},
 	{"line", line}, {"superseding", superseding}, {"taking turns", takingTurns}, {"pipelines", pipelines}, {"a hold", aHold},
+	{"ticks", ticks}, {"failover", failover},
 }
 
 func simulate(seed uint64, trace func(string, ...any)) (*world, string) {
@@ -51,11 +53,15 @@ func TestSchedules(t *testing.T) {
 		return
 	}
 	defer debug.SetGCPercent(debug.SetGCPercent(1600)) // The heap is tiny, so it would be collected all the time.
-	var next, terms, failures atomic.Uint64
+	var next, ran, terms, failures atomic.Uint64
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for seed := next.Add(1); seed <= *schedules && failures.Load() < 5; seed = next.Add(1) {
+				if !strings.Contains(scenarios[seed%uint64(len(scenarios))].name, *only) {
+					continue
+				}
+				ran.Add(1)
 				w, name := simulate(seed, nil)
 				if terms.Add(uint64(w.terms)); w.failure != nil {
 					if *until == "" {
@@ -69,8 +75,8 @@ func TestSchedules(t *testing.T) {
 		})
 	}
 	workers.Wait()
-	t.Logf("%d schedules, %d terms", *schedules, terms.Load())
-	if !t.Failed() && terms.Load() < 2**schedules {
+	t.Logf("%d schedules, %d terms", ran.Load(), terms.Load())
+	if !t.Failed() && terms.Load() < max(2*ran.Load(), 1) {
 		t.Errorf("only %d terms: the schedules are too quiet to prove anything", terms.Load())
 	}
 }

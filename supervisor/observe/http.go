@@ -28,6 +28,7 @@ func HTTP(address, identity string, leases []string) (*supervisor.Observer, net.
 	}
 	current := newState(leases)
 	metrics := newMetrics(current)
+	ticks := &tickMetrics{registry: metrics.registry}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
@@ -59,10 +60,11 @@ func HTTP(address, identity string, leases []string) (*supervisor.Observer, net.
 		defer server.Close()
 		for event := range events {
 			metrics.count(event)
+			ticks.update(event)
 			current.update(event)
 		}
-	}, supervisor.LeaseSeen, supervisor.TermBegan, supervisor.DeadlineMoved, supervisor.Renewal,
-		supervisor.HealthChanged, supervisor.TroubleChanged, supervisor.Serving, supervisor.Stopping, supervisor.TermEnded), listener.Addr(), nil
+	}, supervisor.LeaseSeen, supervisor.TermBegan, supervisor.DeadlineMoved, supervisor.Renewal, supervisor.HealthChanged,
+		supervisor.TroubleChanged, supervisor.Serving, supervisor.Stopping, supervisor.TermEnded, supervisor.Scheduled), listener.Addr(), nil
 }
 
 // connections closes the oldest when there are too many. Refusing the newest

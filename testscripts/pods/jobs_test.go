@@ -5,6 +5,7 @@ package pods
 import (
 	"slices"
 	"testing"
+	"time"
 
 	batch "k8s.io/api/batch/v1"
 	core "k8s.io/api/core/v1"
@@ -71,5 +72,19 @@ func TestAMigrationRunsOnce(t *testing.T) {
 	w := workload{site: newSite(t, "shop"), manifest: "migration", replicas: 5}.up(job("-for=3s"))
 	if len(w.Entries(rig.End)) != 1 {
 		t.Fatal("the pods are ready, and the migration has not finished")
+	}
+}
+
+func TestAScheduleNeedsNoZoneFiles(t *testing.T) {
+	// Of the even minutes in Kathmandu, which is 5:45 ahead, none is even in UTC.
+	w := workload{site: newSite(t, "backup"), manifest: "schedule", replicas: 2}
+	w.apply(job("-for=10s"), flag("--schedule", "--schedule=*/2 * * * *"), flag("--timezone", "--timezone=asia/kathmandu"))
+	w.awaitReady(2)
+	w.kubectl("exec", w.podNames()[0], "--container=backup", "--", "sh", "-c", "test ! -e /usr/share/zoneinfo && test ! -e /etc/localtime")
+	w.kubectl("delete", "pod", w.leader(), "--wait=false")
+	w.awaitStart(2)
+	ticks := w.Entries(rig.Tick)
+	if tick := rig.Must(time.Parse(time.RFC3339, ticks[0].Detail)); tick.Minute()%2 != 1 || ticks[1].Detail != ticks[0].Detail || ticks[1].Name == ticks[0].Name {
+		t.Fatalf("the runs: %+v", ticks)
 	}
 }

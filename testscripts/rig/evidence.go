@@ -26,6 +26,7 @@ const (
 	Overlap Kind = "overlap" // Whose job was still alive.
 	Signal  Kind = "signal"  // The number.
 	End     Kind = "end"
+	Tick    Kind = "tick" // LEADER_PERIOD. Its time is the tick's.
 )
 
 // Hook is the name for a witness that shares its term, and so its token, with another.

@@ -26,3 +26,31 @@ tests:
         exp_alerts:
           - exp_labels: {namespace: "n", job: restless, severity: warning}
             exp_annotations: {summary: The leader of restless keeps changing.}
+  - interval: 1m
+    input_series:
+      # Each has a tick in its tenth minute. One replica of "fine" failed, and has not seen the other succeed.
+      - {series: 'leaderexec_last_tick_timestamp_seconds{namespace="n", job="fine", pod="a"}', values: 0x9 600x300}
+      - {series: 'leaderexec_last_success_timestamp_seconds{namespace="n", job="fine", pod="a"}', values: 0x310}
+      - {series: 'leaderexec_last_success_timestamp_seconds{namespace="n", job="fine", pod="b"}', values: 0x99 6000x210}
+      - {series: 'leaderexec_next_run_timestamp_seconds{namespace="n", job="fine", pod="a"}', values: 87000x310}
+      - {series: 'leaderexec_leading{namespace="n", job="fine", pod="a"}', values: 0x310}
+      - {series: 'leaderexec_lease_transitions{namespace="n", job="fine", pod="a"}', values: 0+1x310}
+      - {series: 'leaderexec_last_tick_timestamp_seconds{namespace="n", job="failing", pod="a"}', values: 0x9 600x300}
+      - {series: 'leaderexec_last_success_timestamp_seconds{namespace="n", job="failing", pod="a"}', values: 1x310}
+      - {series: 'leaderexec_last_tick_timestamp_seconds{namespace="n", job="new", pod="a"}', values: 0x310}
+      - {series: 'leaderexec_last_success_timestamp_seconds{namespace="n", job="new", pod="a"}', values: 0x310}
+      - {series: 'leaderexec_next_run_timestamp_seconds{namespace="n", job="gone", pod="a"}', values: 600 stale}
+    alert_rule_test:
+      - {eval_time: 3h, alertname: LeaderexecRunOverdue}
+      - {eval_time: 3h, alertname: LeaderexecNoLeader}
+      - {eval_time: 3h, alertname: LeaderexecFlapping}
+      - eval_time: 5h
+        alertname: LeaderexecRunOverdue
+        exp_alerts:
+          - exp_labels: {namespace: "n", job: failing, severity: critical}
+            exp_annotations: {summary: failing has not succeeded in time.}
+      - eval_time: 10m
+        alertname: LeaderexecNoScheduler
+        exp_alerts:
+          - exp_labels: {namespace: "n", job: gone, severity: critical}
+            exp_annotations: {summary: No replica of gone is there for its next tick.}

@@ -16,6 +16,8 @@ type Step struct {
 	Err      error
 	// Amend is written.
 	Amend func(lease.Notes)
+	// Creates has a missing Lease made for it, with no holder.
+	Creates bool
 	// AskAgain, unless it has passed, is when to be asked again.
 	AskAgain clock.Instant
 
@@ -42,7 +44,7 @@ func (e *Election) edit() {
 		return
 	}
 	e.due(step.AskAgain)
-	writes := (step.Amend != nil || step.onBehalf != nobody) && t.seen.Record.Exists()
+	writes := (step.Amend != nil || step.onBehalf != nobody) && (t.seen.Record.Exists() || step.Creates)
 	if t.seen.Known && !writes {
 		e.keepWatching(t)
 	}

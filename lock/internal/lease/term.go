@@ -119,6 +119,7 @@ const (
 	Exited    Reason = "exited"
 	Signalled Reason = "signal"
 	OutOfTime Reason = "max-run"
+	Lost      Reason = "lost"
 	// Died is for a term whose holder never gave a reason.
 	Died Reason = "died"
 )

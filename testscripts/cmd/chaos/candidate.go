@@ -64,7 +64,7 @@ func (c *chaos) enter(r role) {
 		args = append([]string{c.Program("leaderexec"), "--identity=" + r.name, "--lease-duration=" + leaseDuration.String(),
 			"--grace=1", "--kill-after=1"}, strings.Fields(r.flags)...)
 	}
-	args = slices.Concat(args, []string{c.Program("witness")}, strings.Fields(r.job), []string{"-for=24h", string(c.evidence), r.name})
+	args = slices.Concat(args, []string{c.Program("witness")}, strings.Fields("-for=24h "+r.job), []string{string(c.evidence), r.name})
 	log := rig.Must(os.OpenFile(c.evidence.Log(r.name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666))
 	start := func() *rig.Process {
 		entrant.mu.Lock()

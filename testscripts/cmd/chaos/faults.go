@@ -11,6 +11,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"leaderexec/internal/clock"
 	"leaderexec/testscripts/rig"
 )
 
@@ -30,6 +31,12 @@ type fault struct {
 	cuts   bool
 	strike func(*chaos, target)
 	undo   func(target)
+}
+
+// A strike is one fault that was injected.
+type strike struct {
+	fault, victim string
+	at, until     clock.Instant
 }
 
 func mend(t target) { t.relay.Mend() }
@@ -82,17 +89,19 @@ func (c *chaos) inject() {
 			victim = c.candidates[c.random.IntN(len(c.candidates))]
 		}
 		f, wrapper := faults[c.random.IntN(len(faults))], victim.wrapper()
-		if f.fatal && victim.immortal || f.cuts && victim.unkillable || victim.name == stockName && !f.stock || victim.afflicted.Load() || wrapper == 0 {
+		if f.fatal && victim.immortal || f.cuts && victim.unkillable || victim.name == stockName && !f.stock || victim.afflicted.Load() || wrapper == 0 ||
+			f.name == "cut-all-but-stock" && *ticks {
 			continue
 		}
 		t := target{victim, rig.Must(os.FindProcess(wrapper)), c.upTo(leaseDuration / 2)}
 		c.faults[f.name]++
+		lasts := c.upTo(2 * leaseDuration)
+		c.strikes = append(c.strikes, strike{f.name, victim.name, clock.Now(), clock.Now().Add(lasts)})
 		f.strike(c, t)
 		if f.undo == nil && !victim.unkillable {
 			return
 		}
 		victim.afflicted.Store(true)
-		lasts := c.upTo(2 * leaseDuration)
 		c.underWay.Go(func() {
 			defer victim.afflicted.Store(false)
 			if f.undo != nil {

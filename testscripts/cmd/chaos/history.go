@@ -71,3 +71,15 @@ func (h *history) explain(overlap rig.Entry) (story string, stolen bool) {
 	}
 	return fmt.Sprintf("%s started beside %s; holders: %s", overlap.Name, overlap.Detail, strings.Join(lines, ", ")), stolen
 }
+
+// freeThroughout reports whether the Lease had no holder at any time of a span.
+func (h *history) freeThroughout(from, to clock.Instant) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for i, c := range h.changes {
+		if c.holder != "" && c.at < to && (i+1 == len(h.changes) || h.changes[i+1].at > from) {
+			return false
+		}
+	}
+	return true
+}

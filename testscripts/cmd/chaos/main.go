@@ -28,6 +28,7 @@ const (
 var (
 	length = flag.Duration("for", time.Minute, "how long to inject faults")
 	seed   = flag.Uint64("seed", 0, "the order of faults; 0 picks one")
+	ticks  = flag.Bool("schedule", false, "run a --schedule, first without faults for two fifths of the time")
 )
 
 type chaos struct {
@@ -37,6 +38,7 @@ type chaos struct {
 	random     *rand.Rand
 	candidates []*candidate
 	faults     map[string]int
+	strikes    []strike
 	// underWay counts the faults that have yet to be undone.
 	underWay sync.WaitGroup
 }
@@ -58,30 +60,54 @@ func play(stage *rig.Stage) error {
 	servers := rig.Descendants()
 	holders := c.recordHistory()
 	rig.Must(0, rig.Share(string(c.evidence)))
+	check := c.runServices
+	if *ticks {
+		check = func() error { return c.runSchedule(holders) }
+	}
+	return c.judge(check(), servers, holders)
+}
+
+// runServices has jobs that run until they are stopped.
+func (c *chaos) runServices() error {
 	for _, r := range roles {
 		c.enter(r)
 	}
-	steady := c.candidates[0]
-
 	gaps := watchGaps(c.evidence)
-	var before usage
+	before := c.storm()
+	leaderless := gaps()
+	fmt.Printf("without a leader:  %v in all (%.1f%%), %v at most\n", leaderless.total.Round(time.Millisecond),
+		100*leaderless.total.Seconds()/leaderless.watched.Seconds(), leaderless.longest.Round(time.Millisecond))
+	return errors.Join(c.expectBestToLead(), c.expectNoLeak(before))
+}
+
+// storm injects faults, and returns what the first candidate used a quarter of the way.
+func (c *chaos) storm() (before usage) {
 	for began := time.Now(); time.Since(began) < *length; time.Sleep(c.upTo(leaseDuration * 3 / 2)) {
 		if before == (usage{}) && time.Since(began) > *length/4 {
-			before = usageOf(steady.current().PID())
+			before = usageOf(c.candidates[0].current().PID())
 		}
 		c.inject()
 	}
 	c.underWay.Wait()
-	leaderless := gaps()
-	failures := []error{c.expectBestToLead(), c.evidence.TokenFault()}
+	return before
+}
+
+func (c *chaos) expectNoLeak(before usage) error {
+	steady := c.candidates[0]
 	after := usageOf(steady.current().PID())
+	fmt.Printf("one candidate:     %v a quarter of the way, %v at the end, after %d terms\n", before, after, len(c.evidence.Entries(rig.Start, steady.name)))
 	if steady.starts != 1 {
-		failures = append(failures, errors.New("the candidate with --rejoin exited although it was never killed"))
+		return errors.New("the steady candidate exited although it was never killed")
 	}
 	if before != (usage{}) && (after.descriptors > before.descriptors+8 || after.heapKiB > before.heapKiB+8<<10) {
-		failures = append(failures, errors.New("descriptors or memory leaked"))
+		return errors.New("descriptors or memory leaked")
 	}
+	return nil
+}
 
+// judge ends the candidates, and adds what must hold in any run.
+func (c *chaos) judge(soFar error, servers []rig.Row, holders *history) error {
+	failures := []error{soFar, c.evidence.TokenFault()}
 	for _, candidate := range c.candidates {
 		candidate.retire()
 	}
@@ -110,7 +136,7 @@ func play(stage *rig.Stage) error {
 		}
 	}
 	var terms []string
-	for _, r := range roles {
+	for _, r := range c.candidates {
 		terms = append(terms, fmt.Sprint(r.name, ":", len(c.evidence.Entries(rig.Start, r.name))))
 		if log, _ := os.ReadFile(c.evidence.Log(r.name)); bytes.Contains(log, []byte("\ngoroutine ")) {
 			failures = append(failures, fmt.Errorf("a process of %s crashed", r.name))
@@ -123,10 +149,7 @@ func play(stage *rig.Stage) error {
 	fmt.Printf("faults:            %d %v\n", total, c.faults)
 	fmt.Printf("terms:             %d %v\n", len(c.evidence.Entries(rig.Start)), terms)
 	fmt.Printf("overlaps:          %d by a leaderexec job, %d by stock's outliving its term, %d by stock's releasing another's Lease\n", ours, outlived, stolen)
-	fmt.Printf("without a leader:  %v in all (%.1f%%), %v at most\n", leaderless.total.Round(time.Millisecond),
-		100*leaderless.total.Seconds()/leaderless.watched.Seconds(), leaderless.longest.Round(time.Millisecond))
 	fmt.Printf("leaked processes:  %d\n", len(leaked))
-	fmt.Printf("one candidate:     %v a quarter of the way, %v at the end, after %d terms\n", before, after, len(c.evidence.Entries(rig.Start, steady.name)))
 	failure := errors.Join(failures...)
 	if failure != nil || ours+outlived+stolen > 0 {
 		kept := rig.Must(os.MkdirTemp("", "leaderexec-chaos-"))

@@ -90,6 +90,9 @@ func main() {
 		threads.Reserve(5)
 		breed(func() { forkSleepers(*fill, &unix.Timespec{Nsec: 1e6}, &unix.Timespec{Sec: 600}) })
 	}
+	if tick, err := time.Parse(time.RFC3339, os.Getenv("LEADER_PERIOD")); err == nil {
+		note(clock.Now().Add(-time.Since(tick)), "tick", os.Getenv("LEADER_PERIOD"))
+	}
 	note(began, "start", leases)
 	for end := time.After(*length); ; {
 		select {

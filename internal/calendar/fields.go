@@ -1,0 +1,167 @@
+package calendar
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"strconv"
+	"strings"
+	"time"
+
+	cron "github.com/netresearch/go-cron"
+)
+
+// MaxLength is room for every minute and hour to be listed.
+const MaxLength = 512
+
+// ErrNoCalendar is for one word that names no calendar, and so may be a duration.
+var ErrNoCalendar = errors.New("names no calendar")
+
+const example = `like "30 2 * * mon-fri"`
+
+var named = map[string]string{
+	"day": "0 0 * * *", "week": "0 0 * * mon", "month": "0 0 1 * *",
+	"1d": "0 0 * * *", "1w": "0 0 * * mon", "1mo": "0 0 1 * *",
+	"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@midnight": "0 0 * * *", "@weekly": "0 0 * * sun",
+	"@monthly": "0 0 1 * *", "@yearly": "0 0 1 1 *", "@annually": "0 0 1 1 *",
+}
+
+// A set has a bit for each value that a field matches.
+type set uint64
+
+func (s set) has(value int) bool { return s&(1<<value) != 0 }
+
+// fields are those of a crontab line.
+type fields struct {
+	minutes, hours, days, months, weekdays set
+	// eitherDay is cron's rule for two day fields that do not start with a star.
+	eitherDay bool
+	// repeats has a time that a clock change repeats tick twice.
+	repeats bool
+}
+
+// String is part of the stored format, through [Schedule.Sum].
+func (f fields) String() string {
+	return fmt.Sprintf("%x %x %x %x %x %t %t", f.minutes, f.hours, f.days, f.months, f.weekdays, f.eitherDay, f.repeats)
+}
+
+func (f fields) onDate(date time.Time) bool {
+	ofMonth, ofWeek := f.days.has(date.Day()), f.weekdays.has(int(date.Weekday()))
+	return f.months.has(int(date.Month())) && (ofMonth && ofWeek || f.eitherDay && (ofMonth || ofWeek))
+}
+
+// times yields each time of day that matches.
+func (f fields) times() iter.Seq[time.Duration] {
+	return func(yield func(time.Duration) bool) {
+		for hour := range 24 {
+			for minute := 0; minute < 60 && f.hours.has(hour); minute++ {
+				if f.minutes.has(minute) && !yield(time.Duration(hour*60+minute)*time.Minute) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// everMatches tries the dates of a leap year. Each of them falls on every weekday in some year.
+func (f fields) everMatches() bool {
+	f.weekdays = ^set(0)
+	for date := time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC); date.Year() == 2000; date = date.Add(day) {
+		if f.onDate(date) {
+			return true
+		}
+	}
+	return false
+}
+
+// A column is a field's place in the line.
+type column struct {
+	name, forms string
+	least, most int
+	option      cron.ParseOption
+	in          func(*cron.SpecSchedule) uint64
+}
+
+var columns = [...]column{
+	{"minute", "0 to 59, like 30, 0,30 or */15", 0, 59, cron.Minute, func(s *cron.SpecSchedule) uint64 { return s.Minute }},
+	{"hour", "0 to 23, like 2, 9-17 or */6", 0, 23, cron.Hour, func(s *cron.SpecSchedule) uint64 { return s.Hour }},
+	{"day of the month", "1 to 31, like 1, 1,15 or *", 1, 31, cron.Dom, func(s *cron.SpecSchedule) uint64 { return s.Dom }},
+	{"month", "1 to 12 or jan to dec, like 1, jan-mar or */3", 1, 12, cron.Month, func(s *cron.SpecSchedule) uint64 { return s.Month }},
+	{"day of the week", "0 to 7 or sun to sat, like 0, mon-fri or *", 0, 6, cron.Dow, func(s *cron.SpecSchedule) uint64 { return s.Dow }},
+}
+
+// parse gives the library one field at a time, so that an error can name it.
+func (c column) parse(text string) (set, error) {
+	field := text
+	switch text {
+	case "*/" + strconv.Itoa(c.most-c.least+1):
+		field = strconv.Itoa(c.least) // As in "0 */24 * * *". A longer step does not do what it says, and is refused.
+	case "?":
+		field = "*"
+	}
+	parsed, err := cron.NewParser(c.option).Parse(field)
+	// The library reads "*-5" as a star, and passes over an empty item.
+	if spec, ok := parsed.(*cron.SpecSchedule); ok && err == nil && !strings.Contains(text, "*-") && !strings.Contains(","+text+",", ",,") {
+		return set(c.in(spec)) & (1<<(c.most+1) - 1), nil
+	}
+	return 0, fmt.Errorf("has %.40q for the %s; that field takes %s", text, c.name, c.forms)
+}
+
+// Parse reads a calendar's name or five crontab fields, for UTC. Its errors quote one
+// word at most, since a line that was pasted whole has a command's arguments.
+func Parse(text string) (Schedule, error) {
+	if len(text) > MaxLength {
+		return Schedule{}, fmt.Errorf("is longer than %d bytes; give only the five fields, %s", MaxLength, example)
+	}
+	words := strings.Fields(strings.ToLower(text))
+	s := Schedule{text: strings.Join(words, " ")}
+	if line, found := named[s.text]; found {
+		words = strings.Fields(line)
+	} else if err := checkShape(words); err != nil {
+		return Schedule{}, err
+	}
+	f := &s.fields
+	for i, into := range [...]*set{&f.minutes, &f.hours, &f.days, &f.months, &f.weekdays} {
+		var err error
+		if *into, err = columns[i].parse(words[i]); err != nil {
+			return Schedule{}, err
+		}
+	}
+	restricted := func(word string) bool { return word[0] != '*' && word != "?" }
+	f.eitherDay, f.repeats = restricted(words[2]) && restricted(words[4]), strings.Contains(words[1], "*")
+	if !f.everMatches() {
+		return Schedule{}, fmt.Errorf(`never ticks: the month %.40q has no day of the month %.40q; give a date that exists, like "0 0 28 feb *"`, words[3], words[2])
+	}
+	return s, nil
+}
+
+func checkShape(words []string) error {
+	const five = "give five fields (minute, hour, day of the month, month, day of the week), " + example
+	if len(words) == 0 {
+		return errors.New("is empty; " + five)
+	}
+	_, known := named[words[0]]
+	switch first := words[0]; {
+	case strings.HasPrefix(first, "tz=") || strings.HasPrefix(first, "cron_tz="):
+		return errors.New("starts with a time zone; give that with --timezone, and here only the fields, " + example)
+	case strings.ContainsAny(first, `"'`):
+		return errors.New("has quotes that no shell has removed; leave them out")
+	case known:
+		return fmt.Errorf("has more after %s; give that word alone, and the command after --", first)
+	case first == "@every":
+		return errors.New("has @every; give just the duration, like 5m")
+	case first[0] == '@':
+		return fmt.Errorf("has %.40q, which is no series of times; choose from @hourly, @daily, @weekly, @monthly, @yearly", first)
+	case len(words) == 1:
+		return ErrNoCalendar
+	case len(words) < len(columns):
+		return fmt.Errorf("has %d words, and none for the %s; %s", len(words), columns[len(words)].name, five)
+	case len(words) == len(columns):
+		return nil
+	}
+	sixth := words[len(columns)]
+	if _, err := columns[len(columns)-1].parse(sixth); err == nil || strings.Trim(sixth, "0123456789*,-") == "" {
+		return errors.New("has a sixth field, but there is none for seconds or years; " + five + ", or a duration like 30s")
+	}
+	return errors.New("has a command after the day of the week; give only the five fields, " + example + ", and the command after --")
+}

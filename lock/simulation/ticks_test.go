@@ -1,0 +1,227 @@
+package simulation
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"leaderexec/lock"
+	"leaderexec/supervisor/termtest"
+)
+
+// A daemon is leaderexec with --schedule: the real Scheduler, in a model of the loop around it.
+type daemon struct {
+	*replica
+	book      *book
+	identity  string
+	flags     string
+	config    lock.Config
+	scheduler *lock.Scheduler
+	// life counts its starts, so that a dead one's timers do nothing.
+	life  int
+	tried map[time.Time]bool
+}
+
+// A book is what the jobs of all daemons have done.
+type book struct {
+	rerun  lock.Rerun
+	length func() time.Duration
+	starts map[time.Time]int
+	// settled holds the ticks whose success has been seen on the Lease.
+	settled map[time.Time]bool
+}
+
+func newBook(rerun lock.Rerun, length func() time.Duration) *book {
+	return &book{rerun, length, map[time.Time]int{}, map[time.Time]bool{}}
+}
+
+func (b *book) daemon(m *machine, identity, flags string) *daemon {
+	d := &daemon{replica: &replica{machine: m}, book: b, identity: identity, flags: "--lease=a --rerun-if=" + string(b.rerun) + " " + flags}
+	d.boot()
+	return d
+}
+
+func (d *daemon) boot() {
+	d.life++
+	d.config, d.tried = d.wire(d.flags)(d.identity, d.clocks().Wall), map[time.Time]bool{}
+	d.scheduler = d.config.Policies[0].(*lock.Scheduler)
+	d.current = d.edit(d.identity, "a", d.scheduler.Registration())
+	d.current.exited = func(why error) {
+		if why != nil {
+			d.restart()
+		} else {
+			d.awaitTick()
+		}
+	}
+}
+
+// restart ends this life, and begins another after a while.
+func (d *daemon) restart() {
+	d.life++
+	d.current.die()
+	d.later(d.upTo(d.timing.Lease), d.boot)
+}
+
+func (d *daemon) later(pause time.Duration, do func()) {
+	life := d.life
+	d.after(pause, func() {
+		if d.life == life {
+			do()
+		}
+	})
+}
+
+func (d *daemon) awaitTick() {
+	wall := d.clocks().Wall
+	if tick := d.scheduler.Due(wall); tick.After(wall) {
+		d.later(min(tick.Sub(wall), lock.LookEvery), d.awaitTick)
+		return
+	}
+	p := d.start(d.config)
+	d.current, p.term = p, newTerm(p)
+	var outcome lock.Outcome
+	p.term.job, p.term.ended = d.job, func(ending termtest.Ending) { outcome = ending }
+	p.exited = func(why error) {
+		if errors.Is(why, errCrashed) || p.term.rules.DismissedBy() != 0 {
+			d.restart()
+			return
+		}
+		d.book.read(d.get("a"))
+		pause := time.Duration(0)
+		if _, open := d.scheduler.Ended(d.clocks().Wall, outcome, why); open && why != nil {
+			pause = d.timing.Lease
+		}
+		d.later(pause, d.awaitTick)
+	}
+}
+
+func (b *book) read(r lock.Record) {
+	for _, run := range r.Periods() {
+		if tick, _ := time.Parse(time.RFC3339, run.Key); run.Result == lock.Succeeded {
+			b.settled[tick] = true
+		}
+	}
+}
+
+func (d *daemon) job() behaviour {
+	b, tick, tried := d.book, d.scheduler.Tick(), d.tried
+	job := behaviour{runs: 1 + b.length(), drains: d.upTo(d.timing.Lease)}
+	if d.stormy() && d.chance(0.2) {
+		job.status = 1
+	}
+	job.started = func() {
+		d.log("%s runs the tick of %v", d.identity, tick.Sub(epoch))
+		switch b.starts[tick]++; {
+		case b.settled[tick] || b.starts[tick] > 1 && b.rerun == lock.RerunNever:
+			d.fail("the tick of %v ran twice", tick.Sub(epoch))
+		case tried[tick] && d.skew == 0:
+			d.fail("%s tried the tick of %v again", d.identity, tick.Sub(epoch))
+		}
+		tried[tick] = true
+	}
+	return job
+}
+
+// wantEach fails unless each tick in a span of the world's time has run once.
+func (w *world) wantEach(b *book, d *daemon, from, to time.Duration) {
+	schedule := d.scheduler.Schedule()
+	for tick := schedule.Next(epoch.Add(from)); tick.Before(epoch.Add(to)); tick = schedule.Next(tick) {
+		if b.starts[tick.UTC()] != 1 {
+			w.fail("a tick was lost: that of %v ran %d times, with no fault", tick.Sub(epoch), b.starts[tick.UTC()])
+		}
+	}
+}
+
+// ticks has daemons with wrong and stepped clocks, long runs, and perhaps two schedules.
+func ticks(w *world) {
+	lease := w.timing.Lease
+	w.calmAt = 6 * lease
+	period := max(lease*oneOf[time.Duration](w, 1, 2, 4)/2, 2*time.Second).Truncate(time.Second)
+	specs := []time.Duration{period, oneOf(w, period, period, (period * 3 / 2).Truncate(time.Second))}
+	b := newBook(oneOf(w, lock.RerunFailed, lock.RerunInterrupted, lock.RerunNever), func() time.Duration {
+		if w.stormy() && w.chance(0.3) {
+			return w.upTo(2 * period)
+		}
+		return w.upTo(period / 20)
+	})
+	// Others must not keep a tick waiting for long.
+	w.timing.Retry = min(w.timing.Retry, period/8)
+	var daemons []*daemon
+	for i := range 2 + w.random.IntN(2) {
+		m := w.newMachine(oneOf(w, 0, 0, period/4, 3*period))
+		daemons = append(daemons, b.daemon(m, node(i), "--schedule="+specs[i%2].String()+oneOf(w, "", "", " --catch-up=0")))
+	}
+	for w.run(w.upTo(lease)); w.stormy() && w.failure == nil; w.run(w.upTo(lease)) {
+		d := oneOf(w, daemons...)
+		if i := slices.IndexFunc(daemons, func(d *daemon) bool { return d.current.term != nil && d.current.leading() }); i >= 0 && w.chance(0.7) {
+			d = daemons[i]
+		}
+		switch {
+		case w.chance(0.2):
+			d.skew = w.upTo(3*period) - period + 1
+			w.log("the clock of %s is set %v off", d.identity, d.skew)
+		case d.current.term != nil && !d.current.dead:
+			w.inject(d.current, "a", false)
+		case w.chance(0.5):
+			d.cutUntil = min(w.now+w.upTo(2*lease), w.calmAt)
+		default:
+			d.restart()
+		}
+	}
+	for _, d := range daemons {
+		d.skew = w.upTo(period/20) + 1
+	}
+	from := w.calmAt + 5*lease + 3*period + 3*time.Second
+	w.runUntil(from+4*period, nil)
+	for _, d := range daemons {
+		// A tick of one schedule that comes during a run of the other is missed.
+		if specs[0] == specs[1] || !strings.Contains(d.flags, "--catch-up") {
+			w.wantEach(b, d, from, from+3*period)
+		}
+	}
+}
+
+// failover loses a machine in the middle of a run, and then all of them between ticks.
+func failover(w *world) {
+	lease := w.timing.Lease
+	period, length := 8*lease+6*time.Second, lease/2
+	b := newBook(lock.RerunInterrupted, func() time.Duration { return length })
+	catchUp := oneOf(w, 0, period)
+	flags := "--schedule=" + period.String() + " --catch-up=" + catchUp.String()
+	w.run(w.upTo(period))
+	began := w.now
+	daemons := []*daemon{b.daemon(w.goodMachine(), node(0), flags)}
+	w.run(w.upTo(time.Second))
+	daemons = append(daemons, b.daemon(w.goodMachine(), node(1), flags))
+	schedule := daemons[0].scheduler.Schedule()
+	runner := func() int {
+		return slices.IndexFunc(daemons, func(d *daemon) bool { return d.current.term != nil && d.current.leading() })
+	}
+	if w.await("the first tick runs", period+lease, func() bool { return runner() >= 0 }); w.failure != nil {
+		return
+	}
+	victim := daemons[runner()]
+	first := victim.scheduler.Tick()
+	if first.Before(epoch.Add(began)) {
+		w.fail("a new schedule caught up")
+	}
+	w.run(w.upTo(length / 2))
+	victim.current.crash(w.chance(0.5))
+	if victim.life++; epoch.Add(began + time.Second).After(first) {
+		return // The other started too late to be there for it.
+	}
+	w.await("the run is taken up", 3*lease+time.Second, func() bool { return b.settled[first] })
+
+	for _, d := range daemons {
+		d.life++
+		d.current.die()
+	}
+	missed := schedule.Next(schedule.Next(first))
+	w.runUntil(missed.Sub(epoch)+time.Second+w.upTo(period/2), nil)
+	b.daemon(w.goodMachine(), node(2), flags)
+	w.runUntil(missed.Sub(epoch)+period+lease, nil)
+	if want := min(int(catchUp), 1); b.starts[schedule.Next(first)] != 0 || b.starts[missed] != want || b.starts[schedule.Next(missed)] != 1 {
+		w.fail("with --catch-up %v the wrong ticks were caught up: %v", catchUp, b.starts)
+	}
+}

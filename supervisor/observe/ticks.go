@@ -1,0 +1,56 @@
+package observe
+
+import (
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"leaderexec/internal/calendar"
+	"leaderexec/lock"
+	"leaderexec/supervisor"
+)
+
+// tickMetrics exist only with a schedule, so that an alert can tell its candidates from others.
+type tickMetrics struct {
+	registry   *prometheus.Registry
+	registered sync.Once
+
+	mu       sync.Mutex
+	schedule calendar.Schedule
+	since    time.Time
+	lease    lock.Record
+}
+
+func (m *tickMetrics) update(event supervisor.Event) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if event.Kind == supervisor.LeaseSeen {
+		m.lease = event.Record
+	} else if event.Kind == supervisor.Scheduled {
+		m.schedule, m.since = event.Schedule, event.Since
+		m.registered.Do(m.register)
+	}
+}
+
+func (m *tickMetrics) register() {
+	m.registry.MustRegister(
+		m.gauge("leaderexec_last_success_timestamp_seconds", "When COMMAND last succeeded on any candidate, as last seen; 0 if never.",
+			func() time.Time { return lock.LastSuccessOf(m.lease) }),
+		m.gauge("leaderexec_next_run_timestamp_seconds", "The next tick.", func() time.Time { return m.schedule.Next(time.Now()) }),
+		m.gauge("leaderexec_last_tick_timestamp_seconds", "The latest tick; 0 if the schedule has had none.", func() time.Time {
+			if latest := m.schedule.Latest(time.Now()); latest.After(m.since) {
+				return latest
+			}
+			return time.Time{}
+		}),
+	)
+}
+
+func (m *tickMetrics) gauge(name, help string, value func() time.Time) prometheus.Collector {
+	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		return float64(max(value().Unix(), 0))
+	})
+}

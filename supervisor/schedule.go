@@ -1,0 +1,109 @@
+package supervisor
+
+import (
+	"errors"
+	"syscall"
+	"time"
+
+	"leaderexec/lock"
+	"leaderexec/signals"
+)
+
+// PeriodVariable tells the job which tick it runs for.
+func PeriodVariable(tick func() time.Time) func(lock.Holding) []string {
+	return func(lock.Holding) []string { return []string{"LEADER_PERIOD=" + lock.PeriodKey(tick())} }
+}
+
+// Schedule makes the attempt whenever a tick is due, until leaderexec is told to
+// finish. The scheduler must be among the Plan's policies.
+func Schedule(attempt Attempt, plan *Plan, scheduler *lock.Scheduler) Attempt {
+	return func(first ...lock.Policy) Result {
+		ticks := &ticker{plan: plan, scheduler: scheduler}
+		ticks.publish()
+		if err := plan.editAndTell(plan.Election.Elector.Names()[0], scheduler.Registration()); err != nil {
+			return resultOf(err)
+		}
+		ticks.publish()
+		for pause := time.Duration(0); ; {
+			if err := ticks.await(pause); err != nil {
+				return resultOf(err)
+			}
+			result := attempt(first...)
+			if result.DismissedBy != 0 || result.MustExit() {
+				return result
+			}
+			pause = ticks.conclude(result)
+		}
+	}
+}
+
+// A ticker waits for ticks, and says how each has gone.
+type ticker struct {
+	plan      *Plan
+	scheduler *lock.Scheduler
+	// ahead is set while ticks are settled by a run that lies in the future.
+	ahead bool
+}
+
+func (t *ticker) publish() {
+	t.plan.Observers.publish(Event{Kind: Scheduled, Schedule: t.scheduler.Schedule(), Since: t.scheduler.Since()})
+}
+
+// await returns once a tick is due and the pause is over, or with a dismissal.
+func (t *ticker) await(pause time.Duration) error {
+	p := t.plan
+	timer := time.NewTimer(pause)
+	defer timer.Stop()
+	for idle := false; ; {
+		select {
+		case received := <-p.Signals.C:
+			sig := received.(syscall.Signal)
+			if p.Signals.EndsStandby(sig) {
+				p.Log.Info().Msgf("got %s; no longer waiting", signals.Name(sig))
+				return dismissal{sig}
+			}
+			p.dropped(sig, false)
+		case <-timer.C:
+			now := time.Now()
+			tick := t.scheduler.Due(now)
+			if !tick.After(now) {
+				return nil
+			}
+			if !idle {
+				idle = true
+				p.Observers.publish(Event{Kind: TroubleChanged})
+			}
+			timer.Reset(min(time.Until(tick), lock.LookEvery))
+		}
+	}
+}
+
+// conclude returns how long to wait before trying again.
+func (t *ticker) conclude(result Result) time.Duration {
+	log, now, schedule := t.plan.Log, time.Now(), t.scheduler.Schedule()
+	tick, open := t.scheduler.Ended(now, result.outcome(), result.Err)
+	key, next := lock.PeriodKey(tick), schedule.Format(t.scheduler.Due(now))
+	settled, isSettled := errors.AsType[lock.SettledError](result.Err)
+	wasAhead := t.ahead
+	switch t.ahead = isSettled && settled.Run.Key > lock.PeriodKey(now); {
+	case open && result.Err != nil:
+		log.Error().Msgf("%v; trying again", result.Err)
+		return min(t.plan.Election.Timing.Lease, schedule.Next(now).Sub(now))
+	case open:
+		return 0 // The term was lost before its job could start.
+	case t.ahead && !wasAhead:
+		log.Error().Str("next", next).Msgf(`ticks count as done until %s, which has run already; check the clocks, and if one was wrong, `+
+			`use "leaderexec forget" on each period in the future that "leaderexec status" lists`, settled.Run.Key)
+	case isSettled:
+		log.Info().Str("next", next).Msgf("nothing to run: %v", settled)
+	case result.Reason == "":
+		log.Info().Str("next", next).Msg("nothing to run")
+	case result.Run == lock.Succeeded:
+		log.Info().Str("next", next).Msgf("the run of %s succeeded", key)
+	case result.Run == lock.Failed:
+		log.Error().Str("next", next).Msgf("the run of %s failed with status %d", key, result.Exit)
+	default:
+		log.Error().Str("next", next).Msgf("the run of %s was cut short (%s); this candidate does not try it again", key, result.Reason)
+	}
+	return 0
+}
