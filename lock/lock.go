@@ -89,6 +89,7 @@ const (
 	Exited    = lease.Exited
 	Signalled = lease.Signalled
 	OutOfTime = lease.OutOfTime
+	TermLost  = lease.Lost
 )
 
 // ExitInterrupted is the exit status of an interrupted run that has no failure of its own.

@@ -1,6 +1,7 @@
 package lock
 
 import (
+	"sync/atomic"
 	"time"
 
 	"leaderexec/internal/clock"
@@ -65,4 +66,21 @@ type holdBack struct {
 
 func (h holdBack) Decide(v View) Verdict {
 	return Verdict{NotBefore: h.until, Abstain: v.Now.Mono < h.until}
+}
+
+// A Gate is a Policy that holds a candidate back until it is opened. Wake the Campaign after that.
+type Gate struct {
+	defaults
+	open atomic.Bool
+}
+
+// Open lets the candidate queue and acquire.
+func (g *Gate) Open() { g.open.Store(true) }
+
+// Decide implements [Policy].
+func (g *Gate) Decide(v View) Verdict {
+	if g.open.Load() {
+		return Verdict{}
+	}
+	return holdBack{until: clock.Never}.Decide(v)
 }

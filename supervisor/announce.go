@@ -78,17 +78,26 @@ func (a *announcer) entered(t *Term, state term.State) {
 	case term.Preparing:
 		a.began = clock.Now()
 		t.Log.Info().Str("lease", leaseNames(held)).Uint64("token", held.Token).Msg("leading")
-		t.plan.Observers.publish(Event{Kind: TermBegan, Held: held, StopAt: t.status.StopAt, KillAt: t.status.KillAt})
+		t.plan.Observers.publish(Event{Kind: TermBegan, Held: held, StopAt: t.status.StopAt, KillAt: t.status.KillAt, Healthy: a.healthy})
 	case term.Draining:
-		t.Log.Info().Msgf("got %s; holding the Lease until the job has finished", signals.Name(t.machine.DismissedBy()))
+		doing := "holding the Lease until the job has finished"
+		if !t.machine.Began() {
+			doing = "the job will not lead, and is left to finish"
+		}
+		t.Log.Info().Msgf("got %s; %s", signals.Name(t.machine.DismissedBy()), doing)
 		fallthrough
 	case term.Stopping, term.Finishing:
-		if a.service != stopping {
+		if !t.machine.Began() {
+			t.plan.Observers.publish(Event{Kind: HealthChanged})
+			a.service = stopping
+		} else if a.service != stopping {
 			a.service = stopping
 			t.plan.Observers.publish(Event{Kind: Stopping})
 		}
 	case term.Over, term.Deserted:
-		if r := t.result; r.Reason != "" {
+		if r := t.result; r.Reason != "" && !t.machine.Began() {
+			t.Log.Info().Str("reason", string(r.Reason)).Int("exit", r.Exit).Msg("the job has ended without leading")
+		} else if r.Reason != "" {
 			a.lasted = clock.Now().Sub(a.began)
 			t.Log.Info().Str("reason", string(r.Reason)).Int("exit", r.Exit).Msg("term ended")
 			t.plan.Observers.publish(Event{Kind: TermEnded, Held: held, Reason: r.Reason, Exit: r.Exit, Faulty: r.Faulty})
@@ -103,13 +112,17 @@ func (a *announcer) entered(t *Term, state term.State) {
 func (a *announcer) guardEvent(t *Term, event guard.Event) {
 	switch event.Kind { //nolint:exhaustive // The others are not news.
 	case guard.Started:
-		if t.machine.JobIsUp() {
-			close(t.started)
-			a.service = max(a.service, started)
-			a.announceServing(t)
+		if !event.Hook && t.plan.Warm == nil {
+			a.announceStart(t)
+		}
+	case guard.Told:
+		a.announceStart(t)
+	case guard.Died:
+		if t.plan.Warm != nil && !t.machine.Began() {
+			t.Log.Error().Msg("the guard process died, so the job was killed")
 		}
 	case guard.Refused:
-		if t.machine.JobIsUp() && !errors.Is(event.Err, guard.ErrOverdue) {
+		if !event.Hook && !errors.Is(event.Err, guard.ErrOverdue) {
 			_, why := t.plan.Job.CannotRun(event.Err)
 			t.Log.Error().Msg(why.Error())
 		}
@@ -122,12 +135,20 @@ func (a *announcer) guardEvent(t *Term, event guard.Event) {
 	case guard.Survivors:
 		if os.Getpid() == 1 && errors.Is(event.Err, guard.ErrUnkillable) {
 			t.Log.Error().Msgf("%v. Exiting, which ends the container; the Lease will expire", event.Err)
+		} else if !t.machine.Began() {
+			t.Log.Error().Msgf("%v. Waiting until it has gone", event.Err)
 		} else {
 			t.Log.Error().Msgf("%v. The Lease stays held until it has gone", event.Err)
 		}
 	case guard.Trouble:
 		t.Log.Error().Msg(event.Err.Error())
 	}
+}
+
+func (a *announcer) announceStart(t *Term) {
+	close(t.started)
+	a.service = max(a.service, started)
+	a.announceServing(t)
 }
 
 func (a *announcer) announceServing(t *Term) {
@@ -145,7 +166,8 @@ func (t *Term) setHealthy(healthy bool) {
 				close(a.healthChanged)
 				a.healthChanged = nil
 			}
-			t.plan.Observers.publish(Event{Kind: HealthChanged, Healthy: healthy})
+			// A standby that is leaving stays not ready.
+			t.plan.Observers.publish(Event{Kind: HealthChanged, Healthy: healthy && (t.machine.Began() || a.service != stopping)})
 			a.announceServing(t)
 		}
 	})

@@ -50,7 +50,8 @@ func (b borrowedLease) Status() (lock.Status, <-chan struct{}) {
 		return lock.Status{Phase: lock.Leading, StopAt: clock.Never, KillAt: clock.Never}, nil
 	}
 	status, changed := b.owner.Status()
-	return lock.Status{Phase: lock.Leading, StopAt: status.KillAt, KillAt: status.KillAt}, changed
+	killAt := cmp.Or(status.KillAt, clock.Never) // A warm standby has none yet.
+	return lock.Status{Phase: lock.Leading, StopAt: killAt, KillAt: killAt}, changed
 }
 
 func (borrowedLease) Conclude(lock.Outcome) {}

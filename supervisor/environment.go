@@ -6,11 +6,13 @@ import (
 	"strings"
 
 	"leaderexec/lock"
+	"leaderexec/supervisor/guard"
 )
 
 // termVariables describe one term, so an outer leaderexec's must not show through.
 var termVariables = []string{
 	"LEADER_LEASE", "LEADER_FENCING_TOKEN", "LEADER_SLOT", "LEADER_PERIOD", "LEADER_HOLDER", "LEADER_EXIT_CODE", "LEADER_REASON", "LEADER_HELD",
+	"LEADER_PID", guard.TellVariable,
 }
 
 func (p *Plan) standbyEnvironment() []string {
@@ -29,6 +31,21 @@ func (p *Plan) environment(held lock.Holding) []string {
 		variables = append(variables, more(held)...)
 	}
 	return withVariables(p.standbyEnvironment(), variables...)
+}
+
+func (t *Term) jobEnvironment() []string {
+	if warm := t.plan.Warm; warm != nil {
+		return warm.environment(t.plan)
+	}
+	return t.env
+}
+
+// besideEnvironment is for hooks and checks, which may need to find a warm job.
+func (t *Term) besideEnvironment() []string {
+	if t.plan.Warm == nil || !t.machine.JobIsUp() {
+		return t.env
+	}
+	return withVariables(t.env, "LEADER_PID="+strconv.Itoa(t.jobPID))
 }
 
 // SlotVariable tells the job which slot it has.

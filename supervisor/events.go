@@ -38,14 +38,14 @@ type EventKind uint8
 
 // The kinds of Event, each with the fields that it sets.
 const (
-	StandingBy    EventKind = iota
-	LeaseSeen               // Lease, Record, LiveUntil, Unready, Place
-	NewHolder               // Lease, Record
-	TermBegan               // Held, StopAt, KillAt
-	DeadlineMoved           // StopAt, KillAt
-	Renewal                 // Took, Err
-	HealthChanged           // Healthy; a term begins healthy
-	Serving                 // Held; the job runs, and is healthy for the first time
+	StandingBy    EventKind = iota // Healthy, which only a warm job is not at first
+	LeaseSeen                      // Lease, Record, LiveUntil, Unready, Place
+	NewHolder                      // Lease, Record
+	TermBegan                      // Held, StopAt, KillAt, Healthy
+	DeadlineMoved                  // StopAt, KillAt
+	Renewal                        // Took, Err
+	HealthChanged                  // Healthy
+	Serving                        // Held; the job runs, and is healthy for the first time
 	Stopping
 	TermEnded      // Held, Reason, Exit, Faulty
 	TroubleChanged // Err: why a standby's requests fail, or nil

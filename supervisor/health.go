@@ -30,7 +30,7 @@ type Health struct {
 	Retries               int
 }
 
-// Before marks the term unhealthy until the first success.
+// Before marks the term unhealthy until the first success. A warm job has had that.
 func (Health) Before(t *Term) Reason {
 	t.setHealthy(false)
 	return ""
@@ -38,7 +38,7 @@ func (Health) Before(t *Term) Reason {
 
 // During checks until Retries checks in a row have failed.
 func (h Health) During(ctx context.Context, t *Term) Reason {
-	if !t.awaitStart(ctx) {
+	if !await(ctx, t.launched) {
 		return ""
 	}
 	began, passed, failures := time.Now(), false, 0
@@ -56,7 +56,11 @@ func (h Health) During(ctx context.Context, t *Term) Reason {
 		case starting || t.isDraining(): // A job that drains may well close its port first.
 			t.Log.Debug().Msgf("health check failed, which does not count yet: %v", err)
 		case failures+1 >= h.Retries:
-			t.Log.Error().Msgf("health check failed (%d of %d), so the term ends: %v", h.Retries, h.Retries, err)
+			outcome := "the term ends"
+			if t.plan.Warm != nil {
+				outcome = "the job is stopped"
+			}
+			t.Log.Error().Msgf("health check failed (%d of %d), so %s: %v", h.Retries, h.Retries, outcome, err)
 			return Unhealthy
 		default:
 			failures++
@@ -97,7 +101,7 @@ func CommandCheck(program Program) Check {
 			output <- head
 			_, _ = io.Copy(io.Discard, reader)
 		}()
-		err = t.plan.runBeside(ctx, sideRun{program: program, env: t.env, output: writer, limit: limit, within: t.lease})
+		err = t.plan.runBeside(ctx, sideRun{program: program, env: t.variables(), output: writer, limit: limit, within: t.lease})
 		_ = writer.Close()
 		if err == nil || ctx.Err() != nil {
 			return err

@@ -23,8 +23,8 @@ func hinted(err error) error {
 	return err
 }
 
-// OnStarted runs a hook under the promise before the job. What it leaves
-// running becomes part of the job.
+// OnStarted runs a hook under the promise before the job, or before a warm one is told.
+// What it leaves running becomes part of the job.
 func OnStarted(hook Program, limit time.Duration) func(*Term) Reason {
 	return func(t *Term) Reason {
 		ran := t.runHook(hook, nil, limit)
@@ -34,7 +34,11 @@ func OnStarted(hook Program, limit time.Duration) func(*Term) Reason {
 		} else if err == nil || ran.Moot {
 			return ""
 		}
-		t.Log.Error().Msgf("--on-started failed, so the job does not start: %v", hinted(err))
+		outcome := "does not start"
+		if t.plan.Warm != nil {
+			outcome = "is stopped"
+		}
+		t.Log.Error().Msgf("--on-started failed, so the job %s: %v", outcome, hinted(err))
 		return HookFailed
 	}
 }

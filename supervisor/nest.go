@@ -39,6 +39,25 @@ func (n Nest) Variable(held lock.Holding) []string {
 	return []string{termsVariable + "=" + strings.Join(words, " ")}
 }
 
+// warmKey stands in the list for a Lease that a warm job may or may not hold.
+const warmKey = "\x00warm"
+
+// WarmVariable is Variable for a warm job.
+func (n Nest) WarmVariable(leases []string) string {
+	words := strings.Fields(os.Getenv(termsVariable))
+	for _, lease := range leases {
+		words = append(words, fmt.Sprintf("%d:0:%s", os.Getpid(), n.digest(lease, warmKey)))
+	}
+	return termsVariable + "=" + strings.Join(words, " ")
+}
+
+// InsideWarm reports whether this process is part of a warm job for the Lease.
+func (n Nest) InsideWarm(lease string) bool {
+	n.Key = warmKey
+	outer, _ := n.Inside(lease)
+	return outer.SameKey
+}
+
 // An Outer is a term around this process.
 type Outer struct {
 	Token uint64

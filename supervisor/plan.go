@@ -71,6 +71,7 @@ type Plan struct {
 	// Election gets its ID and Seed anew for each try.
 	Election lock.Config
 	Job      Program
+	Warm     *Warm // Nil unless the job starts before its term.
 	// Env is what the job and hooks inherit; Variables add to it for each term.
 	Env       []string
 	Variables []func(lock.Holding) []string
@@ -134,7 +135,7 @@ var Reasons = []Reason{Exited, Signalled, OutOfTime, Lost, Preempted, StepDown, 
 
 // A Result is how one try went.
 type Result struct {
-	// Reason is empty if there was no term.
+	// Reason is empty if there was no term, unless a warm job has ended.
 	Reason Reason
 	// Err is why the candidate gave up. If it is nil, Exit is the status to leave with.
 	Err  error

@@ -19,10 +19,14 @@ type steps struct {
 	// calls carries work to the Term's goroutine, until over closes.
 	calls chan func()
 	over  chan struct{}
-	// These close when COMMAND has started, and when it has been passed a request to stop.
-	started, draining chan struct{}
+	// These close when COMMAND has been forked; when it works, which a warm one does
+	// once it is told; and when it has been passed a request to stop.
+	launched, started, draining chan struct{}
 
-	endDuring func()
+	// watching ends when one of the watchers has ended the term, or the job is gone.
+	watching     context.Context
+	stopWatching func()
+	watchers     *sync.WaitGroup
 	// ended is the Result as the After list sees and changes it.
 	ended Result
 
@@ -33,10 +37,12 @@ type steps struct {
 }
 
 func newSteps() steps {
-	return steps{
-		calls: make(chan func()), over: make(chan struct{}), started: make(chan struct{}), draining: make(chan struct{}),
-		hookEnded: make(chan hookResult, 1),
+	s := steps{
+		calls: make(chan func()), over: make(chan struct{}), hookEnded: make(chan hookResult, 1), watchers: new(sync.WaitGroup),
+		launched: make(chan struct{}), started: make(chan struct{}), draining: make(chan struct{}),
 	}
+	s.watching, s.stopWatching = context.WithCancel(context.Background())
+	return s
 }
 
 // call runs work on the Term's goroutine, unless that has ended.
@@ -62,7 +68,7 @@ func (t *Term) runStep(action term.Action) {
 		case action.Kind == term.RunBefore:
 			t.end(t.plan.Before[action.Step](t))
 		case action.Step == 0:
-			t.endDuring()
+			t.endWatching()
 		default:
 			t.plan.After[action.Step-1](t, &t.ended)
 		}
@@ -76,21 +82,26 @@ func (t *Term) runStep(action term.Action) {
 	}()
 }
 
-func (t *Term) startDuring() {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	for _, during := range t.plan.During {
-		running.Go(func() {
-			if reason := during(ctx, t); reason != "" {
+func (t *Term) watch(watchers []func(context.Context, *Term) Reason) {
+	for _, watcher := range watchers {
+		t.watchers.Go(func() {
+			if reason := watcher(t.watching, t); reason != "" {
 				t.end(reason)
-				cancel()
+				t.stopWatching()
 			}
 		})
 	}
-	t.endDuring = func() {
-		cancel()
-		running.Wait()
-	}
+}
+
+func (t *Term) endWatching() {
+	t.stopWatching()
+	t.watchers.Wait()
+}
+
+// variables returns the environment for a program that runs beside the job.
+func (t *Term) variables() (env []string) {
+	t.call(func() { env = t.besideEnvironment() })
+	return env
 }
 
 // Held reports whether the promise still covers what runs now.
@@ -111,7 +122,7 @@ func (t *Term) letGo() {
 func (t *Term) runHook(program Program, env []string, limit time.Duration) hookResult {
 	t.call(func() {
 		t.hook = guard.Command{
-			Path: program.Path, Args: program.Args, Env: withVariables(t.env, env...), Streams: guard.HookStreams,
+			Path: program.Path, Args: program.Args, Env: withVariables(t.besideEnvironment(), env...), Streams: guard.HookStreams,
 		}
 		if t.signals != nil {
 			t.hook.Placement = t.plan.Signals.Placement
@@ -150,10 +161,12 @@ func (h hookResult) failure(limit time.Duration) error {
 	return nil
 }
 
-// awaitStart reports whether COMMAND started before ctx was done.
-func (t *Term) awaitStart(ctx context.Context) bool {
+// awaitStart reports whether COMMAND began to work before ctx was done.
+func (t *Term) awaitStart(ctx context.Context) bool { return await(ctx, t.started) }
+
+func await(ctx context.Context, event <-chan struct{}) bool {
 	select {
-	case <-t.started:
+	case <-event:
 		return true
 	case <-ctx.Done():
 		return false

@@ -24,6 +24,7 @@ type Term struct {
 	machine *term.Machine
 	herald  herald
 	env     []string
+	jobPID  int
 
 	lease        leaseSource
 	status       lock.Status
@@ -59,7 +60,7 @@ func (p *Plan) newTerm(lease leaseSource, options guard.Options, h herald, init 
 	return &Term{
 		Log: p.Log, plan: p, herald: h, lease: lease, guardOptions: options, steps: newSteps(),
 		machine: term.New(term.Config{
-			Before: len(p.Before), After: 1 + len(p.After), Grace: p.Grace, KillAfter: p.KillAfter, Linger: p.lingerAfter, Init: init,
+			Before: len(p.Before), After: 1 + len(p.After), Grace: p.Grace, KillAfter: p.KillAfter, Linger: p.lingerAfter, Init: init, Warm: options.Warm,
 		}),
 	}
 }
@@ -71,6 +72,10 @@ func (t *Term) drive() error {
 	// The guard starts while the first request is on its way, not when the Lease comes free.
 	if err := t.ensureGuard(); err != nil {
 		return err
+	}
+	if t.guardOptions.Warm {
+		t.plan.Signals.Complete()
+		t.takeSignals()
 	}
 	if err := t.readLease(); err != nil {
 		return err
@@ -143,13 +148,18 @@ func (t *Term) onGuard(event guard.Event) {
 	t.herald.guardEvent(t, event)
 	switch event.Kind {
 	case guard.Started:
-		t.machine.Started()
+		if t.machine.Started(); !event.Hook {
+			t.jobPID = event.PID
+			close(t.launched)
+		}
+	case guard.Told:
+		t.machine.Told()
 	case guard.Refused:
 		if t.refusal = event.Err; errors.Is(event.Err, guard.ErrOverdue) {
 			t.machine.TooLate()
 		} else {
 			status, _ := t.plan.Job.CannotRun(event.Err)
-			t.machine.Exited(clock.Now(), term.Exit{Status: status})
+			t.exited(event, term.Exit{Status: status})
 		}
 	case guard.Exited:
 		if t.signals != nil && !event.Asked && t.machine.DismissedBy() == 0 {
@@ -157,7 +167,7 @@ func (t *Term) onGuard(event guard.Event) {
 			t.plan.Signals.Settle()
 			t.takeSignals()
 		}
-		t.machine.Exited(clock.Now(), term.Exit{Status: event.Status, Signalled: event.Signalled, Asked: event.Asked})
+		t.exited(event, term.Exit{Status: event.Status, Signalled: event.Signalled, Asked: event.Asked})
 	case guard.Empty:
 		t.machine.Empty()
 	case guard.Leftovers, guard.Killing:
@@ -175,9 +185,17 @@ func (t *Term) onGuard(event guard.Event) {
 	}
 }
 
+func (t *Term) exited(event guard.Event, exit term.Exit) {
+	if event.Hook {
+		t.machine.HookExited(exit)
+	} else {
+		t.machine.Exited(clock.Now(), exit)
+	}
+}
+
 func (t *Term) act(action term.Action) {
 	switch action.Kind {
-	case term.SetDeadlines, term.StartJob, term.StartHook, term.Forward, term.StopTree:
+	case term.SetDeadlines, term.StartJob, term.StartHook, term.Tell, term.NeverTell, term.Forward, term.StopTree:
 		if t.guard != nil {
 			t.order(action)
 		}
@@ -199,10 +217,14 @@ func (t *Term) order(action term.Action) {
 	case term.SetDeadlines:
 		t.guard.Extend(action.StopAt, action.KillAt)
 	case term.StartJob:
-		t.guard.Run(guard.Command{Path: t.plan.Job.Path, Args: t.plan.Job.Args, Env: t.env, Placement: t.plan.Signals.Placement})
+		t.guard.Run(guard.Command{Path: t.plan.Job.Path, Args: t.plan.Job.Args, Env: t.jobEnvironment(), Placement: t.plan.Signals.Placement})
 	case term.StartHook:
 		t.refusal = nil
 		t.guard.Run(t.hook)
+	case term.Tell:
+		t.guard.Tell(t.plan.Warm.line(t.status.Held))
+	case term.NeverTell:
+		t.guard.NeverTell()
 	case term.Forward:
 		t.guard.Signal(action.Signal)
 	case term.StopTree:
@@ -214,10 +236,10 @@ func (t *Term) onEntered(state term.State) {
 	switch state { //nolint:exhaustive // The others need nothing.
 	case term.Preparing:
 		t.plan.Signals.Complete()
-		if t.env == nil {
+		if t.env == nil || t.plan.Warm != nil {
 			t.env = t.plan.environment(t.status.Held)
 		}
-		t.startDuring()
+		t.watch(t.plan.During)
 	case term.Draining:
 		close(t.draining)
 	case term.Finishing, term.Deserted:

@@ -16,8 +16,12 @@ import (
 func (p *Plan) Try(first ...lock.Policy) Result {
 	config := p.Election
 	config.ID, config.Seed = rand.Text()[:16], mathrand.Uint64()
+	gate := new(lock.Gate)
+	if p.Warm != nil {
+		first = append([]lock.Policy{gate}, first...)
+	}
 	config.Policies = slices.Concat(first, config.Policies)
-	options := guard.Options{Will: p.Will(config.ID)}
+	options := guard.Options{Will: p.Will(config.ID), Warm: p.Warm != nil}
 	if p.Renewer != nil {
 		options.Renewer = p.Renewer(config.ID)
 	}
@@ -27,15 +31,20 @@ func (p *Plan) Try(first ...lock.Policy) Result {
 			options.Share = trace.Name()
 		}
 	}
-	heard, news := newListener(p), &announcer{healthy: true}
+	heard, news := newListener(p), &announcer{healthy: p.Warm == nil}
 	campaign := lock.NewCampaign(p.Store, config, heard, lock.Present)
 	t := p.newTerm(campaign, options, news, os.Getpid() == 1)
 	t.signals = p.Signals.C
 
-	p.Observers.publish(Event{Kind: StandingBy})
+	p.Observers.publish(Event{Kind: StandingBy, Healthy: news.healthy})
+	if p.Warm != nil {
+		t.env = p.Warm.environment(p)
+		t.watch(p.Warm.watchers(gate))
+	}
 	finished := make(chan error, 1)
 	go func() { finished <- campaign.Run() }()
 	failure := t.drive()
+	t.endWatching()
 
 	result := t.result
 	result.Err, result.DismissedBy, result.Lasted = failure, t.machine.DismissedBy(), news.lasted

@@ -95,6 +95,19 @@ func TestActivePassiveManifest(t *testing.T) {
 	s.awaitLabelled(selector, "b")
 }
 
+func TestWarmManifest(t *testing.T) {
+	s := newScene(t)
+	start := s.apply("warm", "search")
+	a := start("a", "")
+	a.awaitJob()
+	b := start("b", "")
+	b.awaitLoad(1)
+	s.awaitLabelled("role=leader", "a")
+	a.Signal(syscall.SIGTERM)
+	b.awaitJob()
+	s.awaitLabelled("role=leader", "b")
+}
+
 func TestMigrationManifest(t *testing.T) {
 	s := newScene(t)
 	start := s.apply("migration", "shop")

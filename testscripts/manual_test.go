@@ -3,9 +3,11 @@ package testscripts
 import (
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -29,12 +31,25 @@ func TestTheManual(t *testing.T) {
 	for _, page := range pages() {
 		for i, block := range regexp.MustCompile("(?s)```console\n\\$ (.*?)```").FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
 			examples++
-			t.Run(fmt.Sprint(filepath.Base(page), "#", i+1), func(t *testing.T) { newScene(t).follow(strings.Split(block[1], "\n$ ")) })
+			t.Run(fmt.Sprint(filepath.Base(page), "#", i+1), func(t *testing.T) {
+				s := newScene(t)
+				s.follow(strings.Split(withFreePorts(block[1]), "\n$ "))
+			})
 		}
 	}
 	if examples < 10 {
 		t.Fatalf("found only %d examples", examples)
 	}
+}
+
+// withFreePorts replaces the two that the manual uses.
+func withFreePorts(example string) string {
+	for _, port := range []string{"7001", "7002"} {
+		listener := must(net.Listen("tcp", "127.0.0.1:0"))
+		defer listener.Close()
+		example = strings.ReplaceAll(example, port, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+	}
+	return example
 }
 
 func (s *scene) follow(steps []string) {

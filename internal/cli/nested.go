@@ -25,6 +25,10 @@ func (call *invocation) leaveOutHeld(nest supervisor.Nest) (*nesting, error) {
 	found := &nesting{Nest: nest}
 	var missing []string
 	for index, name := range call.elector().Names() {
+		if nest.InsideWarm(name) {
+			// Running at once would be unsafe before the job is told, and waiting would never end after.
+			return nil, fmt.Errorf("cannot take Lease %q inside the --warm job that waits for it or holds it; use another --lease", name)
+		}
 		outer, inside := nest.Inside(name)
 		if !inside {
 			missing = append(missing, name)
@@ -32,6 +36,9 @@ func (call *invocation) leaveOutHeld(nest supervisor.Nest) (*nesting, error) {
 		}
 		if call.usesHolds() {
 			return nil, fmt.Errorf("cannot make or resume a hold on Lease %q inside a job that holds it; give --hold to the outer leaderexec", name)
+		}
+		if call.warm {
+			return nil, fmt.Errorf("cannot stand by --warm for Lease %q inside a job that holds it; give --warm to the outer leaderexec", name)
 		}
 		if call.has("schedule") {
 			return nil, fmt.Errorf("cannot keep a --schedule on Lease %q inside a job that holds it; use another --lease", name)

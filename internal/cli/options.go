@@ -54,7 +54,7 @@ func into[T any](parse func(string) (T, error), field func(*settings) *T) func(*
 
 func runGroups() []group {
 	return []group{
-		leaseGroup(), connectionGroup(), timingGroup(), stoppingGroup(), lifecycleGroup(),
+		leaseGroup(), connectionGroup(), timingGroup(), stoppingGroup(), lifecycleGroup(), standbyGroup(),
 		jobsGroup(), deployGroup(), rolloutGroup(), operatingGroup(), loggingGroup(),
 	}
 }
@@ -123,8 +123,8 @@ func stoppingGroup() group {
 }
 
 func lifecycleGroup() group {
-	return group{title: "Hooks, health and priority", options: []option{
-		{name: "on-started", value: "CMD", usage: "Run after acquiring, before COMMAND. If it fails, COMMAND does not start.",
+	return group{title: "Hooks and health", options: []option{
+		{name: "on-started", value: "CMD", usage: "Run after acquiring, before COMMAND starts or is told. If it fails, the term ends.",
 			set: into(hookWords, func(s *settings) *[]string { return &s.onStarted })},
 		{name: "on-stopped", value: "CMD", usage: "Run once a term, after the job is gone.",
 			set: into(hookWords, func(s *settings) *[]string { return &s.onStopped })},
@@ -132,9 +132,9 @@ func lifecycleGroup() group {
 			set: into(hookWords, func(s *settings) *[]string { return &s.onNewLeader })},
 		{name: "hook-timeout", value: "D", preset: "30s", usage: "Kill a hook and its children after D.",
 			set: into(positive, func(s *settings) *time.Duration { return &s.hookTimeout })},
-		{name: "health-cmd", value: "CMD", usage: "Checked while leading; passes on exit status 0.",
+		{name: "health-cmd", value: "CMD", usage: "Checked while COMMAND runs; passes on exit status 0.",
 			set: into(hookWords, func(s *settings) *[]string { return &s.healthCommand })},
-		{name: "health-url", value: "URL", usage: "Checked while leading; passes on a status from 200 to 399.",
+		{name: "health-url", value: "URL", usage: "Checked while COMMAND runs; passes on a status from 200 to 399.",
 			set: into(healthURL, func(s *settings) **url.URL { return &s.healthURL })},
 		{name: "health-interval", value: "D", preset: "10s", usage: "Between checks, and the time limit of each.",
 			set: into(positive, func(s *settings) *time.Duration { return &s.health.Interval })},
@@ -142,6 +142,13 @@ func lifecycleGroup() group {
 			set: into(number(1, 1_000_000), func(s *settings) *int { return &s.health.Retries })},
 		{name: "health-start-period", value: "D", preset: "30s", usage: "Failures before the first success do not count for this long.",
 			set: into(duration, func(s *settings) *time.Duration { return &s.health.StartPeriod })},
+	}}
+}
+
+func standbyGroup() group {
+	return group{title: "Standing by", options: []option{
+		{name: "warm", set: into(parseSwitch, func(s *settings) *bool { return &s.warm }),
+			usage: "Start COMMAND at once, so that it can load. It must do no work until it is told: by a line on LEADER_FD, or by --on-started."},
 		{name: "rejoin", usage: "Where it would exit 75, stand by again.",
 			set: into(parseSwitch, func(s *settings) *bool { return &s.rejoin })},
 		{name: "priority", value: "P", usage: "A whole number or a version. The highest leads, and asks a lower holder to yield.",

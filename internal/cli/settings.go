@@ -34,7 +34,7 @@ type settings struct {
 	hookTimeout                                      time.Duration
 	healthURL                                        *url.URL
 	health                                           supervisor.Health
-	rejoin                                           bool
+	rejoin, warm                                     bool
 	priority                                         lock.Priority
 	preemptAfter                                     time.Duration
 
@@ -94,6 +94,8 @@ var contradictions = [...][2]string{
 	// A schedule says by itself when to run, how long to wait, and when to stand by again.
 	{"schedule", "once"}, {"schedule", "once-per"}, {"schedule", "slots"}, {"schedule", "wait"}, {"schedule", "no-wait"}, {"schedule", "rejoin"},
 	{"schedule", "priority"}, {"schedule", "revision"}, {"schedule", "supersede"}, {"schedule", "hold"}, {"schedule", "resume"},
+	// A warm job starts before anyone knows whether it is due.
+	{"warm", "once"}, {"warm", "once-per"}, {"warm", "schedule"}, {"warm", "hold"}, {"warm", "resume"},
 }
 
 // overrule drops the variables that a flag overrides.

@@ -24,10 +24,11 @@ type waitLine struct {
 	erasedAt time.Time
 }
 
-// addWaitLine does nothing unless text logs go to a terminal. A schedule has its log to say what it waits for.
+// addWaitLine does nothing unless text logs go to a terminal. A schedule has its log
+// to say what it waits for, and a warm job writes on the terminal itself.
 func addWaitLine(plan *supervisor.Plan, call *invocation) {
 	if call.logFormat != formatText || call.log.GetLevel() > zerolog.InfoLevel || os.Getenv("TERM") == "dumb" || !term.IsTerminal(2) ||
-		call.has("schedule") {
+		call.has("schedule") || call.warm {
 		return
 	}
 	line := &waitLine{log: call.log}

@@ -45,6 +45,9 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	if len(call.words) == 0 {
 		plan.Before = append(plan.Before, supervisor.NoJob)
 	}
+	if call.warm {
+		call.wireWarm(plan, nest)
+	}
 	addWaitLine(plan, call)
 	if err := call.wireHealth(plan); err != nil {
 		return nil, err
@@ -91,6 +94,14 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	return call.afterLogin(attempt, where, plan.Signals), nil
 }
 
+func (call *invocation) wireWarm(plan *supervisor.Plan, nest supervisor.Nest) {
+	names := plan.Election.Elector.Names()
+	plan.Warm = &supervisor.Warm{Variables: []string{nest.WarmVariable(names)}, Slots: call.slots > 0}
+	if call.slots == 0 {
+		plan.Warm.Variables = append(plan.Warm.Variables, "LEADER_LEASE="+strings.Join(names, ","))
+	}
+}
+
 func (call *invocation) wireHealth(plan *supervisor.Plan) error {
 	health := call.health
 	if call.has("health-cmd") {
@@ -103,7 +114,9 @@ func (call *invocation) wireHealth(plan *supervisor.Plan) error {
 	if call.has("health-url") {
 		health.Checks = append(health.Checks, supervisor.URLCheck(call.healthURL))
 	}
-	if len(health.Checks) > 0 {
+	if len(health.Checks) > 0 && call.warm {
+		plan.Warm.Health = &health
+	} else if len(health.Checks) > 0 {
 		plan.Before, plan.During = append(plan.Before, health.Before), append(plan.During, health.During)
 	}
 	return nil

@@ -84,6 +84,10 @@ func managedFields(tracked []meta.ManagedFieldsEntry) []meta.ManagedFieldsEntry 
 
 // setSpec writes every field, since Python and Java clients take a Lease that lacks one.
 func setSpec(to *coordination.LeaseSpec, spec lock.Spec) {
+	if spec == (lock.Spec{}) {
+		*to = coordination.LeaseSpec{} // It has only notes so far, and the server refuses a duration of 0.
+		return
+	}
 	to.HolderIdentity = nil
 	if spec.Holder != "" {
 		to.HolderIdentity = &spec.Holder

@@ -27,10 +27,10 @@ type guard struct {
 	*term
 	stopAt, killAt clock.Instant
 	// checkAt is when it next looks at the deadlines.
-	checkAt           clock.Instant
-	overdue, stopping bool
+	checkAt                    clock.Instant
+	overdue, stopping, working bool
 
-	command, daemon *behaviour
+	command, hook, daemon *behaviour
 	// reports wait here while the supervisor is frozen, and so keep their order.
 	reports []func(lock.Now)
 	// whenEmpty is set once the supervisor is dead.
@@ -53,7 +53,7 @@ func (g *guard) report(event func(lock.Now)) {
 	})
 }
 
-func (g *guard) occupied() bool { return g.command != nil || g.daemon != nil }
+func (g *guard) occupied() bool { return g.command != nil || g.hook != nil || g.daemon != nil }
 
 func (g *guard) extend(stopAt, killAt clock.Instant) {
 	if g.enforce(); g.overdue {
@@ -88,35 +88,83 @@ func (g *guard) enforce() {
 	}
 }
 
-func (g *guard) run(b behaviour, isJob bool) {
+// admits reports whether it is early enough to start something.
+func (g *guard) admits() bool {
 	if g.enforce(); g.overdue {
 		g.report(func(lock.Now) { g.rules.TooLate() })
-		return
+	} else {
+		g.report(func(lock.Now) { g.rules.Started() })
 	}
-	if !g.occupied() {
+	return !g.overdue
+}
+
+// work is the moment from which the tree must be the only one.
+func (g *guard) work() {
+	if !g.working {
+		g.working = true
 		g.treeStarted(g.process, g.last.Held)
 	}
-	g.command = &b
-	g.report(func(lock.Now) { g.rules.Started() })
-	if isJob && b.started != nil {
+}
+
+func (g *guard) run(b behaviour) {
+	if !g.admits() {
+		return
+	}
+	if g.command = &b; !g.warm {
+		g.work()
+	}
+	g.begin(&b)
+}
+
+func (g *guard) runHook(b behaviour) {
+	if g.admits() {
+		g.hook = &b
+		g.work()
+		g.begin(&b)
+	}
+}
+
+// tell has the warm job behave as b from now on.
+func (g *guard) tell(b behaviour) {
+	if g.enforce(); g.overdue || g.stopping {
+		return
+	}
+	if g.report(func(lock.Now) { g.rules.Told() }); g.occupied() {
+		g.work()
+	}
+	if g.command != nil {
+		*g.command = b
+		g.begin(g.command)
+	}
+}
+
+func (g *guard) begin(b *behaviour) {
+	if b.started != nil {
 		b.started()
 	}
 	if b.runs > 0 {
 		g.after(b.runs, func() {
-			if g.command == &b && b.exited != nil {
+			if g.command == b && b.exited != nil {
 				b.exited()
 			}
-			g.exit(&b, termtest.Exit{Status: b.status})
+			g.exit(b, termtest.Exit{Status: b.status})
 		})
 	}
 }
 
 func (g *guard) exit(b *behaviour, how termtest.Exit) {
-	if g.command != b {
+	switch how.Asked = g.stopping; b {
+	case nil:
+		return
+	case g.command:
+		g.command = nil
+		g.report(func(now lock.Now) { g.rules.Exited(now.Mono, how) })
+	case g.hook:
+		g.hook = nil
+		g.report(func(lock.Now) { g.rules.HookExited(how) })
+	default:
 		return
 	}
-	g.command, how.Asked = nil, g.stopping
-	g.report(func(now lock.Now) { g.rules.Exited(now.Mono, how) })
 	if b.leaves > 0 {
 		g.daemon = b
 		g.after(b.leaves, func() { g.endDaemon(b) })
@@ -135,7 +183,7 @@ func (g *guard) reap() {
 	if g.occupied() {
 		return
 	}
-	g.stopping = false
+	g.stopping, g.working = false, false
 	g.treeEnded(g.process)
 	for _, renewer := range g.renewers {
 		renewer.die()
@@ -145,34 +193,35 @@ func (g *guard) reap() {
 	}
 }
 
-func (g *guard) stopCommand() {
-	if b := g.command; b != nil {
+func (g *guard) askToStop(b *behaviour) {
+	if b != nil {
 		g.after(b.drains, func() { g.exit(b, termtest.Exit{Status: 143, Signalled: true}) })
 	}
 }
 
 func (g *guard) signalAll() {
-	if g.command == nil && g.daemon != nil && !g.stopping {
+	if g.command == nil && g.hook == nil && g.daemon != nil && !g.stopping {
 		g.report(func(lock.Now) { g.rules.Leftovers() })
 	}
 	g.stopping = g.occupied()
-	g.stopCommand()
+	g.askToStop(g.command)
+	g.askToStop(g.hook)
 }
 
 func (g *guard) stop(grace time.Duration) {
 	g.signalAll()
-	command, daemon := g.command, g.daemon
+	command, hook, daemon := g.command, g.hook, g.daemon
 	g.after(grace, func() {
-		if command != nil && (command == g.command || command == g.daemon) || daemon != nil && daemon == g.daemon {
+		if command != nil && (command == g.command || command == g.daemon) || hook != nil && hook == g.hook || daemon != nil && daemon == g.daemon {
 			g.kill()
 		}
 	})
 }
 
 func (g *guard) kill() {
-	if g.stopping = g.occupied(); g.command != nil {
-		g.exit(g.command, termtest.Exit{Status: 137, Signalled: true})
-	}
+	g.stopping = g.occupied()
+	g.exit(g.command, termtest.Exit{Status: 137, Signalled: true})
+	g.exit(g.hook, termtest.Exit{Status: 137, Signalled: true})
 	switch {
 	case g.daemon == nil:
 	case !g.daemon.unkillable:

@@ -21,8 +21,11 @@ type process struct {
 	names    []string
 	election *lock.Election
 	term     *term // Nil for an edit.
-	watches  []*watch
-	wakeAt   clock.Instant
+	// gate is set for one that is warm.
+	gate    *lock.Gate
+	warm    bool
+	watches []*watch
+	wakeAt  clock.Instant
 
 	// connected is unset until a handshake has been made, and again after a timeout.
 	connected bool
@@ -64,7 +67,13 @@ func (m *machine) candidate(identity, flags string, first ...lock.Policy) *proce
 	if config.Policies = append(first, config.Policies...); m.firstRelease {
 		config.Policies = []lock.Policy{lock.Succession(lock.Priority{})}
 	}
+	var gate *lock.Gate
+	if m.warmShare > 0 && m.chance(m.warmShare) {
+		gate = new(lock.Gate)
+		config.Policies = append([]lock.Policy{gate}, config.Policies...)
+	}
 	p := m.start(config)
+	p.gate, p.warm = gate, gate != nil
 	p.term = newTerm(p)
 	for _, policy := range config.Policies {
 		if revision, ok := policy.(*lock.Revision); ok {

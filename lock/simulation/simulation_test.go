@@ -30,7 +30,7 @@ var scenarios = []struct {
 	{"meddled", meddled}, {"edits", edits}, {"survivor", survivor}, {"endless note", endlessNote},
 	{"revisions", revisions}, {"rollout", rollout},
 	{"line", line}, {"superseding", superseding}, {"taking turns", takingTurns}, {"pipelines", pipelines}, {"a hold", aHold},
-	{"ticks", ticks}, {"failover", failover},
+	{"ticks", ticks}, {"failover", failover}, {"warm", warmStandbys},
 }
 
 func simulate(seed uint64, trace func(string, ...any)) (*world, string) {

@@ -34,6 +34,7 @@ func newTerm(p *process) *term {
 	if p.chance(0.3) {
 		config.Before, config.After = p.random.IntN(2), 1
 	}
+	config.Warm = p.warm
 	t.rules, t.guard = termtest.New(config), newGuard(t)
 	return t
 }
@@ -55,14 +56,12 @@ func (t *term) drive(now lock.Now, status lock.Status) (again bool, wakeAt clock
 		switch action.Kind {
 		case termtest.SetDeadlines:
 			t.guard.extend(action.StopAt, action.KillAt)
-		case termtest.StartJob:
-			if t.guard.run(t.job(), true); t.revision != nil {
-				t.after(t.timing.Lease, func() { t.deliver(t.prove) })
-			}
+		case termtest.StartJob, termtest.Tell:
+			t.startOrTell(action.Kind == termtest.Tell)
 		case termtest.StartHook:
-			t.guard.run(behaviour{runs: 1 + t.upTo(t.timing.Retry/2), drains: t.upTo(t.timing.Lease)}, false)
+			t.guard.runHook(behaviour{runs: 1 + t.upTo(map[bool]time.Duration{false: t.timing.Retry / 2, true: t.timing.Retry * 9 / 8}[t.warm]), drains: t.upTo(t.timing.Lease)})
 		case termtest.Forward:
-			t.guard.stopCommand()
+			t.guard.askToStop(t.guard.command)
 		case termtest.StopTree:
 			t.guard.stop(action.Grace)
 		case termtest.RunAfter:
@@ -71,6 +70,9 @@ func (t *term) drive(now lock.Now, status lock.Status) (again bool, wakeAt clock
 		case termtest.RunBefore:
 			t.rules.RunHook(now.Mono, t.timing.Retry)
 		case termtest.EndHook:
+			if action.Hook.TimedOut && t.warm {
+				t.rules.End(termtest.Ending{Reason: supervisor.HookFailed, Result: lock.Interrupted, Exit: lock.ExitInterrupted})
+			}
 			t.rules.StepEnded()
 		case termtest.Release:
 			if ending := t.rules.Ending(); ending.Reason != "" {
@@ -84,6 +86,21 @@ func (t *term) drive(now lock.Now, status lock.Status) (again bool, wakeAt clock
 		again = again || action.Kind >= termtest.RunBefore
 	}
 	return again, wakeAt
+}
+
+func (t *term) startOrTell(tell bool) {
+	switch {
+	case tell:
+		t.guard.tell(t.job())
+	case t.warm:
+		t.guard.run(t.loading())
+		return
+	default:
+		t.guard.run(t.job())
+	}
+	if t.revision != nil {
+		t.after(t.timing.Lease, func() { t.deliver(t.prove) })
+	}
 }
 
 func (t *term) prove(lock.Now) {

@@ -10,10 +10,12 @@ import (
 
 // A world is one schedule: true time, a server, and what must hold of it all.
 type world struct {
-	random *rand.Rand
-	now    time.Duration
-	agenda agenda
-	posted int
+	// warmShare is the part of the candidates that stand by warm.
+	warmShare float64
+	random    *rand.Rand
+	now       time.Duration
+	agenda    agenda
+	posted    int
 	// calmAt is when the storm is over: from then on no message is lost, late or doubled.
 	calmAt time.Duration
 	timing lock.Timing

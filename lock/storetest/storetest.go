@@ -28,7 +28,7 @@ type suite struct {
 // Run runs each test on a Subject of its own.
 func Run(t *testing.T, open func(*testing.T) Subject) {
 	for name, test := range map[string]func(suite){
-		"round trip": roundTrip, "conflicts": conflicts, "deletion": deletion, "contention": contention, "watch": watch, "list": list,
+		"round trip": roundTrip, "only notes": onlyNotes, "conflicts": conflicts, "deletion": deletion, "contention": contention, "watch": watch, "list": list,
 	} {
 		t.Run(name, func(t *testing.T) { test(suite{t, open(t)}) })
 	}
@@ -58,6 +58,13 @@ func (s suite) wantConflict(what string, _ lock.Record, err error) {
 	s.Helper()
 	if !errors.Is(err, lock.ErrConflict) {
 		s.Errorf("%s: got %v, want a conflict", what, err)
+	}
+}
+
+func onlyNotes(s suite) {
+	s.ok(s.Swap(s.Context(), lock.Record{Name: "job", Notes: lock.Notes{"one": "{}"}}))
+	if read := s.ok(s.Get(s.Context(), "job")); !read.Exists() || read.Spec != (lock.Spec{}) || read.Notes["one"] != "{}" {
+		s.Fatalf("read %+v", read)
 	}
 }
 

@@ -18,6 +18,7 @@ const (
 	tableUnreadable
 	waitRefused
 	renewerFailed
+	pipeRefused
 )
 
 // tell reports the first trouble of its kind.
@@ -57,7 +58,7 @@ func (k *keeper) forward(sig syscall.Signal) {
 
 // stop sends the stop signal to whatever has not had it yet.
 func (k *keeper) stop() {
-	leftBehind := k.command == 0 && !k.stopping
+	leftBehind := k.command == 0 && k.hook == 0 && !k.stopping
 	k.stopping = true
 	if clock.Now() >= min(k.killAt, k.graceEnds) {
 		return
@@ -121,7 +122,7 @@ func (k *keeper) keepLease() {
 	if why == nil && !k.orphaned {
 		why = k.refusal // A frozen supervisor leaves little time after the kill deadline.
 	}
-	if why == nil {
+	if why == nil || k.stopAt == clock.Never { // A warm standby has no Lease.
 		return
 	}
 	if err := k.renewer.keepRunning(why); err != nil {
@@ -146,13 +147,12 @@ func (k *keeper) reap() {
 			break
 		}
 		switch {
-		case pid != k.command && !status.Stopped():
-			k.lastOrphan = status
-		case pid != k.command:
 		case status.Stopped():
 			k.terminal.resume(pid, status.StopSignal())
+		case pid == k.command || pid == k.hook:
+			k.exited(pid, status)
 		default:
-			k.exited(status)
+			k.lastOrphan = status
 		}
 	}
 	if childless && k.tree.gone() {
@@ -167,13 +167,19 @@ func cannotWait(err error) error {
 	return fmt.Errorf("cannot wait for the job's processes, so the Lease stays held: %w; allow the system call wait4", err)
 }
 
-func (k *keeper) exited(status syscall.WaitStatus) {
+func (k *keeper) exited(pid int, status syscall.WaitStatus) {
 	report := message{kind: reportExited, a: int64(status)}
 	if k.stopping {
 		report.b = 1
 	}
-	k.command, k.lastOrphan = 0, 0
-	k.terminal.giveBack(k.callers)
-	k.terminal = nil
+	if k.lastOrphan = 0; pid == k.hook {
+		k.hook, report.kind = 0, reportHookExited
+	} else {
+		k.command = 0
+	}
+	if k.terminal.isWith(pid) {
+		k.terminal.giveBack(k.callers)
+		k.terminal = nil
+	}
 	k.report(report)
 }

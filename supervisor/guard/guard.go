@@ -4,8 +4,6 @@
 package guard
 
 import (
-	"bufio"
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -40,57 +38,17 @@ type Options struct {
 	Share string
 	// Output replaces stderr, if set.
 	Output *os.File
+	// Warm gives the job a descriptor, named by TellVariable, on which it can be told.
+	Warm bool
 }
-
-// An Event is news of the commands.
-type Event struct {
-	Kind EventKind
-	// Status is an Exited command's, as a shell would report it. For Empty, it is
-	// that of the last process to end after the command.
-	Status int
-	// Asked is set if an Exited command was being stopped or killed.
-	Asked bool
-	// Signalled is set if a signal ended an Exited command.
-	Signalled bool
-	// Processes names the Leftovers, or what Killing is about to kill.
-	Processes string
-	// Err is why a command was Refused, why there are Survivors, or the Trouble.
-	Err error
-}
-
-// An EventKind says what happened. Each Run is followed by Refused, or by
-// Started and Exited, unless the guard dies.
-type EventKind uint8
-
-// The kinds of Event.
-const (
-	Started EventKind = iota
-	Refused
-	Exited
-	// Empty: no process is left, of any command.
-	Empty
-	// Leftovers: a Stop found processes that outlived their command.
-	Leftovers
-	// Killing: time is up for what is still running.
-	Killing
-	// Overdue: the deadline has passed, and the tree is being stopped.
-	Overdue
-	// Died: the guard is dead, and so is the tree. Nothing follows.
-	Died
-	// Survivors: SIGKILL has not ended the tree. If it was refused, Err is [ErrUnkillable].
-	Survivors
-	// Trouble: a system call failed that signalling or reaping relies on.
-	Trouble
-)
-
-// ErrOverdue is why a command is Refused after the deadline.
-var ErrOverdue = errors.New("the deadline has passed")
 
 // A Guard is the handle on a guard process. Its methods never block.
 type Guard struct {
 	process process
 	socket  *os.File
-	events  chan Event
+	// pipe is our writing end of a warm job's, or nil.
+	pipe   *os.File
+	events chan Event
 	// dead closes when the guard has been reaped and its tree is gone.
 	dead chan struct{}
 	// nudge wakes the writer; recheck wakes the watchdog.
@@ -120,13 +78,13 @@ func Start(options Options) (*Guard, error) {
 	if err != nil {
 		return nil, err
 	}
-	pid, socket, err := fork(options.Output)
+	pid, socket, pipe, err := fork(options)
 	if err != nil {
 		alarm.Close()
 		return nil, fmt.Errorf("cannot start the guard process: %w; check the limits on processes and open files", err)
 	}
 	g := &Guard{
-		socket: socket, events: make(chan Event, 32), dead: make(chan struct{}),
+		socket: socket, pipe: pipe, events: make(chan Event, 32), dead: make(chan struct{}),
 		nudge: make(chan struct{}, 1), recheck: make(chan struct{}, 1), killAt: clock.Never, graceEnds: clock.Never,
 	}
 	g.process = lookUp(pid)
@@ -150,7 +108,7 @@ func Start(options Options) (*Guard, error) {
 	return g, nil
 }
 
-func fork(output *os.File) (pid int, socket *os.File, err error) {
+func fork(options Options) (pid int, socket, pipe *os.File, err error) {
 	oneFork.Lock()
 	defer oneFork.Unlock()
 	syscall.ForkLock.RLock()
@@ -160,25 +118,29 @@ func fork(output *os.File) (pid int, socket *os.File, err error) {
 	}
 	syscall.ForkLock.RUnlock()
 	if err != nil {
-		return 0, nil, err
+		return 0, nil, nil, err
 	}
 	// The guard's end stays on its own number: moving it could overwrite one of the user's.
 	defer syscall.Close(pair[1])
 	err = syscall.SetNonblock(pair[0], true)
 	socket = os.NewFile(uintptr(pair[0]), "guard")
 	files := []uintptr{0, 1, 2}
-	if output != nil {
-		files[2] = output.Fd()
+	if options.Output != nil {
+		files[2] = options.Output.Fd()
+	}
+	args := []string{ProcessName, strconv.Itoa(pair[1]), strconv.Itoa(syscall.Getpgrp())}
+	if err == nil && options.Warm {
+		args = append(args, "warm")
+		pipe, err = sendPipe(pair[0])
 	}
 	if err == nil {
 		// A group of its own keeps Ctrl-Z off the guard; the same session keeps /dev/tty for the job.
-		pid, err = syscall.ForkExec(self(), []string{ProcessName, strconv.Itoa(pair[1]), strconv.Itoa(syscall.Getpgrp())},
-			&syscall.ProcAttr{Env: guardEnv(), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true}})
+		pid, err = syscall.ForkExec(self(), args, &syscall.ProcAttr{Env: guardEnv(), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true}})
 	}
 	if err != nil {
-		_ = socket.Close()
+		_, _ = socket.Close(), pipe.Close()
 	}
-	return pid, socket, err
+	return pid, socket, pipe, err
 }
 
 // guardEnv has one thread run the guard's Go code, which keeps it small. Commands bring their own.
@@ -187,7 +149,7 @@ func guardEnv() []string { return append([]string{"GOMAXPROCS=1"}, os.Environ().
 // Events returns the news, in order.
 func (g *Guard) Events() <-chan Event { return g.events }
 
-// Run starts a command. Earlier ones must have exited, but their descendants may live on.
+// Run starts a command. Earlier ones with the same Streams must have exited, but their descendants may live on.
 func (g *Guard) Run(c Command) {
 	g.change(func() { g.forking = true })
 	g.send(message{kind: orderRun, text: c.Path, args: c.Args, env: c.Env, a: int64(c.Streams), b: int64(c.Placement)})
@@ -265,73 +227,5 @@ func (g *Guard) write() {
 			g.killGuard()
 			return
 		}
-	}
-}
-
-func (g *Guard) read() {
-	for in, told := bufio.NewReader(g.socket), false; ; {
-		report, err := readMessage(in)
-		if err != nil {
-			return
-		}
-		if report.kind == reportAnswer {
-			g.mu.Lock() // Waking the watchdog would only have it ask again.
-			g.askedAt = 0
-			g.mu.Unlock()
-			continue
-		}
-		event := g.hear(report)
-		if told = told || event.Kind == Killing; event.Kind == Empty {
-			// If the watchdog came first, the guard has found nothing to kill.
-			if victims := g.takeVictims(); victims != "" && !told {
-				g.events <- Event{Kind: Killing, Processes: victims}
-			}
-			told = false
-		}
-		g.events <- event
-	}
-}
-
-func shellStatus(status syscall.WaitStatus) int {
-	if status.Signaled() {
-		return signals.ExitStatus(status.Signal())
-	}
-	return status.ExitStatus()
-}
-
-func (g *Guard) hear(report message) Event {
-	switch report.kind {
-	case reportStarted:
-		g.change(func() { g.commands, g.forking = append(g.commands, int(report.a)), false })
-		return Event{Kind: Started}
-	case reportRefused:
-		g.change(func() { g.forking = false })
-		if report.a == 0 {
-			return Event{Kind: Refused, Err: ErrOverdue}
-		}
-		return Event{Kind: Refused, Err: syscall.Errno(report.a)}
-	case reportExited:
-		status := syscall.WaitStatus(report.a)
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		// The watchdog may have killed it before the guard had read the order.
-		ours := status.Signaled() && status.Signal() == syscall.SIGKILL && clock.Now() >= min(g.killAt, g.graceEnds)
-		return Event{Kind: Exited, Status: shellStatus(status), Asked: report.b == 1 || ours, Signalled: status.Signaled()}
-	case reportEmpty:
-		g.change(func() { g.commands, g.graceEnds = nil, clock.Never })
-		return Event{Kind: Empty, Status: shellStatus(syscall.WaitStatus(report.a))}
-	case reportLeftovers:
-		return Event{Kind: Leftovers, Processes: report.text}
-	case reportKilling:
-		return Event{Kind: Killing, Processes: report.text}
-	case reportSurvivors:
-		if report.a == 1 {
-			return Event{Kind: Survivors, Err: unkillable(report.text)}
-		}
-		return Event{Kind: Survivors, Err: errors.New(report.text)}
-	case reportTrouble:
-		return Event{Kind: Trouble, Err: errors.New(report.text)}
-	default:
-		return Event{Kind: Overdue}
 	}
 }

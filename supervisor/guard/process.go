@@ -34,7 +34,10 @@ type keeper struct {
 	graceEnds clock.Instant
 	overdue   bool
 
-	command  int // The latest command, until it exits.
+	// command and hook are the latest of each, until it exits.
+	command, hook int
+	// pipe is set until a warm job has had its answer.
+	pipe     *pipe
 	tree     tree
 	occupied bool
 	stopping bool
@@ -61,19 +64,24 @@ func init() {
 
 // keep is the guard process. It returns an exit status.
 func keep(args []string) int {
-	if len(args) != 3 {
+	if len(args) < 3 {
 		return 125
 	}
 	fd, _ := strconv.Atoi(args[1])
 	callers, _ := strconv.Atoi(args[2])
 	syscall.CloseOnExec(fd)
+	var warm *pipe
+	var noPipe error
+	if len(args) > 3 {
+		warm, noPipe = receivePipe(fd)
+	}
 	alarm, err := clock.NewAlarm()
-	if err = cmp.Or(err, syscall.SetNonblock(fd, true), becomeGuard()); err != nil {
+	if err = cmp.Or(noPipe, err, syscall.SetNonblock(fd, true), becomeGuard()); err != nil {
 		_, _ = syscall.Write(fd, message{kind: reportTrouble, text: "the guard process cannot start: " + err.Error()}.appendTo(nil))
 		return 125
 	}
 	k := &keeper{
-		supervisor: os.NewFile(uintptr(fd), "supervisor"), callers: callers, stopSignal: syscall.SIGTERM,
+		supervisor: os.NewFile(uintptr(fd), "supervisor"), callers: callers, stopSignal: syscall.SIGTERM, pipe: warm,
 		stopAt: clock.Never, killAt: clock.Never, graceEnds: clock.Never,
 		tree: tree{root: os.Getpid(), children: openChildList(os.Getpid()), callers: callers}, told: map[trouble]bool{},
 	}
@@ -118,7 +126,7 @@ func (k *keeper) serve(orders <-chan message, children <-chan os.Signal, alarm *
 		case <-alarm.C:
 		}
 		next := k.enforce()
-		if pollsTree && k.occupied && k.command == 0 {
+		if pollsTree && k.occupied && k.command == 0 && k.hook == 0 {
 			next = min(next, clock.Now().Add(20*time.Millisecond))
 		}
 		alarm.Set(next)
@@ -170,6 +178,8 @@ func (k *keeper) obey(order message) {
 		}
 	case orderRun:
 		k.run(order)
+	case orderTell:
+		k.answer(order.text)
 	case orderSignal:
 		k.forward(syscall.Signal(order.a))
 	case orderStop:
@@ -190,15 +200,19 @@ func (k *keeper) checkDeadline() {
 
 func (k *keeper) run(order message) {
 	if k.checkDeadline(); k.overdue {
-		k.report(message{kind: reportRefused})
+		k.report(message{kind: reportRefused, b: order.a})
 		return
 	}
 	pid, err := k.start(order.text, order.args, order.env, Streams(order.a), signals.Placement(order.b))
 	if err != 0 {
-		k.report(message{kind: reportRefused, a: int64(err)})
+		k.report(message{kind: reportRefused, a: int64(err), b: order.a})
 		return
 	}
-	k.command, k.occupied = pid, true
+	if k.occupied = true; Streams(order.a) == HookStreams {
+		k.hook = pid
+	} else {
+		k.command = pid
+	}
 	k.tree.started(pid)
-	k.report(message{kind: reportStarted, a: int64(pid)})
+	k.report(message{kind: reportStarted, a: int64(pid), b: order.a})
 }

@@ -32,21 +32,24 @@ const (
 	orderRun                 // text: the path; args, env; a: Streams; b: Placement
 	orderSignal              // a: a signal for the command
 	orderStop                // a: when to kill, after the stop signal now
+	orderTell                // text: a warm job's line, or nothing for never
 	orderAnswer              // show a sign of life
 	orderDismiss
 )
 
 // Reports from the guard.
 const (
-	reportStarted kind = iota + 128 // a: the process ID
-	reportRefused                   // a: an errno, or 0 if the deadline has passed
+	reportStarted kind = iota + 128 // a: the process ID; b: its Streams
+	reportRefused                   // a: an errno, or 0 if the deadline has passed; b: its Streams
 	reportOverdue
-	reportExited    // a: the wait status; b: 1 if the guard had begun to stop it
-	reportEmpty     // a: the wait status of the last process to end after the command
-	reportLeftovers // text: their names
-	reportKilling   // text: their names
-	reportSurvivors // text: why; a: 1 if they cannot be signalled
-	reportTrouble   // text: what failed
+	reportExited     // a: the wait status; b: 1 if the guard had begun to stop it
+	reportHookExited // the same
+	reportAnswered   // a: 1 if the warm job has been told, and not that it never will be
+	reportEmpty      // a: the wait status of the last process to end after the command
+	reportLeftovers  // text: their names
+	reportKilling    // text: their names
+	reportSurvivors  // text: why; a: 1 if they cannot be signalled
+	reportTrouble    // text: what failed
 	reportAnswer
 )
 

@@ -33,13 +33,21 @@ func (k *keeper) start(path string, args, env []string, streams Streams, placeme
 		}
 		defer null.Close()
 		attr.Files = []uintptr{null.Fd(), 2, 2}
+	} else if k.pipe != nil {
+		variable, takeBack := k.pipe.lend()
+		defer takeBack()
+		attr.Env = append(env, variable)
 	}
+	var lent *terminal
 	switch placement {
 	case signals.CallersGroup:
 		attr.Sys.Pgid = k.callers
 	case signals.Foreground:
+		if k.terminal != nil {
+			break // A warm job keeps it while a hook runs.
+		}
 		if tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0); err == nil {
-			k.terminal = &terminal{tty}
+			lent = &terminal{tty: tty}
 			attr.Sys.Foreground, attr.Sys.Ctty = true, int(tty.Fd())
 		}
 	case signals.OwnGroup:
@@ -52,9 +60,11 @@ func (k *keeper) start(path string, args, env []string, streams Streams, placeme
 	})
 	signals.IgnoreReserved()
 	if err != nil {
-		k.terminal.giveBack(k.callers)
-		k.terminal = nil
+		lent.giveBack(k.callers)
 		return 0, errnoOf(err)
+	}
+	if lent != nil {
+		lent.group, k.terminal = pid, lent
 	}
 	return pid, 0
 }
@@ -88,12 +98,17 @@ func errnoOf(err error) syscall.Errno {
 }
 
 // A terminal is lent to a command's group. A nil one does nothing.
-type terminal struct{ tty *os.File }
+type terminal struct {
+	tty   *os.File
+	group int
+}
+
+func (t *terminal) isWith(group int) bool { return t != nil && t.group == group }
 
 // resume undoes Ctrl-Z where there is no shell to type "fg" into. Run directly,
 // as the leader of the session, the command would not have stopped either.
 func (t *terminal) resume(group int, stoppedBy syscall.Signal) {
-	if t != nil && stoppedBy == syscall.SIGTSTP {
+	if t.isWith(group) && stoppedBy == syscall.SIGTSTP {
 		_ = syscall.Kill(-group, syscall.SIGCONT)
 	}
 }

@@ -102,7 +102,7 @@ func (g *Guard) wait() {
 		_ = raw.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_RD) })
 	}
 	<-heard
-	_ = g.socket.Close()
+	_, _ = g.socket.Close(), g.pipe.Close()
 	g.events <- Event{Kind: Died}
 	close(g.dead)
 }

@@ -63,7 +63,7 @@ func HTTP(address, identity string, leases []string) (*supervisor.Observer, net.
 			ticks.update(event)
 			current.update(event)
 		}
-	}, supervisor.LeaseSeen, supervisor.TermBegan, supervisor.DeadlineMoved, supervisor.Renewal, supervisor.HealthChanged,
+	}, supervisor.StandingBy, supervisor.LeaseSeen, supervisor.TermBegan, supervisor.DeadlineMoved, supervisor.Renewal, supervisor.HealthChanged,
 		supervisor.TroubleChanged, supervisor.Serving, supervisor.Stopping, supervisor.TermEnded, supervisor.Scheduled), listener.Addr(), nil
 }
 

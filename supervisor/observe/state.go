@@ -61,14 +61,14 @@ func (s *state) update(event supervisor.Event) {
 			s.refusedSince = clock.Now()
 		}
 	case supervisor.TermBegan:
-		s.term, s.healthy, s.refusedSince = event.Held.Leases[0].Name, true, 0
+		s.term, s.healthy, s.refusedSince = event.Held.Leases[0].Name, event.Healthy, 0
 		fallthrough
 	case supervisor.DeadlineMoved:
 		s.stopAt, s.killAt = event.StopAt, event.KillAt
-	case supervisor.HealthChanged:
+	case supervisor.StandingBy, supervisor.HealthChanged:
 		s.healthy = event.Healthy
 	case supervisor.TermEnded:
-		s.term, s.serving = "", false
+		s.term, s.serving, s.healthy = "", false, true
 	}
 }
 
@@ -95,7 +95,9 @@ func (s *state) look() snapshot {
 		look.unready = "the Lease has not been read yet"
 	case s.refusedSince != 0 && now.Sub(s.refusedSince) > refusalPatience:
 		look.unready = "requests for the Lease are being refused; the log says why"
-	case s.term != "" && !s.healthy:
+	case !s.healthy && s.term == "":
+		look.unready = "the warm job is loading, unhealthy or stopping"
+	case !s.healthy:
 		look.unready = "the health check does not pass"
 	case !s.serving:
 		look.unready = s.unready

@@ -18,6 +18,8 @@ const (
 	SetDeadlines = term.SetDeadlines
 	StartJob     = term.StartJob
 	StartHook    = term.StartHook
+	Tell         = term.Tell
+	NeverTell    = term.NeverTell
 	Forward      = term.Forward
 	StopTree     = term.StopTree
 	RunBefore    = term.RunBefore

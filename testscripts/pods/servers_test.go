@@ -35,11 +35,16 @@ func gateway(t *testing.T, server string, replicas int32) workload {
 	return w
 }
 
+var browser = http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: (&net.Dialer{Timeout: time.Second}).DialContext}}
+
+func (s *site) serviceAddress() string {
+	return rig.Must(client.CoreV1().Services(s.namespace).Get(s.Context(), s.name, meta.GetOptions{})).Spec.ClusterIP
+}
+
 // download starts one through the Service, and returns what finishes it.
 func (s *site) download() (finish func()) {
 	s.Helper()
-	address := rig.Must(client.CoreV1().Services(s.namespace).Get(s.Context(), s.name, meta.GetOptions{})).Spec.ClusterIP
-	browser := http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: (&net.Dialer{Timeout: time.Second}).DialContext}}
+	address := s.serviceAddress()
 	var body io.ReadCloser
 	s.await("the Service answers", func() bool {
 		response, err := browser.Get("http://" + address + "/big") //nolint:bodyclose // finish does.

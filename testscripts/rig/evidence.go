@@ -26,7 +26,9 @@ const (
 	Overlap Kind = "overlap" // Whose job was still alive.
 	Signal  Kind = "signal"  // The number.
 	End     Kind = "end"
-	Tick    Kind = "tick" // LEADER_PERIOD. Its time is the tick's.
+	Loaded  Kind = "loaded" // A warm one waits to be told.
+	Never   Kind = "never"  // It has read the end of the file, and no line.
+	Tick    Kind = "tick"   // LEADER_PERIOD. Its time is the tick's.
 )
 
 // Hook is the name for a witness that shares its term, and so its token, with another.

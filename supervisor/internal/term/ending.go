@@ -13,9 +13,9 @@ type Reason = lock.Reason
 
 // The reasons that the Machine has by itself. Others come with End.
 const (
-	Exited           = lock.Exited
-	Signalled        = lock.Signalled
-	Lost      Reason = "lost"
+	Exited    = lock.Exited
+	Signalled = lock.Signalled
+	Lost      = lock.TermLost
 )
 
 // An Ending is a Reason, and what it leaves on the Lease and as the exit status.
@@ -27,6 +27,8 @@ const CommandsStatus = -1
 var (
 	signalled = Ending{Reason: Signalled, Result: lock.Interrupted, Exit: CommandsStatus}
 	leaseLost = Ending{Reason: Lost, Result: lock.Interrupted, Exit: lock.ExitInterrupted, Faulty: true}
+	// gaveUp stops the warm job of a candidate that waits no longer. The election knows why.
+	gaveUp = Ending{Reason: "gave-up"}
 )
 
 // A verdict is what is known of how the term ends. Each part is set by the event that decides it.
@@ -40,7 +42,7 @@ type verdict struct {
 	dismissedBy syscall.Signal
 	// forwarded holds the statuses that the signals passed to the command would give.
 	forwarded []int
-	// tried is set once anything may have been started.
+	// tried is set once anything may have been started, or told, under the Lease.
 	tried bool
 }
 
@@ -80,14 +82,16 @@ func (m *Machine) cutShort() {
 // DismissedBy returns the signal that asked this process to finish, or 0.
 func (m *Machine) DismissedBy() syscall.Signal { return m.dismissedBy }
 
-// Ending is final from Finishing on. It has no Reason if there was no term.
+// Ending is final from Finishing on. It has no Reason if there was no term, unless a warm job has ended.
 func (m *Machine) Ending() Ending {
 	e := m.ending
 	switch {
+	case e == gaveUp:
+		return Ending{Result: lock.NotRun}
 	case e.Reason != "" && e.Exit != CommandsStatus:
 	case m.exit != nil:
 		e.Exit = m.exit.Status
-	case m.command == jobCommand:
+	case m.jobIsUp:
 		e.Exit = signals.ExitStatus(syscall.SIGKILL) // As this process's exit is about to have it.
 	case m.dismissedBy != 0:
 		e.Exit = signals.ExitStatus(m.dismissedBy)

@@ -14,9 +14,9 @@ import (
 // LeaseChanged passes on the election's status.
 func (m *Machine) LeaseChanged(phase lock.Phase, stopAt, killAt clock.Instant) {
 	switch {
-	case m.state >= Over, phase == lock.Waiting:
+	case m.state >= Over, phase == lock.Waiting, m.state > StandingBy && !m.Began():
 	case phase > lock.Lost && m.state == StandingBy:
-		m.finish() // The candidate has given up.
+		m.End(gaveUp)
 	case phase <= lock.Lost:
 		m.stopAt = stopAt
 		m.do(Action{Kind: SetDeadlines, StopAt: stopAt, KillAt: killAt})
@@ -45,12 +45,17 @@ func (m *Machine) Overdue() {
 }
 
 // Started says that the job's command, or a hook, is running.
-func (m *Machine) Started() { m.tree, m.tried = occupied, true }
+func (m *Machine) Started() {
+	m.tree, m.tried = occupied, m.tried || !m.config.Warm || m.hookAt != noHook
+}
 
 // TooLate says that the guard has refused to start it, because of the deadline.
 func (m *Machine) TooLate() {
-	m.Overdue()
-	m.commandEnded(Hook{TooLate: true})
+	if m.Overdue(); m.hookAt != noHook {
+		m.hookEnded(Hook{TooLate: true})
+	} else {
+		m.jobIsUp = false
+	}
 }
 
 // An Exit is how a command ended. One that cannot be started ends as it would in a shell.
@@ -60,19 +65,19 @@ type Exit struct {
 	Signalled, Asked bool
 }
 
-// Exited says that the job's command, or a hook, has ended. Its descendants may live on.
+// Exited says that the job's command has ended. Its descendants may live on.
 func (m *Machine) Exited(now clock.Instant, exit Exit) {
-	if m.tried = true; m.state >= Over {
+	if m.tried = m.tried || !m.config.Warm; m.state >= Over {
 		return
 	}
-	if m.command != jobCommand {
-		m.commandEnded(Hook{Exit: &exit})
-		return
-	}
-	m.command, m.exit = noCommand, &exit
+	m.jobIsUp, m.exit = false, &exit
 	var linger time.Duration
 	if !exit.Asked && m.dismissedBy == 0 {
 		linger = m.config.Linger(exit)
+	}
+	if m.state < Running && exit.Status == 0 && now.Add(linger) == clock.Never {
+		m.warm = daemonised
+		return
 	}
 	m.judgeExit(exit, linger > 0)
 	switch {
@@ -91,24 +96,31 @@ func (m *Machine) Leftovers() { m.cutShort() }
 
 // Empty says that the kernel has no process of the term left.
 func (m *Machine) Empty() {
-	if m.tree = empty; m.command == hookLeftovers {
+	if m.tree = empty; m.hookAt == hookLeftovers {
 		m.endHook()
+	} else if m.warm == daemonised && m.state < Running {
+		m.judgeExit(*m.exit, false)
+		m.stop()
 	}
 }
 
 // GuardDied says that the guard is dead, and that its tree has been killed and is gone.
 func (m *Machine) GuardDied() {
-	if m.state == StandingBy || m.state >= Over {
+	if m.state == StandingBy && m.idle() || m.state >= Over {
 		return
 	}
 	m.tried = true // It may have forked without living to say so.
 	wasOccupied := m.tree == occupied
-	if wasOccupied && m.command == jobCommand {
+	if wasOccupied && m.jobIsUp {
 		m.exit = &Exit{Status: signals.ExitStatus(syscall.SIGKILL), Signalled: true}
 	}
-	m.Empty()
+	m.tree = empty
 	m.Overdue()
-	if m.commandEnded(Hook{}); wasOccupied {
+	m.End(leaseLost) // A warm standby has no Lease to be overdue.
+	if m.jobIsUp = false; m.hookAt == hookLeftovers {
+		m.endHook()
+	}
+	if m.hookEnded(Hook{}); wasOccupied {
 		m.cutShort()
 	}
 }
@@ -140,11 +152,13 @@ func (m *Machine) Signalled(now clock.Instant, sig Signal) {
 		return
 	}
 	dismisses := sig.EndsStandby
-	if m.command == jobCommand || m.state == Lingering {
+	hasJob := m.jobIsUp || m.state == Lingering || m.warm == daemonised
+	if hasJob {
 		dismisses = sig.Stops
 	}
-	if m.command == jobCommand {
-		if m.passedOn(sig.Number); sig.Forward {
+	if m.jobIsUp {
+		// Beside a hook the whole tree is stopped, and the job should not get the signal twice.
+		if m.passedOn(sig.Number); sig.Forward && (!dismisses || m.state != Preparing) {
 			m.do(Action{Kind: Forward, Signal: sig.Number})
 		}
 	} else if !dismisses {
@@ -154,15 +168,12 @@ func (m *Machine) Signalled(now clock.Instant, sig Signal) {
 		return
 	}
 	m.dismissedBy = sig.Number
-	if m.command == jobCommand || m.state == Lingering {
+	if hasJob {
 		m.patienceEnds = now.Add(m.config.KillAfter)
 	}
-	switch m.state {
-	case StandingBy:
-		m.finish()
-	case Running:
+	if m.state == Running || m.state == StandingBy && m.jobIsUp {
 		m.enter(Draining)
-	default:
+	} else {
 		m.End(signalled)
 	}
 }
@@ -170,6 +181,12 @@ func (m *Machine) Signalled(now clock.Instant, sig Signal) {
 // End stops the job, unless it is being stopped already.
 func (m *Machine) End(why Ending) {
 	switch m.state {
+	case StandingBy:
+		if m.idle() {
+			m.finish()
+			return
+		}
+		m.ending = why
 	case Preparing, Running, Draining:
 		m.ending = why
 	case Lingering:

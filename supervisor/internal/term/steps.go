@@ -18,30 +18,57 @@ type Hook struct {
 	Moot bool
 }
 
+type hookState uint8
+
+const (
+	noHook hookState = iota
+	hookRunning
+	// hookOverdue: it has run out of time beside a warm job, and has been answered for.
+	hookOverdue
+	// hookLeftovers: a hook after the job has exited, and what it left is being stopped.
+	hookLeftovers
+)
+
 // StepEnded answers RunBefore or RunAfter.
 func (m *Machine) StepEnded() { m.step.running = false }
 
 // RunHook asks for a hook, whose whole tree is killed at the limit. EndHook answers it.
 func (m *Machine) RunHook(now clock.Instant, limit time.Duration) {
 	if !m.Held(now) || m.state != Preparing && m.state != Finishing {
-		m.do(Action{Kind: EndHook, Hook: Hook{TooLate: true, Moot: m.state == Stopping}})
+		m.do(Action{Kind: EndHook, Hook: Hook{TooLate: true, Moot: m.hookIsMoot()}})
 		return
 	}
-	m.command, m.hook, m.hookEnds = hookCommand, Hook{}, now.Add(limit)
+	m.hookAt, m.hook, m.hookEnds = hookRunning, Hook{}, now.Add(limit)
 	m.do(Action{Kind: StartHook})
 }
 
-// commandEnded is for every end but the job's own exit. What a hook leaves
-// before the job becomes part of the job; after it, that is stopped.
-func (m *Machine) commandEnded(hook Hook) {
-	if m.command != hookCommand {
-		m.command = noCommand
+// HookExited says that a hook has ended. Its descendants may live on.
+func (m *Machine) HookExited(exit Exit) {
+	if m.tried = true; m.state < Over {
+		m.hookEnded(Hook{Exit: &exit})
+	}
+}
+
+// timeHookOut spares a warm job the kill: its step ends the term, with the usual grace.
+func (m *Machine) timeHookOut() {
+	if m.hookEnds, m.hook.TimedOut = clock.Never, true; m.config.Warm && m.state != Finishing {
+		m.endHook()
+		m.hookAt = hookOverdue
+	} else {
+		m.stopTree(0)
+	}
+}
+
+// hookEnded makes what a hook leaves before the job part of the job. After the job, that is stopped.
+func (m *Machine) hookEnded(hook Hook) {
+	if m.hookAt != hookRunning {
+		m.hookAt = noHook
 		return
 	}
 	hook.TimedOut = m.hook.TimedOut
 	m.hook, m.hookEnds = hook, clock.Never
 	if m.state == Finishing && m.tree == occupied {
-		m.command = hookLeftovers
+		m.hookAt = hookLeftovers
 		m.stopTree(m.config.Grace)
 	} else {
 		m.endHook()
@@ -49,9 +76,11 @@ func (m *Machine) commandEnded(hook Hook) {
 }
 
 func (m *Machine) endHook() {
-	m.command, m.hook.Moot = noCommand, m.state == Stopping
+	m.hookAt, m.hook.Moot = noHook, m.hookIsMoot()
 	m.do(Action{Kind: EndHook, Hook: m.hook})
 }
+
+func (m *Machine) hookIsMoot() bool { return m.state == Stopping || m.state == Lingering }
 
 // LetGo releases the Lease ahead of the remaining steps, which then run outside the promise.
 func (m *Machine) LetGo() {

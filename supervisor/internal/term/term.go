@@ -3,7 +3,7 @@
 //
 // It keeps the election's side of the promise with three rules:
 //
-//   - Nothing is started unless the Lease is held, and the guard has its deadlines.
+//   - Nothing is started, and no warm job told, unless the Lease is held and the guard has its deadlines.
 //   - Every change of the deadlines is passed to the guard, which kills by them.
 //   - Release is asked for only while no process of the term can be alive.
 package term
@@ -20,11 +20,11 @@ type State uint8
 
 // The states.
 const (
-	// StandingBy: the Lease is not held yet.
+	// StandingBy: the Lease is not held yet. A warm job is running.
 	StandingBy State = iota
 	// Preparing: the steps that come before the job are running.
 	Preparing
-	// Running: the job's command has been ordered to start, and has not exited.
+	// Running: the job's command has been ordered to start, or to be told, and has not exited.
 	Running
 	// Draining: the same, and it has been passed a request to stop.
 	Draining
@@ -52,6 +52,8 @@ type Config struct {
 	Linger func(Exit) time.Duration
 	// Init is set if this process's exit kills the job, whoever's it is.
 	Init bool
+	// Warm starts the job at once, and tells it where another would be started.
+	Warm bool
 }
 
 // An Action is work for the driver, to be done in order.
@@ -74,6 +76,8 @@ const (
 	SetDeadlines ActionKind = iota // StopAt, KillAt
 	StartJob
 	StartHook
+	Tell
+	NeverTell
 	Forward  // Signal
 	StopTree // Grace
 
@@ -101,8 +105,10 @@ type Machine struct {
 	lease  leaseState
 	stopAt clock.Instant
 	tree   treeState
-	// command is what the guard has been told to run, until that has ended.
-	command command
+	// jobIsUp is set from the order to run the job's command until that has ended.
+	jobIsUp bool
+	warm    warmth
+	hookAt  hookState
 	hook    Hook
 	step    step
 
@@ -120,6 +126,8 @@ const (
 	held
 	// lost: the Lease is overdue, or another's, or the guard is dead, or it has been let go.
 	lost
+	// declined: a warm job has begun to end before any term, so there will be none.
+	declined
 )
 
 // treeState says whether any process of the term may be alive. Only the guard's word makes it empty again.
@@ -128,16 +136,6 @@ type treeState uint8
 const (
 	empty treeState = iota
 	occupied
-)
-
-type command uint8
-
-const (
-	noCommand command = iota
-	jobCommand
-	hookCommand
-	// hookLeftovers: a hook after the job has exited, and what it left is being stopped.
-	hookLeftovers
 )
 
 // A step is the progress through the Before or the After list.
@@ -155,7 +153,10 @@ func New(config Config) *Machine {
 func (m *Machine) State() State { return m.state }
 
 // JobIsUp reports whether the guard has been told to run the job's command, and that has not ended.
-func (m *Machine) JobIsUp() bool { return m.command == jobCommand }
+func (m *Machine) JobIsUp() bool { return m.jobIsUp }
+
+// Began reports whether there is or was a term, and not only a warm job.
+func (m *Machine) Began() bool { return m.lease == held || m.lease == lost }
 
 // Held reports whether the promise still covers what runs now.
 func (m *Machine) Held(now clock.Instant) bool { return m.lease == held && now < m.stopAt }
@@ -176,29 +177,38 @@ func (m *Machine) enter(state State) {
 }
 
 // idle reports whether nothing of the term is running, or about to.
-func (m *Machine) idle() bool { return m.tree == empty && m.command == noCommand }
+func (m *Machine) idle() bool { return m.tree == empty && !m.jobIsUp && m.hookAt == noHook }
 
 // proceed makes every move that was only waiting for something to end.
 func (m *Machine) proceed() {
-	if m.step.running {
+	if m.config.Warm {
+		m.keepWarm()
+	}
+	if m.step.running || m.state == Preparing && m.jobIsUp && m.tree == empty {
 		return
 	}
 	if m.state == Preparing && m.step.next < m.config.Before {
 		m.runStep(RunBefore)
+	} else if m.state == Preparing && m.config.Warm {
+		m.tell()
 	} else if m.state == Preparing {
 		m.enter(Running)
-		m.command = jobCommand
-		m.do(Action{Kind: StartJob})
+		m.startJob()
 	}
 	if (m.state == Lingering || m.state == Stopping) && m.idle() {
 		m.step, m.lingerEnds, m.patienceEnds = step{}, clock.Never, clock.Never
 		m.enter(Finishing)
 	}
-	if m.state == Finishing && m.step.next < m.config.After {
+	if m.state == Finishing && m.Began() && m.step.next < m.config.After {
 		m.runStep(RunAfter)
 	} else if m.state == Finishing && m.idle() {
 		m.finish()
 	}
+}
+
+func (m *Machine) startJob() {
+	m.jobIsUp = true
+	m.do(Action{Kind: StartJob})
 }
 
 func (m *Machine) runStep(kind ActionKind) {
@@ -213,8 +223,7 @@ func (m *Machine) finish() {
 
 func (m *Machine) keepTime(now clock.Instant) {
 	if now >= m.hookEnds {
-		m.hookEnds, m.hook.TimedOut = clock.Never, true
-		m.stopTree(0)
+		m.timeHookOut()
 	}
 	if now >= m.lingerEnds {
 		m.stop()

@@ -20,18 +20,21 @@ var events = map[string]func(*Machine, clock.Instant){
 	"gave-up":     func(m *Machine, _ clock.Instant) { m.LeaseChanged(lock.Done, 0, 0) },
 	"started":     func(m *Machine, _ clock.Instant) { m.Started() },
 	"too-late":    func(m *Machine, _ clock.Instant) { m.TooLate() },
-	"exit-0":      func(m *Machine, now clock.Instant) { m.Exited(now, Exit{}) },
-	"exit-3":      func(m *Machine, now clock.Instant) { m.Exited(now, Exit{Status: 3}) },
+	"exit-0":      func(m *Machine, now clock.Instant) { exit(m, now, Exit{}) },
+	"exit-3":      func(m *Machine, now clock.Instant) { exit(m, now, Exit{Status: 3}) },
 	"died-of-HUP": func(m *Machine, now clock.Instant) { m.Exited(now, Exit{Status: 129, Signalled: true}) },
-	"stopped":     func(m *Machine, now clock.Instant) { m.Exited(now, Exit{Status: 137, Signalled: true, Asked: true}) },
-	"leftovers":   func(m *Machine, _ clock.Instant) { m.Leftovers() },
-	"empty":       func(m *Machine, _ clock.Instant) { m.Empty() },
-	"overdue":     func(m *Machine, _ clock.Instant) { m.Overdue() },
-	"guard-died":  func(m *Machine, _ clock.Instant) { m.GuardDied() },
-	"unkillable":  func(m *Machine, _ clock.Instant) { m.Unkillable() },
-	"hook":        func(m *Machine, now clock.Instant) { m.RunHook(now, 30*time.Second) },
-	"step-ended":  func(m *Machine, _ clock.Instant) { m.StepEnded() },
-	"let-go":      func(m *Machine, _ clock.Instant) { m.LetGo() },
+	"stopped":     func(m *Machine, now clock.Instant) { exit(m, now, Exit{Status: 137, Signalled: true, Asked: true}) },
+	"hook-exit":   func(m *Machine, _ clock.Instant) { m.HookExited(Exit{}) },
+	"told":        func(m *Machine, _ clock.Instant) { m.Told() },
+
+	"leftovers":  func(m *Machine, _ clock.Instant) { m.Leftovers() },
+	"empty":      func(m *Machine, _ clock.Instant) { m.Empty() },
+	"overdue":    func(m *Machine, _ clock.Instant) { m.Overdue() },
+	"guard-died": func(m *Machine, _ clock.Instant) { m.GuardDied() },
+	"unkillable": func(m *Machine, _ clock.Instant) { m.Unkillable() },
+	"hook":       func(m *Machine, now clock.Instant) { m.RunHook(now, 30*time.Second) },
+	"step-ended": func(m *Machine, _ clock.Instant) { m.StepEnded() },
+	"let-go":     func(m *Machine, _ clock.Instant) { m.LetGo() },
 	"end": func(m *Machine, _ clock.Instant) {
 		m.End(Ending{Reason: "feature", Result: lock.Interrupted, Exit: 75})
 	},
@@ -43,13 +46,22 @@ var events = map[string]func(*Machine, clock.Instant){
 	},
 }
 
+// exit is the job's if that is up, and else the hook's.
+func exit(m *Machine, now clock.Instant, how Exit) {
+	if m.JobIsUp() {
+		m.Exited(now, how)
+	} else {
+		m.HookExited(how)
+	}
+}
+
 // describe leaves out what is only news.
 func describe(actions []Action) string {
 	var words []string
 	for _, a := range actions {
 		word := map[ActionKind]string{
 			SetDeadlines: "deadlines", StartJob: "job", StartHook: "start-hook", Forward: "forward", StopTree: "stop",
-			RunBefore: "before", RunAfter: "after", EndHook: "hook-ended", Release: "release",
+			RunBefore: "before", RunAfter: "after", EndHook: "hook-ended", Release: "release", Tell: "tell", NeverTell: "never",
 		}[a.Kind]
 		switch {
 		case a.Kind == StopTree && a.Grace == 0:
@@ -66,7 +78,16 @@ func describe(actions []Action) string {
 	return strings.Join(words, " ")
 }
 
-const runs = "acquired: deadlines job; started; "
+const (
+	runs  = "acquired: deadlines job; started; "
+	loads = "0s: job; started; "
+)
+
+var (
+	warm   = Config{Warm: true, After: 1}
+	hooked = Config{Warm: true, Before: 1}
+	daemon = Config{Warm: true, Linger: func(Exit) time.Duration { return 1<<63 - 1 }}
+)
 
 func TestScenarios(t *testing.T) {
 	// Each is "event: actions; event: actions", and then the reason, result, status and fault.
@@ -122,10 +143,37 @@ func TestScenarios(t *testing.T) {
 			"lost interrupted 75 true"},
 		"nor after letting go": {Config{After: 1},
 			runs + "exit-0; empty: after; let-go: release; hook: hook-too-late; step-ended: release", "exited succeeded 0 false"},
+
+		"a warm job is told": {warm,
+			loads + "acquired: deadlines tell; told; exit-0; empty: after; step-ended: release", "exited succeeded 0 false"},
+		"but only once it has started": {warm, "acquired: deadlines job; exit-3: never after; step-ended: release", "exited 3 true"},
+		"or too late": {warm,
+			loads + "acquired: deadlines tell; overdue: stop; stopped: stop; empty: after; step-ended: release", "lost 75 true"},
+		"a warm standby exits": {warm, loads + "exit-3: never release; acquired; empty: release", "exited 3 true"},
+		"a warm standby drains": {warm,
+			loads + "HUP: forward; TERM: forward never release; acquired; exit-0: stop; empty: release", "signal 0 false"},
+		"a warm standby gives up":     {warm, loads + "gave-up: stop never release; stopped: stop; empty: release", "0 false"},
+		"a warm standby is ended":     {warm, loads + "end: stop never release; stopped: stop; empty: release", "feature 75 false"},
+		"a warm standby's guard dies": {warm, loads + "guard-died: stop never release release", "lost interrupted 75 true"},
+		"a signal before a warm job":  {warm, "TERM: release", "143 false"},
+		"a hook beside a warm job": {hooked,
+			loads + "acquired: deadlines before; hook: start-hook; started; hook-exit: hook-ended; step-ended: tell; told; exit-3; empty: release",
+			"exited failed 3 true"},
+		"a signal beside that hook": {hooked,
+			loads + "acquired: deadlines before; hook: start-hook; started; TERM: stop never; stopped: stop; hook-exit: hook-ended; step-ended; empty: release",
+			"signal interrupted 137 false"},
+		"that hook hangs": {hooked,
+			loads + "acquired: deadlines before; hook: start-hook; 30s: hook-timed-out; end: stop never; step-ended; stopped: stop; empty; " +
+				"started; hook-exit; empty: release", "feature interrupted 75 false"},
+		"a warm daemon is told":    {daemon, loads + "exit-0; 1h; acquired: deadlines tell; told; 1s; empty: release", "exited succeeded 0 false"},
+		"a warm daemon ends":       {daemon, loads + "exit-0; empty: never release release", "exited 0 false"},
+		"a warm daemon is stopped": {daemon, loads + "exit-0; HUP; TERM: stop never release; empty: release", "signal 0 false"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tt.config.Grace, tt.config.KillAfter = 10*time.Second, 20*time.Second
-			tt.config.Linger = func(exit Exit) time.Duration { return map[bool]time.Duration{false: 5 * time.Second}[exit.Signalled] }
+			if tt.config.Linger == nil {
+				tt.config.Linger = func(exit Exit) time.Duration { return map[bool]time.Duration{false: 5 * time.Second}[exit.Signalled] }
+			}
 			m, now := New(tt.config), clock.Instant(1)
 			for line := range strings.SplitSeq(tt.script, "; ") {
 				event, want, _ := strings.Cut(line, ": ")

@@ -34,7 +34,8 @@ type bench struct {
 	servers    []rig.Row
 	locks      atomic.Int64
 	results    []result
-	faultTable string
+	// tables are the results under faults.
+	tables []string
 
 	mu      sync.Mutex
 	started []*rig.Process
@@ -66,6 +67,13 @@ func newBench(stage *rig.Stage) *bench {
 		b.await(c.name+" works", func() bool { return b.newLock(c).command("true").Run() == nil })
 	}
 	return b
+}
+
+// warm is leaderexec with --warm, for the measures in which that matters.
+func (b *bench) warm() *contender {
+	warm := *b.contenders[0]
+	warm.name, warm.flags = "leaderexec --warm", func(_, lock string) []string { return []string{"--lease", lock, "--warm", "--"} }
+	return &warm
 }
 
 func freePort() string {

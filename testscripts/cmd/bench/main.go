@@ -15,6 +15,7 @@ import (
 var (
 	only        = flag.String("only", "", "the measures to take, with commas; default: all")
 	rounds      = flag.Int("rounds", 31, "handovers for each contender; uncontended runs are five times as many")
+	trials      = flag.Int("trials", 5, "trials of each fault, for each contender")
 	chart       = flag.String("chart", "", "write an SVG chart to this file")
 	lastRelease = flag.Bool("last-release", false, "compare with the last release too")
 )
@@ -25,7 +26,7 @@ var measures = []struct {
 }{
 	{"handover", (*bench).handover}, {"uncontended", (*bench).uncontended}, {"footprint", (*bench).footprint},
 	{"idle", (*bench).idle}, {"queue", (*bench).queue}, {"order", (*bench).order}, {"slots", (*bench).slots},
-	{"crowd", (*bench).crowd}, {"rejoin", (*bench).rejoin}, {"faults", (*bench).faults},
+	{"crowd", (*bench).crowd}, {"rejoin", (*bench).rejoin}, {"faults", (*bench).faults}, {"unserved", (*bench).unserved},
 }
 
 func main() {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -65,7 +66,10 @@ func (b *bench) handovers(locks []lock, standbys, rounds int) samples {
 }
 
 func (b *bench) handover() {
-	b.add(result{title: "Graceful handover, job to job", unit: "ms", charted: true, samples: b.handovers(b.locksFor(b.contenders), 1, *rounds)})
+	warm := b.warm()
+	taken := b.handovers(b.locksFor(append(slices.Clip(b.contenders), warm)), 1, *rounds)
+	b.add(result{title: "Graceful handover, job to job", unit: "ms", charted: true, samples: taken})
+	b.add(result{title: "The same, to a warm job being told", unit: "ms", samples: samples{b.contenders[0].name: taken[warm.name]}})
 }
 
 func (b *bench) crowd() {

@@ -30,15 +30,15 @@ func figure(value float64) string {
 
 func (r result) heading() string { return strings.TrimSuffix(r.title+", "+r.unit, ", ") }
 
-func (b *bench) header(first string) string {
-	for _, c := range b.contenders {
+func header(first string, contenders []*contender) string {
+	for _, c := range contenders {
 		first += " | " + c.name
 	}
-	return "| " + first + " |\n" + strings.Repeat("|---", len(b.contenders)+1) + "|\n"
+	return "| " + first + " |\n" + strings.Repeat("|---", len(contenders)+1) + "|\n"
 }
 
 func (b *bench) print() {
-	fmt.Print(b.header("Median (10th to 90th percentile)"))
+	fmt.Print(header("Median (10th to 90th percentile)", b.contenders))
 	for _, r := range b.results {
 		fmt.Print("| ", r.heading())
 		for _, c := range b.contenders {
@@ -52,7 +52,9 @@ func (b *bench) print() {
 		}
 		fmt.Println(" |")
 	}
-	fmt.Print("\n", b.faultTable)
+	for _, table := range b.tables {
+		fmt.Print("\n", table)
+	}
 }
 
 // svg draws the medians, one panel for each charted result.

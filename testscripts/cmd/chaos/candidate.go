@@ -63,6 +63,9 @@ func (c *chaos) enter(r role) {
 	if r.name != stockName {
 		args = append([]string{c.Program("leaderexec"), "--identity=" + r.name, "--lease-duration=" + leaseDuration.String(),
 			"--grace=1", "--kill-after=1"}, strings.Fields(r.flags)...)
+		if *warm && r.name != "plain" {
+			args = append(args, "--warm")
+		}
 	}
 	args = slices.Concat(args, []string{c.Program("witness")}, strings.Fields("-for=24h "+r.job), []string{string(c.evidence), r.name})
 	log := rig.Must(os.OpenFile(c.evidence.Log(r.name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666))

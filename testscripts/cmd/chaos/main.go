@@ -29,6 +29,7 @@ var (
 	length = flag.Duration("for", time.Minute, "how long to inject faults")
 	seed   = flag.Uint64("seed", 0, "the order of faults; 0 picks one")
 	ticks  = flag.Bool("schedule", false, "run a --schedule, first without faults for two fifths of the time")
+	warm   = flag.Bool("warm", false, "have all but stock and one other stand by --warm")
 )
 
 type chaos struct {

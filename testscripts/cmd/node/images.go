@@ -109,7 +109,7 @@ func buildImages() {
 	check(rig.BuildLastRelease(at("released/leaderexec")))
 	busybox := read(at("tools/node/bin/busybox"))
 	base := files{"/bin/sh": busybox, "/bin/sleep": busybox, "/bin/witness": read(at("bin/witness"))}.layer()
-	programs := files{"/bin/scheduler": job(""), "/bin/backup": job(""), "/bin/migrate": job("")}.layer()
+	programs := files{"/bin/scheduler": job(""), "/bin/backup": job(""), "/bin/migrate": job(""), "/bin/search": job("")}.layer()
 	app := image(v1.Config{Env: []string{"PATH=/bin"}, Cmd: []string{"sleep", "3600"}}, base, programs)
 
 	nginx, httpd := withLibraries("/usr/sbin/nginx"),
@@ -124,7 +124,7 @@ func buildImages() {
 	for tag, content := range map[string]v1.Image{
 		"leaderexec:v1": fromDockerfile(at("bin")), "leaderexec:released": fromDockerfile(at("released")),
 		"pause:v1":     image(v1.Config{Entrypoint: []string{"/bin/sleep", "86400"}}, base),
-		"scheduler:v1": app, "backup:v1": app, "shop:v42": app,
+		"scheduler:v1": app, "backup:v1": app, "shop:v42": app, "search:v1": app,
 		"gateway:v1":    image(v1.Config{Env: []string{"PATH=/bin"}, StopSignal: "SIGQUIT"}, base, nginx.layer()),
 		"gateway:httpd": image(v1.Config{Env: []string{"PATH=/bin"}, StopSignal: "SIGWINCH"}, base, httpd.layer()),
 	} {

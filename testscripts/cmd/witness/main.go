@@ -6,7 +6,7 @@
 //
 //	witness [flags] DIR NAME [COMMAND...]
 //
-// With a COMMAND, it becomes that once it has noted its start.
+// With a COMMAND, it becomes that once it has noted its start. Under --warm it starts when it is told.
 package main
 
 import (
@@ -54,6 +54,16 @@ func main() {
 	note := func(at clock.Instant, kind, detail string) {
 		must(fmt.Fprintln(log, kind, name, os.Getpid(), at, cmp.Or(os.Getenv("LEADER_FENCING_TOKEN"), "0"), detail))
 	}
+	loadAndListen(name)
+	if number := os.Getenv("LEADER_FD"); number != "" {
+		note(clock.Now(), "loaded", "-")
+		if !awaitTelling(number) {
+			note(clock.Now(), "never", "-")
+			os.Exit(*status)
+		}
+		began = clock.Now()
+	}
+	leading.Store(true)
 	leases := cmp.Or(os.Getenv("LEADER_LEASE"), "job")
 	var locks []int
 	for lease := range strings.SplitSeq(leases, ",") {
