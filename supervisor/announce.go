@@ -82,7 +82,7 @@ func (a *announcer) entered(t *Term, state term.State) {
 	case term.Draining:
 		doing := "holding the Lease until the job has finished"
 		if !t.machine.Began() {
-			doing = "the job will not lead, and is left to finish"
+			doing = "no longer waiting, and the job is left to finish"
 		}
 		t.Log.Info().Msgf("got %s; %s", signals.Name(t.machine.DismissedBy()), doing)
 		fallthrough

@@ -43,7 +43,9 @@ type snapshot struct {
 	transitions int64
 }
 
-func newState(leases []string) *state { return &state{leases: leases, holders: map[string]holder{}} }
+func newState(leases []string) *state {
+	return &state{leases: leases, holders: map[string]holder{}, healthy: true}
+}
 
 func (s *state) update(event supervisor.Event) {
 	s.mu.Lock()
