@@ -101,7 +101,7 @@ func LeavesHold(reason Reason) bool {
 }
 
 // holds has every candidate wait for a hold, and settles the wish when a term ends.
-type holds struct{ defaults }
+type holds struct{}
 
 func (holds) Decide(v View) Verdict {
 	if v.hold != anothersHold {

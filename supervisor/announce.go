@@ -133,13 +133,13 @@ func (a *announcer) guardEvent(t *Term, event guard.Event) {
 	case guard.Killing:
 		t.Log.Error().Msgf("time is up; killing what is still running: %s", event.Processes)
 	case guard.Survivors:
+		next := "Waiting until it has gone"
 		if os.Getpid() == 1 && errors.Is(event.Err, guard.ErrUnkillable) {
-			t.Log.Error().Msgf("%v. Exiting, which ends the container; the Lease will expire", event.Err)
-		} else if !t.machine.Began() {
-			t.Log.Error().Msgf("%v. Waiting until it has gone", event.Err)
-		} else {
-			t.Log.Error().Msgf("%v. The Lease stays held until it has gone", event.Err)
+			next = "Exiting, which ends the container; the Lease will expire"
+		} else if t.machine.Began() {
+			next = "The Lease stays held until it has gone"
 		}
+		t.Log.Error().Msgf("%v. %s", event.Err, next)
 	case guard.Trouble:
 		t.Log.Error().Msg(event.Err.Error())
 	}

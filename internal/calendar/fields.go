@@ -99,7 +99,7 @@ func (c column) parse(text string) (set, error) {
 	case "?":
 		field = "*"
 	}
-	parsed, err := cron.NewParser(c.option).Parse(field)
+	parsed, err := cron.MustNewParser(c.option).Parse(field)
 	// The library reads "*-5" as a star, and passes over an empty item.
 	if spec, ok := parsed.(*cron.SpecSchedule); ok && err == nil && !strings.Contains(text, "*-") && !strings.Contains(","+text+",", ",,") {
 		return set(c.in(spec)) & (1<<(c.most+1) - 1), nil

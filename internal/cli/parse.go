@@ -36,7 +36,7 @@ func parse(root *command, subcommands []*command, args []string, getenv environm
 	if err := call.apply(getenv); err != nil {
 		return call, err
 	}
-	if count := len(call.words); count < call.minimum && !(call.name == "" && call.usesHolds()) || call.maximum >= 0 && count > call.maximum {
+	if count := len(call.words); count < call.minimum && (call.name != "" || !call.usesHolds()) || call.maximum >= 0 && count > call.maximum {
 		problem := "wrong number of arguments"
 		if call.maximum < 0 {
 			problem = "no command to run"

@@ -24,7 +24,8 @@ func showStatus(call *invocation) error {
 	var err error
 	if len(call.words) == 0 && call.has("succeeded-within") {
 		return fmt.Errorf("%s is about one Lease; name it", call.given["succeeded-within"].name)
-	} else if len(call.words) == 0 {
+	}
+	if len(call.words) == 0 {
 		where, err = call.openAndLogIn()
 	} else {
 		where, name, err = call.openNamed()

@@ -36,7 +36,7 @@ func (k *keeper) start(path string, args, env []string, streams Streams, placeme
 	} else if k.pipe != nil {
 		variable, takeBack := k.pipe.lend()
 		defer takeBack()
-		attr.Env = append(env, variable)
+		attr.Env = append(attr.Env, variable)
 	}
 	var lent *terminal
 	switch placement {

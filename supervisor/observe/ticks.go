@@ -27,7 +27,8 @@ func (m *tickMetrics) update(event supervisor.Event) {
 	defer m.mu.Unlock()
 	if event.Kind == supervisor.LeaseSeen {
 		m.lease = event.Record
-	} else if event.Kind == supervisor.Scheduled {
+	}
+	if event.Kind == supervisor.Scheduled {
 		m.schedule, m.since = event.Schedule, event.Since
 		m.registered.Do(m.register)
 	}

@@ -3,7 +3,7 @@ package termtest
 
 import "leaderexec/supervisor/internal/term"
 
-// Machine and the rest are the rules' own types.
+//nolint:revive // The rules' own types, which are described there.
 type (
 	Machine = term.Machine
 	Config  = term.Config

@@ -187,11 +187,13 @@ func (m *Machine) proceed() {
 	if m.step.running || m.state == Preparing && m.jobIsUp && m.tree == empty {
 		return
 	}
-	if m.state == Preparing && m.step.next < m.config.Before {
+	switch {
+	case m.state != Preparing:
+	case m.step.next < m.config.Before:
 		m.runStep(RunBefore)
-	} else if m.state == Preparing && m.config.Warm {
+	case m.config.Warm:
 		m.tell()
-	} else if m.state == Preparing {
+	default:
 		m.enter(Running)
 		m.startJob()
 	}
