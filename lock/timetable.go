@@ -22,6 +22,11 @@ type timetable struct {
 	Since int64 `json:"since"`
 }
 
+// ScheduleOf returns the SPEC and zone that were last used with a Lease, if any.
+func ScheduleOf(r Record) string {
+	return clip(lease.ReadNote[timetable](r.Notes, timetableNote).Text, timetableLength)
+}
+
 // An agreement keeps one candidate's schedule and the Lease's side by side.
 type agreement struct {
 	schedule calendar.Schedule
@@ -57,8 +62,8 @@ func (a *agreement) read(v View) (other string) {
 
 func (a *agreement) Decide(v View) Verdict {
 	if other := a.read(v); other != "" {
-		a.warn(fmt.Sprintf("Lease %q has the schedule %q, and this candidate has %q; while both are in use, the ticks of both run. "+
-			"Give every candidate the same schedule and --timezone", v.Name, other, a.schedule))
+		a.warn(fmt.Sprintf("Lease %q has the schedule %q, and this candidate has %q; while both are in use, the job may run for both, or be skipped. "+
+			"Give every candidate the same schedule and --timezone, and each job its own --lease", v.Name, other, a.schedule))
 	}
 	return Verdict{}
 }

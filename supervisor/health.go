@@ -42,7 +42,7 @@ func (h Health) During(ctx context.Context, t *Term) Reason {
 		return ""
 	}
 	began, passed, failures := time.Now(), false, 0
-	for {
+	for first := true; ; first = false {
 		checked := time.Now()
 		err := h.check(ctx, t)
 		if ctx.Err() != nil {
@@ -53,6 +53,8 @@ func (h Health) During(ctx context.Context, t *Term) Reason {
 		switch {
 		case err == nil:
 			passed, failures = true, 0
+		case starting && first && t.plan.Warm != nil:
+			t.Log.Info().Msgf("the job may lead once it is healthy, for which it has %v; so far: %v", h.StartPeriod, err)
 		case starting || t.isDraining(): // A job that drains may well close its port first.
 			t.Log.Debug().Msgf("health check failed, which does not count yet: %v", err)
 		case failures+1 >= h.Retries:

@@ -76,7 +76,8 @@ func (l *listener) announceHolder(v lock.View, live bool) {
 	case live:
 		l.plan.Log.Info().Msgf("Lease %q is %s", v.Name, v.Record.Describe())
 	default:
-		l.plan.Log.Info().Msgf("Lease %q looks abandoned by %s; it is free in %v unless renewed", v.Name, spec.Holder, v.Tenure)
+		l.plan.Log.Info().Msgf("Lease %q looks abandoned by %s; it is free in %v unless renewed", v.Name, spec.Holder,
+			max(v.FreeAt().Sub(v.Now.Mono), 0).Round(time.Second))
 	}
 	if !v.Current && !isHold && spec.Duration() != v.Timing.Lease && !l.plan.warned.duration {
 		l.plan.warned.duration = true

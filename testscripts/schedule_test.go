@@ -188,11 +188,13 @@ func TestCandidatesThatDisagreeAreWarned(t *testing.T) {
 	a.awaitLog(`has the schedule "2s", and this candidate has "1s"`)
 
 	oncePer := func(spec, zone string) string {
-		return s.run(0, "leaderexec", "--lease=other", "--once-per="+spec, "--timezone="+zone, "true")
+		return s.run(0, "leaderexec", "-q", "--lease=other", "--once-per="+spec, "--timezone="+zone, "true")
 	}
 	oncePer("month", "Europe/Berlin")
 	s.wantNotIn(oncePer("0 0 1 * *", "europe/paris"), "has the schedule")
 	s.wantIn(oncePer("month", "UTC"), `has the schedule "month in Europe/Berlin", and this candidate has "month in UTC"`)
+	s.wantIn(s.run(0, "leaderexec", "status", "other", "-o", "wide"), "SCHEDULE\nmonth in ")
+	s.wantError(s.run(0, "leaderexec", "-q", "--lease=third", "--once-per=1M", "true"), "is a minute")
 }
 
 func TestAPeriodInTheFutureIsReported(t *testing.T) {

@@ -72,7 +72,7 @@ func TestWhatAWarmJobReads(t *testing.T) {
 	s.wantIn(s.run(125, "leaderexec", "--lease=job", "leaderexec", "--lease=job", "--warm", "true"), "give --warm to the outer")
 
 	// The caller's descriptors stay as they are.
-	s.wantIn(s.run(0, "bash", "-c", `exec 5<<<five 8<<<eight 10<<<ten; leaderexec -q --lease=job --warm -- bash -c `+
+	s.wantIn(s.run(0, "bash", "-c", `exec 3<&0 4<&0 5<<<five 6<&0 8<<<eight 10<<<ten; leaderexec -q --lease=job --warm -- bash -c `+
 		`'read _ <&"$LEADER_FD" && ((LEADER_FD <= 9)) && cat /dev/fd/{5,8,10}'`), "five\neight\nten\n")
 	for _, flag := range []string{"--once=a", "--once-per=day", "--schedule=day", "--hold=1h"} {
 		s.wantIn(s.run(125, "leaderexec", "--lease=job", "--warm", flag, "true"), "--warm and ", "contradict")
@@ -168,6 +168,7 @@ func TestAWarmJobQueuesOnceItIsHealthy(t *testing.T) {
 	a := s.start("a", warm+listening, "", check("a"))
 	a.awaitLoad(1)
 	a.awaitStatus("/readyz", http.StatusServiceUnavailable, "loading")
+	a.awaitLog("may lead once it is healthy")
 	b := s.leader("b", warm, "") // The Lease was free all along.
 	s.write("a.ok", "")
 	a.awaitStatus("/readyz", http.StatusOK)

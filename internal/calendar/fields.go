@@ -104,7 +104,11 @@ func (c column) parse(text string) (set, error) {
 	if spec, ok := parsed.(*cron.SpecSchedule); ok && err == nil && !strings.Contains(text, "*-") && !strings.Contains(","+text+",", ",,") {
 		return set(c.in(spec)) & (1<<(c.most+1) - 1), nil
 	}
-	return 0, fmt.Errorf("has %.40q for the %s; that field takes %s", text, c.name, c.forms)
+	var hint string
+	if step, _ := strconv.Atoi(strings.TrimPrefix(text, "*/")); step > c.most && strings.HasPrefix(text, "*/") {
+		hint = "; for a longer step write a duration, like 90m"
+	}
+	return 0, fmt.Errorf("has %.40q for the %s; that field takes %s%s", text, c.name, c.forms, hint)
 }
 
 // Parse reads a calendar's name or five crontab fields, for UTC. Its errors quote one
@@ -154,8 +158,10 @@ func checkShape(words []string) error {
 		return fmt.Errorf("has %.40q, which is no series of times; choose from @hourly, @daily, @weekly, @monthly, @yearly", first)
 	case len(words) == 1:
 		return ErrNoCalendar
+	case strings.Contains(strings.Join(words[:min(len(words), len(columns)+1)], " "), ", "):
+		return errors.New(`has a space after a comma, which starts a new field; leave it out, like "30 2 * * mon,wed"`)
 	case len(words) < len(columns):
-		return fmt.Errorf("has %d words, and none for the %s; %s", len(words), columns[len(words)].name, five)
+		return fmt.Errorf("has %d words, and none for the %s; %s, or a duration in one word, like 5m", len(words), columns[len(words)].name, five)
 	case len(words) == len(columns):
 		return nil
 	}

@@ -34,6 +34,7 @@ type leaseStatus struct {
 	Queue       []waiterStatus        `json:"queue,omitempty"`
 	History     []termStatus          `json:"history,omitempty"`
 	LastSuccess time.Time             `json:"lastSuccessTime,omitzero"`
+	schedule    string
 }
 
 type waiterStatus struct {
@@ -65,7 +66,7 @@ func describeLease(r lock.Record, now time.Time) leaseStatus {
 	status := leaseStatus{
 		Name: r.Name, Holder: r.Spec.Holder, State: stateFree, Seconds: r.Spec.Seconds, Transitions: r.Spec.Transitions,
 		Acquired: r.Spec.Acquired.Time(), Renewed: r.Spec.Renewed.Time(), Keys: describeRuns(r.Keys()), Periods: describeRuns(r.Periods()),
-		Revisions: lock.RevisionsOf(r),
+		Revisions: lock.RevisionsOf(r), schedule: lock.ScheduleOf(r),
 	}
 	if succeeded := lock.LastSuccessOf(r); !succeeded.IsZero() {
 		status.LastSuccess = storedTime(succeeded.Unix())

@@ -74,7 +74,7 @@ func (c *command) sections() []section {
 		{"LEADER_HOLDER", "For --on-new-leader: the new holder. That hook gets no token."},
 	}}, section{"Exit status", []definition{
 		{"COMMAND's, or 128+N", "It ended by itself, or by a forwarded signal."},
-		{"75", "leaderexec ended the term: lost, preempted, step-down, unhealthy or hook-failed. Or --resume found no hold."},
+		{"75", "leaderexec ended the term: lost, preempted, step-down, unhealthy or hook-failed. Or a run of a key or tick was cut short and would exit 0, or --resume found no hold."},
 		{"123", "Busy."},
 		{"124", "--max-run ran out."},
 		{"125", "leaderexec failed, usage errors included."},

@@ -75,7 +75,7 @@ func leaseGroup() group {
 
 func leaseOption() option {
 	return option{name: "lease", value: "NAME", set: into(leaseNames, func(s *settings) *[]string { return &s.leases }),
-		usage: "Repeated, or with commas: lead only with all of them. A name like feature/x is made valid. Default: COMMAND's base name."}
+		usage: "Repeated, or with commas: lead only with all of them. A name like feature/x is made valid. Default: COMMAND's base name, except for keys, schedules and holds."}
 }
 
 func busyOption() option {
@@ -171,7 +171,7 @@ func jobsGroup() group {
 			set: into(calendar.ParseZone, func(s *settings) *calendar.Zone { return &s.zone })},
 		{name: "catch-up", value: "D", preset: "forever", usage: "With --schedule, run the latest missed tick if it is at most D old.",
 			set: into(durationOr("forever"), func(s *settings) *time.Duration { return &s.catchUp })},
-		choice(option{name: "rerun-if", usage: "Which runs leave the key open. Default: failed for --once, else interrupted."},
+		choice(option{name: "rerun-if", usage: "Which runs another candidate tries again. Default: failed for --once, else interrupted."},
 			reruns, func(s *settings) *lock.Rerun { return &s.rerun }),
 		{name: "max-run", value: "D", usage: "Stop the job after D, and exit 124.",
 			set: into(positive, func(s *settings) *time.Duration { return &s.maxRun })},
@@ -226,7 +226,7 @@ func loggingGroup() group {
 
 func statusGroup() group {
 	return group{title: "Output", options: []option{
-		choice(option{name: "output", short: "o", preset: "table", usage: "wide adds the queue, the last terms and the revisions. JSON is an array of objects."},
+		choice(option{name: "output", short: "o", preset: "table", usage: "wide adds the schedule, the queue, the last terms and the revisions. JSON is an array of objects."},
 			[]format{formatTable, formatWide, formatJSON}, func(s *settings) *format { return &s.output }),
 		{name: "succeeded-within", value: "D", usage: "Exit 1 unless COMMAND has succeeded under the named Lease within D.",
 			set: into(positive, func(s *settings) *time.Duration { return &s.succeededWithin })},

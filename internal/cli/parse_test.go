@@ -131,6 +131,8 @@ func TestBadSchedules(t *testing.T) {
 		"--schedule=@daily backup secret":             "has more after @daily",
 		"--schedule=30 2 * *":                         "none for the day of the week",
 		"--schedule=60 2 * * *":                       `"60" for the minute; that field takes 0 to 59`,
+		"--schedule=1M":                               "write 1m or month",
+		"--schedule=30 2 * * 1, 3":                    "a space after a comma",
 		"--schedule=*/90 * * * *":                     `"*/90" for the minute`,
 		"--schedule=1,,2 * * * *":                     "for the minute",
 		"--once-per=0 24 * * *":                       `--once-per has "24" for the hour; that field takes 0 to 23`,

@@ -29,10 +29,10 @@ func ElectionFor(flags ...string) (func(identity string, started time.Time) lock
 func (call *invocation) wireElection(plan *supervisor.Plan, identity string, started time.Time) {
 	plan.Election = lock.Config{Identity: identity, Elector: call.elector(), Timing: call.timing}
 	add := func(policy lock.Policy) { plan.Election.Policies = append(plan.Election.Policies, policy) }
-	warn := func(text string) { plan.Log.Warn().Msg(text) }
 	if call.has("schedule") {
 		scheduler := lock.NewScheduler(lock.ScheduleOptions{
-			Schedule: call.schedule, Started: started, Runner: identity, Rerun: cmp.Or(call.rerun, lock.RerunInterrupted), CatchUp: call.catchUp, Warn: warn,
+			Schedule: call.schedule, Started: started, Runner: identity, Rerun: cmp.Or(call.rerun, lock.RerunInterrupted), CatchUp: call.catchUp,
+			Warn: func(text string) { plan.Log.Warn().Msg(text) },
 		})
 		// All but one of its candidates wait only to see the run end, which is worth no place in the queue.
 		plan.Election.Policies = []lock.Policy{scheduler, lock.Deference()}
@@ -46,7 +46,8 @@ func (call *invocation) wireElection(plan *supervisor.Plan, identity string, sta
 		add(lock.Once(call.once, identity, cmp.Or(call.rerun, lock.RerunFailed)))
 	}
 	if call.has("once-per") {
-		add(lock.Agree(call.schedule, started, warn))
+		// An error, because a run may be lost and crontabs have -q.
+		add(lock.Agree(call.schedule, started, func(text string) { plan.Log.Error().Msg(text) }))
 		add(lock.OncePerPeriod(call.schedule, started, identity, cmp.Or(call.rerun, lock.RerunInterrupted)))
 		plan.Variables = append(plan.Variables, supervisor.PeriodVariable(func() time.Time { return call.schedule.Period(started) }))
 	}

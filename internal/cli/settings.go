@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strings"
 	"syscall"
 	"time"
 
@@ -154,8 +155,12 @@ func (s *settings) reconcile() error {
 func (s *settings) reconcileSchedule() (err error) {
 	zoned := s.usesPeriods() && s.schedule.Zoned()
 	switch {
+	case s.given["catch-up"].isFlag && s.has("once-per"):
+		return errors.New("--catch-up does nothing with --once-per, which runs only when it is started; leave it out, or use --schedule instead")
 	case s.given["catch-up"].isFlag && !s.has("schedule"):
 		return errors.New("--catch-up does nothing alone; add --schedule")
+	case s.looksMonthly("schedule"):
+		return fmt.Errorf("%s 1M could be a minute or a month; write 1m or month", s.given["schedule"].name)
 	case s.given["timezone"].isFlag && !s.usesPeriods():
 		return errors.New("--timezone does nothing alone; add --schedule or --once-per")
 	case s.given["timezone"].isFlag && !zoned:
@@ -167,6 +172,10 @@ func (s *settings) reconcileSchedule() (err error) {
 	}
 	s.schedule = s.schedule.In(s.zone)
 	return err
+}
+
+func (s *settings) looksMonthly(name string) bool {
+	return strings.TrimSpace(s.given[name].text) == "1M"
 }
 
 func (s *settings) reconcileTiming() error {

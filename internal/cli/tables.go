@@ -74,6 +74,9 @@ func writeDetails(out *strings.Builder, l leaseStatus) {
 	for _, r := range l.Revisions {
 		revisions = append(revisions, []string{r.ID, string(r.State), strconv.Itoa(r.Failures), strconv.FormatBool(r.Leading)})
 	}
+	if l.schedule != "" {
+		writeSection(out, [][]string{{"SCHEDULE"}, {l.schedule}})
+	}
 	for _, rows := range [...][][]string{queue, terms, revisions} {
 		writeSection(out, rows)
 	}

@@ -140,7 +140,7 @@ func spec(text string) (calendar.Schedule, error) {
 		return schedule, err
 	}
 	if _, err := duration(text); err != nil {
-		return schedule, fmt.Errorf(`%s is neither a calendar nor a duration; write day, week, month, @daily, 15m, or five fields in quotes like "30 2 * * *"`, quoted(text))
+		return schedule, fmt.Errorf(`%s is neither a calendar nor a duration; write day, week, month, @hourly, @yearly, 15m, or five fields in quotes like "30 2 * * *"`, quoted(text))
 	}
 	period, err := wholeSeconds(1)(text)
 	return calendar.Every(period), err

@@ -74,6 +74,12 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	if !call.has("lease") && generic(call.leases[0]) {
 		call.log.Warn().Msgf("the Lease is named %q after the command, so unrelated jobs may share it; name it with --lease", call.leases[0])
 	}
+	if call.has("hold") && !call.has("identity") {
+		call.log.Warn().Msg("this hold is for a random identity, so no later step can resume it; name one with --identity")
+	}
+	if call.looksMonthly("once-per") { // It cannot be refused, since the first release took it.
+		call.log.Error().Msg("--once-per 1M is a minute; write 1m to say so, or month")
+	}
 	attempt := supervisor.Attempt(plan.Try)
 	if call.recordsRuns() {
 		attempt = supervisor.RecordLate(attempt, plan)

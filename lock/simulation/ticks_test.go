@@ -149,7 +149,7 @@ func ticks(w *world) {
 	w.timing.Retry = min(w.timing.Retry, period/8)
 	var daemons []*daemon
 	for i := range 2 + w.random.IntN(2) {
-		m := w.newMachine(oneOf(w, 0, 0, period/4, 3*period))
+		m := w.newMachine(oneOf(w, 0, 0, period/4, 3*period, 7*period))
 		daemons = append(daemons, b.daemon(m, node(i), "--schedule="+specs[i%2].String()+oneOf(w, "", "", " --catch-up=0")))
 	}
 	for w.run(w.upTo(lease)); w.stormy() && w.failure == nil; w.run(w.upTo(lease)) {
@@ -172,7 +172,7 @@ func ticks(w *world) {
 	for _, d := range daemons {
 		d.skew = w.upTo(period/20) + 1
 	}
-	from := w.calmAt + 5*lease + 3*period + 3*time.Second
+	from := w.calmAt + 5*lease + 7*period + 3*time.Second
 	w.runUntil(from+4*period, nil)
 	for _, d := range daemons {
 		// A tick of one schedule that comes during a run of the other is missed.

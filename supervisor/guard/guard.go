@@ -143,8 +143,11 @@ func fork(options Options) (pid int, socket, pipe *os.File, err error) {
 	return pid, socket, pipe, err
 }
 
-// guardEnv has one thread run the guard's Go code, which keeps it small. Commands bring their own.
-func guardEnv() []string { return append([]string{"GOMAXPROCS=1"}, os.Environ()...) }
+// guardEnv has one thread run the guard's Go code, which keeps it small, and keeps the
+// runtime's cgroup files off the descriptors that a warm job can use. Commands bring their own.
+func guardEnv() []string {
+	return append([]string{"GOMAXPROCS=1", "GODEBUG=containermaxprocs=0"}, os.Environ()...)
+}
 
 // Events returns the news, in order.
 func (g *Guard) Events() <-chan Event { return g.events }
