@@ -155,7 +155,7 @@ func TestBadSchedules(t *testing.T) {
 		"--schedule=day|--timezone=../../etc/passwd":  "not a known time zone",
 		"--schedule=24h|--timezone=UTC":               "does nothing for a duration",
 		"--timezone=UTC":                              "add --schedule or --once-per",
-		"--once-per=day|--catch-up=1h":                "add --schedule",
+		"--once-per=day|--catch-up=1h":                "or use --schedule instead",
 		"--schedule=day|--once-per=day":               "--schedule and --once-per contradict",
 		"--schedule=day|--no-wait":                    "--schedule and --no-wait contradict",
 		"--schedule=day|--lease=b":                    "--schedule works with one Lease",

@@ -31,6 +31,9 @@ func slowLink(w *world) {
 	}
 	m := w.anyMachine()
 	m.roundTrip = w.upTo(w.timing.Renew * oneOf[time.Duration](w, 2, 3, 6) / 5)
+	if w.chance(0.3) { // Here each renewal just succeeds, and leaves no time for the next.
+		m.roundTrip = w.timing.Renew*47/100 + w.upTo(w.timing.Renew*3/100)
+	}
 	flags := oneOf(w, "--lease=a", "--lease=a", "--lease=a,b", "--lease=a --priority=2")
 	if !strings.Contains(flags, ",") && m.roundTrip < w.timing.Renew*45/100 {
 		m.settled("slow", flags).mustKeep("a slow link")
@@ -45,7 +48,7 @@ func slowLink(w *world) {
 	if limited {
 		slow.limitedTo(time.Second)
 	}
-	w.run(w.upTo(2 * w.timing.Lease))
+	w.run(oneOf(w, w.upTo(2*w.timing.Lease), 6*w.timing.Lease+12*time.Second)) // A rival's writes would end a vain renewing.
 	w.anyMachine().candidate("quick", "--lease=a")
 	w.await("someone leads", 6*w.timing.Lease, func() bool { return w.running["a"] != "" })
 	w.runUntil(6*w.timing.Lease+12*time.Second, func() bool { return slow.dead || !limited })
