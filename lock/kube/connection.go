@@ -1,9 +1,11 @@
 package kube
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"reflect"
@@ -87,6 +89,11 @@ func (c *Connection) roundTrip(request *http.Request) (*http.Response, error) {
 	refused := err != nil && aboutCredentials(err) ||
 		err == nil && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden)
 	if refused && c.cluster.Context() != "" && c.reloading.CompareAndSwap(false, true) {
+		if err == nil { // Reloading closes the sockets, which would hide why this was refused.
+			body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20))
+			_ = response.Body.Close()
+			response.Body = io.NopCloser(bytes.NewReader(body))
+		}
 		go c.reload() // The file may be a pipe, or on a disk that hangs.
 	}
 	return response, err

@@ -45,6 +45,9 @@ type wiring func(identity string, started time.Time) lock.Config
 // wirings saves parsing the same flags a million times.
 var wirings sync.Map
 
+// parsing is held because urfave/cli has global state.
+var parsing sync.Mutex
+
 func (w *world) wire(flags string) wiring {
 	line := "--lease-duration=" + w.timing.Lease.String() + " " + flags
 	if w.timing != lock.TimingFor(w.timing.Lease) {
@@ -53,6 +56,8 @@ func (w *world) wire(flags string) wiring {
 	if known, ok := wirings.Load(line); ok {
 		return known.(wiring)
 	}
+	parsing.Lock()
+	defer parsing.Unlock()
 	parsed, err := cli.ElectionFor(strings.Fields(line)...)
 	if err != nil {
 		panic(fmt.Sprintf("%s: %v", line, err))
