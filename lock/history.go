@@ -1,6 +1,7 @@
 package lock
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -19,8 +20,9 @@ const (
 
 // history has the oldest term first.
 type history struct {
-	Format int                    `json:"v"`
-	Terms  []Extensible[PastTerm] `json:"terms"`
+	Format int `json:"v"`
+	// Terms stay as they were written: a release waits for this note, and has no need to read them.
+	Terms []json.RawMessage `json:"terms"`
 	// SucceededAt is in Unix seconds.
 	SucceededAt int64 `json:"succeededAt,omitempty"`
 }
@@ -53,7 +55,7 @@ func (historian) closing(c lease.Closing, notes Notes) {
 		delete(notes, historyNote)
 	}
 	lease.AmendNote(notes, historyNote, func(note *history) {
-		note.Format, note.Terms = max(note.Format, lease.NoteFormat), newest(append(note.Terms, Extensible[PastTerm]{Known: past}), rememberedTerms)
+		note.Format, note.Terms = max(note.Format, lease.NoteFormat), newest(append(note.Terms, lease.Encode(past)), rememberedTerms)
 		if c.Outcome.Result == Succeeded {
 			note.SucceededAt = c.At.Unix()
 		}
@@ -63,8 +65,11 @@ func (historian) closing(c lease.Closing, notes Notes) {
 // HistoryOf returns a Lease's last terms, newest first.
 func HistoryOf(r Record) []PastTerm {
 	var terms []PastTerm
-	for _, term := range slices.Backward(newest(lease.ReadNote[history](r.Notes, historyNote).Terms, rememberedTerms)) {
-		terms = append(terms, term.Known)
+	for _, text := range slices.Backward(newest(lease.ReadNote[history](r.Notes, historyNote).Terms, rememberedTerms)) {
+		var term PastTerm
+		if json.Unmarshal(text, &term) == nil {
+			terms = append(terms, term)
+		}
 	}
 	return terms
 }

@@ -31,7 +31,7 @@ func ReadNote[T any](notes Notes, name NoteName) T {
 
 // WriteNote replaces a note.
 func WriteNote[T any](notes Notes, name NoteName, note T) {
-	notes[name] = string(encode(note))
+	notes[name] = string(Encode(note))
 }
 
 // AmendNote changes a note in place, keeping the keys that a newer release wrote.
@@ -41,7 +41,8 @@ func AmendNote[T any](notes Notes, name NoteName, change func(*T)) {
 	WriteNote(notes, name, note)
 }
 
-func encode[T any](value T) []byte {
+// Encode gives the JSON of a note, or of a part of one.
+func Encode[T any](value T) []byte {
 	data, err := marshal(value)
 	if err != nil {
 		panic(err) // Notes hold only strings, numbers and JSON that was read.
@@ -59,7 +60,7 @@ func marshal[T any](value T) ([]byte, error) {
 }
 
 // StoredLength is the room that text takes in a note.
-func StoredLength(text string) int { return len(encode(text)) - len(`""`) }
+func StoredLength(text string) int { return len(Encode(text)) - len(`""`) }
 
 // Extensible is a JSON object that keeps the keys that T does not know.
 type Extensible[T any] struct {
@@ -69,6 +70,11 @@ type Extensible[T any] struct {
 
 // UnmarshalJSON implements [json.Unmarshaler].
 func (e *Extensible[T]) UnmarshalJSON(data []byte) error {
+	// One pass is enough for what this release wrote, and a handover waits for it.
+	strict := json.NewDecoder(bytes.NewReader(data))
+	if strict.DisallowUnknownFields(); strict.Decode(&e.Known) == nil {
+		return nil
+	}
 	if err := json.Unmarshal(data, &e.Known); err != nil {
 		return err
 	}
