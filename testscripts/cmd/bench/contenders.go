@@ -69,6 +69,9 @@ func newBench(stage *rig.Stage) *bench {
 	return b
 }
 
+// published leaves out the last release.
+func (b *bench) published() []*contender { return b.contenders[:5:5] }
+
 // warm is leaderexec with --warm, for the measures in which that matters.
 func (b *bench) warm() *contender {
 	warm := *b.contenders[0]

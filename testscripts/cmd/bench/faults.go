@@ -45,16 +45,16 @@ var faults = []struct {
 
 // faults times from each to the successor's start.
 func (b *bench) faults() {
-	table := header("Fault", b.contenders)
+	table := header("Fault", b.published())
 	for _, f := range faults {
-		count := len(b.contenders)
+		count := len(b.published())
 		if f.onlyOurs {
 			count = 1
 		}
 		table += b.row(fault{
 			name: f.name, leader: func(lock) []string { return f.job }, standby: func(lock) []string { return nil },
 			try: func(v victim) time.Duration { return v.successorAfter(f.strike(v)) },
-		}, b.contenders, count)
+		}, b.published(), count)
 	}
 	b.tables = append(b.tables, table)
 }

@@ -70,10 +70,10 @@ func (b *bench) svg() string {
 		panels++
 		fmt.Fprintf(&body, `<text x="%d" y="%d" font-weight="bold">%s</text>`+"\n", x, y, strings.ReplaceAll(r.heading(), "`", ""))
 		var medians []float64
-		for _, c := range b.contenders {
+		for _, c := range b.published() {
 			medians = append(medians, quantile(r.samples[c.name], 0.5))
 		}
-		for i, c := range b.contenders {
+		for i, c := range b.published() {
 			top, width, colour := y+12+i*22, barRoom*medians[i]/slices.Max(medians), "#9aa5b1"
 			if i == 0 {
 				colour = "#1f6feb"

@@ -33,7 +33,7 @@ func server(name string) func(lock) []string {
 
 // unserved is what a client feels of a failover.
 func (b *bench) unserved() {
-	contenders := slices.Insert(slices.Clone(b.contenders), 0, b.warm())
+	contenders := slices.Insert(b.published(), 0, b.warm())
 	table := header("Client unserved", contenders)
 	for _, outage := range outages {
 		table += b.row(fault{
