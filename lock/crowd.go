@@ -86,7 +86,8 @@ func (q *Queue) crowdAfter(v View) crowd {
 	case !c.exists():
 		return crowd{q.me.Seen, q.me.Since, usualSpacing}
 	}
-	c.Spacing = max((5*c.Spacing+int64(min(q.rank(), 8)*float64(c.Spacing))+3)/6, 1)
+	// A quicker average swings: too high lets latecomers ahead, and too low leaves the Lease idle.
+	c.Spacing = max((31*c.Spacing+int64(min(q.rank(), 8)*float64(c.Spacing))+16)/32, 1)
 	if gap, wrong := c.gap(q.blurred); gap > 0 != wrong {
 		c.Seen, c.Since = q.blurred.Seen, q.blurred.Since
 	}
@@ -104,7 +105,9 @@ func (q *Queue) crowdTurn(v View) time.Duration {
 	if rank := q.rank(); rank > 0 {
 		return min(scale(turnTime, rank), crowdGrace+scale(graceSpread, v.Jitter))
 	}
-	return scale(min(v.Crowd, 4*turnTime), v.Jitter)
+	// The further one has fallen behind, the sooner it tries.
+	gap, _ := q.note.Crowd.gap(q.me.Arrival)
+	return scale(min(v.Crowd, 4*turnTime), v.Jitter*min(max(1+float64(gap)/float64(mayPass.Milliseconds()), 0), 1))
 }
 
 // withoutPlace adds to the verdict of a waiter that has none.
@@ -124,7 +127,7 @@ func (q *Queue) withoutPlace(v View, verdict Verdict) Verdict {
 		return verdict
 	}
 	rank := float64(len(q.ahead)) + q.rank()
-	verdict.rest = min(scale(restPerRank, rank), scale(2*turnTime, rank+float64(mayPass.Milliseconds()/q.note.Crowd.Spacing)))
+	verdict.rest = min(scale(restPerRank, rank), scale(turnTime, rank+float64(2*mayPass.Milliseconds()/q.note.Crowd.Spacing)))
 	if !v.Held() && v.ConfirmedAt < verdict.NotBefore && v.Now.Mono < verdict.NotBefore.Add(crowdGrace) {
 		// It reads again at its turn, since what it saw is too old to act on.
 		verdict.rest, verdict.NotBefore = min(verdict.rest, verdict.NotBefore.Sub(v.ConfirmedAt)), verdict.NotBefore.Add(crowdGrace)

@@ -3,6 +3,7 @@ package simulation
 import (
 	"errors"
 	"slices"
+	"testing"
 	"time"
 
 	"leaderexec/lock"
@@ -107,5 +108,29 @@ func takingTurns(w *world) {
 	w.await("there have been ten terms", 30*time.Second+10*w.timing.Retry, func() bool { return terms[true]+terms[false] >= 10 })
 	if min(terms[true], terms[false]) < 3 {
 		w.fail("one release starved the other: %v", terms)
+	}
+}
+
+// This is too large to be one of the scenarios.
+func TestACrowdIsServedInAboutItsOrder(t *testing.T) {
+	const waiters, gap = 300, 100 * time.Millisecond
+	w := newWorld(1, nil)
+	w.timing = lock.TimingFor(15 * time.Second)
+	holder := w.goodMachine().settled("holder", "--lease=a")
+	served, latest := 0, 0
+	for i := range waiters {
+		p := w.goodMachine().candidate(node(i), "--lease=a")
+		p.term.rules = termtest.New(termtest.Config{Linger: func(termtest.Exit) time.Duration { return 0 }}) // With no hooks.
+		p.term.job = func() behaviour {
+			if served, latest = served+1, max(latest, i); time.Duration(latest-i)*gap > 2*w.timing.Retry {
+				w.fail("waiter %d was passed by %d", i, latest)
+			}
+			return behaviour{runs: 2 * time.Millisecond}
+		}
+		w.run(gap)
+	}
+	holder.terminate()
+	if w.await("all are served", time.Minute, func() bool { return served == waiters }); w.failure != nil {
+		t.Fatal(w.failure)
 	}
 }

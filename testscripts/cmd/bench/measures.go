@@ -124,7 +124,7 @@ func (b *bench) idle() {
 			l.enter()
 		}
 		l.job(1)
-		time.Sleep(3 * time.Second)
+		time.Sleep(10 * time.Second) // Those who start together collide at first, as they write for their places.
 		before := proxy.Requests()
 		time.Sleep(window)
 		taken[c.name] = []float64{float64(proxy.Requests() - before)}
