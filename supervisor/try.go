@@ -44,14 +44,13 @@ func (p *Plan) Try(first ...lock.Policy) Result {
 	finished := make(chan error, 1)
 	go func() { finished <- campaign.Run() }()
 	failure := t.drive()
-	t.endWatching()
 
 	result := t.result
 	result.Err, result.DismissedBy, result.Lasted = failure, t.machine.DismissedBy(), news.lasted
 	switch {
 	case result.MustExit():
 		p.deserted = trace // Only the exit may unlock it.
-		return result
+		return result      // Not even a health check is waited for: it may be as hard to kill.
 	case failure != nil:
 		campaign.Leave(lock.Outcome{})
 	case result.Reason == "" && result.DismissedBy != 0:
@@ -64,6 +63,7 @@ func (p *Plan) Try(first ...lock.Policy) Result {
 		result.Err = err
 	}
 	result.began, result.last = heard.acquired, heard.last
+	t.endWatching()
 	t.dismiss() // The guard had to outlive the release, to make it if we were killed first.
 	erase(trace)
 	return result

@@ -29,8 +29,8 @@ func (s *scene) onHost(name, flags string, words ...string) *candidate {
 }
 
 // wrapping is the command line of a candidate whose job is not just a witness.
-func wrapping(name, flags string, job ...string) []string {
-	return slices.Concat([]string{"leaderexec", "--lease=job", "--identity=" + name}, strings.Fields(flags), []string{"--"}, job)
+func (s *scene) wrapping(name, flags string, job ...string) []string {
+	return slices.Concat([]string{"leaderexec", "--lease=job", "--identity=" + name}, strings.Fields(flags), s.mode(), []string{"--"}, job)
 }
 
 func (c *candidate) supervisor() int {
@@ -67,7 +67,7 @@ var mishaps = map[string]mishap{
 
 func TestHiddenProcesses(t *testing.T) {
 	eachCase(t, mishaps, func(s *scene, m mishap) {
-		a := s.onHost("a", "-hidepid", wrapping("a", m.timing+" --grace=0.5", "sh", "-c",
+		a := s.onHost("a", "-hidepid", s.wrapping("a", m.timing+" --grace=0.5", "sh", "-c",
 			`ssh-agent -a agent >pid; . ./pid; test -e /proc/$SSH_AGENT_PID || witness -deaf -daemon -hide . a`)...)
 		a.awaitJob()
 		b := s.standby("b", m.timing, "")
@@ -82,7 +82,7 @@ func TestHiddenProcesses(t *testing.T) {
 
 func TestAHiddenProcessGetsTheStopSignal(t *testing.T) {
 	s := newScene(t)
-	a := s.onHost("a", "-hidepid", wrapping("a", longLease+" --grace=300", "sh", "-c", `trap : TERM; witness -hide . a & wait; wait`)...)
+	a := s.onHost("a", "-hidepid", s.wrapping("a", longLease+" --grace=300", "sh", "-c", `trap : TERM; witness -hide . a & wait; wait`)...)
 	a.awaitJob()
 	s.run(0, "leaderexec", "step-down", "job")
 	a.awaitSignal(syscall.SIGTERM)
@@ -154,7 +154,7 @@ func TestNoDescriptorIsLeft(t *testing.T) {
 func TestAJobThatCannotBeKilledKeepsItsLease(t *testing.T) {
 	eachCase(t, mishaps, func(s *scene, m mishap) {
 		// Root's process ends by itself when the test lets it.
-		a := s.onHost("a", "", wrapping("a", shortLease+" -q --grace=0.5", "sudo", "sh", "-c",
+		a := s.onHost("a", "", s.wrapping("a", shortLease+" -q --grace=0.5", "sudo", "sh", "-c",
 			`trap "" TERM; "$0" -deaf . a & until [ -e finish ]; do sleep 0.1; done; kill -KILL $!`, filepath.Join(static, "witness"))...)
 		a.awaitJob()
 		b := s.standby("b", shortLease, "")
@@ -186,7 +186,7 @@ func TestALostTermIsRenewedAndReleasedForAJobThatCannotBeKilled(t *testing.T) {
 // withoutCapKill runs as in a container that drops CAP_KILL, with a job that changes user.
 func (s *scene) withoutCapKill(flags string) *candidate {
 	a := s.onHost("a", "-root", append([]string{"setpriv", "--bounding-set=-kill"},
-		wrapping("a", flags+" -q", "gosu", "nobody", "witness", ".", "a")...)...)
+		s.wrapping("a", flags+" -q", "gosu", "nobody", "witness", ".", "a")...)...)
 	a.awaitJob()
 	return a
 }
@@ -205,7 +205,9 @@ func TestPID1WithoutCapKillIsAskedToStop(t *testing.T) {
 func TestPID1WithoutCapKillIsCutOff(t *testing.T) {
 	s := newScene(t)
 	relay, via := s.relay()
-	a := s.withoutCapKill(shortLease + via + " --rejoin")
+	// The second check hangs, and cannot be killed either.
+	s.write("check", "#!/bin/sh\n[ -e checked ] || exec touch checked\nexec gosu nobody sleep 600\n")
+	a := s.withoutCapKill(shortLease + via + " --rejoin --health-interval=1 --health-retries=1000 --health-cmd=./check")
 	b := s.standby("b", shortLease, "")
 	relay.Cut()
 	b.awaitJob()

@@ -14,7 +14,7 @@ func TestAnArchiveInASubstitutedProcessIsWhole(t *testing.T) {
 	s := newScene(t)
 	xz := unpacked("usr/bin/xz")
 	for range 5 {
-		if log := s.run(0, wrapping("a", "-q", "bash", "-c", `seq 100000 > >("$0" >out.xz)`, xz)...); log != "" {
+		if log := s.run(0, s.wrapping("a", "-q", "bash", "-c", `seq 100000 > >("$0" >out.xz)`, xz)...); log != "" {
 			s.Fatalf("it should be silent: %s", log)
 		}
 		s.wantIn(s.run(0, "sh", "-c", `"$0" -dc out.xz | tail -n 1`, xz), "100000")
@@ -30,10 +30,10 @@ func TestAServerThatDaemonises(t *testing.T) {
 	s.run(0, asUser("initdb", "--no-sync", "-D", "data")...)
 	restart := []string{"pg_ctl", "-D", "data", "-s", "-l", "server.log", "-o", "-h '' -k " + s.dir + " -F", "restart"}
 
-	s.wantError(s.run(0, asUser(wrapping("a", "-q", restart...)...)...), "left behind: postgres (PID ", "--linger forever")
+	s.wantError(s.run(0, asUser(s.wrapping("a", "-q", restart...)...)...), "left behind: postgres (PID ", "--linger forever")
 	s.run(3, asUser("pg_ctl", "-D", "data", "status")...)
 
-	b := s.launch("b", s.command(asUser(wrapping("b", longLease+" -q --linger=forever", restart...)...)...))
+	b := s.launch("b", s.command(asUser(s.wrapping("b", longLease+" -q --linger=forever", restart...)...)...))
 	s.await("b leads", func() bool { return s.holder("job") == "b" })
 	s.awaitRenewals("job", 14) // Longer than it would linger by default.
 	s.run(0, asUser("pg_ctl", "-D", "data", "stop")...)
@@ -69,7 +69,7 @@ func TestWhatEndsLingering(t *testing.T) {
 		}, 75, "lost", "interrupted"},
 	}, func(s *scene, e ending) {
 		s.write("healthy", "#!/bin/sh\n")
-		a := s.launch("a", s.command(wrapping("a", longLease+" --once=v1 --linger=forever"+e.flags, leaving("a", "exit 0")...)...))
+		a := s.launch("a", s.command(s.wrapping("a", longLease+" --once=v1 --linger=forever"+e.flags, leaving("a", "exit 0")...)...))
 		a.awaitJob()
 		s.await("COMMAND has exited", func() bool {
 			return !slices.ContainsFunc(rig.Children(a.guard()), func(row rig.Row) bool { return row.Name == "sh" })
@@ -92,7 +92,7 @@ func TestStoppingLeftoversIsAnErrorUnlessAskedFor(t *testing.T) {
 		"after success": {"", "exit 0", 0}, "after failure": {"", "exit 3", 3}, "after a signal": {"", "kill -KILL $$", 137},
 		"with the flag": {" --linger=0.1", "exit 0", 0},
 	}, func(s *scene, r run) {
-		log := s.run(r.status, wrapping("a", "-q"+r.flags, leaving("a", r.script)...)...)
+		log := s.run(r.status, s.wrapping("a", "-q"+r.flags, leaving("a", r.script)...)...)
 		if r.flags == "" {
 			s.wantError(log, "left behind: witness (PID ")
 		} else if log != "" {
@@ -111,10 +111,10 @@ func TestKillingIsVisibleUnderQuiet(t *testing.T) {
 
 func TestADaemonsCrashIsVisibleUnderQuiet(t *testing.T) {
 	s := newScene(t)
-	s.wantError(s.run(0, wrapping("a", "-q --linger=forever", "sh", "-c", `(while kill -0 $$ 2>/dev/null; do :; done; exit 9) &`)...), "ended with status 9")
+	s.wantError(s.run(0, s.wrapping("a", "-q --linger=forever", "sh", "-c", `(while kill -0 $$ 2>/dev/null; do :; done; exit 9) &`)...), "ended with status 9")
 }
 
 func TestARunWhoseLeftoversWereStoppedSaysHowToRepeatIt(t *testing.T) {
 	s := newScene(t)
-	s.wantError(s.run(0, wrapping("a", "-q --once=v1", leaving("a", "exit 0")...)...), "counts as succeeded", "leaderexec forget")
+	s.wantError(s.run(0, s.wrapping("a", "-q --once=v1", leaving("a", "exit 0")...)...), "counts as succeeded", "leaderexec forget")
 }

@@ -170,10 +170,7 @@ func (s *scene) launch(name string, cmd *exec.Cmd) *candidate {
 // words is the command line of a candidate whose job is a witness. flags and
 // job are split at spaces; whole holds further flags that must not be.
 func (s *scene) words(name, flags, job string, whole ...string) []string {
-	args := slices.Concat([]string{"leaderexec", "--identity=" + name}, strings.Fields(flags), whole)
-	if strings.HasPrefix(s.Name(), warmFaults) {
-		args = append(args, "--warm")
-	}
+	args := slices.Concat([]string{"leaderexec", "--identity=" + name}, strings.Fields(flags), s.mode(), whole)
 	if !strings.Contains(flags, "--lease=") {
 		args = append(args, "--lease=job")
 	}

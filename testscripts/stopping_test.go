@@ -17,7 +17,7 @@ import (
 
 func TestTheStopSignalInterruptsARun(t *testing.T) {
 	s := newScene(t)
-	a := s.launch("a", s.command(wrapping("a", "--stop-signal=QUIT --once=v1", "sh", "-c", `trap 'exit 0' QUIT; echo ready; while :; do sleep 0.1; done`)...))
+	a := s.launch("a", s.command(s.wrapping("a", "--stop-signal=QUIT --once=v1", "sh", "-c", `trap 'exit 0' QUIT; echo ready; while :; do sleep 0.1; done`)...))
 	a.awaitLog("ready")
 	a.Signal(syscall.SIGQUIT)
 	a.awaitExit(75)
@@ -137,7 +137,7 @@ func TestRealServersDrainOnTheirOwnStopSignal(t *testing.T) {
 	eachCase(t, webServers, func(s *scene, w webServer) {
 		address, flags := w.configure(s), fmt.Sprintf("%s --rejoin --stop-signal=%d", longLease, w.stopSignal)
 		start := func(name string) *candidate {
-			return s.launch(name, s.command(wrapping(name, flags, w.words(s)...)...))
+			return s.launch(name, s.command(s.wrapping(name, flags, w.words(s)...)...))
 		}
 		a := start("a")
 		body := s.download(address)

@@ -15,8 +15,13 @@ import (
 
 const warm = longLease + " --warm"
 
-// warmFaults starts the names of the tests in which every witness is run with --warm.
-const warmFaults = "TestWarmUnderEachFault/"
+// mode has every witness under TestWarmUnderEachFault run with --warm.
+func (s *scene) mode() []string {
+	if strings.HasPrefix(s.Name(), "TestWarmUnderEachFault/") {
+		return []string{"--warm"}
+	}
+	return nil
+}
 
 func again(t *testing.T, tests ...func(*testing.T)) {
 	for _, test := range tests {
