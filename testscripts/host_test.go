@@ -154,7 +154,8 @@ func TestNoDescriptorIsLeft(t *testing.T) {
 func TestAJobThatCannotBeKilledKeepsItsLease(t *testing.T) {
 	eachCase(t, mishaps, func(s *scene, m mishap) {
 		// Root's process ends by itself when the test lets it.
-		a := s.onHost("a", "", s.wrapping("a", shortLease+" -q --grace=0.5", "sudo", "sh", "-c",
+		a := s.onHost("a", "", s.wrapping("a", shortLease+" -q --grace=0.5",
+			"sh", "-c", `[ -z "$LEADER_FD" ] || read -r _ <&"$LEADER_FD" && exec sudo "$@"`, "sh", "sh", "-c",
 			`trap "" TERM; "$0" -deaf . a & until [ -e finish ]; do sleep 0.1; done; kill -KILL $!`, filepath.Join(static, "witness"))...)
 		a.awaitJob()
 		b := s.standby("b", shortLease, "")

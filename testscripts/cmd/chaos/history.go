@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -18,6 +19,7 @@ import (
 type history struct {
 	mu      sync.Mutex
 	changes []change
+	ended   bool
 }
 
 type change struct {
@@ -30,7 +32,8 @@ type change struct {
 func (c *chaos) recordHistory() *history {
 	h := &history{}
 	stream := rig.Must(c.Server.Client.CoordinationV1().Leases("default").Watch(context.Background(),
-		meta.ListOptions{FieldSelector: "metadata.name=job", TimeoutSeconds: new(int64((*length + time.Hour).Seconds()))}))
+		// Without version 0, the watch waits for an idle cache to catch up, and times out.
+		meta.ListOptions{FieldSelector: "metadata.name=job", ResourceVersion: "0", TimeoutSeconds: new(int64((*length + time.Hour).Seconds()))}))
 	go func() {
 		var last change
 		for event := range stream.ResultChan() {
@@ -49,8 +52,21 @@ func (c *chaos) recordHistory() *history {
 				h.mu.Unlock()
 			}
 		}
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.ended = true
 	}()
 	return h
+}
+
+// gap keeps a run from being judged by a history that stops short.
+func (h *history) gap() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.ended || len(h.changes) == 0 {
+		return errors.New("the watch of the Lease's holders has failed")
+	}
+	return nil
 }
 
 // explain lists the changes that led up to an overlap, and reports whether stock

@@ -108,7 +108,7 @@ func (c *chaos) expectNoLeak(before usage) error {
 
 // judge ends the candidates, and adds what must hold in any run.
 func (c *chaos) judge(soFar error, servers []rig.Row, holders *history) error {
-	failures := []error{soFar, c.evidence.TokenFault()}
+	failures := []error{soFar, c.evidence.TokenFault(), holders.gap()}
 	for _, candidate := range c.candidates {
 		candidate.retire()
 	}
