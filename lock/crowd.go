@@ -47,7 +47,7 @@ func (c crowd) gap(a Arrival) (gap int64, wrong bool) {
 // rank guesses how many without a place came before this waiter.
 func (q *Queue) rank() float64 {
 	gap, wrong := q.note.Crowd.gap(q.blurred)
-	if !q.note.Crowd.exists() || wrong {
+	if !q.note.Crowd.exists() || wrong || !q.options.Priority.IsZero() { // A priority does not wait for the crowd.
 		return 0
 	}
 	return min(max(float64(gap)/float64(q.note.Crowd.Spacing), 0), 1e6)

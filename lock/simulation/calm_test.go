@@ -3,6 +3,7 @@ package simulation
 import (
 	"errors"
 	"strings"
+	"testing"
 	"time"
 
 	"leaderexec/lock"
@@ -158,4 +159,17 @@ func endlessNote(w *world) {
 	_, _ = w.swap(lock.Record{Name: "a", Notes: lock.Notes{"term": `{"nonce":"x.1","duration":2147483647}`}})
 	p := w.impatient("a", "")
 	w.runUntil(6*w.timing.Lease+12*time.Second, func() bool { return p.dead })
+}
+
+// A holder that was away for a whole term of another's finds the Lease deleted. Its release must not bring back a free one.
+func TestALateReleaseLeavesADeletedLeaseAlone(t *testing.T) {
+	w := newWorld(1, nil)
+	w.timing = lock.TimingFor(15 * time.Second)
+	old := w.goodMachine().settled("old", "--lease=a")
+	old.freeze(3 * w.timing.Lease)
+	w.goodMachine().settled("new", "--lease=a").freeze(3 * w.timing.Lease)
+	delete(w.leases, "a")
+	if w.await("the old holder exits", 3*w.timing.Lease, func() bool { return old.dead }); w.failure != nil || w.get("a").Exists() {
+		t.Fatalf("%v; the Lease is %+v", w.failure, w.get("a"))
+	}
 }

@@ -33,7 +33,10 @@ func (w *world) jobStarted(who, lease string, token uint64) {
 	if other := w.running[lease]; other != "" && !w.exposed[other] && !w.exposed[who] {
 		w.fail("overlap on %s: %s started while %s was running", lease, who, other)
 	}
-	if w.running[lease] = who; w.lastOn[lease] == who && w.tokens[lease] == token || w.exposed[who] {
+	if w.running[lease] == "" || !w.exposed[who] { // An exposed one must not hide the job that replaced it.
+		w.running[lease] = who
+	}
+	if w.lastOn[lease] == who && w.tokens[lease] == token || w.exposed[who] {
 		return // The job after its hook.
 	}
 	if w.terms++; token <= w.tokens[lease] {

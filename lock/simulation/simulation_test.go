@@ -16,6 +16,7 @@ import (
 
 var (
 	schedules = flag.Uint64("schedules", 600, "how many schedules to run; scripts/test runs 12,000")
+	skipped   = flag.Uint64("after", 0, "leave out the seeds up to this one")
 	onlySeed  = flag.Uint64("seed", 0, "run this schedule alone, with a trace")
 	only      = flag.String("scenario", "", "run only the schedules of scenarios whose name has this text")
 	until     = flag.String("until", "", "stop at the first failure with this text, and not after five of any kind")
@@ -58,6 +59,7 @@ func TestSchedules(t *testing.T) {
 	}
 	defer debug.SetGCPercent(debug.SetGCPercent(1600)) // The heap is tiny, so it would be collected all the time.
 	var next, ran, terms, failures atomic.Uint64
+	next.Store(*skipped)
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {

@@ -59,7 +59,7 @@ func (t *term) drive(now lock.Now, status lock.Status) (again bool, wakeAt clock
 		case termtest.StartJob, termtest.Tell:
 			t.startOrTell(action.Kind == termtest.Tell)
 		case termtest.StartHook:
-			t.guard.runHook(behaviour{runs: 1 + t.upTo(map[bool]time.Duration{false: t.timing.Retry / 2, true: t.timing.Retry * 9 / 8}[t.warm]), drains: t.upTo(t.timing.Lease)})
+			t.guard.runHook(behaviour{runs: 1 + t.upTo(map[bool]time.Duration{false: t.timing.Retry / 2, true: t.timing.Retry * 9 / 8}[t.warm && t.stormy()]), drains: t.upTo(t.timing.Lease)})
 		case termtest.Forward:
 			t.guard.askToStop(t.guard.command)
 		case termtest.StopTree:

@@ -92,8 +92,11 @@ func (c *claim) send(now lease.Now, r *lease.Record, duration time.Duration) {
 
 // update works out what the latest Record means for the claim, and reports
 // whether the claim is over: released, or never acquired.
-func (c *claim) update(now clock.Instant, seen *Observation) (over bool) {
+func (c *claim) update(now clock.Instant, seen *Observation, timing lease.Timing) (over bool) {
 	r, noted := seen.Record, seen.Term.Nonce == c.term.Nonce
+	if !r.Exists() && c.acknowledged() && now >= c.confirmed.Add(timing.Kill()) {
+		c.state = taken // It may have been another's by then, and our release would free it under that job.
+	}
 	if c.state == taken || !r.Exists() {
 		return false // After a deletion, the next write puts the Lease back.
 	}

@@ -114,7 +114,7 @@ func (e *Election) hasHolder(t *tracker) bool {
 func (e *Election) mayAmend(t *tracker) bool {
 	return t.seen.Record.Exists() && e.due(t.pace.AmendAt) && (!e.hasHolder(t) || t.pace.MayDisturb(pacing.Renewal{
 		Record: t.seen.Record, Tenure: t.seen.Tenure, Seen: e.now.Mono.Sub(t.seen.ChangedAt), Watched: t.watchedChange, Changed: t.seen.Renewed,
-	}, e.now.Wall, e.status.Phase != Waiting))
+	}, e.now.Wall))
 }
 
 func (e *Election) amend(t *tracker, amend func(lease.Notes)) {

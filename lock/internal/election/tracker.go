@@ -75,7 +75,7 @@ func (t *tracker) see(now clock.Instant, r lease.Record, watched bool) {
 	if t.seen.ChangedAt != before.ChangedAt {
 		t.writeErr, t.watchedChange = nil, watched // Someone's writes get through.
 	}
-	if t.claim != nil && t.claim.update(now, &t.seen) {
+	if t.claim != nil && t.claim.update(now, &t.seen, t.timing) {
 		t.claim = nil
 	}
 }

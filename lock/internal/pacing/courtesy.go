@@ -32,9 +32,8 @@ type Renewal struct {
 	Watched, Changed bool
 }
 
-// MayDisturb reports whether a waiter may write to a Lease that is held. One that
-// is leaving cannot wait for the next renewal, and the last to write was most likely itself.
-func (p *Pace) MayDisturb(r Renewal, wall time.Time, leaving bool) bool {
+// MayDisturb reports whether a waiter may write to a Lease that is held.
+func (p *Pace) MayDisturb(r Renewal, wall time.Time) bool {
 	// A seventh is a little over the default retry period. Our own delays count against it.
 	young := r.Tenure / 7
 	if r.Tenure == p.timing.Lease { // Then the holder's other timings are likely to be ours too.
@@ -49,7 +48,7 @@ func (p *Pace) MayDisturb(r Renewal, wall time.Time, leaving bool) bool {
 		return false
 	}
 	note := lease.ReadNote[waiters](r.Record.Notes, WaitersNote)
-	return leaving || !note.Slow || note.WroteAfter != r.Record.Spec.Renewed
+	return !note.Slow || note.WroteAfter != r.Record.Spec.Renewed
 }
 
 // MarkHolder has a holder's write say whether its link is slow.
