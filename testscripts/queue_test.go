@@ -86,7 +86,7 @@ func TestWaitersAreServedInOrder(t *testing.T) {
 		holder.Signal(syscall.SIGTERM)
 		s.awaitOrder("holder hotfix w1 w2 w3 w4 w5 w6 w7 w8")
 		last.awaitExit(0)
-		s.wantNotIn(s.notes(store), `"waiters"`)
+		s.awaitQueue(store, "job", "")
 	})
 }
 
