@@ -61,15 +61,15 @@ func TestAHoldRunsOutByTheWallClock(t *testing.T) {
 		s.await("it has run out", func() bool { return s.report(store, "job").State == "free" })
 		ours.run(75, pipeline+"--resume true")
 		ours.run(0, "step-down job")
-		s.wantNotIn(binary{s, released, store}.run(0, "status job"), "pipeline")
+		s.wantNotIn(binary{s, firstRelease, store}.run(0, "status job"), "pipeline")
 	})
 }
 
 func TestOthersWaitForAHoldUntilItIsEnded(t *testing.T) {
 	s := newScene(t)
 	s.run(0, "leaderexec", "--lease=job", "--identity=freeze", "--hold=3d")
-	s.run(123, released, "--lease=job", "--no-wait", "true")
-	old := binary{s, released, ""}.standby("old", shortLease, "-for=0")
+	s.run(123, firstRelease, "--lease=job", "--no-wait", "true")
+	old := binary{s, firstRelease, ""}.standby("old", shortLease, "-for=0")
 	if seconds := *s.lease("job").Spec.LeaseDurationSeconds; seconds != 3*24*3600 {
 		s.Fatalf("other electors see a duration of %d s", seconds)
 	}

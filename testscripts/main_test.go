@@ -20,8 +20,10 @@ var (
 	bin, static string
 	// raceSettings send the binary's race reports to files, where none may be left at the end.
 	raceSettings string
-	// released is the last release's binary; programs is where the real programs are unpacked.
-	released, programs string
+	// released is the last release's binary, and firstRelease the first one's.
+	released, firstRelease string
+	// programs is where the real programs are unpacked.
+	programs string
 
 	testRelease = flag.Bool("last-release", false, "test the last release in place of this checkout, to see a test fail")
 )
@@ -40,14 +42,14 @@ func run(m *testing.M) error {
 	}
 	defer os.RemoveAll(root)
 	bin, static = filepath.Join(root, "bin"), filepath.Join(root, "static")
-	released = filepath.Join(root, "released", "leaderexec")
+	released, firstRelease = filepath.Join(root, "released", "leaderexec"), filepath.Join(root, "first", "leaderexec")
 	raceSettings = "GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(root, "race")
 	kubectl, kubectlErr := cluster.Find("kubectl")
 	if err := errors.Join(
 		kubectlErr, os.Chmod(root, 0o755),
 		rig.Build(bin, false, "-race", "leaderexec"),
 		rig.Build(static, true, "leaderexec", "./cmd/witness", "./cmd/stock", "./cmd/host"),
-		rig.BuildLastRelease(released),
+		rig.LastRelease.Build(released), rig.FirstRelease.Build(firstRelease),
 		os.Symlink(kubectl, filepath.Join(bin, "kubectl")),
 		os.Setenv("PATH", bin+":"+static+":"+os.Getenv("PATH")),
 	); err != nil {

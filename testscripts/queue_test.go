@@ -178,9 +178,9 @@ func TestSuperseding(t *testing.T) {
 	})
 }
 
-func TestReleasesTakeTurns(t *testing.T) {
+func TestTheQueueTakesTurnsWithTheFirstRelease(t *testing.T) {
 	aloneOnEachStore(t, func(s *scene, store string) {
-		old := binary{s, released, store}
+		old := binary{s, firstRelease, store}
 		bidder := func(c *candidate) *candidate {
 			s.await("there is a plain bid", func() bool { return regexp.MustCompile(`"candidate":"\w+"}`).MatchString(s.notes(store)) })
 			return c

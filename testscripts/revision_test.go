@@ -123,15 +123,15 @@ func TestARevisionIsReadyBehindAnotherElector(t *testing.T) {
 	s.standby("a", longLease+" --revision=new"+noProof, "").awaitStatus("/readyz", http.StatusOK)
 }
 
-func TestTheLastReleaseYieldsForATrial(t *testing.T) {
+func TestTheFirstReleaseYieldsForATrial(t *testing.T) {
 	eachStore(t, func(s *scene, store string) {
-		old := binary{s, released, store}
+		old := binary{s, firstRelease, store}
 		a := old.leader("a", longLease+" --rejoin", "")
 		old.standby("b", longLease, "")
 		trial := s.leader("new", longLease+store+" --revision=new"+noProof, "")
 		a.awaitLog("others go first for 5m")
 		trial.Signal(syscall.SIGKILL)
-		s.await("the last release leads again", func() bool { return s.order() == "a new b" })
+		s.await("the first release leads again", func() bool { return s.order() == "a new b" })
 	})
 }
 

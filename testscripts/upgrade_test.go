@@ -111,6 +111,27 @@ func TestReleasesStepDownForEachOther(t *testing.T) {
 
 func TestAKeyThatIsNowRefusedCanBeForgotten(t *testing.T) {
 	s := newScene(t)
-	s.run(0, released, "--lease=job", "--once=<nil>", "true")
+	s.run(0, firstRelease, "--lease=job", "--once=<nil>", "true")
 	s.wantIn(s.run(0, "leaderexec", "forget", "job", "<nil>"), "may run again")
+}
+
+func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
+	t.Parallel()
+	for version, path := range map[string]string{"0.1.0": firstRelease, "0.2.0": released} {
+		t.Run(version, func(t *testing.T) {
+			eachStore(t, func(s *scene, store string) {
+				old, ours := binary{s, path, store}, binary{s, "leaderexec", store}
+				const period = "--lease=job --once-per=438000h true"
+				old.run(0, "--lease=job --once=v1 true")
+				old.run(1, "--lease=job --once=v2 --priority=7 false")
+				old.run(0, period)
+				s.wantIn(ours.run(0, "status job -o json"), `"transitions": 2`, `"key": "v1"`, `"outcome": "failed"`, `"key": "2019-12-20T00:00:00Z"`)
+				ours.run(0, "status job --succeeded-within=1h")
+				s.wantIn(ours.run(0, "--lease=job --once=v1 false"), "settled: succeeded")
+				s.wantIn(ours.run(1, "--lease=job --once=v2 --rerun-if=never true"), "settled: failed")
+				s.wantIn(ours.run(0, period), "settled: succeeded")
+				ours.run(0, "--lease=job --no-wait true")
+			})
+		})
+	}
 }

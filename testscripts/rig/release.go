@@ -6,11 +6,17 @@ import (
 	"os/exec"
 )
 
-// LastRelease is the commit that old binaries in the field were built from.
-const LastRelease = "6c31e96"
+// A Release is the commit that a released binary was built from.
+type Release string
 
-// BuildLastRelease builds it from the history, as a release is built.
-func BuildLastRelease(path string) error {
+// The releases.
+const (
+	FirstRelease Release = "6c31e96" // 0.1.0
+	LastRelease  Release = "51791e7" // 0.2.0
+)
+
+// Build builds it from the history, as a release is built.
+func (r Release) Build(path string) error {
 	source, err := os.MkdirTemp("", "leaderexec-release-")
 	if err != nil {
 		return err
@@ -18,9 +24,9 @@ func BuildLastRelease(path string) error {
 	defer os.RemoveAll(source)
 	build := exec.Command("bash", "-euo", "pipefail", "-c", `
 		git -C "$(git rev-parse --show-toplevel)" archive "$1" | tar -x -C "$2"
-		CGO_ENABLED=0 go build -C "$2" -buildvcs=false -ldflags='-s -w' -tags=urfave_cli_no_docs -o "$3" .`, "bash", LastRelease, source, path)
+		CGO_ENABLED=0 go build -C "$2" -buildvcs=false -ldflags='-s -w' -tags=urfave_cli_no_docs -o "$3" .`, "bash", string(r), source, path)
 	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("cannot build the last release, which needs a clone with its history: %w\n%s", err, output)
+		return fmt.Errorf("cannot build commit %s, which needs a clone with its history: %w\n%s", r, err, output)
 	}
 	return nil
 }

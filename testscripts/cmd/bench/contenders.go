@@ -59,7 +59,7 @@ func newBench(stage *rig.Stage) *bench {
 	if *lastRelease {
 		old := onKube("last release", "--lease", "--")
 		old.program = filepath.Join(b.Dir, "released", "leaderexec")
-		rig.Must(0, rig.BuildLastRelease(old.program))
+		rig.Must(0, rig.LastRelease.Build(old.program))
 		b.contenders = append(b.contenders, old)
 	}
 	b.servers = rig.Descendants()

@@ -106,7 +106,7 @@ DocumentRoot /evidence
 // buildImages makes those that the manifests name, and a few more for the tests to swap in.
 func buildImages() {
 	check(rig.Build(at("bin"), true, "-ldflags=-s -w", "-tags=urfave_cli_no_docs", "leaderexec", "leaderexec/testscripts/cmd/witness"))
-	check(rig.BuildLastRelease(at("released/leaderexec")))
+	check(rig.LastRelease.Build(at("released/leaderexec")))
 	busybox := read(at("tools/node/bin/busybox"))
 	base := files{"/bin/sh": busybox, "/bin/sleep": busybox, "/bin/witness": read(at("bin/witness"))}.layer()
 	programs := files{"/bin/scheduler": job(""), "/bin/backup": job(""), "/bin/migrate": job(""), "/bin/search": job("")}.layer()
