@@ -48,6 +48,7 @@ type Waiter struct {
 	Priority  string `json:"priority,omitempty"`
 	Message   string `json:"message,omitempty"`
 	Supersede bool   `json:"supersede,omitempty"`
+	Revision  string `json:"revision,omitempty"`
 	// PollMillis is how late one without a watch may notice a free Lease.
 	PollMillis int64 `json:"pollMillis,omitempty"`
 }

@@ -71,16 +71,29 @@ func (h holdBack) Decide(v View) Verdict {
 // A Gate is a Policy that holds a candidate back until it is opened. Wake the Campaign after that.
 type Gate struct {
 	defaults
-	open atomic.Bool
+	open, othersFirst atomic.Bool
 }
 
 // Open lets the candidate queue and acquire.
-func (g *Gate) Open() { g.open.Store(true) }
+func (g *Gate) Open() {
+	g.othersFirst.Store(false)
+	g.open.Store(true)
+}
+
+// LetOthersPass has the candidate ask nobody to yield, and lead only if nobody else does, until the next Open.
+func (g *Gate) LetOthersPass() { g.othersFirst.Store(true) }
 
 // Decide implements [Policy].
 func (g *Gate) Decide(v View) Verdict {
-	if g.open.Load() {
+	if !g.open.Load() {
+		return holdBack{until: clock.Never}.Decide(v)
+	}
+	if !g.othersFirst.Load() {
 		return Verdict{}
 	}
-	return holdBack{until: clock.Never}.Decide(v)
+	verdict := Verdict{Abstain: true, NotBefore: afterEveryone(v)}
+	if withdraw := both(places{}.leaving(v), bids{}.leaving(v)); withdraw != nil {
+		verdict.Amend = func(r *Record) { withdraw(r.Notes) }
+	}
+	return verdict
 }

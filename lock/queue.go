@@ -33,8 +33,8 @@ func graceFor(ahead []Waiter) time.Duration {
 
 // QueueOptions describe one waiter.
 type QueueOptions struct {
-	Identity, Message string
-	Priority          Priority
+	Identity, Message, Revision string
+	Priority                    Priority
 	// Supersede gives up once a later arrival that has it too is waiting, or has held the Lease.
 	Supersede bool
 	// Slots is set if the Elector has several. Their one queue is on the first.
@@ -82,6 +82,7 @@ func (q *Queue) read(v View) {
 		*q = Queue{options: q.options, me: Waiter{
 			Arrival:  Arrival{v.Record.Version, v.Now.Wall.UnixMilli(), v.Candidate, clip(q.options.Identity, queuedIdentityLength)},
 			Priority: q.options.Priority.String(), Message: clip(q.options.Message, queuedMessageLength), Supersede: q.options.Supersede,
+			Revision: q.options.Revision,
 		}}
 		q.blurred = Arrival{Seen: q.me.Seen, Since: q.me.Since + scale(blur, v.Jitter).Milliseconds()}
 	}

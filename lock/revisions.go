@@ -1,6 +1,7 @@
 package lock
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -16,6 +17,8 @@ const (
 	MaxTrials = 3
 	// rememberedRevisions bounds the proven ones and the failed ones, each by themselves.
 	rememberedRevisions = 8
+	// probation is how long after its proof a revision's failure takes that back.
+	probation = 10 * time.Minute
 )
 
 // revisions is what a Lease remembers of releases. In both lists the oldest comes first.
@@ -25,12 +28,25 @@ type revisions struct {
 	Failed []Extensible[failedRevision] `json:"failed,omitempty"`
 	// Running is the last term that had a revision, until that is closed.
 	Running revisionTerm `json:"running,omitzero"`
+	// Newest is the last proof that was given.
+	Newest proof `json:"newest,omitzero"`
+}
+
+type proof struct {
+	ID string `json:"id"`
+	At int64  `json:"at"` // Unix seconds.
 }
 
 type failedRevision struct {
 	ID       string `json:"id"`
 	Failures int    `json:"failures"`
 	penalty
+	// TrialSeconds is set if a proof was taken back.
+	TrialSeconds int64 `json:"trial,omitempty"`
+}
+
+func (f failedRevision) trialLength() time.Duration {
+	return time.Duration(min(max(f.TrialSeconds, 0), 24*60*60)) * time.Second
 }
 
 type revisionTerm struct {
@@ -79,8 +95,11 @@ func (r *revisions) prove(id string) {
 }
 
 // markProven also ends the bid of the revision's other pods, which now wait like any others.
-func markProven(notes Notes, id string) {
-	amendRevisions(notes, func(note *revisions) { note.prove(id) })
+func markProven(notes Notes, id string, wall time.Time) {
+	amendRevisions(notes, func(note *revisions) {
+		note.prove(id)
+		note.Newest = proof{id, wall.Unix()}
+	})
 	dropTrialBid(notes)
 }
 
@@ -93,7 +112,7 @@ func dropTrialBid(notes Notes) {
 func (r *revisions) fail(id string, least time.Duration, wall time.Time) {
 	last := r.failures(id)
 	r.forget(id)
-	r.Failed = append(r.Failed, Extensible[failedRevision]{Known: failedRevision{id, min(max(last.Failures, 0), 1e6) + 1, last.doubled(least, wall)}})
+	r.Failed = append(r.Failed, Extensible[failedRevision]{Known: failedRevision{id, min(max(last.Failures, 0), 1e6) + 1, last.doubled(least, wall), last.TrialSeconds}})
 }
 
 // trialMemory counts failed trials, whether or not this candidate has a revision.
@@ -105,14 +124,39 @@ func (trialMemory) closing(c lease.Closing, notes Notes) {
 		return
 	}
 	excused := slices.Contains([]Reason{"", Signalled, Reason(StepDown)}, c.Outcome.Reason)
+	takenBack := !running.Trial && !excused && c.Outcome.Reason != Reason(Preempted) && onProbation(notes, running.ID, c.At)
 	amendRevisions(notes, func(note *revisions) {
-		if note.Running = (revisionTerm{}); running.Trial && !excused {
+		note.Running = revisionTerm{}
+		if running.Trial && !excused || takenBack {
 			note.fail(running.ID, time.Duration(c.Term.Seconds)*time.Second, c.At)
 		}
+		if takenBack {
+			note.Newest = proof{}
+			note.Failed[len(note.Failed)-1].Known.TrialSeconds = int64(math.Ceil(2 * termLength(c).Seconds()))
+		}
 	})
+	if takenBack { // Its other pods would go first.
+		apply(dequeue(notes, candidatesOf(slices.DeleteFunc(readQueue(notes).Waiters, func(w Waiter) bool { return w.Revision != running.ID }))...), notes)
+	}
 	if running.Trial && !excused {
 		dropTrialBid(notes) // Its other pods would keep a proven one waiting.
 	}
+}
+
+// onProbation reports whether a revision's proof is the newest and recent, and an earlier proven one waits to take over.
+func onProbation(notes Notes, id string, wall time.Time) bool {
+	note := readRevisions(notes)
+	return note.Newest.ID == id && note.proven(id) && wall.Sub(time.Unix(note.Newest.At, 0)).Abs() <= probation &&
+		slices.ContainsFunc(readQueue(notes).Waiters, func(w Waiter) bool { return w.Revision != id && note.proven(w.Revision) })
+}
+
+// termLength counts a dead holder's term up to its last renewal.
+func termLength(c lease.Closing) time.Duration {
+	end := c.At
+	if c.Outcome.Reason == lease.Died && c.Spec.Renewed != 0 {
+		end = c.Spec.Renewed.Time()
+	}
+	return end.Sub(c.Term.Acquired.Time())
 }
 
 // Annotate counts it as a failure when a revision stopped the last holder and then

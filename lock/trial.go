@@ -15,6 +15,11 @@ var trialPriority = storedPriority("99999999999999999999-trial")
 // lastInLine is how much longer than any other a revision that has failed leaves a free Lease alone.
 const lastInLine = 500 * time.Millisecond
 
+// afterEveryone is when a free Lease has been left to all others for long enough.
+func afterEveryone(v View) clock.Instant {
+	return max(v.FreeAt(), Deference().Decide(v).NotBefore).Add(lastInLine)
+}
+
 // A Revision is the Policy of a candidate that belongs to one release. Until that
 // is proven, the candidate asks for a trial. After that, it waits in its Queue.
 type Revision struct {
@@ -25,6 +30,8 @@ type Revision struct {
 	note revisions
 	// proved is set once the present term has shown that the release works.
 	proved atomic.Bool
+	// trial is nil unless the present term is one. It has the least time that it must last.
+	trial atomic.Pointer[time.Duration]
 }
 
 // NewRevision returns the Policy for one process.
@@ -32,6 +39,14 @@ func NewRevision(id string, queue *Queue) *Revision { return &Revision{id: id, q
 
 // Prove says that the job has been healthy for long enough. Wake the Campaign after it.
 func (r *Revision) Prove() { r.proved.Store(true) }
+
+// Trial reports whether the present term is one. After a proof was taken back, it must last at least the given time.
+func (r *Revision) Trial() (least time.Duration, onTrial bool) {
+	if trial := r.trial.Load(); trial != nil {
+		return *trial, true
+	}
+	return 0, false
+}
 
 func (r *Revision) read(v View) *revisions {
 	if text := v.Record.Notes[revisionsNote]; text != r.text {
@@ -54,7 +69,7 @@ func (r *Revision) Decide(v View) Verdict {
 			asksAt = clock.Never
 		}
 		if v.Now.Mono < asksAt || !mayAsk {
-			return Verdict{AskAgain: asksAt, NotBefore: max(v.FreeAt(), Deference().Decide(v).NotBefore).Add(lastInLine)}
+			return Verdict{AskAgain: asksAt, NotBefore: afterEveryone(v)}
 		}
 	}
 	if _, asked := yieldAsked(v.Sight); asked || !mayAsk {
@@ -80,21 +95,24 @@ func (r *Revision) Annotate(v View, term *Term, notes Notes) {
 		}
 		if note.Running = (revisionTerm{ID: r.id, Nonce: term.Nonce, Trial: true}); note.proven(r.id) {
 			note.prove(r.id) // One that is in use is the last to be pushed out.
+			r.trial.Store(nil)
+		} else {
+			r.trial.Store(new(note.failures(r.id).trialLength()))
 		}
 	})
 }
 
 func (r *Revision) leading(v View) func(Notes) {
-	if !r.proved.Load() || r.read(v).proven(r.id) || v.Trouble != nil {
+	if !r.proved.Load() || r.read(v).proven(r.id) || v.Trouble != nil || v.Term.Closed {
 		return nil
 	}
-	return func(notes Notes) { markProven(notes, r.id) }
+	return func(notes Notes) { markProven(notes, r.id, v.Now.Wall) }
 }
 
 // closing is for a term that ends before its proof has been written.
 func (r *Revision) closing(c lease.Closing, notes Notes) {
 	if running := readRevisions(notes).Running; r.proved.Load() && running == (revisionTerm{r.id, c.Term.Nonce, true}) {
-		markProven(notes, r.id)
+		markProven(notes, r.id, c.At)
 	}
 }
 
