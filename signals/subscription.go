@@ -67,9 +67,9 @@ func IgnoreReserved() { setReserved(true) }
 // HeedReserved undoes IgnoreReserved.
 func HeedReserved() { setReserved(false) }
 
-// Settle returns once the signals that were already sent to this process are in C.
+// Settle returns once the signals that were already sent to this process are in their channels.
 // When all processes of a service are signalled, the job's exit can overtake our own TERM.
-func (*Subscription) Settle() {
+func Settle() {
 	// The kernel hands over lower numbers first.
 	marker := make(chan os.Signal, 1)
 	signal.Notify(marker, syscall.SIGCHLD)
@@ -104,17 +104,9 @@ func Catchable() []syscall.Signal {
 	return list
 }
 
-// Forwards reports whether the job gets sig only if we pass it on.
-func (s *Subscription) Forwards(sig syscall.Signal) bool {
-	switch sig {
-	case syscall.SIGPIPE:
-		return false // Our log's reader has gone. It is caught, as the job would inherit ignoring it.
-	case syscall.SIGINT, syscall.SIGQUIT, syscall.SIGWINCH, syscall.SIGCONT:
-		// The terminal and the shell signal the whole group. But a request to stop
-		// had better arrive twice than never, unless it is Ctrl-C.
-		return s.Placement != CallersGroup || sig == s.stop && sig != syscall.SIGINT
-	}
-	return true
+// FromTerminal reports whether sig is one that a terminal or its shell sends to a whole process group.
+func FromTerminal(sig syscall.Signal) bool {
+	return sig == syscall.SIGINT || sig == syscall.SIGQUIT || sig == syscall.SIGWINCH || sig == syscall.SIGCONT
 }
 
 // EndsStandby reports whether sig means that a job not yet started must never start.

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -20,12 +22,14 @@ type announcer struct {
 	lasted time.Duration
 
 	service service
-	healthy bool
-	// healthChanged, if there is one, closes when healthy changes.
-	healthChanged chan struct{}
+	// stopAt is the term's deadline, for observers that are behind with their events.
+	stopAt atomic.Int64
+	// wasHealthy is set from the job's first passing health check.
+	wasHealthy bool
+	awaitsWork bool
 }
 
-// service is whether the job should get traffic. It only moves forward.
+// service is whether the job should get traffic.
 type service uint8
 
 const (
@@ -39,7 +43,15 @@ func (a *announcer) action(t *Term, action term.Action) {
 	switch action.Kind { //nolint:exhaustive // The others are not news.
 	case term.Entered:
 		a.entered(t, action.State)
+	case term.WindingDown:
+		t.Log.Info().Msg(t.describeWindDown())
+		a.announceStopping(t)
+	case term.KillStoppingHook:
+		if t.machine.JobIsUp() {
+			t.Log.Warn().Msg("--on-stopping was killed, since the job's signal cannot wait; the hook gets at most half of the time until SIGKILL")
+		}
 	case term.SetDeadlines:
+		a.stopAt.Store(int64(action.StopAt))
 		t.plan.Observers.publish(Event{Kind: DeadlineMoved, StopAt: action.StopAt, KillAt: action.KillAt})
 	case term.LostLease:
 		t.Log.Error().Msgf("leadership lost: %v", t.whyLost())
@@ -51,6 +63,23 @@ func (a *announcer) action(t *Term, action term.Action) {
 		}
 	}
 }
+
+func (t *Term) describeWindDown() string {
+	var steps []string
+	if t.plan.OnStopping != nil {
+		steps = append(steps, "--on-stopping")
+	}
+	if t.plan.StopDelay > 0 {
+		steps = append(steps, fmt.Sprintf("a pause of up to %v", t.plan.StopDelay))
+	}
+	text := "the job is signalled after " + strings.Join(steps, " and ")
+	if sig := t.machine.DismissedBy(); sig != 0 {
+		return fmt.Sprintf("got %s; %s, or on a second request", signals.Name(sig), text)
+	}
+	return text
+}
+
+func (a *announcer) leads() bool { return clock.Now() < clock.Instant(a.stopAt.Load()) }
 
 // dropped warns of a signal that goes nowhere, where its sender may have meant it as a request to stop.
 func (p *Plan) dropped(sig syscall.Signal, lingering bool) {
@@ -78,23 +107,26 @@ func (a *announcer) entered(t *Term, state term.State) {
 	case term.Preparing:
 		a.began = clock.Now()
 		t.Log.Info().Str("lease", leaseNames(held)).Uint64("token", held.Token).Msg("leading")
-		t.plan.Observers.publish(Event{Kind: TermBegan, Held: held, StopAt: t.status.StopAt, KillAt: t.status.KillAt, Healthy: a.healthy})
+		t.plan.Observers.publish(Event{Kind: TermBegan,
+			Held: held, Leads: a.leads, StopAt: t.status.StopAt, KillAt: t.status.KillAt, Healthy: !t.condition.unhealthy, Ready: !t.condition.unready})
 	case term.Draining:
 		doing := "holding the Lease until the job has finished"
 		if !t.machine.Began() {
 			doing = "no longer waiting, and the job is left to finish"
 		}
-		t.Log.Info().Msgf("got %s; %s", signals.Name(t.machine.DismissedBy()), doing)
+		what := "got %s"
+		switch {
+		case t.machine.Reach() == term.ProbablyCommand:
+			what = "got %s, which seems to have gone to every process, so the command gets ours only after --grace"
+		case a.service == stopping:
+			what = "passing on %s"
+		}
+		t.Log.Info().Msgf(what+"; %s", signals.Name(t.machine.DismissedBy()), doing)
 		fallthrough
 	case term.Stopping, term.Finishing:
-		if !t.machine.Began() {
-			t.plan.Observers.publish(Event{Kind: HealthChanged})
-			a.service = stopping
-		} else if a.service != stopping {
-			a.service = stopping
-			t.plan.Observers.publish(Event{Kind: Stopping})
-		}
+		a.announceStopping(t)
 	case term.Over, term.Deserted:
+		a.stopAt.Store(0)
 		if r := t.result; r.Reason != "" && !t.machine.Began() {
 			t.Log.Info().Str("reason", string(r.Reason)).Int("exit", r.Exit).Msg("the job has ended without leading")
 		} else if r.Reason != "" {
@@ -128,6 +160,8 @@ func (a *announcer) guardEvent(t *Term, event guard.Event) {
 		}
 	case guard.Leftovers:
 		a.announceLeftovers(t, event.Processes)
+	case guard.Surveyed:
+		a.announceSurvey(t, event.Work)
 	case guard.Empty:
 		a.announceLingered(t, event)
 	case guard.Killing:
@@ -151,39 +185,32 @@ func (a *announcer) announceStart(t *Term) {
 	a.announceServing(t)
 }
 
+// announceServing follows the ready check. A health check that fails ends the term instead, if it goes on failing.
 func (a *announcer) announceServing(t *Term) {
-	if a.service == started && a.healthy {
+	a.wasHealthy = a.wasHealthy || a.service >= started && !t.condition.unhealthy
+	switch {
+	case a.service == started && a.wasHealthy && !t.condition.unready:
 		a.service = serving
-		t.plan.Observers.publish(Event{Kind: Serving, Held: t.status.Held})
+		t.plan.Observers.publish(Event{Kind: Serving, Held: t.status.Held, Leads: a.leads})
+	case a.service == serving && t.condition.unready:
+		a.service = started
+		t.plan.Observers.publish(Event{Kind: NotServing})
 	}
 }
 
-// setHealthy may be called by any feature.
-func (t *Term) setHealthy(healthy bool) {
-	t.call(func() {
-		if a, announces := t.herald.(*announcer); announces && healthy != a.healthy {
-			if a.healthy = healthy; a.healthChanged != nil {
-				close(a.healthChanged)
-				a.healthChanged = nil
-			}
-			// A standby that is leaving stays not ready.
-			t.plan.Observers.publish(Event{Kind: HealthChanged, Healthy: healthy && (t.machine.Began() || a.service != stopping)})
-			a.announceServing(t)
-		}
-	})
+func (a *announcer) announceStopping(t *Term) {
+	if !t.machine.Began() {
+		t.plan.Observers.publish(Event{Kind: HealthChanged})
+	} else if a.service != stopping {
+		t.plan.Observers.publish(Event{Kind: Stopping})
+	}
+	a.service = stopping
 }
 
-// health returns the last check's result, and a channel that closes when there is another.
-func (t *Term) health() (healthy bool, changed <-chan struct{}) {
-	t.call(func() {
-		if a, announces := t.herald.(*announcer); announces {
-			if a.healthChanged == nil {
-				a.healthChanged = make(chan struct{})
-			}
-			healthy, changed = a.healthy, a.healthChanged
-		}
-	})
-	return healthy, changed
+func (a *announcer) conditionChanged(t *Term) {
+	leaving := a.service == stopping && !t.machine.Began() // Such a standby stays not ready.
+	t.plan.Observers.publish(Event{Kind: HealthChanged, Healthy: !t.condition.unhealthy && !leaving, Ready: !t.condition.unready})
+	a.announceServing(t)
 }
 
 func (a *announcer) leaseChanged(t *Term) {

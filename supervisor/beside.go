@@ -63,6 +63,7 @@ type sideHerald struct{}
 
 func (sideHerald) action(*Term, term.Action) {}
 func (sideHerald) leaseChanged(*Term)        {}
+func (sideHerald) conditionChanged(*Term)    {}
 
 func (sideHerald) guardEvent(t *Term, event guard.Event) {
 	switch event.Kind { //nolint:exhaustive // The others are no faults.

@@ -12,7 +12,7 @@ import (
 // termVariables describe one term, so an outer leaderexec's must not show through.
 var termVariables = []string{
 	"LEADER_LEASE", "LEADER_FENCING_TOKEN", "LEADER_SLOT", "LEADER_PERIOD", "LEADER_HOLDER", "LEADER_EXIT_CODE", "LEADER_REASON", "LEADER_HELD",
-	"LEADER_PID", guard.TellVariable,
+	"LEADER_PERIOD_LOCAL", "LEADER_PID", guard.TellVariable,
 }
 
 func (p *Plan) standbyEnvironment() []string {
@@ -40,9 +40,9 @@ func (t *Term) jobEnvironment() []string {
 	return t.env
 }
 
-// besideEnvironment is for hooks and checks, which may need to find a warm job.
+// besideEnvironment is for hooks and checks, which may need to find the job.
 func (t *Term) besideEnvironment() []string {
-	if t.plan.Warm == nil || !t.machine.JobIsUp() {
+	if !t.machine.JobIsUp() {
 		return t.env
 	}
 	return withVariables(t.env, "LEADER_PID="+strconv.Itoa(t.jobPID))

@@ -21,7 +21,9 @@ type Event struct {
 	LiveUntil      clock.Instant
 	Held           lock.Holding
 	StopAt, KillAt clock.Instant
-	Healthy        bool
+	// Leads reports whether the term is still within its deadline, however late the Event is read.
+	Leads          func() bool
+	Healthy, Ready bool
 	Unready        string
 	Place          int
 	Took           time.Duration
@@ -41,11 +43,13 @@ const (
 	StandingBy    EventKind = iota // Healthy, which only a warm job is not at first
 	LeaseSeen                      // Lease, Record, LiveUntil, Unready, Place
 	NewHolder                      // Lease, Record
-	TermBegan                      // Held, StopAt, KillAt, Healthy
+	TermBegan                      // Held, Leads, StopAt, KillAt, Healthy, Ready
 	DeadlineMoved                  // StopAt, KillAt
 	Renewal                        // Took, Err
-	HealthChanged                  // Healthy
-	Serving                        // Held; the job runs, and is healthy for the first time
+	HealthChanged                  // Healthy, Ready
+	Serving                        // Held, Leads; the job runs, is ready, and has been healthy
+	NotServing                     // It is no longer ready.
+	ProofIsLate
 	Stopping
 	TermEnded      // Held, Reason, Exit, Faulty
 	TroubleChanged // Err: why a standby's requests fail, or nil

@@ -43,6 +43,19 @@ func OnStarted(hook Program, limit time.Duration) func(*Term) Reason {
 	}
 }
 
+// OnStopping runs a hook beside the job, before that is signalled.
+func OnStopping(hook Program, limit time.Duration) func(context.Context, *Term) {
+	return func(ctx context.Context, t *Term) {
+		if !await(ctx, t.launched) {
+			return
+		}
+		err := t.plan.runBeside(ctx, sideRun{program: hook, env: t.variables(), limit: limit, grace: t.plan.Grace, within: t.lease})
+		if ctx.Err() == nil && err != nil {
+			t.Log.Error().Msgf("--on-stopping failed, and the job is stopped all the same: %v", hinted(err))
+		}
+	}
+}
+
 // OnStopped runs a hook after the job: under the promise if the Lease is still held.
 func OnStopped(hook Program, limit time.Duration) func(*Term, *Result) {
 	return func(t *Term, result *Result) {

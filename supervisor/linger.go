@@ -20,14 +20,34 @@ func (p *Plan) lingerAfter(exit term.Exit) time.Duration {
 	return time.Second
 }
 
+// maxFinishTime is how long work that COMMAND left behind may go on while it is busy.
+const maxFinishTime = 10 * time.Minute
+
+func (p *Plan) timeToFinishWork() time.Duration {
+	if p.Linger != nil {
+		return 0
+	}
+	return maxFinishTime
+}
+
+// announceSurvey explains, once, why leaderexec outlasts COMMAND.
+func (a *announcer) announceSurvey(t *Term, work guard.Work) {
+	if work == guard.BusyWork && !a.awaitsWork {
+		a.awaitsWork = true
+		t.Log.Info().Msgf("the command has exited, but what it left behind is busy; waiting for that, for %v at most", maxFinishTime)
+	}
+}
+
 func (*announcer) announceLeftovers(t *Term, names string) {
 	switch {
 	case t.machine.State() == term.Finishing:
 		t.Log.Error().Msgf("stopping what --on-stopped left behind: %s; have it wait for them", names)
 	case t.plan.Linger != nil:
 		t.Log.Info().Msgf("stopping what was left behind: %s", names)
+	case t.machine.LeftWorkUnfinished():
+		t.Log.Error().Msgf("stopping what was left behind: %s; its work may be unfinished, so the run has failed. "+
+			"Have the command wait for it or end it, or give it time with --linger", names)
 	case t.machine.Ending().Reason == Exited:
-		t.cutLeftovers = true
 		t.Log.Error().Msgf("stopping what was left behind: %s; give it longer with --linger, or --linger forever for a server that daemonises", names)
 	default:
 		t.Log.Error().Msgf("stopping what was left behind: %s; have the command pass the signal on and wait, or start them with exec", names)

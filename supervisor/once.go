@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"leaderexec/lock"
@@ -11,11 +12,9 @@ import (
 const recordPatience = time.Minute
 
 // FailIfInterrupted keeps a run that was cut short from passing for a success.
-func FailIfInterrupted(t *Term, result *Result) {
+func FailIfInterrupted(_ *Term, result *Result) {
 	if result.Run != lock.Succeeded && result.Exit == 0 {
 		result.Exit = ExitEnded
-	} else if result.Run == lock.Succeeded && t.cutLeftovers {
-		t.Log.Error().Msg(`the run counts as succeeded all the same; to have it run again, use "leaderexec forget"`)
 	}
 }
 
@@ -25,6 +24,9 @@ func RecordOutcome(t *Term, result *Result) {
 	t.lease.Conclude(result.outcome())
 	status, changed := t.lease.Status()
 	for ; !status.Recorded && t.Held(); status, changed = t.lease.Status() {
+		if errors.Is(status.Trouble, lock.ErrNotesDropped) {
+			return // Renewals work, so the term would never end; but no note will be stored.
+		}
 		<-changed
 	}
 	if status.Recorded {

@@ -34,6 +34,8 @@ const (
 type Program struct {
 	Path string
 	Args []string
+	// Env is added to a hook's environment.
+	Env []string
 }
 
 // CannotRun gives the exit status and the message for a failed exec.
@@ -41,6 +43,9 @@ func (p Program) CannotRun(err error) (int, error) {
 	status := ExitCannotRun
 	if errors.Is(err, syscall.ENOENT) {
 		status = ExitNotFound
+		if _, err := os.Stat(p.Path); errors.Is(err, syscall.ENOENT) {
+			return status, fmt.Errorf("cannot run %q: the file is missing, though it was there when leaderexec started; put it back", p.Path)
+		}
 	}
 	return status, fmt.Errorf("cannot run %q: %w; %s", p.Args[0], err, execRemedy(err))
 }
@@ -80,9 +85,15 @@ type Plan struct {
 	// Renewer, if set, returns the command that renews for a job that cannot be killed.
 	Renewer func(candidate string) guard.Command
 
-	Signals    *signals.Subscription
+	Signals *signals.Subscription
+	// Group, if set, tells which signals went to a process group that the job shares.
+	Group      *guard.GroupListener
 	StopSignal syscall.Signal
-	Grace      time.Duration
+	// Grace is the time until SIGKILL when leaderexec stops the job; YieldGrace, when it does so for a yield.
+	Grace, YieldGrace time.Duration
+	// OnStopping, if set, and then StopDelay come before the signal of a request to stop or a yield.
+	OnStopping func(context.Context, *Term)
+	StopDelay  time.Duration
 	// KillAfter follows a forwarded request to stop, unless it is Forever.
 	KillAfter time.Duration
 	// Linger is how long what COMMAND leaves behind may go on. If it is nil, that

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,8 +21,9 @@ type steps struct {
 	calls chan func()
 	over  chan struct{}
 	// These close when COMMAND has been forked; when it works, which a warm one does
-	// once it is told; and when it has been passed a request to stop.
-	launched, started, draining chan struct{}
+	// once it is told; and when a request to stop has come, or a wind-down has begun.
+	launched, started, draining     chan struct{}
+	beginDraining, killStoppingHook func()
 
 	// watching ends when one of the watchers has ended the term, or the job is gone.
 	watching     context.Context
@@ -41,6 +43,7 @@ func newSteps() steps {
 		calls: make(chan func()), over: make(chan struct{}), hookEnded: make(chan hookResult, 1), watchers: new(sync.WaitGroup),
 		launched: make(chan struct{}), started: make(chan struct{}), draining: make(chan struct{}),
 	}
+	s.beginDraining = sync.OnceFunc(func() { close(s.draining) })
 	s.watching, s.stopWatching = context.WithCancel(context.Background())
 	return s
 }
@@ -57,9 +60,21 @@ func (t *Term) call(work func()) {
 
 // end stops the job for a feature's reason, if there is one.
 func (t *Term) end(reason Reason) {
-	if reason != "" {
+	if reason == Preempted || reason == StepDown {
+		t.call(func() { t.machine.Yield(clock.Now(), endingFor(reason)) })
+	} else if reason != "" {
 		t.call(func() { t.machine.End(endingFor(reason)) })
 	}
+}
+
+// startStoppingHook counts it among the watchers, which the release waits for.
+func (t *Term) startStoppingHook() {
+	var ctx context.Context
+	ctx, t.killStoppingHook = context.WithCancel(context.Background())
+	t.watchers.Go(func() {
+		t.plan.OnStopping(ctx, t)
+		t.call(func() { t.machine.StoppingHookEnded(clock.Now()) })
+	})
 }
 
 func (t *Term) runStep(action term.Action) {
@@ -122,7 +137,7 @@ func (t *Term) letGo() {
 func (t *Term) runHook(program Program, env []string, limit time.Duration) hookResult {
 	t.call(func() {
 		t.hook = guard.Command{
-			Path: program.Path, Args: program.Args, Env: withVariables(t.besideEnvironment(), env...), Streams: guard.HookStreams,
+			Path: program.Path, Args: program.Args, Env: withVariables(t.besideEnvironment(), slices.Concat(env, program.Env)...), Streams: guard.HookStreams,
 		}
 		if t.signals != nil {
 			t.hook.Placement = t.plan.Signals.Placement
@@ -173,10 +188,12 @@ func await(ctx context.Context, event <-chan struct{}) bool {
 	}
 }
 
-// isDraining reports whether COMMAND has been passed a request to stop.
-func (t *Term) isDraining() bool {
+// isDraining reports whether the job is on its way out, after a request to stop or in a wind-down.
+func (t *Term) isDraining() bool { return closed(t.draining) }
+
+func closed(event <-chan struct{}) bool {
 	select {
-	case <-t.draining:
+	case <-event:
 		return true
 	default:
 		return false

@@ -10,6 +10,7 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock"
+	"leaderexec/signals"
 	"leaderexec/supervisor/guard"
 	"leaderexec/supervisor/internal/term"
 )
@@ -35,9 +36,8 @@ type Term struct {
 	signals      <-chan os.Signal
 
 	steps
-	result Result
-	// cutLeftovers is set if what COMMAND left behind was stopped, though no --linger asked for that.
-	cutLeftovers bool
+	condition condition
+	result    Result
 }
 
 // A leaseSource is a [lock.Campaign], or what stands in for one.
@@ -53,6 +53,7 @@ type herald interface {
 	action(*Term, term.Action)
 	guardEvent(*Term, guard.Event)
 	leaseChanged(*Term)
+	conditionChanged(*Term)
 }
 
 func (p *Plan) newTerm(lease leaseSource, options guard.Options, h herald, init bool) *Term {
@@ -61,6 +62,7 @@ func (p *Plan) newTerm(lease leaseSource, options guard.Options, h herald, init 
 		Log: p.Log, plan: p, herald: h, lease: lease, guardOptions: options, steps: newSteps(),
 		machine: term.New(term.Config{
 			Before: len(p.Before), After: 1 + len(p.After), Grace: p.Grace, KillAfter: p.KillAfter, Linger: p.lingerAfter, Init: init, Warm: options.Warm,
+			YieldGrace: p.YieldGrace, StoppingHook: p.OnStopping != nil, StopDelay: p.StopDelay, FinishWork: p.timeToFinishWork(),
 		}),
 	}
 }
@@ -133,17 +135,6 @@ func (t *Term) readLease() error {
 	return nil
 }
 
-func (t *Term) takeSignals() {
-	for range len(t.signals) {
-		t.onSignal((<-t.signals).(syscall.Signal))
-	}
-}
-
-func (t *Term) onSignal(sig syscall.Signal) {
-	s := t.plan.Signals
-	t.machine.Signalled(clock.Now(), term.Signal{Number: sig, Stops: s.AsksToStop(sig), EndsStandby: s.EndsStandby(sig), Forward: s.Forwards(sig)})
-}
-
 func (t *Term) onGuard(event guard.Event) {
 	t.herald.guardEvent(t, event)
 	switch event.Kind {
@@ -159,12 +150,12 @@ func (t *Term) onGuard(event guard.Event) {
 			t.machine.TooLate()
 		} else {
 			status, _ := t.plan.Job.CannotRun(event.Err)
-			t.exited(event, term.Exit{Status: status})
+			t.exited(event, term.Exit{Status: status, Unstarted: true})
 		}
 	case guard.Exited:
-		if t.signals != nil && !event.Asked && t.machine.DismissedBy() == 0 {
+		if t.signals != nil && !event.Asked && (t.machine.DismissedBy() == 0 || t.machine.WindingDown()) {
 			// A signal to every process can end the command before it reaches us.
-			t.plan.Signals.Settle()
+			signals.Settle()
 			t.takeSignals()
 		}
 		t.exited(event, term.Exit{Status: event.Status, Signalled: event.Signalled, Asked: event.Asked})
@@ -172,6 +163,8 @@ func (t *Term) onGuard(event guard.Event) {
 		t.machine.Empty()
 	case guard.Leftovers, guard.Killing:
 		t.machine.Leftovers()
+	case guard.Surveyed:
+		t.machine.Surveyed(clock.Now(), event.Work != guard.NoWork, event.Work == guard.BusyWork)
 	case guard.Overdue:
 		t.machine.Overdue()
 	case guard.Survivors:
@@ -195,7 +188,8 @@ func (t *Term) exited(event guard.Event, exit term.Exit) {
 
 func (t *Term) act(action term.Action) {
 	switch action.Kind {
-	case term.SetDeadlines, term.StartJob, term.StartHook, term.Tell, term.NeverTell, term.Forward, term.StopTree:
+	case term.SetDeadlines, term.StartJob, term.StartHook, term.Tell, term.NeverTell, term.Forward,
+		term.AskToStop, term.WasAskedToStop, term.StopTree, term.SignalEveryone, term.Survey:
 		if t.guard != nil {
 			t.order(action)
 		}
@@ -203,6 +197,12 @@ func (t *Term) act(action term.Action) {
 		t.runStep(action)
 	case term.EndHook:
 		t.hookEnded <- hookResult{action.Hook, t.refusal}
+	case term.StartStoppingHook:
+		t.startStoppingHook()
+	case term.KillStoppingHook:
+		t.killStoppingHook()
+	case term.WindingDown:
+		t.beginDraining()
 	case term.Release:
 		t.lease.Leave(t.result.outcome())
 	case term.Entered:
@@ -227,6 +227,12 @@ func (t *Term) order(action term.Action) {
 		t.guard.NeverTell()
 	case term.Forward:
 		t.guard.Signal(action.Signal)
+	case term.AskToStop, term.WasAskedToStop:
+		t.guard.AskToStop(action.Signal, action.Kind == term.WasAskedToStop)
+	case term.SignalEveryone:
+		t.guard.SignalEveryone()
+	case term.Survey:
+		t.guard.Survey()
 	case term.StopTree:
 		t.guard.Stop(action.Grace)
 	}
@@ -241,7 +247,7 @@ func (t *Term) onEntered(state term.State) {
 		}
 		t.watch(t.plan.During)
 	case term.Draining:
-		close(t.draining)
+		t.beginDraining()
 	case term.Finishing, term.Deserted:
 		ending := t.machine.Ending()
 		t.result = Result{Reason: ending.Reason, Exit: ending.Exit, Run: ending.Result, Faulty: ending.Faulty, deserted: state == term.Deserted}

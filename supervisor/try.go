@@ -31,12 +31,12 @@ func (p *Plan) Try(first ...lock.Policy) Result {
 			options.Share = trace.Name()
 		}
 	}
-	heard, news := newListener(p), &announcer{healthy: p.Warm == nil}
+	heard, news := newListener(p), new(announcer)
 	campaign := lock.NewCampaign(p.Store, config, heard, lock.Present)
 	t := p.newTerm(campaign, options, news, os.Getpid() == 1)
-	t.signals = p.Signals.C
+	t.signals, t.condition.unhealthy = p.Signals.C, p.Warm != nil
 
-	p.Observers.publish(Event{Kind: StandingBy, Healthy: news.healthy})
+	p.Observers.publish(Event{Kind: StandingBy, Healthy: p.Warm == nil})
 	if p.Warm != nil {
 		t.env = p.Warm.environment(p)
 		t.watch(p.Warm.watchers(gate))

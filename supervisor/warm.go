@@ -32,10 +32,7 @@ func (w *Warm) environment(p *Plan) []string {
 // watchers run from COMMAND's start until the job is gone.
 func (w *Warm) watchers(gate *lock.Gate) []func(context.Context, *Term) Reason {
 	watchers := []func(context.Context, *Term) Reason{func(ctx context.Context, t *Term) Reason {
-		if w.awaitReady(ctx, t) {
-			gate.Open()
-			t.lease.Wake()
-		}
+		w.keepGate(ctx, t, gate)
 		return ""
 	}}
 	if w.Health != nil {
@@ -44,22 +41,28 @@ func (w *Warm) watchers(gate *lock.Gate) []func(context.Context, *Term) Reason {
 	return watchers
 }
 
-func (w *Warm) awaitReady(ctx context.Context, t *Term) bool {
+// keepGate has the gate follow the last health check.
+func (w *Warm) keepGate(ctx context.Context, t *Term, gate *lock.Gate) {
 	if !await(ctx, t.launched) {
-		return false
+		return
 	}
 	if w.Health == nil {
 		t.setHealthy(true)
-		return true
 	}
-	for {
-		healthy, changed := t.health()
-		if healthy {
+	for opened := false; ; {
+		now := t.observeCondition()
+		if !now.unhealthy && !opened && w.Health != nil {
 			t.Log.Info().Msg("the job is healthy, and may lead now")
-			return true
 		}
-		if !await(ctx, changed) {
-			return false
+		if !now.unhealthy {
+			opened = true
+			gate.Open()
+		} else if opened {
+			gate.LetOthersPass()
+		}
+		t.lease.Wake()
+		if !await(ctx, now.changed) {
+			return
 		}
 	}
 }

@@ -23,20 +23,16 @@ func TestAnArchiveInASubstitutedProcessIsWhole(t *testing.T) {
 
 func TestAServerThatDaemonises(t *testing.T) {
 	s := newScene(t)
-	// PostgreSQL refuses to run as root.
-	asUser := func(words ...string) []string {
-		return append([]string{"unshare", "--map-user=65534", "--map-group=65534", "--"}, words...)
-	}
-	s.run(0, asUser("initdb", "--no-sync", "-D", "data")...)
+	s.run(0, asPostgres("initdb", "--no-sync", "-D", "data")...)
 	restart := []string{"pg_ctl", "-D", "data", "-s", "-l", "server.log", "-o", "-h '' -k " + s.dir + " -F", "restart"}
 
-	s.wantError(s.run(0, asUser(s.wrapping("a", "-q", restart...)...)...), "left behind: postgres (PID ", "--linger forever")
-	s.run(3, asUser("pg_ctl", "-D", "data", "status")...)
+	s.wantError(s.run(0, asPostgres(s.wrapping("a", "-q", restart...)...)...), "left behind: postgres (PID ", "--linger forever")
+	s.run(3, asPostgres("pg_ctl", "-D", "data", "status")...)
 
-	b := s.launch("b", s.command(asUser(s.wrapping("b", longLease+" -q --linger=forever", restart...)...)...))
+	b := s.launch("b", s.command(asPostgres(s.wrapping("b", longLease+" -q --linger=forever", restart...)...)...))
 	s.await("b leads", func() bool { return s.holder("job") == "b" })
 	s.awaitRenewals("job", 14) // Longer than it would linger by default.
-	s.run(0, asUser("pg_ctl", "-D", "data", "stop")...)
+	s.run(0, asPostgres("pg_ctl", "-D", "data", "stop")...)
 	b.awaitExit(0)
 	s.wantFree("job")
 	s.wantNotIn(b.log(), "leaderexec")
@@ -114,7 +110,38 @@ func TestADaemonsCrashIsVisibleUnderQuiet(t *testing.T) {
 	s.wantError(s.run(0, s.wrapping("a", "-q --linger=forever", "sh", "-c", `(while kill -0 $$ 2>/dev/null; do :; done; exit 9) &`)...), "ended with status 9")
 }
 
-func TestARunWhoseLeftoversWereStoppedSaysHowToRepeatIt(t *testing.T) {
+func TestBusyLeftoversFinish(t *testing.T) {
+	eachCase(t, map[string]string{
+		"on the processor":    `end=$((SECONDS + 8)); while ((SECONDS < end)); do for ((i = 0; i < 20000; i++)); do :; done; sleep 0.2; done`,
+		"with little but I/O": `for i in 1 2 3 4 5 6 7 8; do head -c 100000 /dev/zero >/dev/null; sleep 1; done`,
+	}, func(s *scene, work string) {
+		if log := s.run(0, s.wrapping("a", "-q", "bash", "-c", `seq 1000 > >(`+work+`; "$0" >out.xz)`, unpacked("usr/bin/xz"))...); log != "" {
+			s.Fatalf("it should be silent: %s", log)
+		}
+		s.wantIn(s.run(0, unpacked("usr/bin/xz"), "-dc", "out.xz"), "\n1000\n")
+	})
+}
+
+func TestIdleLeftoversFailTheRun(t *testing.T) {
 	s := newScene(t)
-	s.wantError(s.run(0, s.wrapping("a", "-q --once=v1", leaving("a", "exit 0")...)...), "counts as succeeded", "leaderexec forget")
+	start := func(name string) *candidate {
+		return s.launch(name, s.command(s.wrapping(name, longLease+" --once-per=438000h --rejoin", "bash", "-c",
+			`echo >>runs; until [ -e go ]; do sleep 0.05; done; seq 1000 > >(sleep 300; cat >out)`)...))
+	}
+	a := start("a")
+	s.awaitFile("runs", "\n")
+	b := start("b")
+	b.awaitLog("held by a")
+	s.write("go", "")
+	a.awaitExit(75)
+	b.awaitExit(75)
+	if s.wantError(a.log(), "left behind: bash (PID ", "the run has failed", "--linger"); s.read("runs") != "\n" {
+		s.Fatal("it ran again")
+	}
+	s.wantIn(s.run(0, "leaderexec", "status", "job"), "failed")
+}
+
+func TestWhatAHookLeftIsNotTheCommandsWork(t *testing.T) {
+	s := newScene(t)
+	s.run(0, s.words("a", "", "-for=0", "--on-started=sleep 300 &")...)
 }

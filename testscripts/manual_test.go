@@ -3,11 +3,9 @@ package testscripts
 import (
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 )
@@ -45,9 +43,7 @@ func TestTheManual(t *testing.T) {
 // withFreePorts replaces the two that the manual uses.
 func withFreePorts(example string) string {
 	for _, port := range []string{"7001", "7002"} {
-		listener := must(net.Listen("tcp", "127.0.0.1:0"))
-		defer listener.Close()
-		example = strings.ReplaceAll(example, port, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+		example = strings.ReplaceAll(example, port, freePort())
 	}
 	return example
 }

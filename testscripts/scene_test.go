@@ -106,6 +106,11 @@ func (s *scene) read(name string) string {
 	return string(data)
 }
 
+func (s *scene) exists(name string) bool {
+	_, err := os.Stat(s.path(name))
+	return err == nil
+}
+
 func (s *scene) write(name, text string) { s.check(os.WriteFile(s.path(name), []byte(text), 0o755)) }
 
 func (s *scene) await(what string, condition func() bool) {

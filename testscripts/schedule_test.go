@@ -194,7 +194,7 @@ func TestCandidatesThatDisagreeAreWarned(t *testing.T) {
 	s.wantNotIn(oncePer("0 0 1 * *", "europe/paris"), "has the schedule")
 	s.wantIn(oncePer("month", "UTC"), `has the schedule "month in Europe/Berlin", and this candidate has "month in UTC"`)
 	s.wantIn(s.run(0, "leaderexec", "status", "other", "-o", "wide"), "SCHEDULE\nmonth in ")
-	s.wantError(s.run(0, "leaderexec", "-q", "--lease=third", "--once-per=1M", "true"), "is a minute")
+	s.wantError(s.run(125, "leaderexec", "-q", "--lease=third", "--once-per=1M", "true"), "minutes or months")
 }
 
 func TestAPeriodInTheFutureIsReported(t *testing.T) {

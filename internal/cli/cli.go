@@ -84,7 +84,7 @@ func runCommand() *command {
   leaderexec --lease backup --no-wait -- backup.sh        skip the run if one is under way
   leaderexec --lease db --once v42 -- migrate up          run it once among all replicas
   leaderexec --lease backup --schedule day -- backup.sh   run it each midnight, on any one replica
-  leaderexec --local /tmp/locks --lease demo -- sleep 60  one machine, no cluster`,
+  leaderexec --local ~/locks --lease demo -- sleep 60     one machine, no cluster`,
 		details: `COMMAND starts when the Lease is acquired, and gets every signal meant for it. If the
 Lease cannot be renewed, COMMAND and all its descendants are dead before anyone else
 may acquire it. When they are gone, the Lease is released.`,

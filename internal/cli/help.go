@@ -18,7 +18,8 @@ type section struct {
 }
 
 const conventions = `Each flag has a variable, such as LEADEREXEC_LEASE_DURATION; the flag wins. D is a duration:
-1m30s, 2d12h, 1w, or bare seconds. CMD is a JSON array of words, or else a string for "sh -c".`
+1m30s, 2d12h, 1w, or bare seconds. CMD is a JSON array of words, an http or https URL to fetch,
+or else a string for "sh -c".`
 
 func (o option) definition() definition {
 	term := strings.TrimSpace("--" + o.name + " " + o.value)
@@ -65,8 +66,9 @@ func (c *command) sections() []section {
 		{"LEADER_FENCING_TOKEN", "A decimal number that grows with every term. A --warm job reads it from LEADER_FD."},
 		{"LEADER_SLOT", "With --slots: which one, from 0."},
 		{"LEADER_PERIOD", "With --once-per or --schedule: the tick, in RFC 3339 and UTC."},
+		{"LEADER_PERIOD_LOCAL", "The same tick, with the offset of the schedule's zone."},
 		{"LEADER_FD", "For a --warm job: a descriptor that gives the token, and any slot, as one line when it leads. No line means never."},
-		{"LEADER_PID", "For --on-started and --health-cmd beside a --warm job: COMMAND's process ID."},
+		{"LEADER_PID", "For hooks and checks that run beside COMMAND: its process ID."},
 		{"LEADER_TERMS", "How a leaderexec inside the job recognises the term. Its form is private."},
 		{"LEADER_EXIT_CODE", "For --on-stopped: the exit status that this term gives."},
 		{"LEADER_REASON", "For --on-stopped: exited, signal, max-run, or a reason for status 75."},
@@ -74,7 +76,7 @@ func (c *command) sections() []section {
 		{"LEADER_HOLDER", "For --on-new-leader: the new holder. That hook gets no token."},
 	}}, section{"Exit status", []definition{
 		{"COMMAND's, or 128+N", "It ended by itself, or by a forwarded signal."},
-		{"75", "leaderexec ended the term: lost, preempted, step-down, unhealthy or hook-failed. Or a run of a key or tick was cut short and would exit 0, or --resume found no hold."},
+		{"75", "leaderexec ended the term: lost, preempted, step-down, unhealthy or hook-failed. Or a run of a key or tick was cut short and would exit 0, work that COMMAND left behind had to be stopped, or --resume found no hold."},
 		{"123", "Busy."},
 		{"124", "--max-run ran out."},
 		{"125", "leaderexec failed, usage errors included."},

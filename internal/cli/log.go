@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"strings"
 	"sync/atomic"
 	"time"
-	"unicode"
+
+	"leaderexec/internal/printable"
 
 	"github.com/go-logr/logr/funcr"
 	"github.com/rs/zerolog"
@@ -109,7 +109,7 @@ func (l *logger) print(line []byte) {
 		_, _ = l.console.Write(line)
 		line = text.Bytes()
 	}
-	out := printable(string(bytes.TrimSuffix(line, []byte("\n")))) + "\n"
+	out := printable.Escape(string(bytes.TrimSuffix(line, []byte("\n")))) + "\n"
 	if l.live != "" {
 		out = eraseLine + out + l.live
 	}
@@ -148,18 +148,4 @@ func (l *logger) flush(patience time.Duration) {
 func (l *logger) close() {
 	l.showLive("")
 	l.flush(logPatience)
-}
-
-// printable escapes whatever could command a terminal or reorder its text. The
-// escapes are JSON's, so it can be applied to a line of JSON too.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			fmt.Fprintf(&out, `\u%04x`, r)
-		} else {
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
 }

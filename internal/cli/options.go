@@ -22,9 +22,10 @@ type option struct {
 	preset  string
 	usage   string
 	choices []string
-	// strict has an empty variable count as given, where leaving it out would be silently wrong.
-	strict bool
-	set    func(*settings, string) error
+	// picks is set if the value picks the Lease, the key or the work. A slip in it would be
+	// silently wrong, so an empty variable counts as given, and quotes around it are refused.
+	picks bool
+	set   func(*settings, string) error
 }
 
 // A group is a section of the help.
@@ -62,6 +63,8 @@ func runGroups() []group {
 func leaseGroup() group {
 	return group{title: "The Lease", options: []option{
 		leaseOption(),
+		{name: "command", short: "c", value: "LINE", picks: true, set: into(script, func(s *settings) *string { return &s.line }),
+			usage: `Run LINE with "sh -c" in place of COMMAND, so that its redirections and pipes are under the lock. Needs --lease.`},
 		{name: "identity", value: "ID", usage: "Shown as the holder. Default: the host name and a random suffix.",
 			set: into(label(lock.MaxIdentityLength), func(s *settings) *string { return &s.identity })},
 		{name: "message", value: "TEXT", usage: "Why it is held, for waiters and status to show. Up to " + strconv.Itoa(lock.MaxMessageLength) + " bytes.",
@@ -110,38 +113,46 @@ func timingGroup() group {
 
 func stoppingGroup() group {
 	return group{title: "Stopping", options: []option{
-		{name: "stop-signal", value: "SIG", preset: "TERM", usage: "What leaderexec sends when it stops the job itself. Sent to leaderexec, it asks it to stop, as TERM and INT do.",
+		{name: "stop-signal", value: "SIG", preset: "TERM", usage: "What COMMAND gets when leaderexec stops the job itself; the rest get it later. Sent to leaderexec, it asks it to stop, as TERM and INT do.",
 			set: into(signals.Parse, func(s *settings) *syscall.Signal { return &s.stopSignal })},
 		{name: "grace", value: "D", preset: "10s", usage: "From that signal to SIGKILL, but never past the kill deadline.",
 			set: into(duration, func(s *settings) *time.Duration { return &s.grace })},
-		{name: "kill-after", value: "D", usage: "SIGKILL this long after such a request to stop. Default: let the job drain.",
+		{name: "kill-after", value: "D", usage: "SIGKILL this long after such a request to stop; without --grace, after a yield too. Default: let the job drain.",
 			set: into(duration, func(s *settings) *time.Duration { return &s.killAfter })},
+		{name: "stop-delay", value: "D", set: into(duration, func(s *settings) *time.Duration { return &s.stopDelay }),
+			usage: "On a request to stop or a yield, pause before the signal, with the pod's label gone. Default: 0; for a schedule, 10s."},
 		{name: "linger", value: "D", set: into(durationOr("forever"), func(s *settings) *time.Duration { return &s.linger }),
 			usage: `After COMMAND exits, what it left behind gets D to finish; "forever" is for a server that daemonises. ` +
-				"Default: 5s after status 0, 1s after another, none after a signal."},
+				"Default: after status 0, 5s and then for as long as it is busy, up to 10m; 1s after another status, none after a signal."},
 	}}
 }
 
 func lifecycleGroup() group {
 	return group{title: "Hooks and health", options: []option{
 		{name: "on-started", value: "CMD", usage: "Run after acquiring, before COMMAND starts or is told. If it fails, the term ends.",
-			set: into(hookWords, func(s *settings) *[]string { return &s.onStarted })},
+			set: into(parseHook, func(s *settings) *hook { return &s.onStarted })},
+		{name: "on-stopping", value: "CMD", usage: "Run beside the job before it is signalled, on a request to stop or a yield, as preStop is.",
+			set: into(parseHook, func(s *settings) *hook { return &s.onStopping })},
 		{name: "on-stopped", value: "CMD", usage: "Run once a term, after the job is gone.",
-			set: into(hookWords, func(s *settings) *[]string { return &s.onStopped })},
+			set: into(parseHook, func(s *settings) *hook { return &s.onStopped })},
 		{name: "on-new-leader", value: "CMD", usage: "Run on every candidate when it sees a new holder.",
-			set: into(hookWords, func(s *settings) *[]string { return &s.onNewLeader })},
+			set: into(parseHook, func(s *settings) *hook { return &s.onNewLeader })},
 		{name: "hook-timeout", value: "D", preset: "30s", usage: "Kill a hook and its children after D.",
 			set: into(positive, func(s *settings) *time.Duration { return &s.hookTimeout })},
 		{name: "health-cmd", value: "CMD", usage: "Checked while COMMAND runs; passes on exit status 0.",
-			set: into(hookWords, func(s *settings) *[]string { return &s.healthCommand })},
-		{name: "health-url", value: "URL", usage: "Checked while COMMAND runs; passes on a status from 200 to 399.",
-			set: into(healthURL, func(s *settings) **url.URL { return &s.healthURL })},
-		{name: "health-interval", value: "D", preset: "10s", usage: "Between checks, and the time limit of each.",
+			set: into(parseHook, func(s *settings) *hook { return &s.healthCommand })},
+		{name: "health-url", value: "URL", usage: "Checked while COMMAND runs; passes on a status from 200 to 399, or for tcp://HOST:PORT on a connection.",
+			set: into(checkURL, func(s *settings) **url.URL { return &s.healthURL })},
+		{name: "health-interval", value: "D", preset: "10s", usage: "Between health checks, and the time limit of each health or ready check.",
 			set: into(positive, func(s *settings) *time.Duration { return &s.health.Interval })},
 		{name: "health-retries", value: "N", preset: "3", usage: "Failures in a row that end the term.",
 			set: into(number(1, 1_000_000), func(s *settings) *int { return &s.health.Retries })},
 		{name: "health-start-period", value: "D", preset: "30s", usage: "Failures before the first success do not count for this long.",
 			set: into(duration, func(s *settings) *time.Duration { return &s.health.StartPeriod })},
+		{name: "ready-cmd", value: "CMD", usage: "Checked every second. While it fails the pod has no label, /readyz fails and no proof is given, but the term goes on.",
+			set: into(parseHook, func(s *settings) *hook { return &s.readyCommand })},
+		{name: "ready-url", value: "URL", usage: "The same, with a URL as for --health-url.",
+			set: into(checkURL, func(s *settings) **url.URL { return &s.readyURL })},
 	}}
 }
 
@@ -165,7 +176,7 @@ func jobsGroup() group {
 			set: into(identifier(lock.MaxKeyLength), func(s *settings) *string { return &s.once })},
 		{name: "once-per", value: "SPEC", set: into(spec, func(s *settings) *calendar.Schedule { return &s.schedule }),
 			usage: `Run once in each period: day, week, month, five crontab fields like "30 2 * * *", or a duration from the Unix epoch.`},
-		{name: "schedule", value: "SPEC", strict: true, usage: "Stay running, and at each tick of SPEC run COMMAND once among all candidates.",
+		{name: "schedule", value: "SPEC", picks: true, usage: "Stay running, and at each tick of SPEC run COMMAND once among all candidates.",
 			set: into(spec, func(s *settings) *calendar.Schedule { return &s.schedule })},
 		{name: "timezone", value: "ZONE", usage: "For SPEC, like Europe/Berlin. Default: the local zone.",
 			set: into(calendar.ParseZone, func(s *settings) *calendar.Zone { return &s.zone })},
@@ -193,9 +204,9 @@ func deployGroup() group {
 
 func rolloutGroup() group {
 	return group{title: "Rollouts", options: []option{
-		{name: "revision", value: "ID", strict: true, set: into(identifier(lock.MaxRevisionLength), func(s *settings) *string { return &s.revision }),
+		{name: "revision", value: "ID", picks: true, set: into(identifier(lock.MaxRevisionLength), func(s *settings) *string { return &s.revision }),
 			usage: "This release, such as the pod-template-hash. Until it is proven, a standby fails /readyz and asks for a trial. Implies --rejoin."},
-		{name: "prove-after", value: "D", preset: "10s", usage: "A revision is proven once its job has run, and been healthy, for D.",
+		{name: "prove-after", value: "D", preset: "10s", usage: "A revision is proven once its job has run, and been healthy and ready, for D, and passes one more check.",
 			set: into(positive, func(s *settings) *time.Duration { return &s.proveAfter })},
 	}}
 }

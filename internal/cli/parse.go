@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -36,6 +37,9 @@ func parse(root *command, subcommands []*command, args []string, getenv environm
 	if err := call.apply(getenv); err != nil {
 		return call, err
 	}
+	if err := call.takeCommandLine(); err != nil {
+		return call, err
+	}
 	if count := len(call.words); count < call.minimum && (call.name != "" || !call.usesHolds()) || call.maximum >= 0 && count > call.maximum {
 		problem := "wrong number of arguments"
 		if call.maximum < 0 {
@@ -44,6 +48,20 @@ func parse(root *command, subcommands []*command, args []string, getenv environm
 		return call, fmt.Errorf("%s; write %q, or see %q", problem, call.title()+" [flags] "+call.operands, call.title()+" --help")
 	}
 	return call, call.reconcile()
+}
+
+// takeCommandLine makes COMMAND of --command. A COMMAND that is given overrides the variable.
+func (call *invocation) takeCommandLine() error {
+	switch given := call.given["command"]; {
+	case !call.has("command"):
+	case len(call.words) == 0:
+		call.words = []string{"sh", "-c", call.line}
+	case given.isFlag:
+		return errors.New("--command is followed by more words; put the whole line in quotes, as one word")
+	default:
+		delete(call.given, "command")
+	}
+	return nil
 }
 
 // split finds the subcommand and the words, and returns the flags. urfave/cli
@@ -174,7 +192,7 @@ func (v *flagValue) Set(text string) error {
 func (call *invocation) apply(getenv environment) error {
 	options := call.options()
 	for _, o := range options {
-		if text, set := getenv(o.variable()); !call.has(o.name) && (strings.TrimSpace(text) != "" || set && o.strict) {
+		if text, set := getenv(o.variable()); !call.has(o.name) && (strings.TrimSpace(text) != "" || set && o.picks) {
 			call.given[o.name] = source{text: text, name: o.variable()}
 		}
 		if on, err := parseSwitch(call.given[o.name].text); o.value == "" && err == nil && !on {

@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"leaderexec/internal/printable"
 	"leaderexec/lock/local"
 )
 
@@ -28,7 +29,7 @@ func TestLinesThatMeanTheSame(t *testing.T) {
 		{"x", "-- x", "LEADEREXEC_LEASE= x", "--rejoin=false x", "LEADEREXEC_NO_WAIT=yes --no-wait=0 x", "--renew-deadline 10 --retry-period=2S x"},
 		{"--lease a,b x", "--lease A --lease=b,a x", "LEADEREXEC_LEASE=a,b x", "LEADEREXEC_LEASE=c -lease a,b x"},
 		{"--stop-signal INT x", "--stop-signal sigint x", "--stop-signal 2 x"},
-		{"--grace 90 x", "--grace 1m30s x", "--grace 90.0 x"},
+		{"--grace 90 x", "--grace 1m30s x", "--grace 1M30S x", "--grace 90.0 x"},
 		{"--grace 60h x", "--grace 2d12h x", "--grace 2.5D x", "--grace 12h2d x"},
 		{"--wait 192h x", "--wait 1w1d x", "--wait 8d x"},
 		{"--linger forever x", "LEADEREXEC_LINGER=Forever x"},
@@ -103,6 +104,15 @@ func TestRefusals(t *testing.T) {
 		"--local ~/locks x":                             "give the full path",
 		"--local $HOME/locks x":                         "give the full path",
 		"--stop-signal NOPE x":                          "not a signal",
+		`--on-started ["notify","secret" x`:             "starts like a JSON array",
+		`--on-stopped ['notify','secret'] x`:            "starts like a JSON array",
+		"--on-stopping http://u:secret@ x":              "not an HTTP address",
+		"--ready-url tcp://localhost x":                 "tcp://localhost:5432",
+		"--lease a --hold 1M x":                         "minutes or months",
+		"--lease a --once-per 3M x":                     "minutes or months",
+		"--linger 1M2d x":                               "minutes or months",
+		"-c secret":                                     "name it with --lease",
+		"--lease a -c echo secret":                      "the whole line in quotes",
 		"--on-started [] x":                             "names no program",
 		"--label-pod a=b,c=d x":                         "not a Kubernetes label",
 		"--health-url http://u:secret@:80 x":            "not an HTTP address",
@@ -131,7 +141,7 @@ func TestBadSchedules(t *testing.T) {
 		"--schedule=@daily backup secret":             "has more after @daily",
 		"--schedule=30 2 * *":                         "none for the day of the week",
 		"--schedule=60 2 * * *":                       `"60" for the minute; that field takes 0 to 59`,
-		"--schedule=1M":                               "write 1m or month",
+		"--schedule=1M":                               "minutes or months",
 		"--schedule=30 2 * * 1, 3":                    "a space after a comma",
 		"--schedule=*/90 * * * *":                     `"*/90" for the minute`,
 		"--schedule=1,,2 * * * *":                     "for the minute",
@@ -229,16 +239,18 @@ func TestHookWords(t *testing.T) {
 		` ["a b", "$c"]` + "\r\n": `["a b" "$c"]`,
 		`[ -e ready ]`:            `["sh" "-c" "[ -e ready ]"]`,
 		"one\r\ntwo\r\n":          `["sh" "-c" "one\ntwo"]`,
+		`[ "$A" = b ] && [[ c ]]`: `["sh" "-c" "[ \"$A\" = b ] && [[ c ]]"]`,
+		`[[ -e ready ]]`:          `["sh" "-c" "[[ -e ready ]]"]`,
 		`null`:                    `["sh" "-c" "null"]`,
 	} {
-		if words, err := hookWords(text); err != nil || fmt.Sprintf("%q", words) != want {
-			t.Errorf("%q gave %q, %v", text, words, err)
+		if h, err := parseHook(text); err != nil || fmt.Sprintf("%q", h.words) != want {
+			t.Errorf("%q gave %q, %v", text, h.words, err)
 		}
 	}
 }
 
 func TestPrintable(t *testing.T) {
-	if got := printable("é\x1b[2J\n\u009b\u202e\xff"); got != `é\u001b[2J\u000a\u009b\u202e`+"\ufffd" {
+	if got := printable.Escape("é\x1b[2J\n\u009b\u202e\u2028\xff"); got != `é\u001b[2J\u000a\u009b\u202e\u2028`+"\ufffd" {
 		t.Errorf("got %q", got)
 	}
 }

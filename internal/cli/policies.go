@@ -26,7 +26,8 @@ func ElectionFor(flags ...string) (func(identity string, started time.Time) lock
 }
 
 // wireElection lists the policies in order of precedence: a settled key beats a busy Lease.
-func (call *invocation) wireElection(plan *supervisor.Plan, identity string, started time.Time) {
+// It returns the one for --revision, if that is given.
+func (call *invocation) wireElection(plan *supervisor.Plan, identity string, started time.Time) *lock.Revision {
 	plan.Election = lock.Config{Identity: identity, Elector: call.elector(), Timing: call.timing}
 	add := func(policy lock.Policy) { plan.Election.Policies = append(plan.Election.Policies, policy) }
 	if call.has("schedule") {
@@ -37,7 +38,7 @@ func (call *invocation) wireElection(plan *supervisor.Plan, identity string, sta
 		// All but one of its candidates wait only to see the run end, which is worth no place in the queue.
 		plan.Election.Policies = []lock.Policy{scheduler, lock.Deference()}
 		plan.Variables = append(plan.Variables, supervisor.PeriodVariable(scheduler.Tick))
-		return
+		return nil
 	}
 	if call.resume {
 		add(lock.Resume(identity, call.priority))
@@ -59,21 +60,24 @@ func (call *invocation) wireElection(plan *supervisor.Plan, identity string, sta
 	}
 	if call.resume {
 		// It waits only for its own steps, and so has no need to ask or to queue.
-		return
+		return nil
 	}
 	if call.has("priority") && call.preemptAfter != supervisor.Forever {
 		add(lock.Preempt(call.priority, call.preemptAfter))
 	}
 	if len(call.leases) > 1 {
 		add(lock.Deference())
-		return
+		return nil
 	}
-	queue := lock.NewQueue(lock.QueueOptions{Identity: identity, Message: call.message, Priority: call.priority, Supersede: call.supersede, Slots: call.slots > 1})
+	queue := lock.NewQueue(lock.QueueOptions{
+		Identity: identity, Message: call.message, Revision: call.revision, Priority: call.priority, Supersede: call.supersede, Slots: call.slots > 1,
+	})
 	if plan.Place = queue.Place; !call.has("revision") {
 		add(queue)
-		return
+		return nil
 	}
 	revision := lock.NewRevision(call.revision, queue)
 	add(revision)
-	plan.During, plan.Unready = append(plan.During, supervisor.Prove(revision, call.proveAfter)), revision.Unready
+	plan.Unready = revision.Unready
+	return revision
 }

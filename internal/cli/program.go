@@ -63,15 +63,3 @@ func notFound(name string) error {
 	}
 	return fmt.Errorf("command %s not found; check its spelling and PATH, or give its full path", quoted(name))
 }
-
-// lookUpHook fails with 125, since it is not COMMAND that is missing.
-func (call *invocation) lookUpHook(name string, words []string) (supervisor.Program, error) {
-	program, err := lookUp(words)
-	if exit, ok := errors.AsType[exitError](err); ok {
-		if words[0] == "sh" {
-			exit.cause = errors.New(`"sh" not found; where there is no shell, give a JSON array of words, like ["notify", "--up"]`)
-		}
-		return program, fmt.Errorf("%s: %w", call.given[name].name, exit.cause)
-	}
-	return program, err
-}

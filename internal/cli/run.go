@@ -63,7 +63,14 @@ func runJob(call *invocation) error {
 	}
 	time.AfterFunc(100*time.Millisecond, call.settleIn)
 	return guard.Supervise(func() error {
+		if plan.Signals.Placement == signals.CallersGroup {
+			// Without it, the signals that a keyboard can send are taken to have come from there.
+			plan.Group, _ = guard.ListenToGroup()
+		}
 		result := attend(plan, attempt)
+		if plan.Group != nil {
+			plan.Group.Close()
+		}
 		if result.DismissedBy == syscall.SIGINT && result.Exit == signals.ExitStatus(syscall.SIGINT) {
 			call.log.close()
 			plan.Signals.DieOfKeystroke()
@@ -82,7 +89,7 @@ func (call *invocation) hintAtQuotes(err error) error {
 
 // needsCommand names a flag that would mislead in a term with no job. Variables are meant for the other steps.
 func (call *invocation) needsCommand() string {
-	for _, name := range [...]string{"once", "once-per", "on-started", "health-cmd", "health-url", "max-run"} {
+	for _, name := range [...]string{"once", "once-per", "on-started", "on-stopping", "health-cmd", "health-url", "ready-cmd", "ready-url", "max-run"} {
 		if given := call.given[name]; given.isFlag || call.has(name) && strings.HasPrefix(name, "once") {
 			return given.name
 		}

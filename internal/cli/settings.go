@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"strings"
 	"syscall"
 	"time"
 
@@ -21,23 +20,26 @@ type settings struct {
 
 	leases            []string
 	identity, message string
-	wait              time.Duration
-	noWait            bool
-	busyExit          int
+	// line is the text of --command.
+	line     string
+	wait     time.Duration
+	noWait   bool
+	busyExit int
 
 	namespace, kubeconfig, context, local string
 	timing                                lock.Timing
 
-	stopSignal               syscall.Signal
-	grace, killAfter, linger time.Duration
+	stopSignal                          syscall.Signal
+	grace, killAfter, stopDelay, linger time.Duration
 
-	onStarted, onStopped, onNewLeader, healthCommand []string
-	hookTimeout                                      time.Duration
-	healthURL                                        *url.URL
-	health                                           supervisor.Health
-	rejoin, warm                                     bool
-	priority                                         lock.Priority
-	preemptAfter                                     time.Duration
+	onStarted, onStopping, onStopped, onNewLeader hook
+	hookTimeout                                   time.Duration
+	healthCommand, readyCommand                   hook
+	healthURL, readyURL                           *url.URL
+	health                                        supervisor.Health
+	rejoin, warm                                  bool
+	priority                                      lock.Priority
+	preemptAfter                                  time.Duration
 
 	once            string
 	schedule        calendar.Schedule
@@ -128,6 +130,9 @@ func (s *settings) reconcile() error {
 			return fmt.Errorf("%s keeps its record on the Lease, which must not change with COMMAND; name it with --lease", s.given[name].name)
 		}
 	}
+	if s.has("command") && !s.has("lease") {
+		return fmt.Errorf("%s has no program to name the Lease after; name it with --lease", s.given["command"].name)
+	}
 	if s.resume && !s.has("identity") {
 		return fmt.Errorf("%s goes by the identity that made the hold; give that with --identity", s.given["resume"].name)
 	}
@@ -159,8 +164,6 @@ func (s *settings) reconcileSchedule() (err error) {
 		return errors.New("--catch-up does nothing with --once-per, which runs only when it is started; leave it out, or use --schedule instead")
 	case s.given["catch-up"].isFlag && !s.has("schedule"):
 		return errors.New("--catch-up does nothing alone; add --schedule")
-	case s.looksMonthly("schedule"):
-		return fmt.Errorf("%s 1M could be a minute or a month; write 1m or month", s.given["schedule"].name)
 	case s.given["timezone"].isFlag && !s.usesPeriods():
 		return errors.New("--timezone does nothing alone; add --schedule or --once-per")
 	case s.given["timezone"].isFlag && !zoned:
@@ -172,10 +175,6 @@ func (s *settings) reconcileSchedule() (err error) {
 	}
 	s.schedule = s.schedule.In(s.zone)
 	return err
-}
-
-func (s *settings) looksMonthly(name string) bool {
-	return strings.TrimSpace(s.given[name].text) == "1M"
 }
 
 func (s *settings) reconcileTiming() error {

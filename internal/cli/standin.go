@@ -47,6 +47,8 @@ func standInCommand(name string) *command {
 	switch name {
 	case releaserName:
 		return &command{name: name, operands: "CANDIDATE", minimum: 1, maximum: 1, run: runRelease, groups: groups}
+	case fetcherName:
+		return &command{name: name, run: runFetch, groups: []group{loggingGroup()}}
 	case renewerName:
 		return &command{name: name, operands: "CANDIDATE REASON", minimum: 2, maximum: 2, run: runRenew, groups: groups}
 	}
@@ -56,8 +58,8 @@ func standInCommand(name string) *command {
 // forEachLease works on all of them at once, and returns how each ended.
 func (call *invocation) forEachLease(work func(where place, name string) error) ([]error, error) {
 	guard.Rename(call.name)
-	// Whatever killed the supervisor may have closed its stderr and its terminal too.
-	signal.Ignore(syscall.SIGPIPE, syscall.SIGHUP, syscall.SIGTTOU)
+	// Whatever killed the supervisor may have closed its stderr and its terminal too, and may signal what is left.
+	signal.Ignore(syscall.SIGPIPE, syscall.SIGHUP, syscall.SIGTTOU, syscall.SIGTERM, syscall.SIGINT)
 	where, err := call.openAndLogIn()
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"leaderexec/internal/printable"
 	"leaderexec/lock"
 )
 
@@ -48,7 +49,7 @@ func showStatus(call *invocation) error {
 			return err
 		}
 		for line := range strings.SplitSeq(string(data), "\n") {
-			out.WriteString(printable(line) + "\n")
+			out.WriteString(printable.Escape(line) + "\n")
 		}
 	case call.has("succeeded-within") && !call.has("output"):
 		if leases[0].succeededWithin(call.succeededWithin) == nil {

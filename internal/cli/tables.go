@@ -9,6 +9,7 @@ import (
 
 	humane "k8s.io/apimachinery/pkg/util/duration"
 
+	"leaderexec/internal/printable"
 	"leaderexec/lock"
 )
 
@@ -94,7 +95,7 @@ func writeTable(out *strings.Builder, rows [][]string) {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
-			if row[i] = printable(cell); cell == "" {
+			if row[i] = printable.Escape(cell); cell == "" {
 				row[i] = "-"
 			}
 		}

@@ -2,12 +2,10 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"net"
-	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -20,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"leaderexec/internal/calendar"
+	"leaderexec/internal/printable"
 	"leaderexec/lock"
 	"leaderexec/supervisor"
 )
@@ -74,6 +73,8 @@ var longUnit = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(
 // maxDurationLength is far more than any duration needs.
 const maxDurationLength = 100
 
+var errMinuteOrMonth = errors.New("has M, which could be minutes or months; write m for minutes, days as in 30d, or month for a period")
+
 func duration(text string) (time.Duration, error) {
 	word := folded(text)
 	if len(word) > maxDurationLength {
@@ -81,6 +82,9 @@ func duration(text string) (time.Duration, error) {
 	}
 	if strings.Trim(word, "0123456789.") == "" {
 		word += "s"
+	}
+	if strings.Contains(text, "M") && !strings.ContainsAny(word, "hs") && strings.Trim(word, "0123456789.mdw") == "" {
+		return 0, fmt.Errorf("%s %w", quoted(text), errMinuteOrMonth)
 	}
 	// ParseDuration knows no days, but it adds up a unit that is repeated.
 	word = longUnit().ReplaceAllStringFunc(word, func(part string) string {
@@ -116,7 +120,7 @@ func durationOr(endless string) func(string) (time.Duration, error) {
 			return supervisor.Forever, nil
 		}
 		d, err := duration(text)
-		if err != nil {
+		if err != nil && !errors.Is(err, errMinuteOrMonth) {
 			err = fmt.Errorf("%w, or as %q", err, endless)
 		}
 		return d, err
@@ -139,7 +143,7 @@ func spec(text string) (calendar.Schedule, error) {
 	if !errors.Is(err, calendar.ErrNoCalendar) {
 		return schedule, err
 	}
-	if _, err := duration(text); err != nil {
+	if _, err := duration(text); err != nil && !errors.Is(err, errMinuteOrMonth) {
 		return schedule, fmt.Errorf(`%s is neither a calendar nor a duration; write day, week, month, @hourly, @yearly, 15m, or five fields in quotes like "30 2 * * *"`, quoted(text))
 	}
 	period, err := wholeSeconds(1)(text)
@@ -167,7 +171,7 @@ func parseMessage(text string) (string, error) {
 	if text = strings.Join(strings.Fields(text), " "); text == "" {
 		return "", nil
 	}
-	return label(lock.MaxMessageLength)(printable(text))
+	return label(lock.MaxMessageLength)(printable.Escape(text))
 }
 
 // placeholder says so if text is what a shell, the kubelet or a template leaves where a value is missing.
@@ -212,34 +216,6 @@ func localDirectory(text string) (string, error) {
 		return "", fmt.Errorf("%s is no directory; give a path, or leave it out to use Kubernetes", quoted(dir))
 	}
 	return dir, cmp.Or(err, placeholder(dir))
-}
-
-// hookWords reads a JSON array of strings as words, and anything else as a script for sh.
-func hookWords(text string) ([]string, error) {
-	script, err := trimmed(text)
-	if err != nil {
-		return nil, err
-	}
-	var words []string
-	if !strings.HasPrefix(script, "[") || json.Unmarshal([]byte(script), &words) != nil {
-		return []string{"sh", "-c", strings.ReplaceAll(script, "\r\n", "\n")}, nil
-	}
-	if len(words) == 0 || words[0] == "" || strings.Contains(strings.Join(words, ""), "\x00") {
-		return nil, errors.New(`names no program, or has a NUL; write it like ["notify", "--up"]`)
-	}
-	return words, nil
-}
-
-func healthURL(text string) (*url.URL, error) {
-	address, err := url.Parse(strings.TrimSpace(text))
-	if err == nil && address.Port() != "" {
-		_, err = number(1, math.MaxUint16)(address.Port())
-	}
-	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" {
-		// It is not quoted, as it may hold a password.
-		return nil, errors.New("is not an HTTP address; write it like http://localhost:8080/healthz")
-	}
-	return address, nil
 }
 
 func listenAddress(text string) (string, error) {

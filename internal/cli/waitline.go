@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/term"
 
+	"leaderexec/internal/printable"
 	"leaderexec/signals"
 	"leaderexec/supervisor"
 )
@@ -86,7 +87,7 @@ func (w *waitLine) show(text, end string) {
 	if len(end) >= width/2 {
 		end = ""
 	}
-	text, width = printable(text), width-len(end)
+	text, width = printable.Escape(text), width-len(end)
 	for i, r := range text {
 		if width--; r > unicode.MaxASCII {
 			width--

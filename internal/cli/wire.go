@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"fmt"
+	"net/url"
 	"os"
 	"os/user"
 	"slices"
@@ -22,7 +23,7 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	identity := cmp.Or(call.identity, host+"_"+strings.ToLower(rand.Text()[:6]))
 	plan.Store, plan.Log = where.store, call.log.Logger
 	plan.Will, plan.Renewer = call.standIn(releaserName, where), call.standIn(renewerName, where)
-	call.wireElection(plan, identity, started)
+	revision := call.wireElection(plan, identity, started)
 	plan.Election.About = lock.About{Message: call.message, User: userName(), Host: host}
 	plan.Env = append(slices.DeleteFunc(call.inheritedEnv(), func(entry string) bool {
 		return strings.HasPrefix(entry, "LEADER_NAMESPACE=")
@@ -31,13 +32,7 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	if call.slots > 0 {
 		plan.Variables = append(plan.Variables, supervisor.SlotVariable)
 	}
-	plan.StopSignal, plan.Grace, plan.KillAfter = call.stopSignal, call.grace, supervisor.Forever
-	if call.has("kill-after") {
-		plan.KillAfter = call.killAfter
-	}
-	if call.has("linger") {
-		plan.Linger = &call.linger
-	}
+	call.wireStopping(plan)
 	plan.During = append(plan.During, supervisor.Yield)
 	if call.has("max-run") {
 		plan.During = append(plan.During, supervisor.MaxRun(call.maxRun))
@@ -49,7 +44,7 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 		call.wireWarm(plan, nest)
 	}
 	addWaitLine(plan, call)
-	if err := call.wireHealth(plan); err != nil {
+	if err := call.wireChecks(plan, revision); err != nil {
 		return nil, err
 	}
 	if err := call.wireHooks(plan); err != nil {
@@ -76,9 +71,6 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	}
 	if call.has("hold") && !call.has("identity") {
 		call.log.Warn().Msg("this hold is for a random identity, so no later step can resume it; name one with --identity")
-	}
-	if call.looksMonthly("once-per") { // It cannot be refused, since the first release took it.
-		call.log.Error().Msg("--once-per 1M is a minute; write 1m to say so, or month")
 	}
 	attempt := supervisor.Attempt(plan.Try)
 	if call.recordsRuns() {
@@ -108,24 +100,61 @@ func (call *invocation) wireWarm(plan *supervisor.Plan, nest supervisor.Nest) {
 	}
 }
 
-func (call *invocation) wireHealth(plan *supervisor.Plan) error {
-	health := call.health
-	if call.has("health-cmd") {
-		program, err := call.lookUpHook("health-cmd", call.healthCommand)
+// scheduleStopDelay lets a short run finish, which another candidate would otherwise do again.
+const scheduleStopDelay = 10 * time.Second
+
+func (call *invocation) wireStopping(plan *supervisor.Plan) {
+	plan.StopSignal, plan.Grace, plan.YieldGrace, plan.KillAfter = call.stopSignal, call.grace, call.grace, supervisor.Forever
+	if call.has("kill-after") {
+		plan.KillAfter = call.killAfter
+	}
+	if call.has("kill-after") && !call.has("grace") {
+		plan.YieldGrace = call.killAfter // A rollout stops the job either way, so both get the same time.
+	}
+	plan.StopDelay = call.stopDelay
+	if call.has("schedule") && !call.has("stop-delay") {
+		plan.StopDelay = scheduleStopDelay
+	}
+	if call.has("linger") {
+		plan.Linger = &call.linger
+	}
+}
+
+// checks makes those of a pair of flags.
+func (call *invocation) checks(name string, command hook, address *url.URL) (checks supervisor.Checks, err error) {
+	if command.words != nil {
+		program, err := call.lookUpHook(name, command)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		health.Checks = append(health.Checks, supervisor.CommandCheck(program))
+		checks = append(checks, supervisor.CommandCheck(program))
 	}
-	if call.has("health-url") {
-		health.Checks = append(health.Checks, supervisor.URLCheck(call.healthURL))
+	for _, address := range []*url.URL{command.address, address} {
+		if address != nil {
+			checks = append(checks, supervisor.URLCheck(address))
+		}
 	}
+	return checks, nil
+}
+
+func (call *invocation) wireChecks(plan *supervisor.Plan, revision *lock.Revision) error {
+	health, ready := call.health, supervisor.Readiness{Limit: call.health.Interval}
+	var healthErr, readyErr error
+	health.Checks, healthErr = call.checks("health-cmd", call.healthCommand, call.healthURL)
+	ready.Checks, readyErr = call.checks("ready-cmd", call.readyCommand, call.readyURL)
 	if len(health.Checks) > 0 && call.warm {
 		plan.Warm.Health = &health
 	} else if len(health.Checks) > 0 {
 		plan.Before, plan.During = append(plan.Before, health.Before), append(plan.During, health.During)
 	}
-	return nil
+	if len(ready.Checks) > 0 {
+		plan.Before, plan.During = append(plan.Before, ready.Before), append(plan.During, ready.During)
+	}
+	if revision != nil {
+		proof := supervisor.Proof{Revision: revision, After: call.proveAfter, Health: health.Checks, Ready: ready.Checks, Limit: health.Interval}
+		plan.During = append(plan.During, proof.During)
+	}
+	return cmp.Or(healthErr, readyErr)
 }
 
 func (call *invocation) wireHooks(plan *supervisor.Plan) error {
@@ -133,14 +162,15 @@ func (call *invocation) wireHooks(plan *supervisor.Plan) error {
 	if once {
 		plan.After = append(plan.After, supervisor.FailIfInterrupted)
 	}
-	for _, hook := range []struct {
-		name  string
-		words []string
-		add   func(supervisor.Program)
+	for _, flag := range []struct {
+		name string
+		hook hook
+		add  func(supervisor.Program)
 	}{
 		{"on-started", call.onStarted, func(p supervisor.Program) {
 			plan.Before = append(plan.Before, supervisor.OnStarted(p, call.hookTimeout))
 		}},
+		{"on-stopping", call.onStopping, func(p supervisor.Program) { plan.OnStopping = supervisor.OnStopping(p, call.hookTimeout) }},
 		{"on-stopped", call.onStopped, func(p supervisor.Program) {
 			if once {
 				plan.After = append(plan.After, supervisor.RecordOutcome)
@@ -151,12 +181,12 @@ func (call *invocation) wireHooks(plan *supervisor.Plan) error {
 			plan.Observers = append(plan.Observers, supervisor.OnNewLeader(plan, p, call.hookTimeout, call.slots > 0))
 		}},
 	} {
-		if call.has(hook.name) {
-			program, err := call.lookUpHook(hook.name, hook.words)
+		if call.has(flag.name) {
+			program, err := call.lookUpHook(flag.name, flag.hook)
 			if err != nil {
 				return err
 			}
-			hook.add(program)
+			flag.add(program)
 		}
 	}
 	return nil

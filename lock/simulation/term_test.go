@@ -34,7 +34,10 @@ func newTerm(p *process) *term {
 	if p.chance(0.3) {
 		config.Before, config.After = p.random.IntN(2), 1
 	}
-	config.Warm = p.warm
+	config.Warm, config.YieldGrace = p.warm, config.Grace
+	if p.stormy() && p.chance(0.3) {
+		config.StoppingHook, config.StopDelay = p.chance(0.5), oneOf(p.world, 0, p.timing.Retry)
+	}
 	t.rules, t.guard = termtest.New(config), newGuard(t)
 	return t
 }
@@ -46,8 +49,9 @@ func (t *term) drive(now lock.Now, status lock.Status) (again bool, wakeAt clock
 	if status.Phase != t.last.Phase || status.KillAt != t.last.KillAt {
 		t.rules.LeaseChanged(status.Phase, status.StopAt, status.KillAt)
 	}
-	if t.last = status; status.Yield.Reason != "" {
-		t.rules.End(termtest.Ending{
+	asked := status.Yield != t.last.Yield
+	if t.last = status; asked {
+		t.rules.Yield(now.Mono, termtest.Ending{
 			Reason: supervisor.Reason(status.Yield.Reason), Result: lock.Interrupted, Exit: lock.ExitInterrupted,
 		})
 	}
@@ -60,7 +64,9 @@ func (t *term) drive(now lock.Now, status lock.Status) (again bool, wakeAt clock
 			t.startOrTell(action.Kind == termtest.Tell)
 		case termtest.StartHook:
 			t.guard.runHook(behaviour{runs: 1 + t.upTo(map[bool]time.Duration{false: t.timing.Retry / 2, true: t.timing.Retry * 9 / 8}[t.warm && t.stormy()]), drains: t.upTo(t.timing.Lease)})
-		case termtest.Forward:
+		case termtest.StartStoppingHook:
+			t.after(t.upTo(t.timing.Retry), func() { t.deliver(func(now lock.Now) { t.rules.StoppingHookEnded(now.Mono) }) })
+		case termtest.Forward, termtest.AskToStop:
 			t.guard.askToStop(t.guard.command)
 		case termtest.StopTree:
 			t.guard.stop(action.Grace)
@@ -112,7 +118,7 @@ func (t *term) prove(lock.Now) {
 // terminate is SIGTERM.
 func (p *process) terminate() {
 	p.deliver(func(now lock.Now) {
-		p.term.rules.Signalled(now.Mono, termtest.Signal{Number: syscall.SIGTERM, Stops: true, EndsStandby: true, Forward: true})
+		p.term.rules.Signalled(now.Mono, termtest.Signal{Number: syscall.SIGTERM, Stops: true, EndsStandby: true})
 	})
 }
 

@@ -45,31 +45,6 @@ func (k *keeper) review(pass sweep) {
 	}
 }
 
-func (k *keeper) forward(sig syscall.Signal) {
-	if k.reap(); k.command == 0 {
-		return
-	}
-	command := lookUp(k.command)
-	command.stopped = command.stopped && (sig == syscall.SIGTERM || sig == syscall.SIGINT || sig == k.stopSignal)
-	var pass sweep
-	pass.signal(command, sig)
-	k.review(pass)
-}
-
-// stop sends the stop signal to whatever has not had it yet.
-func (k *keeper) stop() {
-	leftBehind := k.command == 0 && k.hook == 0 && !k.stopping
-	k.stopping = true
-	if clock.Now() >= min(k.killAt, k.graceEnds) {
-		return
-	}
-	pass := k.tree.signalOnce(k.stopSignal)
-	if found := slices.Concat(pass.reached, pass.refused); leftBehind && len(found) > 0 {
-		k.report(message{kind: reportLeftovers, text: names(found)})
-	}
-	k.review(pass)
-}
-
 // enforce does what the time calls for, and returns when to look again.
 func (k *keeper) enforce() clock.Instant {
 	k.checkDeadline()
@@ -91,11 +66,22 @@ func (k *keeper) enforce() clock.Instant {
 		}
 		next = clock.Now().Add(k.killing.pause())
 	case k.overdue:
-		if !k.stopping {
-			k.stop()
+		if everyoneAt := lastQuarter(clock.Now(), k.killAt); k.stopping {
+			k.everyoneAt = min(k.everyoneAt, everyoneAt)
+		} else {
+			k.stop(everyoneAt)
 		}
 		next = min(k.killAt, k.graceEnds)
 	}
+	if k.sparing && !due {
+		if k.reaped && k.command == 0 && k.hook == 0 || clock.Now() >= k.everyoneAt {
+			k.sendStopSignal()
+		}
+		if k.sparing {
+			next = min(next, k.everyoneAt)
+		}
+	}
+	k.reaped = false
 	if k.overdue {
 		k.keepLease()
 	}
@@ -108,11 +94,7 @@ func (k *keeper) kill() {
 		k.report(message{kind: reportKilling, text: pass.killed()})
 	}
 	if news {
-		report := message{kind: reportSurvivors, text: k.killing.survivors.Error()}
-		if errors.Is(k.killing.survivors, ErrUnkillable) {
-			report.a = 1
-		}
-		k.report(report)
+		k.report(message{kind: reportSurvivors, text: k.killing.survivors.Error(), a: flag(errors.Is(k.killing.survivors, ErrUnkillable))})
 	}
 }
 
@@ -135,7 +117,7 @@ func (k *keeper) reap() {
 	if !k.occupied {
 		return
 	}
-	childless := false
+	childless, command := false, k.command
 	// The bound keeps a tree that breeds without end from hiding the deadline.
 	for range 4096 {
 		var status syscall.WaitStatus
@@ -146,6 +128,7 @@ func (k *keeper) reap() {
 		if pid <= 0 {
 			break
 		}
+		k.reaped = true
 		switch {
 		case status.Stopped():
 			k.terminal.resume(pid, status.StopSignal())
@@ -157,9 +140,12 @@ func (k *keeper) reap() {
 	}
 	if childless && k.tree.gone() {
 		k.occupied, k.stopping, k.graceEnds, k.killing, k.refusal = false, false, clock.Never, killing{}, nil
+		k.everyoneAt, k.sparing, k.leftovers = clock.Never, false, leftovers{}
 		k.tree.forget()
 		k.renewer.end()
 		k.report(message{kind: reportEmpty, a: int64(k.lastOrphan)})
+	} else if command != k.command && !k.stopping {
+		k.leftovers.survey(&k.tree) // For the next one to compare with.
 	}
 }
 
@@ -168,12 +154,11 @@ func cannotWait(err error) error {
 }
 
 func (k *keeper) exited(pid int, status syscall.WaitStatus) {
-	report := message{kind: reportExited, a: int64(status)}
-	if k.stopping {
-		report.b = 1
-	}
+	report := message{kind: reportExited, a: int64(status), b: flag(k.stopping)}
 	if k.lastOrphan = 0; pid == k.hook {
 		k.hook, report.kind = 0, reportHookExited
+		heads, _ := k.tree.heads()
+		k.leftovers.fromHooks = slices.DeleteFunc(heads, func(head int) bool { return head == k.command })
 	} else {
 		k.command = 0
 	}

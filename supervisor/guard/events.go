@@ -25,6 +25,8 @@ type Event struct {
 	Signalled bool
 	// Processes names the Leftovers, or what Killing is about to kill.
 	Processes string
+	// Work is what was Surveyed.
+	Work Work
 	// Err is why a command was Refused, why there are Survivors, or the Trouble.
 	Err error
 }
@@ -54,6 +56,8 @@ const (
 	Trouble
 	// Told: a warm job has its line.
 	Told
+	// Surveyed answers Survey.
+	Surveyed
 )
 
 // ErrOverdue is why a command is Refused after the deadline.
@@ -69,6 +73,13 @@ func (g *Guard) read() {
 			g.mu.Lock() // Waking the watchdog would only have it ask again.
 			g.askedAt = 0
 			g.mu.Unlock()
+			continue
+		}
+		if report.kind == reportGot {
+			select {
+			case g.got <- report.a == 1:
+			default:
+			}
 			continue
 		}
 		if report.kind == reportAnswered {
@@ -121,6 +132,8 @@ func (g *Guard) hear(report message) Event {
 	case reportEmpty:
 		g.change(func() { g.commands, g.graceEnds = nil, clock.Never })
 		return Event{Kind: Empty, Status: shellStatus(syscall.WaitStatus(report.a))}
+	case reportSurveyed:
+		return Event{Kind: Surveyed, Work: Work(report.a)}
 	case reportLeftovers:
 		return Event{Kind: Leftovers, Processes: report.text}
 	case reportKilling:

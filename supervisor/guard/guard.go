@@ -28,7 +28,7 @@ type Options struct {
 	StopSignal syscall.Signal
 	// Ignored signals are ignored in commands from their start.
 	Ignored []syscall.Signal
-	// Will is this binary's arguments and environment, for the guard to become
+	// Will is this binary's arguments and environment, for the guard to run
 	// if this process dies, once the tree is gone.
 	Will Command
 	// Renewer is this binary's too. The guard runs it, with the reason as one more
@@ -49,6 +49,7 @@ type Guard struct {
 	// pipe is our writing end of a warm job's, or nil.
 	pipe   *os.File
 	events chan Event
+	got    chan bool
 	// dead closes when the guard has been reaped and its tree is gone.
 	dead chan struct{}
 	// nudge wakes the writer; recheck wakes the watchdog.
@@ -84,7 +85,7 @@ func Start(options Options) (*Guard, error) {
 		return nil, fmt.Errorf("cannot start the guard process: %w; check the limits on processes and open files", err)
 	}
 	g := &Guard{
-		socket: socket, pipe: pipe, events: make(chan Event, 32), dead: make(chan struct{}),
+		socket: socket, pipe: pipe, events: make(chan Event, 32), got: make(chan bool, 1), dead: make(chan struct{}),
 		nudge: make(chan struct{}, 1), recheck: make(chan struct{}, 1), killAt: clock.Never, graceEnds: clock.Never,
 	}
 	g.process = lookUp(pid)
@@ -135,7 +136,7 @@ func fork(options Options) (pid int, socket, pipe *os.File, err error) {
 	}
 	if err == nil {
 		// A group of its own keeps Ctrl-Z off the guard; the same session keeps /dev/tty for the job.
-		pid, err = syscall.ForkExec(self(), args, &syscall.ProcAttr{Env: guardEnv(), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true}})
+		pid, err = syscall.ForkExec(Self(), args, &syscall.ProcAttr{Env: guardEnv(), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true}})
 	}
 	if err != nil {
 		_, _ = socket.Close(), pipe.Close()
@@ -161,17 +162,27 @@ func (g *Guard) Run(c Command) {
 // Signal sends sig to the running command alone.
 func (g *Guard) Signal(sig syscall.Signal) { g.send(message{kind: orderSignal, a: int64(sig)}) }
 
+// AskToStop is Signal for a request to stop, unless its sender has delivered it already.
+// If it is the stop signal, the command does not get that again.
+func (g *Guard) AskToStop(sig syscall.Signal, delivered bool) {
+	g.send(message{kind: orderAskToStop, a: int64(sig), b: flag(delivered)})
+}
+
 // Extend sets when the tree gets the stop signal, and when it is killed.
 func (g *Guard) Extend(stopAt, killAt clock.Instant) {
 	g.send(message{kind: orderExtend, a: int64(stopAt), b: int64(killAt)})
 	g.change(func() { g.killAt = killAt })
 }
 
-// Stop sends the stop signal to each process of the tree that has not had it,
-// and kills the tree after grace, or at the deadline if that is sooner.
+// SignalEveryone sends the stop signal to each process of the tree that has not had it.
+func (g *Guard) SignalEveryone() { g.send(message{kind: orderStop, a: int64(clock.Never)}) }
+
+// Stop sends the stop signal, to the command first, and kills the tree after
+// grace, or at the deadline if that is sooner.
 func (g *Guard) Stop(grace time.Duration) {
-	at := clock.Now().Add(grace)
-	g.send(message{kind: orderStop, a: int64(at)})
+	now := clock.Now()
+	at := now.Add(grace)
+	g.send(message{kind: orderStop, a: int64(at), b: int64(lastQuarter(now, at))})
 	g.change(func() {
 		if g.occupied() {
 			g.graceEnds = min(g.graceEnds, at)

@@ -41,7 +41,14 @@ type keeper struct {
 	tree     tree
 	occupied bool
 	stopping bool
-	killing  killing
+	// sparing is set while some process may not have had the stop signal. All get it at everyoneAt.
+	sparing    bool
+	everyoneAt clock.Instant
+	// reaped is set if a process has been reaped in this turn.
+	reaped    bool
+	killing   killing
+	leftovers leftovers
+	received  *signalLog
 	// refusal is the first signal that the kernel refused for this tree.
 	refusal error
 	// lastOrphan is the status of the last process that has ended since the command.
@@ -59,6 +66,9 @@ type keeper struct {
 func init() {
 	if len(os.Args) > 0 && os.Args[0] == ProcessName {
 		syscall.Exit(keep(os.Args))
+	}
+	if len(os.Args) > 0 && os.Args[0] == ListenerName {
+		syscall.Exit(listen())
 	}
 }
 
@@ -82,15 +92,15 @@ func keep(args []string) int {
 	}
 	k := &keeper{
 		supervisor: os.NewFile(uintptr(fd), "supervisor"), callers: callers, stopSignal: syscall.SIGTERM, pipe: warm,
-		stopAt: clock.Never, killAt: clock.Never, graceEnds: clock.Never,
+		stopAt: clock.Never, killAt: clock.Never, graceEnds: clock.Never, everyoneAt: clock.Never, received: newSignalLog(),
 		tree: tree{root: os.Getpid(), children: openChildList(os.Getpid()), callers: callers}, told: map[trouble]bool{},
 	}
 	k.tree.spares = func(pid int) bool { return pid == k.renewer.pid }
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
 	// Only the supervisor's orders count. Commands would inherit ignored signals, but not caught ones.
-	signal.Notify(unheeded, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM,
-		syscall.SIGABRT, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU)
+	signal.Notify(k.received.incoming, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
+	signal.Notify(unheeded, syscall.SIGABRT, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU)
 	threads.Reserve(guardThreads)
 	return k.serve(k.readOrders(), children, alarm)
 }
@@ -122,6 +132,8 @@ func (k *keeper) serve(orders <-chan message, children <-chan os.Signal, alarm *
 			if !open || order.kind == orderDismiss {
 				orders, k.killAt, k.orphaned = nil, 0, !open
 			}
+		case sig := <-k.received.incoming:
+			k.received.record(sig)
 		case <-children:
 		case <-alarm.C:
 		}
@@ -142,10 +154,31 @@ func (k *keeper) serve(orders <-chan message, children <-chan os.Signal, alarm *
 		return 0
 	}
 	// The supervisor died, and its tree is gone: nobody need wait for the Lease to expire.
+	if err := k.runWill(); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: error: cannot release the Lease, which will expire instead: %v\n", ProcessName, err)
+		return 125
+	}
+	return 0
+}
+
+// willTries allows for a TERM to every process, which kills the releaser while it starts.
+const willTries = 5
+
+func (k *keeper) runWill() error {
 	signal.Ignore(syscall.SIGTTOU)
-	err := syscall.Exec(self(), k.will.args, k.will.env)
-	fmt.Fprintf(os.Stderr, "%s: error: cannot release the Lease, which will expire instead: %v\n", ProcessName, err)
-	return 125
+	attr := &syscall.ProcAttr{Env: k.will.env, Files: []uintptr{0, 1, 2}}
+	for range willTries {
+		pid, err := syscall.ForkExec(Self(), k.will.args, attr)
+		if err != nil {
+			break
+		}
+		var status syscall.WaitStatus
+		if _, err := syscall.Wait4(pid, &status, 0, nil); err != nil || !status.Signaled() {
+			return err
+		}
+	}
+	// This needs no room for another process.
+	return syscall.Exec(Self(), k.will.args, k.will.env)
 }
 
 func (k *keeper) report(m message) { k.outbox = m.appendTo(k.outbox) }
@@ -169,6 +202,9 @@ func (k *keeper) obey(order message) {
 		k.will, k.renewer.command = message{}, message{}
 	case orderStopSig:
 		k.stopSignal = syscall.Signal(order.a)
+		if !signal.Ignored(k.stopSignal) {
+			signal.Notify(k.received.incoming, k.stopSignal)
+		}
 	case orderExtend:
 		// A deadline that has passed stays passed, however late the news of a renewal.
 		if k.checkDeadline(); k.overdue {
@@ -182,10 +218,17 @@ func (k *keeper) obey(order message) {
 		k.answer(order.text)
 	case orderSignal:
 		k.forward(syscall.Signal(order.a))
+	case orderAskToStop:
+		k.askToStop(syscall.Signal(order.a), order.b == 1)
+	case orderGot:
+		k.report(message{kind: reportGot, a: flag(k.received.take(syscall.Signal(order.a)))})
+	case orderSurvey:
+		k.reap()
+		k.report(message{kind: reportSurveyed, a: int64(k.leftovers.survey(&k.tree))})
 	case orderStop:
 		if k.reap(); k.occupied {
 			k.graceEnds = min(k.graceEnds, clock.Instant(order.a))
-			k.stop()
+			k.stop(clock.Instant(order.b))
 		}
 	default:
 	}

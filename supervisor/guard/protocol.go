@@ -23,17 +23,20 @@ type kind uint8
 
 // Orders to the guard.
 const (
-	orderIgnore  kind = iota // a: a signal that commands start out ignoring
-	orderWill                // args, env: what to become if the supervisor dies
-	orderRenewer             // args, env: what to run while the tree cannot be killed
-	orderShare               // text: a file to lock for life
-	orderExtend              // a, b: when to send the stop signal, and when to kill
-	orderStopSig             // a: the stop signal
-	orderRun                 // text: the path; args, env; a: Streams; b: Placement
-	orderSignal              // a: a signal for the command
-	orderStop                // a: when to kill, after the stop signal now
-	orderTell                // text: a warm job's line, or nothing for never
-	orderAnswer              // show a sign of life
+	orderIgnore    kind = iota // a: a signal that commands start out ignoring
+	orderWill                  // args, env: what to become if the supervisor dies
+	orderRenewer               // args, env: what to run while the tree cannot be killed
+	orderShare                 // text: a file to lock for life
+	orderExtend                // a, b: when to send the stop signal, and when to kill
+	orderStopSig               // a: the stop signal
+	orderRun                   // text: the path; args, env; a: Streams; b: Placement
+	orderSignal                // a: a signal for the command
+	orderAskToStop             // a: a request to stop for the command; b: 1 if it has been delivered
+	orderStop                  // a: when to kill; b: when every process gets the stop signal
+	orderGot                   // a: a signal that the guard may have been sent too
+	orderSurvey                // look at what the command left behind
+	orderTell                  // text: a warm job's line, or nothing for never
+	orderAnswer                // show a sign of life
 	orderDismiss
 )
 
@@ -50,8 +53,17 @@ const (
 	reportKilling    // text: their names
 	reportSurvivors  // text: why; a: 1 if they cannot be signalled
 	reportTrouble    // text: what failed
+	reportGot        // a: 1 if it was
+	reportSurveyed   // a: the Work
 	reportAnswer
 )
+
+func flag(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
+}
 
 func (m message) appendTo(out []byte) []byte {
 	out = binary.AppendVarint(binary.AppendVarint(append(out, byte(m.kind)), m.a), m.b)

@@ -32,7 +32,7 @@ func (r *renewer) keepRunning(why error) error {
 		attr := &syscall.ProcAttr{Env: r.command.env, Files: []uintptr{0, 1, 2}, Sys: dyingWithParent()}
 		attr.Sys.Setpgid = true
 		var err error
-		r.pid, err = syscall.ForkExec(self(), append(slices.Clip(r.command.args), why.Error()), attr)
+		r.pid, err = syscall.ForkExec(Self(), append(slices.Clip(r.command.args), why.Error()), attr)
 		forked <- err
 	}()
 	return <-forked

@@ -17,7 +17,8 @@ const (
 	stateZombie  = 5
 )
 
-func self() string {
+// Self is the path of this binary.
+func Self() string {
 	path, _ := os.Executable()
 	return path
 }
@@ -60,6 +61,9 @@ func (childList) close()               {}
 func (childList) read() ([]int, error) { return nil, errors.ErrUnsupported }
 func childrenOf(int) []int             { return nil }
 
+func bytesMoved(int) uint64 { return 0 }
+func isThread(int) bool     { return false }
+
 func eachProcess(seen func(process)) error {
 	rows, err := unix.SysctlKinfoProcSlice("kern.proc.all")
 	for i := range rows {
@@ -79,7 +83,9 @@ func readProcess(pid int) (process, bool) {
 }
 
 func processOf(row *unix.KinfoProc) process {
+	session, _ := unix.Getsid(int(row.Proc.P_pid))
 	return process{
+		session: session, working: row.Proc.P_pctcpu > 0,
 		pid: int(row.Proc.P_pid), parent: int(row.Eproc.Ppid), group: int(row.Eproc.Pgid),
 		name: unix.ByteSliceToString(row.Proc.P_comm[:]), started: uint64(row.Proc.P_starttime.Nano()), stopped: row.Proc.P_stat == stateStopped,
 	}

@@ -10,12 +10,13 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// self survives the binary's being replaced or deleted.
-func self() string { return "/proc/self/exe" }
+// Self is the path of this binary. It survives the binary's being replaced or deleted.
+func Self() string { return "/proc/self/exe" }
 
 // checkSystem refuses another PID namespace's /proc, whose numbers would have the wrong processes killed.
 func checkSystem() error {
@@ -149,6 +150,28 @@ func readProcess(pid int) (process, bool) {
 	p.zombie = fields[0][0] == 'Z' && string(fields[17]) == "1"
 	p.parent, _ = strconv.Atoi(string(fields[1]))
 	p.group, _ = strconv.Atoi(string(fields[2]))
+	p.session, _ = strconv.Atoi(string(fields[3]))
 	p.started, _ = strconv.ParseUint(string(fields[19]), 10, 64)
+	p.working = fields[0][0] == 'R' || fields[0][0] == 'D'
+	for _, field := range fields[11:15] {
+		ticks, _ := strconv.Atoi(string(field))
+		p.cpu += time.Duration(ticks) * clockTick
+	}
 	return p, true
+}
+
+// clockTick is the unit of the times in /proc.
+const clockTick = 10 * time.Millisecond
+
+// bytesMoved counts what a process and its dead children have read and written.
+func bytesMoved(pid int) uint64 {
+	var read, written uint64
+	text, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/io")
+	_, _ = fmt.Sscanf(string(text), "rchar: %d\nwchar: %d", &read, &written)
+	return read + written
+}
+
+// isThread reports whether id names a thread that is not the first of its process.
+func isThread(id int) bool {
+	return unix.Tgkill(id, id, 0) == syscall.ESRCH && syscall.Kill(id, 0) != syscall.ESRCH
 }

@@ -85,11 +85,7 @@ func (k *keeper) answer(line string) {
 	}
 	_ = syscall.Close(k.pipe.writer)
 	k.pipe = nil
-	report := message{kind: reportAnswered}
-	if line != "" {
-		report.a = 1
-	}
-	k.report(report)
+	k.report(message{kind: reportAnswered, a: flag(line != "")})
 }
 
 // Tell has the guard write a line to a warm job, unless the deadline has passed.

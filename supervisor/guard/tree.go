@@ -4,16 +4,23 @@ import (
 	"errors"
 	"slices"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A process is one row of the kernel's table. Of one that /proc hides, only the
-// ID and the group are known.
+// ID, the group and the session are known.
 type process struct {
-	pid, parent, group int
-	name               string
+	pid, parent, group, session int
+	name                        string
 	// started tells a process from an earlier one with the same ID.
 	started         uint64
 	stopped, zombie bool
+	// working is set if it wants the processor, or waits for a disk.
+	working bool
+	// cpu includes the time of its dead children.
+	cpu time.Duration
 }
 
 func (p process) hidden() bool { return p.name == "" }
@@ -24,6 +31,7 @@ func lookUp(pid int) process {
 	if !visible {
 		p.pid = pid
 		p.group, _ = syscall.Getpgid(pid) // One that has gone is in group -1, which is never signalled.
+		p.session, _ = unix.Getsid(pid)
 	}
 	return p
 }
@@ -114,7 +122,9 @@ func (t *tree) members(found func(pid int), hiddenIn func(parent int) []int) ([]
 				continue
 			}
 			p, listed := rows[pid]
-			if !listed {
+			if !listed && isThread(pid) {
+				continue // gVisor lists them as children, and each would pass a signal on to its process.
+			} else if !listed {
 				p = lookUp(pid)
 			}
 			p.parent, inside[pid] = parent, true
@@ -130,18 +140,26 @@ func (t *tree) members(found func(pid int), hiddenIn func(parent int) []int) ([]
 	return members, blind
 }
 
-// signalOnce sends sig to each process that has not had it.
-func (t *tree) signalOnce(sig syscall.Signal) (pass sweep) {
+// firstSignal notes that p is asked to stop, and reports whether that is the first time.
+func (t *tree) firstSignal(p process) bool {
+	if started, had := t.signalled[p.pid]; had && started == p.started {
+		return false
+	}
 	if t.signalled == nil {
 		t.signalled = map[int]uint64{}
 	}
+	t.signalled[p.pid] = p.started
+	return true
+}
+
+// signalOnce sends sig to each process that is due, and has not had it.
+func (t *tree) signalOnce(sig syscall.Signal, due func(process) bool) (pass sweep) {
 	pass.members, pass.blind = t.members(func(int) {}, childrenOf)
 	inner := map[int]bool{}
 	for _, p := range pass.members {
 		// An inner leaderexec passes the signal on, and its job must not get it twice.
-		inner[p.pid] = p.name == ProcessName || inner[p.parent]
-		if started, had := t.signalled[p.pid]; !inner[p.pid] && (!had || started != p.started) {
-			t.signalled[p.pid] = p.started
+		inner[p.pid] = p.name == ProcessName || p.name == ListenerName || inner[p.parent]
+		if !inner[p.pid] && due(p) && t.firstSignal(p) {
 			pass.signal(p, sig)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"leaderexec/internal/printable"
 	"leaderexec/supervisor"
 )
 
@@ -33,7 +34,7 @@ func HTTP(address, identity string, leases []string) (*supervisor.Observer, net.
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if why := current.look().unready; why != "" {
-			http.Error(w, why, http.StatusServiceUnavailable)
+			http.Error(w, printable.Escape(why), http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = io.WriteString(w, "ok\n")
@@ -44,11 +45,12 @@ func HTTP(address, identity string, leases []string) (*supervisor.Observer, net.
 		if !now.leading {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
-		_ = json.NewEncoder(w).Encode(struct {
+		body, _ := json.Marshal(struct {
 			Leading  bool   `json:"leading"`
 			Holder   string `json:"holder"`
 			Identity string `json:"identity"`
 		}{now.leading, now.holder, identity})
+		_, _ = io.WriteString(w, printable.Escape(string(body))+"\n")
 	})
 	routes.Handle("GET /metrics", metrics.handler())
 	server := &http.Server{
@@ -64,7 +66,8 @@ func HTTP(address, identity string, leases []string) (*supervisor.Observer, net.
 			current.update(event)
 		}
 	}, supervisor.StandingBy, supervisor.LeaseSeen, supervisor.TermBegan, supervisor.DeadlineMoved, supervisor.Renewal, supervisor.HealthChanged,
-		supervisor.TroubleChanged, supervisor.Serving, supervisor.Stopping, supervisor.TermEnded, supervisor.Scheduled), listener.Addr(), nil
+		supervisor.TroubleChanged, supervisor.Serving, supervisor.NotServing, supervisor.ProofIsLate,
+		supervisor.Stopping, supervisor.TermEnded, supervisor.Scheduled), listener.Addr(), nil
 }
 
 // connections closes the oldest when there are too many. Refusing the newest

@@ -38,7 +38,9 @@ type PodLabel struct {
 }
 
 type podMeta struct {
-	Name        string             `json:"name,omitempty"`
+	Name string `json:"name,omitempty"`
+	// Version, in a patch, has it fail if the pod has changed.
+	Version     string             `json:"resourceVersion,omitempty"`
 	Labels      map[string]*string `json:"labels,omitempty"`
 	Annotations map[string]*string `json:"annotations"`
 }
@@ -49,7 +51,7 @@ type pod struct {
 
 // Observer starts by removing the label, which a crash may have left on this very pod.
 func (l PodLabel) Observer() *supervisor.Observer {
-	return supervisor.NewObserver(l.watch, supervisor.TermBegan, supervisor.Serving, supervisor.Stopping)
+	return supervisor.NewObserver(l.watch, supervisor.TermBegan, supervisor.Serving, supervisor.NotServing, supervisor.Stopping)
 }
 
 func (l PodLabel) watch(ctx context.Context, events <-chan supervisor.Event) {
@@ -72,6 +74,10 @@ func (l PodLabel) watch(ctx context.Context, events <-chan supervisor.Event) {
 		case <-timer.C:
 		}
 		err := l.reconcile(ctx, latest)
+		if apierrors.IsConflict(err) {
+			timer.Reset(retryPause(1))
+			continue
+		}
 		settled = err == nil
 		switch {
 		case err != nil && events == nil && (errors.Is(err, lock.ErrDenied) || apierrors.IsNotFound(err)):
@@ -98,7 +104,7 @@ func (l PodLabel) watch(ctx context.Context, events <-chan supervisor.Event) {
 // reconcile makes the pods fit the latest event.
 func (l PodLabel) reconcile(ctx context.Context, latest supervisor.Event) error {
 	if len(latest.Held.Leases) == 0 {
-		return l.patch(ctx, l.Pod, nil, nil)
+		return l.patch(ctx, podMeta{Name: l.Pod}, nil, nil)
 	}
 	lease, serving := latest.Held.Leases[0].Name, latest.Kind == supervisor.Serving
 	body, err := l.do(ctx, l.request(http.MethodGet, "pods").Param("labelSelector", labels.Set{l.Key: l.Value}.String()))
@@ -108,32 +114,40 @@ func (l PodLabel) reconcile(ctx context.Context, latest supervisor.Event) error 
 	if err == nil {
 		err = json.Unmarshal(body, &list)
 	}
+	// A process that was frozen may have a successor by now. The list was read within the term,
+	// and each patch names its pod's version there, so none can undo what a successor has done.
+	if !latest.Leads() {
+		return l.reconcile(ctx, supervisor.Event{})
+	}
 	failures, labelled := []error{err}, false
 	for _, item := range list.Items {
 		name, owner := item.Metadata.Name, item.Metadata.Annotations[ownerAnnotation]
 		if name == l.Pod && serving {
 			labelled = owner != nil && *owner == lease && item.Metadata.Annotations[costAnnotation] != nil
 		} else if owner == nil || *owner == lease {
-			if err := l.patch(ctx, name, nil, nil); !apierrors.IsNotFound(err) {
+			if err := l.patch(ctx, item.Metadata, nil, nil); !apierrors.IsNotFound(err) {
 				failures = append(failures, err)
 			}
 		}
 	}
-	if serving && !labelled {
-		failures = append(failures, l.patch(ctx, l.Pod, &l.Value, &lease))
+	if serving && !labelled && latest.Leads() {
+		failures = append(failures, l.patch(ctx, podMeta{Name: l.Pod}, &l.Value, &lease))
 	}
 	return cmp.Or(failures...)
 }
 
 // patch sets the label and its owner, or removes them if nil. The reply shows whose the cost is.
-func (l PodLabel) patch(ctx context.Context, name string, value, owner *string) error {
-	patched, err := l.merge(ctx, name, podMeta{Labels: map[string]*string{l.Key: value}, Annotations: map[string]*string{ownerAnnotation: owner}})
+func (l PodLabel) patch(ctx context.Context, target podMeta, value, owner *string) error {
+	name := target.Name
+	patched, err := l.merge(ctx, name, podMeta{
+		Version: target.Version, Labels: map[string]*string{l.Key: value}, Annotations: map[string]*string{ownerAnnotation: owner},
+	})
 	switch cost := patched.Annotations[costAnnotation]; {
 	case err != nil:
 	case value != nil && cost == nil:
 		_, err = l.merge(ctx, name, podMeta{Annotations: map[string]*string{costAnnotation: new(leadersCost)}})
 	case value == nil && cost != nil && *cost == leadersCost:
-		_, err = l.merge(ctx, name, podMeta{Annotations: map[string]*string{costAnnotation: nil}})
+		_, err = l.merge(ctx, name, podMeta{Version: patched.Version, Annotations: map[string]*string{costAnnotation: nil}})
 	}
 	return err
 }

@@ -14,11 +14,11 @@ import (
 type state struct {
 	leases []string
 
-	mu               sync.Mutex
-	holders          map[string]holder
-	term             string // Its first Lease; empty outside a term.
-	healthy, serving bool
-	// unready applies while the job does not serve.
+	mu                                   sync.Mutex
+	holders                              map[string]holder
+	term                                 string // Its first Lease; empty outside a term.
+	healthy, ready, serving, proofIsLate bool
+	// unready applies while the job does not serve, or its proof is late.
 	unready        string
 	stopAt, killAt clock.Instant
 	// refusedSince is zero unless a standby's requests are being refused.
@@ -54,7 +54,9 @@ func (s *state) update(event supervisor.Event) {
 	case supervisor.LeaseSeen:
 		s.holders[event.Lease] = holder{event.Record.Spec.Holder, event.LiveUntil, event.Record.Spec.Transitions}
 		s.unready = event.Unready
-	case supervisor.Serving, supervisor.Stopping:
+	case supervisor.ProofIsLate:
+		s.proofIsLate = true
+	case supervisor.Serving, supervisor.NotServing, supervisor.Stopping:
 		s.serving = event.Kind == supervisor.Serving
 	case supervisor.TroubleChanged:
 		if !errors.Is(event.Err, lock.ErrRefused) {
@@ -64,11 +66,12 @@ func (s *state) update(event supervisor.Event) {
 		}
 	case supervisor.TermBegan:
 		s.term, s.healthy, s.refusedSince = event.Held.Leases[0].Name, event.Healthy, 0
+		s.ready, s.proofIsLate = event.Ready, false
 		fallthrough
 	case supervisor.DeadlineMoved:
 		s.stopAt, s.killAt = event.StopAt, event.KillAt
 	case supervisor.StandingBy, supervisor.HealthChanged:
-		s.healthy = event.Healthy
+		s.healthy, s.ready = event.Healthy, event.Ready
 	case supervisor.TermEnded:
 		s.term, s.serving, s.healthy = "", false, true
 	}
@@ -101,7 +104,9 @@ func (s *state) look() snapshot {
 		look.unready = "the warm job is loading, unhealthy or stopping"
 	case !s.healthy:
 		look.unready = "the health check does not pass"
-	case !s.serving:
+	case !s.ready && s.term != "":
+		look.unready = "the ready check does not pass"
+	case !s.serving || s.proofIsLate:
 		look.unready = s.unready
 	}
 	return look

@@ -15,17 +15,19 @@ type (
 
 // The kinds of Action that are more than news.
 const (
-	SetDeadlines = term.SetDeadlines
-	StartJob     = term.StartJob
-	StartHook    = term.StartHook
-	Tell         = term.Tell
-	NeverTell    = term.NeverTell
-	Forward      = term.Forward
-	StopTree     = term.StopTree
-	RunBefore    = term.RunBefore
-	RunAfter     = term.RunAfter
-	EndHook      = term.EndHook
-	Release      = term.Release
+	SetDeadlines      = term.SetDeadlines
+	StartJob          = term.StartJob
+	StartHook         = term.StartHook
+	Tell              = term.Tell
+	NeverTell         = term.NeverTell
+	Forward           = term.Forward
+	AskToStop         = term.AskToStop
+	StopTree          = term.StopTree
+	StartStoppingHook = term.StartStoppingHook
+	RunBefore         = term.RunBefore
+	RunAfter          = term.RunAfter
+	EndHook           = term.EndHook
+	Release           = term.Release
 )
 
 // The states that the simulation tells apart.

@@ -27,6 +27,8 @@ const CommandsStatus = -1
 var (
 	signalled = Ending{Reason: Signalled, Result: lock.Interrupted, Exit: CommandsStatus}
 	leaseLost = Ending{Reason: Lost, Result: lock.Interrupted, Exit: lock.ExitInterrupted, Faulty: true}
+	// unfinishedWork is for a command that exited 0, and left work that had to be stopped.
+	unfinishedWork = Ending{Reason: Exited, Result: lock.Failed, Exit: lock.ExitInterrupted, Faulty: true}
 	// gaveUp stops the warm job of a candidate that waits no longer. The election knows why.
 	gaveUp = Ending{Reason: "gave-up"}
 )
@@ -52,10 +54,10 @@ func (v *verdict) passedOn(sig syscall.Signal) {
 	}
 }
 
-func (v *verdict) judgeExit(exit Exit, lingers bool) {
+func (v *verdict) judgeExit(exit Exit, dismissed, lingers bool) {
 	switch {
 	case exit.Asked && v.ending.Reason != "":
-	case v.dismissedBy != 0:
+	case dismissed:
 		v.ending = signalled
 	case exit.Asked:
 		v.ending = leaseLost // It was killed at the deadline before we heard of that.
@@ -74,10 +76,17 @@ func (v *verdict) judgeExit(exit Exit, lingers bool) {
 }
 
 func (m *Machine) cutShort() {
-	if m.state == Stopping && m.unlessGone.Reason != "" {
-		m.ending = m.unlessGone
+	if m.state != Stopping || m.unlessGone.Reason == "" {
+		return
+	}
+	m.ending = m.unlessGone
+	if m.workEnds != 0 && m.ending.Exit == CommandsStatus {
+		m.ending.Exit = lock.ExitInterrupted // The command's 0 would say that the work was done.
 	}
 }
+
+// LeftWorkUnfinished reports whether the command exited 0, and the work that it left is being stopped.
+func (m *Machine) LeftWorkUnfinished() bool { return m.ending == unfinishedWork && m.exit.Status == 0 }
 
 // DismissedBy returns the signal that asked this process to finish, or 0.
 func (m *Machine) DismissedBy() syscall.Signal { return m.dismissedBy }
@@ -101,7 +110,7 @@ func (m *Machine) Ending() Ending {
 	if m.state == Deserted && e.Exit == 0 {
 		e.Exit = lock.ExitInterrupted
 	}
-	if !m.tried {
+	if !m.tried || m.exit != nil && m.exit.Unstarted {
 		e.Result = lock.NotRun
 	}
 	return e

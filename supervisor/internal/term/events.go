@@ -63,6 +63,8 @@ type Exit struct {
 	Status int
 	// Signalled is set if a signal ended it; Asked, if the guard had begun to stop it.
 	Signalled, Asked bool
+	// Unstarted is set if it could not be started at all.
+	Unstarted bool
 }
 
 // Exited says that the job's command has ended. Its descendants may live on.
@@ -71,36 +73,62 @@ func (m *Machine) Exited(now clock.Instant, exit Exit) {
 		return
 	}
 	m.jobIsUp, m.exit = false, &exit
+	if m.wind.phase == inHook {
+		m.End(m.endedByHook())
+		return
+	}
+	// In the pause of a wind-down, the command knows of no request yet.
+	dismissed := m.dismissedBy != 0 && m.wind.phase != inPause
 	var linger time.Duration
-	if !exit.Asked && m.dismissedBy == 0 {
+	if !exit.Asked && !dismissed {
 		linger = m.config.Linger(exit)
 	}
 	if m.state < Running && exit.Status == 0 && now.Add(linger) == clock.Never {
 		m.warm = daemonised
 		return
 	}
-	m.judgeExit(exit, linger > 0)
+	m.judgeExit(exit, dismissed, linger > 0)
 	switch {
 	case m.state == Stopping:
-		m.stopTree(m.config.Grace) // What it has started since has not had the stop signal.
+		m.stopTree(m.grace) // It is the turn of the rest.
 	case linger > 0:
+		if exit.Status == 0 && m.config.FinishWork > 0 {
+			m.workEnds = now.Add(m.config.FinishWork)
+		}
 		m.lingerEnds = now.Add(linger)
 		m.enter(Lingering)
 	default:
-		m.stop()
+		m.stop(m.config.Grace)
 	}
 }
 
 // Leftovers says that stopping the tree has found processes that outlived their command.
 func (m *Machine) Leftovers() { m.cutShort() }
 
+// Surveyed answers Survey: whether the command has left work behind, and whether that is getting on.
+func (m *Machine) Surveyed(now clock.Instant, unfinished, busy bool) {
+	switch {
+	case m.state != Lingering:
+	case busy && now < m.workEnds:
+		m.lingerEnds = min(now.Add(m.config.Linger(*m.exit)), m.workEnds)
+	case unfinished:
+		m.ending = unfinishedWork
+		fallthrough
+	default:
+		m.stop(m.config.Grace)
+	}
+}
+
 // Empty says that the kernel has no process of the term left.
 func (m *Machine) Empty() {
+	if m.state == Lingering && m.wind.phase == inHook {
+		m.ending = m.endedByHook()
+	}
 	if m.tree = empty; m.hookAt == hookLeftovers {
 		m.endHook()
 	} else if m.warm == daemonised && m.state < Running {
-		m.judgeExit(*m.exit, false)
-		m.stop()
+		m.judgeExit(*m.exit, false, false)
+		m.stop(m.config.Grace)
 	}
 }
 
@@ -131,55 +159,16 @@ func (m *Machine) Unkillable() {
 	if m.config.Init && m.state > StandingBy && m.state < Over {
 		m.End(leaseLost)
 		m.enter(Deserted)
-		m.hookEnds, m.lingerEnds, m.patienceEnds = clock.Never, clock.Never, clock.Never
+		m.timers = noTimers
 	}
 }
 
 // From outside.
 
-// A Signal is one that this process has received.
-type Signal struct {
-	Number syscall.Signal
-	// Stops is set for a request to stop. EndsStandby is set for those too, and for a few more.
-	Stops, EndsStandby bool
-	// Forward is unset if the job gets it by another way, or is not meant to.
-	Forward bool
-}
-
-// Signalled passes on a Signal.
-func (m *Machine) Signalled(now clock.Instant, sig Signal) {
-	if m.state >= Over {
-		return
-	}
-	dismisses := sig.EndsStandby
-	hasJob := m.jobIsUp || m.state == Lingering || m.warm == daemonised
-	if hasJob {
-		dismisses = sig.Stops
-	}
-	if m.jobIsUp {
-		// Beside a hook the whole tree is stopped, and the job should not get the signal twice.
-		if m.passedOn(sig.Number); sig.Forward && (!dismisses || m.state != Preparing) {
-			m.do(Action{Kind: Forward, Signal: sig.Number})
-		}
-	} else if !dismisses {
-		m.do(Action{Kind: DroppedSignal, Signal: sig.Number, State: m.state})
-	}
-	if !dismisses || m.dismissedBy != 0 {
-		return
-	}
-	m.dismissedBy = sig.Number
-	if hasJob {
-		m.patienceEnds = now.Add(m.config.KillAfter)
-	}
-	if m.state == Running || m.state == StandingBy && m.jobIsUp {
-		m.enter(Draining)
-	} else {
-		m.End(signalled)
-	}
-}
-
 // End stops the job, unless it is being stopped already.
-func (m *Machine) End(why Ending) {
+func (m *Machine) End(why Ending) { m.endWithin(why, m.config.Grace) }
+
+func (m *Machine) endWithin(why Ending, grace time.Duration) {
 	switch m.state {
 	case StandingBy:
 		if m.idle() {
@@ -194,7 +183,7 @@ func (m *Machine) End(why Ending) {
 	default:
 		return
 	}
-	m.stop()
+	m.stop(grace)
 }
 
 // Kill is End without grace.

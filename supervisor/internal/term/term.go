@@ -46,10 +46,17 @@ type Config struct {
 	Before, After int
 	// Grace is the time from the stop signal to SIGKILL.
 	Grace time.Duration
+	// YieldGrace is the time from a yield to SIGKILL.
+	YieldGrace time.Duration
+	// StoppingHook and StopDelay make up the wind-down.
+	StoppingHook bool
+	StopDelay    time.Duration
 	// KillAfter is the time from a request to stop to SIGKILL.
 	KillAfter time.Duration
 	// Linger says how long the processes that a command leaves behind may go on.
 	Linger func(Exit) time.Duration
+	// FinishWork, if set, is how long lingering is extended after status 0 for work that is getting on.
+	FinishWork time.Duration
 	// Init is set if this process's exit kills the job, whoever's it is.
 	Init bool
 	// Warm starts the job at once, and tells it where another would be started.
@@ -78,19 +85,26 @@ const (
 	StartHook
 	Tell
 	NeverTell
-	Forward  // Signal
-	StopTree // Grace
+	Forward        // Signal
+	AskToStop      // Signal
+	WasAskedToStop // Signal, which the command has had from its sender
+	StopTree       // Grace
+	SignalEveryone
+	Survey
 
 	// For the steps. Each RunBefore and RunAfter is answered with StepEnded.
 	RunBefore // Step
 	RunAfter  // Step
 	EndHook   // Hook
+	StartStoppingHook
+	KillStoppingHook
 
 	// For the election.
 	Release
 
 	// These are only news.
 	Entered // State
+	WindingDown
 	LostLease
 	DroppedSignal // Signal
 	OutOfPatience
@@ -112,11 +126,26 @@ type Machine struct {
 	hook    Hook
 	step    step
 
-	// These are clock.Never unless their time is running.
-	hookEnds, lingerEnds, patienceEnds clock.Instant
+	wind windDown
+	// reach is that of the request to stop.
+	reach Reach
+	// grace is that of the stop under way.
+	grace time.Duration
+	// workEnds is zero unless what the command left behind may be unfinished work.
+	workEnds clock.Instant
 
+	timers
 	verdict
 }
+
+// timers are clock.Never unless their time is running.
+type timers struct {
+	hookEnds, lingerEnds clock.Instant
+	// After a request to stop: when to send it after all, when to signal the rest of the job, and when to kill.
+	resendAt, everyoneAt, patienceEnds clock.Instant
+}
+
+var noTimers = timers{clock.Never, clock.Never, clock.Never, clock.Never, clock.Never}
 
 // leaseState says whether the promise covers what would be started now.
 type leaseState uint8
@@ -146,7 +175,7 @@ type step struct {
 
 // New returns a Machine that is standing by.
 func New(config Config) *Machine {
-	return &Machine{config: config, hookEnds: clock.Never, lingerEnds: clock.Never, patienceEnds: clock.Never}
+	return &Machine{config: config, timers: noTimers, wind: windDown{ends: clock.Never}}
 }
 
 // State returns the present one.
@@ -166,7 +195,7 @@ func (m *Machine) Actions(now clock.Instant) (actions []Action, wakeAt clock.Ins
 	m.keepTime(now)
 	m.proceed()
 	actions, m.actions = m.actions, nil
-	return actions, min(m.hookEnds, m.lingerEnds, m.patienceEnds)
+	return actions, min(m.hookEnds, m.lingerEnds, m.resendAt, m.everyoneAt, m.patienceEnds, m.wind.ends)
 }
 
 func (m *Machine) do(action Action) { m.actions = append(m.actions, action) }
@@ -198,7 +227,8 @@ func (m *Machine) proceed() {
 		m.startJob()
 	}
 	if (m.state == Lingering || m.state == Stopping) && m.idle() {
-		m.step, m.lingerEnds, m.patienceEnds = step{}, clock.Never, clock.Never
+		m.cancelWindDown()
+		m.step, m.timers = step{}, noTimers
 		m.enter(Finishing)
 	}
 	if m.state == Finishing && m.Began() && m.step.next < m.config.After {
@@ -227,22 +257,24 @@ func (m *Machine) keepTime(now clock.Instant) {
 	if now >= m.hookEnds {
 		m.timeHookOut()
 	}
-	if now >= m.lingerEnds {
-		m.stop()
+	if now >= m.wind.ends {
+		m.finishWindDown(now)
 	}
-	if now >= m.patienceEnds {
-		m.patienceEnds = clock.Never
-		m.do(Action{Kind: OutOfPatience})
-		m.End(signalled)
-		m.stopTree(0)
+	if now >= m.lingerEnds && m.workEnds != 0 {
+		m.lingerEnds = clock.Never
+		m.do(Action{Kind: Survey})
+	} else if now >= m.lingerEnds {
+		m.stop(m.config.Grace)
 	}
+	m.keepDrainTime(now)
 }
 
 // stop moves on to Stopping.
-func (m *Machine) stop() {
-	m.lingerEnds = clock.Never
+func (m *Machine) stop(grace time.Duration) {
+	m.cancelWindDown()
+	m.lingerEnds, m.grace = clock.Never, grace
 	m.enter(Stopping)
-	m.stopTree(m.config.Grace)
+	m.stopTree(grace)
 }
 
 func (m *Machine) stopTree(grace time.Duration) {

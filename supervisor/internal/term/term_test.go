@@ -38,12 +38,26 @@ var events = map[string]func(*Machine, clock.Instant){
 	"end": func(m *Machine, _ clock.Instant) {
 		m.End(Ending{Reason: "feature", Result: lock.Interrupted, Exit: 75})
 	},
-	"TERM": func(m *Machine, now clock.Instant) {
-		m.Signalled(now, Signal{Number: syscall.SIGTERM, Stops: true, EndsStandby: true, Forward: true})
+	"yield": func(m *Machine, now clock.Instant) {
+		m.Yield(now, Ending{Reason: "yield", Result: lock.Interrupted, Exit: 75})
 	},
+	"hook-done":     func(m *Machine, now clock.Instant) { m.StoppingHookEnded(now) },
+	"busy":          func(m *Machine, now clock.Instant) { m.Surveyed(now, true, true) },
+	"idle":          func(m *Machine, now clock.Instant) { m.Surveyed(now, true, false) },
+	"only-daemons":  func(m *Machine, now clock.Instant) { m.Surveyed(now, false, false) },
+	"cannot-start":  func(m *Machine, now clock.Instant) { m.Exited(now, Exit{Status: 127, Unstarted: true}) },
+	"TERM":          terminate(OnlyUs),
+	"TERM-to-ours":  terminate(ProbablyCommand),
+	"TERM-to-group": terminate(SurelyCommand),
 	"HUP": func(m *Machine, now clock.Instant) {
-		m.Signalled(now, Signal{Number: syscall.SIGHUP, EndsStandby: true, Forward: true})
+		m.Signalled(now, Signal{Number: syscall.SIGHUP, EndsStandby: true})
 	},
+}
+
+func terminate(reach Reach) func(*Machine, clock.Instant) {
+	return func(m *Machine, now clock.Instant) {
+		m.Signalled(now, Signal{Number: syscall.SIGTERM, Stops: true, EndsStandby: true, Reach: reach})
+	}
 }
 
 // exit is the job's if that is up, and else the hook's.
@@ -62,10 +76,13 @@ func describe(actions []Action) string {
 		word := map[ActionKind]string{
 			SetDeadlines: "deadlines", StartJob: "job", StartHook: "start-hook", Forward: "forward", StopTree: "stop",
 			RunBefore: "before", RunAfter: "after", EndHook: "hook-ended", Release: "release", Tell: "tell", NeverTell: "never",
+			AskToStop: "forward", SignalEveryone: "everyone", Survey: "survey", StartStoppingHook: "stopping-hook", KillStoppingHook: "kill-hook",
 		}[a.Kind]
 		switch {
 		case a.Kind == StopTree && a.Grace == 0:
 			word = "kill"
+		case a.Kind == StopTree && a.Grace != 10*time.Second:
+			word = "stop-within-" + a.Grace.String()
 		case a.Hook.TooLate:
 			word = "hook-too-late"
 		case a.Hook.TimedOut:
@@ -84,9 +101,12 @@ const (
 )
 
 var (
-	warm   = Config{Warm: true, After: 1}
-	hooked = Config{Warm: true, Before: 1}
-	daemon = Config{Warm: true, Linger: func(Exit) time.Duration { return 1<<63 - 1 }}
+	warm    = Config{Warm: true, After: 1}
+	hooked  = Config{Warm: true, Before: 1}
+	paused  = Config{StopDelay: 3 * time.Second}
+	wound   = Config{StopDelay: 3 * time.Second, StoppingHook: true}
+	patient = Config{FinishWork: 12 * time.Second}
+	daemon  = Config{Warm: true, Linger: func(Exit) time.Duration { return 1<<63 - 1 }}
 )
 
 func TestScenarios(t *testing.T) {
@@ -101,10 +121,41 @@ func TestScenarios(t *testing.T) {
 		"a standby that gives up":   {script: "gave-up: release", ending: "0 false"},
 		"a signal to a standby":     {script: "HUP: release; acquired", ending: "129 false"},
 
-		"a drain":                  {script: runs + "TERM: forward; 19s; exit-0: stop; empty: release", ending: "signal interrupted 0 false"},
+		"a drain":                  {script: runs + "TERM: forward; 14s; 1s: everyone; 4s; exit-0: stop; empty: release", ending: "signal interrupted 0 false"},
 		"a drain that is too long": {script: runs + "TERM: forward; 20s: stop kill; stopped: stop; empty: release", ending: "signal interrupted 137 false"},
 		"a drain that is lost":     {script: runs + "TERM: forward; overdue: stop; stopped: stop; empty: release", ending: "lost interrupted 75 true"},
 		"death by a forwarded HUP": {script: runs + "HUP: forward; died-of-HUP: stop; empty: release", ending: "exited interrupted 129 false"},
+
+		"a job that never started": {script: "acquired: deadlines job; cannot-start: release", ending: "exited 127 true"},
+
+		"a second request is passed on": {script: runs + "TERM: forward; TERM: forward; exit-0: stop; empty: release", ending: "signal interrupted 0 false"},
+		"a request that the command has had": {wound,
+			runs + "TERM-to-group; 14s; exit-0: stop; empty: release", "signal interrupted 0 false"},
+		"a request that it may have had": {wound,
+			runs + "TERM-to-ours; 9s; 1s: forward; exit-0: stop; empty: release", "signal interrupted 0 false"},
+		"a request after the stop signal": {script: runs + "end: stop; TERM; stopped: stop; empty: release", ending: "feature interrupted 75 false"},
+
+		"a yield": {script: runs + "yield: stop-within-16s; stopped: stop-within-16s; empty: release", ending: "yield interrupted 75 false"},
+		"a wind-down": {wound,
+			runs + "TERM: stopping-hook; 2s; hook-done; 2s; 1s: forward; exit-0: stop; empty: release", "signal interrupted 0 false"},
+		"a wind-down gets half the time": {wound,
+			runs + "TERM: stopping-hook; 9s; 1s: kill-hook forward; hook-done; exit-0: stop; empty: release", "signal interrupted 0 false"},
+		"and so does a yield's": {wound,
+			runs + "yield: stopping-hook; 7s; hook-done; 1s: stop-within-8s; stopped: stop-within-8s; empty: release", "yield interrupted 75 false"},
+		"a second request ends the pause": {paused, runs + "TERM; TERM: forward; exit-0: stop; empty: release", "signal interrupted 0 false"},
+		"a job ends in the pause":         {paused, runs + "TERM; exit-0; empty: release", "exited succeeded 0 false"},
+		"its leftovers do not outlast it": {paused, runs + "TERM; exit-0; 3s: stop; leftovers; empty: release", "signal interrupted 0 false"},
+		"a job that the hook has stopped": {wound,
+			runs + "yield: stopping-hook; exit-0: kill-hook stop; empty: release", "yield interrupted 75 false"},
+		"a loss ends the wind-down": {wound,
+			runs + "TERM: stopping-hook; overdue: kill-hook stop; stopped: stop; empty: release", "lost interrupted 75 true"},
+		"no wind-down for a failure": {wound, runs + "end: stop; stopped: stop; empty: release", "feature interrupted 75 false"},
+
+		"busy leftovers finish":     {patient, runs + "exit-0; 5s: survey; busy; 5s: survey; busy; 1s; empty: release", "exited succeeded 0 false"},
+		"but not for ever":          {patient, runs + "exit-0; 5s: survey; busy; 5s: survey; busy; 2s: survey; busy: stop; empty: release", "exited failed 75 true"},
+		"idle leftovers fail a run": {patient, runs + "exit-0; 5s: survey; idle: stop; leftovers; empty: release", "exited failed 75 true"},
+		"daemons do not":            {patient, runs + "exit-0; 5s: survey; only-daemons: stop; leftovers; empty: release", "exited succeeded 0 false"},
+		"a request stops leftovers": {patient, runs + "exit-0; TERM: stop; leftovers; empty: release", "signal interrupted 75 false"},
 
 		"the first reason stands":   {script: runs + "end: stop; overdue; stopped: stop; empty: release", ending: "feature interrupted 75 false"},
 		"an exit overtakes the end": {script: runs + "end: stop; exit-0: stop; empty: release", ending: "exited succeeded 0 false"},
@@ -170,7 +221,7 @@ func TestScenarios(t *testing.T) {
 		"a warm daemon is stopped": {daemon, loads + "exit-0; HUP; TERM: stop never release; empty: release", "signal 0 false"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			tt.config.Grace, tt.config.KillAfter = 10*time.Second, 20*time.Second
+			tt.config.Grace, tt.config.YieldGrace, tt.config.KillAfter = 10*time.Second, 16*time.Second, 20*time.Second
 			if tt.config.Linger == nil {
 				tt.config.Linger = func(exit Exit) time.Duration { return map[bool]time.Duration{false: 5 * time.Second}[exit.Signalled] }
 			}

@@ -32,7 +32,7 @@ func (m *Machine) keepWarm() {
 func (m *Machine) tell() {
 	m.enter(Running)
 	if m.do(Action{Kind: Tell}); m.warm == daemonised {
-		m.judgeExit(*m.exit, true)
+		m.judgeExit(*m.exit, false, true)
 		m.enter(Lingering)
 	}
 	m.warm = answered

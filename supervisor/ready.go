@@ -1,0 +1,51 @@
+package supervisor
+
+import (
+	"context"
+	"time"
+)
+
+const readyInterval = time.Second
+
+// Readiness keeps traffic and proof from a job that cannot serve at the moment. It never ends the term.
+type Readiness struct {
+	Checks Checks
+	// Limit is the time that one check may take.
+	Limit time.Duration
+}
+
+// Before marks the job as not ready until the first success.
+func (Readiness) Before(t *Term) Reason {
+	t.setReady(false)
+	return ""
+}
+
+// During checks while the job works, which a warm one does once it is told.
+func (r Readiness) During(ctx context.Context, t *Term) Reason {
+	if !t.awaitStart(ctx) {
+		return ""
+	}
+	for first, wasReady := true, false; ; first = false {
+		next := time.After(readyInterval)
+		err := r.Checks.run(ctx, t, r.Limit)
+		if ctx.Err() != nil {
+			return ""
+		}
+		t.setReady(err == nil)
+		switch {
+		case t.isDraining():
+		case err == nil && !wasReady:
+			t.Log.Info().Msg("the job is ready")
+		case err != nil && first:
+			t.Log.Info().Msgf("the job is not ready yet: %v", err)
+		case err != nil && wasReady:
+			t.Log.Warn().Msgf("the job is no longer ready: %v", err)
+		}
+		wasReady = err == nil
+		select {
+		case <-next:
+		case <-ctx.Done():
+			return ""
+		}
+	}
+}

@@ -1,0 +1,270 @@
+package testscripts
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/testscripts/rig"
+)
+
+// wantSignals lets a few renewals pass first, in which a signal too many would arrive.
+func (c *candidate) wantSignals(want ...syscall.Signal) {
+	c.scene.Helper()
+	c.scene.awaitRenewals("job", 3)
+	var numbers []string
+	for _, sig := range want {
+		numbers = append(numbers, strconv.Itoa(int(sig)))
+	}
+	if !slices.Equal(c.signals(), numbers) {
+		c.scene.Fatalf("%s's job got %v, want %v", c.name, c.signals(), numbers)
+	}
+}
+
+func TestTheRestOfTheJobGetsTheLastQuarter(t *testing.T) {
+	type way struct {
+		flags string
+		stop  func(*scene, *candidate)
+	}
+	eachCase(t, map[string]way{
+		"a yield":   {" --grace=12", func(s *scene, _ *candidate) { s.run(123, "leaderexec", "step-down", "job", "--wait=0") }},
+		"a request": {" --kill-after=12", func(_ *scene, a *candidate) { a.Signal(syscall.SIGTERM) }},
+	}, func(s *scene, w way) {
+		a := s.launch("a", s.command(s.wrapping("a", longLease+w.flags, "sh", "-c", `trap 'echo trapped' TERM; witness . a`)...))
+		a.awaitJob()
+		began := clock.Now()
+		w.stop(s, a)
+		a.awaitLog("trapped") // A shell runs its trap only once its child has exited.
+		if after := s.Entries(rig.Signal)[0].At.Sub(began); after < 9*time.Second {
+			s.Fatalf("the child was signalled after %v, beside its parent", after)
+		}
+	})
+}
+
+func TestAYieldHasKillAfterAsItsGrace(t *testing.T) {
+	s := newScene(t)
+	a := s.leader("a", longLease+" --kill-after=60", "-drain=11s")
+	s.run(0, "leaderexec", "step-down", "job")
+	if a.awaitExit(75); len(s.Entries(rig.End)) != 1 {
+		s.Fatal("the job was killed before it had drained")
+	}
+}
+
+// everyProcess signals them in the order in which systemd does.
+func (c *candidate) everyProcess(sig syscall.Signal) {
+	for _, pid := range []int{c.supervisor(), c.guard(), c.awaitJob().PID} {
+		c.scene.check(syscall.Kill(pid, sig))
+	}
+}
+
+func TestOneStopReachesTheCommandOnce(t *testing.T) {
+	t.Parallel()
+	for name, stop := range map[string]func(*scene) *candidate{
+		"sent to every process": func(s *scene) *candidate {
+			a := s.leader("a", longLease+" --grace=300", "-deaf")
+			a.everyProcess(syscall.SIGTERM)
+			return a
+		},
+		"sent to a unit, however long it drains": func(s *scene) *candidate {
+			a := s.launch("a", s.command(append([]string{"sh", "-c", `SYSTEMD_EXEC_PID=$$ exec "$@"`, "sh"}, s.words("a", longLease+" --grace=0.1", "-deaf")...)...))
+			a.awaitJob()
+			a.everyProcess(syscall.SIGTERM)
+			return a
+		},
+		"sent by timeout to its child and its group": func(s *scene) *candidate {
+			a := s.launch("a", s.command(append([]string{"timeout", "600"}, s.words("a", longLease, "-deaf")...)...))
+			a.awaitJob()
+			supervisor := a.supervisor()
+			s.Cleanup(func() { _ = syscall.Kill(supervisor, syscall.SIGKILL) })
+			a.Signal(syscall.SIGALRM)
+			return a
+		},
+		"sent to a shell's job": func(s *scene) *candidate {
+			term := s.shellWithJob()
+			term.types("kill %1\n")
+			return term.candidate
+		},
+		"sent to leaderexec alone on a terminal": func(s *scene) *candidate {
+			term := s.shellWithJob()
+			term.types("kill $!\n")
+			return term.candidate
+		},
+		"sent after a yield has begun": func(s *scene) *candidate {
+			a := s.leader("a", longLease+" --grace=300", "-deaf")
+			s.run(123, "leaderexec", "step-down", "job", "--wait=0")
+			a.awaitSignal(syscall.SIGTERM)
+			a.Signal(syscall.SIGTERM)
+			return a
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			a := stop(s)
+			a.awaitSignal(syscall.SIGTERM)
+			s.awaitRenewals("job", 3)
+			if got := slices.DeleteFunc(a.signals(), func(n string) bool { return n != "15" }); len(got) != 1 {
+				s.Fatalf("the job got TERM %d times", len(got))
+			}
+		})
+	}
+}
+
+// shellWithJob has a deaf job running in the background of an interactive shell.
+func (s *scene) shellWithJob() terminal {
+	term := s.shell()
+	term.types(strings.Join(s.words("a", longLease+" --grace=0.1", "-deaf"), " ") + " &\n")
+	term.awaitJob()
+	supervisor := term.supervisor()
+	s.Cleanup(func() { _ = syscall.Kill(supervisor, syscall.SIGKILL) })
+	s.awaitRenewals("job", 2)
+	return term
+}
+
+func TestOnATerminalEachSignalArrivesOnce(t *testing.T) {
+	s := newScene(t)
+	term := s.shellWithJob()
+	term.types("kill -HUP %1\n")
+	term.awaitSignal(syscall.SIGHUP)
+	term.types("kill -QUIT $!\n")
+	term.awaitSignal(syscall.SIGQUIT)
+	term.wantSignals(syscall.SIGHUP, syscall.SIGQUIT)
+}
+
+func TestARequestThatMayHaveMissedTheCommandIsSentAfterGrace(t *testing.T) {
+	s := newScene(t)
+	a := s.leader("a", longLease+" --grace=2", "")
+	began := clock.Now()
+	s.check(syscall.Kill(a.guard(), syscall.SIGTERM))
+	a.Signal(syscall.SIGTERM)
+	a.awaitExit(0)
+	if after := s.Entries(rig.Signal)[0].At.Sub(began); after < 2*time.Second {
+		s.Fatalf("it was sent after %v", after)
+	}
+}
+
+func TestTermDoesNotKeepTheGuardFromReleasing(t *testing.T) {
+	s := newScene(t)
+	proxy, via := s.proxy()
+	a := s.leader("a", longLease+via, "")
+	guard := a.guard()
+	asked, signalled := make(chan struct{}, 100), make(chan struct{})
+	proxy.Tamper(func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
+		if r.Method == http.MethodGet && r.URL.Query().Get("watch") == "" && a.Exited() {
+			asked <- struct{}{}
+			<-signalled
+		}
+		upstream.ServeHTTP(w, r)
+	})
+	a.Signal(syscall.SIGKILL)
+	s.await("the releaser has asked for the Lease", func() bool { return len(asked) > 0 })
+	for _, row := range append(rig.Children(guard), rig.Stat(guard)) {
+		s.check(syscall.Kill(row.PID, syscall.SIGTERM))
+	}
+	close(signalled)
+	s.await("the Lease is released", func() bool { return s.holder("job") == "" })
+}
+
+func TestOnStoppingRunsBeforeTheSignal(t *testing.T) {
+	eachCase(t, map[string]func(*scene, *candidate){
+		"a request": func(_ *scene, a *candidate) { a.Signal(syscall.SIGTERM) },
+		"a trial":   func(s *scene, _ *candidate) { s.start("new", longLease+" --revision=new", "") },
+	}, func(s *scene, stop func(*scene, *candidate)) {
+		s.pod("a", nil)
+		const hook = `--on-stopping=echo "$LEADER_IDENTITY $LEADER_PID" >>draining; until [ -e drained ]; do sleep 0.05; done`
+		a := s.leader("a", longLease+" --kill-after=300 --label-pod=role=leader --pod-name=a", "", hook)
+		s.awaitLabelled("role=leader", "a")
+		b := s.standby("b", longLease+" --stop-delay=300", "", hook)
+		b.Signal(syscall.SIGTERM)
+		b.awaitExit(143)
+
+		stop(s, a)
+		s.awaitFile("draining", fmt.Sprintln("a", a.awaitJob().PID))
+		s.awaitLabelled("role=leader", "")
+		a.wantSignals()
+		s.write("drained", "")
+		a.awaitSignal(syscall.SIGTERM)
+		s.wantNotIn(s.read("draining"), "b")
+	})
+}
+
+func TestOnStoppingDoesNotRunAfterALoss(t *testing.T) {
+	s := newScene(t)
+	relay, via := s.relay()
+	a := s.leader("a", shortLease+via+" --stop-delay=300", "", "--on-stopping=touch ran")
+	relay.Cut()
+	if a.awaitExit(75); s.exists("ran") || len(a.signals()) != 1 {
+		s.Fatalf("the hook ran, or the job got %v", a.signals())
+	}
+}
+
+func TestAWindDownLeavesHalfTheTime(t *testing.T) {
+	s := newScene(t)
+	a := s.leader("a", longLease+" --kill-after=8 --stop-delay=300", "", "--on-stopping=sleep 300")
+	a.Signal(syscall.SIGTERM)
+	a.awaitExit(0)
+	s.wantIn(a.log(), "--on-stopping was killed")
+}
+
+func TestASecondRequestEndsThePause(t *testing.T) {
+	s := newScene(t)
+	a := s.leader("a", longLease+" --stop-delay=300", "-deaf")
+	a.Signal(syscall.SIGTERM)
+	a.awaitLog("a pause of up to 5m")
+	a.wantSignals()
+	a.Signal(syscall.SIGTERM)
+	a.awaitSignal(syscall.SIGTERM)
+	a.wantSignals(syscall.SIGTERM)
+}
+
+func TestARunThatFinishesAfterTermCountsOnce(t *testing.T) {
+	s := newScene(t)
+	fields, tick := rareSchedule()
+	s.inUseSince(fields, tick.Add(-time.Hour))
+	scheduler := func(name string) *candidate {
+		return s.launch(name, s.command("leaderexec", "--lease=job", "--schedule="+fields, "--timezone=UTC", "--identity="+name,
+			"sh", "-c", `trap '' TERM; echo "$LEADER_IDENTITY" >>runs; until [ -e finish ]; do sleep 0.05; done`))
+	}
+	a := scheduler("a")
+	s.awaitFile("runs", "a")
+	b := scheduler("b")
+	b.awaitLog("held by a")
+	a.Signal(syscall.SIGTERM)
+	a.awaitLog("got SIGTERM")
+	s.write("finish", "")
+	a.awaitExit(0)
+	if b.awaitLog("settled: succeeded"); s.read("runs") != "a\n" {
+		s.Fatalf("it ran on %q", s.read("runs"))
+	}
+}
+
+func TestHooksThatAreURLs(t *testing.T) {
+	s := newScene(t)
+	var mu sync.Mutex
+	var fetched []string
+	site := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		if fetched = append(fetched, r.URL.Path); r.URL.Path == "/stopped" {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	}))
+	defer site.Close()
+	a := s.leader("a", longLease+strings.ReplaceAll(" --on-started=URL/started --on-stopping=URL/stopping --on-stopped=URL/stopped?key=secret", "URL", site.URL), "")
+	a.Signal(syscall.SIGTERM)
+	a.awaitExit(0)
+	s.wantError(a.log(), "HTTP status 500")
+	s.wantNotIn(a.log(), "secret")
+	mu.Lock()
+	defer mu.Unlock()
+	if got := strings.Join(fetched, " "); got != "/started /stopping /stopped" {
+		s.Fatalf("it fetched %s", got)
+	}
+}
