@@ -272,3 +272,34 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestSteps(t *testing.T) {
+	for text, want := range map[string]string{
+		"0 0 * * 1/2":         "0 0 * * mon,wed,fri",
+		"0 0 * * sat-mon/2":   "0 0 * * sat,mon",
+		"0 0 * * fri-tue/2":   "0 0 * * fri,sun,tue",
+		"0 0 * * 1-7/2":       "0 0 * * mon,wed,fri,sun",
+		"0 0 * * 0-7/3":       "0 0 * * sun,wed,sat",
+		"0 0 * * 7/2":         "0 0 * * sun",
+		"0 22-4/3 * * *":      "0 22,1,4 * * *",
+		"0 0 1 nov-feb/2 *":   "0 0 1 nov,jan *",
+		"0 0/24 * * *":        "0 0 * * *",
+		"30/30 * * * *":       "30 * * * *",
+		"0 9-17/12 * * *":     "0 9 * * *",
+		"10/20,5 0 2/10 * *":  "5,10,30,50 0 2,12,22 * *",
+		"0 0 */100,1-7 * MON": "0 0 */31,2,3,4,5,6,7 * 1",
+	} {
+		if got, err := Parse(text); err != nil || got.fields != must(Parse(want)).fields {
+			t.Errorf("%s gave %v, %v; want that of %s", text, got.fields, err, want)
+		}
+	}
+	firstMondays := must(Parse("0 0 */100,1-7 * MON"))
+	if next := firstMondays.Next(time.Date(2027, 1, 5, 0, 0, 0, 0, time.UTC)); next != time.Date(2027, 2, 1, 0, 0, 0, 0, time.UTC) {
+		t.Errorf("the next first Monday is not %v", next)
+	}
+	for _, text := range []string{"*/90 * * * *", "*/0 * * * *", "1/ * * * *", "1/2/3 * * * *", "/2 * * * *", "1/-1 * * * *"} {
+		if _, err := Parse(text); err == nil {
+			t.Errorf("%s was accepted", text)
+		}
+	}
+}

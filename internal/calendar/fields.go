@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math/bits"
 	"strconv"
 	"strings"
 	"time"
@@ -90,25 +91,58 @@ var columns = [...]column{
 	{"day of the week", "0 to 7 or sun to sat, like 0, mon-fri or *", 0, 6, cron.Dow, func(s *cron.SpecSchedule) uint64 { return s.Dow }},
 }
 
-// parse gives the library one field at a time, so that an error can name it.
-func (c column) parse(text string) (set, error) {
-	field := text
-	switch text {
-	case "*/" + strconv.Itoa(c.most-c.least+1):
-		field = strconv.Itoa(c.least) // As in "0 */24 * * *". A longer step does not do what it says, and is refused.
-	case "?":
-		field = "*"
+// parse reads one field, so that an error can name it.
+func (c column) parse(text string) (values set, err error) {
+	// Alone, a step that is longer than the field does not do what it says. In a list it is an idiom.
+	if step, _ := strconv.Atoi(strings.TrimPrefix(text, "*/")); step > c.size() && strings.HasPrefix(text, "*/") {
+		return 0, fmt.Errorf("has %.40q for the %s, which would tick only at %d; for a longer step write a duration, like 90m", text, c.name, c.least)
 	}
-	parsed, err := cron.MustNewParser(c.option).Parse(field)
-	// The library reads "*-5" as a star, and passes over an empty item.
-	if spec, ok := parsed.(*cron.SpecSchedule); ok && err == nil && !strings.Contains(text, "*-") && !strings.Contains(","+text+",", ",,") {
-		return set(c.in(spec)) & (1<<(c.most+1) - 1), nil
+	if text == "?" {
+		text = "*"
 	}
-	var hint string
-	if step, _ := strconv.Atoi(strings.TrimPrefix(text, "*/")); step > c.most && strings.HasPrefix(text, "*/") {
-		hint = "; for a longer step write a duration, like 90m"
+	for item := range strings.SplitSeq(text, ",") {
+		more, ok := c.parseItem(item)
+		if !ok {
+			return 0, fmt.Errorf("has %.40q for the %s; that field takes %s", text, c.name, c.forms)
+		}
+		values |= more
 	}
-	return 0, fmt.Errorf("has %.40q for the %s; that field takes %s%s", text, c.name, c.forms, hint)
+	return values, nil
+}
+
+func (c column) size() int { return c.most - c.least + 1 }
+
+// parseItem has the library read a range, and takes the steps itself: the library miscounts
+// those of a range that wraps or has Sunday, and refuses those that are longer than their range.
+func (c column) parseItem(item string) (values set, ok bool) {
+	span, stepText, stepped := strings.Cut(item, "/")
+	all, ok := c.parseRange(span)
+	if !stepped || !ok {
+		return all, ok
+	}
+	step, err := strconv.ParseUint(stepText, 10, 16)
+	from, _, bounded := strings.Cut(span, "-")
+	starts, _ := c.parseRange(from)
+	first := bits.TrailingZeros64(uint64(starts))
+	if endsWeek := c.option == cron.Dow && span == "7"; !bounded && !endsWeek {
+		all = set(1<<(c.most+1) - 1<<first) // To the end of the field, as in Kubernetes.
+	}
+	if err != nil || step == 0 {
+		return 0, false
+	}
+	for offset := 0; offset < c.size(); offset += int(step) {
+		values |= all & (1 << (c.least + (first-c.least+offset)%c.size()))
+	}
+	return values, true
+}
+
+func (c column) parseRange(text string) (set, bool) {
+	parsed, err := cron.MustNewParser(c.option).Parse(text)
+	// The library reads "*-5" as a star.
+	if spec, ok := parsed.(*cron.SpecSchedule); ok && err == nil && !strings.Contains(text, "*-") {
+		return set(c.in(spec)) & (1<<(c.most+1) - 1), true
+	}
+	return 0, false
 }
 
 // Parse reads a calendar's name or five crontab fields, for UTC. Its errors quote one
