@@ -251,7 +251,7 @@ func TestAReleaseIsTriedOnlyUntilExpiry(t *testing.T) {
 }
 
 func TestAnAcquisitionThatStartedNothingLeavesNoKey(t *testing.T) {
-	tb := newTable(t, Record{}, Once("key", "me", RerunNever))
+	tb := newTable(t, Record{}, Once("key", Runner{Identity: "me", Rerun: RerunNever}))
 	tb.serve(Read, Write)
 	tb.Leave(tb.clocks())
 	tb.step()
@@ -352,7 +352,7 @@ func TestAPolicyEditsNotesAndNeverTheSpec(t *testing.T) {
 }
 
 func TestAnEditMayBeGivenAsAPolicy(t *testing.T) {
-	settled := runOnce(t, Record{}, Outcome{Result: Succeeded}, Once("key", "me", RerunNever))
+	settled := runOnce(t, Record{}, Outcome{Result: Succeeded}, Once("key", Runner{Identity: "me", Rerun: RerunNever}))
 	for name, tt := range map[string]struct {
 		stored Record
 		policy Policy

@@ -3,16 +3,30 @@ package lock
 import (
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
+	"leaderexec/internal/calendar"
 	"leaderexec/lock/internal/election"
 	"leaderexec/lock/internal/lease"
 )
 
 // NewForgetting removes a key or period from a Lease's memory, unless it is running; or else a revision.
-func NewForgetting(key string) *Edit {
-	edit := &Edit{needless: true}
+func NewForgetting(given string) *Edit {
+	edit, key := &Edit{needless: true}, given
 	edit.next = func(core election.View) election.Step {
 		v := viewOf(core)
+		if periods := periodsCalled(given, v.Record); len(periods) > 1 {
+			return failed(fmt.Errorf("Lease %q has several periods in %s; name one of %s", v.Name, given, strings.Join(periods, ", "))) //nolint:staticcheck // A Lease is a name.
+		} else if len(periods) == 1 && edit.needless {
+			key = periods[0]
+		}
+		if earlierKeys(v.Record).has(key) && v.Record.Exists() {
+			edit.needless = false
+			return election.Step{Amend: func(notes Notes) {
+				lease.AmendNote(notes, lease.KeysNote, func(note *runs) { note.Earlier = note.Earlier.without(key) })
+			}}
+		}
 		for _, name := range runNotes {
 			list := lease.ReadRuns(v.Record, name)
 			i := slices.IndexFunc(list, func(run Run) bool { return run.Key == key })
@@ -41,4 +55,20 @@ func NewForgetting(key string) *Edit {
 		return finished
 	}
 	return edit
+}
+
+// periodsCalled finds periods by a time with any offset, or by a date or month in the zone of the Lease's schedule.
+func periodsCalled(text string, r Record) (keys []string) {
+	if slices.ContainsFunc(r.Keys(), func(run Run) bool { return run.Key == text }) {
+		return nil
+	}
+	zone := calendar.ZoneOf(ScheduleOf(r))
+	instant, _ := time.Parse(time.RFC3339, strings.ToUpper(text))
+	for _, run := range r.Periods() {
+		tick, err := time.Parse(time.RFC3339, run.Key)
+		if local := tick.In(zone); err == nil && (tick.Equal(instant) || local.Format(time.DateOnly) == text || local.Format("2006-01") == text) {
+			keys = append(keys, run.Key)
+		}
+	}
+	return keys
 }

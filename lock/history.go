@@ -74,13 +74,17 @@ func HistoryOf(r Record) []PastTerm {
 	return terms
 }
 
-// LastSuccessOf returns when a command last succeeded, or the zero time. Keys and
-// periods count too, since the first release records nothing else.
+// LastSuccessOf returns when a command last succeeded, or the zero time. On a Lease
+// that has periods only their runs count, or any plain run would hide their failures.
 func LastSuccessOf(r Record) time.Time {
+	note, runs := historyNote, r.Keys()
+	if periods := r.Periods(); len(periods) > 0 || ScheduleOf(r) != "" {
+		note, runs = lease.PeriodsNote, periods
+	}
 	last := lease.ReadNote[struct {
 		SucceededAt int64 `json:"succeededAt"`
-	}](r.Notes, historyNote).SucceededAt
-	for _, run := range slices.Concat(r.Keys(), r.Periods()) {
+	}](r.Notes, note).SucceededAt
+	for _, run := range runs {
 		if run.Result == Succeeded {
 			last = max(last, run.At)
 		}

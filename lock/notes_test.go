@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"leaderexec/internal/calendar"
 	"leaderexec/lock/internal/lease"
 )
 
@@ -32,14 +33,14 @@ func TestFormat1IsRead(t *testing.T) {
 	yield, asked := yieldAsked(Sight{Record: r, Term: term, Current: current})
 	failed, _ := findFailure(lease.ReadNote[failures](r.Notes, failuresNote), storedPriority("2"))
 	got := []string{fmt.Sprint(term, current), fmt.Sprint(lease.ReadNote[bid](r.Notes, bidNote)), fmt.Sprint(yield.Reason, " ", asked),
-		fmt.Sprint(failed), fmt.Sprint(r.Keys()), fmt.Sprint(r.Periods())}
+		fmt.Sprint(failed), string(lease.Encode(r.Keys())), string(lease.Encode(r.Periods()))}
 	want := []string{
 		"{1 IWSBFR6GLEHGGG7I.2 15 7 1798200000000001 3146746216 false false v1.9.0 true false false false {release 4.2 app web-1}} true",
 		"{1 Q2M7ZKXW4TNB6HCA v1.10.0 2000}",
 		"step-down true",
 		"{v2.0.0 {30 1798200020}}",
-		"[{v40 succeeded 0 1 1798100000 web-0_a } {v41 failed 3 2 1798190000 web-0_a } {v42 started 0 1 1798200000 web-1_k3x9qa IWSBFR6GLEHGGG7I.2}]",
-		"[{2026-12-25T00:00:00Z interrupted 143 1 1798156900 web-2_b }]",
+		strings.TrimSuffix(strings.TrimPrefix(r.Notes[lease.KeysNote], `{"v":1,"runs":`), "}"),
+		strings.TrimSuffix(strings.TrimPrefix(r.Notes[lease.PeriodsNote], `{"v":1,"runs":`), "}"),
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got\n%s", strings.Join(got, "\n"))
@@ -72,7 +73,7 @@ func TestKeysOfANewerReleaseAreKept(t *testing.T) {
 		r.Notes[name] = strings.NewReplacer(`"v":1`, `"v":2,"top":[1]`, `"tries"`, `"inner":"x","tries"`, `"pause"`, `"inner":"x","pause"`).Replace(r.Notes[name])
 	}
 	r.Notes[failuresNote] = strings.Replace(r.Notes[failuresNote], "1798200020", "1800000020", 1)
-	r = runOnce(t, r, Outcome{Result: Succeeded}, Once("v41", "me", RerunFailed))
+	r = runOnce(t, r, Outcome{Result: Succeeded}, Once("v41", Runner{Identity: "me", Rerun: RerunFailed}))
 	for name, inner := range map[NoteName]int{lease.KeysNote: 3, failuresNote: 1} {
 		if note := r.Notes[name]; strings.Count(note, `"inner":"x"`) != inner || !strings.Contains(note, `"top":[1]`) || !strings.Contains(note, `"v":2`) {
 			t.Errorf("%s became %s", name, note)
@@ -87,9 +88,9 @@ func TestTheNotesOfPastTermsStayUnder24KiB(t *testing.T) {
 	var r Record
 	identity, largest := strings.Repeat("i", MaxIdentityLength), 0
 	for i := range 200 {
-		policy := Once(fmt.Sprintf("%0*d", MaxKeyLength, i), identity, RerunNever)
+		policy := Once(fmt.Sprintf("%0*d", MaxKeyLength, i), Runner{Identity: identity, Rerun: RerunNever})
 		if i%3 == 0 {
-			policy = OncePer(time.Second, epoch.Add(time.Duration(i)*time.Second), identity, RerunNever)
+			policy = OncePerPeriod(calendar.Every(time.Second), Runner{Identity: identity, Started: epoch.Add(time.Duration(i) * time.Second), Rerun: RerunNever})
 		}
 		r = runOnce(t, r, Outcome{Reason: Exited, Result: Interrupted, Exit: 255, Faulty: true}, policy, Succession(storedPriority(fmt.Sprintf("%0*d", MaxPriorityLength, i))))
 		stored, _ := json.Marshal(r.Notes)
@@ -99,6 +100,23 @@ func TestTheNotesOfPastTermsStayUnder24KiB(t *testing.T) {
 	const rest = 2560
 	if t.Logf("the notes took at most %d bytes", largest); largest+rest > 24<<10 || len(r.Keys()) != RememberedKeys {
 		t.Errorf("%d bytes, %d keys", largest, len(r.Keys()))
+	}
+}
+
+func TestAThousandKeysStaySettled(t *testing.T) {
+	r := Record{Notes: Notes{}}
+	const keys = RememberedKeys + RememberedSuccesses + 1
+	for i := range keys {
+		startRun(r.Notes, lease.KeysNote, RememberedKeys, Run{Key: fmt.Sprint("v", i), Nonce: "n"})
+		runMemory{}.closing(lease.Closing{Term: Term{Once: true, Nonce: "n"}, Outcome: Outcome{Result: Succeeded}, At: epoch}, r.Notes)
+	}
+	for key, want := range map[string]bool{"v0": false, "v1": true, "v500": true, fmt.Sprint("v", keys-1): true, "new": false} {
+		if settled := Once(key, Runner{}).Decide(View{Sight: Sight{Known: true, Record: r}}).GiveUp != nil; settled != want {
+			t.Errorf("%s is settled: %v", key, settled)
+		}
+	}
+	if size := len(r.Notes[lease.KeysNote]); size > 11<<10 {
+		t.Errorf("the note takes %d bytes", size)
 	}
 }
 
@@ -117,7 +135,7 @@ func FuzzNotes(f *testing.F) {
 		key := fmt.Sprint(len(runs), "-", strings.Repeat("k", len(runs))) // Longer than any key in the note.
 		// No note can keep a dead holder's Lease from being taken, recorded on and released.
 		r = runOnce(t, r, Outcome{Reason: Exited, Result: Failed, Exit: 3, Faulty: true},
-			Once(key, "me", RerunNever), Preempt(storedPriority("5"), 0), NewQueue(QueueOptions{Priority: storedPriority("5")}))
+			Once(key, Runner{Identity: "me", Rerun: RerunNever}), Preempt(storedPriority("5"), 0), NewQueue(QueueOptions{Priority: storedPriority("5")}))
 		keys := r.Keys()
 		if r.Tenure(time.Second) != 0 || len(keys) == 0 || keys[len(keys)-1].Key != key || keys[len(keys)-1].Exit != 3 {
 			t.Fatalf("got %+v", r)

@@ -16,11 +16,13 @@ const (
 	RerunFailed      Rerun = "failed"
 	RerunInterrupted Rerun = "interrupted"
 	RerunNever       Rerun = "never"
+	// RerunLater is RerunFailed, except for those who were waiting when the run failed.
+	RerunLater Rerun = ""
 )
 
-// settles reports whether a run with this result is not to be repeated.
-func (r Rerun) settles(result Result) bool {
-	switch result {
+// settles reports whether a run is not to be repeated.
+func (r Rerun) settles(run Run) bool {
+	switch run.Result {
 	case NotRun, Started:
 		return false
 	case Succeeded:
@@ -28,51 +30,84 @@ func (r Rerun) settles(result Result) bool {
 	case Interrupted:
 		return r == RerunNever
 	default:
-		return r != RerunFailed // Failed, or a result from a newer release.
+		return r != RerunFailed && r != RerunLater || run.Deaths >= MaxDeaths // Failed, or a result from a newer release.
 	}
 }
 
 // A SettledError ends an Election whose work has been done, or tried for good.
-type SettledError struct {
-	Run Run
-	// Exit is the status to leave with.
-	Exit int
-}
+type SettledError struct{ Run Run }
 
 func (e SettledError) Error() string {
-	return fmt.Sprintf("%q is settled: %s at %s", e.Run.Key, e.Run.Result, time.Unix(e.Run.At, 0).UTC().Format(time.RFC3339))
+	if e.Run.At == 0 && e.Run.Result == Succeeded {
+		return fmt.Sprintf("%q is settled: succeeded before the keys that status lists", e.Run.Key)
+	}
+	text := fmt.Sprintf("%q is settled: %s at %s", e.Run.Key, e.Run.Result, time.Unix(e.Run.At, 0).UTC().Format(time.RFC3339))
+	if e.Deadly() {
+		text += fmt.Sprintf(", because its runner has died %d times; check whether the run uses up the memory", e.Run.Deaths)
+	}
+	return text
+}
+
+// Deadly reports whether the run has failed by the deaths of its runners, so that none of them has said so.
+func (e SettledError) Deadly() bool { return e.Run.Result == Failed && e.Run.Deaths >= MaxDeaths }
+
+// Exit is the status to leave with: 0 only after a success.
+func (e SettledError) Exit() int {
+	switch {
+	case e.Run.Result == Succeeded:
+		return 0
+	case e.Run.Exit < 1 || e.Run.Exit > 255:
+		return ExitInterrupted
+	}
+	return e.Run.Exit
+}
+
+// A Runner describes a candidate for keys or periods.
+type Runner struct {
+	Identity string
+	Started  time.Time
+	Rerun    Rerun
+	// Command has sums of its command's words.
+	Command string
 }
 
 // Once runs key once among all candidates.
-func Once(key, runner string, rerun Rerun) Policy { return once{key, runner, rerun} }
+func Once(key string, runner Runner) Policy { return &once{key: key, runner: runner} }
 
 type once struct {
-	key, runner string
-	rerun       Rerun
+	key    string
+	runner Runner
+	// found is the key's run as this candidate first saw it, or zero.
+	found   *Run
+	foundAt time.Time
 }
 
-func (o once) Decide(v View) Verdict {
+func (o *once) Decide(v View) Verdict {
+	var run Run
 	keys := v.Record.Keys()
-	i := slices.IndexFunc(keys, func(run Run) bool { return run.Key == o.key })
-	if i < 0 {
-		return Verdict{}
+	if i := slices.IndexFunc(keys, func(run Run) bool { return run.Key == o.key }); i >= 0 {
+		run = keys[i]
+	} else if earlierKeys(v.Record).has(o.key) {
+		run = Run{Key: o.key, Result: Succeeded}
 	}
-	run := keys[i]
-	if !o.rerun.settles(run.Result) {
-		return closeAbandoned(v, run)
+	if o.found == nil && v.Known {
+		o.found, o.foundAt = &run, v.Now.Wall
 	}
-	settled := SettledError{Run: run}
-	if run.Result != Succeeded {
-		if settled.Exit = run.Exit; run.Exit < 1 || run.Exit > 255 {
-			settled.Exit = ExitInterrupted
-		}
+	if o.runner.Rerun.settles(run) || o.runner.Rerun == RerunLater && run.Result == Failed && o.waitedFor(run) {
+		return Verdict{GiveUp: SettledError{run}}
 	}
-	return Verdict{GiveUp: settled}
+	return closeAbandoned(v, run)
 }
 
-func (o once) Annotate(v View, term *Term, notes Notes) {
+// waitedFor reports whether a run has failed since this candidate started. The clocks
+// decide only for a run that was over before the first read.
+func (o *once) waitedFor(failed Run) bool {
+	return failed != *o.found || o.runner.Started.UnixMilli() < failed.FailedAt && failed.FailedAt <= o.foundAt.UnixMilli()
+}
+
+func (o *once) Annotate(v View, term *Term, notes Notes) {
 	term.Once = true
-	startRun(notes, lease.KeysNote, RememberedKeys, Run{Key: o.key, At: v.Now.Wall.Unix(), By: o.runner, Nonce: term.Nonce})
+	startRun(notes, lease.KeysNote, RememberedKeys, Run{Key: o.key, At: v.Now.Wall.Unix(), By: o.runner.Identity, Nonce: term.Nonce})
 }
 
 // closeAbandoned records that a run's term expired before anyone judges it. The

@@ -1,7 +1,10 @@
 package lock
 
 import (
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"leaderexec/internal/calendar"
@@ -11,25 +14,52 @@ import (
 // PeriodKey is the key of the period that begins with a tick. Keys sort as their ticks do.
 func PeriodKey(tick time.Time) string { return tick.UTC().Format(time.RFC3339) }
 
-// OncePer runs once in the period that includes start. Periods are counted
-// from the Unix epoch, and last whole seconds.
-func OncePer(period time.Duration, start time.Time, runner string, rerun Rerun) Policy {
-	return OncePerPeriod(calendar.Every(period), start, runner, rerun)
-}
-
-// OncePerPeriod runs once in the period of a schedule to which start belongs.
-func OncePerPeriod(schedule calendar.Schedule, start time.Time, runner string, rerun Rerun) Policy {
-	begins := schedule.Period(start)
-	return oncePer{period: period{PeriodKey(begins), runner, rerun}, ends: schedule.Next(begins)}
+// OncePerPeriod runs once in the period of a schedule in which the runner started.
+func OncePerPeriod(schedule calendar.Schedule, runner Runner) Policy {
+	begins := schedule.Period(runner.Started)
+	return oncePer{period: period{PeriodKey(begins), runner}, schedule: schedule, ends: schedule.Next(begins)}
 }
 
 type oncePer struct {
 	period
-	ends time.Time
+	schedule calendar.Schedule
+	ends     time.Time
+}
+
+// A FutureError ends the Election of a period that counts as settled only because of one that is yet to come.
+type FutureError struct {
+	Lease string
+	// Keys are the periods that are more than one ahead of this clock.
+	Keys []string
+}
+
+func (e FutureError) Error() string {
+	var lines []string
+	for _, key := range e.Keys {
+		lines = append(lines, "leaderexec forget "+e.Lease+" "+key)
+	}
+	return fmt.Sprintf("this period has not run, and is skipped because Lease %q has a run for %s, which is in the future; "+
+		"check the clocks, and if that run's was wrong, use: %s", e.Lease, e.Keys[0], strings.Join(lines, "; "))
+}
+
+// futureOf allows for a clock that is ahead by less than a period.
+func (o oncePer) futureOf(v View) (keys []string) {
+	next := o.schedule.Next(o.schedule.Period(v.Now.Wall))
+	for _, run := range v.Record.Periods() {
+		if tick, err := time.Parse(time.RFC3339, run.Key); err == nil && tick.After(next) {
+			keys = append(keys, PeriodKey(tick))
+		}
+	}
+	return keys
 }
 
 func (o oncePer) Decide(v View) Verdict {
 	verdict := o.judge(v, v.Record.Periods())
+	if settled, ok := errors.AsType[SettledError](verdict.GiveUp); ok && settled.Run.Key != o.key {
+		if future := o.futureOf(v); slices.Contains(future, settled.Run.Key) {
+			return Verdict{GiveUp: FutureError{v.Name, future}}
+		}
+	}
 	switch left := o.ends.Sub(v.Now.Wall); {
 	case verdict.GiveUp != nil:
 	case left > 0:
@@ -44,7 +74,10 @@ func (o oncePer) Decide(v View) Verdict {
 }
 
 // A period is one candidate's try at one key of the periods note.
-type period once
+type period struct {
+	key    string
+	runner Runner
+}
 
 // judge gives up if this period or a later one of the given runs is settled.
 func (p period) judge(v View, runs []Run) (verdict Verdict) {
@@ -53,7 +86,7 @@ func (p period) judge(v View, runs []Run) (verdict Verdict) {
 			continue
 		}
 		// Before the oldest that is remembered, there is no telling whether a period ran.
-		if forgotten := len(runs) >= rememberedPeriods && p.key < runs[0].Key; forgotten || p.rerun.settles(run.Result) {
+		if forgotten := len(runs) >= rememberedPeriods && p.key < runs[0].Key; forgotten || p.runner.Rerun.settles(run) {
 			return Verdict{GiveUp: SettledError{Run: run}}
 		}
 		if verdict.Amend == nil {
@@ -65,5 +98,7 @@ func (p period) judge(v View, runs []Run) (verdict Verdict) {
 
 func (p period) Annotate(v View, term *Term, notes Notes) {
 	term.Once = true
-	startRun(notes, lease.PeriodsNote, rememberedPeriods, Run{Key: p.key, At: v.Now.Wall.Unix(), By: p.runner, Nonce: term.Nonce})
+	startRun(notes, lease.PeriodsNote, rememberedPeriods, Run{
+		Key: p.key, At: v.Now.Wall.Unix(), By: p.runner.Identity, Command: p.runner.Command, Nonce: term.Nonce,
+	})
 }

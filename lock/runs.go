@@ -11,18 +11,26 @@ import (
 const (
 	rememberedPeriods = 4
 	runnerLength      = 48
+	// MaxDeaths is after how many dead runners a period has failed: its run may be what kills them.
+	MaxDeaths = 3
 )
 
 // runs is the note for keys, and the one for periods. The oldest comes first.
 type runs struct {
 	Format int               `json:"v"`
 	List   []Extensible[Run] `json:"runs"`
+	// These stand for the successes that the list has no room for: of keys, and the last one of a period.
+	Earlier     keySums `json:"earlier,omitempty"`
+	SucceededAt int64   `json:"succeededAt,omitempty"`
 }
 
 var runNotes = [...]NoteName{lease.KeysNote, lease.PeriodsNote}
 
 func endRun(r *Run, outcome Outcome, wall time.Time) {
 	r.Result, r.Exit, r.At, r.Nonce = outcome.Result, outcome.Exit, wall.Unix(), ""
+	if outcome.Result == Failed {
+		r.FailedAt = wall.UnixMilli()
+	}
 }
 
 func amendRuns(notes Notes, name NoteName, change func([]Extensible[Run]) []Extensible[Run]) {
@@ -34,10 +42,10 @@ func amendRuns(notes Notes, name NoteName, change func([]Extensible[Run]) []Exte
 // startRun marks key as started, as the newest of at most keep runs.
 func startRun(notes Notes, name NoteName, keep int, run Run) {
 	run.Result, run.Tries, run.By = Started, 1, clip(run.By, runnerLength)
-	amendRuns(notes, name, func(list []Extensible[Run]) []Extensible[Run] {
-		entry := Extensible[Run]{}
+	lease.AmendNote(notes, name, func(note *runs) {
+		list, entry := note.List, Extensible[Run]{}
 		if i := slices.IndexFunc(list, func(e Extensible[Run]) bool { return e.Known.Key == run.Key }); i >= 0 {
-			entry, run.Tries = list[i], list[i].Known.Tries+1
+			entry, run.Tries, run.Deaths = list[i], list[i].Known.Tries+1, list[i].Known.Deaths
 			list = slices.Delete(list, i, i+1)
 		}
 		entry.Known = run
@@ -45,7 +53,14 @@ func startRun(notes Notes, name NoteName, keep int, run Run) {
 		if name == lease.PeriodsNote {
 			slices.SortStableFunc(list, func(a, b Extensible[Run]) int { return strings.Compare(a.Known.Key, b.Known.Key) })
 		}
-		return newest(list, keep)
+		note.Format, note.List = max(note.Format, lease.NoteFormat), newest(list, keep)
+		for _, dropped := range list[:len(list)-len(note.List)] {
+			if dropped.Known.Result == Succeeded && name == lease.KeysNote {
+				note.Earlier = note.Earlier.with(dropped.Known.Key)
+			} else if dropped.Known.Result == Succeeded {
+				note.SucceededAt = max(note.SucceededAt, dropped.Known.At)
+			}
+		}
 	})
 }
 
@@ -66,6 +81,11 @@ func (runMemory) closing(c lease.Closing, notes Notes) {
 			}
 			run := &list[i].Known
 			endRun(run, outcome, c.At)
+			if name == lease.PeriodsNote && outcome.Reason == lease.Died {
+				if run.Deaths++; run.Deaths >= MaxDeaths {
+					run.Result = Failed
+				}
+			}
 			if outcome.Result == NotRun {
 				if run.Tries--; run.Tries <= 0 {
 					return slices.Delete(list, i, i+1)

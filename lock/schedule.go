@@ -22,9 +22,7 @@ var ErrNoTick = errors.New("no tick is due")
 // ScheduleOptions describe one candidate for the ticks of a schedule.
 type ScheduleOptions struct {
 	Schedule calendar.Schedule
-	Started  time.Time
-	Runner   string
-	Rerun    Rerun
+	Runner
 	// CatchUp is the greatest age at which a missed tick is still run.
 	CatchUp time.Duration
 	// Warn hears of ticks that are skipped, and of other schedules. It must not block.
@@ -70,6 +68,9 @@ func NewScheduler(o ScheduleOptions) *Scheduler {
 // Schedule is the one that it was made with.
 func (s *Scheduler) Schedule() calendar.Schedule { return s.options.Schedule }
 
+// Command is its Runner's.
+func (s *Scheduler) Command() string { return s.options.Command }
+
 // Since is when the schedule came into use, as far as is known. Do not ask during an Election.
 func (s *Scheduler) Since() time.Time { return s.agreement.since }
 
@@ -81,7 +82,9 @@ func (s *Scheduler) Tick() time.Time { return s.claimed }
 func (s *Scheduler) Registration() *Edit {
 	return &Edit{limit: math.MaxInt64, next: func(core election.View) election.Step {
 		v, o := viewOf(core), s.options
-		if other := s.agreement.read(v); other != "" {
+		if other := s.agreement.read(v); s.agreement.sameWords(other) {
+			o.Warn(s.agreement.blameZoneData(v))
+		} else if other != "" {
 			o.Warn(fmt.Sprintf("the schedule of Lease %q changes from %q to %q, so nothing is caught up; "+
 				"candidates that still have the old one run its ticks too", v.Name, other, o.Schedule))
 		}
@@ -157,7 +160,7 @@ func (s *Scheduler) seek(v View, tick time.Time) {
 }
 
 func (s *Scheduler) period() period {
-	return period{PeriodKey(s.sought.tick), s.options.Runner, s.options.Rerun}
+	return period{PeriodKey(s.sought.tick), s.options.Runner}
 }
 
 // tooOld applies the limit on catching up, but not while the Lease is held: only a candidate that stays sees it expire.

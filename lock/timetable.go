@@ -60,8 +60,20 @@ func (a *agreement) read(v View) (other string) {
 	return ""
 }
 
+// sameWords reports whether a schedule with other ticks reads like this one.
+func (a *agreement) sameWords(other string) bool {
+	return other == clip(a.schedule.String(), timetableLength)
+}
+
+func (a *agreement) blameZoneData(v View) string {
+	return fmt.Sprintf("another candidate for Lease %q has %q too, but finds other ticks in it: the hosts' time zone data differ, or their releases of leaderexec. "+
+		"Install the same tzdata on each; a host with none uses the copy in leaderexec, which may be older", v.Name, a.schedule)
+}
+
 func (a *agreement) Decide(v View) Verdict {
-	if other := a.read(v); other != "" {
+	if other := a.read(v); a.sameWords(other) {
+		a.warn(a.blameZoneData(v))
+	} else if other != "" {
 		a.warn(fmt.Sprintf("Lease %q has the schedule %q, and this candidate has %q; while both are in use, the job may run for both, or be skipped. "+
 			"Give every candidate the same schedule and --timezone, and each job its own --lease", v.Name, other, a.schedule))
 	}

@@ -1,17 +1,33 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
+	"leaderexec/internal/calendar"
 	"leaderexec/lock"
 	"leaderexec/signals"
 )
 
 // PeriodVariable tells the job which tick it runs for.
-func PeriodVariable(tick func() time.Time) func(lock.Holding) []string {
-	return func(lock.Holding) []string { return []string{"LEADER_PERIOD=" + lock.PeriodKey(tick())} }
+func PeriodVariable(schedule calendar.Schedule, tick func() time.Time) func(lock.Holding) []string {
+	return func(lock.Holding) []string {
+		return []string{"LEADER_PERIOD=" + lock.PeriodKey(tick()), "LEADER_PERIOD_LOCAL=" + schedule.Format(tick())}
+	}
+}
+
+// OtherCommand returns an error if a period was settled by a run of another command than the one with the given sums.
+func OtherCommand(run lock.Run, sums string) error {
+	if run.Command == "" || slices.ContainsFunc(strings.Fields(run.Command), func(sum string) bool { return strings.Contains(sums, sum) }) {
+		return nil
+	}
+	return fmt.Errorf("this command has not run for %s: %s ran a different command for that period on the same Lease; "+
+		"give each job its own --lease, and every candidate of one job the same words", run.Key, cmp.Or(run.By, "another candidate"))
 }
 
 // Schedule makes the attempt whenever a tick is due, until leaderexec is told to
@@ -29,10 +45,13 @@ func Schedule(attempt Attempt, plan *Plan, scheduler *lock.Scheduler) Attempt {
 				return resultOf(err)
 			}
 			result := attempt(first...)
-			if result.DismissedBy != 0 || result.MustExit() {
+			leaving := result.DismissedBy != 0 || result.MustExit()
+			if !leaving || result.Run == lock.Succeeded || result.Run == lock.Failed {
+				pause = ticks.conclude(result)
+			}
+			if leaving {
 				return result
 			}
-			pause = ticks.conclude(result)
 		}
 	}
 }
@@ -43,6 +62,8 @@ type ticker struct {
 	scheduler *lock.Scheduler
 	// ahead is set while ticks are settled by a run that lies in the future.
 	ahead bool
+	// otherCommand is the sum of the last other command that was reported.
+	otherCommand string
 }
 
 func (t *ticker) publish() {
@@ -84,7 +105,7 @@ func (t *ticker) conclude(result Result) time.Duration {
 	tick, open := t.scheduler.Ended(now, result.outcome(), result.Err)
 	key, next := lock.PeriodKey(tick), schedule.Format(t.scheduler.Due(now))
 	settled, isSettled := errors.AsType[lock.SettledError](result.Err)
-	wasAhead := t.ahead
+	wasAhead, otherCommand := t.ahead, OtherCommand(settled.Run, t.scheduler.Command())
 	switch t.ahead = isSettled && settled.Run.Key > lock.PeriodKey(now); {
 	case open && result.Err != nil:
 		log.Error().Msgf("%v; trying again", result.Err)
@@ -94,12 +115,19 @@ func (t *ticker) conclude(result Result) time.Duration {
 	case t.ahead && !wasAhead:
 		log.Error().Str("next", next).Msgf(`ticks count as done until %s, which has run already; check the clocks, and if one was wrong, `+
 			`use "leaderexec forget" on each period in the future that "leaderexec status" lists`, settled.Run.Key)
+	case otherCommand != nil && settled.Run.Command != t.otherCommand:
+		t.otherCommand = settled.Run.Command
+		log.Error().Str("next", next).Msg(otherCommand.Error())
+	case settled.Deadly():
+		log.Error().Str("next", next).Msg(settled.Error())
 	case isSettled:
 		log.Info().Str("next", next).Msgf("nothing to run: %v", settled)
 	case result.Reason == "":
 		log.Info().Str("next", next).Msg("nothing to run")
 	case result.Run == lock.Succeeded:
 		log.Info().Str("next", next).Msgf("the run of %s succeeded", key)
+	case result.Run == lock.NotRun:
+		log.Error().Str("next", next).Msgf("the run of %s could not start here, and is left to other candidates", key)
 	case result.Run == lock.Failed:
 		log.Error().Str("next", next).Msgf("the run of %s failed with status %d", key, result.Exit)
 	default:

@@ -11,8 +11,6 @@ import (
 	"testing"
 	"time"
 
-	coordination "k8s.io/api/coordination/v1"
-
 	"leaderexec/internal/calendar"
 	"leaderexec/testscripts/rig"
 )
@@ -40,11 +38,7 @@ func rareSchedule() (fields string, tick time.Time) {
 
 // inUseSince makes the Lease as a candidate of long ago would have left it.
 func (s *scene) inUseSince(fields string, since time.Time) {
-	s.foreignLease("job", "", 1, since)
-	s.edit(func(l *coordination.Lease) {
-		l.Annotations = map[string]string{"leaderexec/schedule": fmt.Sprintf(`{"v":1,"text":%q,"sum":%d,"since":%d}`,
-			fields, must(calendar.Parse(fields)).Sum(since), since.Unix())}
-	})
+	s.setNote("schedule", fmt.Sprintf(`{"v":1,"text":%q,"sum":%d,"since":%d}`, fields, must(calendar.Parse(fields)).Sum(since), since.Unix()))
 }
 
 const inUTC = " --timezone=UTC"
@@ -199,10 +193,7 @@ func TestCandidatesThatDisagreeAreWarned(t *testing.T) {
 
 func TestAPeriodInTheFutureIsReported(t *testing.T) {
 	s := newScene(t)
-	s.foreignLease("job", "", 1, time.Now())
-	s.edit(func(l *coordination.Lease) {
-		l.Annotations = map[string]string{"leaderexec/periods": `{"v":1,"runs":[{"key":"2999-01-01T00:00:00Z","result":"succeeded"}]}`}
-	})
+	s.setNote("periods", `{"v":1,"runs":[{"key":"2999-01-01T00:00:00Z","result":"succeeded"}]}`)
 	a := s.start("a", longLease+" -q --schedule=1", "-for=0")
 	a.awaitLog("check the clocks")
 	s.run(0, "leaderexec", "forget", "job", "2999-01-01T00:00:00Z")

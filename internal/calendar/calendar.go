@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"iter"
 	"sort"
+	"strings"
 	"time"
 )
 
@@ -28,6 +29,12 @@ func Every(period time.Duration) Schedule { return Schedule{text: period.String(
 
 // Zoned reports whether the ticks depend on a time zone.
 func (s Schedule) Zoned() bool { return s.every == 0 }
+
+// HasFields reports whether it was given as five crontab fields.
+func (s Schedule) HasFields() bool { return strings.Contains(s.text, " ") }
+
+// TicksAt reports whether a process that started at the given time did so in the minute of a tick.
+func (s Schedule) TicksAt(start time.Time) bool { return start.Sub(s.Period(start)) < time.Minute }
 
 // In returns the schedule for another zone than UTC.
 func (s Schedule) In(zone Zone) Schedule {

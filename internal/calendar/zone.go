@@ -74,8 +74,7 @@ func spelt(name string) string {
 func LocalZone() (Zone, error) {
 	name, set := os.LookupEnv("TZ")
 	if name = strings.TrimPrefix(name, ":"); !set {
-		link, _ := os.Readlink("/etc/localtime")
-		_, name, _ = strings.Cut(link, "zoneinfo/")
+		name = systemZoneName()
 	}
 	switch understood := time.Local.String() != "UTC"; {
 	case understood:
@@ -87,6 +86,44 @@ func LocalZone() (Zone, error) {
 		return Zone{name, rules}, nil
 	}
 	return Zone{}, fmt.Errorf("TZ=%.60q is not a known time zone; correct it, or with --timezone %s", name, zoneForms)
+}
+
+// ZoneOf returns the zone in a Schedule's String. For one that names no place, it is this host's.
+func ZoneOf(schedule string) *time.Location {
+	_, name, zoned := strings.Cut(schedule, " in ")
+	if !zoned {
+		return time.UTC
+	}
+	if rules, err := time.LoadLocation(name); err == nil {
+		return rules
+	}
+	return cmp.Or(posixRules(name), time.Local)
+}
+
+// CronZones lists the zones by which a cron daemon may have started this process: that of
+// CRON_TZ, of TZ and of the system. Daemons differ in which they heed, and pass both variables on.
+func CronZones() (zones []Zone, err error) {
+	if name := strings.TrimSpace(os.Getenv("CRON_TZ")); name != "" {
+		if rules, err := time.LoadLocation(name); err == nil {
+			zones = append(zones, Zone{name, rules})
+		}
+	}
+	local, err := LocalZone()
+	zones = append(zones, local)
+	if _, set := os.LookupEnv("TZ"); set {
+		data, _ := os.ReadFile(systemZoneFile)
+		rules, _ := time.LoadLocationFromTZData("", data) // Without the file, it is UTC.
+		zones = append(zones, Zone{systemZoneName(), rules})
+	}
+	return zones, err
+}
+
+const systemZoneFile = "/etc/localtime"
+
+func systemZoneName() string {
+	link, _ := os.Readlink(systemZoneFile)
+	_, name, _ := strings.Cut(link, "zoneinfo/")
+	return name
 }
 
 // posixRules reads a TZ such as "CET-1CEST,M3.5.0,M10.5.0/3". Go takes those only

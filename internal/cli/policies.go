@@ -30,27 +30,32 @@ func ElectionFor(flags ...string) (func(identity string, started time.Time) lock
 func (call *invocation) wireElection(plan *supervisor.Plan, identity string, started time.Time) *lock.Revision {
 	plan.Election = lock.Config{Identity: identity, Elector: call.elector(), Timing: call.timing}
 	add := func(policy lock.Policy) { plan.Election.Policies = append(plan.Election.Policies, policy) }
+	runner := lock.Runner{Identity: identity, Started: started, Rerun: call.rerun}
+	if call.usesPeriods() {
+		runner.Rerun, runner.Command = cmp.Or(call.rerun, lock.RerunInterrupted), call.commandSums()
+	}
 	if call.has("schedule") {
 		scheduler := lock.NewScheduler(lock.ScheduleOptions{
-			Schedule: call.schedule, Started: started, Runner: identity, Rerun: cmp.Or(call.rerun, lock.RerunInterrupted), CatchUp: call.catchUp,
+			Schedule: call.schedule, Runner: runner, CatchUp: call.catchUp,
 			Warn: func(text string) { plan.Log.Warn().Msg(text) },
 		})
 		// All but one of its candidates wait only to see the run end, which is worth no place in the queue.
 		plan.Election.Policies = []lock.Policy{scheduler, lock.Deference()}
-		plan.Variables = append(plan.Variables, supervisor.PeriodVariable(scheduler.Tick))
+		plan.Variables = append(plan.Variables, supervisor.PeriodVariable(call.schedule, scheduler.Tick))
 		return nil
 	}
 	if call.resume {
 		add(lock.Resume(identity, call.priority))
 	}
 	if call.has("once") {
-		add(lock.Once(call.once, identity, cmp.Or(call.rerun, lock.RerunFailed)))
+		add(lock.Once(call.once, runner))
 	}
 	if call.has("once-per") {
 		// An error, because a run may be lost and crontabs have -q.
 		add(lock.Agree(call.schedule, started, func(text string) { plan.Log.Error().Msg(text) }))
-		add(lock.OncePerPeriod(call.schedule, started, identity, cmp.Or(call.rerun, lock.RerunInterrupted)))
-		plan.Variables = append(plan.Variables, supervisor.PeriodVariable(func() time.Time { return call.schedule.Period(started) }))
+		schedule, _ := call.scheduleAt(started)
+		add(lock.OncePerPeriod(schedule, runner))
+		plan.Variables = append(plan.Variables, supervisor.PeriodVariable(schedule, func() time.Time { return schedule.Period(started) }))
 	}
 	if call.has("wait") || call.noWait {
 		add(lock.Wait(call.wait))

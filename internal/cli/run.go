@@ -26,7 +26,7 @@ const observerPatience = 3 * time.Second
 
 // runJob is the main command.
 func runJob(call *invocation) error {
-	started := time.Now()
+	started, emptied := time.Now(), stdoutWasEmptied()
 	var job supervisor.Program
 	if len(call.words) > 0 {
 		var err error
@@ -75,7 +75,11 @@ func runJob(call *invocation) error {
 			call.log.close()
 			plan.Signals.DieOfKeystroke()
 		}
-		return call.exitFor(result)
+		_, settled := errors.AsType[lock.SettledError](result.Err)
+		if emptied && (settled || errors.Is(result.Err, lock.ErrBusy)) {
+			call.log.Error().Msg(emptiedStdout)
+		}
+		return call.exitFor(result, started)
 	})
 }
 
@@ -163,14 +167,11 @@ func attend(plan *supervisor.Plan, attempt supervisor.Attempt) (result superviso
 	return result
 }
 
-func (call *invocation) exitFor(result supervisor.Result) error {
+func (call *invocation) exitFor(result supervisor.Result, started time.Time) error {
 	settled, isSettled := errors.AsType[lock.SettledError](result.Err)
 	switch {
-	case isSettled && settled.Exit != 0:
-		return exitError{settled.Exit, fmt.Errorf(`%w; to run it again, use "leaderexec forget" or another --rerun-if`, settled)}
 	case isSettled:
-		call.log.Info().Msgf("nothing to run: %v", settled)
-		return nil
+		return call.exitForSettled(settled, started)
 	case errors.Is(result.Err, lock.ErrNoHold):
 		return exitError{supervisor.ExitEnded, result.Err}
 	case errors.Is(result.Err, lock.ErrBusy):

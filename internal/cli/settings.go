@@ -41,9 +41,11 @@ type settings struct {
 	priority                                      lock.Priority
 	preemptAfter                                  time.Duration
 
-	once            string
-	schedule        calendar.Schedule
-	zone            calendar.Zone
+	once     string
+	schedule calendar.Schedule
+	zone     calendar.Zone
+	// cronZones is set if the zone of --once-per depends on the cron daemon.
+	cronZones       []calendar.Zone
 	catchUp, maxRun time.Duration
 	rerun           lock.Rerun
 	slots           int
@@ -170,6 +172,9 @@ func (s *settings) reconcileSchedule() (err error) {
 		return errors.New(`--timezone does nothing for a duration, which counts from the Unix epoch; write day, week, month or fields like "0 */6 * * *"`)
 	case !zoned:
 		return nil
+	case !s.has("timezone") && s.has("once-per") && s.schedule.HasFields():
+		s.cronZones, err = calendar.CronZones()
+		s.zone = s.cronZones[0]
 	case !s.has("timezone"):
 		s.zone, err = calendar.LocalZone()
 	}

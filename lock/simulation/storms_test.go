@@ -215,7 +215,7 @@ func once(w *world) {
 		p.exited = func(why error) {
 			settled, isSettled := errors.AsType[lock.SettledError](why)
 			switch {
-			case isSettled && settled.Exit == 0:
+			case isSettled && settled.Exit() == 0:
 				if recorded[key] = true; !succeeded[key] {
 					w.fail("%s exited 0 before %s had succeeded", p.id, key)
 				}

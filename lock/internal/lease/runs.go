@@ -15,6 +15,12 @@ type Run struct {
 	Tries  int       `json:"tries"`
 	At     int64     `json:"at"` // Unix seconds of the last change.
 	By     string    `json:"by,omitempty"`
+	// Deaths counts the runners of a period that have died.
+	Deaths int `json:"deaths,omitempty"`
+	// Command tells the commands of a period's candidates apart.
+	Command string `json:"command,omitempty"`
+	// FailedAt is when a run of the key last failed, in Unix milliseconds.
+	FailedAt int64 `json:"failedAt,omitempty"`
 	// Nonce names the term, while the Result is Started.
 	Nonce string `json:"nonce,omitempty"`
 }
