@@ -70,7 +70,14 @@ func (c *Connection) use(loaded *rest.Config) (err error) {
 		config.Wrap(transport.ResettableTokenSourceWrapTransport(transport.NewCachedFileTokenSource(file)))
 	}
 	next := &session{config: loaded, login: newLogin(config, c.cluster.warnings)}
-	if next.transport, err = rest.TransportFor(config); err != nil {
+	settings, err := config.TransportConfig()
+	if err != nil {
+		return err
+	}
+	if next.login != nil {
+		next.login.keepCertificate(settings)
+	}
+	if next.transport, err = transport.New(settings); err != nil {
 		return err
 	}
 	if next.login != nil {

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 )
 
 // refreshPatience is how long requests wait for a new token before they go with the last one.
@@ -28,6 +30,8 @@ type login struct {
 	// plugin is client-go's whole transport.
 	plugin   http.RoundTripper
 	warnings *warnings
+	// askCertificate is client-go's way to the plugin's certificate, if it has one.
+	askCertificate func() (*tls.Certificate, error)
 
 	mu      sync.Mutex
 	last    *refresh // The latest that succeeded.
@@ -41,8 +45,9 @@ type refresh struct {
 	rejected string
 	done     chan struct{}
 	// header is empty if the plugin gives a certificate.
-	header string
-	err    error
+	header      string
+	certificate *tls.Certificate
+	err         error
 }
 
 type probeKey struct{}
@@ -81,6 +86,24 @@ func newLogin(config *rest.Config, warnings *warnings) *login {
 	return l
 }
 
+// keepCertificate has handshakes use the last refresh. When a server asks for a client
+// certificate, client-go would run the plugin there too, even one that gives only tokens.
+func (l *login) keepCertificate(settings *transport.Config) {
+	if settings.TLS.GetCertHolder == nil {
+		return
+	}
+	l.askCertificate = settings.TLS.GetCertHolder.GetCert
+	settings.TLS.GetCertHolder = &transport.GetCertHolder{GetCert: func() (*tls.Certificate, error) {
+		l.mu.Lock()
+		last := l.last
+		l.mu.Unlock()
+		if last == nil || last.header == "" {
+			return l.askCertificate()
+		}
+		return last.certificate, nil
+	}}
+}
+
 // ask starts a refresh unless one is running, and also returns the last that succeeded.
 func (l *login) ask(rejected string) (running, last *refresh) {
 	l.mu.Lock()
@@ -98,6 +121,9 @@ func (l *login) run(r *refresh) {
 		r.rejected = "" // That made client-go run the plugin.
 		_, err = l.probe(r)
 	}
+	if err == nil && l.askCertificate != nil && r.header != "" && l.mayHaveCertificate() {
+		r.certificate, err = l.askCertificate()
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	defer close(r.done)
@@ -111,6 +137,13 @@ func (l *login) run(r *refresh) {
 	if l.last != nil {
 		l.warnings.once(r.err.Error())
 	}
+}
+
+// mayHaveCertificate spares a plugin that gives only tokens a second run for each refresh.
+func (l *login) mayHaveCertificate() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.last == nil || l.last.certificate != nil
 }
 
 func (l *login) probe(r *refresh) (status int, err error) {
