@@ -63,11 +63,14 @@ type Sight struct {
 	// Waited is set once the Lease has been seen held.
 	Waited bool
 
+	// ErasedUntil is how long a job may run on whose Lease was deleted, replaced or restored.
+	ErasedUntil clock.Instant
+
 	hold holdState
 }
 
 // FreeAt is when the Lease may be taken, unless it changes.
-func (s Sight) FreeAt() clock.Instant { return s.ChangedAt.Add(s.Tenure) }
+func (s Sight) FreeAt() clock.Instant { return max(s.ChangedAt.Add(s.Tenure), s.ErasedUntil) }
 
 // LiveUntil is when to stop telling people that the holder is alive.
 func (s Sight) LiveUntil(now Now) clock.Instant {
@@ -88,6 +91,7 @@ func viewOf(v election.View) View {
 		Sight: Sight{
 			Known: v.Known, Record: v.Record, Term: v.Term, Current: v.Current, Tenure: v.Tenure, ChangedAt: v.ChangedAt,
 			Renewed: v.Renewed, HandedAt: v.HandedAt, BidAt: v.NoteAt(bidNote), ConfirmedAt: v.ConfirmedAt, Waited: v.Waited,
+			ErasedUntil: v.Erased.Until,
 		},
 	}
 	view.seeHold(v.Identity)

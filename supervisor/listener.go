@@ -15,10 +15,10 @@ const repeatFailureAfter = 10 * time.Second
 type listener struct {
 	plan *Plan
 	// seen holds, by Lease, the last holder that was announced.
-	seen                    map[string]sighting
-	lastFailure             clock.Instant
-	renewalsFail, explained bool
-	place                   int
+	seen                     map[string]sighting
+	lastFailure, erasedUntil clock.Instant
+	renewalsFail, explained  bool
+	place                    int
 	// acquired and last are the latest Lease as this candidate acquired it, and as it is now.
 	acquired, last lock.Record
 }
@@ -62,6 +62,11 @@ func (l *listener) announceHolder(v lock.View, live bool) {
 	if spec.Holder == "" && v.Held() && v.Record.Exists() && !v.Term.BelongsTo(v.Candidate) && !v.Renewed && !l.explained {
 		l.explained = true
 		l.explainNote(v)
+	}
+	if v.Now.Mono < v.ErasedUntil && v.ErasedUntil != l.erasedUntil && v.Record.Exists() && l.acquired.Name == "" {
+		l.erasedUntil = v.ErasedUntil
+		l.plan.Log.Warn().Msgf("Lease %q was replaced, and its last holder's job may still run, so it is free only in %v; "+
+			`to end a term, use "leaderexec step-down"`, v.Name, v.ErasedUntil.Sub(v.Now.Mono).Round(time.Second))
 	}
 	now := sighting{spec.Holder, live, until}
 	if now.holder == "" || now == l.seen[v.Name] || isHold && !v.Held() {

@@ -173,3 +173,19 @@ func TestALateReleaseLeavesADeletedLeaseAlone(t *testing.T) {
 		t.Fatalf("%v; the Lease is %+v", w.failure, w.get("a"))
 	}
 }
+
+// replaced has a Lease emptied by hand while its holder is cut off. A standby that knew the holder still waits.
+func replaced(w *world) {
+	holder := w.anyMachine().settled("holder", "--lease=a")
+	w.anyMachine().candidate("standby", "--lease=a")
+	w.run(w.timing.Lease)
+	holder.cutUntil = w.now + 2*w.timing.Lease
+	if w.run(w.upTo(w.timing.Retry)); w.chance(0.5) {
+		w.byHand("a", func(r *lock.Record) { r.Spec, r.Notes = lock.Spec{}, oneOf(w, nil, r.Notes) })
+	} else {
+		w.store(lock.Record{Name: "a"})
+		w.run(w.upTo(w.timing.Retry))
+		_, _ = w.swap(lock.Record{Name: "a"})
+	}
+	w.await("the standby leads", 2*w.timing.Lease, func() bool { return strings.HasPrefix(w.running["a"], "standby") })
+}

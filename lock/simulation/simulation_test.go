@@ -28,7 +28,7 @@ var scenarios = []struct {
 }{
 	{"one Lease", oneLease}, {"priority", priorities}, {"sets", sets}, {"slots", slots}, {"once", once}, {"once per period", oncePer},
 	{"slow link", slowLink}, {"crowd", crowd}, {"blackout", blackout}, {"preemption", preemption}, {"refusals", refusals},
-	{"meddled", meddled}, {"edits", edits}, {"survivor", survivor}, {"endless note", endlessNote},
+	{"meddled", meddled}, {"replaced", replaced}, {"edits", edits}, {"survivor", survivor}, {"endless note", endlessNote},
 	{"revisions", revisions}, {"rollout", rollout},
 	{"line", line}, {"superseding", superseding}, {"taking turns", takingTurns}, {"pipelines", pipelines}, {"a hold", aHold},
 	{"ticks", ticks}, {"failover", failover}, {"warm", warmStandbys},

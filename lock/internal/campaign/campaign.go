@@ -117,6 +117,9 @@ func (c *Campaign) announce() {
 			last.changedAt, last.version = v.ChangedAt, v.Record.Version
 			c.listener.Saw(v)
 		}
+		if cause := c.election.PollingCause(i); cause != nil {
+			c.listener.Polling(cause)
+		}
 	}
 	if trouble := c.election.Status().Trouble; errors.Is(trouble, election.ErrStalled) && !errors.Is(trouble, c.stall) {
 		c.stall = trouble
@@ -202,11 +205,7 @@ func (c *Campaign) watch(ctx context.Context, req election.Request) (stop func()
 		if ctx.Err() != nil {
 			return
 		}
-		c.post(func(now lease.Now) {
-			if c.election.Answer(now, req, lease.Record{}, err) && lease.Incurable(err) {
-				c.listener.Polling(err)
-			}
-		})
+		c.post(func(now lease.Now) { c.election.Answer(now, req, lease.Record{}, err) })
 	}()
 	return cancel
 }

@@ -2,6 +2,7 @@ package election
 
 import (
 	"maps"
+	"math"
 	"time"
 
 	"leaderexec/internal/clock"
@@ -23,6 +24,9 @@ type Observation struct {
 	// ChangedAt is when the spec was first seen as it is now. That is after its writer sent it.
 	ChangedAt clock.Instant
 
+	// Erased is the last term that went from the Lease with no sign that its job had ended.
+	Erased Erased
+
 	// The rest is for hooks and pacing.
 
 	// Renewed is set if the spec was seen to change, not merely found.
@@ -38,8 +42,39 @@ type Observation struct {
 	notesAt map[lease.NoteName]clock.Instant
 }
 
+// An Erased is a term whose Lease was deleted, replaced or restored. Its job may run until
+// the given time whatever the Lease says now, unless that shows the same term again.
+type Erased struct {
+	Nonce string
+	Until clock.Instant
+}
+
 // FreeAt is when the Lease may be taken, unless it changes.
-func (o *Observation) FreeAt() clock.Instant { return o.ChangedAt.Add(o.Tenure) }
+func (o *Observation) FreeAt() clock.Instant { return max(o.ChangedAt.Add(o.Tenure), o.Erased.Until) }
+
+// erase starts the time again: someone may have renewed, or even acquired, just before.
+func (o *Observation) erase(now clock.Instant, last lease.TermNote, fallback time.Duration) (tenure time.Duration) {
+	tenure = max(o.Tenure, fallback)
+	if now < o.Erased.Until && o.Erased.Nonce != last.Nonce {
+		last.Nonce = "" // There are two terms to wait for, so neither can end the wait.
+	}
+	o.Erased = Erased{last.Nonce, max(o.Erased.Until, now.Add(tenure))}
+	return tenure
+}
+
+// follows reports whether electors can have made next from old. They count each change
+// of hands, and keep the last term's note until they have.
+func follows(next, old lease.Spec, nextTerm, oldTerm lease.TermNote) bool {
+	switch {
+	case next == old:
+		return true
+	case next == lease.Spec{}, next.Transitions < old.Transitions && old.Transitions != math.MaxInt32:
+		return false
+	}
+	// A holder that has lost its note goes on renewing.
+	renewed := next.Holder != "" && next.Holder == old.Holder && next.Acquired == old.Acquired
+	return next.Transitions != old.Transitions || renewed || nextTerm.Nonce == oldTerm.Nonce || !oldTerm.Open() || oldTerm.Transitions != old.Transitions
+}
 
 // NoteAt is when a note was first seen as it is now, or as missing.
 func (o *Observation) NoteAt(name lease.NoteName) clock.Instant {
@@ -50,14 +85,18 @@ func (o *Observation) NoteAt(name lease.NoteName) clock.Instant {
 func (o *Observation) update(now clock.Instant, r lease.Record, fallback time.Duration) {
 	old, oldTerm := o.Record, o.Term
 	if !r.Exists() && o.Known {
-		// Someone may have renewed, or even acquired, just before the deletion, so the time starts again.
 		if old.Exists() {
-			o.Record.Version, o.Record.UID, o.ChangedAt, o.Tenure = 0, "", now, max(o.Tenure, fallback)
+			o.Record.Version, o.Record.UID, o.ChangedAt, o.Tenure = 0, "", now, o.erase(now, oldTerm, fallback)
 		}
 		return
 	}
 	if r.Notes[lease.TermNoteName] != old.Notes[lease.TermNoteName] {
 		o.Term = lease.ReadNote[lease.TermNote](r.Notes, lease.TermNoteName)
+	}
+	if old.Exists() && !follows(r.Spec, old.Spec, o.Term, oldTerm) {
+		o.erase(now, oldTerm, fallback)
+	} else if o.Term.Nonce != "" && o.Term.Nonce == o.Erased.Nonce && (o.Term.Released || o.Term.Describes(r.Spec)) {
+		o.Erased = Erased{} // Its holder has put it back.
 	}
 	// The holder's duration, or that of its term's note if someone has edited the spec.
 	tenure := lease.Tenure(r, o.Term, fallback)
@@ -72,7 +111,7 @@ func (o *Observation) update(now clock.Instant, r lease.Record, fallback time.Du
 	}
 	o.timeChanges(now, r)
 	o.Known, o.Record, o.Current = true, r, o.Term.Describes(r.Spec)
-	o.Waited = o.Waited || o.Tenure > 0 || r.Spec.Holder != ""
+	o.Waited = o.Waited || now < o.FreeAt() || r.Spec.Holder != ""
 }
 
 func (o *Observation) timeChanges(now clock.Instant, r lease.Record) {

@@ -28,6 +28,11 @@ type tracker struct {
 	pending, watch    *Request
 	stream            stream
 	readErr, writeErr error
+	// watched is the newest version that the present watch has reported.
+	watched uint64
+	owed    debt
+	// unwatchable is the last reason for polling.
+	unwatchable error
 	// watchedChange is set if a watch brought the last change of the spec as it happened.
 	watchedChange bool
 	// withdrawn is set once there is nothing more to do about this candidate's notes as a waiter.
@@ -89,6 +94,7 @@ func (t *tracker) fallBehind(now clock.Instant) {
 // reported handles a watch's report, which may be late.
 func (t *tracker) reported(now clock.Instant, r lease.Record) {
 	watched := t.stream == flowing
+	t.watched = max(t.watched, r.Version)
 	if t.pace.Polling = false; t.stream == opening {
 		t.stream = flowing
 	}
@@ -103,7 +109,10 @@ func (t *tracker) reported(now clock.Instant, r lease.Record) {
 
 func (t *tracker) watchEnded(now clock.Instant, err error) {
 	t.pace.WatchEnded(now, now.Sub(t.watch.sentAt), err)
-	t.watch, t.pace.ReadAt = nil, min(t.pace.ReadAt, now)
+	t.watch, t.owed, t.pace.ReadAt = nil, debt{}, min(t.pace.ReadAt, now)
+	if lease.Incurable(err) {
+		t.unwatchable = err
+	}
 }
 
 // answered handles the reply to a read or a write. It returns a fault that no waiter should go on with.

@@ -99,11 +99,12 @@ func (e *Election) standBy(p prospect) {
 	} else if t.seen.Known && (t.seen.Waited || p.advice.Amend == nil) {
 		e.keepWatching(t)
 	}
+	doubtsWatch := e.checkWatch(t)
 	switch {
 	case !e.mayWrite(t):
 	case p.advice.Amend != nil && e.mayAmend(t):
 		e.amend(t, p.advice.Amend)
-	case p.advice.Refresh:
+	case p.advice.Refresh, doubtsWatch:
 		e.request(t, Read, looking, lease.Record{})
 	default:
 		e.readIfSilent(t, p.advice)

@@ -82,7 +82,7 @@ func Tenure(r Record, term TermNote, fallback time.Duration) time.Duration {
 		}
 	}
 	// A spec edited by hand does not stop the job that its last holder runs.
-	if term.Open() && term.Transitions == r.Spec.Transitions {
+	if term.Open() && (term.Transitions == r.Spec.Transitions || r.Spec == Spec{}) {
 		tenure = max(tenure, time.Duration(term.Seconds)*time.Second)
 	}
 	return tenure

@@ -13,6 +13,8 @@ const (
 	watchAfter = 25 * time.Millisecond
 	// pollingLeases is after how many lease durations a refused watch is tried again.
 	pollingLeases = 8
+	// reportPatience is far longer than a watch needs, unless something on the way buffers it.
+	reportPatience = time.Second
 )
 
 // Watch is the part of a Pace that plans watches.
@@ -37,6 +39,9 @@ func (p *Pace) WatchEnded(now clock.Instant, lasted time.Duration, err error) {
 	p.watchFailures++
 	p.WatchAt = now.Add(max(p.backoff(p.watchFailures, p.timing.Retry), throttle(err, p.timing.Lease)))
 }
+
+// ReportPatience is how long a watch may take to report what a reply has shown.
+func (p *Pace) ReportPatience() time.Duration { return p.Patience(reportPatience, 2*connectTrips) }
 
 // TermBegan puts off the holder's watch for a moment.
 func (p *Pace) TermBegan(now clock.Instant) { p.WatchAt = max(p.WatchAt, now.Add(watchAfter)) }
