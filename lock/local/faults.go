@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/user"
 	"path/filepath"
-	"strconv"
 	"sync/atomic"
 	"syscall"
 
@@ -49,12 +47,8 @@ func anothersFile(err error, path string) string {
 	if statErr != nil {
 		return ""
 	}
-	uid := int(info.Sys().(*syscall.Stat_t).Uid)
-	owner := strconv.Itoa(uid)
-	if found, err := user.LookupId(owner); err == nil {
-		owner = found.Username
-	}
-	cause := fmt.Sprintf("%s belongs to %s, with mode %04o", path, owner, info.Mode().Perm())
+	uid := ownerOf(info)
+	cause := fmt.Sprintf("%s belongs to %s, with mode %04o", path, userName(uid), info.Mode().Perm())
 	if info.IsDir() {
 		return cause + "; give --local a directory that this user can read and write, or chown that one"
 	}

@@ -80,7 +80,7 @@ func tryReplace(path string, data []byte, check func() error) error {
 		case strings.HasSuffix(name, draftSuffix):
 			drafts = append(drafts, other)
 		default:
-			if err := os.Remove(other); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if err := os.Remove(other); err != nil && !errors.Is(err, fs.ErrNotExist) && !isHarmless(other) {
 				return err
 			}
 		}

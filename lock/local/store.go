@@ -25,6 +25,9 @@ const (
 
 // A Store is a [lock.Store] in a directory, which is made on the first write.
 type Store struct {
+	// TrustsRecords is set if what a Lease remembers may have a run skipped.
+	TrustsRecords bool
+
 	dir           string
 	read, written atomic.Bool
 	watchers      watchers
@@ -69,6 +72,10 @@ func (s *Store) load(name string) (lock.Record, error) {
 		return lock.Record{}, err
 	}
 	data, err := readFile(path)
+	// After the read, so that a directory made just before it is seen.
+	if err := s.checkOwners(path); err != nil {
+		return lock.Record{}, err
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return lock.Record{Name: name}, nil
 	}
