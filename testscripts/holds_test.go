@@ -1,6 +1,7 @@
 package testscripts
 
 import (
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -112,9 +113,10 @@ func TestAnOldHoldsNoteDoesNotFreeALiveJob(t *testing.T) {
 	s.run(123, strings.Fields("leaderexec "+pipeline+"--wait=2 true")...)
 }
 
-func TestTheRoleIsTheLastReleases(t *testing.T) {
+func TestTheRightsAreTheLastReleases(t *testing.T) {
 	s := newScene(t)
-	if old, now := s.run(0, released, "rbac", "--lease=job"), s.run(0, strings.Fields("leaderexec rbac "+pipeline+"--hold=1h --supersede")...); old != now {
+	old, now := s.run(0, released, "rbac", "--lease=job"), s.run(0, strings.Fields("leaderexec rbac "+pipeline+"--hold=1h --supersede")...)
+	if regexp.MustCompile(`-[0-9a-f]{10}"`).ReplaceAllString(now, `"`) != old {
 		s.Fatalf("it was:\n%s\nand is:\n%s", old, now)
 	}
 }

@@ -2,8 +2,11 @@ package cli
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -25,10 +28,24 @@ func runRBAC(call *invocation) error {
 	return printOut(call.manifest())
 }
 
+// shapesRole lists the flags whose values go into the Role.
+var shapesRole = []string{"lease", "slots", "namespace", "service-account"}
+
+// roleName ends in a sum, since two Roles of one name would revoke each other.
+func (call *invocation) roleName() string {
+	subject := call.account
+	if subject.namespace == call.namespace {
+		subject.namespace = ""
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", call.elector().Names(), subject))
+	name := "leaderexec-" + strings.Join(slices.Sorted(slices.Values(call.leases)), "-") + "-" + subject.name
+	return mend(name, madeNameLength) + "-" + hex.EncodeToString(sum[:])[:sumLength]
+}
+
 // manifest quotes every name, since YAML would read "no" or "1.10" as something else.
 func (call *invocation) manifest() string {
-	name := "leaderexec-" + strings.Join(call.leases, "-") + "-" + call.account.name
-	metadata := "metadata:\n  name: " + strconv.Quote(name[:min(len(name), 253)]) + "\n"
+	name := call.roleName()
+	metadata := "metadata:\n  name: " + strconv.Quote(name) + "\n"
 	if call.namespace != "" {
 		metadata += "  namespace: " + strconv.Quote(call.namespace) + "\n"
 	}
@@ -48,7 +65,7 @@ func (call *invocation) manifest() string {
 		out.WriteString("  - apiGroups: [\"\"]\n    resources: [events]\n    verbs: [create]\n")
 	}
 	out.WriteString("---\napiVersion: rbac.authorization.k8s.io/v1\nkind: RoleBinding\n" + metadata)
-	fmt.Fprintf(&out, "roleRef:\n  apiGroup: rbac.authorization.k8s.io\n  kind: Role\n  name: %q\n", name[:min(len(name), 253)])
+	fmt.Fprintf(&out, "roleRef:\n  apiGroup: rbac.authorization.k8s.io\n  kind: Role\n  name: %q\n", name)
 	fmt.Fprintf(&out, "subjects:\n  - kind: ServiceAccount\n    name: %q\n", call.account.name)
 	if namespace := cmp.Or(call.account.namespace, call.namespace); namespace != "" {
 		fmt.Fprintf(&out, "    namespace: %q\n", namespace)
