@@ -12,7 +12,8 @@ import (
 	"leaderexec/supervisor/guard"
 )
 
-// termsVariable lists the terms that a process runs under, as "PID:token:digest" words.
+// termsVariable lists the terms that a process runs under, as "PID:token:digest" words,
+// and as "turns:PID:name" where the calls inside each job take turns.
 const termsVariable = "LEADER_TERMS"
 
 // A Nest lets a job's own leaderexec calls recognise the terms around them.
@@ -21,6 +22,8 @@ type Nest struct {
 	Place func() string
 	// Key names what --once or --once-per is running, if anything.
 	Key string
+	// Turns is the name of this process's turns.Server.
+	Turns string
 }
 
 func (n Nest) digest(lease, key string) string {
@@ -30,7 +33,7 @@ func (n Nest) digest(lease, key string) string {
 
 // Variable adds a term to the list that its job inherits.
 func (n Nest) Variable(held lock.Holding) []string {
-	words := strings.Fields(os.Getenv(termsVariable))
+	words := append(strings.Fields(os.Getenv(termsVariable)), turnsWord(os.Getpid())+n.Turns)
 	for _, lease := range held.Leases {
 		for _, key := range slices.Compact([]string{"", n.Key}) {
 			words = append(words, fmt.Sprintf("%d:%d:%s", os.Getpid(), held.Token, n.digest(lease.Name, key)))
@@ -61,8 +64,8 @@ func (n Nest) InsideWarm(lease string) bool {
 // An Outer is a term around this process.
 type Outer struct {
 	Token uint64
-	// Supervisor is the ID of the process that holds it.
-	Supervisor int
+	// Turns is where its calls take turns.
+	Turns string
 	// SameKey is set if it is running the Nest's Key.
 	SameKey bool
 }
@@ -79,7 +82,7 @@ func (n Nest) Inside(lease string) (outer Outer, inside bool) {
 			continue
 		}
 		if keyed := digest == n.digest(lease, n.Key); (keyed || digest == n.digest(lease, "")) && guard.Descends(pid) {
-			outer, inside = Outer{Token: token, Supervisor: pid, SameKey: outer.SameKey || keyed}, true
+			outer, inside = Outer{Token: token, Turns: turnsOf(pid), SameKey: outer.SameKey || keyed}, true
 		}
 	}
 	return outer, inside
@@ -93,31 +96,18 @@ func NestedEnvironment(env []string, held lock.Holding, more ...string) []string
 // outerTerms is the list without this process's term, for what runs after losing it.
 func outerTerms() string { return termsVariable + "=" + os.Getenv(termsVariable) }
 
-// A Guest is this process, about to become a command that runs at once under an
-// outer term. Nothing keeps two guests apart, so each leaves a mark for the others.
-type Guest struct{ digest string }
+func turnsWord(pid int) string { return fmt.Sprintf("turns:%d:", pid) }
 
-// Guest marks this process as one, by its name until it execs.
-func (n Nest) Guest(lease string) Guest {
-	g := Guest{n.digest(lease, "")[:8]}
-	guard.Rename(g.name())
-	return g
+func turnsOf(pid int) string {
+	_, rest, _ := strings.Cut(os.Getenv(termsVariable), turnsWord(pid))
+	name, _, _ := strings.Cut(rest, " ")
+	return name
 }
 
-func (g Guest) name() string        { return "guest-" + g.digest }
-func (g Guest) mark(pid int) string { return fmt.Sprintf(" %s:%d;", g.name(), pid) }
+func visitWord() string { return fmt.Sprintf(" visit:%d;", os.Getpid()) }
 
-// Variable marks the command that this process becomes.
-func (g Guest) Variable() string { return outerTerms() + g.mark(os.Getpid()) }
+// VisitVariable is for the command that this process becomes, under an outer term.
+func VisitVariable() string { return outerTerms() + visitWord() }
 
-// Visits counts how often this very process has been a guest already.
-func (g Guest) Visits() int { return strings.Count(os.Getenv(termsVariable), g.mark(os.Getpid())) }
-
-// Crowded reports whether another guest is seen to run beside this one. One
-// that has changed its user or cleared its environment is not seen.
-func (g Guest) Crowded(outer Outer) bool {
-	return guard.Beside(outer.Supervisor, func(pid int, name string) bool {
-		env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-		return name == g.name() || strings.Contains(string(env), g.mark(pid))
-	})
-}
+// Visits counts how often this very process has become such a command already.
+func Visits() int { return strings.Count(os.Getenv(termsVariable), visitWord()) }

@@ -54,11 +54,11 @@ func (e exitError) Error() string { return fmt.Sprintf("exit status %d: %v", e.s
 
 // Main runs the program, and returns its exit status.
 func Main(args []string) int {
-	root, subcommands := runCommand(), subcommands()
+	root, subcommands, env := runCommand(), subcommands(), os.Environ()
 	if standIn := standInCommand(args[0]); standIn != nil {
-		root, subcommands = standIn, nil
+		root, subcommands, env = standIn, nil, nil
 	}
-	call, err := parse(root, subcommands, args[1:], os.LookupEnv)
+	call, err := parse(root, subcommands, args[1:], env)
 	call.log = newLogger(os.Stderr, call.logFormat, call.logLevel)
 	defer call.log.close()
 	if err == nil {

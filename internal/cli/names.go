@@ -2,6 +2,7 @@ package cli
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -91,6 +92,9 @@ func mend(text string, limit int) string {
 
 // defaultLease makes a valid name of a command's base name.
 func defaultLease(command string) (string, error) {
+	if _, isAssignment := assigned(command); isAssignment {
+		return "", errors.New("the first word sets a variable, and cannot name the Lease; give --lease")
+	}
 	if name := mend(strings.ToLower(filepath.Base(command)), madeNameLength); name != "" {
 		return name, nil
 	}

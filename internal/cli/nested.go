@@ -1,12 +1,17 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"syscall"
+	"time"
 
 	"leaderexec/lock"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard"
+	"leaderexec/supervisor/turns"
 )
 
 // maxVisits ends a script that would lock itself again for ever.
@@ -15,12 +20,14 @@ const maxVisits = 16
 // A nesting is what the jobs around this process hold of the Leases that it asks for.
 type nesting struct {
 	supervisor.Nest
-	held  lock.Holding
-	outer supervisor.Outer
+	held lock.Holding
+	// turns names where each of those jobs has its calls take turns.
+	turns []string
+	// complete is set if there is nothing left to acquire.
+	complete bool
 }
 
 // leaveOutHeld drops the Leases that a job around this process already holds.
-// If that leaves nothing to acquire, it returns what is held.
 func (call *invocation) leaveOutHeld(nest supervisor.Nest) (*nesting, error) {
 	found := &nesting{Nest: nest}
 	var missing []string
@@ -47,44 +54,58 @@ func (call *invocation) leaveOutHeld(nest supervisor.Nest) (*nesting, error) {
 			// Running it unrecorded would break the promise of once; waiting would never end.
 			return nil, fmt.Errorf("cannot keep a --once record on Lease %q inside a job that holds it; use another --lease", name)
 		}
-		found.outer, found.held.Token = outer, max(found.held.Token, outer.Token)
+		found.turns, found.held.Token = append(found.turns, outer.Turns), max(found.held.Token, outer.Token)
 		found.held.Leases = append(found.held.Leases, lock.HeldLease{Name: name})
 		if call.slots > 0 {
-			found.held.Slot = index
+			found.held.Slot, found.complete = index, true
 			return found, nil
 		}
 	}
-	if len(missing) == 0 {
-		return found, nil
-	}
-	if call.slots == 0 {
+	found.complete = len(missing) == 0
+	if !found.complete && call.slots == 0 {
 		call.leases = missing
 	}
-	return nil, nil
+	return found, nil
+}
+
+// takeTurns returns once no other call for the same Leases runs in the jobs around this one.
+func (call *invocation) takeTurns(n *nesting) error {
+	limit := supervisor.Forever
+	if call.has("wait") || call.noWait {
+		limit = call.wait
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(n.turns))) {
+		lease := n.held.Leases[0].Name
+		err := turns.Await(name, limit, func() {
+			call.log.Info().Msgf("the job around this one holds Lease %q; waiting for another call inside it to end", lease)
+		})
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			return call.exitFor(supervisor.Result{Err: fmt.Errorf("%w: another call inside this job is using Lease %q", lock.ErrBusy, lease)}, time.Time{})
+		} else if err != nil {
+			return fmt.Errorf("cannot take turns with the other calls for Lease %q in this job: %w; "+
+				"run in the network namespace of the outer leaderexec, or use another --lease", lease, err)
+		}
+	}
+	return nil
 }
 
 // execNested becomes the job: the term around it does all the protecting.
 func (call *invocation) execNested(job supervisor.Program, n *nesting, namespace string) error {
 	lease := n.held.Leases[len(n.held.Leases)-1].Name
-	guest := n.Guest(lease)
-	if guest.Visits() >= maxVisits {
+	if supervisor.Visits() >= maxVisits {
 		return fmt.Errorf("the command keeps calling leaderexec for Lease %q, which it already holds; LEADER_LEASE has that form "+
 			"of the name, so have a script that locks itself test a variable of its own", lease)
 	}
-	for _, name := range [...]string{"on-started", "on-stopped", "health-cmd", "health-url", "max-run", "linger", "revision"} {
+	for _, name := range [...]string{
+		"on-started", "on-stopping", "on-stopped", "stop-delay", "health-cmd", "health-url", "ready-cmd", "ready-url", "max-run", "linger", "revision",
+	} {
 		if call.has(name) {
 			call.log.Error().Msgf("%s is ignored inside a job that already holds the Lease; give it to the outer leaderexec", call.given[name].name)
 		}
 	}
-	if guest.Crowded(n.outer) {
-		call.log.Error().Msgf("this command runs beside another, since Lease %q is held by the job around both; "+
-			"to keep them apart, give them another --lease", lease)
-	} else {
-		call.log.Info().Msgf("the job around this one holds Lease %q, so the command runs at once; "+
-			"to keep parallel calls apart, give them another --lease", lease)
-	}
+	call.log.Info().Msgf("the job around this one holds Lease %q, so the command runs under that term", lease)
 	call.log.flush(logPatience)
-	variables := []string{"LEADER_NAMESPACE=" + namespace, guest.Variable()}
+	variables := []string{"LEADER_NAMESPACE=" + namespace, supervisor.VisitVariable()}
 	if call.slots > 0 {
 		variables = append(variables, supervisor.SlotVariable(n.held)...)
 	}

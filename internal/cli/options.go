@@ -77,7 +77,7 @@ func leaseGroup() group {
 }
 
 func leaseOption() option {
-	return option{name: "lease", value: "NAME", set: into(leaseNames, func(s *settings) *[]string { return &s.leases }),
+	return option{name: "lease", value: "NAME", picks: true, set: into(leaseNames, func(s *settings) *[]string { return &s.leases }),
 		usage: "Repeated, or with commas: lead only with all of them. A name like feature/x is made valid. Default: COMMAND's base name, except for keys, schedules and holds."}
 }
 
@@ -88,13 +88,13 @@ func busyOption() option {
 
 func connectionGroup() group {
 	return group{title: "Connection", inherited: true, options: []option{
-		{name: "namespace", short: "n", value: "NAME", usage: "Default: as kubectl, then the pod's own.",
+		{name: "namespace", short: "n", value: "NAME", picks: true, usage: "Default: as kubectl, then the pod's own.",
 			set: into(namespaceName, func(s *settings) *string { return &s.namespace })},
-		{name: "kubeconfig", value: "FILE", usage: "Default: as kubectl, then the pod's service account.",
+		{name: "kubeconfig", value: "FILE", picks: true, usage: "Default: as kubectl, then the pod's service account.",
 			set: into(trimmed, func(s *settings) *string { return &s.kubeconfig })},
-		{name: "context", value: "NAME", usage: "The kubeconfig context to use.",
+		{name: "context", value: "NAME", picks: true, usage: "The kubeconfig context to use.",
 			set: into(trimmed, func(s *settings) *string { return &s.context })},
-		{name: "local", value: "DIR", usage: "Keep Leases as files in DIR: one machine, no cluster.",
+		{name: "local", value: "DIR", picks: true, usage: "Keep Leases as files in DIR: one machine, no cluster.",
 			set: into(localDirectory, func(s *settings) *string { return &s.local })},
 	}}
 }
@@ -172,13 +172,13 @@ func standbyGroup() group {
 func jobsGroup() group {
 	reruns := []lock.Rerun{lock.RerunFailed, lock.RerunInterrupted, lock.RerunNever}
 	return group{title: "Jobs", options: []option{
-		{name: "once", value: "KEY", usage: "Run KEY once among all candidates. Up to " + strconv.Itoa(lock.MaxKeyLength) + " bytes.",
+		{name: "once", value: "KEY", picks: true, usage: "Run KEY once among all candidates. Up to " + strconv.Itoa(lock.MaxKeyLength) + " bytes.",
 			set: into(identifier(lock.MaxKeyLength), func(s *settings) *string { return &s.once })},
-		{name: "once-per", value: "SPEC", set: into(spec, func(s *settings) *calendar.Schedule { return &s.schedule }),
+		{name: "once-per", value: "SPEC", picks: true, set: into(spec, func(s *settings) *calendar.Schedule { return &s.schedule }),
 			usage: `Run once in each period: day, week, month, five crontab fields like "30 2 * * *", or a duration from the Unix epoch.`},
 		{name: "schedule", value: "SPEC", picks: true, usage: "Stay running, and at each tick of SPEC run COMMAND once among all candidates.",
 			set: into(spec, func(s *settings) *calendar.Schedule { return &s.schedule })},
-		{name: "timezone", value: "ZONE", usage: "For SPEC, like Europe/Berlin. Default: the local zone; for --once-per with five fields, cron's.",
+		{name: "timezone", value: "ZONE", picks: true, usage: "For SPEC, like Europe/Berlin. Default: the local zone; for --once-per with five fields, cron's.",
 			set: into(calendar.ParseZone, func(s *settings) *calendar.Zone { return &s.zone })},
 		{name: "catch-up", value: "D", preset: "forever", usage: "With --schedule, run the latest missed tick if it is at most D old.",
 			set: into(durationOr("forever"), func(s *settings) *time.Duration { return &s.catchUp })},
@@ -186,7 +186,7 @@ func jobsGroup() group {
 			reruns, func(s *settings) *lock.Rerun { return &s.rerun }),
 		{name: "max-run", value: "D", usage: "Stop the job after D, and exit 124.",
 			set: into(positive, func(s *settings) *time.Duration { return &s.maxRun })},
-		{name: "slots", value: "N", usage: "Let up to N run at once (at most 64), on Leases NAME-0 to NAME-(N-1).",
+		{name: "slots", value: "N", picks: true, usage: "Let up to N run at once (at most 64), on Leases NAME-0 to NAME-(N-1).",
 			set: into(number(1, maxLeases), func(s *settings) *int { return &s.slots })},
 	}}
 }

@@ -11,14 +11,21 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// An environment looks up variables, as [os.LookupEnv] does.
-type environment func(name string) (value string, set bool)
+// An environment has NAME=value entries, as from [os.Environ].
+type environment []string
 
-func noVariables(string) (string, bool) { return "", false }
+func (env environment) lookUp(name string) (value string, set bool) {
+	for _, entry := range env {
+		if value, set = strings.CutPrefix(entry, name+"="); set {
+			return value, true
+		}
+	}
+	return "", false
+}
 
 // parse reads a command line and the variables. Even with an error, the
 // invocation holds what it could make of the logging options.
-func parse(root *command, subcommands []*command, args []string, getenv environment) (*invocation, error) {
+func parse(root *command, subcommands []*command, args []string, env environment) (*invocation, error) {
 	call := &invocation{command: root, settings: settings{given: map[string]source{}}}
 	flags, err := call.split(subcommands, args)
 	if err == nil {
@@ -34,7 +41,7 @@ func parse(root *command, subcommands []*command, args []string, getenv environm
 		call.run = printVersion
 		return call, nil
 	}
-	if err := call.apply(getenv); err != nil {
+	if err := cmp.Or(call.apply(env), checkVariableNames(env)); err != nil {
 		return call, err
 	}
 	if err := call.takeCommandLine(); err != nil {
@@ -73,6 +80,7 @@ func (call *invocation) split(subcommands []*command, args []string) (flags []st
 			known = append(known, g.options...) // A subcommand's own flags may come before it.
 		}
 	}
+	var flockHabit error
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
 		isFlag := len(arg) > 1 && arg[0] == '-'
@@ -87,11 +95,14 @@ func (call *invocation) split(subcommands []*command, args []string) (flags []st
 				if i++; i == len(args) || isFlagOrEnd(known, args[i]) {
 					return nil, fmt.Errorf("--%s needs a value, %s", o.name, o.value)
 				}
+				if arg == "-n" {
+					flockHabit = checkFlockHabit(args[i])
+				}
 				arg = "--" + o.name + "=" + args[i]
 			} else if found {
 				// One spelling for all, since urfave/cli refuses a flag that is given in two.
 				arg = "--" + o.name + strings.TrimPrefix(strings.TrimLeft(arg, "-"), name)
-			} else if o, found := find(known, arg[1:2]); found && o.value != "" && !slices.ContainsFunc(known, sharesStart(name)) {
+			} else if o, found := find(known, arg[1:2]); found && o.value != "" && !meansLongFlag(name, known) {
 				arg = "--" + o.name + "=" + arg[2:] // As in -ojson.
 			}
 			flags = append(flags, arg)
@@ -101,10 +112,14 @@ func (call *invocation) split(subcommands []*command, args []string) (flags []st
 			call.command = subcommands[sub]
 		case call.maximum < 0:
 			call.words = args[i:]
-			return flags, nil
+			return flags, flockHabit
 		default:
 			call.words = append(call.words, arg)
 		}
+	}
+	needsNoCommand := func(flag string) bool { return strings.HasPrefix(flag, "--hold=") || flag == "--resume" }
+	if call.name == "" && !slices.ContainsFunc(flags, needsNoCommand) {
+		return flags, flockHabit
 	}
 	return flags, nil
 }
@@ -125,9 +140,10 @@ func isFlagOrEnd(known []option, arg string) bool {
 	return arg == "--" || long && found
 }
 
-// sharesStart tells a mistyped long flag with one dash from a short one with its value attached.
-func sharesStart(name string) func(option) bool {
-	return func(o option) bool { return len(name) >= 4 && strings.HasPrefix(o.name, name[:4]) }
+// meansLongFlag tells a mistyped long flag with one dash from a short one with its value attached.
+func meansLongFlag(name string, known []option) bool {
+	return likelyMeant(name, optionNames(known), flagHabits) != "" ||
+		slices.ContainsFunc(known, func(o option) bool { return len(name) >= 4 && strings.HasPrefix(o.name, name[:4]) })
 }
 
 // readFlags notes each flag that is given.
@@ -152,10 +168,14 @@ func (call *invocation) readFlags(args []string) error {
 			if _, ofRun := find(runCommand().options(), name); ofRun {
 				return fmt.Errorf("--%s is for running a command; write %q", name, call.title()+" [flags] "+call.operands)
 			}
-			if near := cli.SuggestFlag(all, name, true); len(name) > 2 && strings.HasPrefix(near, "--"+name[:2]) {
-				return fmt.Errorf("unknown flag %s (did you mean %s?)", quoted("--"+name), near)
+			typed := quoted(strings.Repeat("-", min(len(name), 2)) + name)
+			if meant := likelyMeant(name, optionNames(call.options()), flagHabits); meant != "" {
+				return fmt.Errorf("unknown flag %s (did you mean --%s?)", typed, meant)
 			}
-			return fmt.Errorf("unknown flag %s", quoted(strings.Repeat("-", min(len(name), 2))+name))
+			if near := cli.SuggestFlag(all, name, true); len(name) > 2 && strings.HasPrefix(near, "--"+name[:2]) {
+				return fmt.Errorf("unknown flag %s (did you mean %s?)", typed, near)
+			}
+			return fmt.Errorf("unknown flag %s", typed)
 		},
 	}
 	// urfave/cli shows its own help for any flag of that name, whatever HideHelp says.
@@ -189,10 +209,10 @@ func (v *flagValue) Set(text string) error {
 }
 
 // apply gives each option its flag, else its variable, else its default.
-func (call *invocation) apply(getenv environment) error {
+func (call *invocation) apply(env environment) error {
 	options := call.options()
 	for _, o := range options {
-		if text, set := getenv(o.variable()); !call.has(o.name) && (strings.TrimSpace(text) != "" || set && o.picks) {
+		if text, set := env.lookUp(o.variable()); !call.has(o.name) && (strings.TrimSpace(text) != "" || set && o.picks) {
 			call.given[o.name] = source{text: text, name: o.variable()}
 		}
 		if on, err := parseSwitch(call.given[o.name].text); o.value == "" && err == nil && !on {
@@ -207,6 +227,12 @@ func (call *invocation) apply(getenv environment) error {
 			continue
 		} else if !ok {
 			given.text = o.preset
+		}
+		if call.name == "rbac" && !slices.Contains(shapesRole, o.name) && strings.Contains(given.text, "$(") {
+			continue // The line is a manifest's, and the kubelet will fill this in.
+		}
+		if ok && o.picks && o.name != "command" {
+			first = cmp.Or(first, checkPick(given))
 		}
 		if err := o.set(&call.settings, given.text); err != nil {
 			first = cmp.Or(first, fmt.Errorf("%s %w", given.name, err))

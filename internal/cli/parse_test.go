@@ -16,17 +16,17 @@ import (
 
 // parseLine splits at spaces; leading NAME=value words are the environment.
 func parseLine(line string) (*invocation, error) {
-	words, env := strings.Fields(line), map[string]string{}
-	for len(words) > 0 && strings.HasPrefix(words[0], variablePrefix) {
-		name, value, _ := strings.Cut(words[0], "=")
-		env[name], words = value, words[1:]
+	words := strings.Fields(line)
+	var env environment
+	for len(words) > 0 && strings.HasPrefix(strings.ToUpper(words[0]), "LEADER") {
+		env, words = append(env, words[0]), words[1:]
 	}
-	return parse(runCommand(), subcommands(), words, func(name string) (string, bool) { value, set := env[name]; return value, set })
+	return parse(runCommand(), subcommands(), words, env)
 }
 
 func TestLinesThatMeanTheSame(t *testing.T) {
 	for _, lines := range [][]string{
-		{"x", "-- x", "LEADEREXEC_LEASE= x", "--rejoin=false x", "LEADEREXEC_NO_WAIT=yes --no-wait=0 x", "--renew-deadline 10 --retry-period=2S x"},
+		{"x", "-- x", "LEADEREXEC_WAIT= x", "LEADEREXEC_TIMEZONE= x", "--rejoin=false x", "LEADEREXEC_NO_WAIT=yes --no-wait=0 x", "--renew-deadline 10 --retry-period=2S x"},
 		{"--lease a,b x", "--lease A --lease=b,a x", "LEADEREXEC_LEASE=a,b x", "LEADEREXEC_LEASE=c -lease a,b x"},
 		{"--stop-signal INT x", "--stop-signal sigint x", "--stop-signal 2 x"},
 		{"--grace 90 x", "--grace 1m30s x", "--grace 1M30S x", "--grace 90.0 x"},
@@ -40,12 +40,20 @@ func TestLinesThatMeanTheSame(t *testing.T) {
 		{"--wait 5 x", "LEADEREXEC_NO_WAIT=true --wait 5 x"},
 		{"--context c x", "LEADEREXEC_LOCAL=/d --context c x"},
 		{"status a -o json -n p", "-n p status -ojson a", "-o=JSON --namespace=p status a", "status -np -n p --output json -- a"},
+		{"--lease a --once k x", "LEADEREXEC_LEASE= LEADEREXEC_ONCE= LEADEREXEC_ONCE_PER= --lease a --once k x"},
+		{"--local d x", "LEADEREXEC_LOCAL= LEADEREXEC_CONTEXT= --local d x"},
+		{"--namespace test x", "-n test -- x", "-ntest x", "-n test -q=false -- x"},
+		{"--lease a --namespace test --hold 1h", "--lease a -n test --hold 1h"},
+		// A Service named leaderexec puts these in every pod.
+		{"x", "LEADEREXEC_SERVICE_HOST=10.0.0.1 LEADEREXEC_SERVICE_PORT=80 LEADEREXEC_SERVICE_PORT_HTTP=80 LEADEREXEC_PORT=tcp://10.0.0.1:80 " +
+			"LEADEREXEC_PORT_80_TCP_ADDR=10.0.0.1 LEADEREXEC_VERSION=1 LEADEREXEC_IMAGE=i LEADER_LEASE=a x"},
+		{"rbac --lease a", "rbac --lease a --revision=$(REVISION)"},
 		{"--listen 8080 x", "--listen :8080 x"},
 	} {
 		var first settings
 		for i, line := range lines {
 			call, err := parseLine(line)
-			if call.given = nil; err != nil {
+			if call.given, call.rejoin = nil, call.rejoin && call.name == ""; err != nil {
 				t.Fatalf("%s: %v", line, err)
 			} else if i == 0 {
 				first = call.settings
@@ -59,73 +67,93 @@ func TestLinesThatMeanTheSame(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	long := strings.Repeat("x", 1<<20)
 	for line, want := range map[string]string{
-		"--lease a --once k --once-per 1h x":            "--once and --once-per contradict",
-		"LEADEREXEC_SLOTS=2 --priority 1 x":             "LEADEREXEC_SLOTS and --priority contradict",
-		"--lease a,b --slots 2 x":                       "--slots works with one Lease",
-		"--lease a,b --once k x":                        "--once works with one Lease",
-		"--local d --events x":                          "--local and --events contradict",
-		"-q --log-level debug x":                        "--quiet and --log-level contradict",
-		"--schedule day x":                              "name it with --lease",
-		"--hold 1h x":                                   "name it with --lease",
-		"--lease a --hold 367d x":                       "at most 366d",
-		"--lease a --hold 0 x":                          "too short",
-		"--lease a,b --hold 1h x":                       "--hold works with one Lease",
-		"--lease a --resume x":                          "give that with --identity",
-		"--lease a --hold 1h --identity $(ID) x":        "unexpanded variable",
-		"--lease a --hold 1h --slots 2 x":               "--slots and --hold contradict",
-		"--supersede --rejoin x":                        "--supersede and --rejoin contradict",
-		"--lease a --supersede":                         "no command to run",
-		"--revision= x":                                 "--revision is empty",
-		"LEADEREXEC_REVISION= x":                        "LEADEREXEC_REVISION is empty",
-		"--revision $(HASH) x":                          "unexpanded variable",
-		"--revision r --priority 1 x":                   "--revision and --priority contradict",
-		"--revision r --lease a,b x":                    "--revision works with one Lease",
-		"--prove-after 1 x":                             "add --revision",
-		"--rerun-if never x":                            "add --once",
-		"--preempt-after 1 x":                           "add --priority",
-		"--lease-duration 1 x":                          "give 2 or more",
-		"--lease a, x":                                  "remove the extra comma",
-		"--slots 65 x":                                  "from 1 to 64",
-		"--busy-exit-code 256 x":                        "from 0 to 255",
-		"--grace -1 x":                                  "not a duration",
-		"--grace 1y x":                                  "2d12h",
-		"--grace 20000w x":                              "up to 290 years",
-		"--grace " + strings.Repeat("1w", 1<<19) + " x": "not a duration",
-		"--linger never x":                              `or as "forever"`,
-		"--stop-signal RTMIN+31 x":                      "not a signal",
-		"--lease a_$(B) x":                              "not a valid name",
-		"--lease _" + long + " x":                       "not a valid name",
-		"--local postgres://u:secret@db/app x":          "is an address, not a directory",
-		"--local nfs:/locks x":                          "is an address, not a directory",
-		"--local redis:6379 x":                          "is an address, not a directory",
-		"LEADEREXEC_LOCAL=false x":                      "is no directory",
-		"--local /locks/<nil> x":                        "missing value",
-		"--lease a --once None x":                       "missing value",
-		"--local ~/locks x":                             "give the full path",
-		"--local $HOME/locks x":                         "give the full path",
-		"--stop-signal NOPE x":                          "not a signal",
-		`--on-started ["notify","secret" x`:             "starts like a JSON array",
-		`--on-stopped ['notify','secret'] x`:            "starts like a JSON array",
-		"--on-stopping http://u:secret@ x":              "not an HTTP address",
-		"--ready-url tcp://localhost x":                 "tcp://localhost:5432",
-		"--lease a --hold 1M x":                         "minutes or months",
-		"--lease a --once-per 3M x":                     "minutes or months",
-		"--linger 1M2d x":                               "minutes or months",
-		"-c secret":                                     "name it with --lease",
-		"--lease a -c echo secret":                      "the whole line in quotes",
-		"--on-started [] x":                             "names no program",
-		"--label-pod a=b,c=d x":                         "not a Kubernetes label",
-		"--health-url http://u:secret@:80 x":            "not an HTTP address",
-		"--lease --no-wait x":                           "--lease needs a value",
-		"--lease a --once " + long + " x":               "shorten it to 128 bytes",
-		"--message " + long + " x":                      "shorten it to 256 bytes",
-		"--lease " + long + " x":                        "not a valid name",
-		"--identity a\x1b[2J x":                         "control characters",
-		"status a b":                                    "wrong number of arguments",
-		"--lease a --once ${TAG} x":                     "unexpanded",
-		"--ttl 5 x":                                     `unknown flag "--ttl"; see`,
-		"status --rejoin":                               "--rejoin is for running a command",
-		"-o json x":                                     "unknown flag",
+		"--lease a --once k --once-per 1h x":              "--once and --once-per contradict",
+		"LEADEREXEC_SLOTS=2 --priority 1 x":               "LEADEREXEC_SLOTS and --priority contradict",
+		"--lease a,b --slots 2 x":                         "--slots works with one Lease",
+		"--lease a,b --once k x":                          "--once works with one Lease",
+		"--local d --events x":                            "--local and --events contradict",
+		"-q --log-level debug x":                          "--quiet and --log-level contradict",
+		"--schedule day x":                                "name it with --lease",
+		"--hold 1h x":                                     "name it with --lease",
+		"--lease a --hold 367d x":                         "at most 366d",
+		"--lease a --hold 0 x":                            "too short",
+		"--lease a,b --hold 1h x":                         "--hold works with one Lease",
+		"--lease a --resume x":                            "give that with --identity",
+		"--lease a --hold 1h --identity $(ID) x":          "unexpanded variable",
+		"--lease a --hold 1h --slots 2 x":                 "--slots and --hold contradict",
+		"--supersede --rejoin x":                          "--supersede and --rejoin contradict",
+		"--lease a --supersede":                           "no command to run",
+		"--revision= x":                                   "--revision is empty",
+		"LEADEREXEC_REVISION= x":                          "LEADEREXEC_REVISION is empty",
+		"--revision $(HASH) x":                            "unexpanded variable",
+		"--revision r --priority 1 x":                     "--revision and --priority contradict",
+		"--revision r --lease a,b x":                      "--revision works with one Lease",
+		"--prove-after 1 x":                               "add --revision",
+		"--rerun-if never x":                              "add --once",
+		"--preempt-after 1 x":                             "add --priority",
+		"--lease-duration 1 x":                            "give 2 or more",
+		"--lease a, x":                                    "remove the extra comma",
+		"--slots 65 x":                                    "from 1 to 64",
+		"--busy-exit-code 256 x":                          "from 0 to 255",
+		"--grace -1 x":                                    "not a duration",
+		"--grace 1y x":                                    "2d12h",
+		"--grace 20000w x":                                "up to 290 years",
+		"--grace " + strings.Repeat("1w", 1<<19) + " x":   "not a duration",
+		"--linger never x":                                `or as "forever"`,
+		"--stop-signal RTMIN+31 x":                        "not a signal",
+		"--lease a_$(B) x":                                "not a valid name",
+		"--lease _" + long + " x":                         "not a valid name",
+		"--local postgres://u:secret@db/app x":            "is an address, not a directory",
+		"--local nfs:/locks x":                            "is an address, not a directory",
+		"--local redis:6379 x":                            "is an address, not a directory",
+		"LEADEREXEC_LOCAL=false x":                        "is no directory",
+		"--local /locks/<nil> x":                          "missing value",
+		"--lease a --once None x":                         "missing value",
+		"--local ~/locks x":                               "give the full path",
+		"--local $HOME/locks x":                           "give the full path",
+		"--stop-signal NOPE x":                            "not a signal",
+		`--on-started ["notify","secret" x`:               "starts like a JSON array",
+		`--on-stopped ['notify','secret'] x`:              "starts like a JSON array",
+		"--on-stopping http://u:secret@ x":                "not an HTTP address",
+		"--ready-url tcp://localhost x":                   "tcp://localhost:5432",
+		"--lease a --hold 1M x":                           "minutes or months",
+		"--lease a --once-per 3M x":                       "minutes or months",
+		"--linger 1M2d x":                                 "minutes or months",
+		"-c secret":                                       "name it with --lease",
+		"--lease a -c echo secret":                        "the whole line in quotes",
+		"LEADEREXEC_LEASE= x":                             "LEADEREXEC_LEASE is empty",
+		"LEADEREXEC_ONCE= --lease a x":                    "LEADEREXEC_ONCE is empty",
+		"LEADEREXEC_LOCAL= x":                             "LEADEREXEC_LOCAL is empty",
+		"LEADEREXEC_NAMESPACE= status":                    "LEADEREXEC_NAMESPACE is empty",
+		"LEADEREXEC_SLOTS= x":                             "LEADEREXEC_SLOTS is empty",
+		"LEADEREXEC_TIMEZONE= --lease a --once-per day x": "LEADEREXEC_TIMEZONE is empty",
+		`LEADEREXEC_LOCAL="locks" x`:                      "has quotes",
+		`LEADEREXEC_ONCE='v9' --lease a x`:                "has quotes",
+		`--lease a --once="v9" x`:                         "has quotes",
+		"LEADEREXEC_LAESE=x -q x":                         "did you mean LEADEREXEC_LEASE?",
+		"LEADEREXEC_LEASE_NAME=x x":                       "did you mean LEADEREXEC_LEASE?",
+		"leaderexec_once=x x":                             "did you mean LEADEREXEC_ONCE?",
+		"LEADER_EXEC_NAMESAPCE=x x":                       "did you mean LEADEREXEC_NAMESPACE?",
+		"--local d --lease a -nowait -- x":                "did you mean --no-wait?",
+		"--local d --lease a -nonblock -- x":              "did you mean --no-wait?",
+		"--local d --lease a -n nice x":                   "write --no-wait",
+		"--local d --lease a -n sh -c x":                  "write --no-wait",
+		"--local d --lease a -n true":                     "write --no-wait",
+		"--timeout 5 x":                                   "did you mean --wait?",
+		"-w 5 x":                                          "did you mean --wait?",
+		"--on-started [] x":                               "names no program",
+		"--label-pod a=b,c=d x":                           "not a Kubernetes label",
+		"--health-url http://u:secret@:80 x":              "not an HTTP address",
+		"--lease --no-wait x":                             "--lease needs a value",
+		"--lease a --once " + long + " x":                 "shorten it to 128 bytes",
+		"--message " + long + " x":                        "shorten it to 256 bytes",
+		"--lease " + long + " x":                          "not a valid name",
+		"--identity a\x1b[2J x":                           "control characters",
+		"status a b":                                      "wrong number of arguments",
+		"--lease a --once ${TAG} x":                       "unexpanded",
+		"--fair x":                                        `unknown flag "--fair"; see`,
+		"status --rejoin":                                 "--rejoin is for running a command",
+		"-o json x":                                       "unknown flag",
 	} {
 		if _, err := parseLine(line); err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 300 || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%.80s: got %.300v, want %q", line, err, want)
@@ -170,7 +198,7 @@ func TestBadSchedules(t *testing.T) {
 		"--schedule=day|--no-wait":                    "--schedule and --no-wait contradict",
 		"--schedule=day|--lease=b":                    "--schedule works with one Lease",
 	} {
-		_, err := parse(runCommand(), nil, append(strings.Split(flags, "|"), "--lease=a", "x"), noVariables)
+		_, err := parse(runCommand(), nil, append(strings.Split(flags, "|"), "--lease=a", "x"), nil)
 		if err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 300 || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%.80s: got %.300v, want %q", flags, err, want)
 		}
@@ -190,7 +218,7 @@ func TestTheCommandIsPassedByteForByte(t *testing.T) {
 	seeded(t, func(t *rapid.T) {
 		words := rapid.SliceOfN(word, 1, 6).Draw(t, "words")
 		for _, args := range [][2][]string{{{"--lease", "a", "--"}, words}, {{"-q"}, append([]string{"cmd"}, words...)}} {
-			call, err := parse(runCommand(), subcommands(), slices.Concat(args[0], args[1]), noVariables)
+			call, err := parse(runCommand(), subcommands(), slices.Concat(args[0], args[1]), nil)
 			if err != nil || call.name != "" || !slices.Equal(call.words, args[1]) || call.has("help") {
 				t.Fatalf("%q gave %q, %v", args, call.words, err)
 			}

@@ -14,7 +14,7 @@ import (
 // ElectionFor reads the flags of a run, and returns what makes its election for
 // a process with the given identity and start. The simulation is wired by it.
 func ElectionFor(flags ...string) (func(identity string, started time.Time) lock.Config, error) {
-	call, err := parse(runCommand(), nil, append(slices.Clip(flags), "--", "job"), noVariables)
+	call, err := parse(runCommand(), nil, append(slices.Clip(flags), "--", "job"), nil)
 	if err == nil {
 		err = call.nameLeases()
 	}

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 
 	"leaderexec/supervisor"
@@ -49,17 +48,25 @@ func lookUp(words []string) (supervisor.Program, error) {
 }
 
 func notFound(name string) error {
+	if variable, isAssignment := assigned(name); isAssignment {
+		return fmt.Errorf(`the first word sets %s, but no shell reads it; write "env" before it, or set the variable outside`, quoted(variable))
+	}
 	if first, _, several := strings.Cut(name, " "); several {
 		// The rest is not shown: it is arguments, which may be secret.
 		return fmt.Errorf("command %s and the words after it were given as one name, and not found; give them separately, or use sh -c", quoted(first))
 	}
-	letters := func(word string) string {
-		return string(slices.Sorted(slices.Values([]byte(strings.ReplaceAll(strings.ToLower(word), "-", "")))))
+	known := []string{"--version"}
+	for _, sub := range subcommands() {
+		known = append(known, sub.name)
 	}
-	for _, sub := range append(subcommands(), &command{name: "--version"}) {
-		if letters(name) == letters(sub.name) {
-			return fmt.Errorf("command %s not found; did you mean %q?", quoted(name), sub.title())
-		}
+	if meant := likelyMeant(name, known, subcommandHabits); meant != "" {
+		return fmt.Errorf("command %s not found; did you mean %q?", quoted(name), "leaderexec "+meant)
 	}
 	return fmt.Errorf("command %s not found; check its spelling and PATH, or give its full path", quoted(name))
+}
+
+// assigned returns the name in a word like NAME=value, whose value may be secret.
+func assigned(word string) (name string, isAssignment bool) {
+	name, _, isAssignment = strings.Cut(word, "=")
+	return name, isAssignment && !strings.ContainsAny(name, "/ ")
 }

@@ -19,6 +19,7 @@ import (
 	"leaderexec/signals"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard"
+	"leaderexec/supervisor/turns"
 )
 
 // observerPatience is how long observers get to finish once the Lease is released.
@@ -47,9 +48,14 @@ func runJob(call *invocation) error {
 	if call.usesPeriods() {
 		nest.Key = "\x00" + call.schedule.String()
 	}
-	if nested, err := call.leaveOutHeld(nest); err != nil {
+	nested, err := call.leaveOutHeld(nest)
+	if err != nil {
 		return err
-	} else if nested != nil {
+	}
+	if err := call.takeTurns(nested); err != nil {
+		return err
+	}
+	if nested.complete {
 		return call.execNested(job, nested, where.namespace)
 	}
 
@@ -57,6 +63,9 @@ func runJob(call *invocation) error {
 	if !plan.Signals.StopOn(call.stopSignal) && call.stopSignal != syscall.SIGKILL {
 		call.log.Warn().Msgf("%s cannot be caught, so only TERM and INT ask leaderexec itself to stop", signals.Name(call.stopSignal))
 	}
+	calls := turns.Serve()
+	defer calls.Close()
+	nest.Turns = calls.Name
 	attempt, err := call.wire(plan, where, nest, started)
 	if err != nil {
 		return err
@@ -85,7 +94,8 @@ func runJob(call *invocation) error {
 
 // hintAtQuotes is for crontab fields without quotes: the first passes for seconds, and the second for COMMAND.
 func (call *invocation) hintAtQuotes(err error) error {
-	if exit, ok := errors.AsType[exitError](err); ok && call.usesPeriods() && !call.schedule.Zoned() && slices.Contains(call.words, "--") {
+	if exit, ok := errors.AsType[exitError](err); ok && call.usesPeriods() && !call.schedule.Zoned() && slices.Contains(call.words, "--") &&
+		!strings.ContainsAny(call.words[0], "= ") {
 		return exitError{exit.status, fmt.Errorf(`%q is taken for the command, and not found; put crontab fields in quotes, like "30 2 * * *"`, call.words[0])}
 	}
 	return err

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -111,6 +113,18 @@ func overrule(given map[string]source) {
 				delete(given, pair[1-i])
 			}
 		}
+	}
+	// An empty variable says nothing against a flag, and an empty zone matters only to periods.
+	isEmpty := func(name string) bool { return !given[name].isFlag && strings.TrimSpace(given[name].text) == "" }
+	for _, pair := range contradictions {
+		for i, name := range pair {
+			if given[name].isFlag && isEmpty(pair[1-i]) && slices.Contains([]string{"once", "once-per", "schedule"}, name) {
+				delete(given, pair[1-i])
+			}
+		}
+	}
+	if isEmpty("timezone") && isEmpty("once-per") && isEmpty("schedule") {
+		delete(given, "timezone")
 	}
 }
 

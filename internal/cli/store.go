@@ -40,7 +40,9 @@ func (call *invocation) open() (place, error) {
 		if p.namespace != defaultNamespace {
 			dir = filepath.Join(dir, p.namespace)
 		}
-		p.dir, p.store = dir, local.NewStore(dir)
+		store := local.NewStore(dir)
+		store.TrustsRecords = call.recordsRuns()
+		p.dir, p.store = dir, store
 		return p, err
 	}
 	cluster, err := kube.Find(kube.Options{
@@ -94,13 +96,11 @@ func (call *invocation) warnOfMissing(where place, name string) {
 		fmt.Sprintf("there is no Lease %q in namespace %q of %s; check the name and --namespace", name, where.namespace, where.server)))
 }
 
-// id is the same for two invocations that share Leases. Call it once the directory exists.
+// id is the same for two invocations that share Leases.
 func (p place) id() string {
 	server := p.server
 	if dir, isLocal := strings.CutPrefix(server, "local:"); isLocal {
-		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-			server = resolved
-		}
+		server = local.Resolve(dir)
 	}
 	return server + " " + p.namespace
 }

@@ -2,30 +2,34 @@ package guard
 
 import (
 	"os"
-	"slices"
+	"syscall"
 )
 
 // Descends reports whether this process descends from the given one.
-func Descends(ancestor int) bool {
-	for pid := os.Getppid(); pid > 0; {
-		if pid == ancestor {
-			return true
-		}
-		p, ok := readProcess(pid)
-		if !ok {
-			return false
-		}
+func Descends(ancestor int) bool { return IsOrDescends(os.Getppid(), ancestor) }
+
+// IsOrDescends reports whether a process is the given one, or descends from it.
+func IsOrDescends(pid, ancestor int) bool {
+	for pid > 0 && pid != ancestor {
+		p, _ := readProcess(pid)
 		pid = p.parent
 	}
-	return false
+	return pid > 0
 }
 
-// Beside reports whether some process that is neither this one nor an ancestor
-// of it descends from root and matches. It sees only what /proc shows.
-func Beside(root int, matches func(pid int, name string) bool) bool {
-	all := tree{root: root, children: noChildList}
-	members, _ := all.members(func(int) {}, func(int) []int { return nil })
-	return slices.ContainsFunc(members, func(p process) bool {
-		return p.pid != os.Getpid() && !p.zombie && matches(p.pid, p.name) && !Descends(p.pid)
-	})
+// A Process is one that cannot be mistaken for a later one with the same ID.
+type Process struct{ found process }
+
+// Find looks one up.
+func Find(pid int) *Process { return &Process{lookUp(pid)} }
+
+// ID is the one that it was found by.
+func (p *Process) ID() int { return p.found.pid }
+
+// HasExited does not wait for it to be reaped, unless /proc hides it.
+func (p *Process) HasExited() bool {
+	if now, visible := readProcess(p.ID()); visible {
+		return now.zombie || now.started != p.found.started
+	}
+	return syscall.Kill(p.ID(), 0) == syscall.ESRCH
 }

@@ -2,9 +2,7 @@ package guard
 
 import (
 	"errors"
-	"io"
 	"os"
-	"os/exec"
 	"os/signal"
 	"syscall"
 	"time"
@@ -69,26 +67,23 @@ func (g *Guard) Got(sig syscall.Signal) bool {
 // A GroupListener is a process in this one's process group that only notes signals.
 // The guard cannot be that process: a SIGKILL or SIGSTOP for the group must miss it.
 type GroupListener struct {
-	process   *exec.Cmd
-	questions io.Writer
-	answers   *os.File
+	process            *os.Process
+	questions, answers *os.File
 }
 
 // ListenToGroup starts one. Call it within [Supervise], and Close it before exiting.
 func ListenToGroup() (*GroupListener, error) {
-	answers, output, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
+	input, questions, inputErr := os.Pipe()
+	defer input.Close()
+	answers, output, outputErr := os.Pipe()
 	defer output.Close()
-	l := &GroupListener{process: &exec.Cmd{Path: Self(), Args: []string{ListenerName}, Env: guardEnv(), Stdout: output}, answers: answers}
-	if l.questions, err = l.process.StdinPipe(); err == nil {
-		oneFork.Lock()
-		err = l.process.Start()
-		oneFork.Unlock()
+	l := &GroupListener{questions: questions, answers: answers}
+	err := errors.Join(inputErr, outputErr)
+	if err == nil {
+		l.process, err = os.StartProcess(Self(), []string{ListenerName}, &os.ProcAttr{Env: guardEnv(), Files: []*os.File{input, output, os.Stderr}})
 	}
 	if err != nil {
-		return nil, errors.Join(err, answers.Close())
+		return nil, errors.Join(err, questions.Close(), answers.Close())
 	}
 	return l, nil
 }
@@ -109,8 +104,8 @@ func (l *GroupListener) Got(sig syscall.Signal) (bool, error) {
 
 // Close returns when the process has gone.
 func (l *GroupListener) Close() {
-	_ = l.process.Process.Kill()
-	_, _ = l.process.Wait(), l.answers.Close()
+	_, _, _ = l.process.Kill(), l.questions.Close(), l.answers.Close()
+	_, _ = l.process.Wait()
 }
 
 // listen is a GroupListener's process. It ends when its parent does.

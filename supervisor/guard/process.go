@@ -63,6 +63,7 @@ type keeper struct {
 // The guard takes over during initialisation, ahead of client-go and the metrics
 // library, whose own would double its start-up time and its memory. That also keeps
 // it on the main thread: a command's PDEATHSIG fires when the forking thread exits.
+// Importing net here would put this init after theirs.
 func init() {
 	if len(os.Args) > 0 && os.Args[0] == ProcessName {
 		syscall.Exit(keep(os.Args))

@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/xrash/smetrics"
+)
+
+// A slip in the input must not pick another lock in silence.
+
+// checkPick refuses a value that an env file or a template has spoilt.
+func checkPick(given source) error {
+	text := strings.TrimSpace(given.text)
+	switch {
+	case text == "" && !given.isFlag:
+		return fmt.Errorf("%s is empty, and leaving it out would pick another lock or run; give it a value, or unset it", given.name)
+	case len(text) > 2 && strings.ContainsRune(`"'`, rune(text[0])) && strings.IndexByte(text[1:], text[0]) == len(text)-2:
+		return fmt.Errorf("%s has quotes around its value, which no shell has removed; leave them out, as an env file or a manifest needs none", given.name)
+	}
+	return nil
+}
+
+// checkVariableNames refuses a near miss of a real name. Others may be the user's own, or those of a Service named leaderexec.
+func checkVariableNames(env environment) error {
+	var known []string
+	for _, entry := range env {
+		name, _, _ := strings.Cut(entry, "=")
+		rest, ours := strings.CutPrefix(letters(name), letters(variablePrefix))
+		if !ours {
+			continue
+		}
+		if known == nil {
+			for _, c := range append(subcommands(), runCommand()) {
+				known = append(known, optionNames(c.options())...)
+			}
+		}
+		if slices.ContainsFunc(known, func(real string) bool { return option{name: real}.variable() == name }) {
+			continue
+		}
+		if meant := likelyMeant(rest, known, map[string]string{"leasename": "lease", "ns": "namespace"}); meant != "" {
+			return fmt.Errorf("%s is no variable of leaderexec's; did you mean %s? Rename it, or unset it", quoted(name), option{name: meant}.variable())
+		}
+	}
+	return nil
+}
+
+// flagHabits are the names that flock, kubectl and others have for our flags.
+var flagHabits = map[string]string{
+	"timeout": "wait", "w": "wait", "nonblock": "no-wait", "nb": "no-wait", "ttl": "lease-duration", "conflictexitcode": "busy-exit-code",
+	"name": "lease", "lock": "lease", "ns": "namespace", "tz": "timezone", "cron": "schedule",
+}
+
+// subcommandHabits are the same for our subcommands.
+var subcommandHabits = map[string]string{
+	"list": "status", "get": "status", "show": "status", "describe": "status", "release": "step-down", "unlock": "step-down", "resign": "step-down",
+}
+
+// likelyMeant returns the known name that word is a habit or a typing slip for, if any.
+func likelyMeant(word string, known []string, habits map[string]string) string {
+	word = letters(word)
+	if slices.Contains(known, habits[word]) {
+		return habits[word]
+	}
+	sorted := func(text string) string { return string(slices.Sorted(slices.Values([]byte(text)))) }
+	best, least := "", 3
+	for _, name := range known {
+		real := letters(name)
+		if len(word) > 2*len(real) {
+			continue
+		}
+		edits := smetrics.WagnerFischer(word, real, 1, 1, 1)
+		// In a short name, two edits make another word, unless they swap letters.
+		if edits < least && (edits < 2 || len(real) >= 8 || sorted(word) == sorted(real)) {
+			best, least = name, edits
+		}
+	}
+	return best
+}
+
+func letters(name string) string {
+	return strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(name))
+}
+
+func optionNames(options []option) (names []string) {
+	for _, o := range options {
+		names = append(names, o.name)
+	}
+	return names
+}
+
+// checkFlockHabit refuses "-n COMMAND": to flock, -n means not to wait.
+func checkFlockHabit(namespace string) error {
+	if _, err := lookUp([]string{namespace}); err != nil {
+		return nil
+	}
+	return fmt.Errorf(`-n takes a namespace, but %s is a program; write --no-wait for flock's -n, or --namespace if you mean one`, quoted(namespace))
+}
