@@ -18,7 +18,7 @@ func (s *scene) asRootAndUser(status int, script string) string {
 func TestRootsRunDoesNotLockAUserOut(t *testing.T) {
 	eachCase(t, map[string]string{
 		"in a sticky directory": "chmod 1777 locks",
-		"with a tight umask":    "chown alice locks; chmod 755 locks; umask 027",
+		"with a tight umask":    "chown alice locks; chmod 755 . locks; umask 027",
 	}, func(s *scene, setUp string) {
 		log := s.asRootAndUser(0, setUp+`; user leaderexec true; chmod 600 locks/job.lease; leaderexec true
 			stat -c '%U %a' locks/job.lease; user leaderexec echo ran`)
@@ -29,7 +29,7 @@ func TestRootsRunDoesNotLockAUserOut(t *testing.T) {
 func TestAFileOfRootsIsNamedAsTheCause(t *testing.T) {
 	eachCase(t, map[string][2]string{
 		"in a sticky directory": {"chmod 1777 locks", "in a sticky directory only its owner may replace it"},
-		"with a tight umask":    {"chown alice locks; chmod 755 locks; umask 027", "with mode 0640; chown it"},
+		"with a tight umask":    {"chown alice locks; chmod 755 . locks; umask 027", "with mode 0640; chown it"},
 	}, func(s *scene, c [2]string) {
 		s.wantError(s.asRootAndUser(125, c[0]+"; leaderexec true; user leaderexec true"), "job.lease belongs to root", c[1])
 	})

@@ -82,7 +82,7 @@ func TestHiddenProcesses(t *testing.T) {
 
 func TestAHiddenProcessGetsTheStopSignal(t *testing.T) {
 	s := newScene(t)
-	a := s.onHost("a", "-hidepid", s.wrapping("a", longLease+" --grace=300", "sh", "-c", `trap : TERM; witness -hide . a & wait; wait`)...)
+	a := s.onHost("a", "-hidepid", s.wrapping("a", longLease+" --grace=300", "sh", "-c", `witness -hide . a & wait`)...)
 	a.awaitJob()
 	s.run(0, "leaderexec", "step-down", "job")
 	a.awaitSignal(syscall.SIGTERM)

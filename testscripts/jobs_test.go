@@ -133,7 +133,7 @@ func TestOncePerPeriodOnTwoHosts(t *testing.T) {
 	const flags = "--once-per=438000h" // Fifty years, so that the test cannot straddle two.
 	s.start("a", flags, "-for=10ms -exit=3").awaitExit(3)
 	b := s.start("b", flags, "")
-	b.awaitExit(0)
+	b.awaitExit(3)
 	b.neverStarted()
 	s.run(0, "leaderexec", "forget", "job", "2019-12-20T00:00:00Z")
 	s.start("c", flags, "-for=0 -exit=4").awaitExit(4)

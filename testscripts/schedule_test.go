@@ -83,7 +83,7 @@ func TestAScheduleIsQuietAndReadyBetweenTicks(t *testing.T) {
 	a.awaitExit(143)
 
 	// The memory is that of --once-per.
-	s.wantIn(s.run(0, "leaderexec", "--lease=job", "--timezone=utc", "--once-per="+fields, "false"), "is settled: succeeded")
+	s.wantIn(s.run(0, s.words("b", inUTC, "-for=0", "--once-per="+fields)...), "is settled: succeeded")
 }
 
 func TestWhatIsNotCaughtUp(t *testing.T) {
@@ -222,7 +222,7 @@ cat >/etc/crontab <<EOF
 MAILTO=""
 PATH=$PATH
 KUBECONFIG=$KUBECONFIG
-* * * * * root leaderexec -q --lease job --once-per '* * * * *' --timezone Europe/Berlin -- witness -for=0 %s $1; echo \$? >>%[1]s/$1.exits
+* * * * * root leaderexec -q --lease job --identity $1 --once-per '* * * * *' --timezone Europe/Berlin -- witness -for=0 %s $1; echo \$? >>%[1]s/$1.exits
 EOF
 exec %s -f
 `, s.dir, must(exec.LookPath("cron"))))

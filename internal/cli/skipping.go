@@ -59,7 +59,7 @@ func (call *invocation) exitForSettled(settled lock.SettledError, started time.T
 			return exitError{settled.Exit(), fmt.Errorf("%w; %s", settled, call.howToRerun(settled))}
 		}
 	} else if err := supervisor.OtherCommand(settled.Run, call.commandSums()); err != nil {
-		return err
+		return exitError{cmp.Or(settled.Exit(), supervisor.ExitFailure), err}
 	} else if _, known := call.scheduleAt(started); !known {
 		return fmt.Errorf("this run is skipped, perhaps wrongly: %w, but this minute is no tick of %q, nor by CRON_TZ, TZ or the system's zone; "+
 			"give the fields of the crontab line, and cron's zone with --timezone", settled, call.schedule)
