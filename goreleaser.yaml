@@ -19,6 +19,7 @@ builds:
 archives:
   - files:
       - README.md
+      - CHANGELOG.md
       - docs
       - { src: bin/completions/*, dst: completions, strip_parent: true }
 

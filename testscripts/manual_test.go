@@ -6,7 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -19,7 +21,9 @@ var standIns = map[string]string{
 	"notify":  `echo "notify: $*"`,
 }
 
-func pages() []string { return append(must(filepath.Glob("../docs/*.md")), "../README.md") }
+func pages() []string {
+	return append(must(filepath.Glob("../docs/*.md")), "../README.md", "../CHANGELOG.md")
+}
 
 // TestTheManual types each console example into a shell. After each command
 // it waits for the lines shown below it, in which "…" stands for anything.
@@ -84,4 +88,25 @@ func TestTheManualsLinks(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestTheUnitFile(t *testing.T) {
+	s := newScene(t)
+	systemd, unit := os.Getenv("LEADEREXEC_TEST_SYSTEMD"), string(must(os.ReadFile("../docs/report.service")))
+	s.wantIn(unit, "\nKillMode=mixed\n", "\nRestart=", "\nOOMPolicy=continue\n", "\nSuccessExitStatus=143\n")
+	unit = strings.NewReplacer("/usr/bin/leaderexec", filepath.Join(static, "leaderexec"), "/usr/local/bin/report", "true").Replace(unit)
+	s.check(os.WriteFile(s.path("report.service"), []byte(unit), 0o644))
+	libraries := slices.Concat(must(filepath.Glob(systemd+"/usr/lib/*-linux-*")), must(filepath.Glob(systemd+"/usr/lib/*-linux-*/systemd")),
+		must(filepath.Glob(systemd+"/lib/*-linux-*")))
+	// It exits 0 after most complaints.
+	if said := s.run(0, "env", "LD_LIBRARY_PATH="+strings.Join(libraries, ":"), "SYSTEMD_UNIT_PATH="+systemd+"/lib/systemd/system:"+systemd+"/usr/lib/systemd/system",
+		systemd+"/usr/bin/systemd-analyze", "verify", "--man=no", "./report.service"); said != "" {
+		s.Fatal(said)
+	}
+
+	line := regexp.MustCompile(`(?m)^ExecStart=(.*)`).FindStringSubmatch(unit)[1]
+	a := s.launch("a", s.command("sh", "-c", "exec "+line))
+	a.awaitLog("standing by")
+	a.Signal(syscall.SIGTERM)
+	a.awaitExit(143)
 }

@@ -62,6 +62,8 @@ spec:
   template:
     metadata:
       labels: {app: gateway}
+      annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: "leaderexec,tmp" # Or an emptyDir keeps the node.
     spec:
       serviceAccountName: gateway
       terminationGracePeriodSeconds: 30 # More than --kill-after.
@@ -100,6 +102,8 @@ spec:
             - --revision=$(REVISION)
             - --stop-signal=TERM # The image's STOPSIGNAL, if it has one.
             - --kill-after=25s
+            - --on-stopping=http://localhost:8080/drain # What preStop would do, if anything.
+            - --stop-delay=1s # For the Service to drop this pod.
             - --listen=:9090
             - --label-pod=role=leader
             - --health-url=http://localhost:8080/healthz

@@ -47,6 +47,8 @@ spec:
   template:
     metadata:
       labels: {app: scheduler}
+      annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: "leaderexec,tmp" # Or an emptyDir keeps the node.
     spec:
       serviceAccountName: scheduler
       terminationGracePeriodSeconds: 30 # More than --kill-after.

@@ -33,6 +33,8 @@ spec:
   template:
     metadata:
       labels: {app: shop}
+      annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: "leaderexec,tmp" # Or an emptyDir keeps the node.
     spec:
       serviceAccountName: shop
       securityContext:

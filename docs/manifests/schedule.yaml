@@ -45,6 +45,8 @@ spec:
   template:
     metadata:
       labels: {app: backup}
+      annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: "leaderexec,tmp" # Or an emptyDir keeps the node.
     spec:
       serviceAccountName: backup
       terminationGracePeriodSeconds: 30 # More than --kill-after.

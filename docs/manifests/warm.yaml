@@ -59,6 +59,8 @@ spec:
   template:
     metadata:
       labels: {app: search}
+      annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: "leaderexec,tmp" # Or an emptyDir keeps the node.
     spec:
       serviceAccountName: search
       terminationGracePeriodSeconds: 30 # More than --kill-after.

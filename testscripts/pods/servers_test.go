@@ -29,7 +29,7 @@ var webServers = map[string][]change{
 // gateway serves the evidence directory.
 func gateway(t *testing.T, server string, replicas int32) workload {
 	w := workload{site: newSite(t, "gateway"), manifest: "active-passive", replicas: replicas, always: append([]change{longLease}, webServers[server]...)}
-	for name, size := range map[string]int{"healthz": 1, "big": bigFile} {
+	for name, size := range map[string]int{"healthz": 1, "drain": 1, "big": bigFile} {
 		rig.Must(0, os.WriteFile(filepath.Join(string(w.Evidence), name), make([]byte, size), 0o644))
 	}
 	return w
