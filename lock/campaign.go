@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"leaderexec/lock/election"
 	"leaderexec/lock/internal/campaign"
-	"leaderexec/lock/internal/election"
 )
 
 // A Listener hears what a Campaign sees. It is called on the way to renewals,

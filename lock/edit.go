@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock/internal/election"
+	"leaderexec/lock/election"
 )
 
 // An Edit changes one Lease without acquiring it. Give it as Config.Edit, to

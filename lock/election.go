@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock/internal/election"
+	"leaderexec/lock/election"
 )
 
 // Config describes one try at one term.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 // A table is an Election with its clock and its server moved by hand.

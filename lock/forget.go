@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"leaderexec/internal/calendar"
-	"leaderexec/lock/internal/election"
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 )
 
 // NewForgetting removes a key or period from a Lease's memory, unless it is running; or else a revision.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 const historyNote NoteName = "history"

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 // A hold keeps a Lease for an identity while none of its processes runs. To the

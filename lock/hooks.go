@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock/internal/election"
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 )
 
 // Besides Decide and Annotate, a Policy of this package may have any of these hooks.

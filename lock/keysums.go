@@ -4,7 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 // RememberedSuccesses is how many keys that succeeded a Lease knows besides those that it lists.

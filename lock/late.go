@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"leaderexec/lock/internal/election"
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 )
 
 // NewLateRecord returns the run that a term began and, unless the last Record shows

@@ -12,8 +12,8 @@ package lock
 import (
 	"time"
 
-	"leaderexec/lock/internal/election"
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 )
 
 // The stored format.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"leaderexec/internal/calendar"
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 // format1 is a released format: add other samples beside it, and never change it.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 // Rerun says which runs leave a key open for the next candidate.

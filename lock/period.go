@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"leaderexec/internal/calendar"
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 // PeriodKey is the key of the period that begins with a tick. Keys sort as their ticks do.

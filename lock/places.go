@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 const queueNote NoteName = "queue"

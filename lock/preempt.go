@@ -3,7 +3,7 @@ package lock
 import (
 	"time"
 
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 // Preempt asks a holder of lower priority to yield, after standing by for the given time.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 // A free Lease is the first waiter's at once. Each of the others leaves it to those

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 
 	"leaderexec/internal/calendar"
 	"leaderexec/internal/clock"
-	"leaderexec/lock/internal/election"
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 )
 
 // LookEvery is how often to look at the wall clock. A timer does not notice a suspend, or a clock that is set.

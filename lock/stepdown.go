@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"leaderexec/lock/internal/election"
+	"leaderexec/lock/election"
 )
 
 // NewStepDown asks the present holder to yield, and waits up to limit for its term to end. It ends a hold at once.

@@ -3,7 +3,7 @@ package lock
 import (
 	"time"
 
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 const (

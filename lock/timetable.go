@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"leaderexec/internal/calendar"
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 const timetableNote NoteName = "schedule"

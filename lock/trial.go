@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 // trialPriority is what an unproven revision bids with: the first release defers to nothing else.

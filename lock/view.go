@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock/internal/election"
+	"leaderexec/lock/election"
 )
 
 // A View is what one candidate knows about one Lease.

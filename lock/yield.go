@@ -1,6 +1,6 @@
 package lock
 
-import "leaderexec/lock/internal/lease"
+import "leaderexec/lock/lease"
 
 const yieldNote NoteName = "yield"
 

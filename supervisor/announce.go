@@ -13,7 +13,7 @@ import (
 	"leaderexec/lock"
 	"leaderexec/signals"
 	"leaderexec/supervisor/guard"
-	"leaderexec/supervisor/internal/term"
+	"leaderexec/supervisor/term"
 )
 
 // An announcer is the herald of a real term: it logs, and tells the observers.

@@ -9,7 +9,7 @@ import (
 	"leaderexec/internal/clock"
 	"leaderexec/lock"
 	"leaderexec/supervisor/guard"
-	"leaderexec/supervisor/internal/term"
+	"leaderexec/supervisor/term"
 )
 
 // A sideRun is a program that runs beside the job or outside a term. It is a small

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"leaderexec/supervisor/guard"
-	"leaderexec/supervisor/internal/term"
+	"leaderexec/supervisor/term"
 )
 
 // lingerAfter says how long what COMMAND left behind gets to finish by itself.

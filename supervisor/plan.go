@@ -18,7 +18,7 @@ import (
 	"leaderexec/lock"
 	"leaderexec/signals"
 	"leaderexec/supervisor/guard"
-	"leaderexec/supervisor/internal/term"
+	"leaderexec/supervisor/term"
 )
 
 // Exit statuses of leaderexec's own.

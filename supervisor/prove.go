@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"leaderexec/lock"
-	"leaderexec/supervisor/internal/term"
+	"leaderexec/supervisor/term"
 )
 
 // proofAllowance is how long the last check may take before the proof counts as late.

@@ -8,7 +8,7 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/signals"
-	"leaderexec/supervisor/internal/term"
+	"leaderexec/supervisor/term"
 )
 
 // broadcastTime is how long a sender gets to signal the other processes, as systemd

@@ -11,7 +11,7 @@ import (
 	"leaderexec/internal/clock"
 	"leaderexec/lock"
 	"leaderexec/supervisor/guard"
-	"leaderexec/supervisor/internal/term"
+	"leaderexec/supervisor/term"
 )
 
 // steps is how features meet a Term. They run on goroutines of their own, so

@@ -12,7 +12,7 @@ import (
 	"leaderexec/lock"
 	"leaderexec/signals"
 	"leaderexec/supervisor/guard"
-	"leaderexec/supervisor/internal/term"
+	"leaderexec/supervisor/term"
 )
 
 // A Term drives the rules of one term: it passes them what happens, and does what

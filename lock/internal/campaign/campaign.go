@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock/internal/election"
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 )
 
 // A Listener hears what a Campaign sees. It is called on the way to renewals,

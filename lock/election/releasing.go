@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 // Each of these times grows with the round trip.

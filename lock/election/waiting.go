@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"leaderexec/lock/internal/lease"
-	"leaderexec/lock/internal/pacing"
+	"leaderexec/lock/lease"
+	"leaderexec/lock/pacing"
 )
 
 // A prospect is a Lease that is not held, and what the hooks make of it.

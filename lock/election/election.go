@@ -17,8 +17,8 @@ import (
 	"math/rand/v2"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock/internal/lease"
-	"leaderexec/lock/internal/pacing"
+	"leaderexec/lock/lease"
+	"leaderexec/lock/pacing"
 )
 
 // Config describes one try at one term.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"leaderexec/lock"
-	"leaderexec/supervisor/termtest"
+	"leaderexec/supervisor/term"
 )
 
 // line has waiters arrive one after another. Some leave, some are lost, and one may be too slow for its turn.
@@ -50,7 +50,7 @@ func line(w *world) {
 	if w.run(2 * w.timing.Retry); slow >= 0 {
 		waiters[slow].freeze(w.upTo(4 * time.Second))
 	}
-	holder.term.ended = func(termtest.Ending) {}
+	holder.term.ended = func(term.Ending) {}
 	holder.terminate()
 	w.await("the holder is gone", w.timing.Lease, func() bool { return holder.dead })
 	if count > lock.QueuePlaces {
@@ -120,7 +120,7 @@ func TestACrowdIsServedInAboutItsOrder(t *testing.T) {
 	served, latest := 0, 0
 	for i := range waiters {
 		p := w.goodMachine().candidate(node(i), "--lease=a")
-		p.term.rules = termtest.New(termtest.Config{Linger: func(termtest.Exit) time.Duration { return 0 }}) // With no hooks.
+		p.term.rules = term.New(term.Config{Linger: func(term.Exit) time.Duration { return 0 }}) // With no hooks.
 		p.term.job = func() behaviour {
 			if served, latest = served+1, max(latest, i); time.Duration(latest-i)*gap > 2*w.timing.Retry {
 				w.fail("waiter %d was passed by %d", i, latest)

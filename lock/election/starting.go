@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock/internal/lease"
-	"leaderexec/lock/internal/pacing"
+	"leaderexec/lock/lease"
+	"leaderexec/lock/pacing"
 )
 
 // Between an acquisition and its term, a Lease is held with no job. These rules

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 // An Observation is the latest Record that a candidate has seen, and when it saw

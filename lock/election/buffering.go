@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 // A proxy may keep a watch's reports in a buffer until more follow. Nothing fails then,

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock/internal/lease"
-	"leaderexec/lock/internal/pacing"
+	"leaderexec/lock/lease"
+	"leaderexec/lock/pacing"
 )
 
 // An Op is a kind of Request.

@@ -5,7 +5,7 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock"
-	"leaderexec/supervisor/termtest"
+	"leaderexec/supervisor/term"
 )
 
 // A behaviour is what a command does. The zero one runs for ever, and ends at once when asked.
@@ -24,7 +24,7 @@ type behaviour struct {
 
 // A guard follows the real one: it kills on time whatever state the supervisor is in.
 type guard struct {
-	*term
+	*driver
 	stopAt, killAt clock.Instant
 	// checkAt is when it next looks at the deadlines.
 	checkAt                    clock.Instant
@@ -38,8 +38,8 @@ type guard struct {
 	renewers  []*process
 }
 
-func newGuard(t *term) *guard {
-	return &guard{term: t, stopAt: clock.Never, killAt: clock.Never, checkAt: clock.Never}
+func newGuard(t *driver) *guard {
+	return &guard{driver: t, stopAt: clock.Never, killAt: clock.Never, checkAt: clock.Never}
 }
 
 func (g *guard) report(event func(lock.Now)) {
@@ -147,12 +147,12 @@ func (g *guard) begin(b *behaviour) {
 			if g.command == b && b.exited != nil {
 				b.exited()
 			}
-			g.exit(b, termtest.Exit{Status: b.status})
+			g.exit(b, term.Exit{Status: b.status})
 		})
 	}
 }
 
-func (g *guard) exit(b *behaviour, how termtest.Exit) {
+func (g *guard) exit(b *behaviour, how term.Exit) {
 	switch how.Asked = g.stopping; b {
 	case nil:
 		return
@@ -195,7 +195,7 @@ func (g *guard) reap() {
 
 func (g *guard) askToStop(b *behaviour) {
 	if b != nil {
-		g.after(b.drains, func() { g.exit(b, termtest.Exit{Status: 143, Signalled: true}) })
+		g.after(b.drains, func() { g.exit(b, term.Exit{Status: 143, Signalled: true}) })
 	}
 }
 
@@ -220,8 +220,8 @@ func (g *guard) stop(grace time.Duration) {
 
 func (g *guard) kill() {
 	g.stopping = g.occupied()
-	g.exit(g.command, termtest.Exit{Status: 137, Signalled: true})
-	g.exit(g.hook, termtest.Exit{Status: 137, Signalled: true})
+	g.exit(g.command, term.Exit{Status: 137, Signalled: true})
+	g.exit(g.hook, term.Exit{Status: 137, Signalled: true})
 	switch {
 	case g.daemon == nil:
 	case !g.daemon.unkillable:

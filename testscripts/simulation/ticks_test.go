@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"leaderexec/lock"
-	"leaderexec/supervisor/termtest"
+	"leaderexec/supervisor/term"
 )
 
 // A daemon is leaderexec with --schedule: the real Scheduler, in a model of the loop around it.
@@ -79,9 +79,9 @@ func (d *daemon) awaitTick() {
 		return
 	}
 	p := d.start(d.config)
-	d.current, p.term = p, newTerm(p)
+	d.current, p.term = p, newDriver(p)
 	var outcome lock.Outcome
-	p.term.job, p.term.ended = d.job, func(ending termtest.Ending) { outcome = ending }
+	p.term.job, p.term.ended = d.job, func(ending term.Ending) { outcome = ending }
 	p.exited = func(why error) {
 		if errors.Is(why, errCrashed) || p.term.rules.DismissedBy() != 0 {
 			d.restart()

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"leaderexec/lock"
-	"leaderexec/supervisor/termtest"
+	"leaderexec/supervisor/term"
 )
 
 // In these scenarios no message is lost, so more can be asked of what happens.
@@ -21,7 +21,7 @@ func (m *machine) settled(identity, flags string) *process {
 
 // mustKeep fails if the term ends.
 func (p *process) mustKeep(against string) {
-	p.term.ended = func(ending termtest.Ending) { p.fail("%s cost a healthy holder its term: %s", against, ending.Reason) }
+	p.term.ended = func(ending term.Ending) { p.fail("%s cost a healthy holder its term: %s", against, ending.Reason) }
 }
 
 // slowLink has a steady round trip of any length. A candidate leads where that

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 // begin starts the term on the given Leases, all of which are held.

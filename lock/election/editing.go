@@ -2,7 +2,7 @@ package election
 
 import (
 	"leaderexec/internal/clock"
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 // An Edit changes one Lease without acquiring it. It gets a candidate's retries,

@@ -3,7 +3,7 @@ package pacing
 import (
 	"time"
 
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 // Every write by a waiter can defeat a renewal that is on its way, and a holder

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock/internal/lease"
-	"leaderexec/lock/internal/pacing"
+	"leaderexec/lock/lease"
+	"leaderexec/lock/pacing"
 )
 
 // A tracker is a candidate's dealings with one Lease. It sorts out replies and

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock/internal/lease"
+	"leaderexec/lock/lease"
 )
 
 // A claim is one acquisition of one Lease, from the first write until the release.

@@ -20,7 +20,7 @@ type process struct {
 	id       string
 	names    []string
 	election *lock.Election
-	term     *term // Nil for an edit.
+	term     *driver // Nil for an edit.
 	// gate is set for one that is warm.
 	gate    *lock.Gate
 	warm    bool
@@ -79,7 +79,7 @@ func (m *machine) candidate(identity, flags string, first ...lock.Policy) *proce
 	}
 	p := m.start(config)
 	p.gate, p.warm = gate, gate != nil
-	p.term = newTerm(p)
+	p.term = newDriver(p)
 	for _, policy := range config.Policies {
 		if revision, ok := policy.(*lock.Revision); ok {
 			p.term.revision = revision

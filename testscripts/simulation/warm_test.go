@@ -11,7 +11,7 @@ func warmStandbys(w *world) {
 }
 
 // loading is a warm job before it is told. In the storm it may crash, and leave a daemon that heard nothing.
-func (t *term) loading() behaviour {
+func (t *driver) loading() behaviour {
 	t.after(t.upTo(t.timing.Retry), func() { t.deliver(func(lock.Now) { t.gate.Open() }) })
 	b := behaviour{drains: t.upTo(t.timing.Lease), status: t.random.IntN(2)}
 	if runs := 1 + t.upTo(3*t.timing.Lease); t.now+runs < t.calmAt && t.chance(0.3) {

@@ -7,13 +7,13 @@ import (
 	"leaderexec/internal/clock"
 	"leaderexec/lock"
 	"leaderexec/supervisor"
-	"leaderexec/supervisor/termtest"
+	"leaderexec/supervisor/term"
 )
 
-// A term drives the real rules of one, as the supervisor does.
-type term struct {
+// A driver drives the real rules of one term, as the supervisor does.
+type driver struct {
 	*process
-	rules *termtest.Machine
+	rules *term.Machine
 	guard *guard
 	last  lock.Status
 	// revision, if there is one, is proven after a lease duration.
@@ -22,14 +22,14 @@ type term struct {
 	// job says how COMMAND behaves, when it starts.
 	job func() behaviour
 	// ended hears how a term that began has ended.
-	ended func(termtest.Ending)
+	ended func(term.Ending)
 }
 
-func newTerm(p *process) *term {
-	t := &term{process: p, job: func() behaviour { return behaviour{} }, ended: func(termtest.Ending) {}}
-	config := termtest.Config{
+func newDriver(p *process) *driver {
+	t := &driver{process: p, job: func() behaviour { return behaviour{} }, ended: func(term.Ending) {}}
+	config := term.Config{
 		Grace: oneOf(p.world, 0, p.timing.Retry, p.timing.Lease), KillAfter: oneOf(p.world, p.timing.Retry, supervisor.Forever),
-		Linger: func(termtest.Exit) time.Duration { return p.timing.Retry },
+		Linger: func(term.Exit) time.Duration { return p.timing.Retry },
 	}
 	if p.chance(0.3) {
 		config.Before, config.After = p.random.IntN(2), 1
@@ -38,49 +38,49 @@ func newTerm(p *process) *term {
 	if p.stormy() && p.chance(0.3) {
 		config.StoppingHook, config.StopDelay = p.chance(0.5), oneOf(p.world, 0, p.timing.Retry)
 	}
-	t.rules, t.guard = termtest.New(config), newGuard(t)
+	t.rules, t.guard = term.New(config), newGuard(t)
 	return t
 }
 
-func (t *term) over() bool { return t.rules.State() == termtest.Over }
+func (t *driver) over() bool { return t.rules.State() == term.Over }
 
 // drive reports whether the election has been told something, and when to be called again.
-func (t *term) drive(now lock.Now, status lock.Status) (again bool, wakeAt clock.Instant) {
+func (t *driver) drive(now lock.Now, status lock.Status) (again bool, wakeAt clock.Instant) {
 	if status.Phase != t.last.Phase || status.KillAt != t.last.KillAt {
 		t.rules.LeaseChanged(status.Phase, status.StopAt, status.KillAt)
 	}
 	asked := status.Yield != t.last.Yield
 	if t.last = status; asked {
-		t.rules.Yield(now.Mono, termtest.Ending{
+		t.rules.Yield(now.Mono, term.Ending{
 			Reason: supervisor.Reason(status.Yield.Reason), Result: lock.Interrupted, Exit: lock.ExitInterrupted,
 		})
 	}
 	actions, wakeAt := t.rules.Actions(now.Mono)
 	for _, action := range actions {
 		switch action.Kind {
-		case termtest.SetDeadlines:
+		case term.SetDeadlines:
 			t.guard.extend(action.StopAt, action.KillAt)
-		case termtest.StartJob, termtest.Tell:
-			t.startOrTell(action.Kind == termtest.Tell)
-		case termtest.StartHook:
+		case term.StartJob, term.Tell:
+			t.startOrTell(action.Kind == term.Tell)
+		case term.StartHook:
 			t.guard.runHook(behaviour{runs: 1 + t.upTo(map[bool]time.Duration{false: t.timing.Retry / 2, true: t.timing.Retry * 9 / 8}[t.warm && t.stormy()]), drains: t.upTo(t.timing.Lease)})
-		case termtest.StartStoppingHook:
+		case term.StartStoppingHook:
 			t.after(t.upTo(t.timing.Retry), func() { t.deliver(func(now lock.Now) { t.rules.StoppingHookEnded(now.Mono) }) })
-		case termtest.Forward, termtest.AskToStop:
+		case term.Forward, term.AskToStop:
 			t.guard.askToStop(t.guard.command)
-		case termtest.StopTree:
+		case term.StopTree:
 			t.guard.stop(action.Grace)
-		case termtest.RunAfter:
+		case term.RunAfter:
 			t.election.Conclude(t.rules.Ending()) // Written ahead of the release, as for --on-stopped.
 			fallthrough
-		case termtest.RunBefore:
+		case term.RunBefore:
 			t.rules.RunHook(now.Mono, t.timing.Retry)
-		case termtest.EndHook:
+		case term.EndHook:
 			if action.Hook.TimedOut && t.warm {
-				t.rules.End(termtest.Ending{Reason: supervisor.HookFailed, Result: lock.Interrupted, Exit: lock.ExitInterrupted})
+				t.rules.End(term.Ending{Reason: supervisor.HookFailed, Result: lock.Interrupted, Exit: lock.ExitInterrupted})
 			}
 			t.rules.StepEnded()
-		case termtest.Release:
+		case term.Release:
 			if ending := t.rules.Ending(); ending.Reason != "" {
 				t.ended(ending)
 			}
@@ -89,12 +89,12 @@ func (t *term) drive(now lock.Now, status lock.Status) (again bool, wakeAt clock
 		default:
 			continue
 		}
-		again = again || action.Kind >= termtest.RunBefore
+		again = again || action.Kind >= term.RunBefore
 	}
 	return again, wakeAt
 }
 
-func (t *term) startOrTell(tell bool) {
+func (t *driver) startOrTell(tell bool) {
 	switch {
 	case tell:
 		t.guard.tell(t.job())
@@ -109,7 +109,7 @@ func (t *term) startOrTell(tell bool) {
 	}
 }
 
-func (t *term) prove(lock.Now) {
+func (t *driver) prove(lock.Now) {
 	if t.leading() {
 		t.revision.Prove()
 	}
@@ -118,10 +118,10 @@ func (t *term) prove(lock.Now) {
 // terminate is SIGTERM.
 func (p *process) terminate() {
 	p.deliver(func(now lock.Now) {
-		p.term.rules.Signalled(now.Mono, termtest.Signal{Number: syscall.SIGTERM, Stops: true, EndsStandby: true})
+		p.term.rules.Signalled(now.Mono, term.Signal{Number: syscall.SIGTERM, Stops: true, EndsStandby: true})
 	})
 }
 
 func (p *process) leading() bool {
-	return !p.dead && p.term.rules.State() == termtest.Running && p.term.guard.command != nil
+	return !p.dead && p.term.rules.State() == term.Running && p.term.guard.command != nil
 }

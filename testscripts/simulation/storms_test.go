@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"leaderexec/lock"
-	"leaderexec/supervisor/termtest"
+	"leaderexec/supervisor/term"
 )
 
 // In these scenarios anything may go wrong for a while, and then all must come right.
@@ -211,7 +211,7 @@ func once(w *world) {
 			return b
 		}
 		var outcome lock.Outcome
-		p.term.ended = func(ending termtest.Ending) { outcome = ending }
+		p.term.ended = func(ending term.Ending) { outcome = ending }
 		p.exited = func(why error) {
 			settled, isSettled := errors.AsType[lock.SettledError](why)
 			switch {
