@@ -7,6 +7,7 @@ import (
 
 	"leaderexec/lock/election"
 	"leaderexec/lock/internal/campaign"
+	"leaderexec/lock/lease"
 )
 
 // A Listener hears what a Campaign sees. It is called on the way to renewals,
@@ -33,7 +34,7 @@ type Campaign struct {
 }
 
 // NewCampaign prepares a Campaign that tells the time with present.
-func NewCampaign(store Store, config Config, listener Listener, present func() Now) *Campaign {
+func NewCampaign(store lease.Store, config Config, listener Listener, present func() lease.Now) *Campaign {
 	c := &Campaign{election: NewElection(config, present()), changed: make(chan struct{})}
 	c.driver = campaign.New(store, c.election.rules, len(config.Elector.Names()), relay{listener, c}, present)
 	return c
@@ -47,10 +48,10 @@ func (c *Campaign) Status() (Status, <-chan struct{}) {
 }
 
 // Conclude is [Election.Conclude].
-func (c *Campaign) Conclude(outcome Outcome) { c.driver.Conclude(outcome) }
+func (c *Campaign) Conclude(outcome lease.Outcome) { c.driver.Conclude(outcome) }
 
 // Leave is [Election.Leave], with the Outcome if none was set.
-func (c *Campaign) Leave(outcome Outcome) { c.driver.Leave(outcome) }
+func (c *Campaign) Leave(outcome lease.Outcome) { c.driver.Leave(outcome) }
 
 // Wake has the policies asked again, after one has been told something.
 func (c *Campaign) Wake() { c.driver.Wake() }

@@ -9,30 +9,32 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 )
 
 // deafStore ignores its context while it hangs, as client-go does during a credential plugin.
 type deafStore struct {
-	Store
-	record atomic.Pointer[Record]
+	lease.Store
+	record atomic.Pointer[lease.Record]
 	hangs  atomic.Bool
 	wake   chan struct{}
 }
 
-func (s *deafStore) Get(context.Context, string) (Record, error) { return *s.record.Load(), nil }
+func (s *deafStore) Get(context.Context, string) (lease.Record, error) { return *s.record.Load(), nil }
 
-func (s *deafStore) Swap(_ context.Context, next Record) (Record, error) {
+func (s *deafStore) Swap(_ context.Context, next lease.Record) (lease.Record, error) {
 	if s.hangs.Load() {
 		<-s.wake
-		return Record{}, errSilent
+		return lease.Record{}, errSilent
 	}
 	next.Version++
 	s.record.Store(&next)
 	return next, nil
 }
 
-func (*deafStore) Watch(context.Context, string, func(Record)) error {
-	return IncurableError{Err: ErrDenied}
+func (*deafStore) Watch(context.Context, string, func(lease.Record)) error {
+	return lease.IncurableError{Err: lease.ErrDenied}
 }
 
 type tally struct{ renewed, failed, polling atomic.Int32 }
@@ -50,22 +52,24 @@ func TestTheDriverKeepsTimeWhileTheStoreHangs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, heard, began := &deafStore{wake: make(chan struct{})}, &tally{}, time.Now()
 		defer close(store.wake)
-		store.record.Store(&Record{})
-		campaign := NewCampaign(store, Config{ID: "ME", Identity: "me", Elector: All("job"), Timing: TimingFor(15 * time.Second)}, heard,
-			func() Now { return Now{Mono: clock.Instant(time.Hour + time.Since(began)), Wall: time.Now()} })
+		store.record.Store(&lease.Record{})
+		campaign := NewCampaign(store, Config{ID: "ME", Identity: "me", Elector: election.All("job"), Timing: lease.TimingFor(15 * time.Second)}, heard,
+			func() lease.Now {
+				return lease.Now{Mono: clock.Instant(time.Hour + time.Since(began)), Wall: time.Now()}
+			})
 		finished := make(chan error)
 		go func() { finished <- campaign.Run() }()
 
 		time.Sleep(7 * time.Second)
 		store.hangs.Store(true)
-		for status, changed := campaign.Status(); status.Phase != Lost; status, changed = campaign.Status() {
+		for status, changed := campaign.Status(); status.Phase != election.Lost; status, changed = campaign.Status() {
 			<-changed
 		}
 		if lost := time.Since(began); lost != 16*time.Second || heard.renewed.Load() != 3 || heard.failed.Load() != 5 || heard.polling.Load() != 1 {
 			t.Errorf("lost after %v, having heard %+v", lost, heard)
 		}
-		campaign.Leave(Outcome{})
-		if err := <-finished; !errors.Is(err, ErrUnreleased) || time.Since(began) != 21*time.Second {
+		campaign.Leave(lease.Outcome{})
+		if err := <-finished; !errors.Is(err, election.ErrUnreleased) || time.Since(began) != 21*time.Second {
 			t.Errorf("finished after %v with %v", time.Since(began), err)
 		}
 	})

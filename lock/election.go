@@ -5,6 +5,7 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 )
 
 // Config describes one try at one term.
@@ -12,9 +13,9 @@ type Config struct {
 	// ID is unique to this Election. Each of its nonces starts with it.
 	ID       string
 	Identity string
-	About    About
-	Elector  Elector
-	Timing   Timing
+	About    lease.About
+	Elector  election.Elector
+	Timing   lease.Timing
 	Policies []Policy
 	// Edit, if set, is made to the Elector's one Lease in place of seeking a term.
 	Edit *Edit
@@ -24,11 +25,11 @@ type Config struct {
 
 // Status is what an Election tells its owner.
 type Status struct {
-	Phase Phase
+	Phase election.Phase
 	// Err is why the candidate gave up, why the term was lost, or why a release failed.
 	Err error
 	// Held describes the term, from Leading on.
-	Held Holding
+	Held election.Holding
 	// StopAt and KillAt are the renew and kill deadlines. They move later only while Leading.
 	StopAt, KillAt clock.Instant
 	// Yield is set if someone has asked for the Lease.
@@ -49,7 +50,7 @@ type Election struct {
 }
 
 // NewElection starts an Election.
-func NewElection(config Config, now Now) *Election {
+func NewElection(config Config, now lease.Now) *Election {
 	e := &Election{yields: &yieldWatch{}, errand: errandAmong(config.Policies)}
 	core := election.Config{
 		ID: config.ID, Identity: config.Identity, About: config.About, Elector: config.Elector, Timing: config.Timing, Seed: config.Seed,
@@ -65,7 +66,7 @@ func NewElection(config Config, now Now) *Election {
 // Status is valid as of the last Advance.
 func (e *Election) Status() Status {
 	s := e.rules.Status()
-	if s.Phase == Done && s.Err == nil && e.errand != nil {
+	if s.Phase == election.Done && s.Err == nil && e.errand != nil {
 		s.Err = e.errand.errandResult()
 	}
 	return Status{
@@ -75,21 +76,23 @@ func (e *Election) Status() Status {
 }
 
 // Advance returns the requests to make now, and when to call it again.
-func (e *Election) Advance(now Now) (requests []Request, wakeAt clock.Instant) {
+func (e *Election) Advance(now lease.Now) (requests []election.Request, wakeAt clock.Instant) {
 	return e.rules.Advance(now)
 }
 
 // Answer reports the result of a Read or Write, or the end of a Watch.
-func (e *Election) Answer(now Now, req Request, r Record, err error) {
+func (e *Election) Answer(now lease.Now, req election.Request, r lease.Record, err error) {
 	e.rules.Answer(now, req, r, err)
 }
 
 // Report passes on a Record from a Watch.
-func (e *Election) Report(now Now, req Request, r Record) { e.rules.Report(now, req, r) }
+func (e *Election) Report(now lease.Now, req election.Request, r lease.Record) {
+	e.rules.Report(now, req, r)
+}
 
 // Conclude sets the term's Outcome. It is written at once, or with the release.
-func (e *Election) Conclude(outcome Outcome) { e.rules.Conclude(outcome) }
+func (e *Election) Conclude(outcome lease.Outcome) { e.rules.Conclude(outcome) }
 
 // Leave ends the Election and releases what it holds. Call it only once the
 // job is gone, because a standby may start its own copy at once.
-func (e *Election) Leave(now Now) { e.rules.Leave(now) }
+func (e *Election) Leave(now lease.Now) { e.rules.Leave(now) }

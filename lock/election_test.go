@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
+	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
 
@@ -14,9 +15,9 @@ type table struct {
 	*testing.T
 	*Election
 	elapsed, wallBehind time.Duration
-	stored              Record
+	stored              lease.Record
 	// out is the read or write under way; stream is the watch.
-	out, stream *Request
+	out, stream *election.Request
 }
 
 var (
@@ -24,28 +25,28 @@ var (
 	errSilent = errors.New("no answer")
 )
 
-func newTable(t *testing.T, stored Record, policies ...Policy) *table {
+func newTable(t *testing.T, stored lease.Record, policies ...Policy) *table {
 	stored.Name = "job"
 	tb := &table{T: t, stored: stored}
 	tb.Election = NewElection(Config{
-		ID: "ME", Identity: "me", Elector: All("job"), Timing: TimingFor(15 * time.Second), Policies: policies,
+		ID: "ME", Identity: "me", Elector: election.All("job"), Timing: lease.TimingFor(15 * time.Second), Policies: policies,
 	}, tb.clocks())
 	tb.step()
 	return tb
 }
 
-func heldBy(holder string, seconds int32) Record {
-	return Record{Version: 1, Spec: Spec{Holder: holder, Seconds: seconds, Acquired: StampOf(epoch), Renewed: StampOf(epoch)}}
+func heldBy(holder string, seconds int32) lease.Record {
+	return lease.Record{Version: 1, Spec: lease.Spec{Holder: holder, Seconds: seconds, Acquired: lease.StampOf(epoch), Renewed: lease.StampOf(epoch)}}
 }
 
-func (tb *table) clocks() Now {
-	return Now{Mono: clock.Instant(time.Hour + tb.elapsed), Wall: epoch.Add(tb.elapsed - tb.wallBehind)}
+func (tb *table) clocks() lease.Now {
+	return lease.Now{Mono: clock.Instant(time.Hour + tb.elapsed), Wall: epoch.Add(tb.elapsed - tb.wallBehind)}
 }
 
 func (tb *table) step() {
 	requests, _ := tb.Advance(tb.clocks())
 	for _, req := range requests {
-		if req.Op == Watch {
+		if req.Op == election.Watch {
 			tb.stream = &req
 		} else {
 			tb.out = &req
@@ -59,15 +60,15 @@ func (tb *table) at(elapsed time.Duration) {
 }
 
 // commit has the server handle the request under way, and returns the sending of the reply.
-func (tb *table) commit(op Op) (reply func()) {
+func (tb *table) commit(op election.Op) (reply func()) {
 	tb.Helper()
 	if tb.out == nil || tb.out.Op != op {
 		tb.Fatalf("at %v the request under way is %+v, want kind %d", tb.elapsed, tb.out, op)
 	}
 	req, err := *tb.out, error(nil)
-	if op == Write && req.Record.Version != tb.stored.Version {
-		err = ErrConflict
-	} else if op == Write {
+	if op == election.Write && req.Record.Version != tb.stored.Version {
+		err = lease.ErrConflict
+	} else if op == election.Write {
 		version := tb.stored.Version + 100
 		tb.stored, tb.stored.Version = req.Record, version
 	}
@@ -79,7 +80,7 @@ func (tb *table) commit(op Op) (reply func()) {
 	}
 }
 
-func (tb *table) serve(ops ...Op) {
+func (tb *table) serve(ops ...election.Op) {
 	tb.Helper()
 	for _, op := range ops {
 		tb.commit(op)()
@@ -89,12 +90,12 @@ func (tb *table) serve(ops ...Op) {
 func (tb *table) timeOut() {
 	req := *tb.out
 	tb.out = nil
-	tb.Answer(tb.clocks(), req, Record{}, errSilent)
+	tb.Answer(tb.clocks(), req, lease.Record{}, errSilent)
 	tb.at(tb.elapsed + 100*time.Millisecond)
 }
 
 // edit is someone else's write, seen through the watch.
-func (tb *table) edit(change func(*Record)) {
+func (tb *table) edit(change func(*lease.Record)) {
 	tb.stored = lease.Editable(tb.stored)
 	change(&tb.stored)
 	tb.stored.Version++
@@ -102,7 +103,7 @@ func (tb *table) edit(change func(*Record)) {
 	tb.step()
 }
 
-func (tb *table) want(phase Phase, killAt time.Duration) {
+func (tb *table) want(phase election.Phase, killAt time.Duration) {
 	tb.Helper()
 	status := tb.Status()
 	if got := status.KillAt.Sub(clock.Instant(time.Hour)); status.Phase != phase || killAt != 0 && got != killAt {
@@ -113,15 +114,15 @@ func (tb *table) want(phase Phase, killAt time.Duration) {
 func (tb *table) wantNoWrite() {
 	tb.Helper()
 	for tb.out != nil {
-		tb.serve(Read)
+		tb.serve(election.Read)
 	}
 }
 
 func leading(t *testing.T) *table {
-	tb := newTable(t, Record{})
-	tb.serve(Read, Write)
+	tb := newTable(t, lease.Record{})
+	tb.serve(election.Read, election.Write)
 	tb.at(time.Second)
-	tb.want(Leading, 13*time.Second)
+	tb.want(election.Leading, 13*time.Second)
 	return tb
 }
 
@@ -130,7 +131,7 @@ func TestTiming(t *testing.T) {
 		15 * time.Second: {13 * time.Second, 10 * time.Second, 2 * time.Second},
 		3 * time.Second:  {1800 * time.Millisecond, 1385 * time.Millisecond, 277 * time.Millisecond},
 	} {
-		if got := TimingFor(duration); [3]time.Duration{got.Kill(), got.Renew, got.Retry} != want {
+		if got := lease.TimingFor(duration); [3]time.Duration{got.Kill(), got.Renew, got.Retry} != want {
 			t.Errorf("%v gives %+v and a kill at %v, want %v", duration, got, got.Kill(), want)
 		}
 	}
@@ -139,101 +140,101 @@ func TestTiming(t *testing.T) {
 func TestARenewalCountsFromWhenItWasSent(t *testing.T) {
 	tb := leading(t)
 	tb.at(2 * time.Second)
-	reply := tb.commit(Write)
+	reply := tb.commit(election.Write)
 	tb.at(5 * time.Second)
-	tb.want(Leading, 13*time.Second)
+	tb.want(election.Leading, 13*time.Second)
 	reply()
-	tb.want(Leading, 15*time.Second)
+	tb.want(election.Leading, 15*time.Second)
 }
 
 func TestAPassedDeadlineStaysPassed(t *testing.T) {
 	tb := leading(t)
 	tb.at(2 * time.Second)
-	reply := tb.commit(Write)
+	reply := tb.commit(election.Write)
 	tb.elapsed = 11 * time.Second // Frozen, and on waking the reply comes first.
 	reply()
-	tb.want(Lost, 13*time.Second)
+	tb.want(election.Lost, 13*time.Second)
 }
 
 func TestAConflictMayHideOurOwnWrite(t *testing.T) {
 	tb := leading(t)
 	tb.at(2 * time.Second)
-	tb.commit(Write)
+	tb.commit(election.Write)
 	tb.at(6 * time.Second)
 	tb.timeOut()
-	tb.serve(Write, Read, Write)
-	tb.want(Leading, 19100*time.Millisecond)
+	tb.serve(election.Write, election.Read, election.Write)
+	tb.want(election.Leading, 19100*time.Millisecond)
 }
 
 func TestALateAcquisitionStartsNothing(t *testing.T) {
-	tb := newTable(t, Record{})
-	tb.serve(Read)
-	reply := tb.commit(Write)
+	tb := newTable(t, lease.Record{})
+	tb.serve(election.Read)
+	reply := tb.commit(election.Write)
 	tb.elapsed = 10 * time.Second
 	reply()
-	tb.want(Waiting, 0)
-	if tb.commit(Write); tb.stored.Spec.Holder != "" {
+	tb.want(election.Waiting, 0)
+	if tb.commit(election.Write); tb.stored.Spec.Holder != "" {
 		t.Fatalf("it should be released: %+v", tb.stored)
 	}
 }
 
 func TestASlowAcquisitionIsRenewedBeforeTheJobStarts(t *testing.T) {
-	tb := newTable(t, Record{})
-	tb.serve(Read)
-	reply := tb.commit(Write)
+	tb := newTable(t, lease.Record{})
+	tb.serve(election.Read)
+	reply := tb.commit(election.Write)
 	tb.elapsed = 9 * time.Second
 	reply()
-	tb.want(Waiting, 0)
-	tb.serve(Write)
-	tb.want(Leading, 22*time.Second)
+	tb.want(election.Waiting, 0)
+	tb.serve(election.Write)
+	tb.want(election.Leading, 22*time.Second)
 }
 
 func TestAWaiterCountsFromTheLastChangeOfSpec(t *testing.T) {
 	tb := newTable(t, heldBy("other", 60))
-	tb.serve(Read)
+	tb.serve(election.Read)
 	tb.at(10 * time.Second)
-	tb.edit(func(r *Record) { r.Spec.Renewed = 1 }) // An absurd wall time frees nothing.
+	tb.edit(func(r *lease.Record) { r.Spec.Renewed = 1 }) // An absurd wall time frees nothing.
 	tb.at(20 * time.Second)
-	tb.edit(func(r *Record) { r.Notes["other"] = "notes restart nothing" })
+	tb.edit(func(r *lease.Record) { r.Notes["other"] = "notes restart nothing" })
 	tb.at(70*time.Second - 1)
 	tb.wantNoWrite()
 	tb.at(70 * time.Second)
-	tb.serve(Write)
-	tb.want(Leading, 83*time.Second)
+	tb.serve(election.Write)
+	tb.want(election.Leading, 83*time.Second)
 }
 
 func TestAStaleReportIsIgnored(t *testing.T) {
 	stored := heldBy("other", 15)
 	stored.Version = 9
 	tb := newTable(t, stored)
-	tb.serve(Read)
-	tb.Report(tb.clocks(), *tb.stream, Record{Name: "job", Version: 8})
+	tb.serve(election.Read)
+	tb.Report(tb.clocks(), *tb.stream, lease.Record{Name: "job", Version: 8})
 	tb.step()
 	tb.wantNoWrite()
 }
 
 func TestAWaiterOutwaitsADeletion(t *testing.T) {
 	tb := newTable(t, heldBy("other", 15))
-	tb.serve(Read)
+	tb.serve(election.Read)
 	tb.at(5 * time.Second)
-	tb.stored = Record{Name: "job"}
+	tb.stored = lease.Record{Name: "job"}
 	tb.Report(tb.clocks(), *tb.stream, tb.stored)
 	tb.step()
-	tb.serve(Read)
+	tb.serve(election.Read)
 	tb.at(20*time.Second - 1)
 	tb.wantNoWrite()
 	tb.at(20 * time.Second)
-	tb.serve(Write)
-	tb.want(Leading, 0)
+	tb.serve(election.Write)
+	tb.want(election.Leading, 0)
 }
 
 func TestTheSameIdentityWithAnotherSpecIsNotUs(t *testing.T) {
 	tb := leading(t)
-	tb.edit(func(r *Record) { r.Spec.Renewed += 5 }) // As client-go would, given our identity.
-	tb.want(Lost, time.Second)
+	tb.edit(func(r *lease.Record) { r.Spec.Renewed += 5 }) // As client-go would, given our identity.
+	tb.want(election.Lost, time.Second)
 	tb.Leave(tb.clocks())
 	tb.step()
-	tb.want(Done, 0)
+	tb.want(election.Done, 0)
 	tb.wantNoWrite()
 }
 
@@ -243,32 +244,32 @@ func TestAReleaseIsTriedOnlyUntilExpiry(t *testing.T) {
 	tb.step()
 	tb.timeOut()
 	tb.at(15*time.Second - 1)
-	tb.want(Leaving, 0)
+	tb.want(election.Leaving, 0)
 	tb.at(15 * time.Second)
-	if tb.want(Done, 0); !errors.Is(tb.Status().Err, ErrUnreleased) {
+	if tb.want(election.Done, 0); !errors.Is(tb.Status().Err, election.ErrUnreleased) {
 		t.Fatalf("got %v", tb.Status().Err)
 	}
 }
 
 func TestAnAcquisitionThatStartedNothingLeavesNoKey(t *testing.T) {
-	tb := newTable(t, Record{}, Once("key", Runner{Identity: "me", Rerun: RerunNever}))
-	tb.serve(Read, Write)
+	tb := newTable(t, lease.Record{}, Once("key", Runner{Identity: "me", Rerun: RerunNever}))
+	tb.serve(election.Read, election.Write)
 	tb.Leave(tb.clocks())
 	tb.step()
-	if tb.serve(Write); len(tb.stored.Keys()) != 0 {
+	if tb.serve(election.Write); len(tb.stored.Keys()) != 0 {
 		t.Fatalf("got %+v", tb.stored.Keys())
 	}
 }
 
 func TestALeaseThatTheServerAssignsIsRefused(t *testing.T) {
-	tb := newTable(t, Record{Version: 1, Strategy: "OldestEmulationVersion"})
-	tb.serve(Read)
-	tb.want(Done, 0)
+	tb := newTable(t, lease.Record{Version: 1, Strategy: "OldestEmulationVersion"})
+	tb.serve(election.Read)
+	tb.want(election.Done, 0)
 	tb.wantNoWrite()
 }
 
 func TestAPauseDoublesUpToTenMinutes(t *testing.T) {
-	notes, wall := Notes{}, epoch
+	notes, wall := lease.Notes{}, epoch
 	for _, want := range []int64{15, 30, 60, 120, 240, 480, 600, 600} {
 		noteFailure(notes, "2.0", 15*time.Second, wall)
 		got, _ := findFailure(lease.ReadNote[failures](notes, failuresNote), storedPriority("v2"))
@@ -286,26 +287,26 @@ func TestAnEarlierWriteOfOursIsReleased(t *testing.T) {
 	tb := leading(t)
 	earlier := tb.stored
 	tb.at(2 * time.Second)
-	tb.serve(Write)
-	tb.edit(func(r *Record) { r.Spec = earlier.Spec }) // As after restoring etcd.
-	tb.want(Lost, 2*time.Second)
+	tb.serve(election.Write)
+	tb.edit(func(r *lease.Record) { r.Spec = earlier.Spec }) // As after restoring etcd.
+	tb.want(election.Lost, 2*time.Second)
 	tb.Leave(tb.clocks())
 	tb.step()
-	if tb.serve(Write); tb.stored.Spec.Holder != "" {
+	if tb.serve(election.Write); tb.stored.Spec.Holder != "" {
 		t.Fatalf("it should be released: %+v", tb.stored)
 	}
 }
 
 func TestALinkThatIsTooSlowLeavesTheLeaseToOthers(t *testing.T) {
-	tb := newTable(t, Record{})
-	tb.serve(Read)
+	tb := newTable(t, lease.Record{})
+	tb.serve(election.Read)
 	for range 2 { // The acquisition, and a renewal that is no quicker.
-		reply := tb.commit(Write)
+		reply := tb.commit(election.Write)
 		tb.elapsed += 4800 * time.Millisecond
 		reply()
 	}
-	tb.serve(Write)
-	if tb.want(Waiting, 0); tb.stored.Spec.Holder != "" || !errors.Is(tb.Status().Trouble, ErrRefused) {
+	tb.serve(election.Write)
+	if tb.want(election.Waiting, 0); tb.stored.Spec.Holder != "" || !errors.Is(tb.Status().Trouble, lease.ErrRefused) {
 		t.Fatalf("it should have released, and say why: %+v, %v", tb.stored, tb.Status().Trouble)
 	}
 	tb.wantNoWrite()
@@ -314,11 +315,11 @@ func TestALinkThatIsTooSlowLeavesTheLeaseToOthers(t *testing.T) {
 func TestAWaiterDoesNotWriteWhileARenewalIsLate(t *testing.T) {
 	tb := newTable(t, heldBy("other", 15), Succession(storedPriority("1")))
 	tb.elapsed = 3 * time.Second
-	tb.serve(Read)
+	tb.serve(election.Read)
 	tb.at(4 * time.Second)
 	tb.wantNoWrite()
-	tb.edit(func(r *Record) { r.Spec.Renewed++ })
-	if tb.serve(Write); standingBid(tb.stored.Notes).Candidate != "ME" {
+	tb.edit(func(r *lease.Record) { r.Spec.Renewed++ })
+	if tb.serve(election.Write); standingBid(tb.stored.Notes).Candidate != "ME" {
 		t.Fatalf("it should have bid: %+v", tb.stored)
 	}
 }
@@ -330,63 +331,63 @@ func (meddler) Decide(v View) Verdict {
 	if !v.Held() || v.Record.Notes["waiting"] != "" {
 		return Verdict{}
 	}
-	return Verdict{Amend: func(r *Record) { r.Spec.Holder, r.Notes["waiting"] = "", "yes" }}
+	return Verdict{Amend: func(r *lease.Record) { r.Spec.Holder, r.Notes["waiting"] = "", "yes" }}
 }
 
-func (meddler) leading(v View) func(Notes) {
+func (meddler) leading(v View) func(lease.Notes) {
 	if v.Record.Notes["leading"] != "" {
 		return nil
 	}
-	return func(notes Notes) { notes["leading"] = "yes" }
+	return func(notes lease.Notes) { notes["leading"] = "yes" }
 }
 
 func TestAPolicyEditsNotesAndNeverTheSpec(t *testing.T) {
 	tb := newTable(t, heldBy("other", 15), meddler{})
-	if tb.serve(Read, Write); tb.stored.Spec.Holder != "other" || tb.stored.Notes["waiting"] != "yes" {
+	if tb.serve(election.Read, election.Write); tb.stored.Spec.Holder != "other" || tb.stored.Notes["waiting"] != "yes" {
 		t.Fatalf("got %+v", tb.stored)
 	}
 	tb.at(15 * time.Second)
-	if tb.serve(Write, Write); tb.stored.Spec.Holder != "me" || tb.stored.Notes["leading"] != "yes" {
+	if tb.serve(election.Write, election.Write); tb.stored.Spec.Holder != "me" || tb.stored.Notes["leading"] != "yes" {
 		t.Fatalf("got %+v", tb.stored)
 	}
 }
 
 func TestAnEditMayBeGivenAsAPolicy(t *testing.T) {
-	settled := runOnce(t, Record{}, Outcome{Result: Succeeded}, Once("key", Runner{Identity: "me", Rerun: RerunNever}))
+	settled := runOnce(t, lease.Record{}, lease.Outcome{Result: lease.Succeeded}, Once("key", Runner{Identity: "me", Rerun: RerunNever}))
 	for name, tt := range map[string]struct {
-		stored Record
+		stored lease.Record
 		policy Policy
-		ops    []Op
+		ops    []election.Op
 		want   error
 	}{
-		"forget":           {settled, Forget("key"), []Op{Read, Write}, ErrErrandDone},
-		"forget another":   {settled, Forget("other"), []Op{Read}, ErrNothingToDo},
-		"step down nobody": {settled, AskToStepDown(time.Minute), []Op{Read}, ErrNothingToDo},
-		"release":          {leading(t).stored, ReleaseFor("ME"), []Op{Read, Write}, ErrErrandDone},
+		"forget":           {settled, Forget("key"), []election.Op{election.Read, election.Write}, ErrErrandDone},
+		"forget another":   {settled, Forget("other"), []election.Op{election.Read}, ErrNothingToDo},
+		"step down nobody": {settled, AskToStepDown(time.Minute), []election.Op{election.Read}, ErrNothingToDo},
+		"release":          {leading(t).stored, ReleaseFor("ME"), []election.Op{election.Read, election.Write}, ErrErrandDone},
 	} {
 		tb := newTable(t, tt.stored, tt.policy)
 		tb.serve(tt.ops...)
-		if tb.want(Done, 0); !errors.Is(tb.Status().Err, tt.want) || tb.stored.Spec.Holder != "" {
+		if tb.want(election.Done, 0); !errors.Is(tb.Status().Err, tt.want) || tb.stored.Spec.Holder != "" {
 			t.Errorf("%s: %v, with %+v", name, tb.Status().Err, tb.stored)
 		}
 	}
 }
 
 func TestRenewalTimesNeverRepeatUnderAStoppedClock(t *testing.T) {
-	tb := newTable(t, Record{})
-	tb.serve(Read, Write)
-	seen := map[Stamp]bool{tb.stored.Spec.Renewed: true}
+	tb := newTable(t, lease.Record{})
+	tb.serve(election.Read, election.Write)
+	seen := map[lease.Stamp]bool{tb.stored.Spec.Renewed: true}
 	for range 10 {
 		tb.wallBehind += 2 * time.Second
 		tb.at(tb.elapsed + 2*time.Second)
-		if tb.serve(Write); seen[tb.stored.Spec.Renewed] {
+		if tb.serve(election.Write); seen[tb.stored.Spec.Renewed] {
 			t.Fatalf("at %v the renewal time is one that a waiter may have seen before", tb.elapsed)
 		}
 		seen[tb.stored.Spec.Renewed] = true
 	}
 	tb.wallBehind += time.Hour
 	tb.at(tb.elapsed + 2*time.Second)
-	if tb.serve(Write); tb.stored.Spec.Renewed != StampOf(tb.clocks().Wall) {
+	if tb.serve(election.Write); tb.stored.Spec.Renewed != lease.StampOf(tb.clocks().Wall) {
 		t.Fatal("a clock that was set back is not followed, so client-go would see no renewal")
 	}
 }

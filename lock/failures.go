@@ -8,7 +8,7 @@ import (
 	"leaderexec/lock/lease"
 )
 
-const failuresNote NoteName = "failures"
+const failuresNote lease.NoteName = "failures"
 
 const (
 	// MaxPenalty is where the pause after repeated failures stops doubling. A
@@ -21,15 +21,15 @@ const (
 // failureMemory counts a faulty term against its priority.
 type failureMemory struct{ defaults }
 
-func (failureMemory) closing(c lease.Closing, notes Notes) {
+func (failureMemory) closing(c lease.Closing, notes lease.Notes) {
 	if c.Term.Priority != "" && c.Outcome.Faulty {
 		noteFailure(notes, c.Term.Priority, time.Duration(c.Term.Seconds)*time.Second, c.At)
 	}
 }
 
 type failures struct {
-	Format int                   `json:"v"`
-	List   []Extensible[failure] `json:"priorities"`
+	Format int                         `json:"v"`
+	List   []lease.Extensible[failure] `json:"priorities"`
 }
 
 // A failure keeps one priority from preempting for a while.
@@ -68,18 +68,18 @@ func findFailure(note failures, priority Priority) (failure, bool) {
 	return failure{}, false
 }
 
-func noteFailure(notes Notes, priority string, least time.Duration, wall time.Time) {
+func noteFailure(notes lease.Notes, priority string, least time.Duration, wall time.Time) {
 	failed := storedPriority(priority)
 	lease.AmendNote(notes, failuresNote, func(note *failures) {
 		note.Format = max(note.Format, lease.NoteFormat)
-		note.List = slices.DeleteFunc(note.List, func(f Extensible[failure]) bool {
+		note.List = slices.DeleteFunc(note.List, func(f lease.Extensible[failure]) bool {
 			return wall.Sub(time.Unix(f.Known.Until, 0)) > MaxPenalty
 		})
 		last, _ := findFailure(*note, failed)
-		note.List = slices.DeleteFunc(note.List, func(f Extensible[failure]) bool {
+		note.List = slices.DeleteFunc(note.List, func(f lease.Extensible[failure]) bool {
 			return storedPriority(f.Known.Priority).Compare(failed) == 0
 		})
-		note.List = append(note.List, Extensible[failure]{Known: failure{priority, last.doubled(least, wall)}})
+		note.List = append(note.List, lease.Extensible[failure]{Known: failure{priority, last.doubled(least, wall)}})
 		note.List = newest(note.List, rememberedFailures)
 	})
 }

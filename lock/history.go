@@ -8,7 +8,7 @@ import (
 	"leaderexec/lock/lease"
 )
 
-const historyNote NoteName = "history"
+const historyNote lease.NoteName = "history"
 
 const (
 	rememberedTerms = 10
@@ -29,24 +29,24 @@ type history struct {
 
 // A PastTerm is what a Lease remembers of one. Its times are Unix seconds.
 type PastTerm struct {
-	Holder string `json:"holder"`
-	Start  int64  `json:"start"`
-	End    int64  `json:"end"`
-	Reason Reason `json:"reason"`
-	Exit   int    `json:"exit,omitempty"`
-	About
+	Holder string       `json:"holder"`
+	Start  int64        `json:"start"`
+	End    int64        `json:"end"`
+	Reason lease.Reason `json:"reason"`
+	Exit   int          `json:"exit,omitempty"`
+	lease.About
 }
 
 // historian records each term that is closed.
 type historian struct{ defaults }
 
-func (historian) closing(c lease.Closing, notes Notes) {
+func (historian) closing(c lease.Closing, notes lease.Notes) {
 	if c.Outcome.Reason == "" {
 		return
 	}
 	past := PastTerm{
 		Holder: clip(c.Spec.Holder, MaxIdentityLength), Start: c.Term.Acquired.Time().Unix(), End: c.At.Unix(), Reason: c.Outcome.Reason, Exit: c.Outcome.Exit,
-		About: About{Message: clip(c.Term.Message, MaxMessageLength), User: clip(c.Term.User, nameLength), Host: clip(c.Term.Host, nameLength)},
+		About: lease.About{Message: clip(c.Term.Message, MaxMessageLength), User: clip(c.Term.User, nameLength), Host: clip(c.Term.Host, nameLength)},
 	}
 	if c.Outcome.Reason == lease.Died && c.Spec.Renewed != 0 {
 		past.End = c.Spec.Renewed.Time().Unix() // Its last sign of life.
@@ -56,14 +56,14 @@ func (historian) closing(c lease.Closing, notes Notes) {
 	}
 	lease.AmendNote(notes, historyNote, func(note *history) {
 		note.Format, note.Terms = max(note.Format, lease.NoteFormat), newest(append(note.Terms, lease.Encode(past)), rememberedTerms)
-		if c.Outcome.Result == Succeeded {
+		if c.Outcome.Result == lease.Succeeded {
 			note.SucceededAt = c.At.Unix()
 		}
 	})
 }
 
 // HistoryOf returns a Lease's last terms, newest first.
-func HistoryOf(r Record) []PastTerm {
+func HistoryOf(r lease.Record) []PastTerm {
 	var terms []PastTerm
 	for _, text := range slices.Backward(newest(lease.ReadNote[history](r.Notes, historyNote).Terms, rememberedTerms)) {
 		var term PastTerm
@@ -76,7 +76,7 @@ func HistoryOf(r Record) []PastTerm {
 
 // LastSuccessOf returns when a command last succeeded, or the zero time. On a Lease
 // that has periods only their runs count, or any plain run would hide their failures.
-func LastSuccessOf(r Record) time.Time {
+func LastSuccessOf(r lease.Record) time.Time {
 	note, runs := historyNote, r.Keys()
 	if periods := r.Periods(); len(periods) > 0 || ScheduleOf(r) != "" {
 		note, runs = lease.PeriodsNote, periods
@@ -85,7 +85,7 @@ func LastSuccessOf(r Record) time.Time {
 		SucceededAt int64 `json:"succeededAt"`
 	}](r.Notes, note).SucceededAt
 	for _, run := range runs {
-		if run.Result == Succeeded {
+		if run.Result == lease.Succeeded {
 			last = max(last, run.At)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 // election it is a free Lease; to other electors, a holder with a long duration.
 // Here it only delays, so it can go by the wall clock.
 
-const holdNote NoteName = "hold"
+const holdNote lease.NoteName = "hold"
 
 // MaxHold is the longest hold.
 const MaxHold = 366 * 24 * time.Hour
@@ -63,7 +63,7 @@ type hold struct {
 	length time.Duration
 }
 
-func (h hold) Annotate(_ View, term *Term, notes Notes) {
+func (h hold) Annotate(_ View, term *lease.TermNote, notes lease.Notes) {
 	lease.WriteNote(notes, holdNote, holdWish{Format: lease.NoteFormat, Nonce: term.Nonce, Seconds: int64((h.length + time.Second - 1) / time.Second)})
 }
 
@@ -78,7 +78,9 @@ type resume struct {
 	priority Priority
 }
 
-func (r resume) Annotate(_ View, term *Term, _ Notes) { term.Priority = r.priority.String() }
+func (r resume) Annotate(_ View, term *lease.TermNote, _ lease.Notes) {
+	term.Priority = r.priority.String()
+}
 
 func (r resume) Decide(v View) Verdict {
 	state := "free, so the hold has run out or been ended"
@@ -96,8 +98,8 @@ func (r resume) Decide(v View) Verdict {
 }
 
 // LeavesHold reports whether a term that ends for this reason is followed by its hold.
-func LeavesHold(reason Reason) bool {
-	return slices.Contains([]Reason{Exited, Signalled, OutOfTime, lease.Died}, reason)
+func LeavesHold(reason lease.Reason) bool {
+	return slices.Contains([]lease.Reason{lease.Exited, lease.Signalled, lease.OutOfTime, lease.Died}, reason)
 }
 
 // holds has every candidate wait for a hold, and settles the wish when a term ends.
@@ -110,7 +112,7 @@ func (holds) Decide(v View) Verdict {
 	return Verdict{NotBefore: v.FreeAt()}
 }
 
-func (holds) Annotate(v View, term *Term, notes Notes) {
+func (holds) Annotate(v View, term *lease.TermNote, notes lease.Notes) {
 	wish := lease.ReadNote[holdWish](notes, holdNote)
 	if wish.Nonce != term.Nonce {
 		wish = holdWish{Format: lease.NoteFormat, Nonce: term.Nonce}
@@ -122,7 +124,7 @@ func (holds) Annotate(v View, term *Term, notes Notes) {
 	}
 }
 
-func (holds) closing(c lease.Closing, notes Notes) {
+func (holds) closing(c lease.Closing, notes lease.Notes) {
 	wish, yield := lease.ReadNote[holdWish](notes, holdNote), lease.ReadNote[Yield](notes, yieldNote)
 	switch steppedDown := yield.Nonce == c.Term.Nonce && yield.Reason == StepDown && yield.Revision == ""; {
 	case wish.Nonce != c.Term.Nonce || steppedDown:
@@ -136,9 +138,9 @@ func (holds) closing(c lease.Closing, notes Notes) {
 }
 
 // holdAfter reads the notes of a term that has been closed.
-func holdAfter(notes Notes) time.Duration {
+func holdAfter(notes lease.Notes) time.Duration {
 	wish := lease.ReadNote[holdWish](notes, holdNote)
-	if wish.Seconds <= 0 || wish.Nonce != lease.ReadNote[Term](notes, lease.TermNoteName).Nonce {
+	if wish.Seconds <= 0 || wish.Nonce != lease.ReadNote[lease.TermNote](notes, lease.TermNoteName).Nonce {
 		return 0
 	}
 	return time.Duration(min(wish.Seconds, int64(MaxHold/time.Second))) * time.Second

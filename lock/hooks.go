@@ -13,11 +13,13 @@ import (
 // Besides Decide and Annotate, a Policy of this package may have any of these hooks.
 type (
 	// leadingHook sees each Lease of the term, and may return notes to write.
-	leadingHook interface{ leading(View) func(Notes) }
+	leadingHook interface{ leading(View) func(lease.Notes) }
 	// closingHook records the end of a term, whoever's it was.
-	closingHook interface{ closing(lease.Closing, Notes) }
+	closingHook interface {
+		closing(lease.Closing, lease.Notes)
+	}
 	// leavingHook returns what takes back a waiter's note, if that still stands.
-	leavingHook interface{ leaving(View) func(Notes) }
+	leavingHook interface{ leaving(View) func(lease.Notes) }
 )
 
 // alwaysOn look after their notes whatever the flags say, since other candidates' may differ.
@@ -57,8 +59,8 @@ func (h hooks) Waiting(core election.View) election.Advice {
 }
 
 // notesAlone drops whatever else amend changes.
-func notesAlone(r Record, amend func(*Record)) func(Notes) {
-	return func(notes Notes) {
+func notesAlone(r lease.Record, amend func(*lease.Record)) func(lease.Notes) {
+	return func(notes lease.Notes) {
 		r.Notes = maps.Clone(notes)
 		amend(&r)
 		clear(notes)
@@ -67,23 +69,23 @@ func notesAlone(r Record, amend func(*Record)) func(Notes) {
 }
 
 // both takes nil for either.
-func both(first, second func(Notes)) func(Notes) {
+func both(first, second func(lease.Notes)) func(lease.Notes) {
 	if first == nil {
 		return second
 	} else if second == nil {
 		return first
 	}
-	return func(notes Notes) { first(notes); second(notes) }
+	return func(notes lease.Notes) { first(notes); second(notes) }
 }
 
-func (h hooks) Acquiring(core election.View, term *Term, notes Notes) {
+func (h hooks) Acquiring(core election.View, term *lease.TermNote, notes lease.Notes) {
 	view := viewOf(core)
 	for _, policy := range h {
 		policy.Annotate(view, term, notes)
 	}
 }
 
-func (h hooks) Leading(core election.View) (amend func(Notes)) {
+func (h hooks) Leading(core election.View) (amend func(lease.Notes)) {
 	for _, policy := range h {
 		if hook, ok := policy.(leadingHook); ok {
 			amend = both(amend, hook.leading(viewOf(core)))
@@ -92,7 +94,7 @@ func (h hooks) Leading(core election.View) (amend func(Notes)) {
 	return amend
 }
 
-func (h hooks) Closing(c lease.Closing, notes Notes) {
+func (h hooks) Closing(c lease.Closing, notes lease.Notes) {
 	for _, policy := range h {
 		if hook, ok := policy.(closingHook); ok {
 			hook.closing(c, notes)
@@ -100,9 +102,9 @@ func (h hooks) Closing(c lease.Closing, notes Notes) {
 	}
 }
 
-func (hooks) Reserving(notes Notes) time.Duration { return holdAfter(notes) }
+func (hooks) Reserving(notes lease.Notes) time.Duration { return holdAfter(notes) }
 
-func (h hooks) Leaving(core election.View) (amend func(Notes)) {
+func (h hooks) Leaving(core election.View) (amend func(lease.Notes)) {
 	for _, policy := range h {
 		if hook, ok := policy.(leavingHook); ok {
 			amend = both(amend, hook.leaving(viewOf(core)))
@@ -112,6 +114,6 @@ func (h hooks) Leaving(core election.View) (amend func(Notes)) {
 }
 
 // closeTerm is for a waiter that closes a term without acquiring.
-func closeTerm(spec Spec, notes Notes, outcome Outcome, now Now) {
-	lease.Close(Record{Spec: spec, Notes: notes}, outcome, now.Wall, alwaysOn.Closing, nil)
+func closeTerm(spec lease.Spec, notes lease.Notes, outcome lease.Outcome, now lease.Now) {
+	lease.Close(lease.Record{Spec: spec, Notes: notes}, outcome, now.Wall, alwaysOn.Closing, nil)
 }

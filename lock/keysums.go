@@ -46,7 +46,7 @@ func (s keySums) without(key string) keySums {
 	return s
 }
 
-func earlierKeys(r Record) keySums {
+func earlierKeys(r lease.Record) keySums {
 	return lease.ReadNote[struct {
 		Earlier keySums `json:"earlier"`
 	}](r.Notes, lease.KeysNote).Earlier

@@ -1,6 +1,10 @@
 package lock
 
-import "strings"
+import (
+	"strings"
+
+	"leaderexec/lock/lease"
+)
 
 // Limits that keep a Lease small.
 const (
@@ -15,7 +19,7 @@ func newest[T any](list []T, count int) []T { return list[max(len(list)-count, 0
 
 // clip shortens text until it takes no more than the given room in a note.
 func clip(text string, room int) string {
-	for StoredLength(text) > room {
+	for lease.StoredLength(text) > room {
 		text = strings.ToValidUTF8(text[:min(len(text)-1, room)], "")
 	}
 	return text

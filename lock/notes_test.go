@@ -10,19 +10,20 @@ import (
 	"time"
 
 	"leaderexec/internal/calendar"
+	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
 
 // format1 is a released format: add other samples beside it, and never change it.
-func format1(t testing.TB) Record {
+func format1(t testing.TB) lease.Record {
 	data, err := os.ReadFile("testdata/format1.txt")
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := Record{Version: 1, Notes: Notes{}, Spec: Spec{Holder: "web-1", Seconds: 15, Acquired: 1798200000000001, Transitions: 7}}
+	r := lease.Record{Version: 1, Notes: lease.Notes{}, Spec: lease.Spec{Holder: "web-1", Seconds: 15, Acquired: 1798200000000001, Transitions: 7}}
 	for line := range strings.Lines(string(data)) {
 		name, text, _ := strings.Cut(strings.TrimSpace(line), " ")
-		r.Notes[NoteName(name)] = text
+		r.Notes[lease.NoteName(name)] = text
 	}
 	return r
 }
@@ -48,15 +49,15 @@ func TestFormat1IsRead(t *testing.T) {
 }
 
 // runOnce takes the Lease, however long that takes, and leaves the outcome on it.
-func runOnce(t *testing.T, stored Record, outcome Outcome, policies ...Policy) Record {
+func runOnce(t *testing.T, stored lease.Record, outcome lease.Outcome, policies ...Policy) lease.Record {
 	tb := newTable(t, stored, policies...)
-	for steps := 0; tb.Status().Phase != Done; steps++ {
+	for steps := 0; tb.Status().Phase != election.Done; steps++ {
 		switch {
 		case steps > 50:
 			t.Fatalf("it never finished, with %+v", tb.stored)
 		case tb.out != nil:
 			tb.serve(tb.out.Op)
-		case tb.Status().Phase == Leading:
+		case tb.Status().Phase == election.Leading:
 			tb.Conclude(outcome)
 			tb.Leave(tb.clocks())
 			tb.step()
@@ -69,12 +70,12 @@ func runOnce(t *testing.T, stored Record, outcome Outcome, policies ...Policy) R
 
 func TestKeysOfANewerReleaseAreKept(t *testing.T) {
 	r := format1(t)
-	for _, name := range []NoteName{lease.KeysNote, failuresNote} {
+	for _, name := range []lease.NoteName{lease.KeysNote, failuresNote} {
 		r.Notes[name] = strings.NewReplacer(`"v":1`, `"v":2,"top":[1]`, `"tries"`, `"inner":"x","tries"`, `"pause"`, `"inner":"x","pause"`).Replace(r.Notes[name])
 	}
 	r.Notes[failuresNote] = strings.Replace(r.Notes[failuresNote], "1798200020", "1800000020", 1)
-	r = runOnce(t, r, Outcome{Result: Succeeded}, Once("v41", Runner{Identity: "me", Rerun: RerunFailed}))
-	for name, inner := range map[NoteName]int{lease.KeysNote: 3, failuresNote: 1} {
+	r = runOnce(t, r, lease.Outcome{Result: lease.Succeeded}, Once("v41", Runner{Identity: "me", Rerun: RerunFailed}))
+	for name, inner := range map[lease.NoteName]int{lease.KeysNote: 3, failuresNote: 1} {
 		if note := r.Notes[name]; strings.Count(note, `"inner":"x"`) != inner || !strings.Contains(note, `"top":[1]`) || !strings.Contains(note, `"v":2`) {
 			t.Errorf("%s became %s", name, note)
 		}
@@ -85,14 +86,14 @@ func TestKeysOfANewerReleaseAreKept(t *testing.T) {
 }
 
 func TestTheNotesOfPastTermsStayUnder24KiB(t *testing.T) {
-	var r Record
+	var r lease.Record
 	identity, largest := strings.Repeat("i", MaxIdentityLength), 0
 	for i := range 200 {
 		policy := Once(fmt.Sprintf("%0*d", MaxKeyLength, i), Runner{Identity: identity, Rerun: RerunNever})
 		if i%3 == 0 {
 			policy = OncePerPeriod(calendar.Every(time.Second), Runner{Identity: identity, Started: epoch.Add(time.Duration(i) * time.Second), Rerun: RerunNever})
 		}
-		r = runOnce(t, r, Outcome{Reason: Exited, Result: Interrupted, Exit: 255, Faulty: true}, policy, Succession(storedPriority(fmt.Sprintf("%0*d", MaxPriorityLength, i))))
+		r = runOnce(t, r, lease.Outcome{Reason: lease.Exited, Result: lease.Interrupted, Exit: 255, Faulty: true}, policy, Succession(storedPriority(fmt.Sprintf("%0*d", MaxPriorityLength, i))))
 		stored, _ := json.Marshal(r.Notes)
 		largest = max(largest, len(stored))
 	}
@@ -104,11 +105,11 @@ func TestTheNotesOfPastTermsStayUnder24KiB(t *testing.T) {
 }
 
 func TestAThousandKeysStaySettled(t *testing.T) {
-	r := Record{Notes: Notes{}}
+	r := lease.Record{Notes: lease.Notes{}}
 	const keys = RememberedKeys + RememberedSuccesses + 1
 	for i := range keys {
-		startRun(r.Notes, lease.KeysNote, RememberedKeys, Run{Key: fmt.Sprint("v", i), Nonce: "n"})
-		runMemory{}.closing(lease.Closing{Term: Term{Once: true, Nonce: "n"}, Outcome: Outcome{Result: Succeeded}, At: epoch}, r.Notes)
+		startRun(r.Notes, lease.KeysNote, RememberedKeys, lease.Run{Key: fmt.Sprint("v", i), Nonce: "n"})
+		runMemory{}.closing(lease.Closing{Term: lease.TermNote{Once: true, Nonce: "n"}, Outcome: lease.Outcome{Result: lease.Succeeded}, At: epoch}, r.Notes)
 	}
 	for key, want := range map[string]bool{"v0": false, "v1": true, "v500": true, fmt.Sprint("v", keys-1): true, "new": false} {
 		if settled := Once(key, Runner{}).Decide(View{Sight: Sight{Known: true, Record: r}}).GiveUp != nil; settled != want {
@@ -130,11 +131,11 @@ func FuzzNotes(f *testing.F) {
 	f.Add(`{"nonce":"x","RELEASED":false,"once":true}`, `[`, `7`, `{"priorities":7}`, `{"runs":[7]}`, `{"waiters":7}`, int32(0))
 	f.Fuzz(func(t *testing.T, term, bid, yield, failed, runs, other string, seconds int32) {
 		r := heldBy("other", seconds)
-		r.Notes = Notes{lease.TermNoteName: term, bidNote: bid, yieldNote: yield, failuresNote: failed, lease.KeysNote: runs, lease.PeriodsNote: runs}
+		r.Notes = lease.Notes{lease.TermNoteName: term, bidNote: bid, yieldNote: yield, failuresNote: failed, lease.KeysNote: runs, lease.PeriodsNote: runs}
 		r.Notes[queueNote], r.Notes[historyNote], r.Notes[revisionsNote], r.Notes[holdNote] = other, other, other, other
 		key := fmt.Sprint(len(runs), "-", strings.Repeat("k", len(runs))) // Longer than any key in the note.
 		// No note can keep a dead holder's Lease from being taken, recorded on and released.
-		r = runOnce(t, r, Outcome{Reason: Exited, Result: Failed, Exit: 3, Faulty: true},
+		r = runOnce(t, r, lease.Outcome{Reason: lease.Exited, Result: lease.Failed, Exit: 3, Faulty: true},
 			Once(key, Runner{Identity: "me", Rerun: RerunNever}), Preempt(storedPriority("5"), 0), NewQueue(QueueOptions{Priority: storedPriority("5")}))
 		keys := r.Keys()
 		if r.Tenure(time.Second) != 0 || len(keys) == 0 || keys[len(keys)-1].Key != key || keys[len(keys)-1].Exit != 3 {

@@ -21,13 +21,13 @@ const (
 )
 
 // settles reports whether a run is not to be repeated.
-func (r Rerun) settles(run Run) bool {
+func (r Rerun) settles(run lease.Run) bool {
 	switch run.Result {
-	case NotRun, Started:
+	case lease.NotRun, lease.Started:
 		return false
-	case Succeeded:
+	case lease.Succeeded:
 		return true
-	case Interrupted:
+	case lease.Interrupted:
 		return r == RerunNever
 	default:
 		return r != RerunFailed && r != RerunLater || run.Deaths >= MaxDeaths // Failed, or a result from a newer release.
@@ -35,10 +35,10 @@ func (r Rerun) settles(run Run) bool {
 }
 
 // A SettledError ends an Election whose work has been done, or tried for good.
-type SettledError struct{ Run Run }
+type SettledError struct{ Run lease.Run }
 
 func (e SettledError) Error() string {
-	if e.Run.At == 0 && e.Run.Result == Succeeded {
+	if e.Run.At == 0 && e.Run.Result == lease.Succeeded {
 		return fmt.Sprintf("%q is settled: succeeded before the keys that status lists", e.Run.Key)
 	}
 	text := fmt.Sprintf("%q is settled: %s at %s", e.Run.Key, e.Run.Result, time.Unix(e.Run.At, 0).UTC().Format(time.RFC3339))
@@ -49,15 +49,17 @@ func (e SettledError) Error() string {
 }
 
 // Deadly reports whether the run has failed by the deaths of its runners, so that none of them has said so.
-func (e SettledError) Deadly() bool { return e.Run.Result == Failed && e.Run.Deaths >= MaxDeaths }
+func (e SettledError) Deadly() bool {
+	return e.Run.Result == lease.Failed && e.Run.Deaths >= MaxDeaths
+}
 
 // Exit is the status to leave with: 0 only after a success.
 func (e SettledError) Exit() int {
 	switch {
-	case e.Run.Result == Succeeded:
+	case e.Run.Result == lease.Succeeded:
 		return 0
 	case e.Run.Exit < 1 || e.Run.Exit > 255:
-		return ExitInterrupted
+		return lease.ExitInterrupted
 	}
 	return e.Run.Exit
 }
@@ -78,22 +80,22 @@ type once struct {
 	key    string
 	runner Runner
 	// found is the key's run as this candidate first saw it, or zero.
-	found   *Run
+	found   *lease.Run
 	foundAt time.Time
 }
 
 func (o *once) Decide(v View) Verdict {
-	var run Run
+	var run lease.Run
 	keys := v.Record.Keys()
-	if i := slices.IndexFunc(keys, func(run Run) bool { return run.Key == o.key }); i >= 0 {
+	if i := slices.IndexFunc(keys, func(run lease.Run) bool { return run.Key == o.key }); i >= 0 {
 		run = keys[i]
 	} else if earlierKeys(v.Record).has(o.key) {
-		run = Run{Key: o.key, Result: Succeeded}
+		run = lease.Run{Key: o.key, Result: lease.Succeeded}
 	}
 	if o.found == nil && v.Known {
 		o.found, o.foundAt = &run, v.Now.Wall
 	}
-	if o.runner.Rerun.settles(run) || o.runner.Rerun == RerunLater && run.Result == Failed && o.waitedFor(run) {
+	if o.runner.Rerun.settles(run) || o.runner.Rerun == RerunLater && run.Result == lease.Failed && o.waitedFor(run) {
 		return Verdict{GiveUp: SettledError{run}}
 	}
 	return closeAbandoned(v, run)
@@ -101,20 +103,20 @@ func (o *once) Decide(v View) Verdict {
 
 // waitedFor reports whether a run has failed since this candidate started. The clocks
 // decide only for a run that was over before the first read.
-func (o *once) waitedFor(failed Run) bool {
+func (o *once) waitedFor(failed lease.Run) bool {
 	return failed != *o.found || o.runner.Started.UnixMilli() < failed.FailedAt && failed.FailedAt <= o.foundAt.UnixMilli()
 }
 
-func (o *once) Annotate(v View, term *Term, notes Notes) {
+func (o *once) Annotate(v View, term *lease.TermNote, notes lease.Notes) {
 	term.Once = true
-	startRun(notes, lease.KeysNote, RememberedKeys, Run{Key: o.key, At: v.Now.Wall.Unix(), By: o.runner.Identity, Nonce: term.Nonce})
+	startRun(notes, lease.KeysNote, RememberedKeys, lease.Run{Key: o.key, At: v.Now.Wall.Unix(), By: o.runner.Identity, Nonce: term.Nonce})
 }
 
 // closeAbandoned records that a run's term expired before anyone judges it. The
 // write proves that the sight was current, and spares later candidates the wait.
-func closeAbandoned(v View, run Run) Verdict {
-	if run.Result != Started || v.Held() {
+func closeAbandoned(v View, run lease.Run) Verdict {
+	if run.Result != lease.Started || v.Held() {
 		return Verdict{}
 	}
-	return Verdict{Amend: func(r *Record) { closeTerm(r.Spec, r.Notes, lease.Abandoned, v.Now) }}
+	return Verdict{Amend: func(r *lease.Record) { closeTerm(r.Spec, r.Notes, lease.Abandoned, v.Now) }}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"leaderexec/internal/calendar"
+	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
 
@@ -68,7 +69,7 @@ func (o oncePer) Decide(v View) Verdict {
 		return outlast(v, 0)
 	case v.Waited || v.Now.Mono.Sub(v.Began) >= v.Timing.Lease:
 		// Only a wait is cut short: a start in the period's last moment still runs.
-		return Verdict{GiveUp: fmt.Errorf("%w: the period from %s ended while waiting for Lease %q", ErrBusy, o.key, v.Name)}
+		return Verdict{GiveUp: fmt.Errorf("%w: the period from %s ended while waiting for Lease %q", election.ErrBusy, o.key, v.Name)}
 	}
 	return verdict
 }
@@ -80,7 +81,7 @@ type period struct {
 }
 
 // judge gives up if this period or a later one of the given runs is settled.
-func (p period) judge(v View, runs []Run) (verdict Verdict) {
+func (p period) judge(v View, runs []lease.Run) (verdict Verdict) {
 	for _, run := range runs {
 		if run.Key < p.key {
 			continue
@@ -96,9 +97,9 @@ func (p period) judge(v View, runs []Run) (verdict Verdict) {
 	return verdict
 }
 
-func (p period) Annotate(v View, term *Term, notes Notes) {
+func (p period) Annotate(v View, term *lease.TermNote, notes lease.Notes) {
 	term.Once = true
-	startRun(notes, lease.PeriodsNote, rememberedPeriods, Run{
+	startRun(notes, lease.PeriodsNote, rememberedPeriods, lease.Run{
 		Key: p.key, At: v.Now.Wall.Unix(), By: p.runner.Identity, Command: p.runner.Command, Nonce: term.Nonce,
 	})
 }

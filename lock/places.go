@@ -8,7 +8,7 @@ import (
 	"leaderexec/lock/lease"
 )
 
-const queueNote NoteName = "queue"
+const queueNote lease.NoteName = "queue"
 
 const (
 	// QueuePlaces bounds the queue, since every write to a Lease goes to every watcher.
@@ -62,7 +62,7 @@ func (w Waiter) compare(other Waiter) int {
 	return w.Arrival.compare(other.Arrival)
 }
 
-func readQueue(notes Notes) queueOf[Waiter] {
+func readQueue(notes lease.Notes) queueOf[Waiter] {
 	if len(notes[queueNote]) > maxQueueLength {
 		return queueOf[Waiter]{}
 	}
@@ -73,17 +73,17 @@ func readQueue(notes Notes) queueOf[Waiter] {
 }
 
 // QueueOf returns those who wait for a Lease, next first.
-func QueueOf(r Record) []Waiter { return readQueue(r.Notes).Waiters }
+func QueueOf(r lease.Record) []Waiter { return readQueue(r.Notes).Waiters }
 
-type storedQueue = queueOf[Extensible[Waiter]]
+type storedQueue = queueOf[lease.Extensible[Waiter]]
 
 // inOrder drops whoever does not fit.
-func inOrder(waiters []Extensible[Waiter]) []Extensible[Waiter] {
-	slices.SortStableFunc(waiters, func(a, b Extensible[Waiter]) int { return a.Known.compare(b.Known) })
+func inOrder(waiters []lease.Extensible[Waiter]) []lease.Extensible[Waiter] {
+	slices.SortStableFunc(waiters, func(a, b lease.Extensible[Waiter]) int { return a.Known.compare(b.Known) })
 	return waiters[:min(len(waiters), QueuePlaces)]
 }
 
-func amendQueue(notes Notes, change func(*storedQueue)) {
+func amendQueue(notes lease.Notes, change func(*storedQueue)) {
 	if len(notes[queueNote]) > maxQueueLength {
 		delete(notes, queueNote)
 	}
@@ -99,19 +99,19 @@ func amendQueue(notes Notes, change func(*storedQueue)) {
 }
 
 // dequeue returns what removes the given candidates, or nil if none of them has a place.
-func dequeue(notes Notes, candidates ...string) func(Notes) {
+func dequeue(notes lease.Notes, candidates ...string) func(lease.Notes) {
 	gone := func(w Waiter) bool { return slices.Contains(candidates, w.Candidate) }
 	if len(candidates) == 0 || !slices.ContainsFunc(readQueue(notes).Waiters, gone) {
 		return nil
 	}
-	return func(notes Notes) {
+	return func(notes lease.Notes) {
 		amendQueue(notes, func(note *storedQueue) {
-			note.Waiters = slices.DeleteFunc(note.Waiters, func(w Extensible[Waiter]) bool { return gone(w.Known) })
+			note.Waiters = slices.DeleteFunc(note.Waiters, func(w lease.Extensible[Waiter]) bool { return gone(w.Known) })
 		})
 	}
 }
 
-func apply(amend func(Notes), notes Notes) {
+func apply(amend func(lease.Notes), notes lease.Notes) {
 	if amend != nil {
 		amend(notes)
 	}
@@ -120,12 +120,12 @@ func apply(amend func(Notes), notes Notes) {
 // places takes a candidate out of the queue when it leads or leaves. A guard does that too, and has no flags.
 type places struct{ defaults }
 
-func (p places) Annotate(v View, _ *Term, notes Notes) {
+func (p places) Annotate(v View, _ *lease.TermNote, notes lease.Notes) {
 	v.Record.Notes = notes
 	apply(p.leaving(v), notes)
 }
 
-func (places) leaving(v View) func(Notes) {
+func (places) leaving(v View) func(lease.Notes) {
 	if v.Candidate == "" || !strings.Contains(v.Record.Notes[queueNote], v.Candidate) {
 		return nil
 	}
@@ -133,7 +133,7 @@ func (places) leaving(v View) func(Notes) {
 }
 
 // closing makes sure that garbage leaves room for a term's outcome.
-func (places) closing(_ lease.Closing, notes Notes) {
+func (places) closing(_ lease.Closing, notes lease.Notes) {
 	if len(notes[queueNote]) > maxQueueLength {
 		delete(notes, queueNote)
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
+	"leaderexec/lock/lease"
 )
 
 // A Policy shapes how a candidate waits. It reads no clock and does no I/O.
@@ -12,7 +13,7 @@ type Policy interface {
 	// Decide is asked whenever something happens to a waiting candidate.
 	Decide(View) Verdict
 	// Annotate adds to the acquiring write.
-	Annotate(View, *Term, Notes)
+	Annotate(View, *lease.TermNote, lease.Notes)
 }
 
 // A Verdict is a Policy's answer. The zero Verdict has no objection.
@@ -22,7 +23,7 @@ type Verdict struct {
 	// AskAgain has the Policy asked again then, and delays nothing.
 	AskAgain clock.Instant
 	// Amend is written in place of an acquisition. Only its changes to Notes count.
-	Amend func(*Record)
+	Amend func(*lease.Record)
 	// Refresh asks for a read in place of an acquisition.
 	Refresh bool
 	// Abstain keeps the later policies from writing. They may still give up.
@@ -45,7 +46,7 @@ func (v Verdict) and(other Verdict, now clock.Instant) Verdict {
 	if first := v.Amend; first == nil {
 		v.Amend = other.Amend
 	} else if other.Amend != nil {
-		v.Amend = func(r *Record) { first(r); other.Amend(r) }
+		v.Amend = func(r *lease.Record) { first(r); other.Amend(r) }
 	}
 	return v
 }
@@ -53,8 +54,8 @@ func (v Verdict) and(other Verdict, now clock.Instant) Verdict {
 // defaults is embedded by policies that leave out a method.
 type defaults struct{}
 
-func (defaults) Decide(View) Verdict         { return Verdict{} }
-func (defaults) Annotate(View, *Term, Notes) {}
+func (defaults) Decide(View) Verdict                         { return Verdict{} }
+func (defaults) Annotate(View, *lease.TermNote, lease.Notes) {}
 
 // HoldBack lets others go first: until the given time it neither acquires nor bids.
 func HoldBack(until clock.Instant) Policy { return holdBack{until: until} }
@@ -93,7 +94,7 @@ func (g *Gate) Decide(v View) Verdict {
 	}
 	verdict := Verdict{Abstain: true, NotBefore: afterEveryone(v)}
 	if withdraw := both(places{}.leaving(v), bids{}.leaving(v)); withdraw != nil {
-		verdict.Amend = func(r *Record) { withdraw(r.Notes) }
+		verdict.Amend = func(r *lease.Record) { withdraw(r.Notes) }
 	}
 	return verdict
 }

@@ -29,7 +29,7 @@ func (p preempt) Decide(v View) Verdict {
 	if v.Now.Mono < at {
 		return Verdict{AskAgain: at}
 	}
-	return Verdict{Amend: func(r *Record) {
+	return Verdict{Amend: func(r *lease.Record) {
 		askToYield(r.Notes, v.Term, Preempted, p.priority)
 		// In the same write, or a quick release would go to a lower bidder.
 		if p.priority.Compare(storedPriority(standingBid(r.Notes).Priority)) > 0 {
@@ -40,7 +40,7 @@ func (p preempt) Decide(v View) Verdict {
 
 // blameAbsentBidder counts it as a failure when a priority stopped the last
 // holder and then did not take the Lease, so that it cannot do so in a loop.
-func blameAbsentBidder(v View, successor Priority, notes Notes) {
+func blameAbsentBidder(v View, successor Priority, notes lease.Notes) {
 	yield := lease.ReadNote[Yield](notes, yieldNote)
 	if yield.Reason == Preempted && yield.Nonce == v.Term.Nonce && storedPriority(yield.Priority).Compare(successor) > 0 {
 		noteFailure(notes, yield.Priority, v.Timing.Lease, v.Now.Wall)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
+	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
 
@@ -111,7 +112,7 @@ func (q *Queue) Decide(v View) Verdict {
 		return Verdict{}
 	}
 	if later, found := q.supersededBy(v); found {
-		return Verdict{GiveUp: fmt.Errorf("%w: superseded by %s, which came later for Lease %q", ErrBusy, later.Identity, v.Name)}
+		return Verdict{GiveUp: fmt.Errorf("%w: superseded by %s, which came later for Lease %q", election.ErrBusy, later.Identity, v.Name)}
 	}
 	verdict := succession{priority: q.options.Priority, queued: true}.Decide(v)
 	if !v.Held() {
@@ -159,17 +160,17 @@ func (q *Queue) outsider(v View) (bid, bool) {
 }
 
 // keepPlace returns what puts this waiter in the queue of a Lease that is held, or nil.
-func (q *Queue) keepPlace(v View) func(*Record) {
+func (q *Queue) keepPlace(v View) func(*lease.Record) {
 	heir, found := q.outsider(v)
 	outbids := len(q.ahead) == 0 && v.Current && !v.Term.Queues && !q.options.Slots && q.options.Priority.IsZero() &&
 		(heir.Candidate == "" || found && heir.Priority == "")
 	if q.placed && q.note.Waiters[len(q.ahead)].PollMillis == q.me.PollMillis && !outbids {
 		return nil
 	}
-	return func(r *Record) {
+	return func(r *lease.Record) {
 		amendQueue(r.Notes, func(note *storedQueue) {
-			others := slices.DeleteFunc(note.Waiters, func(w Extensible[Waiter]) bool { return w.Known.Candidate == v.Candidate })
-			note.Waiters = inOrder(append(others, Extensible[Waiter]{Known: q.me}))
+			others := slices.DeleteFunc(note.Waiters, func(w lease.Extensible[Waiter]) bool { return w.Known.Candidate == v.Candidate })
+			note.Waiters = inOrder(append(others, lease.Extensible[Waiter]{Known: q.me}))
 			q.noteCrowd(v, note)
 		})
 		if outbids {
@@ -196,7 +197,7 @@ func (q *Queue) supersededBy(v View) (Arrival, bool) {
 }
 
 // Annotate implements [Policy].
-func (q *Queue) Annotate(v View, term *Term, notes Notes) {
+func (q *Queue) Annotate(v View, term *lease.TermNote, notes lease.Notes) {
 	succession{priority: q.options.Priority}.Annotate(v, term, notes)
 	term.Format, term.Queues = max(term.Format, lease.ExtendedFormat), true
 	if q.passed = nil; v.hold == ownHold || q.me.Candidate != v.Candidate {
@@ -214,7 +215,7 @@ func (q *Queue) Annotate(v View, term *Term, notes Notes) {
 	}
 }
 
-func (q *Queue) leaving(v View) func(Notes) {
+func (q *Queue) leaving(v View) func(lease.Notes) {
 	if v.seat > 0 {
 		return nil
 	}
@@ -245,7 +246,7 @@ func (deference) Decide(v View) Verdict {
 	return verdict
 }
 
-func (deference) Annotate(v View, term *Term, notes Notes) {
+func (deference) Annotate(v View, term *lease.TermNote, notes lease.Notes) {
 	succession{}.Annotate(v, term, notes)
 	apply(dequeue(notes, candidatesOf(QueueOf(v.Record))...), notes)
 }

@@ -8,7 +8,7 @@ import (
 	"leaderexec/lock/lease"
 )
 
-const revisionsNote NoteName = "revisions"
+const revisionsNote lease.NoteName = "revisions"
 
 const (
 	// MaxRevisionLength has room for a label's value, or an image's digest.
@@ -23,9 +23,9 @@ const (
 
 // revisions is what a Lease remembers of releases. In both lists the oldest comes first.
 type revisions struct {
-	Format int                          `json:"v"`
-	Proven []string                     `json:"proven,omitempty"`
-	Failed []Extensible[failedRevision] `json:"failed,omitempty"`
+	Format int                                `json:"v"`
+	Proven []string                           `json:"proven,omitempty"`
+	Failed []lease.Extensible[failedRevision] `json:"failed,omitempty"`
 	// Running is the last term that had a revision, until that is closed.
 	Running revisionTerm `json:"running,omitzero"`
 	// Newest is the last proof that was given.
@@ -55,9 +55,11 @@ type revisionTerm struct {
 	Trial bool   `json:"trial,omitempty"`
 }
 
-func readRevisions(notes Notes) revisions { return lease.ReadNote[revisions](notes, revisionsNote) }
+func readRevisions(notes lease.Notes) revisions {
+	return lease.ReadNote[revisions](notes, revisionsNote)
+}
 
-func amendRevisions(notes Notes, change func(*revisions)) {
+func amendRevisions(notes lease.Notes, change func(*revisions)) {
 	lease.AmendNote(notes, revisionsNote, func(note *revisions) {
 		change(note)
 		note.Format, note.Proven, note.Failed = max(note.Format, lease.NoteFormat), newest(note.Proven, rememberedRevisions), newest(note.Failed, rememberedRevisions)
@@ -85,7 +87,7 @@ func (r *revisions) holder(s Sight) revisionTerm {
 
 func (r *revisions) forget(id string) {
 	r.Proven = slices.DeleteFunc(r.Proven, func(other string) bool { return other == id })
-	r.Failed = slices.DeleteFunc(r.Failed, func(f Extensible[failedRevision]) bool { return f.Known.ID == id })
+	r.Failed = slices.DeleteFunc(r.Failed, func(f lease.Extensible[failedRevision]) bool { return f.Known.ID == id })
 }
 
 func (r *revisions) prove(id string) {
@@ -95,7 +97,7 @@ func (r *revisions) prove(id string) {
 }
 
 // markProven also ends the bid of the revision's other pods, which now wait like any others.
-func markProven(notes Notes, id string, wall time.Time) {
+func markProven(notes lease.Notes, id string, wall time.Time) {
 	amendRevisions(notes, func(note *revisions) {
 		note.prove(id)
 		note.Newest = proof{id, wall.Unix()}
@@ -103,7 +105,7 @@ func markProven(notes Notes, id string, wall time.Time) {
 	dropTrialBid(notes)
 }
 
-func dropTrialBid(notes Notes) {
+func dropTrialBid(notes lease.Notes) {
 	if standingBid(notes).Priority == trialPriority.String() && lease.ReadNote[Yield](notes, yieldNote).Revision == "" {
 		delete(notes, bidNote)
 	}
@@ -112,19 +114,19 @@ func dropTrialBid(notes Notes) {
 func (r *revisions) fail(id string, least time.Duration, wall time.Time) {
 	last := r.failures(id)
 	r.forget(id)
-	r.Failed = append(r.Failed, Extensible[failedRevision]{Known: failedRevision{id, min(max(last.Failures, 0), 1e6) + 1, last.doubled(least, wall), last.TrialSeconds}})
+	r.Failed = append(r.Failed, lease.Extensible[failedRevision]{Known: failedRevision{id, min(max(last.Failures, 0), 1e6) + 1, last.doubled(least, wall), last.TrialSeconds}})
 }
 
 // trialMemory counts failed trials, whether or not this candidate has a revision.
 type trialMemory struct{ defaults }
 
-func (trialMemory) closing(c lease.Closing, notes Notes) {
+func (trialMemory) closing(c lease.Closing, notes lease.Notes) {
 	running := readRevisions(notes).Running
 	if running.Nonce != c.Term.Nonce {
 		return
 	}
-	excused := slices.Contains([]Reason{"", Signalled, Reason(StepDown)}, c.Outcome.Reason)
-	takenBack := !running.Trial && !excused && c.Outcome.Reason != Reason(Preempted) && onProbation(notes, running.ID, c.At)
+	excused := slices.Contains([]lease.Reason{"", lease.Signalled, lease.Reason(StepDown)}, c.Outcome.Reason)
+	takenBack := !running.Trial && !excused && c.Outcome.Reason != lease.Reason(Preempted) && onProbation(notes, running.ID, c.At)
 	amendRevisions(notes, func(note *revisions) {
 		note.Running = revisionTerm{}
 		if running.Trial && !excused || takenBack {
@@ -144,7 +146,7 @@ func (trialMemory) closing(c lease.Closing, notes Notes) {
 }
 
 // onProbation reports whether a revision's proof is the newest and recent, and an earlier proven one waits to take over.
-func onProbation(notes Notes, id string, wall time.Time) bool {
+func onProbation(notes lease.Notes, id string, wall time.Time) bool {
 	note := readRevisions(notes)
 	return note.Newest.ID == id && note.proven(id) && wall.Sub(time.Unix(note.Newest.At, 0)).Abs() <= probation &&
 		slices.ContainsFunc(readQueue(notes).Waiters, func(w Waiter) bool { return w.Revision != id && note.proven(w.Revision) })
@@ -161,7 +163,7 @@ func termLength(c lease.Closing) time.Duration {
 
 // Annotate counts it as a failure when a revision stopped the last holder and then
 // did not take the Lease, so that it cannot do so in a loop.
-func (trialMemory) Annotate(v View, term *Term, notes Notes) {
+func (trialMemory) Annotate(v View, term *lease.TermNote, notes lease.Notes) {
 	yield, note := lease.ReadNote[Yield](notes, yieldNote), readRevisions(notes)
 	onTrial := note.Running.Nonce == term.Nonce && note.Running.Trial
 	if yield.Revision != "" && yield.Nonce == v.Term.Nonce && !onTrial && !note.proven(yield.Revision) && len(yield.Revision) <= MaxRevisionLength {
@@ -189,7 +191,7 @@ type RevisionStatus struct {
 }
 
 // RevisionsOf lists them: one on trial, then the proven, then the failed, each with the newest first.
-func RevisionsOf(r Record) []RevisionStatus {
+func RevisionsOf(r lease.Record) []RevisionStatus {
 	note := readRevisions(r.Notes)
 	term, current := r.Term()
 	holder := note.holder(Sight{Term: term, Current: current})

@@ -17,47 +17,47 @@ const (
 
 // runs is the note for keys, and the one for periods. The oldest comes first.
 type runs struct {
-	Format int               `json:"v"`
-	List   []Extensible[Run] `json:"runs"`
+	Format int                           `json:"v"`
+	List   []lease.Extensible[lease.Run] `json:"runs"`
 	// These stand for the successes that the list has no room for: of keys, and the last one of a period.
 	Earlier     keySums `json:"earlier,omitempty"`
 	SucceededAt int64   `json:"succeededAt,omitempty"`
 }
 
-var runNotes = [...]NoteName{lease.KeysNote, lease.PeriodsNote}
+var runNotes = [...]lease.NoteName{lease.KeysNote, lease.PeriodsNote}
 
-func endRun(r *Run, outcome Outcome, wall time.Time) {
+func endRun(r *lease.Run, outcome lease.Outcome, wall time.Time) {
 	r.Result, r.Exit, r.At, r.Nonce = outcome.Result, outcome.Exit, wall.Unix(), ""
-	if outcome.Result == Failed {
+	if outcome.Result == lease.Failed {
 		r.FailedAt = wall.UnixMilli()
 	}
 }
 
-func amendRuns(notes Notes, name NoteName, change func([]Extensible[Run]) []Extensible[Run]) {
+func amendRuns(notes lease.Notes, name lease.NoteName, change func([]lease.Extensible[lease.Run]) []lease.Extensible[lease.Run]) {
 	lease.AmendNote(notes, name, func(note *runs) {
 		note.Format, note.List = max(note.Format, lease.NoteFormat), change(note.List)
 	})
 }
 
 // startRun marks key as started, as the newest of at most keep runs.
-func startRun(notes Notes, name NoteName, keep int, run Run) {
-	run.Result, run.Tries, run.By = Started, 1, clip(run.By, runnerLength)
+func startRun(notes lease.Notes, name lease.NoteName, keep int, run lease.Run) {
+	run.Result, run.Tries, run.By = lease.Started, 1, clip(run.By, runnerLength)
 	lease.AmendNote(notes, name, func(note *runs) {
-		list, entry := note.List, Extensible[Run]{}
-		if i := slices.IndexFunc(list, func(e Extensible[Run]) bool { return e.Known.Key == run.Key }); i >= 0 {
+		list, entry := note.List, lease.Extensible[lease.Run]{}
+		if i := slices.IndexFunc(list, func(e lease.Extensible[lease.Run]) bool { return e.Known.Key == run.Key }); i >= 0 {
 			entry, run.Tries, run.Deaths = list[i], list[i].Known.Tries+1, list[i].Known.Deaths
 			list = slices.Delete(list, i, i+1)
 		}
 		entry.Known = run
 		list = append(list, entry)
 		if name == lease.PeriodsNote {
-			slices.SortStableFunc(list, func(a, b Extensible[Run]) int { return strings.Compare(a.Known.Key, b.Known.Key) })
+			slices.SortStableFunc(list, func(a, b lease.Extensible[lease.Run]) int { return strings.Compare(a.Known.Key, b.Known.Key) })
 		}
 		note.Format, note.List = max(note.Format, lease.NoteFormat), newest(list, keep)
 		for _, dropped := range list[:len(list)-len(note.List)] {
-			if dropped.Known.Result == Succeeded && name == lease.KeysNote {
+			if dropped.Known.Result == lease.Succeeded && name == lease.KeysNote {
 				note.Earlier = note.Earlier.with(dropped.Known.Key)
-			} else if dropped.Known.Result == Succeeded {
+			} else if dropped.Known.Result == lease.Succeeded {
 				note.SucceededAt = max(note.SucceededAt, dropped.Known.At)
 			}
 		}
@@ -68,14 +68,14 @@ func startRun(notes Notes, name NoteName, keep int, run Run) {
 // because a dead holder's term is closed by whoever comes next.
 type runMemory struct{ defaults }
 
-func (runMemory) closing(c lease.Closing, notes Notes) {
+func (runMemory) closing(c lease.Closing, notes lease.Notes) {
 	term, outcome := c.Term, c.Outcome
 	for _, name := range runNotes {
 		if !term.Once || !strings.Contains(notes[name], term.Nonce) {
 			continue
 		}
-		amendRuns(notes, name, func(list []Extensible[Run]) []Extensible[Run] {
-			i := slices.IndexFunc(list, func(e Extensible[Run]) bool { return e.Known.Nonce == term.Nonce })
+		amendRuns(notes, name, func(list []lease.Extensible[lease.Run]) []lease.Extensible[lease.Run] {
+			i := slices.IndexFunc(list, func(e lease.Extensible[lease.Run]) bool { return e.Known.Nonce == term.Nonce })
 			if i < 0 {
 				return list
 			}
@@ -83,14 +83,14 @@ func (runMemory) closing(c lease.Closing, notes Notes) {
 			endRun(run, outcome, c.At)
 			if name == lease.PeriodsNote && outcome.Reason == lease.Died {
 				if run.Deaths++; run.Deaths >= MaxDeaths {
-					run.Result = Failed
+					run.Result = lease.Failed
 				}
 			}
-			if outcome.Result == NotRun {
+			if outcome.Result == lease.NotRun {
 				if run.Tries--; run.Tries <= 0 {
 					return slices.Delete(list, i, i+1)
 				}
-				run.Result, run.Exit = Interrupted, ExitInterrupted
+				run.Result, run.Exit = lease.Interrupted, lease.ExitInterrupted
 			}
 			return list
 		})

@@ -112,9 +112,9 @@ func (s *Scheduler) Due(wall time.Time) time.Time {
 
 // Ended takes the Election's error, and its term's Outcome if it had one. It returns
 // the tick, and whether that is still open for this candidate to try.
-func (s *Scheduler) Ended(wall time.Time, outcome Outcome, err error) (tick time.Time, open bool) {
+func (s *Scheduler) Ended(wall time.Time, outcome lease.Outcome, err error) (tick time.Time, open bool) {
 	tick, s.sought = s.sought.tick, sought{}
-	if _, settled := errors.AsType[SettledError](err); outcome.Result != NotRun || outcome.Reason != "" && outcome.Reason != lease.Lost {
+	if _, settled := errors.AsType[SettledError](err); outcome.Result != lease.NotRun || outcome.Reason != "" && outcome.Reason != lease.Lost {
 		tick, s.tried, s.idleSince = s.claimed, s.claimed, wall.Round(0)
 	} else if !settled && !errors.Is(err, ErrNoTick) {
 		return tick, true
@@ -139,12 +139,12 @@ func (s *Scheduler) Decide(v View) Verdict {
 	runs, p := v.Record.Periods(), s.period()
 	if len(runs) > 0 && runs[0].Key <= p.key {
 		// The memory reaches back to this tick, so a wrong clock's or another schedule's later one need not settle it.
-		runs = slices.DeleteFunc(runs, func(run Run) bool { return run.Key != p.key })
+		runs = slices.DeleteFunc(runs, func(run lease.Run) bool { return run.Key != p.key })
 	}
 	verdict := p.judge(v, runs)
 	if verdict.GiveUp != nil {
 		s.reportSkipped(v, sought.tick)
-	} else if s.tooOld(v, len(runs) > 0 && runs[0].Key == p.key && runs[0].Result == Started) {
+	} else if s.tooOld(v, len(runs) > 0 && runs[0].Key == p.key && runs[0].Result == lease.Started) {
 		s.reportSkipped(v, sought.next)
 		return Verdict{GiveUp: ErrNoTick}
 	}
@@ -177,7 +177,7 @@ func (s *Scheduler) tooOld(v View, running bool) bool {
 }
 
 // Annotate implements [Policy].
-func (s *Scheduler) Annotate(v View, term *Term, notes Notes) {
+func (s *Scheduler) Annotate(v View, term *lease.TermNote, notes lease.Notes) {
 	s.claimed = s.sought.tick
 	s.period().Annotate(v, term, notes)
 	if notes[timetableNote] == "" {

@@ -5,19 +5,20 @@ import (
 	"time"
 
 	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 )
 
 // NewStepDown asks the present holder to yield, and waits up to limit for its term to end. It ends a hold at once.
 func NewStepDown(limit time.Duration) *Edit {
 	edit := &Edit{limit: limit}
-	var asked Spec // The term that was found on the first read.
+	var asked lease.Spec // The term that was found on the first read.
 	wasHold := false
 	edit.next = func(core election.View) election.Step {
 		v, spec := viewOf(core), core.Record.Spec
 		if edit.needless = !v.Waited; edit.needless {
 			return finished
 		}
-		if asked == (Spec{}) {
+		if asked == (lease.Spec{}) {
 			asked = spec
 		}
 		if v.hold != noHold && spec.Transitions == asked.Transitions {
@@ -40,7 +41,7 @@ func NewStepDown(limit time.Duration) *Edit {
 			if v.Now.Mono.Sub(v.Began) > max(limit, v.Timing.Lease) {
 				return failed(fmt.Errorf("the request could not be written, as Lease %q kept changing; try again", v.Name))
 			}
-			return election.Step{Amend: func(notes Notes) { askToYield(notes, v.Term, StepDown, Priority{}) }}
+			return election.Step{Amend: func(notes lease.Notes) { askToYield(notes, v.Term, StepDown, Priority{}) }}
 		}
 		if end := v.Began.Add(limit); v.Now.Mono < end {
 			return election.Step{AskAgain: min(end, v.FreeAt())}

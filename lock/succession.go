@@ -17,7 +17,7 @@ const (
 	heirAfter, heirWindow = 100 * time.Millisecond, 800 * time.Millisecond
 )
 
-const bidNote NoteName = "bid"
+const bidNote lease.NoteName = "bid"
 
 // A bid names the candidate that is next in line. There is room for one, so
 // that waiters cannot starve the holder's writes.
@@ -40,7 +40,7 @@ type succession struct {
 	queued bool
 }
 
-func (s succession) Annotate(v View, term *Term, notes Notes) {
+func (s succession) Annotate(v View, term *lease.TermNote, notes lease.Notes) {
 	term.Priority = s.priority.String()
 	blameAbsentBidder(v, s.priority, notes)
 }
@@ -108,13 +108,13 @@ func (s succession) whileHeld(v View, standing bid, rank int) Verdict {
 	return Verdict{Amend: s.bid(v)}
 }
 
-func (s succession) bid(v View) func(*Record) {
-	return func(r *Record) { placeBid(r.Notes, v, s.priority) }
+func (s succession) bid(v View) func(*lease.Record) {
+	return func(r *lease.Record) { placeBid(r.Notes, v, s.priority) }
 }
 
-func standingBid(notes Notes) bid { return lease.ReadNote[bid](notes, bidNote) }
+func standingBid(notes lease.Notes) bid { return lease.ReadNote[bid](notes, bidNote) }
 
-func placeBid(notes Notes, v View, priority Priority) {
+func placeBid(notes lease.Notes, v View, priority Priority) {
 	mine := bid{Format: lease.NoteFormat, Candidate: v.Candidate, Priority: priority.String()}
 	if v.Polling {
 		mine.PollMillis = max(v.Timing.Retry.Milliseconds(), 1)
@@ -125,13 +125,13 @@ func placeBid(notes Notes, v View, priority Priority) {
 // bids removes a bid when its term is over or its candidate leaves. Live bidders bid again.
 type bids struct{ defaults }
 
-func (bids) Annotate(_ View, _ *Term, notes Notes) { delete(notes, bidNote) }
+func (bids) Annotate(_ View, _ *lease.TermNote, notes lease.Notes) { delete(notes, bidNote) }
 
-func (bids) leaving(v View) func(Notes) {
+func (bids) leaving(v View) func(lease.Notes) {
 	if v.Candidate == "" || standingBid(v.Record.Notes).Candidate != v.Candidate {
 		return nil
 	}
-	return func(notes Notes) { delete(notes, bidNote) }
+	return func(notes lease.Notes) { delete(notes, bidNote) }
 }
 
 func scale(d time.Duration, by float64) time.Duration { return time.Duration(float64(d) * by) }

@@ -8,7 +8,7 @@ import (
 	"leaderexec/lock/lease"
 )
 
-const timetableNote NoteName = "schedule"
+const timetableNote lease.NoteName = "schedule"
 
 const timetableLength = 160
 
@@ -23,7 +23,7 @@ type timetable struct {
 }
 
 // ScheduleOf returns the SPEC and zone that were last used with a Lease, if any.
-func ScheduleOf(r Record) string {
+func ScheduleOf(r lease.Record) string {
 	return clip(lease.ReadNote[timetable](r.Notes, timetableNote).Text, timetableLength)
 }
 
@@ -80,13 +80,13 @@ func (a *agreement) Decide(v View) Verdict {
 	return Verdict{}
 }
 
-func (a *agreement) Annotate(_ View, _ *Term, notes Notes) {
+func (a *agreement) Annotate(_ View, _ *lease.TermNote, notes lease.Notes) {
 	if !a.agreed {
 		a.write(notes)
 	}
 }
 
-func (a *agreement) write(notes Notes) {
+func (a *agreement) write(notes lease.Notes) {
 	since := a.since.Truncate(time.Second)
 	lease.WriteNote(notes, timetableNote, timetable{lease.NoteFormat, clip(a.schedule.String(), timetableLength), a.schedule.Sum(since), since.Unix()})
 }

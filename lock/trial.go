@@ -75,7 +75,7 @@ func (r *Revision) Decide(v View) Verdict {
 	if _, asked := yieldAsked(v.Sight); asked || !mayAsk {
 		return Succession(trialPriority).Decide(v)
 	}
-	return Verdict{Amend: func(next *Record) {
+	return Verdict{Amend: func(next *lease.Record) {
 		lease.WriteNote(next.Notes, yieldNote, Yield{Format: lease.ExtendedFormat, Nonce: v.Term.Nonce, Reason: StepDown, Revision: r.id})
 		placeBid(next.Notes, v, trialPriority) // In the same write, or a quick release would go to another.
 	}}
@@ -85,7 +85,7 @@ func (r *Revision) Decide(v View) Verdict {
 func leftAlone(v View) bool { return !v.Current || v.Term.Once }
 
 // Annotate implements [Policy].
-func (r *Revision) Annotate(v View, term *Term, notes Notes) {
+func (r *Revision) Annotate(v View, term *lease.TermNote, notes lease.Notes) {
 	r.proved.Store(false)
 	r.queue.Annotate(v, term, notes)
 	amendRevisions(notes, func(note *revisions) {
@@ -102,15 +102,15 @@ func (r *Revision) Annotate(v View, term *Term, notes Notes) {
 	})
 }
 
-func (r *Revision) leading(v View) func(Notes) {
+func (r *Revision) leading(v View) func(lease.Notes) {
 	if !r.proved.Load() || r.read(v).proven(r.id) || v.Trouble != nil || v.Term.Closed {
 		return nil
 	}
-	return func(notes Notes) { markProven(notes, r.id, v.Now.Wall) }
+	return func(notes lease.Notes) { markProven(notes, r.id, v.Now.Wall) }
 }
 
 // closing is for a term that ends before its proof has been written.
-func (r *Revision) closing(c lease.Closing, notes Notes) {
+func (r *Revision) closing(c lease.Closing, notes lease.Notes) {
 	if running := readRevisions(notes).Running; r.proved.Load() && running == (revisionTerm{r.id, c.Term.Nonce, true}) {
 		markProven(notes, r.id, c.At)
 	}

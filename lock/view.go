@@ -5,14 +5,15 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 )
 
 // A View is what one candidate knows about one Lease.
 type View struct {
-	Now Now
+	Now lease.Now
 	// Name is the Lease's; Candidate is this Election's ID.
 	Name, Candidate string
-	Timing          Timing
+	Timing          lease.Timing
 	// Began is when the Election began.
 	Began clock.Instant
 	// Trouble is why requests fail, or nil.
@@ -44,9 +45,9 @@ type Sight struct {
 	// Known is false until the first read.
 	Known bool
 	// Record keeps its content when the Lease is deleted, so that it can be put back.
-	Record Record
+	Record lease.Record
 	// Term is the Record's note; Current says that it describes the holder.
-	Term    Term
+	Term    lease.TermNote
 	Current bool
 	// Tenure is the Record's; it runs from ChangedAt.
 	Tenure time.Duration
@@ -73,7 +74,7 @@ type Sight struct {
 func (s Sight) FreeAt() clock.Instant { return max(s.ChangedAt.Add(s.Tenure), s.ErasedUntil) }
 
 // LiveUntil is when to stop telling people that the holder is alive.
-func (s Sight) LiveUntil(now Now) clock.Instant {
+func (s Sight) LiveUntil(now lease.Now) clock.Instant {
 	if s.Renewed || s.hold == anothersHold {
 		return s.FreeAt()
 	}

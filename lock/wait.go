@@ -4,6 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 )
 
 // longestVigil is how long a candidate with a time limit watches a holder that looks dead.
@@ -42,12 +45,12 @@ func outlast(v View, limit time.Duration) Verdict {
 		return Verdict{AskAgain: end}
 	}
 	why := fmt.Errorf("still failing after %v: %w", patience, v.Trouble)
-	if !errors.Is(why, ErrRefused) {
+	if !errors.Is(why, lease.ErrRefused) {
 		why = fmt.Errorf("%w; check the server and the network", why)
 	}
 	return Verdict{GiveUp: why}
 }
 
 func busy(v View) error {
-	return fmt.Errorf("%w: Lease %q is %s", ErrBusy, v.Name, v.Record.Describe())
+	return fmt.Errorf("%w: Lease %q is %s", election.ErrBusy, v.Name, v.Record.Describe())
 }

@@ -2,7 +2,7 @@ package lock
 
 import "leaderexec/lock/lease"
 
-const yieldNote NoteName = "yield"
+const yieldNote lease.NoteName = "yield"
 
 // A Yield asks the holder of one term to stop its job and release.
 type Yield struct {
@@ -35,9 +35,11 @@ func yieldAsked(s Sight) (Yield, bool) {
 	return yield, s.Current && yield.Nonce == s.Term.Nonce && heeded
 }
 
-func preemptible(term Term) bool { return !term.Once && !storedPriority(term.Priority).IsZero() }
+func preemptible(term lease.TermNote) bool {
+	return !term.Once && !storedPriority(term.Priority).IsZero()
+}
 
-func askToYield(notes Notes, term Term, reason YieldReason, asker Priority) {
+func askToYield(notes lease.Notes, term lease.TermNote, reason YieldReason, asker Priority) {
 	lease.WriteNote(notes, yieldNote, Yield{Format: lease.NoteFormat, Nonce: term.Nonce, Reason: reason, Priority: asker.String()})
 }
 
@@ -58,9 +60,9 @@ func (*yieldWatch) Decide(v View) Verdict {
 }
 
 // Annotate ends the request to the last term along with it.
-func (*yieldWatch) Annotate(_ View, _ *Term, notes Notes) { delete(notes, yieldNote) }
+func (*yieldWatch) Annotate(_ View, _ *lease.TermNote, notes lease.Notes) { delete(notes, yieldNote) }
 
-func (w *yieldWatch) leading(v View) func(Notes) {
+func (w *yieldWatch) leading(v View) func(lease.Notes) {
 	if note := v.Record.Notes[yieldNote]; note != w.note && v.Mine() && w.asked.Reason != StepDown {
 		w.note = note
 		if yield, asked := yieldAsked(v.Sight); asked {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock"
+	"leaderexec/lock/election"
 	"leaderexec/signals"
 	"leaderexec/supervisor/guard"
 	"leaderexec/supervisor/term"
@@ -93,12 +93,12 @@ func (t *Term) whyLost() error {
 	switch {
 	case t.guard == nil:
 		return errors.New("the guard process died, so the job was killed")
-	case t.status.Err != nil && !errors.Is(t.status.Err, lock.ErrOverdue):
+	case t.status.Err != nil && !errors.Is(t.status.Err, election.ErrOverdue):
 		return t.status.Err
 	case t.status.Trouble != nil:
-		return fmt.Errorf("%w: %w", lock.ErrOverdue, t.status.Trouble)
+		return fmt.Errorf("%w: %w", election.ErrOverdue, t.status.Trouble)
 	}
-	return lock.ErrOverdue
+	return election.ErrOverdue
 }
 
 func (a *announcer) entered(t *Term, state term.State) {
@@ -216,7 +216,7 @@ func (a *announcer) conditionChanged(t *Term) {
 func (a *announcer) leaseChanged(t *Term) {
 	if t.machine.State() == term.StandingBy {
 		t.plan.Observers.publish(Event{Kind: TroubleChanged, Err: t.status.Trouble})
-	} else if errors.Is(t.status.Trouble, lock.ErrNotesDropped) && t.status.Phase <= lock.Lost && !t.plan.warned.stripped {
+	} else if errors.Is(t.status.Trouble, election.ErrNotesDropped) && t.status.Phase <= election.Lost && !t.plan.warned.stripped {
 		t.plan.warned.stripped = true
 		t.Log.Error().Msg(t.status.Trouble.Error())
 	}

@@ -8,6 +8,8 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor/guard"
 	"leaderexec/supervisor/term"
 )
@@ -47,16 +49,16 @@ type borrowedLease struct{ owner leaseSource }
 
 func (b borrowedLease) Status() (lock.Status, <-chan struct{}) {
 	if b.owner == nil {
-		return lock.Status{Phase: lock.Leading, StopAt: clock.Never, KillAt: clock.Never}, nil
+		return lock.Status{Phase: election.Leading, StopAt: clock.Never, KillAt: clock.Never}, nil
 	}
 	status, changed := b.owner.Status()
 	killAt := cmp.Or(status.KillAt, clock.Never) // A warm standby has none yet.
-	return lock.Status{Phase: lock.Leading, StopAt: killAt, KillAt: killAt}, changed
+	return lock.Status{Phase: election.Leading, StopAt: killAt, KillAt: killAt}, changed
 }
 
-func (borrowedLease) Conclude(lock.Outcome) {}
-func (borrowedLease) Leave(lock.Outcome)    {}
-func (borrowedLease) Wake()                 {}
+func (borrowedLease) Conclude(lease.Outcome) {}
+func (borrowedLease) Leave(lease.Outcome)    {}
+func (borrowedLease) Wake()                  {}
 
 // A sideHerald reports only what the caller cannot learn from the result.
 type sideHerald struct{}

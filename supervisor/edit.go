@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 	"leaderexec/signals"
 )
 
@@ -23,18 +25,18 @@ func resultOf(err error) Result {
 }
 
 // edit goes on until the Edit is made or fails, or leaderexec is told to finish.
-func (p *Plan) edit(lease string, edit *lock.Edit) error {
-	return p.runEdit(lease, edit, editListener{listener: newListener(p)})
+func (p *Plan) edit(name string, edit *lock.Edit) error {
+	return p.runEdit(name, edit, editListener{listener: newListener(p)})
 }
 
 // editAndTell lets the observers see the Lease too.
-func (p *Plan) editAndTell(lease string, edit *lock.Edit) error {
-	return p.runEdit(lease, edit, editListener{listener: newListener(p), observers: p.Observers})
+func (p *Plan) editAndTell(name string, edit *lock.Edit) error {
+	return p.runEdit(name, edit, editListener{listener: newListener(p), observers: p.Observers})
 }
 
-func (p *Plan) runEdit(lease string, edit *lock.Edit, heard editListener) error {
-	config := lock.Config{Elector: lock.All(lease), Timing: p.Election.Timing, Edit: edit}
-	campaign := lock.NewCampaign(p.Store, config, heard, lock.Present)
+func (p *Plan) runEdit(name string, edit *lock.Edit, heard editListener) error {
+	config := lock.Config{Elector: election.All(name), Timing: p.Election.Timing, Edit: edit}
+	campaign := lock.NewCampaign(p.Store, config, heard, lease.Present)
 	finished := make(chan error, 1)
 	go func() { finished <- campaign.Run() }()
 	for {
@@ -43,7 +45,7 @@ func (p *Plan) runEdit(lease string, edit *lock.Edit, heard editListener) error 
 			return err
 		case received := <-p.Signals.C:
 			if sig := received.(syscall.Signal); p.Signals.EndsStandby(sig) {
-				campaign.Leave(lock.Outcome{})
+				campaign.Leave(lease.Outcome{})
 				<-finished
 				return dismissal{sig}
 			}

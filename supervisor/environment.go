@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"leaderexec/lock"
+	"leaderexec/lock/election"
 	"leaderexec/supervisor/guard"
 )
 
@@ -21,11 +21,11 @@ func (p *Plan) standbyEnvironment() []string {
 	})
 }
 
-func heldVariables(held lock.Holding) []string {
+func heldVariables(held election.Holding) []string {
 	return []string{"LEADER_LEASE=" + leaseNames(held), "LEADER_FENCING_TOKEN=" + strconv.FormatUint(held.Token, 10)}
 }
 
-func (p *Plan) environment(held lock.Holding) []string {
+func (p *Plan) environment(held election.Holding) []string {
 	variables := heldVariables(held)
 	for _, more := range p.Variables {
 		variables = append(variables, more(held)...)
@@ -49,7 +49,7 @@ func (t *Term) besideEnvironment() []string {
 }
 
 // SlotVariable tells the job which slot it has.
-func SlotVariable(held lock.Holding) []string {
+func SlotVariable(held election.Holding) []string {
 	return []string{"LEADER_SLOT=" + strconv.Itoa(held.Slot)}
 }
 
@@ -65,7 +65,7 @@ func variableName(entry string) string {
 	return name
 }
 
-func leaseNames(held lock.Holding) string {
+func leaseNames(held election.Holding) string {
 	names := make([]string, len(held.Leases))
 	for i, lease := range held.Leases {
 		names[i] = lease.Name

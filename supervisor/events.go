@@ -8,7 +8,8 @@ import (
 
 	"leaderexec/internal/calendar"
 	"leaderexec/internal/clock"
-	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 )
 
 // An Event is news for observers. Its Kind says which fields are set.
@@ -17,9 +18,9 @@ type Event struct {
 	At   time.Time
 
 	Lease          string
-	Record         lock.Record
+	Record         lease.Record
 	LiveUntil      clock.Instant
-	Held           lock.Holding
+	Held           election.Holding
 	StopAt, KillAt clock.Instant
 	// Leads reports whether the term is still within its deadline, however late the Event is read.
 	Leads          func() bool

@@ -6,6 +6,7 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock"
+	"leaderexec/lock/lease"
 )
 
 // repeatFailureAfter keeps a long outage from flooding the log.
@@ -20,7 +21,7 @@ type listener struct {
 	renewalsFail, explained  bool
 	place                    int
 	// acquired and last are the latest Lease as this candidate acquired it, and as it is now.
-	acquired, last lock.Record
+	acquired, last lease.Record
 }
 
 type sighting struct {
@@ -109,7 +110,7 @@ func (l *listener) unready(v lock.View) string {
 // explainNote is for a wait that has no holder to show for it, and may be long.
 func (l *listener) explainNote(v lock.View) {
 	l.plan.Log.Warn().Msgf("Lease %q has no holder, but its last term was not released and may still have a job, so it is free only in %v; "+
-		`if none runs, remove the annotation %sterm (with --local, the note "term") and start again`, v.Name, v.Tenure, lock.NotePrefix)
+		`if none runs, remove the annotation %sterm (with --local, the note "term") and start again`, v.Name, v.Tenure, lease.NotePrefix)
 }
 
 func (l *listener) Renewed(took time.Duration, err error) {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"leaderexec/lock"
+	"leaderexec/lock/election"
 	"leaderexec/supervisor/guard"
 )
 
@@ -32,7 +32,7 @@ func (n Nest) digest(lease, key string) string {
 }
 
 // Variable adds a term to the list that its job inherits.
-func (n Nest) Variable(held lock.Holding) []string {
+func (n Nest) Variable(held election.Holding) []string {
 	words := append(strings.Fields(os.Getenv(termsVariable)), turnsWord(os.Getpid())+n.Turns)
 	for _, lease := range held.Leases {
 		for _, key := range slices.Compact([]string{"", n.Key}) {
@@ -89,7 +89,7 @@ func (n Nest) Inside(lease string) (outer Outer, inside bool) {
 }
 
 // NestedEnvironment describes the term that was asked for, which need not be the innermost.
-func NestedEnvironment(env []string, held lock.Holding, more ...string) []string {
+func NestedEnvironment(env []string, held election.Holding, more ...string) []string {
 	return withVariables(env, append(heldVariables(held), more...)...)
 }
 

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 )
 
 // recordPatience is how long an outcome is offered to a server that is away.
@@ -13,7 +15,7 @@ const recordPatience = time.Minute
 
 // FailIfInterrupted keeps a run that was cut short from passing for a success.
 func FailIfInterrupted(_ *Term, result *Result) {
-	if result.Run != lock.Succeeded && result.Exit == 0 {
+	if result.Run != lease.Succeeded && result.Exit == 0 {
 		result.Exit = ExitEnded
 	}
 }
@@ -24,7 +26,7 @@ func RecordOutcome(t *Term, result *Result) {
 	t.lease.Conclude(result.outcome())
 	status, changed := t.lease.Status()
 	for ; !status.Recorded && t.Held(); status, changed = t.lease.Status() {
-		if errors.Is(status.Trouble, lock.ErrNotesDropped) {
+		if errors.Is(status.Trouble, election.ErrNotesDropped) {
 			return // Renewals work, so the term would never end; but no note will be stored.
 		}
 		<-changed
@@ -33,7 +35,7 @@ func RecordOutcome(t *Term, result *Result) {
 		return
 	}
 	// Only the release can carry it now.
-	for t.letGo(); status.Phase != lock.Done; status, changed = t.lease.Status() {
+	for t.letGo(); status.Phase != election.Done; status, changed = t.lease.Status() {
 		<-changed
 	}
 }
@@ -43,7 +45,7 @@ func RecordOutcome(t *Term, result *Result) {
 func RecordLate(attempt Attempt, plan *Plan) Attempt {
 	return func(first ...lock.Policy) Result {
 		result := attempt(first...)
-		if result.Run != lock.Succeeded && result.Run != lock.Failed || result.MustExit() {
+		if result.Run != lease.Succeeded && result.Run != lease.Failed || result.MustExit() {
 			return result
 		}
 		run, record := lock.NewLateRecord(result.began, result.last, result.outcome(), recordPatience)

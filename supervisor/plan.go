@@ -16,6 +16,8 @@ import (
 	"github.com/rs/zerolog"
 
 	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 	"leaderexec/signals"
 	"leaderexec/supervisor/guard"
 	"leaderexec/supervisor/term"
@@ -23,7 +25,7 @@ import (
 
 // Exit statuses of leaderexec's own.
 const (
-	ExitEnded     = lock.ExitInterrupted
+	ExitEnded     = lease.ExitInterrupted
 	ExitMaxRun    = 124
 	ExitFailure   = 125
 	ExitCannotRun = 126
@@ -72,14 +74,14 @@ func execRemedy(err error) string {
 
 // A Plan is everything that stays the same from term to term.
 type Plan struct {
-	Store lock.Store
+	Store lease.Store
 	// Election gets its ID and Seed anew for each try.
 	Election lock.Config
 	Job      Program
 	Warm     *Warm // Nil unless the job starts before its term.
 	// Env is what the job and hooks inherit; Variables add to it for each term.
 	Env       []string
-	Variables []func(lock.Holding) []string
+	Variables []func(election.Holding) []string
 	// Will returns the command that releases for a candidate whose supervisor died.
 	Will func(candidate string) guard.Command
 	// Renewer, if set, returns the command that renews for a job that cannot be killed.
@@ -133,7 +135,7 @@ type Reason = term.Reason
 const (
 	Exited            = term.Exited
 	Signalled         = term.Signalled
-	OutOfTime         = lock.OutOfTime
+	OutOfTime         = lease.OutOfTime
 	Lost              = term.Lost
 	Preempted         = Reason(lock.Preempted)
 	StepDown          = Reason(lock.StepDown)
@@ -152,7 +154,7 @@ type Result struct {
 	Err  error
 	Exit int
 	// Run is what the Lease is told about the job.
-	Run lock.Result
+	Run lease.RunResult
 	// Faulty is set if the term failed, as opposed to being ended from outside.
 	Faulty bool
 	// DismissedBy is the signal that asked leaderexec itself to finish, if any.
@@ -160,7 +162,7 @@ type Result struct {
 	Lasted      time.Duration
 
 	// began and last are the Lease as the term acquired it, and as it was last seen.
-	began, last lock.Record
+	began, last lease.Record
 	// unreleased is why the release failed, if it did.
 	unreleased error
 	// deserted is set if the job is alive, and only this process's exit will end it.
@@ -171,8 +173,8 @@ type Result struct {
 // that it has to exit at once.
 func (r Result) MustExit() bool { return r.deserted }
 
-func (r Result) outcome() lock.Outcome {
-	return lock.Outcome{Reason: r.Reason, Result: r.Run, Exit: r.Exit, Faulty: r.Faulty}
+func (r Result) outcome() lease.Outcome {
+	return lease.Outcome{Reason: r.Reason, Result: r.Run, Exit: r.Exit, Faulty: r.Faulty}
 }
 
 // An Attempt is one whole try, under the Plan's policies and, ahead of them, the given ones.

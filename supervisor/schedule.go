@@ -11,18 +11,20 @@ import (
 
 	"leaderexec/internal/calendar"
 	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 	"leaderexec/signals"
 )
 
 // PeriodVariable tells the job which tick it runs for.
-func PeriodVariable(schedule calendar.Schedule, tick func() time.Time) func(lock.Holding) []string {
-	return func(lock.Holding) []string {
+func PeriodVariable(schedule calendar.Schedule, tick func() time.Time) func(election.Holding) []string {
+	return func(election.Holding) []string {
 		return []string{"LEADER_PERIOD=" + lock.PeriodKey(tick()), "LEADER_PERIOD_LOCAL=" + schedule.Format(tick())}
 	}
 }
 
 // OtherCommand returns an error if a period was settled by a run of another command than the one with the given sums.
-func OtherCommand(run lock.Run, sums string) error {
+func OtherCommand(run lease.Run, sums string) error {
 	if run.Command == "" || slices.ContainsFunc(strings.Fields(run.Command), func(sum string) bool { return strings.Contains(sums, sum) }) {
 		return nil
 	}
@@ -46,7 +48,7 @@ func Schedule(attempt Attempt, plan *Plan, scheduler *lock.Scheduler) Attempt {
 			}
 			result := attempt(first...)
 			leaving := result.DismissedBy != 0 || result.MustExit()
-			if !leaving || result.Run == lock.Succeeded || result.Run == lock.Failed {
+			if !leaving || result.Run == lease.Succeeded || result.Run == lease.Failed {
 				pause = ticks.conclude(result)
 			}
 			if leaving {
@@ -124,11 +126,11 @@ func (t *ticker) conclude(result Result) time.Duration {
 		log.Info().Str("next", next).Msgf("nothing to run: %v", settled)
 	case result.Reason == "":
 		log.Info().Str("next", next).Msg("nothing to run")
-	case result.Run == lock.Succeeded:
+	case result.Run == lease.Succeeded:
 		log.Info().Str("next", next).Msgf("the run of %s succeeded", key)
-	case result.Run == lock.NotRun:
+	case result.Run == lease.NotRun:
 		log.Error().Str("next", next).Msgf("the run of %s could not start here, and is left to other candidates", key)
-	case result.Run == lock.Failed:
+	case result.Run == lease.Failed:
 		log.Error().Str("next", next).Msgf("the run of %s failed with status %d", key, result.Exit)
 	default:
 		log.Error().Str("next", next).Msgf("the run of %s was cut short (%s); this candidate does not try it again", key, result.Reason)

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor/guard"
 	"leaderexec/supervisor/term"
 )
@@ -202,10 +202,10 @@ func closed(event <-chan struct{}) bool {
 
 // endingFor says what a feature's reason leaves on the Lease, and as the exit status.
 func endingFor(reason Reason) term.Ending {
-	ending := term.Ending{Reason: reason, Result: lock.Interrupted, Exit: ExitEnded}
+	ending := term.Ending{Reason: reason, Result: lease.Interrupted, Exit: ExitEnded}
 	switch reason {
 	case OutOfTime:
-		ending.Result, ending.Exit, ending.Faulty = lock.Failed, ExitMaxRun, true
+		ending.Result, ending.Exit, ending.Faulty = lease.Failed, ExitMaxRun, true
 	case Lost, Unhealthy, HookFailed:
 		ending.Faulty = true
 	case Preempted, StepDown:

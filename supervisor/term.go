@@ -10,6 +10,8 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 	"leaderexec/signals"
 	"leaderexec/supervisor/guard"
 	"leaderexec/supervisor/term"
@@ -43,8 +45,8 @@ type Term struct {
 // A leaseSource is a [lock.Campaign], or what stands in for one.
 type leaseSource interface {
 	Status() (lock.Status, <-chan struct{})
-	Conclude(lock.Outcome)
-	Leave(lock.Outcome)
+	Conclude(lease.Outcome)
+	Leave(lease.Outcome)
 	Wake()
 }
 
@@ -124,7 +126,7 @@ func (t *Term) ensureGuard() (err error) {
 // readLease fails only while standing by, if a guard that has died cannot be replaced.
 func (t *Term) readLease() error {
 	t.status, t.leaseChanged = t.lease.Status()
-	if t.machine.State() == term.StandingBy && t.status.Phase != lock.Waiting {
+	if t.machine.State() == term.StandingBy && t.status.Phase != election.Waiting {
 		t.takeSignals() // One that has arrived by now keeps the job from starting.
 		if err := t.ensureGuard(); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"leaderexec/lock"
+	"leaderexec/lock/election"
 )
 
 // SIGKILL to PID 1 takes the guard too, so nobody releases. But a pod's /dev/shm
@@ -93,7 +94,7 @@ func Recover(attempt Attempt, plan *Plan) Attempt {
 				}
 			}
 			if erase(proof); failures != nil {
-				plan.Log.Warn().Msgf("%v: %v", lock.ErrUnreleased, failures)
+				plan.Log.Warn().Msgf("%v: %v", election.ErrUnreleased, failures)
 			}
 		}
 		return attempt(first...)

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 	"leaderexec/signals"
 	"leaderexec/supervisor/guard"
 )
@@ -32,7 +34,7 @@ func (p *Plan) Try(first ...lock.Policy) Result {
 		}
 	}
 	heard, news := newListener(p), new(announcer)
-	campaign := lock.NewCampaign(p.Store, config, heard, lock.Present)
+	campaign := lock.NewCampaign(p.Store, config, heard, lease.Present)
 	t := p.newTerm(campaign, options, news, os.Getpid() == 1)
 	t.signals, t.condition.unhealthy = p.Signals.C, p.Warm != nil
 
@@ -52,11 +54,11 @@ func (p *Plan) Try(first ...lock.Policy) Result {
 		p.deserted = trace // Only the exit may unlock it.
 		return result      // Not even a health check is waited for: it may be as hard to kill.
 	case failure != nil:
-		campaign.Leave(lock.Outcome{})
+		campaign.Leave(lease.Outcome{})
 	case result.Reason == "" && result.DismissedBy != 0:
 		result.Exit = signals.ExitStatus(result.DismissedBy)
 	}
-	if err := <-finished; errors.Is(err, lock.ErrUnreleased) {
+	if err := <-finished; errors.Is(err, election.ErrUnreleased) {
 		p.Log.Warn().Msg(err.Error())
 		result.unreleased = err
 	} else if result.Reason == "" && result.DismissedBy == 0 && result.Err == nil {

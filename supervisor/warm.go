@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"leaderexec/lock"
+	"leaderexec/lock/election"
 )
 
 // Warm starts COMMAND while standing by, and tells it when it leads.
@@ -18,7 +19,7 @@ type Warm struct {
 }
 
 // line is what the job reads.
-func (w *Warm) line(held lock.Holding) string {
+func (w *Warm) line(held election.Holding) string {
 	if w.Slots {
 		return fmt.Sprint(held.Token, held.Slot)
 	}

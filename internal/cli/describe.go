@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"leaderexec/lock"
+	"leaderexec/lock/lease"
 )
 
 type leaseState string
@@ -45,24 +46,24 @@ type waiterStatus struct {
 }
 
 type termStatus struct {
-	Holder string      `json:"holder"`
-	Start  time.Time   `json:"start"`
-	End    time.Time   `json:"end"`
-	Reason lock.Reason `json:"reason"`
-	Exit   int         `json:"exitCode"`
-	lock.About
+	Holder string       `json:"holder"`
+	Start  time.Time    `json:"start"`
+	End    time.Time    `json:"end"`
+	Reason lease.Reason `json:"reason"`
+	Exit   int          `json:"exitCode"`
+	lease.About
 }
 
 type runStatus struct {
-	Key     string      `json:"key"`
-	Outcome lock.Result `json:"outcome"`
-	Exit    int         `json:"exitCode"`
-	Tries   int         `json:"tries"`
-	At      time.Time   `json:"time"`
-	By      string      `json:"by,omitempty"`
+	Key     string          `json:"key"`
+	Outcome lease.RunResult `json:"outcome"`
+	Exit    int             `json:"exitCode"`
+	Tries   int             `json:"tries"`
+	At      time.Time       `json:"time"`
+	By      string          `json:"by,omitempty"`
 }
 
-func describeLease(r lock.Record, now time.Time) leaseStatus {
+func describeLease(r lease.Record, now time.Time) leaseStatus {
 	status := leaseStatus{
 		Name: r.Name, Holder: r.Spec.Holder, State: stateFree, Seconds: r.Spec.Seconds, Transitions: r.Spec.Transitions,
 		Acquired: r.Spec.Acquired.Time(), Renewed: r.Spec.Renewed.Time(), Keys: describeRuns(r.Keys()), Periods: describeRuns(r.Periods()),
@@ -96,7 +97,7 @@ func describeLease(r lock.Record, now time.Time) leaseStatus {
 // storedTime keeps a garbage time within what JSON can say.
 func storedTime(seconds int64) time.Time { return time.Unix(min(max(seconds, 0), 1<<37), 0).UTC() }
 
-func describeRuns(runs []lock.Run) []runStatus {
+func describeRuns(runs []lease.Run) []runStatus {
 	var described []runStatus
 	for _, run := range runs {
 		described = append(described, runStatus{run.Key, run.Result, run.Exit, run.Tries, storedTime(run.At), run.By})

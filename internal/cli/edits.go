@@ -7,13 +7,15 @@ import (
 	"time"
 
 	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 )
 
 // edit changes one Lease without acquiring it, and reports whether the Lease exists.
 func (call *invocation) edit(where place, name string, edit *lock.Edit) (exists bool, err error) {
-	config := lock.Config{Elector: lock.All(name), Timing: cmp.Or(call.timing, lock.TimingFor(usualLease)), Edit: edit}
+	config := lock.Config{Elector: election.All(name), Timing: cmp.Or(call.timing, lease.TimingFor(usualLease)), Edit: edit}
 	heard := &editListener{log: call.log}
-	err = lock.NewCampaign(where.store, config, heard, lock.Present).Run()
+	err = lock.NewCampaign(where.store, config, heard, lease.Present).Run()
 	return heard.exists, err
 }
 
@@ -52,7 +54,7 @@ func runStepDown(call *invocation) error {
 	}
 	edit := lock.NewStepDown(call.wait)
 	switch exists, err := call.edit(where, name, edit); {
-	case errors.Is(err, lock.ErrBusy):
+	case errors.Is(err, election.ErrBusy):
 		return exitError{call.busyExit, fmt.Errorf("%w; it has been asked, so wait longer with --wait", err)}
 	case err != nil:
 		return err

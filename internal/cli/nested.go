@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"leaderexec/lock"
+	"leaderexec/lock/election"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard"
 	"leaderexec/supervisor/turns"
@@ -20,7 +20,7 @@ const maxVisits = 16
 // A nesting is what the jobs around this process hold of the Leases that it asks for.
 type nesting struct {
 	supervisor.Nest
-	held lock.Holding
+	held election.Holding
 	// turns names where each of those jobs has its calls take turns.
 	turns []string
 	// complete is set if there is nothing left to acquire.
@@ -55,7 +55,7 @@ func (call *invocation) leaveOutHeld(nest supervisor.Nest) (*nesting, error) {
 			return nil, fmt.Errorf("cannot keep a --once record on Lease %q inside a job that holds it; use another --lease", name)
 		}
 		found.turns, found.held.Token = append(found.turns, outer.Turns), max(found.held.Token, outer.Token)
-		found.held.Leases = append(found.held.Leases, lock.HeldLease{Name: name})
+		found.held.Leases = append(found.held.Leases, election.HeldLease{Name: name})
 		if call.slots > 0 {
 			found.held.Slot, found.complete = index, true
 			return found, nil
@@ -80,7 +80,7 @@ func (call *invocation) takeTurns(n *nesting) error {
 			call.log.Info().Msgf("the job around this one holds Lease %q; waiting for another call inside it to end", lease)
 		})
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			return call.exitFor(supervisor.Result{Err: fmt.Errorf("%w: another call inside this job is using Lease %q", lock.ErrBusy, lease)}, time.Time{})
+			return call.exitFor(supervisor.Result{Err: fmt.Errorf("%w: another call inside this job is using Lease %q", election.ErrBusy, lease)}, time.Time{})
 		} else if err != nil {
 			return fmt.Errorf("cannot take turns with the other calls for Lease %q in this job: %w; "+
 				"run in the network namespace of the outer leaderexec, or use another --lease", lease, err)

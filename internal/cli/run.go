@@ -16,6 +16,7 @@ import (
 	"github.com/oklog/run"
 
 	"leaderexec/lock"
+	"leaderexec/lock/election"
 	"leaderexec/signals"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard"
@@ -85,7 +86,7 @@ func runJob(call *invocation) error {
 			plan.Signals.DieOfKeystroke()
 		}
 		_, settled := errors.AsType[lock.SettledError](result.Err)
-		if emptied && (settled || errors.Is(result.Err, lock.ErrBusy)) {
+		if emptied && (settled || errors.Is(result.Err, election.ErrBusy)) {
 			call.log.Error().Msg(emptiedStdout)
 		}
 		return call.exitFor(result, started)
@@ -136,11 +137,11 @@ func (call *invocation) nameLeases() error {
 	return nil
 }
 
-func (call *invocation) elector() lock.Elector {
+func (call *invocation) elector() election.Elector {
 	if call.slots > 0 {
-		return lock.Slots(call.leases[0], call.slots)
+		return election.Slots(call.leases[0], call.slots)
 	}
-	return lock.All(call.leases...)
+	return election.All(call.leases...)
 }
 
 // attend runs the attempt beside the observers, and lets those finish.
@@ -184,7 +185,7 @@ func (call *invocation) exitFor(result supervisor.Result, started time.Time) err
 		return call.exitForSettled(settled, started)
 	case errors.Is(result.Err, lock.ErrNoHold):
 		return exitError{supervisor.ExitEnded, result.Err}
-	case errors.Is(result.Err, lock.ErrBusy):
+	case errors.Is(result.Err, election.ErrBusy):
 		// Not an error: it is what the user asked for, and cron should send no mail.
 		call.log.Info().Msg(result.Err.Error())
 		return exitError{status: call.busyExit}

@@ -12,6 +12,7 @@ import (
 
 	"leaderexec/internal/calendar"
 	"leaderexec/lock"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 )
 
@@ -29,7 +30,7 @@ type settings struct {
 	busyExit int
 
 	namespace, kubeconfig, context, local string
-	timing                                lock.Timing
+	timing                                lease.Timing
 
 	stopSignal                          syscall.Signal
 	grace, killAfter, stopDelay, linger time.Duration
@@ -201,7 +202,7 @@ func (s *settings) reconcileTiming() error {
 	if t.Lease == 0 {
 		return nil // This subcommand holds no election.
 	}
-	scaled := lock.TimingFor(t.Lease)
+	scaled := lease.TimingFor(t.Lease)
 	t.Renew = cmp.Or(t.Renew, scaled.Renew)
 	t.Retry = cmp.Or(t.Retry, min(scaled.Retry, t.Renew/2))
 	if t.Renew > t.Kill() {

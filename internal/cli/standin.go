@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"leaderexec/lock"
+	"leaderexec/lock/election"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard"
 )
@@ -79,7 +80,7 @@ func runRelease(call *invocation) error {
 		return err
 	})
 	if err = errors.Join(append(ends, err)...); err != nil {
-		return exitError{supervisor.ExitFailure, fmt.Errorf("leaderexec was killed, and %w: %w", lock.ErrUnreleased, err)}
+		return exitError{supervisor.ExitFailure, fmt.Errorf("leaderexec was killed, and %w: %w", election.ErrUnreleased, err)}
 	}
 	return nil
 }
@@ -90,7 +91,7 @@ func runRenew(call *invocation) error {
 	_, err := call.forEachLease(func(where place, name string) error {
 		for {
 			_, err := call.edit(where, name, lock.NewRenewal(call.words[0]))
-			if errors.Is(err, lock.ErrTaken) {
+			if errors.Is(err, election.ErrTaken) {
 				return err
 			}
 			time.Sleep(call.timing.Retry)
@@ -98,7 +99,7 @@ func runRenew(call *invocation) error {
 	})
 	pause := call.timing.Retry
 	if err == nil {
-		err, pause = lock.ErrTaken, supervisor.Forever
+		err, pause = election.ErrTaken, supervisor.Forever
 	}
 	call.log.Error().Msgf("cannot renew the Lease, so another job may start beside what is left of this one: %v", err)
 	time.Sleep(pause)

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"leaderexec/internal/printable"
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
 )
 
 const (
@@ -35,7 +35,7 @@ func showStatus(call *invocation) error {
 		return err
 	}
 	leases, failure := call.readLeases(where, name)
-	if _, incurable := errors.AsType[lock.IncurableError](failure); failure != nil && where.cluster != nil && !incurable && !errors.Is(failure, lock.ErrRefused) {
+	if _, incurable := errors.AsType[lease.IncurableError](failure); failure != nil && where.cluster != nil && !incurable && !errors.Is(failure, lease.ErrRefused) {
 		failure = fmt.Errorf("%w; check the server and the network", failure)
 	}
 	if failure != nil && len(leases) == 0 {
@@ -96,7 +96,7 @@ func (call *invocation) readLeases(where place, name string) ([]leaseStatus, err
 	ctx, cancel := context.WithTimeout(context.Background(), statusTimeout)
 	defer cancel()
 	leases := []leaseStatus{}
-	add := func(r lock.Record) { leases = append(leases, describeLease(r, time.Now())) }
+	add := func(r lease.Record) { leases = append(leases, describeLease(r, time.Now())) }
 	if name != "" {
 		record, err := where.store.Get(ctx, name)
 		if err != nil {

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"leaderexec/lock"
 	"leaderexec/lock/kube"
+	"leaderexec/lock/lease"
 	"leaderexec/lock/local"
 )
 
@@ -24,7 +24,7 @@ const (
 
 // A place is where the Leases are.
 type place struct {
-	store             lock.Store
+	store             lease.Store
 	server, namespace string
 	// With --local there is a directory, and otherwise the other two.
 	dir     string

@@ -10,7 +10,7 @@ import (
 	humane "k8s.io/apimachinery/pkg/util/duration"
 
 	"leaderexec/internal/printable"
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
 )
 
 func writeLeases(out *strings.Builder, leases []leaseStatus, wide bool) {
@@ -38,7 +38,7 @@ func writeRuns(out *strings.Builder, runs []runStatus) {
 	rows := [][]string{{"KEY", "OUTCOME", "EXIT", "TRIES", "WHEN", "BY"}}
 	for _, run := range runs {
 		exit := strconv.Itoa(run.Exit)
-		if run.Outcome == lock.Started {
+		if run.Outcome == lease.Started {
 			exit = ""
 		}
 		rows = append(rows, []string{run.Key, string(run.Outcome), exit, strconv.Itoa(run.Tries), age(run.At, " ago"), run.By})

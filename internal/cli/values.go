@@ -20,6 +20,7 @@ import (
 	"leaderexec/internal/calendar"
 	"leaderexec/internal/printable"
 	"leaderexec/lock"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 )
 
@@ -157,7 +158,7 @@ func label(limit int) func(string) (string, error) {
 		switch {
 		case err != nil:
 			return "", err
-		case len(text) > limit || lock.StoredLength(text) > limit:
+		case len(text) > limit || lease.StoredLength(text) > limit:
 			return "", fmt.Errorf("is too long; shorten it to %d bytes, counting quotes and backslashes twice", limit)
 		case !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl):
 			return "", errors.New("has control characters or is not UTF-8; give one line of plain text")

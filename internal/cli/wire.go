@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"leaderexec/lock"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/observe"
 )
@@ -24,7 +25,7 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	plan.Store, plan.Log = where.store, call.log.Logger
 	plan.Will, plan.Renewer = call.standIn(releaserName, where), call.standIn(renewerName, where)
 	revision := call.wireElection(plan, identity, started)
-	plan.Election.About = lock.About{Message: call.message, User: userName(), Host: host}
+	plan.Election.About = lease.About{Message: call.message, User: userName(), Host: host}
 	plan.Env = append(slices.DeleteFunc(call.inheritedEnv(), func(entry string) bool {
 		return strings.HasPrefix(entry, "LEADER_NAMESPACE=")
 	}), "LEADER_NAMESPACE="+where.namespace)

@@ -6,71 +6,71 @@ import (
 	"strconv"
 	"strings"
 
+	"leaderexec/lock/lease"
+
 	coordination "k8s.io/api/coordination/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"leaderexec/lock"
 )
 
-type original struct{ lease *coordination.Lease }
+type original struct{ object *coordination.Lease }
 
 func (original) StoredForm() {}
 
-func toRecord(lease *coordination.Lease) (lock.Record, error) {
-	version, err := strconv.ParseUint(lease.ResourceVersion, 10, 64)
+func toRecord(object *coordination.Lease) (lease.Record, error) {
+	version, err := strconv.ParseUint(object.ResourceVersion, 10, 64)
 	if err != nil {
-		return lock.Record{}, lock.IncurableError{Err: fmt.Errorf(
-			"the resourceVersion of Lease %q is not a number, so there can be no fencing token; use a server backed by etcd", lease.Name)}
+		return lease.Record{}, lease.IncurableError{Err: fmt.Errorf(
+			"the resourceVersion of Lease %q is not a number, so there can be no fencing token; use a server backed by etcd", object.Name)}
 	}
-	record := lock.Record{
-		Name: lease.Name, Version: version, UID: string(lease.UID), Notes: lock.Notes{},
-		Strategy: string(value(lease.Spec.Strategy)), Original: original{lease},
-		Spec: lock.Spec{
-			Holder:      value(lease.Spec.HolderIdentity),
-			Seconds:     value(lease.Spec.LeaseDurationSeconds),
-			Acquired:    lock.StampOf(value(lease.Spec.AcquireTime).Time),
-			Renewed:     lock.StampOf(value(lease.Spec.RenewTime).Time),
-			Transitions: value(lease.Spec.LeaseTransitions),
+	record := lease.Record{
+		Name: object.Name, Version: version, UID: string(object.UID), Notes: lease.Notes{},
+		Strategy: string(value(object.Spec.Strategy)), Original: original{object},
+		Spec: lease.Spec{
+			Holder:      value(object.Spec.HolderIdentity),
+			Seconds:     value(object.Spec.LeaseDurationSeconds),
+			Acquired:    lease.StampOf(value(object.Spec.AcquireTime).Time),
+			Renewed:     lease.StampOf(value(object.Spec.RenewTime).Time),
+			Transitions: value(object.Spec.LeaseTransitions),
 		},
 	}
-	for key, text := range lease.Annotations {
-		if name, ours := strings.CutPrefix(key, lock.NotePrefix); ours {
-			record.Notes[lock.NoteName(name)] = text
+	for key, text := range object.Annotations {
+		if name, ours := strings.CutPrefix(key, lease.NotePrefix); ours {
+			record.Notes[lease.NoteName(name)] = text
 		}
 	}
 	return record, nil
 }
 
-func toLease(record lock.Record) *coordination.Lease {
+func toLease(record lease.Record) *coordination.Lease {
 	read := &coordination.Lease{}
 	if stored, ok := record.Original.(original); ok {
-		read = stored.lease
+		read = stored.object
 	}
-	lease := *read
+	object := *read
 	if record.Exists() {
 		// With the UID of the original, a PUT cannot silently recreate a deleted Lease.
-		lease.ResourceVersion = strconv.FormatUint(record.Version, 10)
-		lease.ManagedFields = managedFields(read.ManagedFields)
+		object.ResourceVersion = strconv.FormatUint(record.Version, 10)
+		object.ManagedFields = managedFields(read.ManagedFields)
 	} else {
 		// Owners stay behind: if their deletion took the Lease, it would do so again.
-		lease.ObjectMeta = meta.ObjectMeta{Name: record.Name, Labels: read.Labels}
+		object.ObjectMeta = meta.ObjectMeta{Name: record.Name, Labels: read.Labels}
 	}
 
-	lease.Annotations = map[string]string{}
+	object.Annotations = map[string]string{}
 	for key, text := range read.Annotations {
-		if !strings.HasPrefix(key, lock.NotePrefix) {
-			lease.Annotations[key] = text
+		if !strings.HasPrefix(key, lease.NotePrefix) {
+			object.Annotations[key] = text
 		}
 	}
 	for name, text := range record.Notes {
-		lease.Annotations[lock.NotePrefix+string(name)] = text
+		object.Annotations[lease.NotePrefix+string(name)] = text
 	}
 
 	// A write of notes alone leaves the spec to the letter: other electors time their rivals by it.
 	if before, err := toRecord(read); err != nil || before.Spec != record.Spec {
-		setSpec(&lease.Spec, record.Spec)
+		setSpec(&object.Spec, record.Spec)
 	}
-	return &lease
+	return &object
 }
 
 // managedFields has the server stop tracking who wrote which field, which takes
@@ -83,8 +83,8 @@ func managedFields(tracked []meta.ManagedFieldsEntry) []meta.ManagedFieldsEntry 
 }
 
 // setSpec writes every field, since Python and Java clients take a Lease that lacks one.
-func setSpec(to *coordination.LeaseSpec, spec lock.Spec) {
-	if spec == (lock.Spec{}) {
+func setSpec(to *coordination.LeaseSpec, spec lease.Spec) {
+	if spec == (lease.Spec{}) {
 		*to = coordination.LeaseSpec{} // It has only notes so far, and the server refuses a duration of 0.
 		return
 	}

@@ -12,10 +12,10 @@ import (
 	"sync"
 	"time"
 
+	"leaderexec/lock/lease"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"leaderexec/lock"
 )
 
 // lostRace recognises a failed compare-and-swap. A PUT with no version on a
@@ -45,15 +45,15 @@ func (s *Store) classify(v verb, name string, err error) error {
 	if explained == nil {
 		err = fmt.Errorf("%s: %w", what, err)
 		if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
-			return lock.ThrottledError{Err: err, Pause: time.Duration(seconds) * time.Second}
+			return lease.ThrottledError{Err: err, Pause: time.Duration(seconds) * time.Second}
 		}
 		return err
 	}
 	workedBefore := s.worked[access{v, name}] || aboutCredentials(err) && len(s.worked) > 0
-	if err = lock.Refused(fmt.Errorf("%s: %w", what, explained)); workedBefore || curable {
+	if err = lease.Refused(fmt.Errorf("%s: %w", what, explained)); workedBefore || curable {
 		return err
 	}
-	return lock.IncurableError{Err: err}
+	return lease.IncurableError{Err: err}
 }
 
 // explain reports whether waiting may cure a fault, and returns its cause and
@@ -137,7 +137,7 @@ var serviceAccount = sync.OnceValue(func() *regexp.Regexp {
 
 // Denied words a 403, with the remedy that fits whoever gave it.
 func (c *Connection) Denied(err error) error {
-	denied := fmt.Errorf("%w (%w)", lock.ErrDenied, err)
+	denied := fmt.Errorf("%w (%w)", lease.ErrDenied, err)
 	switch text := err.Error(); {
 	case byAdmission(err):
 		return admissionFault(denied)

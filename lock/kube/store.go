@@ -7,18 +7,18 @@ import (
 	"net/http"
 	"sync"
 
+	"leaderexec/lock/lease"
+
 	coordination "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
-
-	"leaderexec/lock"
 )
 
 const pageSize = "500"
 
-// A Store is a [lock.Store] for one namespace.
+// A Store is a [lease.Store] for one namespace.
 type Store struct {
 	connection *Connection
 	namespace  string
@@ -56,30 +56,30 @@ func (s *Store) request(method string) *rest.Request {
 	return s.connection.Request(method).Namespace(s.namespace).Resource("leases")
 }
 
-// Get implements [lock.Store].
-func (s *Store) Get(ctx context.Context, name string) (lock.Record, error) {
-	var lease coordination.Lease
-	err := s.connection.Do(ctx, s.request(http.MethodGet).Name(name)).Into(&lease)
+// Get implements [lease.Store].
+func (s *Store) Get(ctx context.Context, name string) (lease.Record, error) {
+	var object coordination.Lease
+	err := s.connection.Do(ctx, s.request(http.MethodGet).Name(name)).Into(&object)
 	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
-		return lock.Record{Name: name}, s.classify(verbGet, name, nil)
+		return lease.Record{Name: name}, s.classify(verbGet, name, nil)
 	}
 	if err := s.classify(verbGet, name, err); err != nil {
-		return lock.Record{}, err
+		return lease.Record{}, err
 	}
-	return toRecord(&lease)
+	return toRecord(&object)
 }
 
-// Swap implements [lock.Store]. It creates with PUT too, because RBAC cannot
+// Swap implements [lease.Store]. It creates with PUT too, because RBAC cannot
 // limit a POST to one name.
-func (s *Store) Swap(ctx context.Context, next lock.Record) (lock.Record, error) {
+func (s *Store) Swap(ctx context.Context, next lease.Record) (lease.Record, error) {
 	var stored coordination.Lease
 	err := s.connection.Do(ctx, s.request(http.MethodPut).Name(next.Name).Body(toLease(next))).Into(&stored)
 	if lostRace(err) {
 		_ = s.classify(verbUpdate, next.Name, nil)
-		return lock.Record{}, lock.ErrConflict
+		return lease.Record{}, lease.ErrConflict
 	}
 	if err := s.classify(verbUpdate, next.Name, err); err != nil {
-		return lock.Record{}, err
+		return lease.Record{}, err
 	}
 	return toRecord(&stored)
 }
@@ -91,8 +91,8 @@ func (s *Store) NamespaceMissing(ctx context.Context) bool {
 	return apierrors.IsNotFound(s.connection.Do(ctx, request).Error())
 }
 
-// Watch implements [lock.Store].
-func (s *Store) Watch(ctx context.Context, name string, report func(lock.Record)) error {
+// Watch implements [lease.Store].
+func (s *Store) Watch(ctx context.Context, name string, report func(lease.Record)) error {
 	// Version 0 starts from the server's cache. An idle Lease's own version can be too old to start from.
 	stream, err := s.request(http.MethodGet).Param("watch", "true").Param("resourceVersion", "0").
 		Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", name).String()).Watch(ctx)
@@ -101,14 +101,14 @@ func (s *Store) Watch(ctx context.Context, name string, report func(lock.Record)
 	}
 	defer stream.Stop()
 	for event := range stream.ResultChan() {
-		lease, ok := event.Object.(*coordination.Lease)
+		object, ok := event.Object.(*coordination.Lease)
 		switch {
 		case !ok:
 			return fmt.Errorf("watch of Lease %q failed: %w", name, apierrors.FromObject(event.Object))
 		case event.Type == watch.Deleted:
-			report(lock.Record{Name: name})
+			report(lease.Record{Name: name})
 		case event.Type != watch.Bookmark: // A bookmark would read as a free Lease.
-			record, err := toRecord(lease)
+			record, err := toRecord(object)
 			if err != nil {
 				return err
 			}
@@ -119,8 +119,8 @@ func (s *Store) Watch(ctx context.Context, name string, report func(lock.Record)
 	return errors.New("the watch ended")
 }
 
-// List implements [lock.Store].
-func (s *Store) List(ctx context.Context, report func(lock.Record)) error {
+// List implements [lease.Store].
+func (s *Store) List(ctx context.Context, report func(lease.Record)) error {
 	for next := ""; ; {
 		var page coordination.LeaseList
 		err := s.connection.Do(ctx, s.request(http.MethodGet).Param("limit", pageSize).Param("continue", next)).Into(&page)

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
 )
 
 // explain adds the remedy to a failure to read or write the file at path.
@@ -31,7 +31,7 @@ func explain(err error, path string) error {
 			remedy = cause
 		}
 	}
-	return lock.Refused(fmt.Errorf("%w; %s", err, remedy))
+	return lease.Refused(fmt.Errorf("%w; %s", err, remedy))
 }
 
 // anothersFile names the file or directory that keeps this user out, and its owner.
@@ -63,7 +63,7 @@ func classify(worked *atomic.Bool, err error) error {
 	if err == nil {
 		worked.Store(true)
 	} else if !worked.Load() {
-		return lock.IncurableError{Err: err}
+		return lease.IncurableError{Err: err}
 	}
 	return err
 }

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
 )
 
 const (
@@ -20,19 +20,19 @@ const (
 
 // file is the stored form. Its names follow a Lease's.
 type file struct {
-	Format      int        `json:"format"`
-	Version     uint64     `json:"version"`
-	Holder      string     `json:"holderIdentity,omitempty"`
-	Seconds     int32      `json:"leaseDurationSeconds"`
-	Acquired    time.Time  `json:"acquireTime"`
-	Renewed     time.Time  `json:"renewTime"`
-	Transitions int32      `json:"leaseTransitions"`
-	Notes       lock.Notes `json:"notes,omitempty"`
+	Format      int         `json:"format"`
+	Version     uint64      `json:"version"`
+	Holder      string      `json:"holderIdentity,omitempty"`
+	Seconds     int32       `json:"leaseDurationSeconds"`
+	Acquired    time.Time   `json:"acquireTime"`
+	Renewed     time.Time   `json:"renewTime"`
+	Transitions int32       `json:"leaseTransitions"`
+	Notes       lease.Notes `json:"notes,omitempty"`
 }
 
 type original struct {
 	text string
-	file lock.Extensible[file]
+	file lease.Extensible[file]
 }
 
 func (original) StoredForm() {}
@@ -47,28 +47,28 @@ func readFile(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, maxFileSize+1))
 }
 
-func decode(name string, data []byte) (lock.Record, error) {
+func decode(name string, data []byte) (lease.Record, error) {
 	if len(data) > maxFileSize {
-		return lock.Record{}, errors.New("it is larger than 1 MiB")
+		return lease.Record{}, errors.New("it is larger than 1 MiB")
 	}
-	var stored lock.Extensible[file]
+	var stored lease.Extensible[file]
 	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &stored); err != nil {
-		return lock.Record{}, err
+		return lease.Record{}, err
 	}
 	f := stored.Known
 	if f.Format < fileFormat || f.Version == 0 || f.Version > math.MaxInt64 {
-		return lock.Record{}, errors.New(`its "format" or "version" is missing or out of range`)
+		return lease.Record{}, errors.New(`its "format" or "version" is missing or out of range`)
 	}
-	return lock.Record{
+	return lease.Record{
 		Name: name, Version: f.Version, Notes: f.Notes, Original: original{string(data), stored},
-		Spec: lock.Spec{
+		Spec: lease.Spec{
 			Holder: f.Holder, Seconds: f.Seconds, Transitions: f.Transitions,
-			Acquired: lock.StampOf(f.Acquired), Renewed: lock.StampOf(f.Renewed),
+			Acquired: lease.StampOf(f.Acquired), Renewed: lease.StampOf(f.Renewed),
 		},
 	}, nil
 }
 
-func encode(record lock.Record, version uint64) ([]byte, error) {
+func encode(record lease.Record, version uint64) ([]byte, error) {
 	read, _ := record.Original.(original)
 	stored, spec := read.file, record.Spec
 	stored.Known = file{

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 	concurrentCalls = 3
 )
 
-// A Store is a [lock.Store] in a directory, which is made on the first write.
+// A Store is a [lease.Store] in a directory, which is made on the first write.
 type Store struct {
 	// TrustsRecords is set if what a Lease remembers may have a run skipped.
 	TrustsRecords bool
@@ -41,63 +41,63 @@ func NewStore(dir string) *Store {
 }
 
 // inTurn calls use once few enough others are under way.
-func (s *Store) inTurn(ctx context.Context, use func() (lock.Record, error)) (lock.Record, error) {
+func (s *Store) inTurn(ctx context.Context, use func() (lease.Record, error)) (lease.Record, error) {
 	select {
 	case s.turns <- struct{}{}:
 		defer func() { <-s.turns }()
 		return use()
 	case <-ctx.Done():
-		return lock.Record{}, ctx.Err()
+		return lease.Record{}, ctx.Err()
 	}
 }
 
 func (s *Store) path(name string) (string, error) {
 	if len(name) > MaxNameLength || name != filepath.Base(name) || strings.HasPrefix(name, ".") {
-		return "", lock.IncurableError{Err: fmt.Errorf("%q cannot name a file; choose a --lease of up to %d characters", name, MaxNameLength)}
+		return "", lease.IncurableError{Err: fmt.Errorf("%q cannot name a file; choose a --lease of up to %d characters", name, MaxNameLength)}
 	}
 	return filepath.Join(s.dir, name+suffix), nil
 }
 
-// Get implements [lock.Store].
-func (s *Store) Get(ctx context.Context, name string) (lock.Record, error) {
-	return s.inTurn(ctx, func() (lock.Record, error) {
+// Get implements [lease.Store].
+func (s *Store) Get(ctx context.Context, name string) (lease.Record, error) {
+	return s.inTurn(ctx, func() (lease.Record, error) {
 		record, err := s.load(name)
 		return record, classify(&s.read, err)
 	})
 }
 
-func (s *Store) load(name string) (lock.Record, error) {
+func (s *Store) load(name string) (lease.Record, error) {
 	path, err := s.path(name)
 	if err != nil {
-		return lock.Record{}, err
+		return lease.Record{}, err
 	}
 	data, err := readFile(path)
 	// After the read, so that a directory made just before it is seen.
 	if err := s.checkOwners(path); err != nil {
-		return lock.Record{}, err
+		return lease.Record{}, err
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return lock.Record{Name: name}, nil
+		return lease.Record{Name: name}, nil
 	}
 	if err != nil {
-		return lock.Record{}, fmt.Errorf("cannot read Lease %q: %w", name, explain(err, path))
+		return lease.Record{}, fmt.Errorf("cannot read Lease %q: %w", name, explain(err, path))
 	}
 	record, err := decode(name, data)
 	if err != nil {
-		return lock.Record{}, lock.Refused(fmt.Errorf("%s is not a Lease file: %w; restore it, or remove it once no job that it guards is running", path, err))
+		return lease.Record{}, lease.Refused(fmt.Errorf("%s is not a Lease file: %w; restore it, or remove it once no job that it guards is running", path, err))
 	}
 	return record, nil
 }
 
-// Swap implements [lock.Store].
-func (s *Store) Swap(ctx context.Context, next lock.Record) (lock.Record, error) {
-	return s.inTurn(ctx, func() (lock.Record, error) { return s.swap(ctx, next) })
+// Swap implements [lease.Store].
+func (s *Store) Swap(ctx context.Context, next lease.Record) (lease.Record, error) {
+	return s.inTurn(ctx, func() (lease.Record, error) { return s.swap(ctx, next) })
 }
 
-func (s *Store) swap(ctx context.Context, next lock.Record) (lock.Record, error) {
+func (s *Store) swap(ctx context.Context, next lease.Record) (lease.Record, error) {
 	path, err := s.path(next.Name)
 	if err != nil {
-		return lock.Record{}, err
+		return lease.Record{}, err
 	}
 	// The wall clock keeps versions growing across a deletion.
 	data, err := encode(next, max(next.Version+1, uint64(max(time.Now().UnixMicro(), 0))))
@@ -105,19 +105,19 @@ func (s *Store) swap(ctx context.Context, next lock.Record) (lock.Record, error)
 		err = replace(ctx, path, data, func() error { return s.unchanged(next) })
 	}
 	switch {
-	case errors.Is(err, lock.ErrConflict), ctx.Err() != nil && err != nil:
-		return lock.Record{}, err
-	case err != nil && !errors.Is(err, lock.ErrRefused):
+	case errors.Is(err, lease.ErrConflict), ctx.Err() != nil && err != nil:
+		return lease.Record{}, err
+	case err != nil && !errors.Is(err, lease.ErrRefused):
 		err = fmt.Errorf("cannot write Lease %q: %w", next.Name, explain(err, path))
 	}
 	if err := classify(&s.written, err); err != nil {
-		return lock.Record{}, err
+		return lease.Record{}, err
 	}
 	return decode(next.Name, data)
 }
 
 // unchanged compares content as well, since an edit by hand keeps the version.
-func (s *Store) unchanged(base lock.Record) error {
+func (s *Store) unchanged(base lease.Record) error {
 	current, err := s.load(base.Name)
 	if err != nil {
 		return err
@@ -125,16 +125,16 @@ func (s *Store) unchanged(base lock.Record) error {
 	was, _ := base.Original.(original)
 	is, _ := current.Original.(original)
 	if current.Version != base.Version || base.Exists() && was.text != is.text {
-		return lock.ErrConflict
+		return lease.ErrConflict
 	}
 	return nil
 }
 
-// List implements [lock.Store]. It reports the readable files even if others are not.
-func (s *Store) List(_ context.Context, report func(lock.Record)) error {
+// List implements [lease.Store]. It reports the readable files even if others are not.
+func (s *Store) List(_ context.Context, report func(lease.Record)) error {
 	entries, err := os.ReadDir(s.dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return lock.IncurableError{Err: fmt.Errorf("cannot list Leases: %w; give --local a directory that this user can read", err)}
+		return lease.IncurableError{Err: fmt.Errorf("cannot list Leases: %w; give --local a directory that this user can read", err)}
 	}
 	var names []string
 	for _, entry := range entries {

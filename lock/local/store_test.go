@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
 	"leaderexec/lock/storetest"
 )
 
@@ -41,17 +41,17 @@ func TestAFrozenWriterBlocksNobodyAndThenLoses(t *testing.T) {
 
 func TestAnEditByHandIsAConflict(t *testing.T) {
 	store := NewStore(t.TempDir())
-	record := must(store.Swap(t.Context(), lock.Record{Name: "job", Spec: lock.Spec{Holder: "alice", Seconds: 15}}))
+	record := must(store.Swap(t.Context(), lease.Record{Name: "job", Spec: lease.Spec{Holder: "alice", Seconds: 15}}))
 	path := must(store.path("job"))
 	must(0, os.WriteFile(path, []byte(strings.Replace(string(must(os.ReadFile(path))), "alice", "bob", 1)), 0o644))
-	if _, err := store.Swap(t.Context(), record); !errors.Is(err, lock.ErrConflict) {
+	if _, err := store.Swap(t.Context(), record); !errors.Is(err, lease.ErrConflict) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestANameIsNeverAPath(t *testing.T) {
 	for _, name := range []string{"../job", "a/b", "..", "", strings.Repeat("x", 250)} {
-		if _, err := NewStore(t.TempDir()).Swap(t.Context(), lock.Record{Name: name}); err == nil {
+		if _, err := NewStore(t.TempDir()).Swap(t.Context(), lease.Record{Name: name}); err == nil {
 			t.Errorf("%q was accepted", name)
 		}
 	}
@@ -66,7 +66,7 @@ func TestFormat1(t *testing.T) {
 		"with a newer key": strings.Replace(sample, `"format": 1`, `"format": 2, "future": [1]`, 1),
 	} {
 		record, err := decode("db", []byte(text))
-		want := lock.Spec{Holder: "web-1_k3x9qa", Seconds: 15, Acquired: 1798200000000001, Renewed: 1798200042500000, Transitions: 7}
+		want := lease.Spec{Holder: "web-1_k3x9qa", Seconds: 15, Acquired: 1798200000000001, Renewed: 1798200042500000, Transitions: 7}
 		if _, current := record.Term(); err != nil || record.Spec != want || record.Version != 1798200042500123 || !current {
 			t.Fatalf("%s: %+v, %v", name, record, err)
 		}
@@ -88,7 +88,7 @@ func FuzzFile(f *testing.F) {
 		}
 		// Whatever can be read can be acquired and released, and reads back as that.
 		for _, holder := range []string{"me", ""} {
-			record.Spec = lock.Spec{Holder: holder, Seconds: 1, Acquired: 1, Renewed: 2}
+			record.Spec = lease.Spec{Holder: holder, Seconds: 1, Acquired: 1, Renewed: 2}
 			again, err := decode("job", must(encode(record, 5)))
 			if err != nil || again.Spec != record.Spec || again.Version != 5 || len(again.Notes) != len(record.Notes) {
 				t.Fatalf("wrote %+v, read %+v, %v", record, again, err)

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"syscall"
 
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
 )
 
 // Where anyone may create files, another user can come first, and then decides what a Lease says.
@@ -51,13 +51,13 @@ func (s *Store) checkOwners(file string) error {
 	for _, dir := range slices.Compact([]string{s.dir, Resolve(s.dir)}) {
 		for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 			if owner, strange := strangersIn(worldWritable, dir); strange {
-				return lock.Refused(fmt.Errorf("%s belongs to %s, in a directory where anyone may create it, so its Leases cannot be trusted; "+
+				return lease.Refused(fmt.Errorf("%s belongs to %s, in a directory where anyone may create it, so its Leases cannot be trusted; "+
 					"give --local a directory elsewhere, such as under /var/lib or your home", dir, userName(owner)))
 			}
 		}
 	}
 	if owner, strange := strangersIn(worldWritable|fs.ModeSticky, file); strange && s.TrustsRecords {
-		return lock.Refused(fmt.Errorf("%s belongs to %s, in a directory where anyone may create it, so its record of runs cannot be trusted; "+
+		return lease.Refused(fmt.Errorf("%s belongs to %s, in a directory where anyone may create it, so its record of runs cannot be trusted; "+
 			"give --local a directory of your own", file, userName(owner)))
 	}
 	return nil

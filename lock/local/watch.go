@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/fsnotify/fsnotify"
+	"leaderexec/lock/lease"
 
-	"leaderexec/lock"
+	"github.com/fsnotify/fsnotify"
 )
 
 // watchers shares one kernel watch among all Leases of a Store: a user gets
@@ -22,8 +22,8 @@ type watchers struct {
 	byChannel map[chan struct{}]string
 }
 
-// Watch implements [lock.Store].
-func (s *Store) Watch(ctx context.Context, name string, report func(lock.Record)) error {
+// Watch implements [lease.Store].
+func (s *Store) Watch(ctx context.Context, name string, report func(lease.Record)) error {
 	path, err := s.path(name)
 	if err != nil {
 		return err
@@ -32,11 +32,11 @@ func (s *Store) Watch(ctx context.Context, name string, report func(lock.Record)
 	if errors.Is(err, fs.ErrNotExist) {
 		return err // The first write makes the directory.
 	} else if err != nil {
-		return lock.IncurableError{Err: fmt.Errorf("cannot watch %s with inotify: %w; raise fs.inotify.max_user_instances and max_user_watches", s.dir, err)}
+		return lease.IncurableError{Err: fmt.Errorf("cannot watch %s with inotify: %w; raise fs.inotify.max_user_instances and max_user_watches", s.dir, err)}
 	}
 	defer s.watchers.unsubscribe(changed)
 	for first := true; ; first = false {
-		record, err := s.inTurn(ctx, func() (lock.Record, error) { return s.load(name) })
+		record, err := s.inTurn(ctx, func() (lease.Record, error) { return s.load(name) })
 		if err != nil {
 			return err
 		}

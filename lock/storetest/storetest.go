@@ -1,4 +1,4 @@
-// Package storetest holds the tests that every [lock.Store] must pass.
+// Package storetest holds the tests that every [lease.Store] must pass.
 package storetest
 
 import (
@@ -11,12 +11,12 @@ import (
 	"testing"
 	"time"
 
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
 )
 
 // A Subject is an empty Store, and a way to delete from it behind its back.
 type Subject struct {
-	lock.Store
+	lease.Store
 	Delete func(name string) error
 }
 
@@ -34,9 +34,9 @@ func Run(t *testing.T, open func(*testing.T) Subject) {
 	}
 }
 
-var held = lock.Spec{Holder: "a \"é\"\n", Seconds: 15, Acquired: 1_800_000_000_000_001, Renewed: 1_800_000_002_000_002, Transitions: 3}
+var held = lease.Spec{Holder: "a \"é\"\n", Seconds: 15, Acquired: 1_800_000_000_000_001, Renewed: 1_800_000_002_000_002, Transitions: 3}
 
-func (s suite) ok(record lock.Record, err error) lock.Record {
+func (s suite) ok(record lease.Record, err error) lease.Record {
 	s.Helper()
 	if err != nil {
 		s.Fatal(err)
@@ -44,26 +44,26 @@ func (s suite) ok(record lock.Record, err error) lock.Record {
 	return record
 }
 
-func (s suite) create(name string) lock.Record {
+func (s suite) create(name string) lease.Record {
 	s.Helper()
-	return s.ok(s.Swap(s.Context(), lock.Record{Name: name, Spec: held, Notes: lock.Notes{"one": "{}", "two": "<&>"}}))
+	return s.ok(s.Swap(s.Context(), lease.Record{Name: name, Spec: held, Notes: lease.Notes{"one": "{}", "two": "<&>"}}))
 }
 
-func (s suite) renew(record lock.Record) (lock.Record, error) {
+func (s suite) renew(record lease.Record) (lease.Record, error) {
 	record.Spec.Renewed++
 	return s.Swap(s.Context(), record)
 }
 
-func (s suite) wantConflict(what string, _ lock.Record, err error) {
+func (s suite) wantConflict(what string, _ lease.Record, err error) {
 	s.Helper()
-	if !errors.Is(err, lock.ErrConflict) {
+	if !errors.Is(err, lease.ErrConflict) {
 		s.Errorf("%s: got %v, want a conflict", what, err)
 	}
 }
 
 func onlyNotes(s suite) {
-	s.ok(s.Swap(s.Context(), lock.Record{Name: "job", Notes: lock.Notes{"one": "{}"}}))
-	if read := s.ok(s.Get(s.Context(), "job")); !read.Exists() || read.Spec != (lock.Spec{}) || read.Notes["one"] != "{}" {
+	s.ok(s.Swap(s.Context(), lease.Record{Name: "job", Notes: lease.Notes{"one": "{}"}}))
+	if read := s.ok(s.Get(s.Context(), "job")); !read.Exists() || read.Spec != (lease.Spec{}) || read.Notes["one"] != "{}" {
 		s.Fatalf("read %+v", read)
 	}
 }
@@ -73,10 +73,10 @@ func roundTrip(s suite) {
 		s.Fatalf("a missing Lease reads as %+v", missing)
 	}
 	created, read := s.create("job"), s.ok(s.Get(s.Context(), "job"))
-	if read.Spec != held || !read.Exists() || read.Version != created.Version || !maps.Equal(read.Notes, lock.Notes{"one": "{}", "two": "<&>"}) {
+	if read.Spec != held || !read.Exists() || read.Version != created.Version || !maps.Equal(read.Notes, lease.Notes{"one": "{}", "two": "<&>"}) {
 		s.Fatalf("wrote %+v, read %+v", created, read)
 	}
-	read.Spec.Holder, read.Notes = "", lock.Notes{"one": "[]"}
+	read.Spec.Holder, read.Notes = "", lease.Notes{"one": "[]"}
 	if next := s.ok(s.Swap(s.Context(), read)); next.Version <= read.Version || next.Spec != read.Spec || !maps.Equal(next.Notes, read.Notes) {
 		s.Fatalf("wrote %+v, got %+v", read, next)
 	}
@@ -87,7 +87,7 @@ func conflicts(s suite) {
 	second := s.ok(s.renew(first))
 	record, err := s.renew(first)
 	s.wantConflict("writing on an old version", record, err)
-	record, err = s.Swap(s.Context(), lock.Record{Name: "job", Spec: held})
+	record, err = s.Swap(s.Context(), lease.Record{Name: "job", Spec: held})
 	s.wantConflict("creating what exists", record, err)
 	if now := s.ok(s.Get(s.Context(), "job")); now.Version != second.Version {
 		s.Errorf("a failed write changed the Lease: %+v", now)
@@ -120,7 +120,7 @@ func contention(s suite) {
 				}
 				if err == nil {
 					done++
-				} else if !errors.Is(err, lock.ErrConflict) {
+				} else if !errors.Is(err, lease.ErrConflict) {
 					s.Error(err)
 					return
 				}
@@ -137,8 +137,8 @@ func watch(s suite) {
 	ctx, cancel := context.WithTimeout(s.Context(), time.Minute)
 	defer cancel()
 	latest := s.create("job")
-	reports, ended := make(chan lock.Record, 64), make(chan error, 1)
-	go func() { ended <- s.Watch(ctx, "job", func(r lock.Record) { reports <- r }) }()
+	reports, ended := make(chan lease.Record, 64), make(chan error, 1)
+	go func() { ended <- s.Watch(ctx, "job", func(r lease.Record) { reports <- r }) }()
 	await := func(version uint64) {
 		for {
 			select {
@@ -169,7 +169,7 @@ func list(s suite) {
 		s.create(name)
 	}
 	var got []string
-	s.ok(lock.Record{}, s.List(s.Context(), func(r lock.Record) { got = append(got, r.Name) }))
+	s.ok(lease.Record{}, s.List(s.Context(), func(r lease.Record) { got = append(got, r.Name) }))
 	if fmt.Sprint(got) != fmt.Sprint(want) {
 		s.Errorf("got %v, want %v", got, want)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/rs/zerolog"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"leaderexec/lock"
+	"leaderexec/lock/election"
 	"leaderexec/supervisor"
 )
 
@@ -48,7 +48,7 @@ func (e Events) Observer() *supervisor.Observer {
 	}, supervisor.TermBegan, supervisor.TermEnded)
 }
 
-func (e Events) describe(event supervisor.Event, lease lock.HeldLease) coreEvent {
+func (e Events) describe(event supervisor.Event, lease election.HeldLease) coreEvent {
 	// A name of our choosing makes a retry harmless.
 	name := strings.TrimRight(lease.Name[:min(len(lease.Name), 200)], ".-") + "." + strconv.FormatInt(event.At.UnixNano(), 16)
 	described := coreEvent{

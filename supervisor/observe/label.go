@@ -14,13 +14,13 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 )
 
 // ownerAnnotation says which Lease a pod's label stands for, so that leaders
 // of different Leases or slots may use one label without taking it from each other.
-const ownerAnnotation = lock.NotePrefix + "labelled-for"
+const ownerAnnotation = lease.NotePrefix + "labelled-for"
 
 const (
 	costAnnotation = "controller.kubernetes.io/pod-deletion-cost"
@@ -80,7 +80,7 @@ func (l PodLabel) watch(ctx context.Context, events <-chan supervisor.Event) {
 		}
 		settled = err == nil
 		switch {
-		case err != nil && events == nil && (errors.Is(err, lock.ErrDenied) || apierrors.IsNotFound(err)):
+		case err != nil && events == nil && (errors.Is(err, lease.ErrDenied) || apierrors.IsNotFound(err)):
 			return
 		case err != nil:
 			if apierrors.IsNotFound(err) {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 )
 
@@ -59,7 +59,7 @@ func (s *state) update(event supervisor.Event) {
 	case supervisor.Serving, supervisor.NotServing, supervisor.Stopping:
 		s.serving = event.Kind == supervisor.Serving
 	case supervisor.TroubleChanged:
-		if !errors.Is(event.Err, lock.ErrRefused) {
+		if !errors.Is(event.Err, lease.ErrRefused) {
 			s.refusedSince = 0
 		} else if s.refusedSince == 0 {
 			s.refusedSince = clock.Now()

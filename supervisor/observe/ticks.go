@@ -8,6 +8,7 @@ import (
 
 	"leaderexec/internal/calendar"
 	"leaderexec/lock"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 )
 
@@ -19,7 +20,7 @@ type tickMetrics struct {
 	mu       sync.Mutex
 	schedule calendar.Schedule
 	since    time.Time
-	lease    lock.Record
+	lease    lease.Record
 }
 
 func (m *tickMetrics) update(event supervisor.Event) {

@@ -4,31 +4,31 @@ import (
 	"slices"
 	"syscall"
 
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
 	"leaderexec/signals"
 )
 
 // A Reason is why a term ended.
-type Reason = lock.Reason
+type Reason = lease.Reason
 
 // The reasons that the Machine has by itself. Others come with End.
 const (
-	Exited    = lock.Exited
-	Signalled = lock.Signalled
-	Lost      = lock.TermLost
+	Exited    = lease.Exited
+	Signalled = lease.Signalled
+	Lost      = lease.Lost
 )
 
 // An Ending is a Reason, and what it leaves on the Lease and as the exit status.
-type Ending = lock.Outcome
+type Ending = lease.Outcome
 
 // CommandsStatus as an Ending's Exit stands for the status of the job's command.
 const CommandsStatus = -1
 
 var (
-	signalled = Ending{Reason: Signalled, Result: lock.Interrupted, Exit: CommandsStatus}
-	leaseLost = Ending{Reason: Lost, Result: lock.Interrupted, Exit: lock.ExitInterrupted, Faulty: true}
+	signalled = Ending{Reason: Signalled, Result: lease.Interrupted, Exit: CommandsStatus}
+	leaseLost = Ending{Reason: Lost, Result: lease.Interrupted, Exit: lease.ExitInterrupted, Faulty: true}
 	// unfinishedWork is for a command that exited 0, and left work that had to be stopped.
-	unfinishedWork = Ending{Reason: Exited, Result: lock.Failed, Exit: lock.ExitInterrupted, Faulty: true}
+	unfinishedWork = Ending{Reason: Exited, Result: lease.Failed, Exit: lease.ExitInterrupted, Faulty: true}
 	// gaveUp stops the warm job of a candidate that waits no longer. The election knows why.
 	gaveUp = Ending{Reason: "gave-up"}
 )
@@ -66,11 +66,11 @@ func (v *verdict) judgeExit(exit Exit, dismissed, lingers bool) {
 		if lingers {
 			v.unlessGone = v.ending
 		}
-		v.ending = Ending{Reason: Exited, Result: lock.Failed, Exit: exit.Status, Faulty: true}
+		v.ending = Ending{Reason: Exited, Result: lease.Failed, Exit: exit.Status, Faulty: true}
 		if exit.Status == 0 {
-			v.ending.Result, v.ending.Faulty = lock.Succeeded, false
+			v.ending.Result, v.ending.Faulty = lease.Succeeded, false
 		} else if slices.Contains(v.forwarded, exit.Status) {
-			v.ending.Result, v.ending.Faulty = lock.Interrupted, false
+			v.ending.Result, v.ending.Faulty = lease.Interrupted, false
 		}
 	}
 }
@@ -81,7 +81,7 @@ func (m *Machine) cutShort() {
 	}
 	m.ending = m.unlessGone
 	if m.workEnds != 0 && m.ending.Exit == CommandsStatus {
-		m.ending.Exit = lock.ExitInterrupted // The command's 0 would say that the work was done.
+		m.ending.Exit = lease.ExitInterrupted // The command's 0 would say that the work was done.
 	}
 }
 
@@ -96,7 +96,7 @@ func (m *Machine) Ending() Ending {
 	e := m.ending
 	switch {
 	case e == gaveUp:
-		return Ending{Result: lock.NotRun}
+		return Ending{Result: lease.NotRun}
 	case e.Reason != "" && e.Exit != CommandsStatus:
 	case m.exit != nil:
 		e.Exit = m.exit.Status
@@ -108,10 +108,10 @@ func (m *Machine) Ending() Ending {
 		e.Exit = 0
 	}
 	if m.state == Deserted && e.Exit == 0 {
-		e.Exit = lock.ExitInterrupted
+		e.Exit = lease.ExitInterrupted
 	}
 	if !m.tried || m.exit != nil && m.exit.Unstarted {
-		e.Result = lock.NotRun
+		e.Result = lease.NotRun
 	}
 	return e
 }

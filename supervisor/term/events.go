@@ -5,26 +5,26 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock"
+	"leaderexec/lock/election"
 	"leaderexec/signals"
 )
 
 // From the election.
 
 // LeaseChanged passes on the election's status.
-func (m *Machine) LeaseChanged(phase lock.Phase, stopAt, killAt clock.Instant) {
+func (m *Machine) LeaseChanged(phase election.Phase, stopAt, killAt clock.Instant) {
 	switch {
-	case m.state >= Over, phase == lock.Waiting, m.state > StandingBy && !m.Began():
-	case phase > lock.Lost && m.state == StandingBy:
+	case m.state >= Over, phase == election.Waiting, m.state > StandingBy && !m.Began():
+	case phase > election.Lost && m.state == StandingBy:
 		m.End(gaveUp)
-	case phase <= lock.Lost:
+	case phase <= election.Lost:
 		m.stopAt = stopAt
 		m.do(Action{Kind: SetDeadlines, StopAt: stopAt, KillAt: killAt})
 		if m.state == StandingBy {
 			m.lease = held
 			m.enter(Preparing)
 		}
-		if phase == lock.Lost {
+		if phase == election.Lost {
 			m.Overdue()
 		}
 	}

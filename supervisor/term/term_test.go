@@ -8,16 +8,17 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 )
 
 // A scenario's events, by name. A duration instead lets that much time pass.
 var events = map[string]func(*Machine, clock.Instant){
 	"acquired": func(m *Machine, now clock.Instant) {
-		m.LeaseChanged(lock.Leading, now.Add(time.Hour), now.Add(2*time.Hour))
+		m.LeaseChanged(election.Leading, now.Add(time.Hour), now.Add(2*time.Hour))
 	},
-	"lease-lost":  func(m *Machine, now clock.Instant) { m.LeaseChanged(lock.Lost, now, now) },
-	"gave-up":     func(m *Machine, _ clock.Instant) { m.LeaseChanged(lock.Done, 0, 0) },
+	"lease-lost":  func(m *Machine, now clock.Instant) { m.LeaseChanged(election.Lost, now, now) },
+	"gave-up":     func(m *Machine, _ clock.Instant) { m.LeaseChanged(election.Done, 0, 0) },
 	"started":     func(m *Machine, _ clock.Instant) { m.Started() },
 	"too-late":    func(m *Machine, _ clock.Instant) { m.TooLate() },
 	"exit-0":      func(m *Machine, now clock.Instant) { exit(m, now, Exit{}) },
@@ -36,10 +37,10 @@ var events = map[string]func(*Machine, clock.Instant){
 	"step-ended": func(m *Machine, _ clock.Instant) { m.StepEnded() },
 	"let-go":     func(m *Machine, _ clock.Instant) { m.LetGo() },
 	"end": func(m *Machine, _ clock.Instant) {
-		m.End(Ending{Reason: "feature", Result: lock.Interrupted, Exit: 75})
+		m.End(Ending{Reason: "feature", Result: lease.Interrupted, Exit: 75})
 	},
 	"yield": func(m *Machine, now clock.Instant) {
-		m.Yield(now, Ending{Reason: "yield", Result: lock.Interrupted, Exit: 75})
+		m.Yield(now, Ending{Reason: "yield", Result: lease.Interrupted, Exit: 75})
 	},
 	"hook-done":     func(m *Machine, now clock.Instant) { m.StoppingHookEnded(now) },
 	"busy":          func(m *Machine, now clock.Instant) { m.Surveyed(now, true, true) },

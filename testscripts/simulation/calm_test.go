@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor/term"
 )
 
@@ -134,7 +136,7 @@ func edits(w *world) {
 	for _, edit := range []*lock.Edit{lock.NewForgetting("old"), lock.NewStepDown(w.upTo(w.timing.Lease))} {
 		operator := w.anyMachine().edit("operator", "a", edit)
 		operator.exited = func(why error) {
-			if operator.writes != 1 || why != nil && !errors.Is(why, lock.ErrBusy) {
+			if operator.writes != 1 || why != nil && !errors.Is(why, election.ErrBusy) {
 				w.fail("an edit made %d writes, and ended with %v", operator.writes, why)
 			}
 		}
@@ -156,7 +158,7 @@ func survivor(w *world) {
 
 // endlessNote has a term that claims 68 years, and no holder.
 func endlessNote(w *world) {
-	_, _ = w.swap(lock.Record{Name: "a", Notes: lock.Notes{"term": `{"nonce":"x.1","duration":2147483647}`}})
+	_, _ = w.swap(lease.Record{Name: "a", Notes: lease.Notes{"term": `{"nonce":"x.1","duration":2147483647}`}})
 	p := w.impatient("a", "")
 	w.runUntil(6*w.timing.Lease+12*time.Second, func() bool { return p.dead })
 }
@@ -164,7 +166,7 @@ func endlessNote(w *world) {
 // A holder that was away for a whole term of another's finds the Lease deleted. Its release must not bring back a free one.
 func TestALateReleaseLeavesADeletedLeaseAlone(t *testing.T) {
 	w := newWorld(1, nil)
-	w.timing = lock.TimingFor(15 * time.Second)
+	w.timing = lease.TimingFor(15 * time.Second)
 	old := w.goodMachine().settled("old", "--lease=a")
 	old.freeze(3 * w.timing.Lease)
 	w.goodMachine().settled("new", "--lease=a").freeze(3 * w.timing.Lease)
@@ -181,11 +183,11 @@ func replaced(w *world) {
 	w.run(w.timing.Lease)
 	holder.cutUntil = w.now + 2*w.timing.Lease
 	if w.run(w.upTo(w.timing.Retry)); w.chance(0.5) {
-		w.byHand("a", func(r *lock.Record) { r.Spec, r.Notes = lock.Spec{}, oneOf(w, nil, r.Notes) })
+		w.byHand("a", func(r *lease.Record) { r.Spec, r.Notes = lease.Spec{}, oneOf(w, nil, r.Notes) })
 	} else {
-		w.store(lock.Record{Name: "a"})
+		w.store(lease.Record{Name: "a"})
 		w.run(w.upTo(w.timing.Retry))
-		_, _ = w.swap(lock.Record{Name: "a"})
+		_, _ = w.swap(lease.Record{Name: "a"})
 	}
 	w.await("the standby leads", 2*w.timing.Lease, func() bool { return strings.HasPrefix(w.running["a"], "standby") })
 }

@@ -5,7 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 )
 
 // What must hold in every schedule.
@@ -21,7 +22,7 @@ type jobs struct {
 	terms   int
 }
 
-func (w *world) treeStarted(p *process, held lock.Holding) {
+func (w *world) treeStarted(p *process, held election.Holding) {
 	p.idleSince = never
 	for _, lease := range held.Leases {
 		w.jobStarted(p.id, lease.Name, held.Token)
@@ -80,7 +81,7 @@ func (w *world) newAccount(leases int) account {
 }
 
 // write is a process's compare-and-swap at the server.
-func (p *process) write(next lock.Record) (lock.Record, error) {
+func (p *process) write(next lease.Record) (lease.Record, error) {
 	stored, err := p.swap(next)
 	if err != nil {
 		return stored, err
@@ -97,8 +98,8 @@ func (p *process) write(next lock.Record) (lock.Record, error) {
 // maxRequests is the most that anyone may make for one Lease in one retry period, or in a second if that is shorter.
 const maxRequests = 24
 
-func (p *process) checkRequest(request lock.Request) {
-	if request.Op == lock.Unwatch {
+func (p *process) checkRequest(request election.Request) {
+	if request.Op == election.Unwatch {
 		return
 	}
 	if p.trace != nil {
@@ -113,12 +114,12 @@ func (p *process) checkRequest(request lock.Request) {
 	}
 	p.recent[request.Seat] = recent
 
-	if p.term != nil && request.Op == lock.Write && request.Record.Spec.Holder != "" {
+	if p.term != nil && request.Op == election.Write && request.Record.Spec.Holder != "" {
 		p.checkRenewal(request.Record)
 	}
 }
 
-func (p *process) checkRenewal(next lock.Record) {
+func (p *process) checkRenewal(next lease.Record) {
 	stored := p.get(next.Name)
 	switch idle := p.now - p.idleSince - p.frozenFor; {
 	case next.Version != stored.Version || next.Spec == stored.Spec: // It will fail, or is only notes.
@@ -130,7 +131,7 @@ func (p *process) checkRenewal(next lock.Record) {
 }
 
 func (p *process) checkExit(why error) {
-	if _, incurable := errors.AsType[lock.IncurableError](why); incurable && p.term != nil && !errors.Is(why, lock.ErrUnreleased) &&
+	if _, incurable := errors.AsType[lease.IncurableError](why); incurable && p.term != nil && !errors.Is(why, election.ErrUnreleased) &&
 		p.limit == 0 && p.now-p.began > 2*p.timing.Lease+p.frozenFor {
 		p.fail("%s gave up on a passing refusal after waiting for %v", p.id, p.now-p.began)
 	}

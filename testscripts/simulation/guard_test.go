@@ -5,6 +5,7 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor/term"
 )
 
@@ -32,7 +33,7 @@ type guard struct {
 
 	command, hook, daemon *behaviour
 	// reports wait here while the supervisor is frozen, and so keep their order.
-	reports []func(lock.Now)
+	reports []func(lease.Now)
 	// whenEmpty is set once the supervisor is dead.
 	whenEmpty func()
 	renewers  []*process
@@ -42,10 +43,10 @@ func newGuard(t *driver) *guard {
 	return &guard{driver: t, stopAt: clock.Never, killAt: clock.Never, checkAt: clock.Never}
 }
 
-func (g *guard) report(event func(lock.Now)) {
+func (g *guard) report(event func(lease.Now)) {
 	g.reports = append(g.reports, event)
 	g.after(time.Microsecond, func() {
-		g.deliver(func(now lock.Now) {
+		g.deliver(func(now lease.Now) {
 			next := g.reports[0]
 			g.reports = g.reports[1:]
 			next(now)
@@ -68,7 +69,7 @@ func (g *guard) enforce() {
 	now := g.mono()
 	if !g.overdue && now >= min(g.stopAt, g.killAt) {
 		g.overdue = true
-		g.report(func(lock.Now) { g.rules.Overdue() })
+		g.report(func(lease.Now) { g.rules.Overdue() })
 		g.signalAll()
 	}
 	next := min(g.stopAt, g.killAt)
@@ -91,9 +92,9 @@ func (g *guard) enforce() {
 // admits reports whether it is early enough to start something.
 func (g *guard) admits() bool {
 	if g.enforce(); g.overdue {
-		g.report(func(lock.Now) { g.rules.TooLate() })
+		g.report(func(lease.Now) { g.rules.TooLate() })
 	} else {
-		g.report(func(lock.Now) { g.rules.Started() })
+		g.report(func(lease.Now) { g.rules.Started() })
 	}
 	return !g.overdue
 }
@@ -129,7 +130,7 @@ func (g *guard) tell(b behaviour) {
 	if g.enforce(); g.overdue || g.stopping {
 		return
 	}
-	if g.report(func(lock.Now) { g.rules.Told() }); g.occupied() {
+	if g.report(func(lease.Now) { g.rules.Told() }); g.occupied() {
 		g.work()
 	}
 	if g.command != nil {
@@ -158,10 +159,10 @@ func (g *guard) exit(b *behaviour, how term.Exit) {
 		return
 	case g.command:
 		g.command = nil
-		g.report(func(now lock.Now) { g.rules.Exited(now.Mono, how) })
+		g.report(func(now lease.Now) { g.rules.Exited(now.Mono, how) })
 	case g.hook:
 		g.hook = nil
-		g.report(func(lock.Now) { g.rules.HookExited(how) })
+		g.report(func(lease.Now) { g.rules.HookExited(how) })
 	default:
 		return
 	}
@@ -188,7 +189,7 @@ func (g *guard) reap() {
 	for _, renewer := range g.renewers {
 		renewer.die()
 	}
-	if g.report(func(lock.Now) { g.rules.Empty() }); g.whenEmpty != nil {
+	if g.report(func(lease.Now) { g.rules.Empty() }); g.whenEmpty != nil {
 		g.whenEmpty()
 	}
 }
@@ -201,7 +202,7 @@ func (g *guard) askToStop(b *behaviour) {
 
 func (g *guard) signalAll() {
 	if g.command == nil && g.hook == nil && g.daemon != nil && !g.stopping {
-		g.report(func(lock.Now) { g.rules.Leftovers() })
+		g.report(func(lease.Now) { g.rules.Leftovers() })
 	}
 	g.stopping = g.occupied()
 	g.askToStop(g.command)

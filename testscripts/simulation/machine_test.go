@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
 )
 
 // A machine has clocks and a network of its own.
@@ -49,7 +49,9 @@ func (m *machine) mono() clock.Instant {
 	return clock.Instant(m.boot + time.Duration(float64(m.now)*m.rate))
 }
 
-func (m *machine) clocks() lock.Now { return lock.Now{Mono: m.mono(), Wall: epoch.Add(m.now + m.skew)} }
+func (m *machine) clocks() lease.Now {
+	return lease.Now{Mono: m.mono(), Wall: epoch.Add(m.now + m.skew)}
+}
 
 // until converts a time on this machine's clock into true time from now.
 func (m *machine) until(at clock.Instant) time.Duration {
@@ -79,22 +81,22 @@ var (
 )
 
 // call sends a request, which may be served never, once or twice.
-func (m *machine) call(serve func() (lock.Record, error), answer func(lock.Record, error)) {
+func (m *machine) call(serve func() (lease.Record, error), answer func(lease.Record, error)) {
 	for copies := 1; copies == 1 || copies == 2 && m.stormy() && m.chance(m.loss); copies++ {
 		delay, lost := m.transit(false)
 		if lost {
 			continue
 		}
 		m.after(delay, func() {
-			var record lock.Record
+			var record lease.Record
 			var err error
 			if m.stormy() && m.chance(m.loss/2) {
-				err = lock.ThrottledError{Err: errServer, Pause: time.Second}
+				err = lease.ThrottledError{Err: errServer, Pause: time.Second}
 			} else {
 				record, err = serve()
 			}
 			if m.stormy() && m.chance(m.loss/2) {
-				record, err = lock.Record{}, errServer // It may have committed all the same.
+				record, err = lease.Record{}, errServer // It may have committed all the same.
 			}
 			if delay, lost := m.transit(true); !lost {
 				m.after(delay, func() { answer(record, err) })

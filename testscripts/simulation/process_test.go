@@ -11,6 +11,8 @@ import (
 	"leaderexec/internal/cli"
 	"leaderexec/internal/clock"
 	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 )
 
 // A process is one run of leaderexec: the real election, wired by the real
@@ -34,7 +36,7 @@ type process struct {
 
 	dead        bool
 	pausedUntil time.Duration
-	backlog     []func(lock.Now)
+	backlog     []func(lease.Now)
 
 	account
 	exited func(why error)
@@ -50,7 +52,7 @@ var parsing sync.Mutex
 
 func (w *world) wire(flags string) wiring {
 	line := "--lease-duration=" + w.timing.Lease.String() + " " + flags
-	if w.timing != lock.TimingFor(w.timing.Lease) {
+	if w.timing != lease.TimingFor(w.timing.Lease) {
 		line += " --retry-period=" + w.timing.Retry.String()
 	}
 	if known, ok := wirings.Load(line); ok {
@@ -90,7 +92,7 @@ func (m *machine) candidate(identity, flags string, first ...lock.Policy) *proce
 
 // edit starts a process that makes one.
 func (m *machine) edit(who, lease string, edit *lock.Edit) *process {
-	return m.start(lock.Config{Identity: who, Elector: lock.All(lease), Timing: m.timing, Edit: edit})
+	return m.start(lock.Config{Identity: who, Elector: election.All(lease), Timing: m.timing, Edit: edit})
 }
 
 func (m *machine) start(config lock.Config) *process {
@@ -108,7 +110,7 @@ func (m *machine) start(config lock.Config) *process {
 func (p *process) wake() { p.deliver(nil) }
 
 // deliver hands the supervisor an event, as soon as it is not frozen.
-func (p *process) deliver(event func(lock.Now)) {
+func (p *process) deliver(event func(lease.Now)) {
 	if p.dead {
 		return
 	}
@@ -129,7 +131,7 @@ func (p *process) deliver(event func(lock.Now)) {
 		if again = false; p.term != nil {
 			again, termWakeAt = p.term.drive(now, status)
 		}
-		if status.Phase == lock.Done && (p.term == nil || p.term.over()) {
+		if status.Phase == election.Done && (p.term == nil || p.term.over()) {
 			p.exit(status.Err)
 		}
 		p.wakeBy(min(wakeAt, termWakeAt), now.Mono)
@@ -148,21 +150,21 @@ func (p *process) wakeBy(at, now clock.Instant) {
 	}
 }
 
-func (p *process) send(request lock.Request) {
+func (p *process) send(request election.Request) {
 	p.checkRequest(request)
 	answered := false
-	answer := func(record lock.Record, err error) {
+	answer := func(record lease.Record, err error) {
 		if !answered {
 			answered = true
-			p.deliver(func(now lock.Now) { p.election.Answer(now, request, record, err) })
+			p.deliver(func(now lease.Now) { p.election.Answer(now, request, record, err) })
 		}
 	}
-	if request.Op == lock.Watch || request.Op == lock.Unwatch {
+	if request.Op == election.Watch || request.Op == election.Unwatch {
 		p.watch(request, answer)
 		return
 	}
 	call := func() {
-		p.call(func() (lock.Record, error) { return p.serve(request) }, answer)
+		p.call(func() (lease.Record, error) { return p.serve(request) }, answer)
 	}
 	if p.connected || p.roundTrip == 0 {
 		call()
@@ -176,12 +178,12 @@ func (p *process) send(request lock.Request) {
 	}
 	p.after(p.until(p.mono().Add(request.Timeout)), func() {
 		p.connected = p.connected && answered
-		answer(lock.Record{}, errTimeout)
+		answer(lease.Record{}, errTimeout)
 	})
 }
 
-func (p *process) serve(request lock.Request) (lock.Record, error) {
-	if request.Op == lock.Read {
+func (p *process) serve(request election.Request) (lease.Record, error) {
+	if request.Op == election.Read {
 		return p.get(request.Record.Name), nil
 	}
 	if p.now >= p.refusedUntil {
@@ -192,31 +194,31 @@ func (p *process) serve(request lock.Request) (lock.Record, error) {
 		_, _ = p.write(request.Record)
 	}
 	if p.wrote[request.Seat] {
-		return lock.Record{}, lock.Refused(lock.ErrDenied)
+		return lease.Record{}, lease.Refused(lease.ErrDenied)
 	}
-	return lock.Record{}, lock.IncurableError{Err: lock.Refused(lock.ErrDenied)}
+	return lease.Record{}, lease.IncurableError{Err: lease.Refused(lease.ErrDenied)}
 }
 
-func (p *process) watch(request lock.Request, end func(lock.Record, error)) {
+func (p *process) watch(request election.Request, end func(lease.Record, error)) {
 	if old := p.watches[request.Seat]; old != nil {
 		old.closed = true
 	}
-	if request.Op == lock.Unwatch {
+	if request.Op == election.Unwatch {
 		return
 	}
 	if p.polling {
-		p.after(time.Millisecond+p.roundTrip, func() { end(lock.Record{}, lock.IncurableError{Err: lock.ErrDenied}) })
+		p.after(time.Millisecond+p.roundTrip, func() { end(lease.Record{}, lease.IncurableError{Err: lease.ErrDenied}) })
 		return
 	}
-	w := &watch{machine: p.machine, name: request.Record.Name, busyTo: p.now + p.roundTrip, report: func(record lock.Record) {
-		p.deliver(func(now lock.Now) { p.election.Report(now, request, record) })
+	w := &watch{machine: p.machine, name: request.Record.Name, busyTo: p.now + p.roundTrip, report: func(record lease.Record) {
+		p.deliver(func(now lease.Now) { p.election.Report(now, request, record) })
 	}}
 	p.watches[request.Seat], p.server.watches = w, append(p.server.watches, w)
 	if record := p.get(w.name); record.Exists() {
 		w.send(record)
 	}
 	if p.stormy() && p.chance(0.3) {
-		p.after(p.upTo(3*p.timing.Lease), func() { w.closed = true; end(lock.Record{}, errServer) })
+		p.after(p.upTo(3*p.timing.Lease), func() { w.closed = true; end(lease.Record{}, errServer) })
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor/term"
 )
 
@@ -83,7 +85,7 @@ func superseding(w *world) {
 			return behaviour{runs: 1 + w.upTo(w.timing.Lease)}
 		}
 		p.exited = func(why error) {
-			if why != nil && (i == last || !errors.Is(why, lock.ErrBusy)) {
+			if why != nil && (i == last || !errors.Is(why, election.ErrBusy)) {
 				w.fail("deploy %d of %d ended with %v", i, last, why)
 			}
 		}
@@ -115,7 +117,7 @@ func takingTurns(w *world) {
 func TestACrowdIsServedInAboutItsOrder(t *testing.T) {
 	const waiters, gap = 300, 100 * time.Millisecond
 	w := newWorld(1, nil)
-	w.timing = lock.TimingFor(15 * time.Second)
+	w.timing = lease.TimingFor(15 * time.Second)
 	holder := w.goodMachine().settled("holder", "--lease=a")
 	served, latest := 0, 0
 	for i := range waiters {

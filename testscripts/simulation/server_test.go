@@ -6,31 +6,31 @@ import (
 	"strings"
 	"time"
 
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
 )
 
 // A server keeps Leases by compare-and-swap.
 type server struct {
-	leases    map[string]lock.Record
+	leases    map[string]lease.Record
 	writtenAt map[string]time.Duration
 	// earlier holds, by Lease, the writes since it last changed hands.
-	earlier map[string][]lock.Record
+	earlier map[string][]lease.Record
 	version uint64
 	watches []*watch
 	// victim is the Lease that has been deleted, as it was then.
-	victim lock.Record
+	victim lease.Record
 }
 
-func (w *world) get(name string) lock.Record {
+func (w *world) get(name string) lease.Record {
 	record := w.leases[name]
 	record.Name = name
 	return record
 }
 
-func (w *world) swap(next lock.Record) (lock.Record, error) {
+func (w *world) swap(next lease.Record) (lease.Record, error) {
 	old := w.leases[next.Name]
 	if old.Version != next.Version {
-		return lock.Record{}, lock.ErrConflict
+		return lease.Record{}, lease.ErrConflict
 	}
 	if old.Spec.Holder != next.Spec.Holder || old.Spec.Acquired != next.Spec.Acquired {
 		w.earlier[next.Name] = w.earlier[next.Name][:0]
@@ -42,7 +42,7 @@ func (w *world) swap(next lock.Record) (lock.Record, error) {
 	return next, nil
 }
 
-func (w *world) store(next lock.Record) {
+func (w *world) store(next lease.Record) {
 	w.leases[next.Name], w.writtenAt[next.Name] = next, w.now
 	if w.trace != nil {
 		w.log("  %s is now %d %+v %v", next.Name, next.Version, next.Spec, next.Notes)
@@ -56,7 +56,7 @@ func (w *world) store(next lock.Record) {
 }
 
 // byHand edits a Lease as a person would, if there is one.
-func (w *world) byHand(name string, change func(*lock.Record)) {
+func (w *world) byHand(name string, change func(*lease.Record)) {
 	if record := w.get(name); record.Exists() {
 		record.Notes = maps.Clone(record.Notes)
 		change(&record)
@@ -67,44 +67,44 @@ func (w *world) byHand(name string, change func(*lock.Record)) {
 // A meddling is something done to a Lease that has a leaderexec holder.
 type meddling struct {
 	name string
-	do   func(w *world, lease string)
+	do   func(w *world, name string)
 }
 
 var meddlings = []meddling{
-	{"blanked", func(w *world, lease string) { w.byHand(lease, func(r *lock.Record) { r.Spec.Holder = "" }) }},
-	{"overwritten", func(w *world, lease string) { w.byHand(lease, func(r *lock.Record) { r.Spec.Holder = "intruder" }) }},
-	{"restored", func(w *world, lease string) {
+	{"blanked", func(w *world, name string) { w.byHand(name, func(r *lease.Record) { r.Spec.Holder = "" }) }},
+	{"overwritten", func(w *world, name string) { w.byHand(name, func(r *lease.Record) { r.Spec.Holder = "intruder" }) }},
+	{"restored", func(w *world, name string) {
 		// To an earlier moment of this term, with the revision bumped as the manual says.
-		if earlier := w.earlier[lease]; len(earlier) > 0 {
+		if earlier := w.earlier[name]; len(earlier) > 0 {
 			old := oneOf(w, earlier...)
-			w.byHand(lease, func(r *lock.Record) { r.Spec, r.Notes = old.Spec, old.Notes })
+			w.byHand(name, func(r *lease.Record) { r.Spec, r.Notes = old.Spec, old.Notes })
 		}
 	}},
-	{"made to look like a hold", func(w *world, lease string) {
-		w.byHand(lease, func(r *lock.Record) {
+	{"made to look like a hold", func(w *world, name string) {
+		w.byHand(name, func(r *lease.Record) {
 			r.Notes["term"] = strings.Replace(r.Notes["term"], `"nonce":"`, `"released":true,"reserved":true,"closed":true,"nonce":"`+oneOf(w, "", "x"), 1)
 		})
 	}},
-	{"given a queue of garbage", func(w *world, lease string) {
+	{"given a queue of garbage", func(w *world, name string) {
 		ghost := `{"seen":1,"id":"ghost","who":"` + strings.Repeat("g", oneOf(w, 1, 1000)) + `"},`
-		w.byHand(lease, func(r *lock.Record) {
+		w.byHand(name, func(r *lease.Record) {
 			r.Notes["queue"] = `{"waiters":[` + strings.Repeat(ghost, oneOf(w, 1, 40)) + oneOf(w, "{}]}", "")
 		})
 	}},
-	{"deleted", func(w *world, lease string) {
+	{"deleted", func(w *world, name string) {
 		// Only once: a waiter cannot tell one deletion from two.
 		if !w.victim.Exists() {
-			w.victim, w.earlier[lease] = w.get(lease), nil
-			w.store(lock.Record{Name: lease})
+			w.victim, w.earlier[name] = w.get(name), nil
+			w.store(lease.Record{Name: name})
 		}
 	}},
 }
 
-func (w *world) meddle(lease string) {
-	if _, current := w.get(lease).Term(); current {
+func (w *world) meddle(name string) {
+	if _, current := w.get(name).Term(); current {
 		m := oneOf(w, meddlings...)
-		w.log("%s is %s", lease, m.name)
-		m.do(w, lease)
+		w.log("%s is %s", name, m.name)
+		m.do(w, name)
 	}
 }
 
@@ -112,12 +112,12 @@ func (w *world) meddle(lease string) {
 type watch struct {
 	*machine
 	name   string
-	report func(lock.Record)
+	report func(lease.Record)
 	closed bool
 	busyTo time.Duration
 }
 
-func (w *watch) send(record lock.Record) {
+func (w *watch) send(record lease.Record) {
 	delay, lost := w.transit(true)
 	if w.closed = w.closed || lost; !w.closed {
 		w.busyTo = max(w.busyTo, w.now+delay)

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
 )
 
 var (
@@ -37,14 +37,14 @@ var scenarios = []struct {
 func newWorld(seed uint64, trace func(string, ...any)) *world {
 	return &world{
 		random: rand.New(rand.NewPCG(seed, 0)), trace: trace,
-		server: server{leases: map[string]lock.Record{}, writtenAt: map[string]time.Duration{}, earlier: map[string][]lock.Record{}},
+		server: server{leases: map[string]lease.Record{}, writtenAt: map[string]time.Duration{}, earlier: map[string][]lease.Record{}},
 		jobs:   jobs{running: map[string]string{}, tokens: map[string]uint64{}, lastOn: map[string]string{}, exposed: map[string]bool{}},
 	}
 }
 
 func simulate(seed uint64, trace func(string, ...any)) (*world, string) {
 	w := newWorld(seed, trace)
-	w.timing = lock.TimingFor(oneOf[time.Duration](w, 2, 3, 5, 15) * time.Second)
+	w.timing = lease.TimingFor(oneOf[time.Duration](w, 2, 3, 5, 15) * time.Second)
 	scenario := scenarios[seed%uint64(len(scenarios))]
 	scenario.run(w)
 	return w, scenario.name

@@ -3,7 +3,7 @@ package simulation
 import (
 	"time"
 
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
 )
 
 // A stock rival follows client-go's elector: it polls, compares times in whole
@@ -12,7 +12,7 @@ import (
 type stock struct {
 	*machine
 	name       string
-	observed   lock.Spec
+	observed   lease.Spec
 	observedAt time.Duration
 	leading    bool
 	renewals   int
@@ -32,14 +32,14 @@ func (s *stock) poll() {
 		return
 	}
 	s.after(s.timing.Retry/2+s.upTo(s.timing.Retry), s.poll)
-	s.call(func() (lock.Record, error) { return s.get(s.name), nil }, func(record lock.Record, err error) {
+	s.call(func() (lease.Record, error) { return s.get(s.name), nil }, func(record lease.Record, err error) {
 		if err == nil && !s.retired {
 			s.consider(record)
 		}
 	})
 }
 
-func (s *stock) consider(record lock.Record) {
+func (s *stock) consider(record lease.Record) {
 	now, spec := s.clocks(), record.Spec
 	spec.Acquired, spec.Renewed = spec.Acquired/1e6, spec.Renewed/1e6
 	if spec != s.observed {
@@ -49,7 +49,7 @@ func (s *stock) consider(record lock.Record) {
 	if !mine && spec.Holder != "" && time.Duration(now.Mono) < s.observedAt+spec.Duration() {
 		return
 	}
-	stamp := lock.StampOf(now.Wall)
+	stamp := lease.StampOf(now.Wall)
 	record.Spec.Holder, record.Spec.Seconds, record.Spec.Renewed = stockIdentity, int32(s.timing.Lease/time.Second), stamp
 	if !mine {
 		record.Spec.Acquired = stamp
@@ -58,7 +58,7 @@ func (s *stock) consider(record lock.Record) {
 		}
 	}
 	deadline := now.Mono.Add(s.timing.Renew)
-	s.call(func() (lock.Record, error) { return s.swap(record) }, func(stored lock.Record, err error) {
+	s.call(func() (lease.Record, error) { return s.swap(record) }, func(stored lease.Record, err error) {
 		if err != nil || s.retired || s.clocks().Mono >= deadline {
 			return
 		}
@@ -88,8 +88,8 @@ func (s *stock) retire() {
 	s.retired = true
 	s.stopJob()
 	if record := s.get(s.name); record.Spec.Holder == stockIdentity {
-		stamp := lock.StampOf(s.clocks().Wall)
-		record.Spec = lock.Spec{Seconds: 1, Acquired: stamp, Renewed: stamp, Transitions: record.Spec.Transitions}
+		stamp := lease.StampOf(s.clocks().Wall)
+		record.Spec = lease.Spec{Seconds: 1, Acquired: stamp, Renewed: stamp, Transitions: record.Spec.Transitions}
 		_, _ = s.swap(record)
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor/term"
 )
 
@@ -82,7 +84,7 @@ func (w *world) storm(replicas []*replica, c climate) {
 	w.runUntil(w.calmAt+4*w.timing.Lease+time.Second, nil)
 }
 
-func (w *world) inject(p *process, lease string, meddles bool) {
+func (w *world) inject(p *process, name string, meddles bool) {
 	fault, span := w.random.IntN(14), w.upTo(2*w.timing.Lease)
 	until := min(w.now+span, w.calmAt)
 	w.log("fault %d on %s for %v", fault, p.id, span)
@@ -99,19 +101,19 @@ func (w *world) inject(p *process, lease string, meddles bool) {
 	case 6:
 		p.terminate()
 	case 7:
-		w.newMachine(0).edit("operator", lease, lock.NewStepDown(w.timing.Lease)).limitedTo(w.timing.Lease)
+		w.newMachine(0).edit("operator", name, lock.NewStepDown(w.timing.Lease)).limitedTo(w.timing.Lease)
 	case 8:
 		p.refusedUntil = until
 	case 9: // A steadily slow link.
 		p.roundTrip = w.upTo(w.timing.Renew)
 		w.after(until-w.now, func() { p.roundTrip = 0 })
 	case 10:
-		w.impatient(lease, "")
+		w.impatient(name, "")
 	case 11:
-		w.byHand(lease, func(*lock.Record) {})
+		w.byHand(name, func(*lease.Record) {})
 	default:
 		if meddles {
-			w.meddle(lease)
+			w.meddle(name)
 		}
 	}
 }
@@ -182,7 +184,7 @@ func sets(w *world) {
 func slots(w *world) {
 	count := 1 + w.random.IntN(3)
 	replicas := w.replicas(func(i int, m *machine) *process { return m.service(node(i), "--lease=s --slots="+strconv.Itoa(count)) })
-	w.storm(replicas, climate{lock.Slots("s", count).Names(), true})
+	w.storm(replicas, climate{election.Slots("s", count).Names(), true})
 	w.expect("no slot is idle while someone waits", 4*w.timing.Lease, func() bool { return len(w.running) == min(len(replicas), count) })
 }
 
@@ -193,7 +195,7 @@ func once(w *world) {
 		// A new key now and then, so that the storm always finds a run to disturb.
 		key := fmt.Sprint("v", int64(min(w.now, w.calmAt)/(2*w.timing.Lease)))
 		p := m.candidate(node(i), "--lease=a --once="+key+" --rerun-if="+string(rerun))
-		var began lock.Record
+		var began lease.Record
 		p.term.job = func() behaviour {
 			b := behaviour{runs: 1 + w.upTo(w.timing.Lease), drains: w.upTo(w.timing.Lease)}
 			if w.stormy() && w.chance(0.3) {
@@ -210,7 +212,7 @@ func once(w *world) {
 			}
 			return b
 		}
-		var outcome lock.Outcome
+		var outcome lease.Outcome
 		p.term.ended = func(ending term.Ending) { outcome = ending }
 		p.exited = func(why error) {
 			settled, isSettled := errors.AsType[lock.SettledError](why)
@@ -221,7 +223,7 @@ func once(w *world) {
 				}
 			case isSettled && rerun == lock.RerunFailed:
 				w.fail("%s gave up on %s, which --rerun-if failed leaves open", p.id, key)
-			case errors.Is(why, lock.ErrUnreleased) && (outcome.Result == lock.Succeeded || outcome.Result == lock.Failed):
+			case errors.Is(why, election.ErrUnreleased) && (outcome.Result == lease.Succeeded || outcome.Result == lease.Failed):
 				if _, late := lock.NewLateRecord(began, began, outcome, 4*w.timing.Lease); late != nil {
 					m.edit("recorder", "a", late).limitedTo(4 * w.timing.Lease)
 				}

@@ -6,6 +6,7 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/term"
 )
@@ -45,14 +46,14 @@ func newDriver(p *process) *driver {
 func (t *driver) over() bool { return t.rules.State() == term.Over }
 
 // drive reports whether the election has been told something, and when to be called again.
-func (t *driver) drive(now lock.Now, status lock.Status) (again bool, wakeAt clock.Instant) {
+func (t *driver) drive(now lease.Now, status lock.Status) (again bool, wakeAt clock.Instant) {
 	if status.Phase != t.last.Phase || status.KillAt != t.last.KillAt {
 		t.rules.LeaseChanged(status.Phase, status.StopAt, status.KillAt)
 	}
 	asked := status.Yield != t.last.Yield
 	if t.last = status; asked {
 		t.rules.Yield(now.Mono, term.Ending{
-			Reason: supervisor.Reason(status.Yield.Reason), Result: lock.Interrupted, Exit: lock.ExitInterrupted,
+			Reason: supervisor.Reason(status.Yield.Reason), Result: lease.Interrupted, Exit: lease.ExitInterrupted,
 		})
 	}
 	actions, wakeAt := t.rules.Actions(now.Mono)
@@ -65,7 +66,7 @@ func (t *driver) drive(now lock.Now, status lock.Status) (again bool, wakeAt clo
 		case term.StartHook:
 			t.guard.runHook(behaviour{runs: 1 + t.upTo(map[bool]time.Duration{false: t.timing.Retry / 2, true: t.timing.Retry * 9 / 8}[t.warm && t.stormy()]), drains: t.upTo(t.timing.Lease)})
 		case term.StartStoppingHook:
-			t.after(t.upTo(t.timing.Retry), func() { t.deliver(func(now lock.Now) { t.rules.StoppingHookEnded(now.Mono) }) })
+			t.after(t.upTo(t.timing.Retry), func() { t.deliver(func(now lease.Now) { t.rules.StoppingHookEnded(now.Mono) }) })
 		case term.Forward, term.AskToStop:
 			t.guard.askToStop(t.guard.command)
 		case term.StopTree:
@@ -77,7 +78,7 @@ func (t *driver) drive(now lock.Now, status lock.Status) (again bool, wakeAt clo
 			t.rules.RunHook(now.Mono, t.timing.Retry)
 		case term.EndHook:
 			if action.Hook.TimedOut && t.warm {
-				t.rules.End(term.Ending{Reason: supervisor.HookFailed, Result: lock.Interrupted, Exit: lock.ExitInterrupted})
+				t.rules.End(term.Ending{Reason: supervisor.HookFailed, Result: lease.Interrupted, Exit: lease.ExitInterrupted})
 			}
 			t.rules.StepEnded()
 		case term.Release:
@@ -109,7 +110,7 @@ func (t *driver) startOrTell(tell bool) {
 	}
 }
 
-func (t *driver) prove(lock.Now) {
+func (t *driver) prove(lease.Now) {
 	if t.leading() {
 		t.revision.Prove()
 	}
@@ -117,7 +118,7 @@ func (t *driver) prove(lock.Now) {
 
 // terminate is SIGTERM.
 func (p *process) terminate() {
-	p.deliver(func(now lock.Now) {
+	p.deliver(func(now lease.Now) {
 		p.term.rules.Signalled(now.Mono, term.Signal{Number: syscall.SIGTERM, Stops: true, EndsStandby: true})
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"leaderexec/lock"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor/term"
 )
 
@@ -80,7 +81,7 @@ func (d *daemon) awaitTick() {
 	}
 	p := d.start(d.config)
 	d.current, p.term = p, newDriver(p)
-	var outcome lock.Outcome
+	var outcome lease.Outcome
 	p.term.job, p.term.ended = d.job, func(ending term.Ending) { outcome = ending }
 	p.exited = func(why error) {
 		if errors.Is(why, errCrashed) || p.term.rules.DismissedBy() != 0 {
@@ -96,9 +97,9 @@ func (d *daemon) awaitTick() {
 	}
 }
 
-func (b *book) read(r lock.Record) {
+func (b *book) read(r lease.Record) {
 	for _, run := range r.Periods() {
-		if tick, _ := time.Parse(time.RFC3339, run.Key); run.Result == lock.Succeeded {
+		if tick, _ := time.Parse(time.RFC3339, run.Key); run.Result == lease.Succeeded {
 			b.settled[tick] = true
 		}
 	}

@@ -1,8 +1,6 @@
 package simulation
 
-import (
-	"leaderexec/lock"
-)
+import "leaderexec/lock/lease"
 
 // warmStandbys is any of the storms that services go through. A tree counts from its first hook, or its telling.
 func warmStandbys(w *world) {
@@ -12,7 +10,7 @@ func warmStandbys(w *world) {
 
 // loading is a warm job before it is told. In the storm it may crash, and leave a daemon that heard nothing.
 func (t *driver) loading() behaviour {
-	t.after(t.upTo(t.timing.Retry), func() { t.deliver(func(lock.Now) { t.gate.Open() }) })
+	t.after(t.upTo(t.timing.Retry), func() { t.deliver(func(lease.Now) { t.gate.Open() }) })
 	b := behaviour{drains: t.upTo(t.timing.Lease), status: t.random.IntN(2)}
 	if runs := 1 + t.upTo(3*t.timing.Lease); t.now+runs < t.calmAt && t.chance(0.3) {
 		b.runs, b.leaves = runs, oneOf(t.world, 0, t.upTo(t.timing.Lease))

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
 )
 
 // A world is one schedule: true time, a server, and what must hold of it all.
@@ -18,7 +18,7 @@ type world struct {
 	posted    int
 	// calmAt is when the storm is over: from then on no message is lost, late or doubled.
 	calmAt time.Duration
-	timing lock.Timing
+	timing lease.Timing
 
 	server
 	jobs
