@@ -1,12 +1,14 @@
 package lock
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
 
+	"leaderexec/internal/clock"
 	"leaderexec/lock/election"
-	"leaderexec/lock/internal/campaign"
 	"leaderexec/lock/lease"
 )
 
@@ -14,70 +16,180 @@ import (
 // so it must not block.
 type Listener interface {
 	// Saw is called when a Lease is not what it was.
-	Saw(View)
-	// Renewed is called with the result of each renewal.
+	Saw(election.View)
 	Renewed(took time.Duration, err error)
-	// Failed is called for each failed request that will be tried again.
 	Failed(err error)
-	// Polling is called when it turns out that a Lease may not be watched.
 	Polling(err error)
 }
 
 // A Campaign runs an Election against a Store.
 type Campaign struct {
-	driver   *campaign.Campaign
-	election *Election
+	store    lease.Store
+	listener Listener
+	election *election.Election
+	present  func() lease.Now
+	inbox    chan func(lease.Now)
+	finished chan struct{}
+	calls    []calls
+	// stall is the last one that the Listener was told of.
+	stall error
 
 	mu      sync.Mutex
-	status  Status
+	status  election.Status
 	changed chan struct{}
 }
 
-// NewCampaign prepares a Campaign that tells the time with present.
-func NewCampaign(store lease.Store, config Config, listener Listener, present func() lease.Now) *Campaign {
-	c := &Campaign{election: NewElection(config, present()), changed: make(chan struct{})}
-	c.driver = campaign.New(store, c.election.rules, len(config.Elector.Names()), relay{listener, c}, present)
+// calls ends the calls that are under way for one Lease.
+type calls struct {
+	request, watch func()
+	// These tell the last Record that was announced.
+	changedAt clock.Instant
+	version   uint64
+}
+
+// NewCampaign prepares one that tells the time with present.
+func NewCampaign(store lease.Store, config election.Config, listener Listener, present func() lease.Now) *Campaign {
+	c := &Campaign{
+		store: store, listener: listener, election: election.New(config, present()), present: present,
+		inbox: make(chan func(lease.Now), 16), finished: make(chan struct{}), changed: make(chan struct{}),
+	}
+	for range config.Elector.Names() {
+		c.calls = append(c.calls, calls{request: func() {}, watch: func() {}})
+	}
 	return c
 }
 
-// Status returns the latest Status, and a channel that closes when there is another.
-func (c *Campaign) Status() (Status, <-chan struct{}) {
+// Status returns the latest one, and a channel that closes when there is another.
+func (c *Campaign) Status() (election.Status, <-chan struct{}) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.status, c.changed
 }
 
-// Conclude is [Election.Conclude].
-func (c *Campaign) Conclude(outcome lease.Outcome) { c.driver.Conclude(outcome) }
+// Conclude is [election.Election.Conclude].
+func (c *Campaign) Conclude(outcome lease.Outcome) {
+	c.post(func(lease.Now) { c.election.Conclude(outcome) })
+}
 
-// Leave is [Election.Leave], with the Outcome if none was set.
-func (c *Campaign) Leave(outcome lease.Outcome) { c.driver.Leave(outcome) }
+// Leave is [election.Election.Leave], with the Outcome if none was set.
+func (c *Campaign) Leave(outcome lease.Outcome) {
+	c.post(func(now lease.Now) {
+		c.election.Conclude(outcome)
+		c.election.Leave(now)
+	})
+}
 
-// Wake has the policies asked again, after one has been told something.
-func (c *Campaign) Wake() { c.driver.Wake() }
+// Wake has the hooks asked again.
+func (c *Campaign) Wake() { c.post(func(lease.Now) {}) }
+
+func (c *Campaign) post(event func(lease.Now)) {
+	select {
+	case c.inbox <- event:
+	case <-c.finished:
+	}
+}
 
 // Run returns when the Election is Done, with its Status.Err.
 func (c *Campaign) Run() error {
-	c.driver.Run()
-	return c.election.Status().Err
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer close(c.finished)
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		now := c.present()
+		requests, wakeAt := c.election.Advance(now)
+		for _, req := range requests {
+			c.start(ctx, req)
+		}
+		c.announce()
+		if status := c.election.Status(); status.Phase == election.Done {
+			return status.Err
+		}
+		timer.Reset(wakeAt.Sub(now.Mono))
+		select {
+		case event := <-c.inbox:
+			event(c.present())
+		case <-timer.C:
+		}
+		// Act on the latest news only: a Lease that was free two events ago is not worth a write.
+		for range len(c.inbox) {
+			(<-c.inbox)(c.present())
+		}
+	}
 }
 
-// A relay passes the driver's news on.
-type relay struct {
-	Listener
-	campaign *Campaign
-}
-
-func (r relay) Saw(v election.View) { r.Listener.Saw(viewOf(v)) }
-
-func (r relay) Advanced() {
-	c := r.campaign
+func (c *Campaign) announce() {
+	for i := range c.calls {
+		if v, last := c.election.View(i), &c.calls[i]; v.Known && (v.ChangedAt != last.changedAt || v.Record.Version != last.version) {
+			last.changedAt, last.version = v.ChangedAt, v.Record.Version
+			c.listener.Saw(v)
+		}
+		if cause := c.election.PollingCause(i); cause != nil {
+			c.listener.Polling(cause)
+		}
+	}
 	next, last := c.election.Status(), c.status
-	if next.Phase != last.Phase || next.KillAt != last.KillAt || next.Yield != last.Yield || next.Recorded != last.Recorded ||
-		fmt.Sprint(next.Trouble) != fmt.Sprint(last.Trouble) {
+	if errors.Is(next.Trouble, election.ErrStalled) && !errors.Is(next.Trouble, c.stall) {
+		c.stall = next.Trouble
+		c.listener.Failed(next.Trouble)
+	}
+	if next.Phase != last.Phase || next.KillAt != last.KillAt || next.Recorded != last.Recorded || fmt.Sprint(next.Trouble) != fmt.Sprint(last.Trouble) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		close(c.changed)
 		c.status, c.changed = next, make(chan struct{})
 	}
+}
+
+func (c *Campaign) start(ctx context.Context, req election.Request) {
+	calls := &c.calls[req.Index]
+	switch req.Op {
+	case election.Read, election.Write:
+		calls.request()
+		calls.request = c.call(ctx, req)
+	case election.Watch:
+		calls.watch()
+		calls.watch = c.watch(ctx, req)
+	case election.Unwatch:
+		calls.watch()
+	}
+}
+
+// call makes one request. Abandoning it counts as a timeout, which makes the Store drop its connection.
+func (c *Campaign) call(ctx context.Context, req election.Request) (abandon func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		r, err := Link{c.store}.Send(ctx, req)
+		cancel(nil)
+		c.post(func(now lease.Now) { c.answer(now, req, r, err) })
+	}()
+	return func() { cancel(context.DeadlineExceeded) }
+}
+
+func (c *Campaign) answer(now lease.Now, req election.Request, r lease.Record, err error) {
+	if !c.election.Answer(now, req, r, err) || errors.Is(err, lease.ErrConflict) {
+		return
+	}
+	if sentAt, renewal := election.RenewalSentAt(req); renewal {
+		c.listener.Renewed(now.Mono.Sub(sentAt), err)
+	}
+	if err != nil && c.election.Status().Phase < election.Leaving {
+		c.listener.Failed(err)
+	}
+}
+
+func (c *Campaign) watch(ctx context.Context, req election.Request) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		err := c.store.Watch(ctx, req.Record.Name, func(r lease.Record) {
+			c.post(func(now lease.Now) { c.election.Report(now, req, r) })
+		})
+		if ctx.Err() != nil {
+			return
+		}
+		c.post(func(now lease.Now) { c.election.Answer(now, req, lease.Record{}, err) })
+	}()
+	return cancel
 }

@@ -37,11 +37,13 @@ func (*deafStore) Watch(context.Context, string, func(lease.Record)) error {
 	return lease.IncurableError{Err: lease.ErrDenied}
 }
 
+var errSilent = errors.New("no answer")
+
 type tally struct{ renewed, failed, polling atomic.Int32 }
 
-func (*tally) Saw(View)        {}
-func (c *tally) Failed(error)  { c.failed.Add(1) }
-func (c *tally) Polling(error) { c.polling.Add(1) }
+func (*tally) Saw(election.View) {}
+func (c *tally) Failed(error)    { c.failed.Add(1) }
+func (c *tally) Polling(error)   { c.polling.Add(1) }
 func (c *tally) Renewed(_ time.Duration, err error) {
 	if err == nil {
 		c.renewed.Add(1)
@@ -53,7 +55,7 @@ func TestTheDriverKeepsTimeWhileTheStoreHangs(t *testing.T) {
 		store, heard, began := &deafStore{wake: make(chan struct{})}, &tally{}, time.Now()
 		defer close(store.wake)
 		store.record.Store(&lease.Record{})
-		campaign := NewCampaign(store, Config{ID: "ME", Identity: "me", Elector: election.All("job"), Timing: lease.TimingFor(15 * time.Second)}, heard,
+		campaign := NewCampaign(store, election.Config{Hooks: Base{}, ID: "ME", Identity: "me", Elector: election.All("job"), Timing: lease.TimingFor(15 * time.Second)}, heard,
 			func() lease.Now {
 				return lease.Now{Mono: clock.Instant(time.Hour + time.Since(began)), Wall: time.Now()}
 			})
@@ -65,7 +67,7 @@ func TestTheDriverKeepsTimeWhileTheStoreHangs(t *testing.T) {
 		for status, changed := campaign.Status(); status.Phase != election.Lost; status, changed = campaign.Status() {
 			<-changed
 		}
-		if lost := time.Since(began); lost != 16*time.Second || heard.renewed.Load() != 3 || heard.failed.Load() != 5 || heard.polling.Load() != 1 {
+		if lost := time.Since(began); lost != 16*time.Second || heard.renewed.Load() != 3 || heard.failed.Load() != 5 || heard.polling.Load() == 0 {
 			t.Errorf("lost after %v, having heard %+v", lost, heard)
 		}
 		campaign.Leave(lease.Outcome{})

@@ -1,10 +1,86 @@
-// Package lock elects one holder for a Lease.
+// Package lock runs an election against a store, and has the seam that features plug into.
 //
-// An [Election] holds the rules. It reads no clock and does no I/O: it is told
-// what happened and answers with requests, so tests can replay any schedule.
-// A [Campaign] drives an Election against a [Store] in real time. A [Policy]
-// may delay, annotate or give up an Election, but never acquires or releases.
-//
-// The rules are in internal/election, which knows no feature. Each feature is a
-// file of this package, which owns its note and plugs into hooks.go.
+// The rules are in package election. Each feature is a package beside it, which owns
+// its note on the Lease and implements some of [election.Hooks].
 package lock
+
+import (
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
+)
+
+// Base has the hooks that do nothing. A feature embeds it, and overrides those that it needs.
+type Base struct{}
+
+//nolint:revive // They are described in election.Hooks.
+func (Base) Waiting(election.View) election.Advice                 { return election.Advice{} }
+func (Base) Acquiring(election.View, *lease.TermNote, lease.Notes) {}
+func (Base) Leading(election.View) lease.Amendment                 { return nil }
+func (Base) Closing(lease.Closing, lease.Notes)                    {}
+func (Base) HoldAfter(lease.Notes) time.Duration                   { return 0 }
+func (Base) Leaving(election.View) lease.Amendment                 { return nil }
+
+// Features combines several into one, in order of precedence.
+type Features []election.Hooks
+
+// Waiting takes the longest delay and all the amendments. The first feature to give up wins.
+func (all Features) Waiting(v election.View) election.Advice {
+	merged := election.Advice{AskAgain: clock.Never}
+	for _, feature := range all {
+		advice := feature.Waiting(v)
+		if advice.GiveUp != nil {
+			return election.Advice{GiveUp: advice.GiveUp}
+		}
+		merged.NotBefore, merged.PollEvery = max(merged.NotBefore, advice.NotBefore), max(merged.PollEvery, advice.PollEvery)
+		merged.Refresh, merged.Eager = merged.Refresh || advice.Refresh, merged.Eager || advice.Eager
+		merged.Amend = merged.Amend.And(advice.Amend)
+		for _, at := range [...]clock.Instant{advice.NotBefore, advice.AskAgain} {
+			if at > v.Now.Mono {
+				merged.AskAgain = min(merged.AskAgain, at)
+			}
+		}
+		v.Abstains = v.Abstains || advice.Abstain
+	}
+	return merged
+}
+
+// Acquiring calls each in order.
+func (all Features) Acquiring(v election.View, term *lease.TermNote, notes lease.Notes) {
+	for _, feature := range all {
+		feature.Acquiring(v, term, notes)
+	}
+}
+
+// Leading joins their amendments.
+func (all Features) Leading(v election.View) (amend lease.Amendment) {
+	for _, feature := range all {
+		amend = amend.And(feature.Leading(v))
+	}
+	return amend
+}
+
+// Closing calls each in order.
+func (all Features) Closing(c lease.Closing, notes lease.Notes) {
+	for _, feature := range all {
+		feature.Closing(c, notes)
+	}
+}
+
+// HoldAfter takes the longest.
+func (all Features) HoldAfter(notes lease.Notes) (length time.Duration) {
+	for _, feature := range all {
+		length = max(length, feature.HoldAfter(notes))
+	}
+	return length
+}
+
+// Leaving joins their amendments.
+func (all Features) Leaving(v election.View) (amend lease.Amendment) {
+	for _, feature := range all {
+		amend = amend.And(feature.Leaving(v))
+	}
+	return amend
+}

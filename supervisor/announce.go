@@ -11,6 +11,7 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 	"leaderexec/signals"
 	"leaderexec/supervisor/guard"
 	"leaderexec/supervisor/term"
@@ -59,7 +60,7 @@ func (a *announcer) action(t *Term, action term.Action) {
 		t.Log.Info().Msgf("--kill-after %v has passed", t.plan.KillAfter)
 	case term.DroppedSignal:
 		if action.State == term.Lingering || action.State == term.StandingBy {
-			t.plan.dropped(action.Signal, action.State == term.Lingering)
+			t.plan.warnOfDropped(action.Signal, action.State == term.Lingering)
 		}
 	}
 }
@@ -81,8 +82,8 @@ func (t *Term) describeWindDown() string {
 
 func (a *announcer) leads() bool { return clock.Now() < clock.Instant(a.stopAt.Load()) }
 
-// dropped warns of a signal that goes nowhere, where its sender may have meant it as a request to stop.
-func (p *Plan) dropped(sig syscall.Signal, lingering bool) {
+// warnOfDropped warns of a signal that goes nowhere, where its sender may have meant it as a request to stop.
+func (p *Plan) warnOfDropped(sig syscall.Signal, lingering bool) {
 	if (lingering || os.Getpid() == 1) && !p.warned.dropped && sig != syscall.SIGPIPE && sig != syscall.SIGCONT {
 		p.warned.dropped = true
 		p.Log.Warn().Msgf("%s is dropped, as no command runs to pass it to; if it is meant to stop leaderexec, give --stop-signal %[1]s", signals.Name(sig))
@@ -216,7 +217,7 @@ func (a *announcer) conditionChanged(t *Term) {
 func (a *announcer) leaseChanged(t *Term) {
 	if t.machine.State() == term.StandingBy {
 		t.plan.Observers.publish(Event{Kind: TroubleChanged, Err: t.status.Trouble})
-	} else if errors.Is(t.status.Trouble, election.ErrNotesDropped) && t.status.Phase <= election.Lost && !t.plan.warned.stripped {
+	} else if errors.Is(t.status.Trouble, lease.ErrNotesDropped) && t.status.Phase <= election.Lost && !t.plan.warned.stripped {
 		t.plan.warned.stripped = true
 		t.Log.Error().Msg(t.status.Trouble.Error())
 	}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor/guard"
@@ -30,14 +29,14 @@ type sideRun struct {
 // runBeside returns when all of the program's processes are gone.
 func (p *Plan) runBeside(ctx context.Context, s sideRun) (failure error) {
 	side := &Plan{Job: s.program, Signals: p.Signals, StopSignal: p.StopSignal, Grace: min(s.grace, s.limit), Log: p.Log}
-	side.Before = append(side.Before, func(t *Term) Reason {
+	side.Before = append(side.Before, func(t *Term) lease.Reason {
 		failure = t.runHook(s.program, nil, s.limit).failure(s.limit)
-		return Exited
+		return lease.Exited
 	})
 	t := side.newTerm(borrowedLease{s.within}, guard.Options{Output: s.output}, sideHerald{}, false)
 	t.env = s.env
 	defer t.dismiss()
-	defer context.AfterFunc(ctx, func() { t.call(func() { t.machine.Kill(endingFor(Signalled)) }) })()
+	defer context.AfterFunc(ctx, func() { t.call(func() { t.machine.Kill(endingFor(lease.Signalled)) }) })()
 	if err := t.drive(); err != nil {
 		return err
 	}
@@ -47,13 +46,13 @@ func (p *Plan) runBeside(ctx context.Context, s sideRun) (failure error) {
 // A borrowedLease has the kill deadline of a real term, or none, and releases nothing.
 type borrowedLease struct{ owner leaseSource }
 
-func (b borrowedLease) Status() (lock.Status, <-chan struct{}) {
+func (b borrowedLease) Status() (election.Status, <-chan struct{}) {
 	if b.owner == nil {
-		return lock.Status{Phase: election.Leading, StopAt: clock.Never, KillAt: clock.Never}, nil
+		return election.Status{Phase: election.Leading, StopAt: clock.Never, KillAt: clock.Never}, nil
 	}
 	status, changed := b.owner.Status()
 	killAt := cmp.Or(status.KillAt, clock.Never) // A warm standby has none yet.
-	return lock.Status{Phase: election.Leading, StopAt: killAt, KillAt: killAt}, changed
+	return election.Status{Phase: election.Leading, StopAt: killAt, KillAt: killAt}, changed
 }
 
 func (borrowedLease) Conclude(lease.Outcome) {}

@@ -1,13 +1,14 @@
 package supervisor
 
 import (
+	"context"
 	"errors"
+	"math/rand/v2"
 	"syscall"
 	"time"
 
 	"leaderexec/lock"
-	"leaderexec/lock/election"
-	"leaderexec/lock/lease"
+	"leaderexec/lock/edit"
 	"leaderexec/signals"
 )
 
@@ -16,51 +17,45 @@ type dismissal struct{ by syscall.Signal }
 
 func (d dismissal) Error() string { return "got " + signals.Name(d.by) }
 
-// resultOf is for an error that ends leaderexec before any try.
-func resultOf(err error) Result {
+// ResultOf is for an error that ends leaderexec outside a try.
+func ResultOf(err error) Result {
 	if stopped, ok := errors.AsType[dismissal](err); ok {
 		return Result{Exit: signals.ExitStatus(stopped.by), DismissedBy: stopped.by}
 	}
 	return Result{Err: err}
 }
 
-// edit goes on until the Edit is made or fails, or leaderexec is told to finish.
-func (p *Plan) edit(name string, edit *lock.Edit) error {
-	return p.runEdit(name, edit, editListener{listener: newListener(p)})
-}
-
-// editAndTell lets the observers see the Lease too.
-func (p *Plan) editAndTell(name string, edit *lock.Edit) error {
-	return p.runEdit(name, edit, editListener{listener: newListener(p), observers: p.Observers})
-}
-
-func (p *Plan) runEdit(name string, edit *lock.Edit, heard editListener) error {
-	config := lock.Config{Elector: election.All(name), Timing: p.Election.Timing, Edit: edit}
-	campaign := lock.NewCampaign(p.Store, config, heard, lease.Present)
+// Interruptible runs work between tries. A signal that ends a standby cancels its context, and is then the error.
+func (p *Plan) Interruptible(work func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
 	finished := make(chan error, 1)
-	go func() { finished <- campaign.Run() }()
+	go func() { finished <- work(ctx) }()
 	for {
 		select {
 		case err := <-finished:
 			return err
 		case received := <-p.Signals.C:
-			if sig := received.(syscall.Signal); p.Signals.EndsStandby(sig) {
-				campaign.Leave(lease.Outcome{})
+			sig := received.(syscall.Signal)
+			if p.Signals.EndsStandby(sig) {
+				p.Log.Info().Msgf("got %s; no longer waiting", signals.Name(sig))
+				cancel()
 				<-finished
 				return dismissal{sig}
 			}
+			p.warnOfDropped(sig, false)
 		}
 	}
 }
 
-// An editListener logs only failures: the holder that an Edit sees is no news, and may be dead.
-type editListener struct {
-	*listener
-	observers Observers
+// Edit makes one between tries, and gives a failing server the given time.
+func (p *Plan) Edit(name string, patience time.Duration, change edit.Edit) (result edit.Result, err error) {
+	editor := edit.Editor{
+		Link: lock.Link{Store: p.Store}, Timing: p.Election.Timing, Hooks: p.Recorders, Patience: patience, Seed: rand.Uint64(), Failed: newListener(p).Failed,
+	}
+	err = p.Interruptible(func(ctx context.Context) (err error) {
+		result, err = editor.Make(ctx, name, change)
+		return err
+	})
+	return result, err
 }
-
-func (l editListener) Saw(v lock.View) {
-	l.observers.publish(Event{Kind: LeaseSeen, Lease: v.Name, Record: v.Record, LiveUntil: v.LiveUntil(v.Now)})
-}
-
-func (editListener) Renewed(time.Duration, error) {}

@@ -26,10 +26,10 @@ type Event struct {
 	Leads          func() bool
 	Healthy, Ready bool
 	Unready        string
-	Place          int
+	Place          string
 	Took           time.Duration
 	Err            error
-	Reason         Reason
+	Reason         lease.Reason
 	Exit           int
 	Faulty         bool
 	Schedule       calendar.Schedule
@@ -52,7 +52,7 @@ const (
 	NotServing                     // It is no longer ready.
 	ProofIsLate
 	Stopping
-	TermEnded      // Held, Reason, Exit, Faulty
+	TermEnded      // Held, lease.Reason, Exit, Faulty
 	TroubleChanged // Err: why a standby's requests fail, or nil
 	Scheduled      // Schedule, and Since when it is in use
 )

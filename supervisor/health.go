@@ -3,6 +3,8 @@ package supervisor
 import (
 	"context"
 	"time"
+
+	"leaderexec/lock/lease"
 )
 
 // eagerInterval applies until the first success, so that a new leader is ready soon.
@@ -16,13 +18,13 @@ type Health struct {
 }
 
 // Before marks the term unhealthy until the first success. A warm job has had that.
-func (Health) Before(t *Term) Reason {
+func (Health) Before(t *Term) lease.Reason {
 	t.setHealthy(false)
 	return ""
 }
 
 // During checks until Retries checks in a row have failed.
-func (h Health) During(ctx context.Context, t *Term) Reason {
+func (h Health) During(ctx context.Context, t *Term) lease.Reason {
 	if !await(ctx, t.launched) {
 		return ""
 	}
@@ -48,7 +50,7 @@ func (h Health) During(ctx context.Context, t *Term) Reason {
 				outcome = "the job is stopped"
 			}
 			t.Log.Error().Msgf("health check failed (%d of %d), so %s: %v", h.Retries, h.Retries, outcome, err)
-			return Unhealthy
+			return lease.Unhealthy
 		default:
 			failures++
 			t.Log.Warn().Msgf("health check failed (%d of %d): %v", failures, h.Retries, err)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor/guard"
 )
 
@@ -25,12 +26,12 @@ func hinted(err error) error {
 
 // OnStarted runs a hook under the promise before the job, or before a warm one is told.
 // What it leaves running becomes part of the job.
-func OnStarted(hook Program, limit time.Duration) func(*Term) Reason {
-	return func(t *Term) Reason {
+func OnStarted(hook Program, limit time.Duration) func(*Term) lease.Reason {
+	return func(t *Term) lease.Reason {
 		ran := t.runHook(hook, nil, limit)
 		err := ran.failure(limit)
 		if ran.TooLate {
-			return Lost
+			return lease.Lost
 		} else if err == nil || ran.Moot {
 			return ""
 		}
@@ -39,7 +40,7 @@ func OnStarted(hook Program, limit time.Duration) func(*Term) Reason {
 			outcome = "is stopped"
 		}
 		t.Log.Error().Msgf("--on-started failed, so the job %s: %v", outcome, hinted(err))
-		return HookFailed
+		return lease.HookFailed
 	}
 }
 

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"time"
 
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor/guard"
 	"leaderexec/supervisor/term"
 )
@@ -47,7 +48,7 @@ func (*announcer) announceLeftovers(t *Term, names string) {
 	case t.machine.LeftWorkUnfinished():
 		t.Log.Error().Msgf("stopping what was left behind: %s; its work may be unfinished, so the run has failed. "+
 			"Have the command wait for it or end it, or give it time with --linger", names)
-	case t.machine.Ending().Reason == Exited:
+	case t.machine.Ending().Reason == lease.Exited:
 		t.Log.Error().Msgf("stopping what was left behind: %s; give it longer with --linger, or --linger forever for a server that daemonises", names)
 	default:
 		t.Log.Error().Msgf("stopping what was left behind: %s; have the command pass the signal on and wait, or start them with exec", names)

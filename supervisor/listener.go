@@ -1,11 +1,10 @@
 package supervisor
 
 import (
-	"fmt"
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock"
+	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
 
@@ -19,7 +18,7 @@ type listener struct {
 	seen                     map[string]sighting
 	lastFailure, erasedUntil clock.Instant
 	renewalsFail, explained  bool
-	place                    int
+	place                    string
 	// acquired and last are the latest Lease as this candidate acquired it, and as it is now.
 	acquired, last lease.Record
 }
@@ -33,47 +32,41 @@ type sighting struct {
 
 func newListener(plan *Plan) *listener { return &listener{plan: plan, seen: map[string]sighting{}} }
 
-func (l *listener) Saw(v lock.View) {
-	if l.last = v.Record; v.Mine() && v.Record.Spec.Acquired != l.acquired.Spec.Acquired {
+func (l *listener) Saw(v election.View) {
+	l.last = v.Record
+	if v.Mine() && v.Record.Spec.Acquired != l.acquired.Spec.Acquired {
 		l.acquired = v.Record
 	}
-	liveUntil, place := v.LiveUntil(v.Now), 0
+	liveUntil, place := v.LiveUntil(), ""
 	if l.plan.Place != nil && l.acquired.Name == "" {
 		place = l.plan.Place()
 	}
 	l.plan.Observers.publish(Event{Kind: LeaseSeen, Lease: v.Name, Record: v.Record, LiveUntil: liveUntil, Unready: l.unready(v), Place: place})
 	l.announceHolder(v, v.Now.Mono < liveUntil)
-	if place != l.place && place != 0 {
-		l.plan.Log.Info().Msg(DescribePlace(place))
+	if place != l.place && place != "" {
+		l.plan.Log.Info().Msg(place)
 	}
 	l.place = place
 }
 
-// DescribePlace puts an Event's Place in words.
-func DescribePlace(place int) string {
-	if place > lock.QueuePlaces {
-		return fmt.Sprintf("behind all %d places of the queue", lock.QueuePlaces)
-	}
-	return fmt.Sprintf("place %d in the queue", place)
-}
-
-func (l *listener) announceHolder(v lock.View, live bool) {
+func (l *listener) announceHolder(v election.View, live bool) {
 	spec := v.Record.Spec
-	until, isHold := v.Record.ReservedUntil()
+	until, isHold := v.Record.HoldEnds()
 	if spec.Holder == "" && v.Held() && v.Record.Exists() && !v.Term.BelongsTo(v.Candidate) && !v.Renewed && !l.explained {
 		l.explained = true
 		l.explainNote(v)
 	}
-	if v.Now.Mono < v.ErasedUntil && v.ErasedUntil != l.erasedUntil && v.Record.Exists() && l.acquired.Name == "" {
-		l.erasedUntil = v.ErasedUntil
+	if v.Now.Mono < v.Erased.Until && v.Erased.Until != l.erasedUntil && v.Record.Exists() && l.acquired.Name == "" {
+		l.erasedUntil = v.Erased.Until
 		l.plan.Log.Warn().Msgf("Lease %q was replaced, and its last holder's job may still run, so it is free only in %v; "+
-			`to end a term, use "leaderexec step-down"`, v.Name, v.ErasedUntil.Sub(v.Now.Mono).Round(time.Second))
+			`to end a term, use "leaderexec step-down"`, v.Name, v.Erased.Until.Sub(v.Now.Mono).Round(time.Second))
 	}
 	now := sighting{spec.Holder, live, until}
 	if now.holder == "" || now == l.seen[v.Name] || isHold && !v.Held() {
 		return
 	}
-	if l.seen[v.Name] = now; live {
+	l.seen[v.Name] = now
+	if live {
 		l.plan.Observers.publish(Event{Kind: NewHolder, Lease: v.Name, Record: v.Record})
 	}
 	switch {
@@ -93,7 +86,7 @@ func (l *listener) announceHolder(v lock.View, live bool) {
 }
 
 // unready logs each change, since a rollout that stalls has no other explanation.
-func (l *listener) unready(v lock.View) string {
+func (l *listener) unready(v election.View) string {
 	if l.plan.Unready == nil {
 		return ""
 	}
@@ -108,7 +101,7 @@ func (l *listener) unready(v lock.View) string {
 }
 
 // explainNote is for a wait that has no holder to show for it, and may be long.
-func (l *listener) explainNote(v lock.View) {
+func (l *listener) explainNote(v election.View) {
 	l.plan.Log.Warn().Msgf("Lease %q has no holder, but its last term was not released and may still have a job, so it is free only in %v; "+
 		`if none runs, remove the annotation %sterm (with --local, the note "term") and start again`, v.Name, v.Tenure, lease.NotePrefix)
 }

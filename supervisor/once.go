@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/runs"
 )
 
 // recordPatience is how long an outcome is offered to a server that is away.
@@ -26,7 +26,7 @@ func RecordOutcome(t *Term, result *Result) {
 	t.lease.Conclude(result.outcome())
 	status, changed := t.lease.Status()
 	for ; !status.Recorded && t.Held(); status, changed = t.lease.Status() {
-		if errors.Is(status.Trouble, election.ErrNotesDropped) {
+		if errors.Is(status.Trouble, lease.ErrNotesDropped) {
 			return // Renewals work, so the term would never end; but no note will be stored.
 		}
 		<-changed
@@ -43,21 +43,21 @@ func RecordOutcome(t *Term, result *Result) {
 // RecordLate goes on trying to record a run that succeeded or failed, after its
 // term. Left unrecorded, it would count as interrupted and might run again.
 func RecordLate(attempt Attempt, plan *Plan) Attempt {
-	return func(first ...lock.Policy) Result {
+	return func(first ...election.Hooks) Result {
 		result := attempt(first...)
 		if result.Run != lease.Succeeded && result.Run != lease.Failed || result.MustExit() {
 			return result
 		}
-		run, record := lock.NewLateRecord(result.began, result.last, result.outcome(), recordPatience)
+		key, record := runs.RecordLate(result.began, result.last, result.outcome())
 		if record == nil {
 			return result
 		}
-		plan.Log.Warn().Msgf("the outcome of %q is not on the Lease yet; trying for %v more", run.Key, recordPatience)
-		if err := plan.edit(result.began.Name, record); err == nil {
-			plan.Log.Info().Msgf("%q is recorded as %s", run.Key, result.Run)
+		plan.Log.Warn().Msgf("the outcome of %q is not on the Lease yet; trying for %v more", key, recordPatience)
+		if _, err := plan.Edit(result.began.Name, recordPatience, record); err == nil {
+			plan.Log.Info().Msgf("%q is recorded as %s", key, result.Run)
 		} else {
-			plan.Log.Error().Msgf("%q %s, but that could not be recorded, so it may run again: %v", run.Key, result.Run, err)
-			result.DismissedBy = cmp.Or(result.DismissedBy, resultOf(err).DismissedBy)
+			plan.Log.Error().Msgf("%q %s, but that could not be recorded, so it may run again: %v", key, result.Run, err)
+			result.DismissedBy = cmp.Or(result.DismissedBy, ResultOf(err).DismissedBy)
 		}
 		return result
 	}

@@ -15,12 +15,10 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 	"leaderexec/signals"
 	"leaderexec/supervisor/guard"
-	"leaderexec/supervisor/term"
 )
 
 // Exit statuses of leaderexec's own.
@@ -75,10 +73,11 @@ func execRemedy(err error) string {
 // A Plan is everything that stays the same from term to term.
 type Plan struct {
 	Store lease.Store
-	// Election gets its ID and Seed anew for each try.
-	Election lock.Config
-	Job      Program
-	Warm     *Warm // Nil unless the job starts before its term.
+	// Election gets its ID and Seed anew for each try. Its Hooks end with the Recorders, which edits need too.
+	Election  election.Config
+	Recorders election.Hooks
+	Job       Program
+	Warm      *Warm // Nil unless the job starts before its term.
 	// Env is what the job and hooks inherit; Variables add to it for each term.
 	Env       []string
 	Variables []func(election.Holding) []string
@@ -103,17 +102,17 @@ type Plan struct {
 	Linger *time.Duration
 
 	// Before runs in order, ahead of the job. A Reason ends the term.
-	Before []func(*Term) Reason
+	Before []func(*Term) lease.Reason
 	// During runs concurrently from the start of the term. Each returns why the
 	// term must end, or nothing once the context is done.
-	During []func(context.Context, *Term) Reason
+	During []func(context.Context, *Term) lease.Reason
 	// After runs in order once the job is gone, and before the release if the Lease is still held.
 	After     []func(*Term, *Result)
 	Observers Observers
 	// Unready says why a candidate whose job does not serve should count as not ready, if it should.
-	Unready func(lock.View) string
-	// Place, if set, is [lock.Queue.Place].
-	Place func() int
+	Unready func(election.View) string
+	// Place, if set, says where in the queue the candidate stands.
+	Place func() string
 	// Trace, if set, is where each try leaves a file by which a successor can tell that it is dead.
 	Trace *Trace
 
@@ -128,28 +127,13 @@ type Plan struct {
 // Forever is a duration that never ends.
 const Forever time.Duration = 1<<63 - 1
 
-// A Reason is why a term ended.
-type Reason = term.Reason
-
-// The reasons, as hooks and metrics name them.
-const (
-	Exited            = term.Exited
-	Signalled         = term.Signalled
-	OutOfTime         = lease.OutOfTime
-	Lost              = term.Lost
-	Preempted         = Reason(lock.Preempted)
-	StepDown          = Reason(lock.StepDown)
-	Unhealthy  Reason = "unhealthy"
-	HookFailed Reason = "hook-failed"
-)
-
 // Reasons lists every Reason.
-var Reasons = []Reason{Exited, Signalled, OutOfTime, Lost, Preempted, StepDown, Unhealthy, HookFailed}
+var Reasons = []lease.Reason{lease.Exited, lease.Signalled, lease.OutOfTime, lease.Lost, lease.Preempted, lease.StepDown, lease.Unhealthy, lease.HookFailed}
 
 // A Result is how one try went.
 type Result struct {
 	// Reason is empty if there was no term, unless a warm job has ended.
-	Reason Reason
+	Reason lease.Reason
 	// Err is why the candidate gave up. If it is nil, Exit is the status to leave with.
 	Err  error
 	Exit int
@@ -178,4 +162,4 @@ func (r Result) outcome() lease.Outcome {
 }
 
 // An Attempt is one whole try, under the Plan's policies and, ahead of them, the given ones.
-type Attempt func(first ...lock.Policy) Result
+type Attempt func(first ...election.Hooks) Result

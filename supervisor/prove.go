@@ -4,7 +4,8 @@ import (
 	"context"
 	"time"
 
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
+	"leaderexec/lock/rollout"
 	"leaderexec/supervisor/term"
 )
 
@@ -13,7 +14,7 @@ const proofAllowance = time.Second
 
 // Proof tells a revision once its job has been healthy and ready for long enough.
 type Proof struct {
-	Revision *lock.Revision
+	Revision *rollout.Revision
 	After    time.Duration
 	// Checks must pass once more, since the job may have failed after the last regular one.
 	Health, Ready Checks
@@ -21,7 +22,7 @@ type Proof struct {
 }
 
 // During returns once the revision is proven.
-func (p Proof) During(ctx context.Context, t *Term) Reason {
+func (p Proof) During(ctx context.Context, t *Term) lease.Reason {
 	needed, onTrial := p.Revision.Trial()
 	if !onTrial || !t.awaitStart(ctx) {
 		return ""

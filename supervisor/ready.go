@@ -3,6 +3,8 @@ package supervisor
 import (
 	"context"
 	"time"
+
+	"leaderexec/lock/lease"
 )
 
 const readyInterval = time.Second
@@ -15,13 +17,13 @@ type Readiness struct {
 }
 
 // Before marks the job as not ready until the first success.
-func (Readiness) Before(t *Term) Reason {
+func (Readiness) Before(t *Term) lease.Reason {
 	t.setReady(false)
 	return ""
 }
 
 // During checks while the job works, which a warm one does once it is told.
-func (r Readiness) During(ctx context.Context, t *Term) Reason {
+func (r Readiness) During(ctx context.Context, t *Term) lease.Reason {
 	if !t.awaitStart(ctx) {
 		return ""
 	}

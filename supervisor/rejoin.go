@@ -6,27 +6,30 @@ import (
 	"github.com/rs/zerolog"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
+	"leaderexec/lock/wait"
+	"leaderexec/lock/yield"
 )
 
 // Rejoin stands by again whenever leaderexec itself ended the term.
-func Rejoin(attempt Attempt, lease time.Duration, log zerolog.Logger) Attempt {
-	return func(first ...lock.Policy) Result {
+func Rejoin(attempt Attempt, least time.Duration, log zerolog.Logger) Attempt {
+	return func(first ...election.Hooks) Result {
 		var lastPause time.Duration
 		for policies := first; ; {
 			result := attempt(policies...)
 			var pause time.Duration
 			switch result.Reason {
-			case Lost, Preempted:
-			case StepDown:
-				pause = lease
-			case Unhealthy, HookFailed:
-				if result.Lasted > lock.MaxPenalty {
+			case lease.Lost, lease.Preempted:
+			case lease.StepDown:
+				pause = least
+			case lease.Unhealthy, lease.HookFailed:
+				if result.Lasted > yield.MaxPenalty {
 					lastPause = 0 // A long term is no repeat.
 				}
-				pause = max(min(2*lastPause, lock.MaxPenalty), lease)
+				pause = max(min(2*lastPause, yield.MaxPenalty), least)
 				lastPause = pause
-			case "", Exited, Signalled, OutOfTime:
+			case "", lease.Exited, lease.Signalled, lease.OutOfTime:
 				return result
 			}
 			if result.DismissedBy != 0 || result.MustExit() {
@@ -37,7 +40,7 @@ func Rejoin(attempt Attempt, lease time.Duration, log zerolog.Logger) Attempt {
 			} else {
 				log.Info().Msgf("standing by again; others go first for %v", pause)
 			}
-			policies = append([]lock.Policy{lock.HoldBack(clock.Now().Add(pause))}, first...)
+			policies = append([]election.Hooks{wait.HoldBack{Until: clock.Now().Add(pause)}}, first...)
 		}
 	}
 }

@@ -2,29 +2,29 @@ package supervisor
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"leaderexec/internal/calendar"
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
-	"leaderexec/signals"
+	"leaderexec/lock/runs"
+	"leaderexec/lock/schedule"
 )
 
 // PeriodVariable tells the job which tick it runs for.
 func PeriodVariable(schedule calendar.Schedule, tick func() time.Time) func(election.Holding) []string {
 	return func(election.Holding) []string {
-		return []string{"LEADER_PERIOD=" + lock.PeriodKey(tick()), "LEADER_PERIOD_LOCAL=" + schedule.Format(tick())}
+		return []string{"LEADER_PERIOD=" + runs.PeriodKey(tick()), "LEADER_PERIOD_LOCAL=" + schedule.Format(tick())}
 	}
 }
 
 // OtherCommand returns an error if a period was settled by a run of another command than the one with the given sums.
-func OtherCommand(run lease.Run, sums string) error {
+func OtherCommand(run runs.Run, sums string) error {
 	if run.Command == "" || slices.ContainsFunc(strings.Fields(run.Command), func(sum string) bool { return strings.Contains(sums, sum) }) {
 		return nil
 	}
@@ -34,17 +34,19 @@ func OtherCommand(run lease.Run, sums string) error {
 
 // Schedule makes the attempt whenever a tick is due, until leaderexec is told to
 // finish. The scheduler must be among the Plan's policies.
-func Schedule(attempt Attempt, plan *Plan, scheduler *lock.Scheduler) Attempt {
-	return func(first ...lock.Policy) Result {
+func Schedule(attempt Attempt, plan *Plan, scheduler *schedule.Scheduler) Attempt {
+	return func(first ...election.Hooks) Result {
 		ticks := &ticker{plan: plan, scheduler: scheduler}
 		ticks.publish()
-		if err := plan.editAndTell(plan.Election.Elector.Names()[0], scheduler.Registration()); err != nil {
-			return resultOf(err)
+		registered, err := plan.Edit(plan.Election.Elector.Names()[0], Forever, scheduler.Registration())
+		if err != nil {
+			return ResultOf(err)
 		}
+		plan.Observers.publish(Event{Kind: LeaseSeen, Lease: registered.Name, Record: registered.Record, LiveUntil: registered.LiveUntil()})
 		ticks.publish()
 		for pause := time.Duration(0); ; {
-			if err := ticks.await(pause); err != nil {
-				return resultOf(err)
+			if err := plan.Interruptible(func(ctx context.Context) error { return ticks.await(ctx, pause) }); err != nil {
+				return ResultOf(err)
 			}
 			result := attempt(first...)
 			leaving := result.DismissedBy != 0 || result.MustExit()
@@ -61,7 +63,7 @@ func Schedule(attempt Attempt, plan *Plan, scheduler *lock.Scheduler) Attempt {
 // A ticker waits for ticks, and says how each has gone.
 type ticker struct {
 	plan      *Plan
-	scheduler *lock.Scheduler
+	scheduler *schedule.Scheduler
 	// ahead is set while ticks are settled by a run that lies in the future.
 	ahead bool
 	// otherCommand is the sum of the last other command that was reported.
@@ -72,32 +74,23 @@ func (t *ticker) publish() {
 	t.plan.Observers.publish(Event{Kind: Scheduled, Schedule: t.scheduler.Schedule(), Since: t.scheduler.Since()})
 }
 
-// await returns once a tick is due and the pause is over, or with a dismissal.
-func (t *ticker) await(pause time.Duration) error {
-	p := t.plan
-	timer := time.NewTimer(pause)
-	defer timer.Stop()
-	for idle := false; ; {
+// await returns once the pause is over and a tick is due.
+func (t *ticker) await(ctx context.Context, pause time.Duration) error {
+	for idle := false; ; idle = true {
 		select {
-		case received := <-p.Signals.C:
-			sig := received.(syscall.Signal)
-			if p.Signals.EndsStandby(sig) {
-				p.Log.Info().Msgf("got %s; no longer waiting", signals.Name(sig))
-				return dismissal{sig}
-			}
-			p.dropped(sig, false)
-		case <-timer.C:
-			now := time.Now()
-			tick := t.scheduler.Due(now)
-			if !tick.After(now) {
-				return nil
-			}
-			if !idle {
-				idle = true
-				p.Observers.publish(Event{Kind: TroubleChanged})
-			}
-			timer.Reset(min(time.Until(tick), lock.LookEvery))
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
 		}
+		now := time.Now()
+		tick := t.scheduler.Due(now)
+		if !tick.After(now) {
+			return nil
+		}
+		if !idle {
+			t.plan.Observers.publish(Event{Kind: TroubleChanged})
+		}
+		pause = min(time.Until(tick), schedule.LookEvery)
 	}
 }
 
@@ -105,10 +98,11 @@ func (t *ticker) await(pause time.Duration) error {
 func (t *ticker) conclude(result Result) time.Duration {
 	log, now, schedule := t.plan.Log, time.Now(), t.scheduler.Schedule()
 	tick, open := t.scheduler.Ended(now, result.outcome(), result.Err)
-	key, next := lock.PeriodKey(tick), schedule.Format(t.scheduler.Due(now))
-	settled, isSettled := errors.AsType[lock.SettledError](result.Err)
+	key, next := runs.PeriodKey(tick), schedule.Format(t.scheduler.Due(now))
+	settled, isSettled := errors.AsType[runs.SettledError](result.Err)
 	wasAhead, otherCommand := t.ahead, OtherCommand(settled.Run, t.scheduler.Command())
-	switch t.ahead = isSettled && settled.Run.Key > lock.PeriodKey(now); {
+	t.ahead = isSettled && settled.Run.Key > runs.PeriodKey(now)
+	switch {
 	case open && result.Err != nil:
 		log.Error().Msgf("%v; trying again", result.Err)
 		return min(t.plan.Election.Timing.Lease, schedule.Next(now).Sub(now))

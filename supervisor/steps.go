@@ -59,8 +59,8 @@ func (t *Term) call(work func()) {
 }
 
 // end stops the job for a feature's reason, if there is one.
-func (t *Term) end(reason Reason) {
-	if reason == Preempted || reason == StepDown {
+func (t *Term) end(reason lease.Reason) {
+	if reason == lease.Preempted || reason == lease.StepDown {
 		t.call(func() { t.machine.Yield(clock.Now(), endingFor(reason)) })
 	} else if reason != "" {
 		t.call(func() { t.machine.End(endingFor(reason)) })
@@ -97,7 +97,7 @@ func (t *Term) runStep(action term.Action) {
 	}()
 }
 
-func (t *Term) watch(watchers []func(context.Context, *Term) Reason) {
+func (t *Term) watch(watchers []func(context.Context, *Term) lease.Reason) {
 	for _, watcher := range watchers {
 		t.watchers.Go(func() {
 			if reason := watcher(t.watching, t); reason != "" {
@@ -201,14 +201,14 @@ func closed(event <-chan struct{}) bool {
 }
 
 // endingFor says what a feature's reason leaves on the Lease, and as the exit status.
-func endingFor(reason Reason) term.Ending {
-	ending := term.Ending{Reason: reason, Result: lease.Interrupted, Exit: ExitEnded}
+func endingFor(reason lease.Reason) lease.Outcome {
+	ending := lease.Outcome{Reason: reason, Result: lease.Interrupted, Exit: ExitEnded}
 	switch reason {
-	case OutOfTime:
+	case lease.OutOfTime:
 		ending.Result, ending.Exit, ending.Faulty = lease.Failed, ExitMaxRun, true
-	case Lost, Unhealthy, HookFailed:
+	case lease.Lost, lease.Unhealthy, lease.HookFailed:
 		ending.Faulty = true
-	case Preempted, StepDown:
+	case lease.Preempted, lease.StepDown:
 	default:
 		ending.Exit = term.CommandsStatus
 	}

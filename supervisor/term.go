@@ -9,7 +9,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 	"leaderexec/signals"
@@ -30,7 +29,7 @@ type Term struct {
 	jobPID  int
 
 	lease        leaseSource
-	status       lock.Status
+	status       election.Status
 	leaseChanged <-chan struct{}
 
 	guardOptions guard.Options
@@ -44,7 +43,7 @@ type Term struct {
 
 // A leaseSource is a [lock.Campaign], or what stands in for one.
 type leaseSource interface {
-	Status() (lock.Status, <-chan struct{})
+	Status() (election.Status, <-chan struct{})
 	Conclude(lease.Outcome)
 	Leave(lease.Outcome)
 	Wake()

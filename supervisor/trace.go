@@ -8,7 +8,7 @@ import (
 	"strings"
 	"syscall"
 
-	"leaderexec/lock"
+	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 )
 
@@ -75,7 +75,7 @@ func (tr *Trace) dead(p *Plan, path string) *os.File {
 
 // Recover first releases for each predecessor that the Plan's Trace shows to be dead.
 func Recover(attempt Attempt, plan *Plan) Attempt {
-	return func(first ...lock.Policy) Result {
+	return func(first ...election.Hooks) Result {
 		paths, _ := filepath.Glob(tracePrefix + "*")
 		for _, path := range paths {
 			proof := plan.Trace.dead(plan, path)
@@ -85,15 +85,17 @@ func Recover(attempt Attempt, plan *Plan) Attempt {
 			plan.Log.Info().Msg("this container was killed before; releasing what it held")
 			var failures error
 			for _, name := range plan.Election.Elector.Names() {
-				err := plan.edit(name, lock.NewRelease(strings.TrimPrefix(path, tracePrefix)))
-				if stopped := resultOf(err); stopped.DismissedBy != 0 {
+				_, err := plan.Edit(name, 0, edit.Release(strings.TrimPrefix(path, tracePrefix)))
+				if stopped := ResultOf(err); stopped.DismissedBy != 0 {
 					return stopped
 				}
-				if failures = err; err != nil {
+				if err != nil {
+					failures = err
 					break
 				}
 			}
-			if erase(proof); failures != nil {
+			erase(proof)
+			if failures != nil {
 				plan.Log.Warn().Msgf("%v: %v", election.ErrUnreleased, failures)
 			}
 		}

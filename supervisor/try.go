@@ -10,19 +10,20 @@ import (
 	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/queue"
 	"leaderexec/signals"
 	"leaderexec/supervisor/guard"
 )
 
 // Try is the plain [Attempt]. Call it within [guard.Supervise].
-func (p *Plan) Try(first ...lock.Policy) Result {
+func (p *Plan) Try(first ...election.Hooks) Result {
 	config := p.Election
 	config.ID, config.Seed = rand.Text()[:16], mathrand.Uint64()
-	gate := new(lock.Gate)
+	gate := new(queue.Gate)
 	if p.Warm != nil {
-		first = append([]lock.Policy{gate}, first...)
+		first = append([]election.Hooks{gate}, first...)
 	}
-	config.Policies = slices.Concat(first, config.Policies)
+	config.Hooks = append(lock.Features(slices.Clip(first)), config.Hooks)
 	options := guard.Options{Will: p.Will(config.ID), Warm: p.Warm != nil}
 	if p.Renewer != nil {
 		options.Renewer = p.Renewer(config.ID)

@@ -4,8 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"leaderexec/lock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
+	"leaderexec/lock/queue"
 )
 
 // Warm starts COMMAND while standing by, and tells it when it leads.
@@ -31,8 +32,8 @@ func (w *Warm) environment(p *Plan) []string {
 }
 
 // watchers run from COMMAND's start until the job is gone.
-func (w *Warm) watchers(gate *lock.Gate) []func(context.Context, *Term) Reason {
-	watchers := []func(context.Context, *Term) Reason{func(ctx context.Context, t *Term) Reason {
+func (w *Warm) watchers(gate *queue.Gate) []func(context.Context, *Term) lease.Reason {
+	watchers := []func(context.Context, *Term) lease.Reason{func(ctx context.Context, t *Term) lease.Reason {
 		w.keepGate(ctx, t, gate)
 		return ""
 	}}
@@ -43,7 +44,7 @@ func (w *Warm) watchers(gate *lock.Gate) []func(context.Context, *Term) Reason {
 }
 
 // keepGate has the gate follow the last health check.
-func (w *Warm) keepGate(ctx context.Context, t *Term, gate *lock.Gate) {
+func (w *Warm) keepGate(ctx context.Context, t *Term, gate *queue.Gate) {
 	if !await(ctx, t.launched) {
 		return
 	}

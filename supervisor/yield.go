@@ -3,29 +3,30 @@ package supervisor
 import (
 	"context"
 
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
+	"leaderexec/lock/yield"
 )
 
 // Yield ends the term when an operator, a higher priority or a new revision asks for the Lease.
-func Yield(ctx context.Context, t *Term) Reason {
-	for {
-		status, changed := t.lease.Status()
-		switch yield := status.Yield; {
-		case yield.Reason == lock.StepDown:
-			t.Log.Info().Msg("asked to step down")
-			return StepDown
-		case yield.Reason == lock.Preempted && !t.isDraining(): // A drain under way is not cut short.
-			if yield.Revision != "" {
-				t.Log.Info().Msgf("yielding for a trial of revision %s", yield.Revision)
-			} else {
-				t.Log.Info().Msgf("yielding to priority %s", yield.Priority)
+func Yield(watch *yield.Watch) func(context.Context, *Term) lease.Reason {
+	return func(ctx context.Context, t *Term) lease.Reason {
+		for {
+			request, changed := watch.Request()
+			switch {
+			case request.Reason == lease.StepDown:
+				t.Log.Info().Msg("asked to step down")
+				return request.Reason
+			case request.Reason == "" || t.isDraining(): // A drain under way is not cut short.
+			case request.Revision != "":
+				t.Log.Info().Msgf("yielding for a trial of revision %s", request.Revision)
+				return request.Reason
+			default:
+				t.Log.Info().Msgf("yielding to priority %s", request.Priority)
+				return request.Reason
 			}
-			return Preempted
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return ""
+			if !await(ctx, changed) {
+				return ""
+			}
 		}
 	}
 }

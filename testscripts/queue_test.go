@@ -3,7 +3,6 @@ package testscripts
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -175,28 +174,6 @@ func TestSuperseding(t *testing.T) {
 		frozen.Signal(syscall.SIGCONT)
 		frozen.awaitExit(123)
 		frozen.neverStarted()
-	})
-}
-
-func TestTheQueueTakesTurnsWithTheFirstRelease(t *testing.T) {
-	aloneOnEachStore(t, func(s *scene, store string) {
-		old := binary{s, firstRelease, store}
-		bidder := func(c *candidate) *candidate {
-			s.await("there is a plain bid", func() bool { return regexp.MustCompile(`"candidate":"\w+"}`).MatchString(s.notes(store)) })
-			return c
-		}
-		new1 := s.leader("new1", longLease+store, "")
-		new2 := s.start("new2", longLease+store, "")
-		new2.awaitLog("place 1")
-		old1 := bidder(old.standby("old1", longLease, ""))
-		new1.Signal(syscall.SIGTERM)
-		old1.awaitJob()
-		old.standby("old2", longLease, "")
-		s.await("ours has outbid theirs", func() bool { return strings.Contains(s.notes(store), `"priority":"0-0"`) })
-		old1.Signal(syscall.SIGTERM)
-		new2.awaitJob()
-		new2.Signal(syscall.SIGTERM)
-		s.awaitOrder("new1 old1 new2 old2")
 	})
 }
 

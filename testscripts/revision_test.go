@@ -123,16 +123,19 @@ func TestARevisionIsReadyBehindAnotherElector(t *testing.T) {
 	s.standby("a", longLease+" --revision=new"+noProof, "").awaitStatus("/readyz", http.StatusOK)
 }
 
-func TestTheFirstReleaseYieldsForATrial(t *testing.T) {
-	eachStore(t, func(s *scene, store string) {
-		old := binary{s, firstRelease, store}
-		a := old.leader("a", longLease+" --rejoin", "")
-		old.standby("b", longLease, "")
-		trial := s.leader("new", longLease+store+" --revision=new"+noProof, "")
-		a.awaitLog("others go first for 5m")
-		trial.Signal(syscall.SIGKILL)
-		s.await("the first release leads again", func() bool { return s.order() == "a new b" })
-	})
+func TestReleasesGiveEachOtherTrials(t *testing.T) {
+	t.Run("old then new", func(t *testing.T) { trialBetween(sceneOn(t, server), released, "leaderexec") })
+	t.Run("new then old", func(t *testing.T) { trialBetween(sceneOn(t, server), "leaderexec", released) })
+}
+
+func trialBetween(s *scene, proven, unproven string) {
+	first, second := binary{s, proven, ""}, binary{s, unproven, ""}
+	first.leader("a", longLease+" --revision=one"+quickProof, "")
+	s.awaitRevision("", "revision:one,state:proven")
+	first.standby("b", longLease+" --revision=one"+quickProof, "").awaitLog("place 1")
+	second.start("trial", longLease+" --revision=two"+quickProof, "")
+	s.awaitOrder("a trial")
+	s.awaitRevision("", "revision:two,state:proven")
 }
 
 func TestAUsersDeletionCostIsKept(t *testing.T) {

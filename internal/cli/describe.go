@@ -3,8 +3,12 @@ package cli
 import (
 	"time"
 
-	"leaderexec/lock"
+	"leaderexec/lock/history"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/queue"
+	"leaderexec/lock/rollout"
+	"leaderexec/lock/runs"
+	"leaderexec/lock/schedule"
 )
 
 type leaseState string
@@ -17,24 +21,24 @@ const (
 
 // A leaseStatus is one object of "status -o json". Its keys are a public interface.
 type leaseStatus struct {
-	Name        string                `json:"name"`
-	Holder      string                `json:"holder"`
-	State       leaseState            `json:"state"`
-	Acquired    time.Time             `json:"acquireTime,omitzero"`
-	Renewed     time.Time             `json:"renewTime,omitzero"`
-	Seconds     int32                 `json:"leaseDurationSeconds,omitempty"`
-	Transitions int32                 `json:"transitions"`
-	Priority    string                `json:"priority,omitempty"`
-	Message     string                `json:"message,omitempty"`
-	User        string                `json:"user,omitempty"`
-	Host        string                `json:"host,omitempty"`
-	Keys        []runStatus           `json:"keys,omitempty"`
-	Periods     []runStatus           `json:"periods,omitempty"`
-	Revisions   []lock.RevisionStatus `json:"revisions,omitempty"`
-	Until       time.Time             `json:"until,omitzero"`
-	Queue       []waiterStatus        `json:"queue,omitempty"`
-	History     []termStatus          `json:"history,omitempty"`
-	LastSuccess time.Time             `json:"lastSuccessTime,omitzero"`
+	Name        string           `json:"name"`
+	Holder      string           `json:"holder"`
+	State       leaseState       `json:"state"`
+	Acquired    time.Time        `json:"acquireTime,omitzero"`
+	Renewed     time.Time        `json:"renewTime,omitzero"`
+	Seconds     int32            `json:"leaseDurationSeconds,omitempty"`
+	Transitions int32            `json:"transitions"`
+	Priority    string           `json:"priority,omitempty"`
+	Message     string           `json:"message,omitempty"`
+	User        string           `json:"user,omitempty"`
+	Host        string           `json:"host,omitempty"`
+	Keys        []runStatus      `json:"keys,omitempty"`
+	Periods     []runStatus      `json:"periods,omitempty"`
+	Revisions   []rollout.Status `json:"revisions,omitempty"`
+	Until       time.Time        `json:"until,omitzero"`
+	Queue       []waiterStatus   `json:"queue,omitempty"`
+	History     []termStatus     `json:"history,omitempty"`
+	LastSuccess time.Time        `json:"lastSuccessTime,omitzero"`
 	schedule    string
 }
 
@@ -66,19 +70,19 @@ type runStatus struct {
 func describeLease(r lease.Record, now time.Time) leaseStatus {
 	status := leaseStatus{
 		Name: r.Name, Holder: r.Spec.Holder, State: stateFree, Seconds: r.Spec.Seconds, Transitions: r.Spec.Transitions,
-		Acquired: r.Spec.Acquired.Time(), Renewed: r.Spec.Renewed.Time(), Keys: describeRuns(r.Keys()), Periods: describeRuns(r.Periods()),
-		Revisions: lock.RevisionsOf(r), schedule: lock.ScheduleOf(r),
+		Acquired: r.Spec.Acquired.Time(), Renewed: r.Spec.Renewed.Time(), Keys: describeRuns(runs.Keys(r)), Periods: describeRuns(runs.Periods(r)),
+		Revisions: rollout.Of(r), schedule: schedule.Of(r),
 	}
-	if succeeded := lock.LastSuccessOf(r); !succeeded.IsZero() {
+	if succeeded := history.LastSuccess(r); !succeeded.IsZero() {
 		status.LastSuccess = storedTime(succeeded.Unix())
 	}
-	for _, w := range lock.QueueOf(r) {
+	for _, w := range queue.Of(r.Notes) {
 		status.Queue = append(status.Queue, waiterStatus{w.Identity, storedTime(w.Since / 1000), w.Priority, w.Message})
 	}
-	for _, t := range lock.HistoryOf(r) {
+	for _, t := range history.Of(r) {
 		status.History = append(status.History, termStatus{t.Holder, storedTime(t.Start), storedTime(t.End), t.Reason, t.Exit, t.About})
 	}
-	until, isHold := r.ReservedUntil()
+	until, isHold := r.HoldEnds()
 	if isHold && now.Before(until) {
 		status.State, status.Until = stateHeld, storedTime(until.Unix())
 	} else if isHold {
@@ -97,7 +101,7 @@ func describeLease(r lease.Record, now time.Time) leaseStatus {
 // storedTime keeps a garbage time within what JSON can say.
 func storedTime(seconds int64) time.Time { return time.Unix(min(max(seconds, 0), 1<<37), 0).UTC() }
 
-func describeRuns(runs []lease.Run) []runStatus {
+func describeRuns(runs []runs.Run) []runStatus {
 	var described []runStatus
 	for _, run := range runs {
 		described = append(described, runStatus{run.Key, run.Result, run.Exit, run.Tries, storedTime(run.At), run.By})

@@ -2,38 +2,30 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"sync"
 	"time"
 
 	"leaderexec/lock"
+	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/rollout"
+	"leaderexec/lock/runs"
+	"leaderexec/lock/schedule"
+	"leaderexec/lock/yield"
 )
 
-// edit changes one Lease without acquiring it, and reports whether the Lease exists.
-func (call *invocation) edit(where place, name string, edit *lock.Edit) (exists bool, err error) {
-	config := lock.Config{Elector: election.All(name), Timing: cmp.Or(call.timing, lease.TimingFor(usualLease)), Edit: edit}
-	heard := &editListener{log: call.log}
-	err = lock.NewCampaign(where.store, config, heard, lease.Present).Run()
-	return heard.exists, err
-}
-
-// editListener warns of the first failure, so that a wait for the server is explained.
-type editListener struct {
-	log            *logger
-	warned, exists bool
-}
-
-func (l *editListener) Saw(v lock.View)            { l.exists = v.Record.Exists() }
-func (*editListener) Renewed(time.Duration, error) {}
-func (*editListener) Polling(error)                {}
-
-func (l *editListener) Failed(err error) {
-	if !l.warned {
-		l.warned = true
-		l.log.Warn().Msgf("%v; trying again", err)
-	}
+// edit changes one Lease without acquiring it. It warns of the first failure, so that a wait for the server is explained.
+func (call *invocation) edit(where place, name string, patience time.Duration, change edit.Edit) (edit.Result, error) {
+	var first sync.Once
+	return edit.Editor{
+		Link: lock.Link{Store: where.store}, Timing: cmp.Or(call.timing, lease.TimingFor(usualLease)), Hooks: Recorders, Patience: patience, Seed: rand.Uint64(),
+		Failed: func(err error) { first.Do(func() { call.log.Warn().Msgf("%v; trying again", err) }) },
+	}.Make(context.Background(), name, change)
 }
 
 // openNamed reads the Lease's name from the first word.
@@ -52,15 +44,14 @@ func runStepDown(call *invocation) error {
 	if err != nil {
 		return err
 	}
-	edit := lock.NewStepDown(call.wait)
-	switch exists, err := call.edit(where, name, edit); {
+	switch result, err := call.edit(where, name, call.wait, yield.StepDown(call.wait)); {
 	case errors.Is(err, election.ErrBusy):
 		return exitError{call.busyExit, fmt.Errorf("%w; it has been asked, so wait longer with --wait", err)}
 	case err != nil:
 		return err
-	case !edit.Needless():
+	case result.Waited:
 		call.log.Info().Msgf("the term on Lease %q is over", name)
-	case exists:
+	case result.Record.Exists():
 		call.log.Info().Msgf("nobody holds Lease %q in namespace %q", name, where.namespace)
 	default:
 		call.warnOfMissing(where, name)
@@ -69,7 +60,7 @@ func runStepDown(call *invocation) error {
 }
 
 func runForget(call *invocation) error {
-	key, err := label(lock.MaxKeyLength)(call.words[1]) // A key that --once refuses may be on the Lease all the same.
+	key, err := label(runs.MaxKeyLength)(call.words[1]) // A key that --once refuses may be on the Lease all the same.
 	if err != nil {
 		return fmt.Errorf("the key %w", err)
 	}
@@ -77,13 +68,12 @@ func runForget(call *invocation) error {
 	if err != nil {
 		return err
 	}
-	edit := lock.NewForgetting(key)
-	switch exists, err := call.edit(where, name, edit); {
+	switch result, err := call.edit(where, name, 0, edit.Each(runs.Forget(key), schedule.Forget(key), rollout.Forget(key))); {
 	case err != nil:
 		return err
-	case !edit.Needless():
+	case result.Changed:
 		call.log.Info().Msgf("%q may run again", key)
-	case exists:
+	case result.Record.Exists():
 		call.log.Warn().Msgf("Lease %q has no key %q, and no such revision; %q lists those it has", name, key, "leaderexec status -o wide "+name)
 	default:
 		call.warnOfMissing(where, name)

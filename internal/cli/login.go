@@ -2,11 +2,9 @@ package cli
 
 import (
 	"context"
-	"syscall"
 	"time"
 
-	"leaderexec/lock"
-	"leaderexec/signals"
+	"leaderexec/lock/election"
 	"leaderexec/supervisor"
 )
 
@@ -25,27 +23,14 @@ func (call *invocation) logIn(ctx context.Context, where place) error {
 }
 
 // afterLogin makes the attempt once logged in, unless a signal ends the wait.
-func (call *invocation) afterLogin(attempt supervisor.Attempt, where place, subscription *signals.Subscription) supervisor.Attempt {
+func (call *invocation) afterLogin(attempt supervisor.Attempt, where place, plan *supervisor.Plan) supervisor.Attempt {
 	if where.remote == nil || where.remote.Plugin() == "" {
 		return attempt
 	}
-	return func(first ...lock.Policy) supervisor.Result {
-		ctx, cancel := context.WithCancel(context.Background())
-		defer cancel()
-		done := make(chan error, 1)
-		go func() { done <- call.logIn(ctx, where) }()
-		for {
-			select {
-			case err := <-done:
-				if err != nil {
-					return supervisor.Result{Err: err}
-				}
-				return attempt(first...)
-			case received := <-subscription.C:
-				if sig := received.(syscall.Signal); subscription.EndsStandby(sig) {
-					return supervisor.Result{Exit: signals.ExitStatus(sig), DismissedBy: sig}
-				}
-			}
+	return func(first ...election.Hooks) supervisor.Result {
+		if err := plan.Interruptible(func(ctx context.Context) error { return call.logIn(ctx, where) }); err != nil {
+			return supervisor.ResultOf(err)
 		}
+		return attempt(first...)
 	}
 }

@@ -8,7 +8,10 @@ import (
 	"time"
 
 	"leaderexec/internal/calendar"
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
+	"leaderexec/lock/priority"
+	"leaderexec/lock/rollout"
+	"leaderexec/lock/runs"
 	"leaderexec/signals"
 )
 
@@ -66,8 +69,8 @@ func leaseGroup() group {
 		{name: "command", short: "c", value: "LINE", picks: true, set: into(script, func(s *settings) *string { return &s.line }),
 			usage: `Run LINE with "sh -c" in place of COMMAND, so that its redirections and pipes are under the lock. Needs --lease.`},
 		{name: "identity", value: "ID", usage: "Shown as the holder. Default: the host name and a random suffix.",
-			set: into(label(lock.MaxIdentityLength), func(s *settings) *string { return &s.identity })},
-		{name: "message", value: "TEXT", usage: "Why it is held, for waiters and status to show. Up to " + strconv.Itoa(lock.MaxMessageLength) + " bytes.",
+			set: into(label(lease.MaxIdentityLength), func(s *settings) *string { return &s.identity })},
+		{name: "message", value: "TEXT", usage: "Why it is held, for waiters and status to show. Up to " + strconv.Itoa(lease.MaxMessageLength) + " bytes.",
 			set: into(parseMessage, func(s *settings) *string { return &s.message })},
 		{name: "wait", value: "D", usage: "Give up as busy after D. Default: wait for ever.",
 			set: into(duration, func(s *settings) *time.Duration { return &s.wait })},
@@ -163,17 +166,17 @@ func standbyGroup() group {
 		{name: "rejoin", usage: "Where it would exit 75, stand by again.",
 			set: into(parseSwitch, func(s *settings) *bool { return &s.rejoin })},
 		{name: "priority", value: "P", usage: "A whole number or a version. The highest leads, and asks a lower holder to yield.",
-			set: into(lock.ParsePriority, func(s *settings) *lock.Priority { return &s.priority })},
+			set: into(priority.Parse, func(s *settings) *priority.Priority { return &s.priority })},
 		{name: "preempt-after", value: "D", preset: "0", usage: `Stand by this long before asking; "never" only orders the succession.`,
 			set: into(durationOr("never"), func(s *settings) *time.Duration { return &s.preemptAfter })},
 	}}
 }
 
 func jobsGroup() group {
-	reruns := []lock.Rerun{lock.RerunFailed, lock.RerunInterrupted, lock.RerunNever}
+	reruns := []runs.Rerun{runs.RerunFailed, runs.RerunInterrupted, runs.RerunNever}
 	return group{title: "Jobs", options: []option{
-		{name: "once", value: "KEY", picks: true, usage: "Run KEY once among all candidates. Up to " + strconv.Itoa(lock.MaxKeyLength) + " bytes.",
-			set: into(identifier(lock.MaxKeyLength), func(s *settings) *string { return &s.once })},
+		{name: "once", value: "KEY", picks: true, usage: "Run KEY once among all candidates. Up to " + strconv.Itoa(runs.MaxKeyLength) + " bytes.",
+			set: into(identifier(runs.MaxKeyLength), func(s *settings) *string { return &s.once })},
 		{name: "once-per", value: "SPEC", picks: true, set: into(spec, func(s *settings) *calendar.Schedule { return &s.schedule }),
 			usage: `Run once in each period: day, week, month, five crontab fields like "30 2 * * *", or a duration from the Unix epoch.`},
 		{name: "schedule", value: "SPEC", picks: true, usage: "Stay running, and at each tick of SPEC run COMMAND once among all candidates.",
@@ -183,7 +186,7 @@ func jobsGroup() group {
 		{name: "catch-up", value: "D", preset: "forever", usage: "With --schedule, run the latest missed tick if it is at most D old.",
 			set: into(durationOr("forever"), func(s *settings) *time.Duration { return &s.catchUp })},
 		choice(option{name: "rerun-if", usage: "Which runs another candidate tries again. Default: interrupted; and a key that has failed, by one that starts later."},
-			reruns, func(s *settings) *lock.Rerun { return &s.rerun }),
+			reruns, func(s *settings) *runs.Rerun { return &s.rerun }),
 		{name: "max-run", value: "D", usage: "Stop the job after D, and exit 124.",
 			set: into(positive, func(s *settings) *time.Duration { return &s.maxRun })},
 		{name: "slots", value: "N", picks: true, usage: "Let up to N run at once (at most 64), on Leases NAME-0 to NAME-(N-1).",
@@ -204,7 +207,7 @@ func deployGroup() group {
 
 func rolloutGroup() group {
 	return group{title: "Rollouts", options: []option{
-		{name: "revision", value: "ID", picks: true, set: into(identifier(lock.MaxRevisionLength), func(s *settings) *string { return &s.revision }),
+		{name: "revision", value: "ID", picks: true, set: into(identifier(rollout.MaxIDLength), func(s *settings) *string { return &s.revision }),
 			usage: "This release, such as the pod-template-hash. Until it is proven, a standby fails /readyz and asks for a trial. Implies --rejoin."},
 		{name: "prove-after", value: "D", preset: "10s", usage: "A revision is proven once its job has run, and been healthy and ready, for D, and passes one more check.",
 			set: into(positive, func(s *settings) *time.Duration { return &s.proveAfter })},

@@ -8,81 +8,91 @@ import (
 	"github.com/rs/zerolog"
 
 	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/history"
+	"leaderexec/lock/hold"
+	"leaderexec/lock/priority"
+	"leaderexec/lock/queue"
+	"leaderexec/lock/rollout"
+	"leaderexec/lock/runs"
+	"leaderexec/lock/schedule"
+	"leaderexec/lock/wait"
+	"leaderexec/lock/yield"
 	"leaderexec/supervisor"
 )
 
+// Recorders keep their notes right whatever the flags say, since other candidates' flags may differ.
+var Recorders = lock.Features{runs.Recorder{}, priority.Recorder{}, rollout.Recorder{}, history.Recorder{}, hold.Recorder{}, queue.Recorder{}}
+
+// An Election is one process's, with those of its features that the supervisor talks to. All but Yields may be nil.
+type Election struct {
+	election.Config
+	Yields    *yield.Watch
+	Queue     *queue.Queue
+	Revision  *rollout.Revision
+	Scheduler *schedule.Scheduler
+}
+
 // ElectionFor reads the flags of a run, and returns what makes its election for
 // a process with the given identity and start. The simulation is wired by it.
-func ElectionFor(flags ...string) (func(identity string, started time.Time) lock.Config, error) {
+func ElectionFor(flags ...string) (func(identity string, started time.Time) Election, error) {
 	call, err := parse(runCommand(), nil, append(slices.Clip(flags), "--", "job"), nil)
 	if err == nil {
 		err = call.nameLeases()
 	}
-	return func(identity string, started time.Time) lock.Config {
-		plan := supervisor.Plan{Log: zerolog.Nop()}
-		call.wireElection(&plan, identity, started)
-		return plan.Election
+	return func(identity string, started time.Time) Election {
+		return call.wireElection(identity, started, zerolog.Nop())
 	}, err
 }
 
-// wireElection lists the policies in order of precedence: a settled key beats a busy Lease.
-// It returns the one for --revision, if that is given.
-func (call *invocation) wireElection(plan *supervisor.Plan, identity string, started time.Time) *lock.Revision {
-	plan.Election = lock.Config{Identity: identity, Elector: call.elector(), Timing: call.timing}
-	add := func(policy lock.Policy) { plan.Election.Policies = append(plan.Election.Policies, policy) }
-	runner := lock.Runner{Identity: identity, Started: started, Rerun: call.rerun}
+// wireElection lists the features in order of precedence: a settled key beats a busy Lease.
+func (call *invocation) wireElection(identity string, started time.Time, log zerolog.Logger) Election {
+	e := Election{Yields: new(yield.Watch)}
+	var features lock.Features
+	add := func(feature election.Hooks) { features = append(features, feature) }
+	runner := runs.Runner{Identity: identity, Started: started, Rerun: call.rerun}
 	if call.usesPeriods() {
-		runner.Rerun, runner.Command = cmp.Or(call.rerun, lock.RerunInterrupted), call.commandSums()
+		runner.Rerun, runner.Command = cmp.Or(call.rerun, runs.RerunInterrupted), call.commandSums()
 	}
 	if call.has("schedule") {
-		scheduler := lock.NewScheduler(lock.ScheduleOptions{
-			Schedule: call.schedule, Runner: runner, CatchUp: call.catchUp,
-			Warn: func(text string) { plan.Log.Warn().Msg(text) },
-		})
-		// All but one of its candidates wait only to see the run end, which is worth no place in the queue.
-		plan.Election.Policies = []lock.Policy{scheduler, lock.Deference()}
-		plan.Variables = append(plan.Variables, supervisor.PeriodVariable(call.schedule, scheduler.Tick))
-		return nil
+		e.Scheduler = schedule.New(schedule.Options{Schedule: call.schedule, Runner: runner, CatchUp: call.catchUp, Warn: func(text string) { log.Warn().Msg(text) }})
+		add(e.Scheduler)
 	}
 	if call.resume {
-		add(lock.Resume(identity, call.priority))
+		add(hold.Resume{})
 	}
 	if call.has("once") {
-		add(lock.Once(call.once, runner))
+		add(runs.Once(call.once, runner))
 	}
 	if call.has("once-per") {
 		// An error, because a run may be lost and crontabs have -q.
-		add(lock.Agree(call.schedule, started, func(text string) { plan.Log.Error().Msg(text) }))
-		schedule, _ := call.scheduleAt(started)
-		add(lock.OncePerPeriod(schedule, runner))
-		plan.Variables = append(plan.Variables, supervisor.PeriodVariable(schedule, func() time.Time { return schedule.Period(started) }))
+		add(schedule.Agree(call.schedule, started, func(text string) { log.Error().Msg(text) }))
+		periods, _ := call.scheduleAt(started)
+		add(runs.OncePerPeriod(periods, runner))
 	}
 	if call.has("wait") || call.noWait {
-		add(lock.Wait(call.wait))
+		add(wait.Limit{After: call.wait})
 	}
 	if call.has("hold") {
-		add(lock.Hold(call.hold))
+		add(hold.After{Length: call.hold})
 	}
-	if call.resume {
-		// It waits only for its own steps, and so has no need to ask or to queue.
-		return nil
+	if call.has("priority") {
+		add(priority.Claim{Priority: call.priority, PreemptAfter: map[bool]time.Duration{false: call.preemptAfter, true: supervisor.Forever}[call.resume]})
 	}
-	if call.has("priority") && call.preemptAfter != supervisor.Forever {
-		add(lock.Preempt(call.priority, call.preemptAfter))
+	switch {
+	case call.resume: // It waits only for its own steps.
+	case len(call.leases) > 1 || call.has("schedule"):
+		add(queue.Last{})
+	default:
+		e.Queue = queue.New(queue.Options{
+			Identity: identity, Message: call.message, Revision: call.revision, Priority: call.priority, Supersede: call.supersede, Slots: call.slots > 1,
+		})
+		if call.has("revision") {
+			e.Revision = rollout.New(call.revision, e.Queue)
+			add(e.Revision)
+		}
+		add(e.Queue)
 	}
-	if len(call.leases) > 1 {
-		add(lock.Deference())
-		return nil
-	}
-	queue := lock.NewQueue(lock.QueueOptions{
-		Identity: identity, Message: call.message, Revision: call.revision, Priority: call.priority, Supersede: call.supersede, Slots: call.slots > 1,
-	})
-	if plan.Place = queue.Place; !call.has("revision") {
-		add(queue)
-		return nil
-	}
-	revision := lock.NewRevision(call.revision, queue)
-	add(revision)
-	plan.Unready = revision.Unready
-	return revision
+	e.Config = election.Config{Identity: identity, Elector: call.elector(), Timing: call.timing, Hooks: append(features, Recorders, e.Yields)}
+	return e
 }

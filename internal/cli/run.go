@@ -15,8 +15,9 @@ import (
 
 	"github.com/oklog/run"
 
-	"leaderexec/lock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/hold"
+	"leaderexec/lock/runs"
 	"leaderexec/signals"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard"
@@ -85,7 +86,7 @@ func runJob(call *invocation) error {
 			call.log.close()
 			plan.Signals.DieOfKeystroke()
 		}
-		_, settled := errors.AsType[lock.SettledError](result.Err)
+		_, settled := errors.AsType[runs.SettledError](result.Err)
 		if emptied && (settled || errors.Is(result.Err, election.ErrBusy)) {
 			call.log.Error().Msg(emptiedStdout)
 		}
@@ -179,11 +180,11 @@ func attend(plan *supervisor.Plan, attempt supervisor.Attempt) (result superviso
 }
 
 func (call *invocation) exitFor(result supervisor.Result, started time.Time) error {
-	settled, isSettled := errors.AsType[lock.SettledError](result.Err)
+	settled, isSettled := errors.AsType[runs.SettledError](result.Err)
 	switch {
 	case isSettled:
 		return call.exitForSettled(settled, started)
-	case errors.Is(result.Err, lock.ErrNoHold):
+	case errors.Is(result.Err, hold.ErrGone):
 		return exitError{supervisor.ExitEnded, result.Err}
 	case errors.Is(result.Err, election.ErrBusy):
 		// Not an error: it is what the user asked for, and cron should send no mail.

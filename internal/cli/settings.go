@@ -11,8 +11,9 @@ import (
 	"time"
 
 	"leaderexec/internal/calendar"
-	"leaderexec/lock"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/priority"
+	"leaderexec/lock/runs"
 	"leaderexec/supervisor"
 )
 
@@ -41,7 +42,7 @@ type settings struct {
 	healthURL, readyURL                           *url.URL
 	health                                        supervisor.Health
 	rejoin, warm                                  bool
-	priority                                      lock.Priority
+	priority                                      priority.Priority
 	preemptAfter                                  time.Duration
 
 	once     string
@@ -50,7 +51,7 @@ type settings struct {
 	// cronZones is set if the zone of --once-per depends on the cron daemon.
 	cronZones       []calendar.Zone
 	catchUp, maxRun time.Duration
-	rerun           lock.Rerun
+	rerun           runs.Rerun
 	slots           int
 
 	supersede, resume bool

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"leaderexec/internal/calendar"
-	"leaderexec/lock"
+	"leaderexec/lock/runs"
 	"leaderexec/supervisor"
 )
 
@@ -53,7 +53,7 @@ func sumWithoutDigits(text string) string {
 }
 
 // exitForSettled is for a key or period that another run has settled.
-func (call *invocation) exitForSettled(settled lock.SettledError, started time.Time) error {
+func (call *invocation) exitForSettled(settled runs.SettledError, started time.Time) error {
 	if !call.has("once-per") {
 		if settled.Exit() != 0 {
 			return exitError{settled.Exit(), fmt.Errorf("%w; %s", settled, call.howToRerun(settled))}
@@ -71,8 +71,8 @@ func (call *invocation) exitForSettled(settled lock.SettledError, started time.T
 	return exitError{status: settled.Exit()}
 }
 
-func (call *invocation) howToRerun(settled lock.SettledError) string {
-	if call.rerun == lock.RerunLater {
+func (call *invocation) howToRerun(settled runs.SettledError) string {
+	if call.rerun == runs.RerunLater {
 		return "this candidate was waiting for that run, and one that starts now tries again"
 	}
 	return fmt.Sprintf(`to run it again, use "leaderexec forget", or a --rerun-if that includes %s`, settled.Run.Result)

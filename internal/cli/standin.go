@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"leaderexec/lock"
+	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard"
@@ -76,7 +76,7 @@ func (call *invocation) forEachLease(work func(where place, name string) error) 
 
 func runRelease(call *invocation) error {
 	ends, err := call.forEachLease(func(where place, name string) error {
-		_, err := call.edit(where, name, lock.NewRelease(call.words[0]))
+		_, err := call.edit(where, name, 0, edit.Release(call.words[0]))
 		return err
 	})
 	if err = errors.Join(append(ends, err)...); err != nil {
@@ -90,7 +90,7 @@ func runRenew(call *invocation) error {
 	call.log.Error().Msgf("%s. Its guard renews the Lease until it has gone", call.words[1])
 	_, err := call.forEachLease(func(where place, name string) error {
 		for {
-			_, err := call.edit(where, name, lock.NewRenewal(call.words[0]))
+			_, err := call.edit(where, name, supervisor.Forever, edit.Renew(call.words[0]))
 			if errors.Is(err, election.ErrTaken) {
 				return err
 			}

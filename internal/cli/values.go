@@ -19,7 +19,7 @@ import (
 
 	"leaderexec/internal/calendar"
 	"leaderexec/internal/printable"
-	"leaderexec/lock"
+	"leaderexec/lock/hold"
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 )
@@ -108,7 +108,7 @@ func positive(text string) (time.Duration, error) {
 
 func holdLength(text string) (time.Duration, error) {
 	d, err := positive(text)
-	if err == nil && d > lock.MaxHold {
+	if err == nil && d > hold.Max {
 		err = fmt.Errorf("%s is too long; give at most 366d", quoted(text))
 	}
 	return d, err
@@ -172,7 +172,7 @@ func parseMessage(text string) (string, error) {
 	if text = strings.Join(strings.Fields(text), " "); text == "" {
 		return "", nil
 	}
-	return label(lock.MaxMessageLength)(printable.Escape(text))
+	return label(lease.MaxMessageLength)(printable.Escape(text))
 }
 
 // placeholder says so if text is what a shell, the kubelet or a template leaves where a value is missing.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 	"unicode"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"leaderexec/internal/printable"
+	"leaderexec/lock/lease"
 	"leaderexec/signals"
 	"leaderexec/supervisor"
 )
@@ -45,9 +47,7 @@ func (w *waitLine) watch(_ context.Context, events <-chan supervisor.Event) {
 	for {
 		select {
 		case event, open := <-events:
-			if place = ""; event.Place > 0 {
-				place = "; " + supervisor.DescribePlace(event.Place)
-			}
+			place = strings.TrimSuffix("; "+event.Place, "; ")
 			switch {
 			case !open:
 				return
@@ -101,7 +101,7 @@ func (w *waitLine) show(text, end string) {
 }
 
 // erase clears the line before the job can write on it.
-func (w *waitLine) erase(*supervisor.Term) supervisor.Reason {
+func (w *waitLine) erase(*supervisor.Term) lease.Reason {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.log.showLive("")

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"leaderexec/lock"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/rollout"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/observe"
 )
@@ -24,7 +24,19 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	identity := cmp.Or(call.identity, host+"_"+strings.ToLower(rand.Text()[:6]))
 	plan.Store, plan.Log = where.store, call.log.Logger
 	plan.Will, plan.Renewer = call.standIn(releaserName, where), call.standIn(renewerName, where)
-	revision := call.wireElection(plan, identity, started)
+	e := call.wireElection(identity, started, plan.Log)
+	plan.Election, plan.Recorders = e.Config, Recorders
+	if e.Queue != nil {
+		plan.Place = e.Queue.Place
+	}
+	if e.Revision != nil {
+		plan.Unready = e.Revision.Unready
+	}
+	if e.Scheduler != nil {
+		plan.Variables = append(plan.Variables, supervisor.PeriodVariable(call.schedule, e.Scheduler.Tick))
+	} else if periods, _ := call.scheduleAt(started); call.has("once-per") {
+		plan.Variables = append(plan.Variables, supervisor.PeriodVariable(periods, func() time.Time { return periods.Period(started) }))
+	}
 	plan.Election.About = lease.About{Message: call.message, User: userName(), Host: host}
 	plan.Env = append(slices.DeleteFunc(call.inheritedEnv(), func(entry string) bool {
 		return strings.HasPrefix(entry, "LEADER_NAMESPACE=")
@@ -34,7 +46,7 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 		plan.Variables = append(plan.Variables, supervisor.SlotVariable)
 	}
 	call.wireStopping(plan)
-	plan.During = append(plan.During, supervisor.Yield)
+	plan.During = append(plan.During, supervisor.Yield(e.Yields))
 	if call.has("max-run") {
 		plan.During = append(plan.During, supervisor.MaxRun(call.maxRun))
 	}
@@ -45,7 +57,7 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 		call.wireWarm(plan, nest)
 	}
 	addWaitLine(plan, call)
-	if err := call.wireChecks(plan, revision); err != nil {
+	if err := call.wireChecks(plan, e.Revision); err != nil {
 		return nil, err
 	}
 	if err := call.wireHooks(plan); err != nil {
@@ -77,8 +89,8 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	if call.recordsRuns() {
 		attempt = supervisor.RecordLate(attempt, plan)
 	}
-	if scheduler, scheduled := plan.Election.Policies[0].(*lock.Scheduler); scheduled {
-		attempt = supervisor.Schedule(attempt, plan, scheduler)
+	if e.Scheduler != nil {
+		attempt = supervisor.Schedule(attempt, plan, e.Scheduler)
 	}
 	if call.has("hold") {
 		attempt = supervisor.ReportHold(attempt, plan)
@@ -90,7 +102,7 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 		plan.Trace = &supervisor.Trace{Place: where.server + " " + where.namespace}
 		attempt = supervisor.Recover(attempt, plan)
 	}
-	return call.afterLogin(attempt, where, plan.Signals), nil
+	return call.afterLogin(attempt, where, plan), nil
 }
 
 func (call *invocation) wireWarm(plan *supervisor.Plan, nest supervisor.Nest) {
@@ -138,7 +150,7 @@ func (call *invocation) checks(name string, command hook, address *url.URL) (che
 	return checks, nil
 }
 
-func (call *invocation) wireChecks(plan *supervisor.Plan, revision *lock.Revision) error {
+func (call *invocation) wireChecks(plan *supervisor.Plan, revision *rollout.Revision) error {
 	health, ready := call.health, supervisor.Readiness{Limit: call.health.Interval}
 	var healthErr, readyErr error
 	health.Checks, healthErr = call.checks("health-cmd", call.healthCommand, call.healthURL)

@@ -30,8 +30,6 @@ type Config struct {
 	Elector  Elector
 	Timing   lease.Timing
 	Hooks    Hooks
-	// Edit, if set, is made in place of seeking a term.
-	Edit Edit
 	// Seed fixes the jitter.
 	Seed uint64
 }
@@ -78,11 +76,10 @@ type HeldLease struct{ Name, UID string }
 
 // Why a term is lost, does not begin, or is not released.
 var (
-	ErrOverdue      = errors.New("no renewal within the renew deadline")
-	ErrTaken        = errors.New("someone else changed the holder")
-	ErrUnreleased   = errors.New("the Lease was not released, and will expire instead")
-	ErrNotesDropped = errors.New("the server strips the annotations")
-	ErrStalled      = errors.New("gave up the Lease without starting the job")
+	ErrOverdue    = errors.New("no renewal within the renew deadline")
+	ErrTaken      = errors.New("someone else changed the holder")
+	ErrUnreleased = errors.New("the Lease was not released, and will expire instead")
+	ErrStalled    = errors.New("gave up the Lease without starting the job")
 )
 
 // An Election is the rules for one try at one term. After any other method,
@@ -121,9 +118,7 @@ func (e *Election) Status() Status { return e.status }
 func (e *Election) Advance(now lease.Now) (requests []Request, wakeAt clock.Instant) {
 	e.now, e.requests, e.wakeAt = now, nil, clock.Never
 	e.expire(now)
-	if e.status.Phase == Waiting && e.config.Edit != nil {
-		e.edit()
-	} else if e.status.Phase == Waiting {
+	if e.status.Phase == Waiting {
 		e.wait()
 	}
 	if e.status.Phase == Leading || e.status.Phase == Lost {
@@ -143,7 +138,7 @@ func (e *Election) Advance(now lease.Now) (requests []Request, wakeAt clock.Inst
 // returns false for a request that the Election has stopped waiting for.
 func (e *Election) Answer(now lease.Now, req Request, r lease.Record, err error) (awaited bool) {
 	e.expire(now)
-	t := e.leases[req.Seat]
+	t := e.leases[req.Index]
 	switch {
 	case req.Op == Watch && t.watch.is(req):
 		t.watchEnded(now.Mono, err)
@@ -165,7 +160,7 @@ func (e *Election) Answer(now lease.Now, req Request, r lease.Record, err error)
 // Report passes on a Record from a Watch.
 func (e *Election) Report(now lease.Now, req Request, r lease.Record) {
 	e.expire(now)
-	if t := e.leases[req.Seat]; t.watch.is(req) {
+	if t := e.leases[req.Index]; t.watch.is(req) {
 		t.reported(now.Mono, r)
 	}
 }

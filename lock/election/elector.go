@@ -67,7 +67,7 @@ func nextToRead(prospects []prospect) []*tracker {
 	for _, p := range prospects {
 		if !p.seen.Known {
 			unread = append(unread, p.tracker)
-		} else if p.pace.Crowd > 0 {
+		} else if p.pace.Backoff > 0 {
 			from = p.pace.Jitter
 		}
 	}

@@ -1,7 +1,6 @@
 package election
 
 import (
-	"maps"
 	"math"
 	"time"
 
@@ -37,9 +36,6 @@ type Observation struct {
 	ConfirmedAt clock.Instant
 	// Waited is set once the Lease has been seen held.
 	Waited bool
-
-	firstAt clock.Instant
-	notesAt map[lease.NoteName]clock.Instant
 }
 
 // An Erased is a term whose Lease was deleted, replaced or restored. Its job may run until
@@ -49,8 +45,10 @@ type Erased struct {
 	Until clock.Instant
 }
 
-// FreeAt is when the Lease may be taken, unless it changes.
-func (o *Observation) FreeAt() clock.Instant { return max(o.ChangedAt.Add(o.Tenure), o.Erased.Until) }
+// ExpiresAt is when the Lease may be taken, unless it changes.
+func (o *Observation) ExpiresAt() clock.Instant {
+	return max(o.ChangedAt.Add(o.Tenure), o.Erased.Until)
+}
 
 // erase starts the time again: someone may have renewed, or even acquired, just before.
 func (o *Observation) erase(now clock.Instant, last lease.TermNote, fallback time.Duration) (tenure time.Duration) {
@@ -76,13 +74,8 @@ func follows(next, old lease.Spec, nextTerm, oldTerm lease.TermNote) bool {
 	return next.Transitions != old.Transitions || renewed || nextTerm.Nonce == oldTerm.Nonce || !oldTerm.Open() || oldTerm.Transitions != old.Transitions
 }
 
-// NoteAt is when a note was first seen as it is now, or as missing.
-func (o *Observation) NoteAt(name lease.NoteName) clock.Instant {
-	return max(o.firstAt, o.notesAt[name])
-}
-
-// update makes r the latest Record. A holder that states no duration gets the fallback.
-func (o *Observation) update(now clock.Instant, r lease.Record, fallback time.Duration) {
+// Update makes r the latest Record. A holder that states no duration gets the fallback.
+func (o *Observation) Update(now clock.Instant, r lease.Record, fallback time.Duration) {
 	old, oldTerm := o.Record, o.Term
 	if !r.Exists() && o.Known {
 		if old.Exists() {
@@ -109,27 +102,9 @@ func (o *Observation) update(now clock.Instant, r lease.Record, fallback time.Du
 		// Losing the note does not stop the job that it spoke of.
 		o.Tenure = max(o.Tenure, tenure)
 	}
-	o.timeChanges(now, r)
-	o.Known, o.Record, o.Current = true, r, o.Term.Describes(r.Spec)
-	o.Waited = o.Waited || now < o.FreeAt() || r.Spec.Holder != ""
-}
-
-func (o *Observation) timeChanges(now clock.Instant, r lease.Record) {
-	if !o.Known {
-		o.firstAt, o.HandedAt, o.notesAt = now, now, map[lease.NoteName]clock.Instant{}
-		return
-	}
-	if old := o.Record.Spec; r.Spec.Holder != old.Holder || r.Spec.Transitions != old.Transitions || r.Spec.Acquired != old.Acquired {
+	if !o.Known || r.Spec.Holder != old.Spec.Holder || r.Spec.Transitions != old.Spec.Transitions || r.Spec.Acquired != old.Spec.Acquired {
 		o.HandedAt = now
 	}
-	if maps.Equal(r.Notes, o.Record.Notes) {
-		return
-	}
-	for _, notes := range [...]lease.Notes{r.Notes, o.Record.Notes} {
-		for name := range notes {
-			if r.Notes[name] != o.Record.Notes[name] {
-				o.notesAt[name] = now
-			}
-		}
-	}
+	o.Known, o.Record, o.Current = true, r, o.Term.Describes(r.Spec)
+	o.Waited = o.Waited || now < o.ExpiresAt() || r.Spec.Holder != ""
 }

@@ -35,7 +35,8 @@ func (e *Election) lead() {
 	e.setDeadlines()
 	for _, t := range e.leases {
 		if !e.inTerm(t) {
-			if e.release(t, lease.Outcome{}); t.claim == nil && e.withdraw(t, e.ledAt.Add(t.timing.Lease)) {
+			e.release(t, lease.Outcome{})
+			if t.claim == nil && e.withdraw(t, e.ledAt.Add(t.timing.Lease)) {
 				e.stopWatching(t)
 			}
 			continue
@@ -73,15 +74,13 @@ func (e *Election) setDeadlines() {
 }
 
 // renew writes once a retry period, or at once if there is something to put back or to note.
-func (e *Election) renew(t *tracker, amend func(lease.Notes)) {
+func (e *Election) renew(t *tracker, amend lease.Amendment) {
 	urgent := amend != nil || !t.seen.Record.Exists() || t.seen.Term.Nonce == "" || e.outcome != nil && !t.seen.Term.Closed
 	if !e.mayWrite(t) || !urgent && !e.due(t.claim.confirmed.Add(t.timing.Retry)) {
 		return
 	}
 	next := t.claim.next(&t.seen)
-	if amend != nil {
-		amend(next.Notes)
-	}
+	amend.Apply(next.Notes)
 	if e.outcome != nil {
 		lease.Close(next, *e.outcome, e.now.Wall, e.config.Hooks.Closing, nil)
 	}

@@ -67,9 +67,10 @@ func (e *Election) release(t *tracker, outcome lease.Outcome) (gaveUp bool) {
 		t.pending = nil
 	}
 	idle := t.pending == nil
-	if t.pace.ReadAt = 0; e.mayWrite(t) {
+	t.pace.ReadAt = 0
+	if e.mayWrite(t) {
 		next := c.next(&t.seen)
-		e.free(&next, outcome)
+		Free(&next, outcome, e.now.Wall, e.config.Hooks)
 		e.request(t, Write, releasing, next)
 	} else if idle && t.pending != nil {
 		t.pending.purpose = releasing // This read is part of the release: give it its time.
@@ -77,33 +78,30 @@ func (e *Election) release(t *tracker, outcome lease.Outcome) (gaveUp bool) {
 	return false
 }
 
-// free turns r into a release. The hooks may have it keep the holder's name there for a time.
-func (e *Election) free(r *lease.Record, outcome lease.Outcome) {
-	lease.Close(*r, outcome, e.now.Wall, e.config.Hooks.Closing, func(t *lease.TermNote) { t.Released = true })
-	if d := e.config.Hooks.Reserving(r.Notes); d > 0 && r.Spec.Holder != "" {
-		lease.Reserve(r, d, e.now.Wall)
+// Free turns r into a release, or into a hold if the hooks ask for one. Its term's job must be gone.
+func Free(r *lease.Record, outcome lease.Outcome, wall time.Time, hooks Hooks) {
+	lease.Close(*r, outcome, wall, hooks.Closing, func(t *lease.TermNote) { t.Released = true })
+	if d := hooks.HoldAfter(r.Notes); d > 0 && r.Spec.Holder != "" {
+		lease.MakeHold(r, d, wall)
 	} else {
-		e.vacate(r)
+		lease.Vacate(r, wall)
 	}
-}
-
-// vacate leaves the holder absent, because Java clients wait out an empty one, and the duration 1 for those that wait anyway.
-func (e *Election) vacate(r *lease.Record) {
-	r.Spec.Holder, r.Spec.Seconds, r.Spec.Renewed = "", 1, lease.StampOf(e.now.Wall)
 }
 
 // withdraw works towards taking back a waiter's notes, until the given time, and reports whether that is over.
 func (e *Election) withdraw(t *tracker, until clock.Instant) (over bool) {
-	var amend func(lease.Notes)
+	var amend lease.Amendment
 	if t.withdrawn || t.pending != nil && t.pending.purpose == amending {
 		return t.withdrawn || e.due(until)
 	} else if t.trouble() == nil && t.seen.Record.Exists() {
 		amend = e.config.Hooks.Leaving(e.View(t.index))
 	}
-	if t.withdrawn = amend == nil || e.due(until); t.withdrawn {
+	t.withdrawn = amend == nil || e.due(until)
+	if t.withdrawn {
 		return true
 	}
-	if t.pace.ReadAt = 0; !e.mayAmend(t) {
+	t.pace.ReadAt = 0
+	if !e.mayAmend(t) {
 		e.keepWatching(t) // For the next renewal, after which there is room.
 	} else if e.mayWrite(t) {
 		e.amend(t, amend)

@@ -24,8 +24,8 @@ const (
 // Timeout, and reports each Watch's Records and its end.
 type Request struct {
 	Op Op
-	// Seat is the Lease's index among the Elector's names.
-	Seat int
+	// Index is the Lease's index among the Elector's names.
+	Index int
 	// Record is what to write. For other requests only its Name is set.
 	Record  lease.Record
 	Timeout time.Duration
@@ -55,7 +55,7 @@ func (e *Election) request(t *tracker, op Op, why purpose, r lease.Record) {
 	e.lastID++
 	r.Name = t.name
 	req := Request{
-		Op: op, Seat: t.index, Record: r, Timeout: t.pace.WaiterTimeout(),
+		Op: op, Index: t.index, Record: r, Timeout: t.pace.WaiterTimeout(),
 		id: e.lastID, purpose: why, sentAt: e.now.Mono, sawVersion: t.seen.Record.Version,
 	}
 	if e.status.Phase == Leading || e.status.Phase == Lost {
@@ -98,28 +98,31 @@ func (e *Election) stopWatching(t *tracker) {
 // readIfSilent reads a Lease of which there has been no news for too long.
 func (e *Election) readIfSilent(t *tracker, advice Advice) {
 	silence := t.pace.Silence(t.watch != nil && !t.pace.Polling, advice.Eager, t.seen.Tenure)
-	if advice.Rest > 0 {
-		silence = min(advice.Rest, t.pace.Silence(true, false, t.seen.Tenure))
+	if advice.PollEvery > 0 {
+		silence = min(advice.PollEvery, t.pace.Silence(true, false, t.seen.Tenure))
 	}
 	if e.due(max(t.seenAt, t.seen.ConfirmedAt).Add(silence)) {
 		e.request(t, Read, looking, lease.Record{})
 	}
 }
 
-func (e *Election) hasHolder(t *tracker) bool {
-	return t.seen.Record.Spec.Holder != "" && e.now.Mono < t.seen.FreeAt()
+// LastRenewal describes the holder's last write, if there is a holder.
+func (o *Observation) LastRenewal(now clock.Instant) (last pacing.Renewal, hasHolder bool) {
+	last = pacing.Renewal{Record: o.Record, Tenure: o.Tenure, Seen: now.Sub(o.ChangedAt), Changed: o.Renewed}
+	return last, o.Record.Spec.Holder != "" && now < o.ExpiresAt()
 }
 
 // mayAmend keeps a waiter's notes out of the way of a holder's renewals.
 func (e *Election) mayAmend(t *tracker) bool {
-	return t.seen.Record.Exists() && e.due(t.pace.AmendAt) && (!e.hasHolder(t) || t.pace.MayDisturb(pacing.Renewal{
-		Record: t.seen.Record, Tenure: t.seen.Tenure, Seen: e.now.Mono.Sub(t.seen.ChangedAt), Watched: t.watchedChange, Changed: t.seen.Renewed,
-	}, e.now.Wall))
+	last, hasHolder := t.seen.LastRenewal(e.now.Mono)
+	last.Watched = t.watchedChange
+	return t.seen.Record.Exists() && e.due(t.pace.RetryAt) && (!hasHolder || t.pace.MayDisturb(last, e.now.Wall))
 }
 
-func (e *Election) amend(t *tracker, amend func(lease.Notes)) {
-	next := withNotes(t, amend)
-	if e.hasHolder(t) {
+func (e *Election) amend(t *tracker, amend lease.Amendment) {
+	next := lease.Editable(t.seen.Record)
+	amend(next.Notes)
+	if _, hasHolder := t.seen.LastRenewal(e.now.Mono); hasHolder {
 		pacing.MarkDisturbed(next)
 	}
 	e.request(t, Write, amending, next)

@@ -3,7 +3,6 @@ package election
 import (
 	"cmp"
 	"errors"
-	"fmt"
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock/lease"
@@ -68,14 +67,13 @@ func (t *tracker) see(now clock.Instant, r lease.Record, watched bool) {
 	if r.Version != before.Record.Version || r.Spec != before.Record.Spec {
 		t.knowledge = upToDate
 	}
-	t.seen.update(now, r, t.timing.Lease)
-	if t.seenAt = now; r.Exists() {
+	t.seen.Update(now, r, t.timing.Lease)
+	t.seenAt = now
+	if r.Exists() {
 		t.newest = r.Version
 	}
-	if t.seen.HandedAt != before.HandedAt && before.Known && before.Tenure == 0 {
-		t.pace.ChangedHands(now.Sub(before.ChangedAt))
-	} else if t.seen.HandedAt != before.HandedAt {
-		t.pace.ChangedHands(0)
+	if t.seen.HandedAt != before.HandedAt {
+		t.pace.ChangedHands()
 	}
 	if t.seen.ChangedAt != before.ChangedAt {
 		t.writeErr, t.watchedChange = nil, watched // Someone's writes get through.
@@ -95,7 +93,8 @@ func (t *tracker) fallBehind(now clock.Instant) {
 func (t *tracker) reported(now clock.Instant, r lease.Record) {
 	watched := t.stream == flowing
 	t.watched = max(t.watched, r.Version)
-	if t.pace.Polling = false; t.stream == opening {
+	t.pace.Polling = false
+	if t.stream == opening {
 		t.stream = flowing
 	}
 	switch {
@@ -121,7 +120,8 @@ func (t *tracker) answered(now clock.Instant, req Request, r lease.Record, err e
 	switch {
 	case err == nil:
 		t.succeeded(now, req, r)
-		if fatal = droppedNotes(req, r); fatal != nil {
+		fatal = lease.CheckNotes(req.Record, r)
+		if fatal != nil {
 			// Writing them again at once would never end.
 			t.writeErr, t.pace.SendAt = fatal, now.Add(t.timing.Retry)
 		}
@@ -137,7 +137,8 @@ func (t *tracker) answered(now clock.Instant, req Request, r lease.Record, err e
 }
 
 func (t *tracker) succeeded(now clock.Instant, req Request, r lease.Record) {
-	if t.readErr = nil; req.Op == Write {
+	t.readErr = nil
+	if req.Op == Write {
 		t.writeErr = nil
 		t.pace.Wrote()
 	} else if t.knowledge == upToDate && r.Version > t.newest {
@@ -155,14 +156,14 @@ func (t *tracker) succeeded(now clock.Instant, req Request, r lease.Record) {
 
 func (t *tracker) conflicted(now clock.Instant, req Request) {
 	t.writeErr = nil
-	if t.pace.Answered(now.Sub(req.sentAt), false); req.purpose == acquiring {
-		t.pace.LostRace()
-	} else if req.purpose == amending {
-		t.pace.Collided(now)
+	t.pace.Answered(now.Sub(req.sentAt), false)
+	waiting := req.purpose == acquiring || req.purpose == amending
+	if waiting {
+		t.pace.LostRace(now)
 	}
 	if t.seen.Record.Version == req.Record.Version {
 		t.knowledge = behind
-		t.pace.FellBehind(now, req.purpose == acquiring || req.purpose == amending)
+		t.pace.FellBehind(now, waiting)
 	}
 }
 
@@ -184,15 +185,4 @@ func (t *tracker) failed(now clock.Instant, req Request, err error) {
 	}
 	t.pace.WaiterFailed(now, err, timedOut)
 	t.fallBehind(now)
-}
-
-// droppedNotes is the fault of a write that was stored without its notes.
-func droppedNotes(req Request, stored lease.Record) error {
-	for name := range req.Record.Notes {
-		if _, kept := stored.Notes[name]; !kept {
-			return lease.Refused(fmt.Errorf("%w of Lease %q, where terms and keys are kept; exempt %s* from the admission webhook or policy that removes them",
-				ErrNotesDropped, stored.Name, lease.NotePrefix))
-		}
-	}
-	return nil
 }

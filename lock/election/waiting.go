@@ -53,7 +53,8 @@ func (e *Election) wait() {
 		e.renew(t, nil)
 	}
 	for _, t := range choice.drop {
-		if e.release(t, lease.Outcome{}); t.claim == nil {
+		e.release(t, lease.Outcome{})
+		if t.claim == nil {
 			e.wakeAt = e.now.Mono
 		}
 	}
@@ -82,7 +83,7 @@ func (e *Election) weigh(t *tracker) prospect {
 	}
 	e.due(p.advice.AskAgain)
 	// The one condition that safety needs. All others only delay.
-	free := t.seen.Known && e.due(t.seen.FreeAt())
+	free := t.seen.Known && e.due(t.seen.ExpiresAt())
 	if e.stall.why != nil {
 		p.advice.Amend, free = nil, false
 	}
@@ -93,16 +94,17 @@ func (e *Election) weigh(t *tracker) prospect {
 // standBy keeps up with a Lease, and writes what the hooks ask for.
 func (e *Election) standBy(p prospect) {
 	t := p.tracker
-	// A first read or write may settle everything, and then a watch would be wasted.
-	if p.advice.Rest > 0 {
+	amends := p.advice.Amend != nil && e.mayAmend(t)
+	if p.advice.PollEvery > 0 {
 		e.stopWatching(t)
-	} else if t.seen.Known && (t.seen.Waited || p.advice.Amend == nil) {
+		t.pace.ReadAt = t.pace.RetryAt
+	} else if t.seen.Known && !amends { // A first read or write may settle everything, and a watch would be wasted.
 		e.keepWatching(t)
 	}
 	doubtsWatch := e.checkWatch(t)
 	switch {
 	case !e.mayWrite(t):
-	case p.advice.Amend != nil && e.mayAmend(t):
+	case amends:
 		e.amend(t, p.advice.Amend)
 	case p.advice.Refresh, doubtsWatch:
 		e.request(t, Read, looking, lease.Record{})

@@ -14,11 +14,38 @@ const NotePrefix = "leaderexec/"
 // whose meaning changes gets a new name, so any "v" can be read.
 const NoteFormat = 1
 
+// Limits that keep a Lease small.
+const (
+	MaxMessageLength  = 256
+	MaxIdentityLength = 253
+)
+
 // Notes are a Lease's annotations under NotePrefix, by the rest of their name.
 type Notes map[NoteName]string
 
 // A NoteName names one of the Notes.
 type NoteName string
+
+// An Amendment changes notes. A nil one stands for no change.
+type Amendment func(Notes)
+
+// Apply does nothing if a is nil.
+func (a Amendment) Apply(notes Notes) {
+	if a != nil {
+		a(notes)
+	}
+}
+
+// And returns one that makes both changes, or nil if both are.
+func (a Amendment) And(next Amendment) Amendment {
+	if a == nil {
+		return next
+	}
+	return func(notes Notes) {
+		a(notes)
+		next.Apply(notes)
+	}
+}
 
 // ReadNote returns the zero T for a note that is missing or garbage.
 func ReadNote[T any](notes Notes, name NoteName) T {
@@ -61,6 +88,17 @@ func marshal[T any](value T) ([]byte, error) {
 
 // StoredLength is the room that text takes in a note.
 func StoredLength(text string) int { return len(Encode(text)) - len(`""`) }
+
+// Clip shortens text until it takes no more than the given room in a note.
+func Clip(text string, room int) string {
+	for StoredLength(text) > room {
+		text = strings.ToValidUTF8(text[:min(len(text)-1, room)], "")
+	}
+	return text
+}
+
+// Newest keeps the end of a list.
+func Newest[T any](list []T, count int) []T { return list[max(len(list)-count, 0):] }
 
 // Extensible is a JSON object that keeps the keys that T does not know.
 type Extensible[T any] struct {

@@ -20,7 +20,7 @@ type Record struct {
 	Original Original
 }
 
-// Original is a Store's own form of a Record. Nobody changes one.
+// Original is a Store's own form of a Record. Treat it as immutable.
 type Original interface{ StoredForm() }
 
 // Spec is the part of a Lease that every elector understands.
@@ -76,7 +76,7 @@ func (r Record) Tenure(fallback time.Duration) time.Duration {
 // Tenure is [Record.Tenure] for a note that has been read already.
 func Tenure(r Record, term TermNote, fallback time.Duration) time.Duration {
 	var tenure time.Duration
-	if r.Spec.Holder != "" && !term.Reserves(r.Spec) {
+	if r.Spec.Holder != "" && !term.IsHold(r.Spec) {
 		if tenure = r.Spec.Duration(); tenure <= 0 {
 			tenure = fallback
 		}
@@ -94,12 +94,12 @@ func (r Record) LooksLive(tenure time.Duration, wall time.Time) bool {
 	return tenure > 0 && wall.Sub(r.Spec.Renewed.Time()).Abs() <= tenure
 }
 
-// ReservedUntil reports whether r's holder is only a reservation, and when that ends.
-func (r Record) ReservedUntil() (until time.Time, reserved bool) {
+// HoldEnds reports whether r's holder is only a hold, and when that ends.
+func (r Record) HoldEnds() (until time.Time, isHold bool) {
 	if r.Spec.Renewed != r.Spec.Acquired-1 || !r.Exists() {
 		return time.Time{}, false
 	}
-	if term, _ := r.Term(); !term.Reserves(r.Spec) {
+	if term, _ := r.Term(); !term.IsHold(r.Spec) {
 		return time.Time{}, false
 	}
 	return r.Spec.Acquired.Time().Add(r.Spec.Duration()), true
@@ -112,14 +112,15 @@ func (r Record) Describe() string {
 	}
 	text := "held by " + r.Spec.Holder
 	term, current := r.Term()
-	until, reserved := r.ReservedUntil()
-	if current = current || reserved; current && term.Host != "" {
+	until, isHold := r.HoldEnds()
+	current = current || isHold
+	if current && term.Host != "" {
 		text += " (" + term.User + "@" + term.Host + ")"
 	}
 	if r.Spec.Acquired != 0 {
 		text += " since " + r.Spec.Acquired.Time().Format(time.RFC3339)
 	}
-	if reserved {
+	if isHold {
 		text += " until " + until.Format(time.RFC3339)
 	}
 	if current && term.Message != "" {

@@ -4,6 +4,7 @@ package lease
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -40,6 +41,20 @@ func Refused(err error) error { return refusal{err} }
 type refusal struct{ error }
 
 func (r refusal) Unwrap() []error { return []error{r.error, ErrRefused} }
+
+// ErrNotesDropped marks a write that was stored without its notes.
+var ErrNotesDropped = errors.New("the server strips the annotations")
+
+// CheckNotes returns an error if the server has dropped a note that was sent.
+func CheckNotes(sent, stored Record) error {
+	for name := range sent.Notes {
+		if _, kept := stored.Notes[name]; !kept {
+			return Refused(fmt.Errorf("%w of Lease %q, where terms and keys are kept; exempt %s* from the admission webhook or policy that removes them",
+				ErrNotesDropped, stored.Name, NotePrefix))
+		}
+	}
+	return nil
+}
 
 // An IncurableError is a fault that waiting cannot cure. Its text names the remedy.
 type IncurableError struct{ Err error }

@@ -28,10 +28,8 @@ type TermNote struct {
 	Once     bool   `json:"once,omitempty"`
 	// Guarded is set once the term's guard has renewed the Lease.
 	Guarded bool `json:"guarded,omitempty"`
-	// Reserved is set if the release left the holder in the spec; see Reserve.
-	Reserved bool `json:"reserved,omitempty"`
-	// Queues is set by holders that take turns with waiters of the first release.
-	Queues bool `json:"queues,omitempty"`
+	// Hold is set if the release left the holder in the spec; see MakeHold.
+	Hold bool `json:"reserved,omitempty"`
 	About
 }
 
@@ -74,18 +72,23 @@ func (t TermNote) Blanked(spec Spec) bool {
 	return t.Open() && spec.Holder == "" && spec.Transitions == t.Transitions
 }
 
-// Reserve rewrites a released term's spec so that other electors go on seeing a holder, for the given time.
-func Reserve(r *Record, d time.Duration, now time.Time) {
+// Vacate leaves the holder absent, because Java clients wait out an empty one, and the duration 1 for those that wait anyway.
+func Vacate(r *Record, now time.Time) {
+	r.Spec.Holder, r.Spec.Seconds, r.Spec.Renewed = "", 1, StampOf(now)
+}
+
+// MakeHold rewrites a released term's spec so that other electors go on seeing a holder, for the given time.
+func MakeHold(r *Record, d time.Duration, now time.Time) {
 	// No live holder has renewed before it acquired, so no note alone can make its spec pass for this.
 	r.Spec.Seconds, r.Spec.Acquired, r.Spec.Renewed = int32((d+time.Second-1)/time.Second), StampOf(now), StampOf(now)-1
 	AmendNote(r.Notes, TermNoteName, func(t *TermNote) {
-		t.Format, t.Reserved, t.Seconds, t.Acquired = max(t.Format, ExtendedFormat), true, r.Spec.Seconds, r.Spec.Acquired
+		t.Format, t.Hold, t.Seconds, t.Acquired = max(t.Format, ExtendedFormat), true, r.Spec.Seconds, r.Spec.Acquired
 	})
 }
 
-// Reserves reports whether spec is the very one that Reserve wrote with this note. There is no job behind it.
-func (t TermNote) Reserves(spec Spec) bool {
-	return t.Released && t.Reserved && spec.Renewed == spec.Acquired-1 && t.Seconds == spec.Seconds && t.matches(spec)
+// IsHold reports whether spec is the very one that MakeHold wrote with this note. There is no job behind it.
+func (t TermNote) IsHold(spec Spec) bool {
+	return t.Released && t.Hold && spec.Renewed == spec.Acquired-1 && t.Seconds == spec.Seconds && t.matches(spec)
 }
 
 func holderSum(holder string) uint32 { return crc32.ChecksumIEEE([]byte(holder)) }
@@ -114,12 +117,16 @@ const ExitInterrupted = 75
 // A Reason is why a term ended. It is empty for an acquisition that began none.
 type Reason string
 
-// The reasons that features of the Lease tell apart. The supervisor has more.
+// The reasons, as hooks, metrics and the history name them.
 const (
-	Exited    Reason = "exited"
-	Signalled Reason = "signal"
-	OutOfTime Reason = "max-run"
-	Lost      Reason = "lost"
+	Exited     Reason = "exited"
+	Signalled  Reason = "signal"
+	OutOfTime  Reason = "max-run"
+	Lost       Reason = "lost"
+	Preempted  Reason = "preempted"
+	StepDown   Reason = "step-down"
+	Unhealthy  Reason = "unhealthy"
+	HookFailed Reason = "hook-failed"
 	// Died is for a term whose holder never gave a reason.
 	Died Reason = "died"
 )
@@ -145,6 +152,14 @@ type Closing struct {
 	Spec Spec
 }
 
+// End is when the term ended. For a holder that died, that is its last renewal.
+func (c Closing) End() time.Time {
+	if c.Outcome.Reason == Died && c.Spec.Renewed != 0 {
+		return c.Spec.Renewed.Time()
+	}
+	return c.At
+}
+
 // Close has record write a term's outcome into r's notes, once, and makes any further change to its note.
 func Close(r Record, outcome Outcome, at time.Time, record func(Closing, Notes), further func(*TermNote)) {
 	term := ReadNote[TermNote](r.Notes, TermNoteName)
@@ -157,7 +172,8 @@ func Close(r Record, outcome Outcome, at time.Time, record func(Closing, Notes),
 		return
 	}
 	AmendNote(r.Notes, TermNoteName, func(t *TermNote) {
-		if t.Closed = t.Nonce != ""; further != nil {
+		t.Closed = t.Nonce != ""
+		if further != nil {
 			further(t)
 		}
 	})

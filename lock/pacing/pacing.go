@@ -17,12 +17,9 @@ const (
 	// watchLag is how long the loser of a race waits for its watch to say who
 	// won. A read from every loser would double the load of a crowd.
 	watchLag = 500 * time.Millisecond
-	// A crowd is spread over at most maxCrowd, and is smaller than was thought
-	// if the Lease lay free for longer than idleGap.
-	maxCrowd = 8 * time.Second
-	idleGap  = 150 * time.Millisecond
 	// maxTimeout is longer than anyone would wait for one answer.
-	maxTimeout = 30 * time.Second
+	maxTimeout    = 30 * time.Second
+	backoffGrowth = 4
 	// connectTrips is what a request may take on a new connection, with some to spare.
 	connectTrips = 5
 )
@@ -36,19 +33,17 @@ type Pace struct {
 	SendAt clock.Instant
 	// ReadAt is when to read a Lease that is known to have changed.
 	ReadAt clock.Instant
-	// AmendAt is when a waiter may next write notes.
-	AmendAt clock.Instant
+	// RetryAt is when a waiter that has lost a race may try again.
+	RetryAt clock.Instant
 	// RoundTrip is how long the last answer took.
 	RoundTrip time.Duration
 	// Jitter lies in [0, 1), and is drawn anew whenever the Lease changes hands.
 	Jitter float64
-	// Crowd is the time over which to spread acquisitions, learnt from lost races.
-	Crowd time.Duration
+	// Backoff is the time over which the losers of a race spread their next tries.
+	Backoff time.Duration
 
 	// These count in a row.
 	failures, timeouts, conflicts int
-	// Collisions counts the writes of a waiter's notes that have lost to others, in a row.
-	Collisions int
 
 	Watch
 }
@@ -76,31 +71,34 @@ func (p *Pace) HolderTimeout(left time.Duration) time.Duration {
 
 // Answered notes a reply of any kind. With untroubled set, nothing is failing any more.
 func (p *Pace) Answered(took time.Duration, untroubled bool) {
-	if p.RoundTrip, p.timeouts = took, 0; untroubled {
+	p.RoundTrip, p.timeouts = took, 0
+	if untroubled {
 		p.failures = 0
 	}
 }
 
 // Wrote notes a write that was stored.
-func (p *Pace) Wrote() { p.conflicts, p.Collisions = 0, 0 }
+func (p *Pace) Wrote() { p.conflicts, p.Backoff = 0, 0 }
 
-// LostRace notes an acquisition that another beat. The more wrote at once, the longer the answer took.
-func (p *Pace) LostRace() { p.Crowd = min(3*max(p.Crowd, p.RoundTrip), maxCrowd) }
-
-// Collided notes a waiter's notes that lost to another write. Those who lose together must not try again together.
-func (p *Pace) Collided(now clock.Instant) {
-	p.Collisions++
-	window := min(max(p.RoundTrip, 5*time.Millisecond)<<min(p.Collisions, 10), p.timing.Retry/2)
-	p.AmendAt = now.Add(time.Duration(float64(window) * p.random.Float64()))
+// LostRace notes a waiter's write that another beat. The more wrote at once, the
+// longer the answer took, so the back-off starts from the round trip.
+func (p *Pace) LostRace(now clock.Instant) {
+	p.Backoff = min(backoffGrowth*max(p.Backoff, p.RoundTrip, time.Millisecond), MaxBackoff(p.timing))
+	p.RetryAt = now.Add(time.Duration(float64(p.Backoff) * p.random.Float64()))
 }
+
+// MaxBackoff is also the longest that a waiter without a watch goes between reads.
+func MaxBackoff(timing lease.Timing) time.Duration { return 2 * timing.Retry }
 
 // FellBehind notes a conflict with a change that has not been seen. A waiter gives its watch time to bring it.
 func (p *Pace) FellBehind(now clock.Instant, waiting bool) {
-	if p.ReadAt = now; waiting && !p.Polling {
+	p.ReadAt = now
+	if waiting && !p.Polling {
 		p.ReadAt = now.Add(min(watchLag, p.timing.Retry))
 	}
 	// Losing to unseen changes again and again must not become a busy loop.
-	if p.conflicts++; p.conflicts > 3 {
+	p.conflicts++
+	if p.conflicts > 3 {
 		p.SendAt = now.Add(p.backoff(p.conflicts-3, p.timing.Retry/4))
 	}
 }
@@ -116,7 +114,8 @@ func (p *Pace) HolderFailed(now clock.Instant, err error, timedOut bool, left ti
 }
 
 func (p *Pace) failed(now clock.Instant, err error, timedOut bool, limit, throttleLimit time.Duration) {
-	if p.failures++; timedOut {
+	p.failures++
+	if timedOut {
 		p.timeouts++
 	}
 	p.SendAt = now.Add(max(p.backoff(p.failures, limit), throttle(err, throttleLimit)))
@@ -132,12 +131,8 @@ func throttle(err error, limit time.Duration) time.Duration {
 	return min(throttled.Pause, limit)
 }
 
-// ChangedHands notes a new holder, or none, after the Lease lay free for the given time.
-func (p *Pace) ChangedHands(layFree time.Duration) {
-	if p.Jitter = p.random.Float64(); layFree > idleGap {
-		p.Crowd /= 2
-	}
-}
+// ChangedHands notes a new holder, or none.
+func (p *Pace) ChangedHands() { p.Jitter = p.random.Float64() }
 
 // Patience is at least the given time, and enough for so many round trips.
 func (p *Pace) Patience(least time.Duration, trips int) time.Duration {

@@ -7,7 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"leaderexec/internal/calendar"
-	"leaderexec/lock"
+	"leaderexec/lock/history"
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 )
@@ -38,7 +38,7 @@ func (m *tickMetrics) update(event supervisor.Event) {
 func (m *tickMetrics) register() {
 	m.registry.MustRegister(
 		m.gauge("leaderexec_last_success_timestamp_seconds", "When COMMAND last succeeded on any candidate, as last seen; 0 if never.",
-			func() time.Time { return lock.LastSuccessOf(m.lease) }),
+			func() time.Time { return history.LastSuccess(m.lease) }),
 		m.gauge("leaderexec_next_run_timestamp_seconds", "The next tick.", func() time.Time { return m.schedule.Next(time.Now()) }),
 		m.gauge("leaderexec_last_tick_timestamp_seconds", "The latest tick; 0 if the schedule has had none.", func() time.Time {
 			if latest := m.schedule.Latest(time.Now()); latest.After(m.since) {

@@ -8,36 +8,23 @@ import (
 	"leaderexec/signals"
 )
 
-// A Reason is why a term ended.
-type Reason = lease.Reason
-
-// The reasons that the Machine has by itself. Others come with End.
-const (
-	Exited    = lease.Exited
-	Signalled = lease.Signalled
-	Lost      = lease.Lost
-)
-
-// An Ending is a Reason, and what it leaves on the Lease and as the exit status.
-type Ending = lease.Outcome
-
 // CommandsStatus as an Ending's Exit stands for the status of the job's command.
 const CommandsStatus = -1
 
 var (
-	signalled = Ending{Reason: Signalled, Result: lease.Interrupted, Exit: CommandsStatus}
-	leaseLost = Ending{Reason: Lost, Result: lease.Interrupted, Exit: lease.ExitInterrupted, Faulty: true}
+	signalled = lease.Outcome{Reason: lease.Signalled, Result: lease.Interrupted, Exit: CommandsStatus}
+	leaseLost = lease.Outcome{Reason: lease.Lost, Result: lease.Interrupted, Exit: lease.ExitInterrupted, Faulty: true}
 	// unfinishedWork is for a command that exited 0, and left work that had to be stopped.
-	unfinishedWork = Ending{Reason: Exited, Result: lease.Failed, Exit: lease.ExitInterrupted, Faulty: true}
+	unfinishedWork = lease.Outcome{Reason: lease.Exited, Result: lease.Failed, Exit: lease.ExitInterrupted, Faulty: true}
 	// gaveUp stops the warm job of a candidate that waits no longer. The election knows why.
-	gaveUp = Ending{Reason: "gave-up"}
+	gaveUp = lease.Outcome{Reason: "gave-up"}
 )
 
 // A verdict is what is known of how the term ends. Each part is set by the event that decides it.
 type verdict struct {
-	ending Ending
+	ending lease.Outcome
 	// unlessGone replaces the ending of a command that exited by itself, if what it left behind has to be stopped.
-	unlessGone Ending
+	unlessGone lease.Outcome
 	// exit is nil until the job's command has ended.
 	exit *Exit
 	// dismissedBy is the first signal that asked this process to finish.
@@ -66,7 +53,7 @@ func (v *verdict) judgeExit(exit Exit, dismissed, lingers bool) {
 		if lingers {
 			v.unlessGone = v.ending
 		}
-		v.ending = Ending{Reason: Exited, Result: lease.Failed, Exit: exit.Status, Faulty: true}
+		v.ending = lease.Outcome{Reason: lease.Exited, Result: lease.Failed, Exit: exit.Status, Faulty: true}
 		if exit.Status == 0 {
 			v.ending.Result, v.ending.Faulty = lease.Succeeded, false
 		} else if slices.Contains(v.forwarded, exit.Status) {
@@ -92,11 +79,11 @@ func (m *Machine) LeftWorkUnfinished() bool { return m.ending == unfinishedWork 
 func (m *Machine) DismissedBy() syscall.Signal { return m.dismissedBy }
 
 // Ending is final from Finishing on. It has no Reason if there was no term, unless a warm job has ended.
-func (m *Machine) Ending() Ending {
+func (m *Machine) Ending() lease.Outcome {
 	e := m.ending
 	switch {
 	case e == gaveUp:
-		return Ending{Result: lease.NotRun}
+		return lease.Outcome{Result: lease.NotRun}
 	case e.Reason != "" && e.Exit != CommandsStatus:
 	case m.exit != nil:
 		e.Exit = m.exit.Status

@@ -6,6 +6,7 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 	"leaderexec/signals"
 )
 
@@ -166,9 +167,9 @@ func (m *Machine) Unkillable() {
 // From outside.
 
 // End stops the job, unless it is being stopped already.
-func (m *Machine) End(why Ending) { m.endWithin(why, m.config.Grace) }
+func (m *Machine) End(why lease.Outcome) { m.endWithin(why, m.config.Grace) }
 
-func (m *Machine) endWithin(why Ending, grace time.Duration) {
+func (m *Machine) endWithin(why lease.Outcome, grace time.Duration) {
 	switch m.state {
 	case StandingBy:
 		if m.idle() {
@@ -187,7 +188,7 @@ func (m *Machine) endWithin(why Ending, grace time.Duration) {
 }
 
 // Kill is End without grace.
-func (m *Machine) Kill(why Ending) {
+func (m *Machine) Kill(why lease.Outcome) {
 	m.End(why)
 	m.stopTree(0)
 }

@@ -37,10 +37,10 @@ var events = map[string]func(*Machine, clock.Instant){
 	"step-ended": func(m *Machine, _ clock.Instant) { m.StepEnded() },
 	"let-go":     func(m *Machine, _ clock.Instant) { m.LetGo() },
 	"end": func(m *Machine, _ clock.Instant) {
-		m.End(Ending{Reason: "feature", Result: lease.Interrupted, Exit: 75})
+		m.End(lease.Outcome{Reason: "feature", Result: lease.Interrupted, Exit: 75})
 	},
 	"yield": func(m *Machine, now clock.Instant) {
-		m.Yield(now, Ending{Reason: "yield", Result: lease.Interrupted, Exit: 75})
+		m.Yield(now, lease.Outcome{Reason: "yield", Result: lease.Interrupted, Exit: 75})
 	},
 	"hook-done":     func(m *Machine, now clock.Instant) { m.StoppingHookEnded(now) },
 	"busy":          func(m *Machine, now clock.Instant) { m.Surveyed(now, true, true) },

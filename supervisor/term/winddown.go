@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
+	"leaderexec/lock/lease"
 )
 
 // A request to stop and a yield are planned, so the job may be given time before it is
@@ -24,7 +25,7 @@ type windDown struct {
 	// ends is when the job is signalled at the latest. It is clock.Never outside the hook and the pause.
 	ends clock.Instant
 	// yield is set if the wind-down is for one. The job is then killed at killAt.
-	yield  Ending
+	yield  lease.Outcome
 	killAt clock.Instant
 }
 
@@ -32,7 +33,7 @@ type windDown struct {
 func (m *Machine) WindingDown() bool { return m.wind.phase == inHook || m.wind.phase == inPause }
 
 // Yield ends the term for someone who has asked for the Lease.
-func (m *Machine) Yield(now clock.Instant, why Ending) {
+func (m *Machine) Yield(now clock.Instant, why lease.Outcome) {
 	if m.beginWindDown(now, m.config.YieldGrace) {
 		m.wind.yield, m.wind.killAt = why, now.Add(m.config.YieldGrace)
 	} else {
@@ -81,4 +82,4 @@ func (m *Machine) cancelWindDown() {
 }
 
 // endedByHook is the Ending of a job that ends while the hook runs, which may have told it to.
-func (m *Machine) endedByHook() Ending { return cmp.Or(m.wind.yield, signalled) }
+func (m *Machine) endedByHook() lease.Outcome { return cmp.Or(m.wind.yield, signalled) }

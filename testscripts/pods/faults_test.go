@@ -15,7 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"leaderexec/lock"
+	"leaderexec/lock/rollout"
 	"leaderexec/testscripts/rig"
 )
 
@@ -24,7 +24,7 @@ func TestAKilledContainerIsSucceededWithoutAnExpiry(t *testing.T) {
 	for _, replicas := range []int32{1, 3} {
 		t.Run(fmt.Sprint(replicas), func(t *testing.T) {
 			w := scheduler(t, replicas, longLease).up(job("-daemon"))
-			w.await("the revision is proven", func() bool { return w.revisions()[0].State == lock.Proven })
+			w.await("the revision is proven", func() bool { return w.revisions()[0].State == rollout.Proven })
 			stop := w.measure(fmt.Sprintf("the leader's container killed, of %d", replicas))
 			w.killContainer(w.leader())
 			w.awaitStart(2)

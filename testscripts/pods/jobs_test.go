@@ -78,7 +78,7 @@ func TestAMigrationRunsOnce(t *testing.T) {
 func TestAScheduleNeedsNoZoneFiles(t *testing.T) {
 	// Of the even minutes in Kathmandu, which is 5:45 ahead, none is even in UTC.
 	w := workload{site: newSite(t, "backup"), manifest: "schedule", replicas: 2}
-	w.apply(job("-for=10s"), flag("--schedule", "--schedule=*/2 * * * *"), flag("--timezone", "--timezone=asia/kathmandu"))
+	w.apply(job("-for=1m"), flag("--schedule", "--schedule=*/2 * * * *"), flag("--timezone", "--timezone=asia/kathmandu"))
 	w.awaitReady(2)
 	w.kubectl("exec", w.podNames()[0], "--container=backup", "--", "sh", "-c", "test ! -e /usr/share/zoneinfo && test ! -e /etc/localtime")
 	w.kubectl("delete", "pod", w.leader(), "--wait=false")

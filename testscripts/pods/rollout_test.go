@@ -10,7 +10,7 @@ import (
 
 	core "k8s.io/api/core/v1"
 
-	"leaderexec/lock"
+	"leaderexec/lock/rollout"
 	"leaderexec/testscripts/rig"
 )
 
@@ -24,8 +24,8 @@ var (
 	quits   = job("-for=3s")
 )
 
-func (s *site) revisions() []lock.RevisionStatus {
-	var status []struct{ Revisions []lock.RevisionStatus }
+func (s *site) revisions() []rollout.Status {
+	var status []struct{ Revisions []rollout.Status }
 	output, _ := s.try("", "leaderexec", "status", s.name, "-o", "json")
 	rig.Must(0, json.Unmarshal([]byte(output), &status))
 	return status[0].Revisions
@@ -36,7 +36,7 @@ func (s *site) awaitFailures(revisions, times int, old []string) {
 	s.Helper()
 	s.await("the trials have failed, and the old release leads", func() bool {
 		return slices.Contains(old, s.leader()) && s.Running(s.name) &&
-			len(slices.DeleteFunc(s.revisions(), func(r lock.RevisionStatus) bool { return r.Failures < times })) == revisions
+			len(slices.DeleteFunc(s.revisions(), func(r rollout.Status) bool { return r.Failures < times })) == revisions
 	})
 	// A trial is followed by the old release, and never by a further trial.
 	starts := s.starts()
@@ -71,7 +71,7 @@ func TestAGoodRolloutHandsOverOnceAndCanBeUndone(t *testing.T) {
 	w.kubectl("rollout", "undo", "deployment/scheduler")
 	w.awaitRollout()
 	stop()
-	if revisions := w.revisions(); !strings.Contains(w.leader(), first) || revisions[0] != (lock.RevisionStatus{ID: first, State: lock.Proven, Leading: true}) {
+	if revisions := w.revisions(); !strings.Contains(w.leader(), first) || revisions[0] != (rollout.Status{ID: first, State: rollout.Proven, Leading: true}) {
 		t.Fatalf("%s leads, with %+v", w.leader(), revisions)
 	}
 }
@@ -81,10 +81,10 @@ func TestBadReleasesStallAndReplaceNoPod(t *testing.T) {
 	old := w.podNames()
 	stop := w.measure("a release that crashes")
 	w.apply(crashes)
-	w.awaitFailures(1, lock.MaxTrials, old)
+	w.awaitFailures(1, rollout.MaxTrials, old)
 	stop()
 	w.wantPods(old)
-	w.wantStarts(1 + 2*lock.MaxTrials)
+	w.wantStarts(1 + 2*rollout.MaxTrials)
 
 	w.apply(quits) // On top of the stalled one.
 	w.await("the second has failed too", func() bool { return len(w.revisions()) == 3 })
@@ -121,7 +121,7 @@ func TestAStatefulSet(t *testing.T) {
 	// It has no surge, so a bad release takes the place of one pod, and of no more.
 	w.apply(crashes)
 	w.await("the trial has failed, and the old release leads", func() bool {
-		return w.leader() == "scheduler-0" && w.Running(w.name) && slices.ContainsFunc(w.revisions(), func(r lock.RevisionStatus) bool { return r.Failures > 0 })
+		return w.leader() == "scheduler-0" && w.Running(w.name) && slices.ContainsFunc(w.revisions(), func(r rollout.Status) bool { return r.Failures > 0 })
 	})
 	w.wantPods([]string{"scheduler-0"})
 }

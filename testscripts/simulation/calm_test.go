@@ -6,10 +6,11 @@ import (
 	"testing"
 	"time"
 
-	"leaderexec/lock"
+	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
-	"leaderexec/supervisor/term"
+	"leaderexec/lock/runs"
+	"leaderexec/lock/yield"
 )
 
 // In these scenarios no message is lost, so more can be asked of what happens.
@@ -23,7 +24,7 @@ func (m *machine) settled(identity, flags string) *process {
 
 // mustKeep fails if the term ends.
 func (p *process) mustKeep(against string) {
-	p.term.ended = func(ending term.Ending) { p.fail("%s cost a healthy holder its term: %s", against, ending.Reason) }
+	p.term.ended = func(ending lease.Outcome) { p.fail("%s cost a healthy holder its term: %s", against, ending.Reason) }
 }
 
 // slowLink has a steady round trip of any length. A candidate leads where that
@@ -133,8 +134,8 @@ func edits(w *world) {
 	holder := w.anyMachine().candidate("holder", "--lease=a")
 	holder.term.job = func() behaviour { return behaviour{drains: w.timing.Lease} }
 	w.await("the holder leads", 2*w.timing.Lease, holder.leading)
-	for _, edit := range []*lock.Edit{lock.NewForgetting("old"), lock.NewStepDown(w.upTo(w.timing.Lease))} {
-		operator := w.anyMachine().edit("operator", "a", edit)
+	for _, change := range []edit.Edit{runs.Forget("old"), yield.StepDown(w.upTo(w.timing.Lease))} {
+		operator := w.anyMachine().edit("operator", "a", 0, change)
 		operator.exited = func(why error) {
 			if operator.writes != 1 || why != nil && !errors.Is(why, election.ErrBusy) {
 				w.fail("an edit made %d writes, and ended with %v", operator.writes, why)

@@ -105,14 +105,14 @@ func (p *process) checkRequest(request election.Request) {
 	if p.trace != nil {
 		p.log("%s sends %d for %s, version %d, within %v", p.id, request.Op, request.Record.Name, request.Record.Version, request.Timeout)
 	}
-	recent, window := p.recent[request.Seat], min(p.timing.Retry, time.Second)
+	recent, window := p.recent[request.Index], min(p.timing.Retry, time.Second)
 	if recent = append(recent, p.now); len(recent) > maxRequests {
 		if p.now-recent[0] < window {
 			p.fail("too many requests: %s made %d within %v", p.id, len(recent), p.now-recent[0])
 		}
 		recent = recent[:copy(recent, recent[1:])]
 	}
-	p.recent[request.Seat] = recent
+	p.recent[request.Index] = recent
 
 	if p.term != nil && request.Op == election.Write && request.Record.Spec.Holder != "" {
 		p.checkRenewal(request.Record)

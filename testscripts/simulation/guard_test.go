@@ -4,8 +4,9 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock"
+	"leaderexec/lock/edit"
 	"leaderexec/lock/lease"
+	"leaderexec/supervisor"
 	"leaderexec/supervisor/term"
 )
 
@@ -229,7 +230,7 @@ func (g *guard) kill() {
 		g.endDaemon(g.daemon)
 	case g.overdue && g.renewers == nil:
 		for _, name := range g.names {
-			g.renewers = append(g.renewers, g.edit("renewer", name, lock.NewRenewal(g.id)))
+			g.renewers = append(g.renewers, g.edit("renewer", name, supervisor.Forever, edit.Renew(g.id)))
 		}
 	}
 }
@@ -239,7 +240,7 @@ func (g *guard) orphan(survives bool) {
 	if survives {
 		g.whenEmpty = func() {
 			for _, name := range g.names {
-				g.edit("releaser", name, lock.NewRelease(g.id)).actsFor = g.id
+				g.edit("releaser", name, 0, edit.Release(g.id)).actsFor = g.id
 			}
 		}
 	}

@@ -5,7 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"leaderexec/lock"
+	"leaderexec/lock/hold"
+	"leaderexec/lock/yield"
 )
 
 // pipelines has steps come and go in a storm, two for each identity, beside a rival that knows no holds.
@@ -31,7 +32,7 @@ func aHold(w *world) {
 	rival := w.addStock("a")
 	w.run(w.upTo(w.timing.Lease))
 	oneOf(w, first.terminate, func() { first.crash(true) })()
-	w.await("the hold is written", 2*w.timing.Lease, func() bool { _, isHold := w.get("a").ReservedUntil(); return isHold })
+	w.await("the hold is written", 2*w.timing.Lease, func() bool { _, isHold := w.get("a").HoldEnds(); return isHold })
 	ends, taken := w.now+length, func() bool { return w.running["a"] != "" }
 
 	// The rival's clock may run a little fast.
@@ -45,7 +46,7 @@ func aHold(w *world) {
 		}
 		w.await("the hold runs out", ends-w.now+length/20+4*time.Second, taken)
 	case 1:
-		w.anyMachine().edit("operator", "a", lock.NewStepDown(w.timing.Lease))
+		w.anyMachine().edit("operator", "a", w.timing.Lease, yield.StepDown(w.timing.Lease))
 		w.await("step-down ends the hold", w.timing.Retry+4*time.Second, taken)
 	default:
 		rival.retire()
@@ -56,7 +57,7 @@ func aHold(w *world) {
 	}
 	late := w.anyMachine().candidate("pipeline", steps+" --resume")
 	late.exited = func(why error) {
-		if !errors.Is(why, lock.ErrNoHold) {
+		if !errors.Is(why, hold.ErrGone) {
 			w.fail("a late step ended with %v", why)
 		}
 	}

@@ -20,8 +20,6 @@ type machine struct {
 	repliesOnly, polling              bool
 	// refusesLate has a refused write stored all the same, as when a directory's sync fails.
 	refusesLate bool
-	// firstRelease has its candidates wait as those did: with a bid, and no place.
-	firstRelease bool
 }
 
 func (w *world) newMachine(maxSkew time.Duration) *machine {

@@ -13,6 +13,7 @@ import (
 	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/queue"
 )
 
 // A process is one run of leaderexec: the real election, wired by the real
@@ -21,10 +22,11 @@ type process struct {
 	*machine
 	id       string
 	names    []string
-	election *lock.Election
+	election *election.Election // Nil for an edit.
+	features cli.Election
 	term     *driver // Nil for an edit.
 	// gate is set for one that is warm.
-	gate    *lock.Gate
+	gate    *queue.Gate
 	warm    bool
 	watches []*watch
 	wakeAt  clock.Instant
@@ -42,7 +44,7 @@ type process struct {
 	exited func(why error)
 }
 
-type wiring func(identity string, started time.Time) lock.Config
+type wiring func(identity string, started time.Time) cli.Election
 
 // wirings saves parsing the same flags a million times.
 var wirings sync.Map
@@ -69,42 +71,30 @@ func (w *world) wire(flags string) wiring {
 }
 
 // candidate starts one with the given flags. The policies come first, as a rejoining one's do.
-func (m *machine) candidate(identity, flags string, first ...lock.Policy) *process {
-	config := m.wire(flags)(identity, m.clocks().Wall)
-	if config.Policies = append(first, config.Policies...); m.firstRelease {
-		config.Policies = []lock.Policy{lock.Succession(lock.Priority{})}
-	}
-	var gate *lock.Gate
+func (m *machine) candidate(identity, flags string, first ...election.Hooks) *process {
+	return m.start(m.wire(flags)(identity, m.clocks().Wall), first...)
+}
+
+func (m *machine) start(features cli.Election, first ...election.Hooks) *process {
+	config := features.Config
+	p := m.newProcess(config.Identity, config.Elector.Names())
 	if m.warmShare > 0 && m.chance(m.warmShare) {
-		gate = new(lock.Gate)
-		config.Policies = append([]lock.Policy{gate}, config.Policies...)
+		p.gate, p.warm = new(queue.Gate), true
+		first = append([]election.Hooks{p.gate}, first...)
 	}
-	p := m.start(config)
-	p.gate, p.warm = gate, gate != nil
+	config.ID, config.Seed, config.Hooks = p.id, m.random.Uint64(), append(lock.Features(first), config.Hooks)
+	p.election, p.features = election.New(config, m.clocks()), features
 	p.term = newDriver(p)
-	for _, policy := range config.Policies {
-		if revision, ok := policy.(*lock.Revision); ok {
-			p.term.revision = revision
-		}
-	}
-	return p
-}
-
-// edit starts a process that makes one.
-func (m *machine) edit(who, lease string, edit *lock.Edit) *process {
-	return m.start(lock.Config{Identity: who, Elector: election.All(lease), Timing: m.timing, Edit: edit})
-}
-
-func (m *machine) start(config lock.Config) *process {
-	m.posted++
-	config.ID, config.Seed = config.Identity+"#"+strconv.Itoa(m.posted), m.random.Uint64()
-	names := config.Elector.Names()
-	p := &process{
-		machine: m, id: config.ID, names: names, election: lock.NewElection(config, m.clocks()),
-		watches: make([]*watch, len(names)), wrote: make([]bool, len(names)), account: m.newAccount(len(names)), exited: func(error) {},
-	}
 	m.after(0, p.wake)
 	return p
+}
+
+func (m *machine) newProcess(identity string, names []string) *process {
+	m.posted++
+	return &process{
+		machine: m, id: identity + "#" + strconv.Itoa(m.posted), names: names,
+		watches: make([]*watch, len(names)), wrote: make([]bool, len(names)), account: m.newAccount(len(names)), exited: func(error) {},
+	}
 }
 
 func (p *process) wake() { p.deliver(nil) }
@@ -122,16 +112,14 @@ func (p *process) deliver(event func(lease.Now)) {
 	if event != nil {
 		event(now)
 	}
-	for again := true; again && !p.dead; {
+	for again := p.election != nil; again && !p.dead; {
 		requests, wakeAt := p.election.Advance(now)
 		for _, request := range requests {
-			p.send(request)
+			p.send(request, func(now lease.Now, record lease.Record, err error) { p.election.Answer(now, request, record, err) })
 		}
 		status, termWakeAt := p.election.Status(), clock.Never
-		if again = false; p.term != nil {
-			again, termWakeAt = p.term.drive(now, status)
-		}
-		if status.Phase == election.Done && (p.term == nil || p.term.over()) {
+		again, termWakeAt = p.term.drive(now, status)
+		if status.Phase == election.Done && p.term.over() {
 			p.exit(status.Err)
 		}
 		p.wakeBy(min(wakeAt, termWakeAt), now.Mono)
@@ -150,13 +138,13 @@ func (p *process) wakeBy(at, now clock.Instant) {
 	}
 }
 
-func (p *process) send(request election.Request) {
+func (p *process) send(request election.Request, heard func(lease.Now, lease.Record, error)) {
 	p.checkRequest(request)
 	answered := false
 	answer := func(record lease.Record, err error) {
 		if !answered {
 			answered = true
-			p.deliver(func(now lease.Now) { p.election.Answer(now, request, record, err) })
+			p.deliver(func(now lease.Now) { heard(now, record, err) })
 		}
 	}
 	if request.Op == election.Watch || request.Op == election.Unwatch {
@@ -187,20 +175,20 @@ func (p *process) serve(request election.Request) (lease.Record, error) {
 		return p.get(request.Record.Name), nil
 	}
 	if p.now >= p.refusedUntil {
-		p.wrote[request.Seat] = true
+		p.wrote[request.Index] = true
 		return p.write(request.Record)
 	}
 	if p.refusesLate {
 		_, _ = p.write(request.Record)
 	}
-	if p.wrote[request.Seat] {
+	if p.wrote[request.Index] {
 		return lease.Record{}, lease.Refused(lease.ErrDenied)
 	}
 	return lease.Record{}, lease.IncurableError{Err: lease.Refused(lease.ErrDenied)}
 }
 
 func (p *process) watch(request election.Request, end func(lease.Record, error)) {
-	if old := p.watches[request.Seat]; old != nil {
+	if old := p.watches[request.Index]; old != nil {
 		old.closed = true
 	}
 	if request.Op == election.Unwatch {
@@ -213,7 +201,7 @@ func (p *process) watch(request election.Request, end func(lease.Record, error))
 	w := &watch{machine: p.machine, name: request.Record.Name, busyTo: p.now + p.roundTrip, report: func(record lease.Record) {
 		p.deliver(func(now lease.Now) { p.election.Report(now, request, record) })
 	}}
-	p.watches[request.Seat], p.server.watches = w, append(p.server.watches, w)
+	p.watches[request.Index], p.server.watches = w, append(p.server.watches, w)
 	if record := p.get(w.name); record.Exists() {
 		w.send(record)
 	}
@@ -246,7 +234,9 @@ func (p *process) crash(guardSurvives bool) {
 		return
 	}
 	p.die()
-	p.term.guard.orphan(guardSurvives)
+	if p.term != nil {
+		p.term.guard.orphan(guardSurvives)
+	}
 	p.exited(errCrashed)
 }
 

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/queue"
 	"leaderexec/supervisor/term"
 )
 
@@ -18,7 +18,7 @@ func line(w *world) {
 	holder.mustKeep("the queue")
 	count, wrongClocks := 3+w.random.IntN(4), w.chance(0.3)
 	if w.chance(0.01) {
-		count, wrongClocks = lock.QueuePlaces+w.random.IntN(20), false
+		count, wrongClocks = queue.Places+w.random.IntN(20), false
 	}
 	var served, expected []int
 	waiters := make([]*process, count)
@@ -52,10 +52,10 @@ func line(w *world) {
 	if w.run(2 * w.timing.Retry); slow >= 0 {
 		waiters[slow].freeze(w.upTo(4 * time.Second))
 	}
-	holder.term.ended = func(term.Ending) {}
+	holder.term.ended = func(lease.Outcome) {}
 	holder.terminate()
 	w.await("the holder is gone", w.timing.Lease, func() bool { return holder.dead })
-	if count > lock.QueuePlaces {
+	if count > queue.Places {
 		grace += w.timing.Lease // Those without a place may not be watching.
 	}
 	prompt := func() []int { return slices.DeleteFunc(slices.Clone(served), func(i int) bool { return i == slow }) }
@@ -65,7 +65,7 @@ func line(w *world) {
 	}
 	w.await("the slow one is served", 3*w.timing.Lease+4*time.Second, func() bool { return slow < 0 || slices.Contains(served, slow) })
 	placed := func(list []int) []int {
-		return slices.DeleteFunc(list, func(i int) bool { return i >= lock.QueuePlaces })
+		return slices.DeleteFunc(list, func(i int) bool { return i >= queue.Places })
 	}
 	if got := prompt(); !slices.Equal(placed(got), placed(expected)) {
 		w.fail("out of order: %v", served)
@@ -96,43 +96,35 @@ func superseding(w *world) {
 	w.await("the newest lands", 8*w.timing.Lease, func() bool { return landed == last })
 }
 
-// takingTurns has waiters of both releases who always want the Lease again.
-func takingTurns(w *world) {
-	terms := map[bool]int{}
-	for i := range 4 {
-		m := w.goodMachine()
-		m.firstRelease, m.roundTrip = i%2 == 0, w.upTo(w.timing.Retry/10)
-		m.keptAlive(node(i), "--lease=a", 0, func(*process) behaviour {
-			terms[m.firstRelease]++
-			return behaviour{runs: 1500 * time.Millisecond}
-		})
-	}
-	w.await("there have been ten terms", 30*time.Second+10*w.timing.Retry, func() bool { return terms[true]+terms[false] >= 10 })
-	if min(terms[true], terms[false]) < 3 {
-		w.fail("one release starved the other: %v", terms)
-	}
-}
-
-// This is too large to be one of the scenarios.
-func TestACrowdIsServedInAboutItsOrder(t *testing.T) {
-	const waiters, gap = 300, 100 * time.Millisecond
+// This is too large to be one of the scenarios. Newcomers go on arriving, and must not starve the crowd.
+func TestACrowdIsServedAndItsFirstInOrder(t *testing.T) {
+	const waiters = 300
 	w := newWorld(1, nil)
 	w.timing = lease.TimingFor(15 * time.Second)
 	holder := w.goodMachine().settled("holder", "--lease=a")
-	served, latest := 0, 0
-	for i := range waiters {
+	served := 0
+	arrive := func(i int) {
 		p := w.goodMachine().candidate(node(i), "--lease=a")
 		p.term.rules = term.New(term.Config{Linger: func(term.Exit) time.Duration { return 0 }}) // With no hooks.
 		p.term.job = func() behaviour {
-			if served, latest = served+1, max(latest, i); time.Duration(latest-i)*gap > 2*w.timing.Retry {
-				w.fail("waiter %d was passed by %d", i, latest)
+			if served < queue.Places && i != served {
+				w.fail("waiter %d was passed by %d", served, i)
+			}
+			if i < waiters {
+				served++
 			}
 			return behaviour{runs: 2 * time.Millisecond}
 		}
-		w.run(gap)
+		w.run(100 * time.Millisecond)
+	}
+	for i := range waiters {
+		arrive(i)
 	}
 	holder.terminate()
-	if w.await("all are served", time.Minute, func() bool { return served == waiters }); w.failure != nil {
-		t.Fatal(w.failure)
+	for i := waiters; i < 2*waiters && served < waiters; i++ {
+		arrive(i)
+	}
+	if served < waiters || w.failure != nil {
+		t.Fatalf("%d were served: %v", served, w.failure)
 	}
 }

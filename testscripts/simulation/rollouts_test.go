@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"leaderexec/lock"
+	"leaderexec/lock/rollout"
 )
 
 // revisions has several releases alive in a storm. They must stop asking each other to yield.
@@ -26,8 +26,8 @@ func (m *machine) keptAlive(identity, flags string, pause time.Duration, job fun
 	p.exited = func(error) { m.after(pause, func() { m.keptAlive(identity, flags, pause, job) }) }
 }
 
-// rollout has a release that fails each trial, and then a good one.
-func rollout(w *world) {
+// badThenGood has a release that fails each trial, and then a good one.
+func badThenGood(w *world) {
 	var starts []string
 	watching := func() *machine {
 		m := w.anyMachine()
@@ -54,14 +54,14 @@ func rollout(w *world) {
 			return behaviour{runs: lasts, status: w.random.IntN(2)}
 		})
 	}
-	for range lock.MaxTrials {
+	for range rollout.MaxTrials {
 		before := len(starts)
 		w.await("the bad release has a trial", 6*w.timing.Lease, func() bool { return len(starts) > before && strings.HasPrefix(starts[len(starts)-1], "bad") })
 		w.await("that ends", w.timing.Lease, func() bool { return !leads("bad")() })
 		w.await("the old release leads again at once", w.timing.Retry+time.Second/2, func() bool { return leads("old")() })
 	}
 	w.run(10 * w.timing.Lease)
-	if trials := len(slices.DeleteFunc(starts, func(id string) bool { return !strings.HasPrefix(id, "bad") })); trials != lock.MaxTrials {
+	if trials := len(slices.DeleteFunc(starts, func(id string) bool { return !strings.HasPrefix(id, "bad") })); trials != rollout.MaxTrials {
 		w.fail("the bad release had %d trials", trials)
 	}
 

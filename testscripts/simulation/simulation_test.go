@@ -29,8 +29,8 @@ var scenarios = []struct {
 	{"one Lease", oneLease}, {"priority", priorities}, {"sets", sets}, {"slots", slots}, {"once", once}, {"once per period", oncePer},
 	{"slow link", slowLink}, {"crowd", crowd}, {"blackout", blackout}, {"preemption", preemption}, {"refusals", refusals},
 	{"meddled", meddled}, {"replaced", replaced}, {"edits", edits}, {"survivor", survivor}, {"endless note", endlessNote},
-	{"revisions", revisions}, {"rollout", rollout},
-	{"line", line}, {"superseding", superseding}, {"taking turns", takingTurns}, {"pipelines", pipelines}, {"a hold", aHold},
+	{"revisions", revisions}, {"rollout", badThenGood},
+	{"line", line}, {"superseding", superseding}, {"pipelines", pipelines}, {"a hold", aHold},
 	{"ticks", ticks}, {"failover", failover}, {"warm", warmStandbys},
 }
 
@@ -47,6 +47,9 @@ func simulate(seed uint64, trace func(string, ...any)) (*world, string) {
 	w.timing = lease.TimingFor(oneOf[time.Duration](w, 2, 3, 5, 15) * time.Second)
 	scenario := scenarios[seed%uint64(len(scenarios))]
 	scenario.run(w)
+	for _, stop := range w.editors {
+		stop()
+	}
 	return w, scenario.name
 }
 

@@ -7,10 +7,12 @@ import (
 	"strconv"
 	"time"
 
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
-	"leaderexec/supervisor/term"
+	"leaderexec/lock/priority"
+	"leaderexec/lock/runs"
+	"leaderexec/lock/wait"
+	"leaderexec/lock/yield"
 )
 
 // In these scenarios anything may go wrong for a while, and then all must come right.
@@ -32,7 +34,7 @@ func (w *world) replicas(start func(index int, m *machine) *process) []*replica 
 			exited := r.current.exited
 			r.current.exited = func(why error) {
 				exited(why)
-				if _, settled := errors.AsType[lock.SettledError](why); !settled || w.stormy() {
+				if _, settled := errors.AsType[runs.SettledError](why); !settled || w.stormy() {
 					w.after(w.upTo(w.timing.Lease), restart)
 				}
 			}
@@ -47,9 +49,9 @@ func node(index int) string { return "node" + strconv.Itoa(index) }
 
 // service has jobs that end by themselves only during the storm. Some start as if rejoining.
 func (m *machine) service(identity, flags string) *process {
-	var first []lock.Policy
+	var first []election.Hooks
 	if m.stormy() && m.chance(0.2) {
-		first = append(first, lock.HoldBack(m.mono().Add(m.timing.Lease)))
+		first = append(first, wait.HoldBack{Until: m.mono().Add(m.timing.Lease)})
 	}
 	p := m.candidate(identity, flags, first...)
 	p.term.job = func() behaviour {
@@ -101,7 +103,7 @@ func (w *world) inject(p *process, name string, meddles bool) {
 	case 6:
 		p.terminate()
 	case 7:
-		w.newMachine(0).edit("operator", name, lock.NewStepDown(w.timing.Lease)).limitedTo(w.timing.Lease)
+		w.newMachine(0).edit("operator", name, w.timing.Lease, yield.StepDown(w.timing.Lease)).limitedTo(w.timing.Lease)
 	case 8:
 		p.refusedUntil = until
 	case 9: // A steadily slow link.
@@ -135,9 +137,9 @@ func oneLease(w *world) {
 }
 
 func priorities(w *world) {
-	var ranks []lock.Priority
+	var ranks []priority.Priority
 	for range 4 {
-		rank, _ := lock.ParsePriority(oneOf(w, "", "1.9", "1.10", "1.10", "2"))
+		rank, _ := priority.Parse(oneOf(w, "", "1.9", "1.10", "1.10", "2"))
 		ranks = append(ranks, rank)
 	}
 	replicas := w.replicas(func(i int, m *machine) *process {
@@ -157,8 +159,8 @@ func priorities(w *world) {
 		}
 	}
 	w.run(w.timing.Lease + time.Second)
-	best := slices.MaxFunc(ranks[:len(replicas)], lock.Priority.Compare)
-	w.expect("the highest priority leads", lock.MaxPenalty+4*w.timing.Lease, func() bool {
+	best := slices.MaxFunc(ranks[:len(replicas)], priority.Priority.Compare)
+	w.expect("the highest priority leads", yield.MaxPenalty+4*w.timing.Lease, func() bool {
 		leader := slices.IndexFunc(replicas, func(r *replica) bool { return r.current.leading() })
 		return leader >= 0 && ranks[leader].Compare(best) == 0
 	})
@@ -189,7 +191,7 @@ func slots(w *world) {
 }
 
 func once(w *world) {
-	rerun := oneOf(w, lock.RerunFailed, lock.RerunInterrupted, lock.RerunNever)
+	rerun := oneOf(w, runs.RerunFailed, runs.RerunInterrupted, runs.RerunNever)
 	starts, succeeded, recorded := map[string]int{}, map[string]bool{}, map[string]bool{}
 	replicas := w.replicas(func(i int, m *machine) *process {
 		// A new key now and then, so that the storm always finds a run to disturb.
@@ -203,7 +205,7 @@ func once(w *world) {
 			}
 			b.exited = func() { succeeded[key] = succeeded[key] || b.status == 0 }
 			b.started = func() {
-				if starts[key]++; starts[key] > 1 && rerun == lock.RerunNever {
+				if starts[key]++; starts[key] > 1 && rerun == runs.RerunNever {
 					w.fail("%s ran twice under --rerun-if never", key)
 				}
 				if began = w.get("a"); recorded[key] {
@@ -213,19 +215,19 @@ func once(w *world) {
 			return b
 		}
 		var outcome lease.Outcome
-		p.term.ended = func(ending term.Ending) { outcome = ending }
+		p.term.ended = func(ending lease.Outcome) { outcome = ending }
 		p.exited = func(why error) {
-			settled, isSettled := errors.AsType[lock.SettledError](why)
+			settled, isSettled := errors.AsType[runs.SettledError](why)
 			switch {
 			case isSettled && settled.Exit() == 0:
 				if recorded[key] = true; !succeeded[key] {
 					w.fail("%s exited 0 before %s had succeeded", p.id, key)
 				}
-			case isSettled && rerun == lock.RerunFailed:
+			case isSettled && rerun == runs.RerunFailed:
 				w.fail("%s gave up on %s, which --rerun-if failed leaves open", p.id, key)
 			case errors.Is(why, election.ErrUnreleased) && (outcome.Result == lease.Succeeded || outcome.Result == lease.Failed):
-				if _, late := lock.NewLateRecord(began, began, outcome, 4*w.timing.Lease); late != nil {
-					m.edit("recorder", "a", late).limitedTo(4 * w.timing.Lease)
+				if _, late := runs.RecordLate(began, began, outcome); late != nil {
+					m.edit("recorder", "a", 4*w.timing.Lease, late).limitedTo(4 * w.timing.Lease)
 				}
 			}
 		}

@@ -5,8 +5,9 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock"
+	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/yield"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/term"
 )
@@ -16,18 +17,18 @@ type driver struct {
 	*process
 	rules *term.Machine
 	guard *guard
-	last  lock.Status
-	// revision, if there is one, is proven after a lease duration.
-	revision *lock.Revision
+	last  election.Status
+	// asked is the last request to yield that has been acted on.
+	asked yield.Request
 
 	// job says how COMMAND behaves, when it starts.
 	job func() behaviour
 	// ended hears how a term that began has ended.
-	ended func(term.Ending)
+	ended func(lease.Outcome)
 }
 
 func newDriver(p *process) *driver {
-	t := &driver{process: p, job: func() behaviour { return behaviour{} }, ended: func(term.Ending) {}}
+	t := &driver{process: p, job: func() behaviour { return behaviour{} }, ended: func(lease.Outcome) {}}
 	config := term.Config{
 		Grace: oneOf(p.world, 0, p.timing.Retry, p.timing.Lease), KillAfter: oneOf(p.world, p.timing.Retry, supervisor.Forever),
 		Linger: func(term.Exit) time.Duration { return p.timing.Retry },
@@ -46,15 +47,14 @@ func newDriver(p *process) *driver {
 func (t *driver) over() bool { return t.rules.State() == term.Over }
 
 // drive reports whether the election has been told something, and when to be called again.
-func (t *driver) drive(now lease.Now, status lock.Status) (again bool, wakeAt clock.Instant) {
+func (t *driver) drive(now lease.Now, status election.Status) (again bool, wakeAt clock.Instant) {
 	if status.Phase != t.last.Phase || status.KillAt != t.last.KillAt {
 		t.rules.LeaseChanged(status.Phase, status.StopAt, status.KillAt)
 	}
-	asked := status.Yield != t.last.Yield
-	if t.last = status; asked {
-		t.rules.Yield(now.Mono, term.Ending{
-			Reason: supervisor.Reason(status.Yield.Reason), Result: lease.Interrupted, Exit: lease.ExitInterrupted,
-		})
+	t.last = status
+	if request, _ := t.features.Yields.Request(); request != t.asked && request.Reason != "" && t.rules.Began() {
+		t.asked = request
+		t.rules.Yield(now.Mono, lease.Outcome{Reason: request.Reason, Result: lease.Interrupted, Exit: lease.ExitInterrupted})
 	}
 	actions, wakeAt := t.rules.Actions(now.Mono)
 	for _, action := range actions {
@@ -78,7 +78,7 @@ func (t *driver) drive(now lease.Now, status lock.Status) (again bool, wakeAt cl
 			t.rules.RunHook(now.Mono, t.timing.Retry)
 		case term.EndHook:
 			if action.Hook.TimedOut && t.warm {
-				t.rules.End(term.Ending{Reason: supervisor.HookFailed, Result: lease.Interrupted, Exit: lease.ExitInterrupted})
+				t.rules.End(lease.Outcome{Reason: lease.HookFailed, Result: lease.Interrupted, Exit: lease.ExitInterrupted})
 			}
 			t.rules.StepEnded()
 		case term.Release:
@@ -105,24 +105,28 @@ func (t *driver) startOrTell(tell bool) {
 	default:
 		t.guard.run(t.job())
 	}
-	if t.revision != nil {
+	if t.features.Revision != nil {
 		t.after(t.timing.Lease, func() { t.deliver(t.prove) })
 	}
 }
 
 func (t *driver) prove(lease.Now) {
 	if t.leading() {
-		t.revision.Prove()
+		t.features.Revision.Prove()
 	}
 }
 
 // terminate is SIGTERM.
 func (p *process) terminate() {
+	if p.term == nil {
+		p.crash(false)
+		return
+	}
 	p.deliver(func(now lease.Now) {
 		p.term.rules.Signalled(now.Mono, term.Signal{Number: syscall.SIGTERM, Stops: true, EndsStandby: true})
 	})
 }
 
 func (p *process) leading() bool {
-	return !p.dead && p.term.rules.State() == term.Running && p.term.guard.command != nil
+	return !p.dead && p.term != nil && p.term.rules.State() == term.Running && p.term.guard.command != nil
 }

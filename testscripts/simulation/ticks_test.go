@@ -6,9 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"leaderexec/lock"
+	"leaderexec/internal/cli"
 	"leaderexec/lock/lease"
-	"leaderexec/supervisor/term"
+	"leaderexec/lock/runs"
+	"leaderexec/lock/schedule"
+	"leaderexec/supervisor"
 )
 
 // A daemon is leaderexec with --schedule: the real Scheduler, in a model of the loop around it.
@@ -17,8 +19,8 @@ type daemon struct {
 	book      *book
 	identity  string
 	flags     string
-	config    lock.Config
-	scheduler *lock.Scheduler
+	config    cli.Election
+	scheduler *schedule.Scheduler
 	// life counts its starts, so that a dead one's timers do nothing.
 	life  int
 	tried map[time.Time]bool
@@ -26,14 +28,14 @@ type daemon struct {
 
 // A book is what the jobs of all daemons have done.
 type book struct {
-	rerun  lock.Rerun
+	rerun  runs.Rerun
 	length func() time.Duration
 	starts map[time.Time]int
 	// settled holds the ticks whose success has been seen on the Lease.
 	settled map[time.Time]bool
 }
 
-func newBook(rerun lock.Rerun, length func() time.Duration) *book {
+func newBook(rerun runs.Rerun, length func() time.Duration) *book {
 	return &book{rerun, length, map[time.Time]int{}, map[time.Time]bool{}}
 }
 
@@ -46,8 +48,8 @@ func (b *book) daemon(m *machine, identity, flags string) *daemon {
 func (d *daemon) boot() {
 	d.life++
 	d.config, d.tried = d.wire(d.flags)(d.identity, d.clocks().Wall), map[time.Time]bool{}
-	d.scheduler = d.config.Policies[0].(*lock.Scheduler)
-	d.current = d.edit(d.identity, "a", d.scheduler.Registration())
+	d.scheduler = d.config.Scheduler
+	d.current = d.edit(d.identity, "a", supervisor.Forever, d.scheduler.Registration())
 	d.current.exited = func(why error) {
 		if why != nil {
 			d.restart()
@@ -76,13 +78,13 @@ func (d *daemon) later(pause time.Duration, do func()) {
 func (d *daemon) awaitTick() {
 	wall := d.clocks().Wall
 	if tick := d.scheduler.Due(wall); tick.After(wall) {
-		d.later(min(tick.Sub(wall), lock.LookEvery), d.awaitTick)
+		d.later(min(tick.Sub(wall), schedule.LookEvery), d.awaitTick)
 		return
 	}
 	p := d.start(d.config)
-	d.current, p.term = p, newDriver(p)
+	d.current = p
 	var outcome lease.Outcome
-	p.term.job, p.term.ended = d.job, func(ending term.Ending) { outcome = ending }
+	p.term.job, p.term.ended = d.job, func(ending lease.Outcome) { outcome = ending }
 	p.exited = func(why error) {
 		if errors.Is(why, errCrashed) || p.term.rules.DismissedBy() != 0 {
 			d.restart()
@@ -98,7 +100,7 @@ func (d *daemon) awaitTick() {
 }
 
 func (b *book) read(r lease.Record) {
-	for _, run := range r.Periods() {
+	for _, run := range runs.Periods(r) {
 		if tick, _ := time.Parse(time.RFC3339, run.Key); run.Result == lease.Succeeded {
 			b.settled[tick] = true
 		}
@@ -114,7 +116,7 @@ func (d *daemon) job() behaviour {
 	job.started = func() {
 		d.log("%s runs the tick of %v", d.identity, tick.Sub(epoch))
 		switch b.starts[tick]++; {
-		case b.settled[tick] || b.starts[tick] > 1 && b.rerun == lock.RerunNever:
+		case b.settled[tick] || b.starts[tick] > 1 && b.rerun == runs.RerunNever:
 			d.fail("the tick of %v ran twice", tick.Sub(epoch))
 		case tried[tick] && d.skew == 0:
 			d.fail("%s tried the tick of %v again", d.identity, tick.Sub(epoch))
@@ -140,7 +142,7 @@ func ticks(w *world) {
 	w.calmAt = 6 * lease
 	period := max(lease*oneOf[time.Duration](w, 1, 2, 4)/2, 2*time.Second).Truncate(time.Second)
 	specs := []time.Duration{period, oneOf(w, period, period, (period * 3 / 2).Truncate(time.Second))}
-	b := newBook(oneOf(w, lock.RerunFailed, lock.RerunInterrupted, lock.RerunNever), func() time.Duration {
+	b := newBook(oneOf(w, runs.RerunFailed, runs.RerunInterrupted, runs.RerunNever), func() time.Duration {
 		if w.stormy() && w.chance(0.3) {
 			return w.upTo(2 * period)
 		}
@@ -187,7 +189,7 @@ func ticks(w *world) {
 func failover(w *world) {
 	lease := w.timing.Lease
 	period, length := 8*lease+6*time.Second, lease/2
-	b := newBook(lock.RerunInterrupted, func() time.Duration { return length })
+	b := newBook(runs.RerunInterrupted, func() time.Duration { return length })
 	catchUp := oneOf(w, 0, period)
 	flags := "--schedule=" + period.String() + " --catch-up=" + catchUp.String()
 	w.run(w.upTo(period))

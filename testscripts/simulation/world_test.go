@@ -10,6 +10,8 @@ import (
 
 // A world is one schedule: true time, a server, and what must hold of it all.
 type world struct {
+	// editors holds what ends the coroutine of each.
+	editors []func()
 	// warmShare is the part of the candidates that stand by warm.
 	warmShare float64
 	random    *rand.Rand

@@ -1,0 +1,58 @@
+package edit
+
+import (
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
+)
+
+// These are the only edits that change a Lease's spec. None can start or extend a job.
+
+// withdrawPatience bounds taking back a dead waiter's notes, which only saves others a moment.
+const withdrawPatience = time.Second
+
+// stillOf reports whether the Lease shows a term of the candidate, and no other holder.
+func stillOf(candidate string, v election.View) bool {
+	return v.Record.Exists() && v.Term.BelongsTo(candidate) && (v.Current || v.Term.Blanked(v.Record.Spec))
+}
+
+// Release frees what the Election with the given ID holds, and takes back its notes.
+// Use it only when that candidate and its job are both dead.
+func Release(candidate string) Edit {
+	withdrawUntil := clock.Never
+	return func(v election.View) Step {
+		if stillOf(candidate, v) {
+			return Step{rewrite: func(r *lease.Record) { election.Free(r, lease.Abandoned, v.Now.Wall, v.Hooks) }}
+		}
+		v.Candidate, withdrawUntil = candidate, min(withdrawUntil, v.Now.Mono.Add(withdrawPatience))
+		withdraw := v.Hooks.Leaving(v)
+		return Step{Amend: withdraw, polite: true, Done: withdraw == nil || !v.Record.Exists() || v.Now.Mono >= withdrawUntil}
+	}
+}
+
+// Renew keeps rivals waiting for a job that has outlived the Election with the given ID.
+// It ends only with [election.ErrTaken].
+func Renew(candidate string) Edit {
+	return func(v election.View) Step {
+		if !stillOf(candidate, v) {
+			return Finish(election.ErrTaken)
+		}
+		if v.Renewed && v.Now.Mono < v.ChangedAt.Add(v.Timing.Retry) {
+			return Step{}
+		}
+		return Step{rewrite: func(r *lease.Record) {
+			lease.AmendNote(r.Notes, lease.TermNoteName, func(n *lease.TermNote) { n.Format, n.Guarded = max(n.Format, lease.ExtendedFormat), true })
+			r.Spec.Renewed = max(lease.StampOf(v.Now.Wall), r.Spec.Renewed+1)
+		}}
+	}
+}
+
+// EndHold removes a holder that is only a hold.
+func EndHold(v election.View) Step {
+	if v.Hold() == election.NoHold {
+		return Step{}
+	}
+	return Step{rewrite: func(r *lease.Record) { lease.Vacate(r, v.Now.Wall) }}
+}

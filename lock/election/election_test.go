@@ -1,0 +1,366 @@
+package election_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/history"
+	"leaderexec/lock/hold"
+	"leaderexec/lock/lease"
+	"leaderexec/lock/priority"
+	"leaderexec/lock/queue"
+	"leaderexec/lock/rollout"
+	"leaderexec/lock/runs"
+	"leaderexec/lock/yield"
+)
+
+// A table is an Election with its clock and its server moved by hand.
+type table struct {
+	*testing.T
+	*election.Election
+	elapsed, wallBehind time.Duration
+	stored              lease.Record
+	// out is the read or write under way; stream is the watch.
+	out, stream *election.Request
+}
+
+var (
+	epoch     = time.Unix(1_800_000_000, 0)
+	recorders = lock.Features{runs.Recorder{}, priority.Recorder{}, rollout.Recorder{}, history.Recorder{}, hold.Recorder{}, queue.Recorder{}, new(yield.Watch)}
+	errSilent = errors.New("no answer")
+)
+
+func newTable(t *testing.T, stored lease.Record, features ...election.Hooks) *table {
+	stored.Name = "job"
+	tb := &table{T: t, stored: stored}
+	tb.Election = election.New(election.Config{
+		ID: "ME", Identity: "me", Elector: election.All("job"), Timing: lease.TimingFor(15 * time.Second), Hooks: append(lock.Features(features), recorders...),
+	}, tb.clocks())
+	tb.step()
+	return tb
+}
+
+func heldBy(holder string, seconds int32) lease.Record {
+	return lease.Record{Version: 1, Spec: lease.Spec{Holder: holder, Seconds: seconds, Acquired: lease.StampOf(epoch), Renewed: lease.StampOf(epoch)}}
+}
+
+func (tb *table) clocks() lease.Now {
+	return lease.Now{Mono: clock.Instant(time.Hour + tb.elapsed), Wall: epoch.Add(tb.elapsed - tb.wallBehind)}
+}
+
+func (tb *table) step() {
+	requests, _ := tb.Advance(tb.clocks())
+	for _, req := range requests {
+		if req.Op == election.Watch {
+			tb.stream = &req
+		} else {
+			tb.out = &req
+		}
+	}
+}
+
+func (tb *table) at(elapsed time.Duration) {
+	tb.elapsed = elapsed
+	tb.step()
+}
+
+// commit has the server handle the request under way, and returns the sending of the reply.
+func (tb *table) commit(op election.Op) (reply func()) {
+	tb.Helper()
+	if tb.out == nil || tb.out.Op != op {
+		tb.Fatalf("at %v the request under way is %+v, want kind %d", tb.elapsed, tb.out, op)
+	}
+	req, err := *tb.out, error(nil)
+	if op == election.Write && req.Record.Version != tb.stored.Version {
+		err = lease.ErrConflict
+	} else if op == election.Write {
+		version := tb.stored.Version + 100
+		tb.stored, tb.stored.Version = req.Record, version
+	}
+	record := tb.stored
+	return func() {
+		tb.out = nil
+		tb.Answer(tb.clocks(), req, record, err)
+		tb.step()
+	}
+}
+
+func (tb *table) serve(ops ...election.Op) {
+	tb.Helper()
+	for _, op := range ops {
+		tb.commit(op)()
+	}
+}
+
+func (tb *table) timeOut() {
+	req := *tb.out
+	tb.out = nil
+	tb.Answer(tb.clocks(), req, lease.Record{}, errSilent)
+	tb.at(tb.elapsed + 100*time.Millisecond)
+}
+
+// edit is someone else's write, seen through the watch.
+func (tb *table) edit(change func(*lease.Record)) {
+	tb.stored = lease.Editable(tb.stored)
+	change(&tb.stored)
+	tb.stored.Version++
+	tb.Report(tb.clocks(), *tb.stream, tb.stored)
+	tb.step()
+}
+
+func (tb *table) want(phase election.Phase, killAt time.Duration) {
+	tb.Helper()
+	status := tb.Status()
+	if got := status.KillAt.Sub(clock.Instant(time.Hour)); status.Phase != phase || killAt != 0 && got != killAt {
+		tb.Fatalf("at %v: phase %d with the kill at %v, want phase %d and %v", tb.elapsed, status.Phase, got, phase, killAt)
+	}
+}
+
+func (tb *table) wantNoWrite() {
+	tb.Helper()
+	for tb.out != nil {
+		tb.serve(election.Read)
+	}
+}
+
+func leading(t *testing.T) *table {
+	tb := newTable(t, lease.Record{})
+	tb.serve(election.Read, election.Write)
+	tb.at(time.Second)
+	tb.want(election.Leading, 13*time.Second)
+	return tb
+}
+
+func TestTiming(t *testing.T) {
+	for duration, want := range map[time.Duration][3]time.Duration{
+		15 * time.Second: {13 * time.Second, 10 * time.Second, 2 * time.Second},
+		3 * time.Second:  {1800 * time.Millisecond, 1385 * time.Millisecond, 277 * time.Millisecond},
+	} {
+		if got := lease.TimingFor(duration); [3]time.Duration{got.Kill(), got.Renew, got.Retry} != want {
+			t.Errorf("%v gives %+v and a kill at %v, want %v", duration, got, got.Kill(), want)
+		}
+	}
+}
+
+func TestARenewalCountsFromWhenItWasSent(t *testing.T) {
+	tb := leading(t)
+	tb.at(2 * time.Second)
+	reply := tb.commit(election.Write)
+	tb.at(5 * time.Second)
+	tb.want(election.Leading, 13*time.Second)
+	reply()
+	tb.want(election.Leading, 15*time.Second)
+}
+
+func TestAPassedDeadlineStaysPassed(t *testing.T) {
+	tb := leading(t)
+	tb.at(2 * time.Second)
+	reply := tb.commit(election.Write)
+	tb.elapsed = 11 * time.Second // Frozen, and on waking the reply comes first.
+	reply()
+	tb.want(election.Lost, 13*time.Second)
+}
+
+func TestAConflictMayHideOurOwnWrite(t *testing.T) {
+	tb := leading(t)
+	tb.at(2 * time.Second)
+	tb.commit(election.Write)
+	tb.at(6 * time.Second)
+	tb.timeOut()
+	tb.serve(election.Write, election.Read, election.Write)
+	tb.want(election.Leading, 19100*time.Millisecond)
+}
+
+func TestALateAcquisitionStartsNothing(t *testing.T) {
+	tb := newTable(t, lease.Record{})
+	tb.serve(election.Read)
+	reply := tb.commit(election.Write)
+	tb.elapsed = 10 * time.Second
+	reply()
+	tb.want(election.Waiting, 0)
+	if tb.commit(election.Write); tb.stored.Spec.Holder != "" {
+		t.Fatalf("it should be released: %+v", tb.stored)
+	}
+}
+
+func TestASlowAcquisitionIsRenewedBeforeTheJobStarts(t *testing.T) {
+	tb := newTable(t, lease.Record{})
+	tb.serve(election.Read)
+	reply := tb.commit(election.Write)
+	tb.elapsed = 9 * time.Second
+	reply()
+	tb.want(election.Waiting, 0)
+	tb.serve(election.Write)
+	tb.want(election.Leading, 22*time.Second)
+}
+
+func TestAWaiterCountsFromTheLastChangeOfSpec(t *testing.T) {
+	tb := newTable(t, heldBy("other", 60))
+	tb.serve(election.Read)
+	tb.at(10 * time.Second)
+	tb.edit(func(r *lease.Record) { r.Spec.Renewed = 1 }) // An absurd wall time frees nothing.
+	tb.at(20 * time.Second)
+	tb.edit(func(r *lease.Record) { r.Notes["other"] = "notes restart nothing" })
+	tb.at(70*time.Second - 1)
+	tb.wantNoWrite()
+	tb.at(70 * time.Second)
+	tb.serve(election.Write)
+	tb.want(election.Leading, 83*time.Second)
+}
+
+func TestAStaleReportIsIgnored(t *testing.T) {
+	stored := heldBy("other", 15)
+	stored.Version = 9
+	tb := newTable(t, stored)
+	tb.serve(election.Read)
+	tb.Report(tb.clocks(), *tb.stream, lease.Record{Name: "job", Version: 8})
+	tb.step()
+	tb.wantNoWrite()
+}
+
+func TestAWaiterOutwaitsADeletion(t *testing.T) {
+	tb := newTable(t, heldBy("other", 15))
+	tb.serve(election.Read)
+	tb.at(5 * time.Second)
+	tb.stored = lease.Record{Name: "job"}
+	tb.Report(tb.clocks(), *tb.stream, tb.stored)
+	tb.step()
+	tb.serve(election.Read)
+	tb.at(20*time.Second - 1)
+	tb.wantNoWrite()
+	tb.at(20 * time.Second)
+	tb.serve(election.Write)
+	tb.want(election.Leading, 0)
+}
+
+func TestTheSameIdentityWithAnotherSpecIsNotUs(t *testing.T) {
+	tb := leading(t)
+	tb.edit(func(r *lease.Record) { r.Spec.Renewed += 5 }) // As client-go would, given our identity.
+	tb.want(election.Lost, time.Second)
+	tb.Leave(tb.clocks())
+	tb.step()
+	tb.want(election.Done, 0)
+	tb.wantNoWrite()
+}
+
+func TestAReleaseIsTriedOnlyUntilExpiry(t *testing.T) {
+	tb := leading(t)
+	tb.Leave(tb.clocks())
+	tb.step()
+	tb.timeOut()
+	tb.at(15*time.Second - 1)
+	tb.want(election.Leaving, 0)
+	tb.at(15 * time.Second)
+	if tb.want(election.Done, 0); !errors.Is(tb.Status().Err, election.ErrUnreleased) {
+		t.Fatalf("got %v", tb.Status().Err)
+	}
+}
+
+func TestAnAcquisitionThatStartedNothingLeavesNoKey(t *testing.T) {
+	tb := newTable(t, lease.Record{}, runs.Once("key", runs.Runner{Rerun: runs.RerunNever}))
+	tb.serve(election.Read, election.Write)
+	tb.Leave(tb.clocks())
+	tb.step()
+	if tb.serve(election.Write); len(runs.Keys(tb.stored)) != 0 {
+		t.Fatalf("got %+v", runs.Keys(tb.stored))
+	}
+}
+
+func TestALeaseThatTheServerAssignsIsRefused(t *testing.T) {
+	tb := newTable(t, lease.Record{Version: 1, Strategy: "OldestEmulationVersion"})
+	tb.serve(election.Read)
+	tb.want(election.Done, 0)
+	tb.wantNoWrite()
+}
+
+func TestAnEarlierWriteOfOursIsReleased(t *testing.T) {
+	tb := leading(t)
+	earlier := tb.stored
+	tb.at(2 * time.Second)
+	tb.serve(election.Write)
+	tb.edit(func(r *lease.Record) { r.Spec = earlier.Spec }) // As after restoring etcd.
+	tb.want(election.Lost, 2*time.Second)
+	tb.Leave(tb.clocks())
+	tb.step()
+	if tb.serve(election.Write); tb.stored.Spec.Holder != "" {
+		t.Fatalf("it should be released: %+v", tb.stored)
+	}
+}
+
+func TestALinkThatIsTooSlowLeavesTheLeaseToOthers(t *testing.T) {
+	tb := newTable(t, lease.Record{})
+	tb.serve(election.Read)
+	for range 2 { // The acquisition, and a renewal that is no quicker.
+		reply := tb.commit(election.Write)
+		tb.elapsed += 4800 * time.Millisecond
+		reply()
+	}
+	tb.serve(election.Write)
+	if tb.want(election.Waiting, 0); tb.stored.Spec.Holder != "" || !errors.Is(tb.Status().Trouble, lease.ErrRefused) {
+		t.Fatalf("it should have released, and say why: %+v, %v", tb.stored, tb.Status().Trouble)
+	}
+	tb.wantNoWrite()
+}
+
+func TestAWaiterDoesNotWriteWhileARenewalIsLate(t *testing.T) {
+	tb := newTable(t, heldBy("other", 15), queue.New(queue.Options{}))
+	tb.elapsed = 3 * time.Second
+	tb.serve(election.Read)
+	tb.at(4 * time.Second)
+	tb.wantNoWrite()
+	tb.edit(func(r *lease.Record) { r.Spec.Renewed++ })
+	if tb.serve(election.Write); len(queue.Of(tb.stored.Notes)) != 1 {
+		t.Fatalf("it should have a place: %+v", tb.stored)
+	}
+}
+
+// meddler writes a note while waiting, and one while leading.
+type meddler struct{ lock.Base }
+
+func (meddler) Waiting(v election.View) election.Advice {
+	if !v.Held() || v.Record.Notes["waiting"] != "" {
+		return election.Advice{}
+	}
+	return election.Advice{Amend: func(notes lease.Notes) { notes["waiting"] = "yes" }}
+}
+
+func (meddler) Leading(v election.View) lease.Amendment {
+	if v.Record.Notes["leading"] != "" {
+		return nil
+	}
+	return func(notes lease.Notes) { notes["leading"] = "yes" }
+}
+
+func TestAFeatureEditsNotesWhileWaitingAndLeading(t *testing.T) {
+	tb := newTable(t, heldBy("other", 15), meddler{})
+	if tb.serve(election.Read, election.Write); tb.stored.Spec.Holder != "other" || tb.stored.Notes["waiting"] != "yes" {
+		t.Fatalf("got %+v", tb.stored)
+	}
+	tb.at(15 * time.Second)
+	if tb.serve(election.Write, election.Write); tb.stored.Spec.Holder != "me" || tb.stored.Notes["leading"] != "yes" {
+		t.Fatalf("got %+v", tb.stored)
+	}
+}
+
+func TestRenewalTimesNeverRepeatUnderAStoppedClock(t *testing.T) {
+	tb := newTable(t, lease.Record{})
+	tb.serve(election.Read, election.Write)
+	seen := map[lease.Stamp]bool{tb.stored.Spec.Renewed: true}
+	for range 10 {
+		tb.wallBehind += 2 * time.Second
+		tb.at(tb.elapsed + 2*time.Second)
+		if tb.serve(election.Write); seen[tb.stored.Spec.Renewed] {
+			t.Fatalf("at %v the renewal time is one that a waiter may have seen before", tb.elapsed)
+		}
+		seen[tb.stored.Spec.Renewed] = true
+	}
+	tb.wallBehind += time.Hour
+	tb.at(tb.elapsed + 2*time.Second)
+	if tb.serve(election.Write); tb.stored.Spec.Renewed != lease.StampOf(tb.clocks().Wall) {
+		t.Fatal("a clock that was set back is not followed, so client-go would see no renewal")
+	}
+}

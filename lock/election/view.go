@@ -1,0 +1,131 @@
+package election
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock/lease"
+)
+
+// A View is what one candidate knows about one Lease. It is valid during the call that it is given to.
+type View struct {
+	Now lease.Now
+	// Name is the Lease's, and Candidate is the Election's ID.
+	Name, Candidate, Identity string
+	// Index is the Lease's place among the Elector's names.
+	Index  int
+	Timing lease.Timing
+	// Began is when the Election began.
+	Began clock.Instant
+	// Trouble is why requests fail, or nil.
+	Trouble error
+	// Polling is set where a watch is refused, or does not work.
+	Polling bool
+	// Jitter lies in [0, 1). Backoff grows with each race for the Lease that is lost.
+	Jitter  float64
+	Backoff time.Duration
+	// Abstains is set if an earlier feature's Advice says so.
+	Abstains bool
+	// Hooks are those of all features together.
+	Hooks Hooks
+	*Observation
+}
+
+// View describes the Lease with the given index among the Elector's names.
+func (e *Election) View(index int) View {
+	t := e.leases[index]
+	v := View{
+		Now: e.now, Name: t.name, Candidate: e.config.ID, Identity: e.config.Identity, Index: index, Timing: t.timing, Began: e.began,
+		Trouble: t.trouble(), Polling: t.pace.Polling, Jitter: t.pace.Jitter, Backoff: t.pace.Backoff, Hooks: e.config.Hooks, Observation: &t.seen,
+	}
+	if v.Trouble == nil && e.now.Mono >= t.seen.ExpiresAt() {
+		v.Trouble = e.stall.why
+	}
+	return v
+}
+
+// A HoldState says whether the Lease is kept for an identity that has no job running.
+type HoldState uint8
+
+// The states. An EndedHold has run out, but other electors still see a holder.
+const (
+	NoHold HoldState = iota
+	OwnHold
+	OthersHold
+	EndedHold
+)
+
+// Hold goes by the wall clock, which is safe because a hold only delays.
+func (v View) Hold() HoldState {
+	switch {
+	case !v.Record.Exists() || v.Tenure > 0 || !v.Term.IsHold(v.Record.Spec):
+		return NoHold
+	case v.Now.Mono >= v.holdEnds():
+		return EndedHold
+	case v.Record.Spec.Holder == v.Identity:
+		return OwnHold
+	}
+	return OthersHold
+}
+
+// holdEnds is never more than the hold's length away, even by a clock that is far behind.
+func (v View) holdEnds() clock.Instant {
+	spec := v.Record.Spec
+	return max(min(v.At(spec.Acquired.Time().Add(spec.Duration())), v.ChangedAt.Add(spec.Duration())), v.ChangedAt)
+}
+
+// At converts a wall time.
+func (v View) At(wall time.Time) clock.Instant { return v.Now.Mono.Add(wall.Sub(v.Now.Wall)) }
+
+// FreeAt is when the Lease expires, or another's hold ends, unless it changes.
+func (v View) FreeAt() clock.Instant {
+	if hold := v.Hold(); hold == OthersHold || hold == EndedHold {
+		return max(v.ExpiresAt(), v.holdEnds())
+	}
+	return v.ExpiresAt()
+}
+
+// Held reports whether someone's job may still be running, or another's hold stands.
+func (v View) Held() bool { return v.Now.Mono < v.FreeAt() }
+
+// Mine reports whether the holder is this candidate.
+func (v View) Mine() bool { return v.Current && v.Term.BelongsTo(v.Candidate) }
+
+// LiveUntil is when to stop telling people that the holder is alive.
+func (v View) LiveUntil() clock.Instant {
+	if v.Renewed || v.Hold() == OthersHold {
+		return v.FreeAt()
+	}
+	if !v.Record.LooksLive(v.Tenure, v.Now.Wall) {
+		return 0
+	}
+	return min(v.FreeAt(), v.At(v.Record.Spec.Renewed.Time().Add(v.Tenure)))
+}
+
+// Jittered scales a time by the Jitter.
+func (v View) Jittered(d time.Duration) time.Duration { return time.Duration(float64(d) * v.Jitter) }
+
+// Busy is the error of a candidate that will wait no longer.
+func (v View) Busy() error {
+	return fmt.Errorf("%w: Lease %q is %s", ErrBusy, v.Name, v.Record.Describe())
+}
+
+// Outlast gives a failing server the longer of limit and one lease duration.
+func (v View) Outlast(limit time.Duration) Advice {
+	patience := max(limit, v.Timing.Lease)
+	if end := v.Began.Add(patience); v.Now.Mono < end {
+		return Advice{AskAgain: end}
+	}
+	why := fmt.Errorf("still failing after %v: %w", patience, v.Trouble)
+	if !errors.Is(why, lease.ErrRefused) {
+		why = fmt.Errorf("%w; check the server and the network", why)
+	}
+	return Advice{GiveUp: why}
+}
+
+// CloseTerm records the outcome of the Lease's last term, for one who does not acquire.
+func (v View) CloseTerm(notes lease.Notes, outcome lease.Outcome) {
+	lease.Close(lease.Record{Spec: v.Record.Spec, Notes: notes}, outcome, v.Now.Wall, v.Hooks.Closing, nil)
+}

@@ -1,0 +1,215 @@
+// Package queue decides who gets a free Lease. One list on the Lease has the
+// waiters in order: a trial, then the highest priority, then the earliest arrival.
+//
+// The first waiter takes a free Lease at once. Each of the others leaves it to those ahead
+// for a while, and then takes it and removes them. One that was only slow takes its old place again.
+//
+// A waiter that finds the list full, or loses the race to write to it, closes its watch and
+// reads at random intervals. Its arrival stays as it was, so it is put ahead of later ones.
+package queue
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
+	"leaderexec/lock/pacing"
+	"leaderexec/lock/priority"
+)
+
+const (
+	// firstGrace is the wait behind one waiter, and fullGrace behind a whole queue.
+	firstGrace, fullGrace = 750 * time.Millisecond, 2600 * time.Millisecond
+	// graceSpread keeps apart those without a place, who all have the same waiters ahead.
+	graceSpread = 300 * time.Millisecond
+)
+
+func graceFor(ahead []Waiter) time.Duration {
+	if len(ahead) == 0 {
+		return 0
+	}
+	least := firstGrace
+	for _, w := range ahead {
+		least = max(least, min(time.Duration(min(w.PollMillis, 1e6))*time.Millisecond+graceSpread, fullGrace-graceSpread))
+	}
+	return least + time.Duration(float64(fullGrace-least)*math.Sqrt(float64(len(ahead)-1)/(Places-1)))
+}
+
+// Options describe one waiter.
+type Options struct {
+	Identity, Message, Revision string
+	Priority                    priority.Priority
+	// Supersede gives up once a later arrival that has it too is waiting, or has held the Lease.
+	Supersede bool
+	// Slots is set if the Elector has several. Their one queue is on the first.
+	Slots bool
+}
+
+// A Queue is one process's part in the queue. It serves one Election at a time.
+type Queue struct {
+	lock.Base
+	// Trial is for a feature that comes earlier to set.
+	Trial   bool
+	options Options
+	arrival Arrival
+	// wanted is the entry that this waiter should have, and stored the one that it has, if any.
+	wanted, stored Waiter
+
+	// note is what text says, and ahead is its part that comes before this waiter.
+	text  string
+	note  noteOf[Waiter]
+	ahead []Waiter
+	// movedAt is when the number ahead last changed.
+	movedAt clock.Instant
+	// passed holds those who were ahead at the acquisition.
+	passed []Waiter
+}
+
+// New returns the Queue for one process.
+func New(options Options) *Queue {
+	options.Identity, options.Message = lease.Clip(options.Identity, identityLength), lease.Clip(options.Message, messageLength)
+	return &Queue{options: options}
+}
+
+func (q *Queue) placed() bool { return q.stored.Candidate != "" }
+
+// Place says where this waiter stands, if it is in line. Call it only from the Election's goroutine.
+func (q *Queue) Place() string {
+	if q.placed() {
+		return fmt.Sprintf("place %d in the queue", len(q.ahead)+1)
+	} else if len(q.ahead) == Places {
+		return fmt.Sprintf("behind all %d places of the queue", Places)
+	}
+	return ""
+}
+
+// read keeps up with the first Lease. Most news is a renewal, which it need not parse.
+func (q *Queue) read(v election.View) {
+	restored := v.Record.Exists() && q.arrival.Seen > v.Record.Version
+	if q.arrival.Candidate != v.Candidate || v.Abstains || restored {
+		q.arrival = Arrival{Seen: v.Record.Version, Since: v.Now.Wall.UnixMilli(), Candidate: v.Candidate, Identity: q.options.Identity}
+	}
+	wanted := q.entry(v)
+	if v.Abstains {
+		q.arrival.Candidate = "" // Record the arrival again when that has ended.
+	}
+	text := v.Record.Notes[noteName]
+	if text == q.text && wanted == q.wanted {
+		return
+	}
+	before := len(q.ahead)
+	q.text, q.wanted, q.note, q.stored, q.ahead = text, wanted, readNote(v.Record.Notes), Waiter{}, nil
+	for _, w := range q.note.Waiters {
+		if w.Candidate == v.Candidate {
+			q.stored = w
+		} else if w.compare(wanted) < 0 {
+			q.ahead = append(q.ahead, w)
+		}
+	}
+	if len(q.ahead) != before {
+		q.movedAt = v.Now.Mono
+	}
+}
+
+func (q *Queue) entry(v election.View) Waiter {
+	o := q.options
+	w := Waiter{Arrival: q.arrival, Trial: q.Trial, Priority: o.Priority.String(), Message: o.Message, Supersede: o.Supersede, Revision: o.Revision}
+	if q.Trial {
+		w.Seen = 0 // So that it comes first for a reader of format 2 as well.
+	}
+	if v.Polling {
+		w.PollMillis = max(v.Timing.Retry.Milliseconds(), 1)
+	}
+	return w
+}
+
+// Waiting implements [election.Hooks].
+func (q *Queue) Waiting(v election.View) (advice election.Advice) {
+	if v.Index == 0 && v.Known {
+		q.read(v)
+	}
+	if !v.Known || v.Hold() == election.OwnHold {
+		return advice
+	}
+	if err := q.superseded(v); err != nil {
+		return election.Advice{GiveUp: err}
+	}
+	if !v.Held() {
+		advice.NotBefore = q.turn(v)
+	}
+	full := len(q.ahead) == Places
+	switch {
+	case v.Index > 0:
+		return advice
+	case v.Abstains:
+		advice.Amend = Recorder{}.Leaving(v)
+		return advice
+	case v.Held() && !full && q.stored != q.wanted:
+		advice.Amend = q.takePlace
+	}
+	if !q.placed() && !q.options.Slots && (full || v.Backoff > 0) {
+		advice.PollEvery = pollInterval(v, full)
+		advice.Refresh = !v.Held() && v.Now.Mono >= advice.NotBefore && len(q.ahead) > 0 && v.ConfirmedAt < advice.NotBefore
+	}
+	return advice
+}
+
+func pollInterval(v election.View, full bool) time.Duration {
+	longest := max(v.Backoff, v.Timing.Retry/4)
+	if full {
+		longest = pacing.MaxBackoff(v.Timing)
+	}
+	return (longest + v.Jittered(longest)) / 2
+}
+
+// turn is when to take a Lease that is free.
+func (q *Queue) turn(v election.View) clock.Instant {
+	since := v.FreeAt()
+	if q.options.Slots {
+		since = max(since, q.movedAt) // Those ahead take their slots one by one.
+	}
+	switch {
+	case len(q.ahead) > 0 && !q.placed():
+		return since.Add(graceFor(q.ahead) + v.Jittered(graceSpread))
+	case q.options.Slots && !q.placed() && v.Tenure == 0:
+		return v.FreeAt().Add(v.Jittered(v.Backoff)) // They keep their watches, so they would all write at once.
+	}
+	return since.Add(graceFor(q.ahead))
+}
+
+func (q *Queue) takePlace(notes lease.Notes) {
+	amendNote(notes, func(note *storedNote) {
+		others := slices.DeleteFunc(note.Waiters, func(w lease.Extensible[Waiter]) bool { return w.Known.Candidate == q.wanted.Candidate })
+		note.Waiters = append(others, lease.Extensible[Waiter]{Known: q.wanted})
+	})
+}
+
+// Acquiring removes this waiter, and those who have missed their turn.
+func (q *Queue) Acquiring(v election.View, _ *lease.TermNote, notes lease.Notes) {
+	q.passed = []Waiter{q.wanted}
+	if v.Hold() != election.OwnHold { // Or it has waited for nobody.
+		q.passed = append(q.passed, q.ahead...)
+		q.recordLanding(notes)
+	}
+	if v.Index == 0 {
+		Remove(notes, q.wasPassed).Apply(notes)
+		q.passed = nil
+	}
+}
+
+// Leaving does that on the first slot, after another has been acquired.
+func (q *Queue) Leaving(v election.View) lease.Amendment {
+	if v.Index > 0 || q.passed == nil {
+		return nil
+	}
+	return Remove(v.Record.Notes, q.wasPassed)
+}
+
+func (q *Queue) wasPassed(w Waiter) bool {
+	return slices.ContainsFunc(q.passed, func(passed Waiter) bool { return passed.Candidate == w.Candidate })
+}

@@ -1,0 +1,147 @@
+// Package rollout has a new release prove itself in a trial, before it replaces the old one.
+package rollout
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock"
+	"leaderexec/lock/edit"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
+	"leaderexec/lock/queue"
+	"leaderexec/lock/yield"
+)
+
+// askersGrace is how long a free Lease is left to a revision that has asked for it and has no place.
+const askersGrace = 500 * time.Millisecond
+
+// A Revision is the feature of a candidate that belongs to one release. Until that
+// is proven, the candidate asks for a trial. It must come before its Queue.
+type Revision struct {
+	lock.Base
+	id    string
+	queue *queue.Queue
+	// note is what text says. Most news is a renewal, which need not be parsed.
+	text string
+	note revisions
+	// proved is set once the present term has shown that the release works.
+	proved atomic.Bool
+	// trial is nil unless the present term is one. It has the least time that it must last.
+	trial atomic.Pointer[time.Duration]
+}
+
+// New returns the Revision for one process.
+func New(id string, q *queue.Queue) *Revision { return &Revision{id: id, queue: q} }
+
+// Prove says that the job has been healthy for long enough. Wake the Campaign after it.
+func (r *Revision) Prove() { r.proved.Store(true) }
+
+// Trial reports whether the present term is one. After a proof was taken back, it must last at least the given time.
+func (r *Revision) Trial() (least time.Duration, onTrial bool) {
+	if trial := r.trial.Load(); trial != nil {
+		return *trial, true
+	}
+	return 0, false
+}
+
+func (r *Revision) read(v election.View) *revisions {
+	if text := v.Record.Notes[noteName]; text != r.text {
+		r.text, r.note = text, readNote(v.Record.Notes)
+	}
+	return &r.note
+}
+
+// Waiting implements [election.Hooks].
+func (r *Revision) Waiting(v election.View) election.Advice {
+	note := r.read(v)
+	r.queue.Trial = !note.proven(r.id)
+	asker := yield.To(v.Term, v.Record.Notes).Revision
+	if !r.queue.Trial && asker != "" && !note.proven(asker) {
+		return election.Advice{NotBefore: v.FreeAt().Add(askersGrace)}
+	} else if !r.queue.Trial {
+		return election.Advice{}
+	}
+	holder := note.holder(v.Term, v.Current)
+	mayAsk := v.Held() && !leftAlone(v) && !v.Term.Closed && !holder.Trial && holder.ID != r.id
+	// After a failure it goes first only where it has asked, so that no wrong clock gives it two trials in a row.
+	if failed := note.failures(r.id); failed.Failures > 0 && asker != r.id {
+		asksAt := failed.Ends(v)
+		if failed.Failures >= MaxTrials {
+			asksAt = clock.Never
+		}
+		if v.Now.Mono < asksAt || !mayAsk {
+			advice := queue.OnlyIfNobodyElse(v)
+			advice.AskAgain = asksAt
+			return advice
+		}
+	}
+	if _, pending := yield.Pending(v); pending || !mayAsk || v.Abstains {
+		return election.Advice{}
+	}
+	return election.Advice{Amend: yield.Ask(v, yield.Request{Reason: lease.Preempted, Revision: r.id})}
+}
+
+// leftAlone reports whether the holder is one that no revision may ask.
+func leftAlone(v election.View) bool { return !v.Current || v.Term.Once }
+
+// Acquiring implements [election.Hooks].
+func (r *Revision) Acquiring(_ election.View, term *lease.TermNote, notes lease.Notes) {
+	r.proved.Store(false)
+	amendNote(notes, func(note *revisions) {
+		note.Running = revisionTerm{ID: r.id, Nonce: term.Nonce, Trial: true}
+		if note.proven(r.id) {
+			note.prove(r.id) // One that is in use is the last to be pushed out.
+			r.trial.Store(nil)
+		} else {
+			r.trial.Store(new(note.failures(r.id).trialLength()))
+		}
+	})
+}
+
+// Leading writes the proof.
+func (r *Revision) Leading(v election.View) lease.Amendment {
+	if !r.proved.Load() || r.read(v).proven(r.id) || v.Trouble != nil || v.Term.Closed {
+		return nil
+	}
+	return func(notes lease.Notes) { markProven(notes, r.id, v.Now.Wall) }
+}
+
+// Closing is for a term that ends before its proof has been written.
+func (r *Revision) Closing(c lease.Closing, notes lease.Notes) {
+	if r.proved.Load() && readNote(notes).Running == (revisionTerm{r.id, c.Term.Nonce, true}) {
+		markProven(notes, r.id, c.At)
+	}
+}
+
+// Unready says why a rollout should not count on this candidate yet, unless its job serves.
+// Call it only from the Election's goroutine.
+func (r *Revision) Unready(v election.View) string {
+	note := r.read(v)
+	switch failures := note.failures(r.id).Failures; {
+	case note.proven(r.id):
+		return ""
+	case failures >= MaxTrials:
+		return fmt.Sprintf("revision %s has failed %d trials and asks for no more; mend it, or use: leaderexec forget %s %[1]s", r.id, failures, v.Name)
+	case failures > 0:
+		return fmt.Sprintf("revision %s has failed %d of %d trials", r.id, failures, MaxTrials)
+	case v.Held() && v.Record.Spec.Holder != "" && leftAlone(v):
+		return "" // It may never get a trial.
+	}
+	return fmt.Sprintf("revision %s is not proven yet", r.id)
+}
+
+// Forget lets a revision have new trials.
+func Forget(id string) edit.Edit {
+	return func(v election.View) edit.Step {
+		switch note := readNote(v.Record.Notes); {
+		case !v.Record.Exists() || note.failures(id).Failures == 0 && !note.proven(id):
+			return edit.Finish(nil)
+		case note.proven(id) && note.holder(v.Term, v.Current).ID == id:
+			return edit.Finish(fmt.Errorf("revision %q is proven and leads now, on %s; end its term with step-down first", id, v.Record.Spec.Holder))
+		}
+		return edit.Step{Amend: func(notes lease.Notes) { amendNote(notes, func(note *revisions) { note.forget(id) }) }}
+	}
+}

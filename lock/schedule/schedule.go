@@ -1,0 +1,219 @@
+// Package schedule runs each tick of a calendar once among all candidates.
+package schedule
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"leaderexec/internal/calendar"
+	"leaderexec/internal/clock"
+	"leaderexec/lock"
+	"leaderexec/lock/edit"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
+	"leaderexec/lock/runs"
+)
+
+// LookEvery is how often to look at the wall clock. A timer does not notice a suspend, or a clock that is set.
+const LookEvery = time.Second
+
+// ErrNoTick ends an Election whose tick is too old to catch up, or not due after all.
+var ErrNoTick = errors.New("no tick is due")
+
+// Options describe one candidate for the ticks of a schedule.
+type Options struct {
+	Schedule calendar.Schedule
+	runs.Runner
+	// CatchUp is the greatest age at which a missed tick is still run.
+	CatchUp time.Duration
+	// Warn hears of ticks that are skipped, and of other schedules. It must not block.
+	Warn func(string)
+}
+
+// A Scheduler is the feature that runs each tick of a schedule once. Make its
+// Registration, and then one Election whenever a tick is Due, each followed by Ended.
+//
+// An Election goes on to later ticks as they come. A new one would have to watch
+// a dead holder anew, and with ticks closer than the Lease's duration none would see it expire.
+type Scheduler struct {
+	lock.Base
+	options   Options
+	agreement agreement
+	// Ticks up to done need nothing more, and those up to reported have a run or a warning.
+	done, reported time.Time
+	// idleSince is when this candidate started, or its last run ended.
+	idleSince time.Time
+	// claimed is the tick of the last acquiring write, and tried that of the last term.
+	claimed, tried time.Time
+	sought         sought
+}
+
+// sought is the tick that the present Election is for.
+type sought struct {
+	tick, next time.Time
+	foundAt    clock.Instant
+	// missed is set if it came while this candidate was away, or someone had the Lease.
+	missed bool
+	// begun is set once its run has been seen alive. That is taken up at any age.
+	begun bool
+}
+
+// New returns the one for one process.
+func New(o Options) *Scheduler {
+	o.Started = o.Started.Round(0) // All that follows goes by the wall clock.
+	return &Scheduler{
+		options: o, agreement: agreement{schedule: o.Schedule, since: o.Started, warn: o.Warn},
+		done: o.Started, reported: o.Started, idleSince: o.Started,
+	}
+}
+
+// Schedule is the one that it was made with.
+func (s *Scheduler) Schedule() calendar.Schedule { return s.options.Schedule }
+
+// Command is its Runner's.
+func (s *Scheduler) Command() string { return s.options.Command }
+
+// Since is when the schedule came into use, as far as is known. Do not ask during an Election.
+func (s *Scheduler) Since() time.Time { return s.agreement.since }
+
+// Tick is that of the present or last term.
+func (s *Scheduler) Tick() time.Time { return s.claimed }
+
+// Registration records the schedule on the Lease, unless that has it already. Only
+// then can a tick from before the start have been missed.
+func (s *Scheduler) Registration() edit.Edit {
+	return func(v election.View) edit.Step {
+		o := s.options
+		if other := s.agreement.read(v); s.agreement.sameWords(other) {
+			o.Warn(s.agreement.blameZoneData(v))
+		} else if other != "" {
+			o.Warn(fmt.Sprintf("the schedule of Lease %q changes from %q to %q, so nothing is caught up; "+
+				"candidates that still have the old one run its ticks too", v.Name, other, o.Schedule))
+		}
+		if !s.agreement.agreed || !v.Record.Exists() {
+			return edit.Step{Amend: s.agreement.write, Creates: true}
+		}
+		s.reported = s.Since()
+		if !o.Schedule.Period(o.Started).After(o.Started) {
+			s.done = s.Since()
+		}
+		return edit.Finish(nil)
+	}
+}
+
+// Due returns the tick to hold an Election for. If it is yet to come, ask again then, and at LookEvery.
+func (s *Scheduler) Due(wall time.Time) time.Time {
+	wall = wall.Round(0)
+	if wall.Before(s.done) {
+		// The clock has been set back. The Lease knows which ticks have run.
+		s.done, s.reported, s.idleSince = wall, wall, wall
+	}
+	if latest := s.options.Schedule.Latest(wall); latest.After(s.done) && !latest.Equal(s.tried) {
+		return latest
+	}
+	return s.options.Schedule.Next(wall)
+}
+
+// Ended takes the Election's error, and its term's Outcome if it had one. It returns
+// the tick, and whether that is still open for this candidate to try.
+func (s *Scheduler) Ended(wall time.Time, outcome lease.Outcome, err error) (tick time.Time, open bool) {
+	tick, s.sought = s.sought.tick, sought{}
+	if _, settled := errors.AsType[runs.SettledError](err); outcome.Result != lease.NotRun || outcome.Reason != "" && outcome.Reason != lease.Lost {
+		tick, s.tried, s.idleSince = s.claimed, s.claimed, wall.Round(0)
+	} else if !settled && !errors.Is(err, ErrNoTick) {
+		return tick, true
+	}
+	if tick.After(s.done) {
+		s.done = tick
+	}
+	return tick, false
+}
+
+// Waiting implements [election.Hooks].
+func (s *Scheduler) Waiting(v election.View) election.Advice {
+	s.agreement.Waiting(v)
+	wall, sought := v.Now.Wall.Round(0), &s.sought
+	if wall.Before(sought.tick) || !wall.Before(sought.next) {
+		tick := s.Due(wall)
+		if tick.After(wall) {
+			return election.Advice{GiveUp: ErrNoTick}
+		}
+		s.seek(v, tick)
+	}
+	list, p := runs.Periods(v.Record), s.period()
+	if len(list) > 0 && list[0].Key <= p.Key {
+		// The memory reaches back to this tick, so a wrong clock's or another schedule's later one need not settle it.
+		list = slices.DeleteFunc(list, func(run runs.Run) bool { return run.Key != p.Key })
+	}
+	advice := p.Judge(v, list)
+	if advice.GiveUp != nil {
+		s.reportSkipped(v, sought.tick)
+	} else if s.tooOld(v, len(list) > 0 && list[0].Key == p.Key && list[0].Result == lease.Started) {
+		s.reportSkipped(v, sought.next)
+		return election.Advice{GiveUp: ErrNoTick}
+	}
+	advice.AskAgain = v.Now.Mono.Add(min(sought.next.Sub(wall), LookEvery))
+	return advice
+}
+
+func (s *Scheduler) seek(v election.View, tick time.Time) {
+	s.sought = sought{
+		tick: tick, next: s.options.Schedule.Next(tick), foundAt: v.Now.Mono,
+		missed: tick.Before(s.idleSince) || v.Now.Wall.Sub(tick) > v.Timing.Lease,
+	}
+}
+
+func (s *Scheduler) period() runs.Period {
+	return runs.Period{Key: runs.PeriodKey(s.sought.tick), Runner: s.options.Runner}
+}
+
+// tooOld applies the limit on catching up, but not while the Lease is held: only a candidate that stays sees it expire.
+func (s *Scheduler) tooOld(v election.View, running bool) bool {
+	sought := &s.sought
+	sought.begun = sought.begun || running && (!sought.missed || v.Now.Mono < v.LiveUntil())
+	sought.missed = sought.missed || v.Hold() == election.OthersHold && v.Held() || v.Waited && v.Renewed && v.ChangedAt > sought.foundAt
+	age := v.Now.Wall.Sub(sought.tick)
+	late := age
+	if v.Tenure > 0 {
+		late = min(age, v.Now.Mono.Sub(v.FreeAt())) // Or a dead holder would have every tick skipped.
+	}
+	return !sought.begun && !v.Held() && (v.Known || v.Trouble != nil) && age > s.options.CatchUp && (sought.missed || late > v.Timing.Lease)
+}
+
+// Acquiring implements [election.Hooks].
+func (s *Scheduler) Acquiring(v election.View, term *lease.TermNote, notes lease.Notes) {
+	s.claimed = s.sought.tick
+	s.period().Acquiring(v, term, notes)
+	if notes[noteName] == "" {
+		s.agreement.write(notes) // Another's stays: it is that of whoever started last.
+	}
+	s.reportSkipped(v, s.claimed)
+}
+
+// reportSkipped warns of the ticks before the given one that have had no run.
+func (s *Scheduler) reportSkipped(v election.View, before time.Time) {
+	schedule, list := s.options.Schedule, runs.Periods(v.Record)
+	for i, run := range list {
+		// Those before the oldest that is remembered may have run.
+		if tick, err := time.Parse(time.RFC3339, run.Key); err == nil && tick.After(s.reported) && (tick.Before(before) || i == 0 && len(list) > 1) {
+			s.reported = tick
+		}
+	}
+	first, last := schedule.Next(s.reported), schedule.Latest(before.Add(-time.Second))
+	if first.After(last) {
+		return
+	}
+	which, why := "the tick of "+runs.PeriodKey(last)+" was missed, and is", "a later one is due"
+	if first.Before(last) {
+		which = fmt.Sprintf("the ticks from %s to %s were missed, and are", runs.PeriodKey(first), runs.PeriodKey(last))
+	}
+	if !v.Known {
+		which, why = "the Lease cannot be read, so the tick of "+runs.PeriodKey(last)+" is", "it is older than --catch-up"
+	} else if last.Equal(s.sought.tick) {
+		why = "--catch-up has passed"
+	}
+	s.reported = last
+	s.options.Warn(which + " skipped: " + why)
+}
