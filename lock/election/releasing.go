@@ -53,7 +53,7 @@ func (e *Election) release(t *tracker, outcome lease.Outcome) (gaveUp bool) {
 		return false
 	}
 	if c.release == nil {
-		c.release = &release{e.now.Mono.Add(t.pace.Patience(min(undoPatience, t.timing.Lease), releaseTrips))}
+		c.release = &release{e.now.Mono.Add(min(t.pace.Patience(undoPatience, releaseTrips), t.timing.Lease))}
 		if e.inTerm(t) {
 			c.release.giveUpAt = max(c.confirmed.Add(t.timing.Lease), e.now.Mono.Add(t.pace.Patience(lastTry, releaseTrips)))
 		}
