@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -9,21 +10,32 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// NoJob ends a term that has no COMMAND, and is only there to make, extend or end a hold.
+// NoJob ends a term that has no COMMAND, and is only there to make or end a hold.
 func NoJob(*Term) lease.Reason { return lease.Exited }
 
-// ReportHold says what has become of the hold that a term was to leave.
-func ReportHold(attempt Attempt, plan *Plan) Attempt {
+// Hold extends a hold where there is no COMMAND, and says what has become of the hold.
+func Hold(attempt Attempt, plan *Plan, length time.Duration) Attempt {
+	name, identity := plan.Election.Elector.Names()[0], plan.Election.Identity
 	return func(first ...election.Hooks) Result {
 		result := attempt(first...)
-		name, identity := result.began.Name, plan.Election.Identity
+		for errors.Is(result.Err, hold.ErrStands) {
+			extended, err := plan.Edit(name, 0, hold.Extension(identity, length, plan.Election.About.Message))
+			if errors.Is(err, hold.ErrGone) {
+				result = attempt(first...)
+				continue
+			} else if err != nil {
+				return ResultOf(fmt.Errorf("the hold may not be extended, but stands as it was if not: %w", err))
+			}
+			result = Result{Reason: lease.Exited, last: extended.Record}
+		}
 		until, isHold := result.last.HoldEnds()
+		ours := result.last.Spec.Holder == identity
 		switch {
 		case result.Reason == "" || result.MustExit():
-		case isHold && result.last.Spec.Holder == identity:
+		case isHold && ours:
 			plan.Log.Info().Msgf("Lease %q is kept for %s until %s", name, identity, until.Format(time.RFC3339))
-		case result.unreleased != nil || !hold.Follows(result.Reason) || result.last.Spec.Holder != identity:
-			lost := fmt.Errorf("Lease %q is not kept for %s, as %s", name, identity, whyNoHold(result)) //nolint:staticcheck // A Lease is a name.
+		case result.unreleased != nil || !hold.Follows(result.Reason) || !ours:
+			lost := noHold(name, identity, result)
 			if plan.Job.Path == "" && result.Exit == 0 {
 				result.Err = lost // The hold was all that there was to do.
 			} else {
@@ -34,11 +46,12 @@ func ReportHold(attempt Attempt, plan *Plan) Attempt {
 	}
 }
 
-func whyNoHold(result Result) string {
-	if result.unreleased != nil {
-		return "the hold could not be written"
-	} else if hold.Follows(result.Reason) {
-		return "someone has ended the hold"
+func noHold(name, identity string, result Result) error {
+	switch {
+	case !hold.Follows(result.Reason):
+		return fmt.Errorf("the term ended with the reason %s, so Lease %q is not kept for %s", result.Reason, name, identity)
+	case result.unreleased != nil:
+		return fmt.Errorf(`the write of the hold got no answer, so Lease %q may or may not be kept for %s; see "leaderexec status %[1]s"`, name, identity)
 	}
-	return "the term ended with the reason " + string(result.Reason)
+	return fmt.Errorf("someone has ended the hold, so Lease %q is not kept for %s", name, identity)
 }

@@ -1,8 +1,10 @@
 package testscripts
 
 import (
+	"net/http"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -119,4 +121,58 @@ func TestTheRightsAreTheLastReleases(t *testing.T) {
 	if regexp.MustCompile(`-[0-9a-f]{10}"`).ReplaceAllString(now, `"`) != old {
 		s.Fatalf("it was:\n%s\nand is:\n%s", old, now)
 	}
+}
+
+// losingWrites has each write of a Lease go unanswered, from the given one on. That one is stored all the same.
+func (s *scene) losingWrites(from int32) (via string) {
+	proxy, via := s.proxy()
+	var writes atomic.Int32
+	proxy.Tamper(func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
+		if r.Method == http.MethodPut && writes.Add(1) == from {
+			upstream.ServeHTTP(discarded(), r)
+		}
+		if writes.Load() >= from {
+			http.Error(w, "cut", http.StatusBadGateway)
+			return
+		}
+		upstream.ServeHTTP(w, r)
+	})
+	return via
+}
+
+func TestAnExtensionThatIsCutOffLeavesAHold(t *testing.T) {
+	eachCase(t, map[string]string{"with --resume": " --resume", "without": ""}, func(s *scene, resume string) {
+		const freeze = "leaderexec --lease=job --identity=freeze --lease-duration=3 --hold=3d"
+		s.run(0, strings.Fields(freeze+" --message=release")...)
+		waiter := s.standby("deploy", shortLease, "")
+		s.wantError(s.run(125, strings.Fields(freeze+resume+s.losingWrites(1))...), "may not be extended")
+		if r := s.report("", "job"); r.Until.IsZero() || r.Message != "release" {
+			s.Fatalf("the Lease is %+v", r)
+		}
+		waiter.neverStarted()
+	})
+}
+
+func TestAHoldWhoseReplyIsLostMayStand(t *testing.T) {
+	s := newScene(t)
+	log := s.run(125, strings.Fields("leaderexec --lease=job --identity=freeze --lease-duration=3 --hold=3d"+s.losingWrites(2))...)
+	s.wantError(log, "may or may not be kept", "leaderexec status job")
+	s.awaitHold("", "freeze")
+}
+
+func TestARevisionIsLeftUntriedBehindAHold(t *testing.T) {
+	s := newScene(t)
+	ours := binary{s, "leaderexec", ""}
+	ours.run(0, pipeline+"--hold=1h")
+	pod := s.standby("pod", longLease+" --revision=new"+noProof, "")
+	pod.awaitLog("place 1")
+	ours.run(0, pipeline+"--resume --hold=1h")
+	step := s.leader("step", longLease+" --resume --hold=1h", "", "--identity=pipeline")
+	step.stillLeads(3)
+	step.Signal(syscall.SIGTERM)
+	step.awaitExit(0)
+	s.wantNotIn(s.notes(""), "failures")
+	pod.neverStarted()
+	ours.run(0, pipeline+"--resume")
+	pod.awaitJob()
 }

@@ -177,6 +177,54 @@ func TestSuperseding(t *testing.T) {
 	})
 }
 
+func TestSupersedingGoesByTheStartOfEachProcess(t *testing.T) {
+	eachCase(t, map[string]bool{"the newer has landed": false, "the newer is waiting": true}, func(s *scene, held bool) {
+		var holder *candidate
+		if held {
+			holder = s.leader("holder", longLease, "")
+		}
+		via := s.pluginAccess("touch started; until [ -e logged-in ]; do sleep 0.05; done", "")
+		old := s.start("old", longLease+" --supersede"+via, "-for=0")
+		s.await("the old one has started", func() bool { return s.exists("started") })
+		newer := s.start("new", longLease+" --supersede", "-for=0")
+		newer.awaitLog(map[bool]string{false: "term ended", true: "place 1"}[held])
+		s.write("logged-in", "")
+		old.awaitExit(123)
+		if old.neverStarted(); held {
+			holder.Signal(syscall.SIGTERM)
+		}
+		newer.awaitExit(0)
+	})
+}
+
+func TestSequences(t *testing.T) {
+	eachStore(t, func(s *scene, store string) {
+		ours := binary{s, "leaderexec", store}
+		holder := s.leader("five", longLease+store+" --sequence=5", "")
+		s.wantIn(ours.run(123, "--lease=job --sequence=4 true"), "superseded by five, which has the higher sequence 5")
+		seven, nine := s.queued("seven", longLease+store+" --sequence=7"), s.queued("nine", longLease+store+" --sequence=9")
+		seven.awaitExit(123)
+		ours.run(123, "--lease=job --sequence=8 true") // It came later, and is older.
+		holder.Signal(syscall.SIGTERM)
+		nine.awaitExit(0)
+
+		ours.run(0, "--lease=job --sequence=9 true")
+		binary{s, released, store}.run(0, "--lease=job true")
+		ours.run(123, "--lease=job --sequence=1 true")
+		ours.run(0, "forget job sequence")
+		ours.run(0, "--lease=job --sequence=1 true")
+	})
+}
+
+func TestATickTakesAPlace(t *testing.T) {
+	s := sceneOn(t, server)
+	holder := s.leader("holder", longLease, "")
+	s.start("tick", longLease+" --schedule=1", "-for=0").awaitLog("place 1 in the queue")
+	s.start("later", longLease, "").awaitLog("place 2 in the queue")
+	holder.Signal(syscall.SIGTERM)
+	s.awaitOrder("holder tick later")
+}
+
 func TestHistory(t *testing.T) {
 	eachStore(t, func(s *scene, store string) {
 		ours := binary{s, "leaderexec", store}

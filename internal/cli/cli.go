@@ -104,7 +104,7 @@ func subcommands() []*command {
 		details:  "Exits 0 once that term is over or if there is none, 123 after --wait, and 125 for a\nholder that is not leaderexec.",
 		minimum:  1, maximum: 1, groups: editing(stepDownGroup()), run: runStepDown,
 	}, {
-		name: "forget", operands: "NAME KEY", summary: "Let a key or a period run again, or a revision have new trials",
+		name: "forget", operands: "NAME KEY", summary: "Let a key or a period run again, a revision have new trials, or the sequence start anew",
 		examples: "  leaderexec forget db v42",
 		minimum:  2, maximum: 2, groups: editing(), run: runForget,
 	}, {

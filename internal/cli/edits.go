@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/queue"
 	"leaderexec/lock/rollout"
 	"leaderexec/lock/runs"
 	"leaderexec/lock/schedule"
@@ -68,9 +70,11 @@ func runForget(call *invocation) error {
 	if err != nil {
 		return err
 	}
-	switch result, err := call.edit(where, name, 0, edit.Each(runs.Forget(key), schedule.Forget(key), rollout.Forget(key))); {
+	switch result, err := call.edit(where, name, 0, edit.Each(runs.Forget(key), schedule.Forget(key), rollout.Forget(key), queue.Forget(key))); {
 	case err != nil:
 		return err
+	case result.Changed && strings.EqualFold(key, queue.SequenceName):
+		call.log.Info().Msgf("any sequence may run on Lease %q again", name)
 	case result.Changed:
 		call.log.Info().Msgf("%q may run again", key)
 	case result.Record.Exists():

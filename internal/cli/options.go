@@ -196,8 +196,10 @@ func jobsGroup() group {
 
 func deployGroup() group {
 	return group{title: "Deploy locks", options: []option{
-		{name: "supersede", usage: "Give up as busy once a later arrival with this flag is waiting, or has held the Lease.",
+		{name: "supersede", usage: "Give up as busy once one with this flag that started later is waiting, or has held the Lease.",
 			set: into(parseSwitch, func(s *settings) *bool { return &s.supersede })},
+		{name: "sequence", value: "N", picks: true, set: into(wholeNumber, func(s *settings) *uint64 { return &s.sequence }),
+			usage: `--supersede by a number, such as CI's run number, in place of arrival. An equal one may run again; "forget NAME sequence" resets it.`},
 		{name: "hold", value: "D", set: into(holdLength, func(s *settings) *time.Duration { return &s.hold }),
 			usage: "When the job has ended, keep the Lease for this --identity for D, at most 366d. COMMAND may be left out."},
 		{name: "resume", set: into(parseSwitch, func(s *settings) *bool { return &s.resume }),

@@ -58,6 +58,9 @@ func (call *invocation) wireElection(identity string, started time.Time, log zer
 		e.Scheduler = schedule.New(schedule.Options{Schedule: call.schedule, Runner: runner, CatchUp: call.catchUp, Warn: func(text string) { log.Warn().Msg(text) }})
 		add(e.Scheduler)
 	}
+	if call.has("hold") && len(call.words) == 0 {
+		add(hold.ExtendOnly{})
+	}
 	if call.resume {
 		add(hold.Resume{})
 	}
@@ -81,11 +84,13 @@ func (call *invocation) wireElection(identity string, started time.Time, log zer
 	}
 	switch {
 	case call.resume: // It waits only for its own steps.
-	case len(call.leases) > 1 || call.has("schedule"):
+	case len(call.leases) > 1:
 		add(queue.Last{})
 	default:
 		e.Queue = queue.New(queue.Options{
-			Identity: identity, Message: call.message, Revision: call.revision, Priority: call.priority, Supersede: call.supersede, Slots: call.slots > 1,
+			Identity: identity, Message: call.message, Revision: call.revision, Priority: call.priority, Slots: call.slots > 1,
+			Supersede: call.supersede || call.has("sequence"), BySequence: call.has("sequence"), Sequence: call.sequence,
+			Started: map[bool]time.Time{false: started}[call.has("schedule")],
 		})
 		if call.has("revision") {
 			e.Revision = rollout.New(call.revision, e.Queue)

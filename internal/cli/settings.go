@@ -55,6 +55,7 @@ type settings struct {
 	slots           int
 
 	supersede, resume bool
+	sequence          uint64
 	hold              time.Duration
 
 	revision   string
@@ -100,6 +101,7 @@ var contradictions = [...][2]string{
 	{"revision", "hold"}, {"revision", "resume"}, {"slots", "hold"}, {"slots", "resume"}, {"rejoin", "resume"},
 	// Each of these would let an older deploy land after a newer one.
 	{"supersede", "slots"}, {"supersede", "rejoin"}, {"supersede", "revision"},
+	{"sequence", "slots"}, {"sequence", "rejoin"}, {"sequence", "revision"}, {"sequence", "schedule"},
 	// A schedule says by itself when to run, how long to wait, and when to stand by again.
 	{"schedule", "once"}, {"schedule", "once-per"}, {"schedule", "slots"}, {"schedule", "wait"}, {"schedule", "no-wait"}, {"schedule", "rejoin"},
 	{"schedule", "priority"}, {"schedule", "revision"}, {"schedule", "supersede"}, {"schedule", "hold"}, {"schedule", "resume"},
@@ -138,12 +140,12 @@ func (s *settings) reconcile() error {
 			return fmt.Errorf("%s and %s contradict each other; leave one out", s.given[pair[0]].name, s.given[pair[1]].name)
 		}
 	}
-	for _, name := range [...]string{"slots", "once", "once-per", "schedule", "priority", "revision", "hold", "resume", "supersede"} {
+	for _, name := range [...]string{"slots", "once", "once-per", "schedule", "priority", "revision", "hold", "resume", "supersede", "sequence"} {
 		if len(s.leases) > 1 && s.has(name) {
 			return fmt.Errorf("%s works with one Lease, but %s names %d; leave one out", s.given[name].name, s.given["lease"].name, len(s.leases))
 		}
 	}
-	for _, name := range [...]string{"once", "once-per", "schedule", "hold", "resume"} {
+	for _, name := range [...]string{"once", "once-per", "schedule", "hold", "resume", "sequence"} {
 		if s.has(name) && !s.has("lease") {
 			return fmt.Errorf("%s keeps its record on the Lease, which must not change with COMMAND; name it with --lease", s.given[name].name)
 		}

@@ -69,6 +69,14 @@ func number(least, most int) func(string) (int, error) {
 	}
 }
 
+func wholeNumber(text string) (uint64, error) {
+	n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 63)
+	if err != nil {
+		return 0, fmt.Errorf("%s is not a whole number of up to 18 digits; give one that grows with each release, such as CI's run number", quoted(text))
+	}
+	return n, nil
+}
+
 var longUnit = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[0-9.]+[dw]`) })
 
 // maxDurationLength is far more than any duration needs.

@@ -93,7 +93,7 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 		attempt = supervisor.Schedule(attempt, plan, e.Scheduler)
 	}
 	if call.has("hold") {
-		attempt = supervisor.ReportHold(attempt, plan)
+		attempt = supervisor.Hold(attempt, plan, call.hold)
 	}
 	if call.rejoin {
 		attempt = supervisor.Rejoin(attempt, call.timing.Lease, plan.Log)

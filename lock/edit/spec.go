@@ -1,6 +1,7 @@
 package edit
 
 import (
+	"cmp"
 	"time"
 
 	"leaderexec/internal/clock"
@@ -47,6 +48,17 @@ func Renew(candidate string) Edit {
 			r.Spec.Renewed = max(lease.StampOf(v.Now.Wall), r.Spec.Renewed+1)
 		}}
 	}
+}
+
+// ReplaceHold gives a hold a new end, and a new message unless that is empty.
+func ReplaceHold(v election.View, length time.Duration, message string) Step {
+	if v.Hold() == election.NoHold {
+		return Step{}
+	}
+	return Step{rewrite: func(r *lease.Record) {
+		lease.MakeHold(r, length, v.Now.Wall)
+		lease.AmendNote(r.Notes, lease.TermNoteName, func(t *lease.TermNote) { t.Message = cmp.Or(message, t.Message) })
+	}}
 }
 
 // EndHold removes a holder that is only a hold.

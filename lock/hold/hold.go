@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"leaderexec/lock"
+	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/yield"
@@ -59,6 +60,41 @@ func (Resume) Waiting(v election.View) election.Advice {
 		state = "missing"
 	}
 	return election.Advice{GiveUp: fmt.Errorf("%w for %s: Lease %q is %s; start again from the first step", ErrGone, v.Identity, v.Name, state)}
+}
+
+// ErrStands ends the Election of a candidate that is only to extend its own hold. Make the Extension instead.
+var ErrStands = errors.New("the hold stands")
+
+// ExtendOnly is for a candidate with no command. Acquiring and releasing would
+// take two writes, and a fault between them would end the hold.
+type ExtendOnly struct{ lock.Base }
+
+// Waiting implements [election.Hooks].
+func (ExtendOnly) Waiting(v election.View) election.Advice {
+	if v.Hold() == election.OwnHold {
+		return election.Advice{GiveUp: ErrStands}
+	}
+	return election.Advice{}
+}
+
+// Extension replaces the end of an identity's hold in one write. It fails with ErrGone if there is none.
+func Extension(identity string, length time.Duration, message string) edit.Edit {
+	var sent []lease.Stamp
+	return func(v election.View) edit.Step {
+		v.Identity = identity
+		if v.Record.Spec.Holder == identity && slices.Contains(sent, v.Record.Spec.Acquired) {
+			return edit.Finish(nil)
+		} else if v.Hold() != election.OwnHold {
+			return edit.Finish(ErrGone)
+		}
+		sent = append(sent, lease.StampOf(v.Now.Wall))
+		return edit.ReplaceHold(v, length, message)
+	}
+}
+
+// Involves reports whether the present term has taken up a hold, or is to leave one.
+func Involves(v election.View) bool {
+	return v.Current && lease.ReadNote[plan](v.Record.Notes, noteName).Nonce == v.Term.Nonce
 }
 
 // Follows reports whether a term that ends for this reason is followed by its hold.

@@ -36,8 +36,10 @@ type storedNote = noteOf[lease.Extensible[Waiter]]
 type Arrival struct {
 	// Seen is the first version of the Lease that it saw, which orders arrivals without any clock.
 	Seen uint64 `json:"seen"`
-	// Since is in Unix milliseconds, and orders those who saw the same version.
-	Since     int64  `json:"since"`
+	// Since is when it came, in Unix milliseconds. That orders those who saw the same version.
+	Since int64 `json:"since"`
+	// Delay is how many milliseconds later it saw that version.
+	Delay     int64  `json:"delay,omitempty"`
 	Candidate string `json:"id"`
 	Identity  string `json:"who"`
 }
@@ -54,6 +56,7 @@ type Waiter struct {
 	Priority  string `json:"priority,omitempty"`
 	Message   string `json:"message,omitempty"`
 	Supersede bool   `json:"supersede,omitempty"`
+	Sequence  uint64 `json:"sequence,omitempty"`
 	Revision  string `json:"revision,omitempty"`
 	// PollMillis is how late one without a watch may notice a free Lease.
 	PollMillis int64 `json:"pollMillis,omitempty"`

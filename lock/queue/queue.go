@@ -9,6 +9,7 @@
 package queue
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -46,6 +47,11 @@ type Options struct {
 	Priority                    priority.Priority
 	// Supersede gives up once a later arrival that has it too is waiting, or has held the Lease.
 	Supersede bool
+	// BySequence has it go by Sequence in place of arrival.
+	BySequence bool
+	Sequence   uint64
+	// Started, if set, is the first arrival: that of the process, however late its first answer comes.
+	Started time.Time
 	// Slots is set if the Elector has several. Their one queue is on the first.
 	Slots bool
 }
@@ -92,7 +98,9 @@ func (q *Queue) Place() string {
 func (q *Queue) read(v election.View) {
 	restored := v.Record.Exists() && q.arrival.Seen > v.Record.Version
 	if q.arrival.Candidate != v.Candidate || v.Abstains || restored {
-		q.arrival = Arrival{Seen: v.Record.Version, Since: v.Now.Wall.UnixMilli(), Candidate: v.Candidate, Identity: q.options.Identity}
+		since := cmp.Or(q.options.Started, v.Now.Wall)
+		q.arrival = Arrival{v.Record.Version, since.UnixMilli(), v.Now.Wall.Sub(since).Milliseconds(), v.Candidate, q.options.Identity}
+		q.options.Started = time.Time{}
 	}
 	wanted := q.entry(v)
 	if v.Abstains {
@@ -118,7 +126,7 @@ func (q *Queue) read(v election.View) {
 
 func (q *Queue) entry(v election.View) Waiter {
 	o := q.options
-	w := Waiter{Arrival: q.arrival, Trial: q.Trial, Priority: o.Priority.String(), Message: o.Message, Supersede: o.Supersede, Revision: o.Revision}
+	w := Waiter{Arrival: q.arrival, Trial: q.Trial, Priority: o.Priority.String(), Message: o.Message, Supersede: o.Supersede, Sequence: o.Sequence, Revision: o.Revision}
 	if q.Trial {
 		w.Seen = 0 // So that it comes first for a reader of format 2 as well.
 	}
@@ -194,8 +202,8 @@ func (q *Queue) Acquiring(v election.View, _ *lease.TermNote, notes lease.Notes)
 	q.passed = []Waiter{q.wanted}
 	if v.Hold() != election.OwnHold { // Or it has waited for nobody.
 		q.passed = append(q.passed, q.ahead...)
-		q.recordLanding(notes)
 	}
+	q.recordLanding(v, notes)
 	if v.Index == 0 {
 		Remove(notes, q.wasPassed).Apply(notes)
 		q.passed = nil

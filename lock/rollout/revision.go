@@ -10,6 +10,7 @@ import (
 	"leaderexec/lock"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
+	"leaderexec/lock/hold"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/queue"
 	"leaderexec/lock/yield"
@@ -85,7 +86,7 @@ func (r *Revision) Waiting(v election.View) election.Advice {
 }
 
 // leftAlone reports whether the holder is one that no revision may ask.
-func leftAlone(v election.View) bool { return !v.Current || v.Term.Once }
+func leftAlone(v election.View) bool { return !v.Current || v.Term.Once || hold.Involves(v) }
 
 // Acquiring implements [election.Hooks].
 func (r *Revision) Acquiring(_ election.View, term *lease.TermNote, notes lease.Notes) {

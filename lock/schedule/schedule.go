@@ -148,9 +148,12 @@ func (s *Scheduler) Waiting(v election.View) election.Advice {
 		list = slices.DeleteFunc(list, func(run runs.Run) bool { return run.Key != p.Key })
 	}
 	advice := p.Judge(v, list)
+	running := len(list) > 0 && list[0].Key == p.Key && list[0].Result == lease.Started
+	// Those who only wait to see another's run of this tick end need no place in the queue.
+	advice.Abstain = running && v.Held()
 	if advice.GiveUp != nil {
 		s.reportSkipped(v, sought.tick)
-	} else if s.tooOld(v, len(list) > 0 && list[0].Key == p.Key && list[0].Result == lease.Started) {
+	} else if s.tooOld(v, running) {
 		s.reportSkipped(v, sought.next)
 		return election.Advice{GiveUp: ErrNoTick}
 	}

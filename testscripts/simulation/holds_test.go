@@ -63,3 +63,20 @@ func aHold(w *world) {
 	}
 	w.await("a late step gives up", w.timing.Lease, func() bool { return late.dead })
 }
+
+// extension has a freeze extended over a link that is cut at any moment. The waiter must not get in.
+func extension(w *world) {
+	length := 10 * w.timing.Lease
+	const freeze = "--lease=a --identity=freeze --hold="
+	w.goodMachine().settled("freeze", freeze+length.String()).terminate()
+	w.await("the hold is written", 2*w.timing.Lease, func() bool { _, isHold := w.get("a").HoldEnds(); return isHold })
+	waiter := w.goodMachine().candidate("waiter", "--lease=a"+oneOf(w, "", " --revision=new"))
+	w.run(w.timing.Lease)
+	m := w.goodMachine()
+	w.after(w.upTo(20*time.Millisecond), func() { m.cutUntil, m.repliesOnly = w.now+w.upTo(3*w.timing.Lease), w.chance(0.5) })
+	m.edit("freeze", "a", 0, hold.Extension("freeze", length, ""))
+	if w.runUntil(w.now+8*w.timing.Lease, waiter.leading) || w.get("a").Notes["revisions"] != "" {
+		w.fail("the hold was cut short, or a trial was counted")
+	}
+	w.await("the hold runs out", 4*w.timing.Lease+4*time.Second, waiter.leading)
+}

@@ -3,6 +3,7 @@ package simulation
 import (
 	"errors"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -14,12 +15,30 @@ import (
 
 // line has waiters arrive one after another. Some leave, some are lost, and one may be too slow for its turn.
 func line(w *world) {
+	if w.chance(0.01) {
+		longLine(w)
+	} else {
+		lineOf(w, 3+w.random.IntN(4), w.chance(0.3))
+	}
+}
+
+// longLine has more waiters than places.
+func longLine(w *world) { lineOf(w, queue.Places+w.random.IntN(20), false) }
+
+// Long lines are rare among the schedules, since each takes as long as a hundred others.
+func TestLongLines(t *testing.T) {
+	for seed := range max(*schedules/200, 20) {
+		w := newWorld(seed, nil)
+		w.timing = lease.TimingFor(oneOf[time.Duration](w, 2, 3, 5, 15) * time.Second)
+		if longLine(w); w.failure != nil {
+			t.Errorf("line %d: %v", seed, w.failure)
+		}
+	}
+}
+
+func lineOf(w *world, count int, wrongClocks bool) {
 	holder := w.goodMachine().settled("holder", "--lease=a")
 	holder.mustKeep("the queue")
-	count, wrongClocks := 3+w.random.IntN(4), w.chance(0.3)
-	if w.chance(0.01) {
-		count, wrongClocks = queue.Places+w.random.IntN(20), false
-	}
 	var served, expected []int
 	waiters := make([]*process, count)
 	for i := range waiters {
@@ -75,8 +94,17 @@ func line(w *world) {
 // superseding has deploys arrive at any time. An older one must never land after a newer.
 func superseding(w *world) {
 	landed, last := -1, 2+w.random.IntN(5)
-	for i := range last + 1 {
-		p := w.goodMachine().candidate(node(i), "--lease=a --supersede"+oneOf(w, "", "", " --priority=1 --preempt-after=never"))
+	numbered := w.chance(0.3)
+	order := w.random.Perm(last + 1)
+	for arrival, i := range order {
+		m, flag := w.goodMachine(), " --sequence="+strconv.Itoa(i)
+		if !numbered {
+			i, flag = arrival, " --supersede"
+		}
+		if w.chance(0.3) { // Its first answer is late.
+			m.cutUntil = w.now + w.upTo(w.timing.Lease/2)
+		}
+		p := m.candidate(node(i), "--lease=a"+flag+oneOf(w, "", "", " --priority=1 --preempt-after=never"))
 		p.term.job = func() behaviour {
 			if i < landed {
 				w.fail("deploy %d landed after %d", i, landed)

@@ -30,7 +30,7 @@ var scenarios = []struct {
 	{"slow link", slowLink}, {"crowd", crowd}, {"blackout", blackout}, {"preemption", preemption}, {"refusals", refusals},
 	{"meddled", meddled}, {"replaced", replaced}, {"edits", edits}, {"survivor", survivor}, {"endless note", endlessNote},
 	{"revisions", revisions}, {"rollout", badThenGood},
-	{"line", line}, {"superseding", superseding}, {"pipelines", pipelines}, {"a hold", aHold},
+	{"line", line}, {"superseding", superseding}, {"pipelines", pipelines}, {"a hold", aHold}, {"extension", extension},
 	{"ticks", ticks}, {"failover", failover}, {"warm", warmStandbys},
 }
 
