@@ -2,7 +2,6 @@ package testscripts
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -122,14 +121,7 @@ func TestTheHighestWaiterGetsAFreeLease(t *testing.T) {
 		}
 		want := []string{"first", "v1.10.0", "1.10.0-rc.1", "1.9", "none"}
 		for i, name := range want[:4] {
-			s.await("the next in line has bid", func() bool {
-				notes := s.lease("job").Annotations["leaderexec/bid"]
-				if dir, local := strings.CutPrefix(store, " --local="); local {
-					_, notes, _ = strings.Cut(string(must(os.ReadFile(dir+"/job.lease"))), `"bid"`)
-					notes, _, _ = strings.Cut(strings.ReplaceAll(notes, `\`, ""), "\n")
-				}
-				return want[i+1] == "none" || strings.Contains(notes, `"`+want[i+1]+`"`)
-			})
+			s.awaitQueue(store, "job", strings.Join(want[i+1:], " "))
 			all[name].Signal(syscall.SIGTERM)
 			s.await("the next starts", func() bool { return len(s.Entries(rig.Start)) > i+1 })
 		}
@@ -176,7 +168,7 @@ func TestWhoIsLeftAlone(t *testing.T) {
 			s := newScene(t)
 			a := s.leader("a", longLease+" "+flags[0], "")
 			s.standby("b", longLease+" "+flags[1], "")
-			s.awaitNote("bid", "priority")
+			s.awaitNote("queue", "priority")
 			a.stillLeads(3)
 		})
 	}

@@ -260,6 +260,21 @@ func TestAReleaseIsTriedOnlyUntilExpiry(t *testing.T) {
 	}
 }
 
+// The first write may have been stored, so it is undone. On a slow link that is then cut, that must not outlast its expiry.
+func TestARefusedCandidateExitsThoughItIsCutOff(t *testing.T) {
+	tb := newTable(t, lease.Record{})
+	tb.serve(election.Read)
+	tb.timeOut()
+	reply := tb.commit(election.Read)
+	tb.elapsed += 5 * time.Second
+	reply()
+	tb.Answer(tb.clocks(), *tb.out, lease.Record{}, lease.IncurableError{Err: lease.ErrDenied})
+	tb.step()
+	tb.want(election.Leaving, 0)
+	tb.at(tb.elapsed + 15*time.Second)
+	tb.want(election.Done, 0)
+}
+
 func TestAnAcquisitionThatStartedNothingLeavesNoKey(t *testing.T) {
 	tb := newTable(t, lease.Record{}, runs.Once("key", runs.Runner{Rerun: runs.RerunNever}))
 	tb.serve(election.Read, election.Write)

@@ -18,8 +18,9 @@ const (
 	// won. A read from every loser would double the load of a crowd.
 	watchLag = 500 * time.Millisecond
 	// maxTimeout is longer than anyone would wait for one answer.
-	maxTimeout    = 30 * time.Second
-	backoffGrowth = 4
+	maxTimeout = 30 * time.Second
+	// backoffTrips is the first back-off, in round trips.
+	backoffTrips = 6
 	// connectTrips is what a request may take on a new connection, with some to spare.
 	connectTrips = 5
 )
@@ -83,12 +84,12 @@ func (p *Pace) Wrote() { p.conflicts, p.Backoff = 0, 0 }
 // LostRace notes a waiter's write that another beat. The more wrote at once, the
 // longer the answer took, so the back-off starts from the round trip.
 func (p *Pace) LostRace(now clock.Instant) {
-	p.Backoff = min(backoffGrowth*max(p.Backoff, p.RoundTrip, time.Millisecond), MaxBackoff(p.timing))
+	p.Backoff = min(max(p.Backoff*3/2, backoffTrips*p.RoundTrip, time.Millisecond), MaxBackoff(p.timing))
 	p.RetryAt = now.Add(time.Duration(float64(p.Backoff) * p.random.Float64()))
 }
 
 // MaxBackoff is also the longest that a waiter without a watch goes between reads.
-func MaxBackoff(timing lease.Timing) time.Duration { return 2 * timing.Retry }
+func MaxBackoff(timing lease.Timing) time.Duration { return 3 * timing.Retry }
 
 // FellBehind notes a conflict with a change that has not been seen. A waiter gives its watch time to bring it.
 func (p *Pace) FellBehind(now clock.Instant, waiting bool) {

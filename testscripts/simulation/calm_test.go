@@ -192,18 +192,3 @@ func replaced(w *world) {
 	}
 	w.await("the standby leads", 2*w.timing.Lease, func() bool { return strings.HasPrefix(w.running["a"], "standby") })
 }
-
-// A candidate on a very slow link is refused, and then cut off. Making sure that it holds nothing must not take longer than an expiry.
-func TestARefusedCandidateExitsThoughItIsCutOff(t *testing.T) {
-	w := newWorld(1, nil)
-	w.timing = lease.TimingFor(15 * time.Second)
-	m := w.goodMachine()
-	m.roundTrip, m.refusedUntil = 3900*time.Millisecond, never
-	p := m.candidate("refused", "--lease=a")
-	p.connected = true
-	w.await("it gives up", w.timing.Lease, func() bool { return p.election.Status().Phase == election.Leaving })
-	m.cutUntil = never
-	if w.await("it exits", w.timing.Lease+time.Second, func() bool { return p.dead }); w.failure != nil {
-		t.Fatal(w.failure)
-	}
-}
