@@ -84,7 +84,7 @@ func (p *Pace) Wrote() { p.conflicts, p.Backoff = 0, 0 }
 // LostRace notes a waiter's write that another beat. The more wrote at once, the
 // longer the answer took, so the back-off starts from the round trip.
 func (p *Pace) LostRace(now clock.Instant) {
-	p.Backoff = min(max(p.Backoff*3/2, backoffTrips*p.RoundTrip, time.Millisecond), MaxBackoff(p.timing))
+	p.Backoff = min(max(p.Backoff*7/4, backoffTrips*p.RoundTrip, time.Millisecond), MaxBackoff(p.timing))
 	p.RetryAt = now.Add(time.Duration(float64(p.Backoff) * p.random.Float64()))
 }
 
