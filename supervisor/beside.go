@@ -3,74 +3,86 @@ package supervisor
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"os"
+	"syscall"
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock/election"
-	"leaderexec/lock/lease"
 	"leaderexec/supervisor/guard"
+	"leaderexec/supervisor/guard/protocol"
 	"leaderexec/supervisor/term"
 )
 
-// A sideRun is a program that runs beside the job or outside a term. It is a small
-// term of its own, with a hook and no job, so that its processes alone can be killed.
-type sideRun struct {
-	program Program
-	env     []string
-	// output replaces stderr, if set.
-	output *os.File
-	// limit bounds the program; grace is for what it leaves behind.
-	limit, grace time.Duration
-	// within, if set, is the term whose kill deadline applies as well.
-	within leaseSource
+// A Beside is a program that runs beside the job, or outside a term.
+type Beside struct {
+	Program Program
+	Env     []string
+	// Output replaces stderr, if set.
+	Output *os.File
+	// Limit bounds the program, and Grace what it leaves behind.
+	Limit, Grace time.Duration
+	// Within, if set, is the term whose kill deadline applies as well.
+	Within *Term
 }
 
-// runBeside returns when all of the program's processes are gone.
-func (p *Plan) runBeside(ctx context.Context, s sideRun) (failure error) {
-	side := &Plan{Job: s.program, Signals: p.Signals, StopSignal: p.StopSignal, Grace: min(s.grace, s.limit), Log: p.Log}
-	side.Before = append(side.Before, func(t *Term) lease.Reason {
-		failure = t.runHook(s.program, nil, s.limit).failure(s.limit)
-		return lease.Exited
-	})
-	t := side.newTerm(borrowedLease{s.within}, guard.Options{Output: s.output}, sideHerald{}, false)
-	t.env = s.env
-	defer t.dismiss()
-	defer context.AfterFunc(ctx, func() { t.call(func() { t.machine.Kill(endingFor(lease.Signalled)) }) })()
-	if err := t.drive(); err != nil {
-		return err
+// RunBeside returns when all of the program's processes are gone.
+func (p *Plan) RunBeside(ctx context.Context, b Beside) error {
+	single := guard.Single{
+		Options: guard.Options{Setup: protocol.Setup{StopSignal: p.StopSignal, Ignored: p.Signals.Ignored}, Output: b.Output},
+		Command: b.Program.asHook(b.Env), Limit: b.Limit, Grace: b.Grace,
+		Report: func(event protocol.Event) {
+			if event.Kind == protocol.Leftovers {
+				p.Log.Error().Msgf("stopping what a hook left behind: %s; have it wait for them", event.Text)
+			} else if event.Kind == protocol.Survivors || event.Kind == protocol.Trouble {
+				p.Log.Error().Msg(event.Text)
+			}
+		},
 	}
-	return cmp.Or(ctx.Err(), failure)
+	if b.Within != nil {
+		single.KillAt = func() (clock.Instant, <-chan struct{}) {
+			status, changed := b.Within.campaign.Status()
+			return cmp.Or(status.KillAt, clock.Never), changed // A warm standby has none yet.
+		}
+	}
+	end, timedOut, err := single.Run(ctx)
+	result := HookResult{Hook: term.Hook{TimedOut: timedOut, TooLate: end.Kind == protocol.Refused && end.Errno == 0}, errno: end.Errno}
+	if end.Kind == protocol.Exited {
+		result.Exit = &term.Exit{Status: end.Status}
+	}
+	return cmp.Or(err, result.Failure(b.Limit))
 }
 
-// A borrowedLease has the kill deadline of a real term, or none, and releases nothing.
-type borrowedLease struct{ owner leaseSource }
-
-func (b borrowedLease) Status() (election.Status, <-chan struct{}) {
-	if b.owner == nil {
-		return election.Status{Phase: election.Leading, StopAt: clock.Never, KillAt: clock.Never}, nil
-	}
-	status, changed := b.owner.Status()
-	killAt := cmp.Or(status.KillAt, clock.Never) // A warm standby has none yet.
-	return election.Status{Phase: election.Leading, StopAt: killAt, KillAt: killAt}, changed
+func (p Program) asHook(env []string) protocol.Command {
+	return protocol.Command{Path: p.Path, Args: p.Args, Env: withVariables(env, p.Env...), Hook: true}
 }
 
-func (borrowedLease) Conclude(lease.Outcome) {}
-func (borrowedLease) Leave(lease.Outcome)    {}
-func (borrowedLease) Wake()                  {}
+// A HookResult is what became of a hook or check.
+type HookResult struct {
+	term.Hook
+	errno syscall.Errno
+}
 
-// A sideHerald reports only what the caller cannot learn from the result.
-type sideHerald struct{}
+// Why a hook has failed.
+var (
+	ErrKilled  = errors.New("it was killed")
+	ErrTooLate = errors.New("the deadline has passed")
+)
 
-func (sideHerald) action(*Term, term.Action) {}
-func (sideHerald) leaseChanged(*Term)        {}
-func (sideHerald) conditionChanged(*Term)    {}
-
-func (sideHerald) guardEvent(t *Term, event guard.Event) {
-	switch event.Kind { //nolint:exhaustive // The others are no faults.
-	case guard.Leftovers:
-		t.Log.Error().Msgf("stopping what a hook left behind: %s; have it wait for them", event.Processes)
-	case guard.Survivors, guard.Trouble:
-		t.Log.Error().Msg(event.Err.Error())
+// Failure says what went wrong, if anything.
+func (h HookResult) Failure(limit time.Duration) error {
+	switch {
+	case h.TimedOut:
+		return fmt.Errorf("still running after %v, so %w", limit, ErrKilled)
+	case h.TooLate:
+		return fmt.Errorf("cannot run it: %w", ErrTooLate)
+	case h.errno != 0:
+		return fmt.Errorf("cannot run it: %w; %s", h.errno, execRemedy(h.errno))
+	case h.Exit == nil:
+		return errors.New("its guard process died")
+	case h.Exit.Status != 0:
+		return fmt.Errorf("exit status %d", h.Exit.Status)
 	}
+	return nil
 }

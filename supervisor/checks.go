@@ -46,7 +46,7 @@ func CommandCheck(program Program) Check {
 			output <- head
 			_, _ = io.Copy(io.Discard, reader)
 		}()
-		err = t.plan.runBeside(ctx, sideRun{program: program, env: t.variables(), output: writer, limit: limit, within: t.lease})
+		err = t.Plan.RunBeside(ctx, Beside{Program: program, Env: t.variables(), Output: writer, Limit: limit, Within: t})
 		_ = writer.Close()
 		if err == nil || ctx.Err() != nil {
 			return err

@@ -1,39 +1,88 @@
 package supervisor
 
-// A condition is what the checks say about a job. Only the Term's goroutine uses it.
-type condition struct {
+import (
+	"context"
+	"sync"
+
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
+	"leaderexec/lock/queue"
+)
+
+// A Condition is what the checks say about the job of the present try.
+type Condition struct {
+	// Observers hear of each change.
+	Observers *Observers
+	// gate is a warm job's. It follows the last health check.
+	gate *queue.Gate
+
+	mu      sync.Mutex
+	current reading
+}
+
+// A reading is the Condition at one moment.
+type reading struct {
 	unhealthy, unready bool
-	// changed, if there is one, closes when either changes.
+	// changed closes when there is another.
 	changed chan struct{}
 }
 
-// fit reports whether the job may get traffic, and earn proof.
-func (c *condition) fit() bool { return !c.unhealthy && !c.unready }
-
-func (t *Term) setHealthy(healthy bool) { t.setCondition(&t.condition.unhealthy, !healthy) }
-func (t *Term) setReady(ready bool)     { t.setCondition(&t.condition.unready, !ready) }
-
-func (t *Term) setCondition(field *bool, value bool) {
-	t.call(func() {
-		if *field == value {
-			return
+// EachTry starts each try with the job failing the kinds of check that it has. A warm job queues only once it is healthy.
+func (c *Condition) EachTry(attempt Attempt, unhealthy, unready, warm bool) Attempt {
+	return func(first ...election.Hooks) Result {
+		c.current = reading{changed: make(chan struct{})}
+		c.update(func(r *reading) { r.unhealthy, r.unready = unhealthy || warm, unready })
+		if warm {
+			c.gate = new(queue.Gate)
+			first = append([]election.Hooks{c.gate}, first...)
 		}
-		*field = value
-		if t.condition.changed != nil {
-			close(t.condition.changed)
-			t.condition.changed = nil
-		}
-		t.herald.conditionChanged(t)
-	})
+		return attempt(first...)
+	}
 }
 
-// observeCondition returns a copy, whose channel closes when it is out of date.
-func (t *Term) observeCondition() (c condition) {
-	t.call(func() {
-		if t.condition.changed == nil {
-			t.condition.changed = make(chan struct{})
+func (c *Condition) setHealthy(healthy bool) { c.update(func(r *reading) { r.unhealthy = !healthy }) }
+func (c *Condition) setReady(ready bool)     { c.update(func(r *reading) { r.unready = !ready }) }
+
+func (c *Condition) update(change func(*reading)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	next := c.current
+	change(&next)
+	if next != c.current {
+		close(next.changed)
+		next.changed = make(chan struct{})
+		c.current = next
+		c.Observers.Publish(Event{Kind: ChecksChanged, Unhealthy: next.unhealthy, NotReady: next.unready})
+	}
+}
+
+func (c *Condition) read() reading {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.current
+}
+
+// KeepGate is the Watcher of a warm job. Without a health check, the job counts as healthy from its start.
+func (c *Condition) KeepGate(checked bool) Watcher {
+	return func(ctx context.Context, t *Term) lease.Reason {
+		if t.AwaitLaunch(ctx) && !checked {
+			c.setHealthy(true)
 		}
-		c = t.condition
-	})
-	return c
+		for opened := false; ; {
+			now := c.read()
+			if !now.unhealthy && !opened && checked {
+				t.Log.Info().Msg("the job is healthy, and may lead now")
+			}
+			if !now.unhealthy {
+				opened = true
+				c.gate.Open()
+			} else if opened {
+				c.gate.LetOthersPass()
+			}
+			t.Wake()
+			if !await(ctx, now.changed) {
+				return ""
+			}
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,7 +13,7 @@ import (
 // termVariables describe one term, so an outer leaderexec's must not show through.
 var termVariables = []string{
 	"LEADER_LEASE", "LEADER_FENCING_TOKEN", "LEADER_SLOT", "LEADER_PERIOD", "LEADER_HOLDER", "LEADER_EXIT_CODE", "LEADER_REASON", "LEADER_HELD",
-	"LEADER_PERIOD_LOCAL", "LEADER_PID", guard.TellVariable,
+	"LEADER_PERIOD_LOCAL", "LEADER_PID", guard.PipeVariable,
 }
 
 func (p *Plan) standbyEnvironment() []string {
@@ -34,8 +35,8 @@ func (p *Plan) environment(held election.Holding) []string {
 }
 
 func (t *Term) jobEnvironment() []string {
-	if warm := t.plan.Warm; warm != nil {
-		return warm.environment(t.plan)
+	if warm := t.Plan.Warm; warm != nil {
+		return warm.environment(t.Plan)
 	}
 	return t.env
 }
@@ -72,3 +73,9 @@ func leaseNames(held election.Holding) string {
 	}
 	return strings.Join(names, ",")
 }
+
+// termsVariable lists the terms that a process runs under.
+const termsVariable = "LEADER_TERMS"
+
+// outerTerms is that list without this process's term.
+func outerTerms() string { return termsVariable + "=" + os.Getenv(termsVariable) }

@@ -23,17 +23,17 @@ type Event struct {
 	Held           election.Holding
 	StopAt, KillAt clock.Instant
 	// Leads reports whether the term is still within its deadline, however late the Event is read.
-	Leads          func() bool
-	Healthy, Ready bool
-	Unready        string
-	Place          string
-	Took           time.Duration
-	Err            error
-	Reason         lease.Reason
-	Exit           int
-	Faulty         bool
-	Schedule       calendar.Schedule
-	Since          time.Time
+	Leads               func() bool
+	Unhealthy, NotReady bool
+	Unready             string
+	Place               string
+	Took                time.Duration
+	Err                 error
+	Reason              lease.Reason
+	Exit                int
+	Faulty              bool
+	Schedule            calendar.Schedule
+	Since               time.Time
 }
 
 // An EventKind says what happened.
@@ -41,15 +41,14 @@ type EventKind uint8
 
 // The kinds of Event, each with the fields that it sets.
 const (
-	StandingBy    EventKind = iota // Healthy, which only a warm job is not at first
-	LeaseSeen                      // Lease, Record, LiveUntil, Unready, Place
-	NewHolder                      // Lease, Record
-	TermBegan                      // Held, Leads, StopAt, KillAt, Healthy, Ready
-	DeadlineMoved                  // StopAt, KillAt
-	Renewal                        // Took, Err
-	HealthChanged                  // Healthy, Ready
-	Serving                        // Held, Leads; the job runs, is ready, and has been healthy
-	NotServing                     // It is no longer ready.
+	StandingBy    EventKind = iota
+	LeaseSeen               // Lease, Record, LiveUntil, Unready, Place
+	NewHolder               // Lease, Record
+	TermBegan               // Held, Leads, StopAt, KillAt
+	DeadlineMoved           // StopAt, KillAt
+	Renewal                 // Took, Err
+	JobWorks                // COMMAND has been started, or activated.
+	ChecksChanged           // Unhealthy, NotReady
 	ProofIsLate
 	Stopping
 	TermEnded      // Held, lease.Reason, Exit, Faulty
@@ -78,26 +77,19 @@ func NewObserver(watch func(context.Context, <-chan Event), kinds ...EventKind) 
 // Observers all hear the same events.
 type Observers []*Observer
 
-// Run returns when all of them have.
-func (all Observers) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	for _, o := range all {
-		running.Go(func() { o.watch(ctx, o.queue) })
-	}
-	running.Wait()
+// Run returns when its watch does.
+func (o *Observer) Run(ctx context.Context) { o.watch(ctx, o.queue) }
+
+// Close tells it that no more events will come.
+func (o *Observer) Close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.ended = true
+	close(o.queue)
 }
 
-// Close tells them that no more events will come.
-func (all Observers) Close() {
-	for _, o := range all {
-		o.mu.Lock()
-		o.ended = true
-		close(o.queue)
-		o.mu.Unlock()
-	}
-}
-
-func (all Observers) publish(event Event) {
+// Publish never blocks.
+func (all Observers) Publish(event Event) {
 	for _, o := range all {
 		if slices.Contains(o.kinds, event.Kind) {
 			event.At = time.Now()

@@ -12,20 +12,15 @@ const eagerInterval = 250 * time.Millisecond
 
 // Health ends a term whose job lives on without working.
 type Health struct {
+	*Condition
 	Checks                Checks
 	Interval, StartPeriod time.Duration
 	Retries               int
 }
 
-// Before marks the term unhealthy until the first success. A warm job has had that.
-func (Health) Before(t *Term) lease.Reason {
-	t.setHealthy(false)
-	return ""
-}
-
 // During checks until Retries checks in a row have failed.
 func (h Health) During(ctx context.Context, t *Term) lease.Reason {
-	if !await(ctx, t.launched) {
+	if !t.AwaitLaunch(ctx) {
 		return ""
 	}
 	began, passed, failures := time.Now(), false, 0
@@ -35,18 +30,18 @@ func (h Health) During(ctx context.Context, t *Term) lease.Reason {
 		if ctx.Err() != nil {
 			return ""
 		}
-		t.setHealthy(err == nil)
+		h.setHealthy(err == nil)
 		starting := !passed && checked.Sub(began) < h.StartPeriod
 		switch {
 		case err == nil:
 			passed, failures = true, 0
-		case starting && first && t.plan.Warm != nil:
+		case starting && first && t.Plan.Warm != nil:
 			t.Log.Info().Msgf("the job may lead once it is healthy, for which it has %v; so far: %v", h.StartPeriod, err)
 		case starting || t.isDraining(): // A job that drains may well close its port first.
 			t.Log.Debug().Msgf("health check failed, which does not count yet: %v", err)
 		case failures+1 >= h.Retries:
 			outcome := "the term ends"
-			if t.plan.Warm != nil {
+			if t.Plan.Warm != nil {
 				outcome = "the job is stopped"
 			}
 			t.Log.Error().Msgf("health check failed (%d of %d), so %s: %v", h.Retries, h.Retries, outcome, err)

@@ -26,15 +26,15 @@ func Hold(attempt Attempt, plan *Plan, length time.Duration) Attempt {
 			} else if err != nil {
 				return ResultOf(fmt.Errorf("the hold may not be extended, but stands as it was if not: %w", err))
 			}
-			result = Result{Reason: lease.Exited, last: extended.Record}
+			result = Result{Reason: lease.Exited, Last: extended.Record}
 		}
-		until, isHold := result.last.HoldEnds()
-		ours := result.last.Spec.Holder == identity
+		until, isHold := result.Last.HoldEnds()
+		ours := result.Last.Spec.Holder == identity
 		switch {
 		case result.Reason == "" || result.MustExit():
 		case isHold && ours:
 			plan.Log.Info().Msgf("Lease %q is kept for %s until %s", name, identity, until.Format(time.RFC3339))
-		case result.unreleased != nil || !hold.Follows(result.Reason) || !ours:
+		case result.Unreleased != nil || !hold.Follows(result.Reason) || !ours:
 			lost := noHold(name, identity, result)
 			if plan.Job.Path == "" && result.Exit == 0 {
 				result.Err = lost // The hold was all that there was to do.
@@ -50,7 +50,7 @@ func noHold(name, identity string, result Result) error {
 	switch {
 	case !hold.Follows(result.Reason):
 		return fmt.Errorf("the term ended with the reason %s, so Lease %q is not kept for %s", result.Reason, name, identity)
-	case result.unreleased != nil:
+	case result.Unreleased != nil:
 		return fmt.Errorf(`the write of the hold got no answer, so Lease %q may or may not be kept for %s; see "leaderexec status %[1]s"`, name, identity)
 	}
 	return fmt.Errorf("someone has ended the hold, so Lease %q is not kept for %s", name, identity)

@@ -11,14 +11,13 @@ import (
 	"time"
 
 	"leaderexec/lock/lease"
-	"leaderexec/supervisor/guard"
 )
 
 // maxHolderLength keeps a foreign holder's name within what a process may be given.
 const maxHolderLength = 4096
 
 func hinted(err error) error {
-	if errors.Is(err, errKilled) {
+	if errors.Is(err, ErrKilled) {
 		return fmt.Errorf("%w; allow more with --hook-timeout", err)
 	}
 	return err
@@ -29,14 +28,14 @@ func hinted(err error) error {
 func OnStarted(hook Program, limit time.Duration) func(*Term) lease.Reason {
 	return func(t *Term) lease.Reason {
 		ran := t.runHook(hook, nil, limit)
-		err := ran.failure(limit)
+		err := ran.Failure(limit)
 		if ran.TooLate {
 			return lease.Lost
 		} else if err == nil || ran.Moot {
 			return ""
 		}
 		outcome := "does not start"
-		if t.plan.Warm != nil {
+		if t.Plan.Warm != nil {
 			outcome = "is stopped"
 		}
 		t.Log.Error().Msgf("--on-started failed, so the job %s: %v", outcome, hinted(err))
@@ -47,10 +46,10 @@ func OnStarted(hook Program, limit time.Duration) func(*Term) lease.Reason {
 // OnStopping runs a hook beside the job, before that is signalled.
 func OnStopping(hook Program, limit time.Duration) func(context.Context, *Term) {
 	return func(ctx context.Context, t *Term) {
-		if !await(ctx, t.launched) {
+		if !t.AwaitLaunch(ctx) {
 			return
 		}
-		err := t.plan.runBeside(ctx, sideRun{program: hook, env: t.variables(), limit: limit, grace: t.plan.Grace, within: t.lease})
+		err := t.Plan.RunBeside(ctx, Beside{Program: hook, Env: t.variables(), Limit: limit, Grace: t.Plan.Grace, Within: t})
 		if ctx.Err() == nil && err != nil {
 			t.Log.Error().Msgf("--on-stopping failed, and the job is stopped all the same: %v", hinted(err))
 		}
@@ -66,15 +65,15 @@ func OnStopped(hook Program, limit time.Duration) func(*Term, *Result) {
 				"LEADER_HELD=" + strconv.FormatBool(held),
 			}
 		}
-		err := guard.ErrOverdue
+		err := ErrTooLate
 		if t.Held() {
-			err = t.runHook(hook, variables(true), limit).failure(limit)
+			err = t.runHook(hook, variables(true), limit).Failure(limit)
 		}
-		if errors.Is(err, guard.ErrOverdue) {
+		if errors.Is(err, ErrTooLate) {
 			// Nothing protects the hook now, so no rival should wait for it.
 			t.letGo()
 			env := withVariables(t.env, append(variables(false), outerTerms())...)
-			err = t.plan.runBeside(context.Background(), sideRun{program: hook, env: env, limit: limit, grace: t.plan.Grace})
+			err = t.Plan.RunBeside(context.Background(), Beside{Program: hook, Env: env, Limit: limit, Grace: t.Plan.Grace})
 		}
 		if err != nil {
 			t.Log.Error().Msgf("--on-stopped failed: %v", hinted(err))
@@ -90,7 +89,8 @@ func OnNewLeader(plan *Plan, hook Program, limit time.Duration, perLease bool) *
 		for event := range events {
 			holder := event.Record.Spec.Holder
 			known := holders[event.Lease] == holder || !perLease && slices.Contains(slices.Collect(maps.Values(holders)), holder)
-			if holders[event.Lease] = holder; known || ctx.Err() != nil {
+			holders[event.Lease] = holder
+			if known || ctx.Err() != nil {
 				continue
 			}
 			lease := event.Lease
@@ -99,7 +99,7 @@ func OnNewLeader(plan *Plan, hook Program, limit time.Duration, perLease bool) *
 			}
 			holder = strings.ReplaceAll(holder[:min(len(holder), maxHolderLength)], "\x00", "")
 			env := withVariables(plan.standbyEnvironment(), "LEADER_LEASE="+lease, "LEADER_HOLDER="+holder)
-			err := plan.runBeside(ctx, sideRun{program: hook, env: env, limit: limit, grace: plan.Grace})
+			err := plan.RunBeside(ctx, Beside{Program: hook, Env: env, Limit: limit, Grace: plan.Grace})
 			if err != nil && ctx.Err() == nil {
 				plan.Log.Error().Msgf("--on-new-leader failed: %v", hinted(err))
 			}

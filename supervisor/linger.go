@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"leaderexec/lock/lease"
-	"leaderexec/supervisor/guard"
 	"leaderexec/supervisor/term"
 )
 
@@ -31,19 +30,11 @@ func (p *Plan) timeToFinishWork() time.Duration {
 	return maxFinishTime
 }
 
-// announceSurvey explains, once, why leaderexec outlasts COMMAND.
-func (a *announcer) announceSurvey(t *Term, work guard.Work) {
-	if work == guard.BusyWork && !a.awaitsWork {
-		a.awaitsWork = true
-		t.Log.Info().Msgf("the command has exited, but what it left behind is busy; waiting for that, for %v at most", maxFinishTime)
-	}
-}
-
-func (*announcer) announceLeftovers(t *Term, names string) {
+func (t *Term) reportLeftovers(names string) {
 	switch {
 	case t.machine.State() == term.Finishing:
 		t.Log.Error().Msgf("stopping what --on-stopped left behind: %s; have it wait for them", names)
-	case t.plan.Linger != nil:
+	case t.Plan.Linger != nil:
 		t.Log.Info().Msgf("stopping what was left behind: %s", names)
 	case t.machine.LeftWorkUnfinished():
 		t.Log.Error().Msgf("stopping what was left behind: %s; its work may be unfinished, so the run has failed. "+
@@ -52,12 +43,5 @@ func (*announcer) announceLeftovers(t *Term, names string) {
 		t.Log.Error().Msgf("stopping what was left behind: %s; give it longer with --linger, or --linger forever for a server that daemonises", names)
 	default:
 		t.Log.Error().Msgf("stopping what was left behind: %s; have the command pass the signal on and wait, or start them with exec", names)
-	}
-}
-
-// announceLingered keeps a daemon's crash from passing in silence, since the exit status stays COMMAND's.
-func (*announcer) announceLingered(t *Term, empty guard.Event) {
-	if t.machine.State() == term.Lingering && t.plan.Linger != nil && empty.Status != 0 {
-		t.Log.Error().Msgf("the last process that the command left behind ended with status %d", empty.Status)
 	}
 }

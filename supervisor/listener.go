@@ -41,7 +41,7 @@ func (l *listener) Saw(v election.View) {
 	if l.plan.Place != nil && l.acquired.Name == "" {
 		place = l.plan.Place()
 	}
-	l.plan.Observers.publish(Event{Kind: LeaseSeen, Lease: v.Name, Record: v.Record, LiveUntil: liveUntil, Unready: l.unready(v), Place: place})
+	l.plan.Observers.Publish(Event{Kind: LeaseSeen, Lease: v.Name, Record: v.Record, LiveUntil: liveUntil, Unready: l.unready(v), Place: place})
 	l.announceHolder(v, v.Now.Mono < liveUntil)
 	if place != l.place && place != "" {
 		l.plan.Log.Info().Msg(place)
@@ -67,7 +67,7 @@ func (l *listener) announceHolder(v election.View, live bool) {
 	}
 	l.seen[v.Name] = now
 	if live {
-		l.plan.Observers.publish(Event{Kind: NewHolder, Lease: v.Name, Record: v.Record})
+		l.plan.Observers.Publish(Event{Kind: NewHolder, Lease: v.Name, Record: v.Record})
 	}
 	switch {
 	case v.Mine():
@@ -107,7 +107,7 @@ func (l *listener) explainNote(v election.View) {
 }
 
 func (l *listener) Renewed(took time.Duration, err error) {
-	l.plan.Observers.publish(Event{Kind: Renewal, Took: took, Err: err})
+	l.plan.Observers.Publish(Event{Kind: Renewal, Took: took, Err: err})
 	if err == nil && l.renewalsFail {
 		l.plan.Log.Info().Msg("renewals work again")
 		l.lastFailure = 0

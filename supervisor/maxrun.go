@@ -8,9 +8,9 @@ import (
 )
 
 // MaxRun ends the term once COMMAND has run for the given time.
-func MaxRun(limit time.Duration) func(context.Context, *Term) lease.Reason {
+func MaxRun(limit time.Duration) Watcher {
 	return func(ctx context.Context, t *Term) lease.Reason {
-		if !t.awaitStart(ctx) {
+		if !t.AwaitWork(ctx) {
 			return ""
 		}
 		select {

@@ -12,9 +12,8 @@ import (
 	"leaderexec/supervisor/guard"
 )
 
-// termsVariable lists the terms that a process runs under, as "PID:token:digest" words,
+// LEADER_TERMS lists the terms that a process runs under, as "PID:token:digest" words,
 // and as "turns:PID:name" where the calls inside each job take turns.
-const termsVariable = "LEADER_TERMS"
 
 // A Nest lets a job's own leaderexec calls recognise the terms around them.
 type Nest struct {
@@ -92,9 +91,6 @@ func (n Nest) Inside(lease string) (outer Outer, inside bool) {
 func NestedEnvironment(env []string, held election.Holding, more ...string) []string {
 	return withVariables(env, append(heldVariables(held), more...)...)
 }
-
-// outerTerms is the list without this process's term, for what runs after losing it.
-func outerTerms() string { return termsVariable + "=" + os.Getenv(termsVariable) }
 
 func turnsWord(pid int) string { return fmt.Sprintf("turns:%d:", pid) }
 

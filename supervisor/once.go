@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"cmp"
-	"errors"
 	"time"
 
 	"leaderexec/lock/election"
@@ -20,26 +19,6 @@ func FailIfInterrupted(_ *Term, result *Result) {
 	}
 }
 
-// RecordOutcome writes the outcome now instead of with the release, so that a
-// hook that hangs or crashes cannot lose it.
-func RecordOutcome(t *Term, result *Result) {
-	t.lease.Conclude(result.outcome())
-	status, changed := t.lease.Status()
-	for ; !status.Recorded && t.Held(); status, changed = t.lease.Status() {
-		if errors.Is(status.Trouble, lease.ErrNotesDropped) {
-			return // Renewals work, so the term would never end; but no note will be stored.
-		}
-		<-changed
-	}
-	if status.Recorded {
-		return
-	}
-	// Only the release can carry it now.
-	for t.letGo(); status.Phase != election.Done; status, changed = t.lease.Status() {
-		<-changed
-	}
-}
-
 // RecordLate goes on trying to record a run that succeeded or failed, after its
 // term. Left unrecorded, it would count as interrupted and might run again.
 func RecordLate(attempt Attempt, plan *Plan) Attempt {
@@ -48,12 +27,12 @@ func RecordLate(attempt Attempt, plan *Plan) Attempt {
 		if result.Run != lease.Succeeded && result.Run != lease.Failed || result.MustExit() {
 			return result
 		}
-		key, record := runs.RecordLate(result.began, result.last, result.outcome())
+		key, record := runs.RecordLate(result.Began, result.Last, result.Outcome())
 		if record == nil {
 			return result
 		}
 		plan.Log.Warn().Msgf("the outcome of %q is not on the Lease yet; trying for %v more", key, recordPatience)
-		if _, err := plan.Edit(result.began.Name, recordPatience, record); err == nil {
+		if _, err := plan.Edit(result.Began.Name, recordPatience, record); err == nil {
 			plan.Log.Info().Msgf("%q is recorded as %s", key, result.Run)
 		} else {
 			plan.Log.Error().Msgf("%q %s, but that could not be recorded, so it may run again: %v", key, result.Run, err)

@@ -2,7 +2,7 @@
 // job while leading, and releases the Lease once the job is gone.
 //
 // A feature may delay a term, annotate it, end it or watch it, through the
-// lists of a [Plan]. Only the rules in internal/term signal the job and release.
+// lists of a [Plan]. Only the rules in package term signal the job and release.
 package supervisor
 
 import (
@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"leaderexec/lock/lease"
 	"leaderexec/signals"
 	"leaderexec/supervisor/guard"
+	"leaderexec/supervisor/guard/protocol"
 )
 
 // Exit statuses of leaderexec's own.
@@ -36,6 +38,18 @@ type Program struct {
 	Args []string
 	// Env is added to a hook's environment.
 	Env []string
+	// Script, if set, is the file that a shell is to run first.
+	Script string
+}
+
+// pathNow is the Script if that has gone, so that the start fails as it would without the shell.
+func (p Program) pathNow() string {
+	if p.Script != "" {
+		if _, err := os.Stat(p.Script); errors.Is(err, syscall.ENOENT) {
+			return p.Script
+		}
+	}
+	return p.Path
 }
 
 // CannotRun gives the exit status and the message for a failed exec.
@@ -43,8 +57,8 @@ func (p Program) CannotRun(err error) (int, error) {
 	status := ExitCannotRun
 	if errors.Is(err, syscall.ENOENT) {
 		status = ExitNotFound
-		if _, err := os.Stat(p.Path); errors.Is(err, syscall.ENOENT) {
-			return status, fmt.Errorf("cannot run %q: the file is missing, though it was there when leaderexec started; put it back", p.Path)
+		if _, err := os.Stat(p.pathNow()); errors.Is(err, syscall.ENOENT) {
+			return status, fmt.Errorf("cannot run %q: the file is missing; put it there, or correct the path", p.pathNow())
 		}
 	}
 	return status, fmt.Errorf("cannot run %q: %w; %s", p.Args[0], err, execRemedy(err))
@@ -81,14 +95,10 @@ type Plan struct {
 	// Env is what the job and hooks inherit; Variables add to it for each term.
 	Env       []string
 	Variables []func(election.Holding) []string
-	// Will returns the command that releases for a candidate whose supervisor died.
-	Will func(candidate string) guard.Command
-	// Renewer, if set, returns the command that renews for a job that cannot be killed.
-	Renewer func(candidate string) guard.Command
+	// PrepareGuard adds to the guard's orders for each try.
+	PrepareGuard []func(candidate string, setup *protocol.Setup)
 
-	Signals *signals.Subscription
-	// Group, if set, tells which signals went to a process group that the job shares.
-	Group      *guard.GroupListener
+	Signals    *signals.Subscription
 	StopSignal syscall.Signal
 	// Grace is the time until SIGKILL when leaderexec stops the job; YieldGrace, when it does so for a yield.
 	Grace, YieldGrace time.Duration
@@ -103,9 +113,8 @@ type Plan struct {
 
 	// Before runs in order, ahead of the job. A Reason ends the term.
 	Before []func(*Term) lease.Reason
-	// During runs concurrently from the start of the term. Each returns why the
-	// term must end, or nothing once the context is done.
-	During []func(context.Context, *Term) lease.Reason
+	// During runs concurrently from the start of the term.
+	During []Watcher
 	// After runs in order once the job is gone, and before the release if the Lease is still held.
 	After     []func(*Term, *Result)
 	Observers Observers
@@ -113,16 +122,17 @@ type Plan struct {
 	Unready func(election.View) string
 	// Place, if set, says where in the queue the candidate stands.
 	Place func() string
-	// Trace, if set, is where each try leaves a file by which a successor can tell that it is dead.
-	Trace *Trace
 
 	Log zerolog.Logger
 	// warned keeps these warnings to one each, however many terms there are.
 	warned struct{ duration, polling, dropped, stripped bool }
 	// unready is the last answer of Unready.
-	unready  string
-	deserted *os.File
+	unready string
+	group   atomic.Pointer[guard.GroupListener]
 }
+
+// A Watcher returns why the term must end, or nothing once the context is done.
+type Watcher func(context.Context, *Term) lease.Reason
 
 // Forever is a duration that never ends.
 const Forever time.Duration = 1<<63 - 1
@@ -145,10 +155,10 @@ type Result struct {
 	DismissedBy syscall.Signal
 	Lasted      time.Duration
 
-	// began and last are the Lease as the term acquired it, and as it was last seen.
-	began, last lease.Record
-	// unreleased is why the release failed, if it did.
-	unreleased error
+	// Began and Last are the Lease as the term acquired it, and as it was last seen.
+	Began, Last lease.Record
+	// Unreleased is why the release failed, if it did.
+	Unreleased error
 	// deserted is set if the job is alive, and only this process's exit will end it.
 	deserted bool
 }
@@ -157,9 +167,10 @@ type Result struct {
 // that it has to exit at once.
 func (r Result) MustExit() bool { return r.deserted }
 
-func (r Result) outcome() lease.Outcome {
+// Outcome is what the Lease is told.
+func (r Result) Outcome() lease.Outcome {
 	return lease.Outcome{Reason: r.Reason, Result: r.Run, Exit: r.Exit, Faulty: r.Faulty}
 }
 
-// An Attempt is one whole try, under the Plan's policies and, ahead of them, the given ones.
+// An Attempt is one whole try, with the Plan's features and, ahead of them, the given ones.
 type Attempt func(first ...election.Hooks) Result

@@ -6,7 +6,6 @@ import (
 
 	"leaderexec/lock/lease"
 	"leaderexec/lock/rollout"
-	"leaderexec/supervisor/term"
 )
 
 // proofAllowance is how long the last check may take before the proof counts as late.
@@ -14,6 +13,7 @@ const proofAllowance = time.Second
 
 // Proof tells a revision once its job has been healthy and ready for long enough.
 type Proof struct {
+	*Condition
 	Revision *rollout.Revision
 	After    time.Duration
 	// Checks must pass once more, since the job may have failed after the last regular one.
@@ -24,7 +24,7 @@ type Proof struct {
 // During returns once the revision is proven.
 func (p Proof) During(ctx context.Context, t *Term) lease.Reason {
 	needed, onTrial := p.Revision.Trial()
-	if !onTrial || !t.awaitStart(ctx) {
+	if !onTrial || !t.AwaitWork(ctx) {
 		return ""
 	}
 	if needed > p.After {
@@ -33,13 +33,14 @@ func (p Proof) During(ctx context.Context, t *Term) lease.Reason {
 	var late *time.Timer
 	for {
 		var due <-chan time.Time
-		now := t.observeCondition()
-		if now.fit() {
+		now := p.read()
+		fit := !now.unhealthy && !now.unready
+		if fit {
 			due = time.After(max(p.After, needed))
 		}
-		if now.fit() && late == nil {
+		if fit && late == nil {
 			// The pod is ready from now on, and must not stay so for as long as a rollout waits.
-			late = time.AfterFunc(p.After+proofAllowance, func() { t.plan.Observers.publish(Event{Kind: ProofIsLate}) })
+			late = time.AfterFunc(p.After+proofAllowance, func() { t.Plan.Observers.Publish(Event{Kind: ProofIsLate}) })
 			defer late.Stop()
 		}
 		select {
@@ -47,12 +48,12 @@ func (p Proof) During(ctx context.Context, t *Term) lease.Reason {
 		case <-ctx.Done():
 			return ""
 		case <-due:
-			if !p.passesOnceMore(ctx, t) || closed(now.changed) {
+			if !p.passesOnceMore(ctx, t) || p.read() != now {
 				continue
 			}
-			if t.isRunning() {
+			if t.IsRunning() {
 				p.Revision.Prove()
-				t.lease.Wake()
+				t.Wake()
 			}
 			return ""
 		}
@@ -61,22 +62,13 @@ func (p Proof) During(ctx context.Context, t *Term) lease.Reason {
 
 // passesOnceMore marks the job on a failure, so that the time starts again with its next success.
 func (p Proof) passesOnceMore(ctx context.Context, t *Term) bool {
-	mark, err := t.setHealthy, p.Health.run(ctx, t, p.Limit)
+	mark, err := p.setHealthy, p.Health.run(ctx, t, p.Limit)
 	if err == nil {
-		mark, err = t.setReady, p.Ready.run(ctx, t, p.Limit)
+		mark, err = p.setReady, p.Ready.run(ctx, t, p.Limit)
 	}
 	if err != nil && ctx.Err() == nil {
 		t.Log.Warn().Msgf("the check for proof failed, so --prove-after starts again: %v", err)
 		mark(false)
 	}
 	return err == nil
-}
-
-// isRunning reports whether the job is up, and nothing has begun to end it. A server that daemonises lingers.
-func (t *Term) isRunning() (running bool) {
-	t.call(func() {
-		state := t.machine.State()
-		running = state == term.Running || state == term.Lingering && t.plan.Linger != nil && t.machine.Ending().Exit == 0
-	})
-	return running && !t.isDraining()
 }

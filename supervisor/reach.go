@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"context"
 	"os"
 	"strconv"
 	"syscall"
@@ -8,6 +9,8 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/signals"
+	"leaderexec/supervisor/guard"
+	"leaderexec/supervisor/guard/protocol"
 	"leaderexec/supervisor/term"
 )
 
@@ -17,70 +20,87 @@ const broadcastTime = 100 * time.Millisecond
 
 // takeSignals handles those that have arrived.
 func (t *Term) takeSignals() {
-	for len(t.signals) > 0 {
-		t.onSignal((<-t.signals).(syscall.Signal))
+	for len(t.Plan.Signals.C) > 0 {
+		t.onSignal((<-t.Plan.Signals.C).(syscall.Signal))
 	}
 }
 
+// onSignal first finds out who else the signal was sent to. The guard and the watchdog keep the deadlines meanwhile.
 func (t *Term) onSignal(sig syscall.Signal) {
 	if sig == syscall.SIGPIPE {
 		return // Our log's reader has gone. It is caught, as the job would inherit ignoring it.
 	}
-	s := t.plan.Signals
+	s := t.Plan.Signals
 	received := term.Signal{Number: sig, Stops: s.AsksToStop(sig), EndsStandby: s.EndsStandby(sig)}
+	toGroup, toAll := t.Plan.sentToGroup(sig), false
 	var later []syscall.Signal
 	if t.machine.HasJob() && t.guard != nil {
-		received.Reach = t.reachInGroup(sig)
-		keystroke := sig == syscall.SIGINT && received.Reach == term.SurelyCommand
+		keystroke := sig == syscall.SIGINT && toGroup && s.Placement == signals.CallersGroup
 		if received.Stops && !keystroke {
-			later = t.awaitBroadcast(&received)
+			time.Sleep(broadcastTime)
+			for range len(s.C) {
+				later = append(later, (<-s.C).(syscall.Signal))
+			}
+			// timeout(1) signals its child, and then the group.
+			toGroup, toAll = t.Plan.sentToGroup(sig) || toGroup, t.guard.Got(sig)
 		}
+		received.Reach = t.completeDelivery(sig, toGroup, toAll)
 	}
 	t.machine.Signalled(clock.Now(), received)
-	for _, sig := range later {
-		t.onSignal(sig)
+	for _, other := range later {
+		if other != sig {
+			t.onSignal(other)
+		}
 	}
 }
 
-// awaitBroadcast finds out whether a request to stop went to every process. It returns the other
-// signals that came meanwhile. Both processes go on keeping the deadlines while it waits.
-func (t *Term) awaitBroadcast(request *term.Signal) (others []syscall.Signal) {
-	time.Sleep(broadcastTime)
-	for range len(t.signals) {
-		if sig := (<-t.signals).(syscall.Signal); sig != request.Number {
-			others = append(others, sig)
-		}
-	}
-	if request.Reach == term.OnlyUs {
-		request.Reach = t.reachInGroup(request.Number) // timeout(1) signals its child, and then the group.
-	}
-	if t.guard.Got(request.Number) {
-		// Unless this is a unit's main process, someone may have picked just our own by name.
-		request.Reach = term.ProbablyCommand
-		if os.Getenv("SYSTEMD_EXEC_PID") == strconv.Itoa(os.Getpid()) {
-			request.Reach = term.SurelyCommand
-		}
-	}
-	return others
-}
-
-// reachInGroup says whether sig went to a process group that the command shares with us.
-func (t *Term) reachInGroup(sig syscall.Signal) term.Reach {
-	if t.plan.Signals.Placement != signals.CallersGroup {
-		return term.OnlyUs
-	}
-	wholeGroup := signals.FromTerminal(sig)
-	if listener := t.plan.Group; listener != nil {
-		if got, err := listener.Got(sig); err == nil {
-			wholeGroup = got
-		}
-	}
-	group, err := syscall.Getpgid(t.jobPID)
+// completeDelivery passes a signal for our group on to the job's own, tells the guard who has had it, and returns its Reach.
+func (t *Term) completeDelivery(sig syscall.Signal, toGroup, toAll bool) term.Reach {
 	switch {
-	case !wholeGroup, err == nil && group != syscall.Getpgrp():
+	case toAll:
+		t.guard.Send(protocol.Delivered{Number: sig})
+		// Unless this is a unit's main process, someone may have picked just our own by name.
+		if os.Getenv("SYSTEMD_EXEC_PID") != strconv.Itoa(os.Getpid()) {
+			return term.ProbablyCommand
+		}
+	case !toGroup:
 		return term.OnlyUs
 	case t.jobPID == 0:
 		return term.ProbablyCommand // It may have been forked just after.
+	default:
+		if group, err := syscall.Getpgid(t.jobPID); err == nil && group != syscall.Getpgrp() {
+			t.guard.Send(protocol.Signal{Number: sig, Group: true})
+		}
 	}
+	t.guard.Send(protocol.Delivered{Number: sig, Group: true})
 	return term.SurelyCommand
+}
+
+// sentToGroup reports whether sig went to our whole process group. Without a listener, it guesses.
+func (p *Plan) sentToGroup(sig syscall.Signal) bool {
+	if listener := p.group.Load(); listener != nil {
+		if got, err := listener.Got(sig); err == nil {
+			return got
+		}
+	}
+	return p.Signals.Placement == signals.CallersGroup && signals.FromTerminal(sig)
+}
+
+// listenAfter spares short runs the listener's start.
+const listenAfter = 50 * time.Millisecond
+
+// ListenToGroup keeps a listener until the context ends. A group that is ours alone, as in a container or a unit, needs none.
+func (p *Plan) ListenToGroup(ctx context.Context) {
+	shared := p.Signals.Placement == signals.CallersGroup || syscall.Getpgrp() != os.Getpid() && os.Getpid() != 1
+	select {
+	case <-time.After(listenAfter):
+	case <-ctx.Done():
+	}
+	if shared && ctx.Err() == nil {
+		if listener, err := guard.ListenToGroup(); err == nil {
+			p.group.Store(listener)
+			defer listener.Close()
+		}
+	}
+	<-ctx.Done()
 }

@@ -11,20 +11,15 @@ const readyInterval = time.Second
 
 // Readiness keeps traffic and proof from a job that cannot serve at the moment. It never ends the term.
 type Readiness struct {
+	*Condition
 	Checks Checks
 	// Limit is the time that one check may take.
 	Limit time.Duration
 }
 
-// Before marks the job as not ready until the first success.
-func (Readiness) Before(t *Term) lease.Reason {
-	t.setReady(false)
-	return ""
-}
-
 // During checks while the job works, which a warm one does once it is told.
 func (r Readiness) During(ctx context.Context, t *Term) lease.Reason {
-	if !t.awaitStart(ctx) {
+	if !t.AwaitWork(ctx) {
 		return ""
 	}
 	for first, wasReady := true, false; ; first = false {
@@ -33,7 +28,7 @@ func (r Readiness) During(ctx context.Context, t *Term) lease.Reason {
 		if ctx.Err() != nil {
 			return ""
 		}
-		t.setReady(err == nil)
+		r.setReady(err == nil)
 		switch {
 		case t.isDraining():
 		case err == nil && !wasReady:

@@ -42,7 +42,7 @@ func Schedule(attempt Attempt, plan *Plan, scheduler *schedule.Scheduler) Attemp
 		if err != nil {
 			return ResultOf(err)
 		}
-		plan.Observers.publish(Event{Kind: LeaseSeen, Lease: registered.Name, Record: registered.Record, LiveUntil: registered.LiveUntil()})
+		plan.Observers.Publish(Event{Kind: LeaseSeen, Lease: registered.Name, Record: registered.Record, LiveUntil: registered.LiveUntil()})
 		ticks.publish()
 		for pause := time.Duration(0); ; {
 			if err := plan.Interruptible(func(ctx context.Context) error { return ticks.await(ctx, pause) }); err != nil {
@@ -71,7 +71,7 @@ type ticker struct {
 }
 
 func (t *ticker) publish() {
-	t.plan.Observers.publish(Event{Kind: Scheduled, Schedule: t.scheduler.Schedule(), Since: t.scheduler.Since()})
+	t.plan.Observers.Publish(Event{Kind: Scheduled, Schedule: t.scheduler.Schedule(), Since: t.scheduler.Since()})
 }
 
 // await returns once the pause is over and a tick is due.
@@ -88,7 +88,7 @@ func (t *ticker) await(ctx context.Context, pause time.Duration) error {
 			return nil
 		}
 		if !idle {
-			t.plan.Observers.publish(Event{Kind: TroubleChanged})
+			t.plan.Observers.Publish(Event{Kind: TroubleChanged})
 		}
 		pause = min(time.Until(tick), schedule.LookEvery)
 	}
@@ -97,7 +97,7 @@ func (t *ticker) await(ctx context.Context, pause time.Duration) error {
 // conclude returns how long to wait before trying again.
 func (t *ticker) conclude(result Result) time.Duration {
 	log, now, schedule := t.plan.Log, time.Now(), t.scheduler.Schedule()
-	tick, open := t.scheduler.Ended(now, result.outcome(), result.Err)
+	tick, open := t.scheduler.Ended(now, result.Outcome(), result.Err)
 	key, next := runs.PeriodKey(tick), schedule.Format(t.scheduler.Due(now))
 	settled, isSettled := errors.AsType[runs.SettledError](result.Err)
 	wasAhead, otherCommand := t.ahead, OtherCommand(settled.Run, t.scheduler.Command())

@@ -3,14 +3,14 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"leaderexec/internal/clock"
+	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
-	"leaderexec/supervisor/guard"
+	"leaderexec/supervisor/guard/protocol"
 	"leaderexec/supervisor/term"
 )
 
@@ -21,8 +21,8 @@ type steps struct {
 	calls chan func()
 	over  chan struct{}
 	// These close when COMMAND has been forked; when it works, which a warm one does
-	// once it is told; and when a request to stop has come, or a wind-down has begun.
-	launched, started, draining     chan struct{}
+	// once it is activated; and when a request to stop has come, or a wind-down has begun.
+	launched, working, draining     chan struct{}
 	beginDraining, killStoppingHook func()
 
 	// watching ends when one of the watchers has ended the term, or the job is gone.
@@ -32,16 +32,16 @@ type steps struct {
 	// ended is the Result as the After list sees and changes it.
 	ended Result
 
-	hook      guard.Command
-	hookEnded chan hookResult
+	hook      protocol.Command
+	hookEnded chan HookResult
 	// refusal is why the guard did not start the last command.
-	refusal error
+	refusal syscall.Errno
 }
 
 func newSteps() steps {
 	s := steps{
-		calls: make(chan func()), over: make(chan struct{}), hookEnded: make(chan hookResult, 1), watchers: new(sync.WaitGroup),
-		launched: make(chan struct{}), started: make(chan struct{}), draining: make(chan struct{}),
+		calls: make(chan func()), over: make(chan struct{}), hookEnded: make(chan HookResult, 1), watchers: new(sync.WaitGroup),
+		launched: make(chan struct{}), working: make(chan struct{}), draining: make(chan struct{}),
 	}
 	s.beginDraining = sync.OnceFunc(func() { close(s.draining) })
 	s.watching, s.stopWatching = context.WithCancel(context.Background())
@@ -72,7 +72,7 @@ func (t *Term) startStoppingHook() {
 	var ctx context.Context
 	ctx, t.killStoppingHook = context.WithCancel(context.Background())
 	t.watchers.Go(func() {
-		t.plan.OnStopping(ctx, t)
+		t.Plan.OnStopping(ctx, t)
 		t.call(func() { t.machine.StoppingHookEnded(clock.Now()) })
 	})
 }
@@ -81,11 +81,11 @@ func (t *Term) runStep(action term.Action) {
 	go func() {
 		switch {
 		case action.Kind == term.RunBefore:
-			t.end(t.plan.Before[action.Step](t))
+			t.end(t.Plan.Before[action.Step](t))
 		case action.Step == 0:
 			t.endWatching()
 		default:
-			t.plan.After[action.Step-1](t, &t.ended)
+			t.Plan.After[action.Step-1](t, &t.ended)
 		}
 		t.call(func() {
 			if action.Kind == term.RunAfter {
@@ -97,7 +97,7 @@ func (t *Term) runStep(action term.Action) {
 	}()
 }
 
-func (t *Term) watch(watchers []func(context.Context, *Term) lease.Reason) {
+func (t *Term) watch(watchers []Watcher) {
 	for _, watcher := range watchers {
 		t.watchers.Go(func() {
 			if reason := watcher(t.watching, t); reason != "" {
@@ -134,50 +134,57 @@ func (t *Term) letGo() {
 }
 
 // runHook runs a program under the promise until it exits, from the Before or the After list.
-func (t *Term) runHook(program Program, env []string, limit time.Duration) hookResult {
+func (t *Term) runHook(program Program, env []string, limit time.Duration) HookResult {
 	t.call(func() {
-		t.hook = guard.Command{
-			Path: program.Path, Args: program.Args, Env: withVariables(t.besideEnvironment(), slices.Concat(env, program.Env)...), Streams: guard.HookStreams,
-		}
-		if t.signals != nil {
-			t.hook.Placement = t.plan.Signals.Placement
-		}
+		t.hook = program.asHook(withVariables(t.besideEnvironment(), env...))
+		t.hook.Placement = t.Plan.Signals.Placement
 		t.machine.RunHook(clock.Now(), limit)
 	})
 	select {
 	case result := <-t.hookEnded:
 		return result
 	case <-t.over:
-		return hookResult{Hook: term.Hook{Moot: true}}
+		return HookResult{Hook: term.Hook{Moot: true}}
 	}
 }
 
-type hookResult struct {
-	term.Hook
-	refusal error
+// AwaitLaunch reports whether COMMAND was forked before ctx was done.
+func (t *Term) AwaitLaunch(ctx context.Context) bool { return await(ctx, t.launched) }
+
+// AwaitWork reports whether COMMAND began to work before ctx was done.
+func (t *Term) AwaitWork(ctx context.Context) bool { return await(ctx, t.working) }
+
+// IsRunning reports whether the job is up, and nothing has begun to end it. A server that daemonises lingers.
+func (t *Term) IsRunning() (running bool) {
+	t.call(func() {
+		state := t.machine.State()
+		running = state == term.Running || state == term.Lingering && t.Plan.Linger != nil && t.machine.Ending().Exit == 0
+	})
+	return running && !t.isDraining()
 }
 
-var errKilled = errors.New("it was killed")
+// Wake has the election's features asked again.
+func (t *Term) Wake() { t.campaign.Wake() }
 
-// failure says what went wrong with a hook or check, if anything.
-func (h hookResult) failure(limit time.Duration) error {
-	switch {
-	case h.TimedOut:
-		return fmt.Errorf("still running after %v, so %w", limit, errKilled)
-	case h.TooLate:
-		return fmt.Errorf("cannot run it: %w", guard.ErrOverdue)
-	case h.refusal != nil:
-		return fmt.Errorf("cannot run it: %w; %s", h.refusal, execRemedy(h.refusal))
-	case h.Exit == nil:
-		return errors.New("its guard process died")
-	case h.Exit.Status != 0:
-		return fmt.Errorf("exit status %d", h.Exit.Status)
+// RecordOutcome is for the After list. It writes the outcome now instead of with
+// the release, so that a hook that hangs or crashes cannot lose it.
+func RecordOutcome(t *Term, result *Result) {
+	t.campaign.Conclude(result.Outcome())
+	status, changed := t.campaign.Status()
+	for ; !status.Recorded && t.Held(); status, changed = t.campaign.Status() {
+		if errors.Is(status.Trouble, lease.ErrNotesDropped) {
+			return // Renewals work, so the term would never end; but no note will be stored.
+		}
+		<-changed
 	}
-	return nil
+	if status.Recorded {
+		return
+	}
+	t.letGo() // Only the release can carry it now.
+	for ; status.Phase != election.Done; status, changed = t.campaign.Status() {
+		<-changed
+	}
 }
-
-// awaitStart reports whether COMMAND began to work before ctx was done.
-func (t *Term) awaitStart(ctx context.Context) bool { return await(ctx, t.started) }
 
 func await(ctx context.Context, event <-chan struct{}) bool {
 	select {

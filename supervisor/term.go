@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"errors"
 	"os"
 	"syscall"
 	"time"
@@ -9,10 +8,11 @@ import (
 	"github.com/rs/zerolog"
 
 	"leaderexec/internal/clock"
+	"leaderexec/lock"
 	"leaderexec/lock/election"
-	"leaderexec/lock/lease"
 	"leaderexec/signals"
 	"leaderexec/supervisor/guard"
+	"leaderexec/supervisor/guard/protocol"
 	"leaderexec/supervisor/term"
 )
 
@@ -20,50 +20,32 @@ import (
 // they say. One goroutine, in drive, owns all of it. Features run on others, and
 // use the methods in steps.go.
 type Term struct {
-	Log zerolog.Logger
+	Log  zerolog.Logger
+	Plan *Plan
 
-	plan    *Plan
-	machine *term.Machine
-	herald  herald
-	env     []string
-	jobPID  int
+	machine  *term.Machine
+	reporter reporter
+	env      []string
+	jobPID   int
 
-	lease        leaseSource
+	campaign     *lock.Campaign
 	status       election.Status
 	leaseChanged <-chan struct{}
 
 	guardOptions guard.Options
 	guard        *guard.Guard // Nil once it has died.
-	signals      <-chan os.Signal
 
 	steps
-	condition condition
-	result    Result
+	result Result
 }
 
-// A leaseSource is a [lock.Campaign], or what stands in for one.
-type leaseSource interface {
-	Status() (election.Status, <-chan struct{})
-	Conclude(lease.Outcome)
-	Leave(lease.Outcome)
-	Wake()
-}
-
-// A herald tells people and observers what goes on. It decides nothing.
-type herald interface {
-	action(*Term, term.Action)
-	guardEvent(*Term, guard.Event)
-	leaseChanged(*Term)
-	conditionChanged(*Term)
-}
-
-func (p *Plan) newTerm(lease leaseSource, options guard.Options, h herald, init bool) *Term {
-	options.StopSignal, options.Ignored = p.StopSignal, p.Signals.Ignored
+func (p *Plan) newTerm(campaign *lock.Campaign, options guard.Options) *Term {
 	return &Term{
-		Log: p.Log, plan: p, herald: h, lease: lease, guardOptions: options, steps: newSteps(),
+		Log: p.Log, Plan: p, campaign: campaign, guardOptions: options, steps: newSteps(),
 		machine: term.New(term.Config{
-			Before: len(p.Before), After: 1 + len(p.After), Grace: p.Grace, KillAfter: p.KillAfter, Linger: p.lingerAfter, Init: init, Warm: options.Warm,
-			YieldGrace: p.YieldGrace, StoppingHook: p.OnStopping != nil, StopDelay: p.StopDelay, FinishWork: p.timeToFinishWork(),
+			Before: len(p.Before), After: 1 + len(p.After), Init: os.Getpid() == 1, Warm: p.Warm != nil,
+			Grace: p.Grace, YieldGrace: p.YieldGrace, KillAfter: p.KillAfter, StoppingHook: p.OnStopping != nil, StopDelay: p.StopDelay,
+			Linger: p.lingerAfter, FinishWork: p.timeToFinishWork(),
 		}),
 	}
 }
@@ -77,7 +59,7 @@ func (t *Term) drive() error {
 		return err
 	}
 	if t.guardOptions.Warm {
-		t.plan.Signals.Complete()
+		t.Plan.Signals.Complete()
 		t.takeSignals()
 	}
 	if err := t.readLease(); err != nil {
@@ -90,23 +72,25 @@ func (t *Term) drive() error {
 		actions, wakeAt := t.machine.Actions(now)
 		for _, action := range actions {
 			t.act(action)
+			t.reporter.action(t, action)
 		}
 		if t.machine.State() >= term.Over {
 			return nil
 		}
 		timer.Reset(wakeAt.Sub(now))
-		var events <-chan guard.Event
+		var events <-chan protocol.Event
 		if t.guard != nil {
 			events = t.guard.Events()
 		}
 		select {
 		case event := <-events:
+			t.reporter.guardEvent(t, event)
 			t.onGuard(event)
 		case <-t.leaseChanged:
 			if err := t.readLease(); err != nil {
 				return err
 			}
-		case sig := <-t.signals:
+		case sig := <-t.Plan.Signals.C:
 			t.onSignal(sig.(syscall.Signal))
 		case call := <-t.calls:
 			call()
@@ -124,7 +108,7 @@ func (t *Term) ensureGuard() (err error) {
 
 // readLease fails only while standing by, if a guard that has died cannot be replaced.
 func (t *Term) readLease() error {
-	t.status, t.leaseChanged = t.lease.Status()
+	t.status, t.leaseChanged = t.campaign.Status()
 	if t.machine.State() == term.StandingBy && t.status.Phase != election.Waiting {
 		t.takeSignals() // One that has arrived by now keeps the job from starting.
 		if err := t.ensureGuard(); err != nil {
@@ -132,54 +116,54 @@ func (t *Term) readLease() error {
 		}
 	}
 	t.machine.LeaseChanged(t.status.Phase, t.status.StopAt, t.status.KillAt)
-	t.herald.leaseChanged(t)
+	t.reporter.leaseChanged(t)
 	return nil
 }
 
-func (t *Term) onGuard(event guard.Event) {
-	t.herald.guardEvent(t, event)
-	switch event.Kind {
-	case guard.Started:
-		if t.machine.Started(); !event.Hook {
+func (t *Term) onGuard(event protocol.Event) {
+	switch event.Kind { //nolint:exhaustive // The rules need not hear of the others.
+	case protocol.Started:
+		t.machine.Started()
+		if !event.Hook {
 			t.jobPID = event.PID
 			close(t.launched)
 		}
-	case guard.Told:
-		t.machine.Told()
-	case guard.Refused:
-		if t.refusal = event.Err; errors.Is(event.Err, guard.ErrOverdue) {
+	case protocol.Activated:
+		t.machine.Activated()
+	case protocol.Refused:
+		t.refusal = event.Errno
+		if event.Errno == 0 {
 			t.machine.TooLate()
 		} else {
-			status, _ := t.plan.Job.CannotRun(event.Err)
+			status, _ := t.Plan.Job.CannotRun(event.Errno)
 			t.exited(event, term.Exit{Status: status, Unstarted: true})
 		}
-	case guard.Exited:
-		if t.signals != nil && !event.Asked && (t.machine.DismissedBy() == 0 || t.machine.WindingDown()) {
+	case protocol.Exited:
+		if !event.Asked && (t.machine.DismissedBy() == 0 || t.machine.WindingDown()) {
 			// A signal to every process can end the command before it reaches us.
 			signals.Settle()
 			t.takeSignals()
 		}
 		t.exited(event, term.Exit{Status: event.Status, Signalled: event.Signalled, Asked: event.Asked})
-	case guard.Empty:
+	case protocol.Empty:
 		t.machine.Empty()
-	case guard.Leftovers, guard.Killing:
+	case protocol.Leftovers, protocol.Killing:
 		t.machine.Leftovers()
-	case guard.Surveyed:
-		t.machine.Surveyed(clock.Now(), event.Work != guard.NoWork, event.Work == guard.BusyWork)
-	case guard.Overdue:
+	case protocol.Surveyed:
+		t.machine.Surveyed(clock.Now(), event.Unfinished, event.Busy)
+	case protocol.Overdue:
 		t.machine.Overdue()
-	case guard.Survivors:
-		if errors.Is(event.Err, guard.ErrUnkillable) {
+	case protocol.Survivors:
+		if event.Unkillable {
 			t.machine.Unkillable()
 		}
-	case guard.Died:
+	case protocol.Died:
 		t.guard = nil
 		t.machine.GuardDied()
-	case guard.Trouble:
 	}
 }
 
-func (t *Term) exited(event guard.Event, exit term.Exit) {
+func (t *Term) exited(event protocol.Event, exit term.Exit) {
 	if event.Hook {
 		t.machine.HookExited(exit)
 	} else {
@@ -189,15 +173,10 @@ func (t *Term) exited(event guard.Event, exit term.Exit) {
 
 func (t *Term) act(action term.Action) {
 	switch action.Kind {
-	case term.SetDeadlines, term.StartJob, term.StartHook, term.Tell, term.NeverTell, term.Forward,
-		term.AskToStop, term.WasAskedToStop, term.StopTree, term.SignalEveryone, term.Survey:
-		if t.guard != nil {
-			t.order(action)
-		}
 	case term.RunBefore, term.RunAfter:
 		t.runStep(action)
 	case term.EndHook:
-		t.hookEnded <- hookResult{action.Hook, t.refusal}
+		t.hookEnded <- HookResult{action.Hook, t.refusal}
 	case term.StartStoppingHook:
 		t.startStoppingHook()
 	case term.KillStoppingHook:
@@ -205,35 +184,35 @@ func (t *Term) act(action term.Action) {
 	case term.WindingDown:
 		t.beginDraining()
 	case term.Release:
-		t.lease.Leave(t.result.outcome())
+		t.campaign.Leave(t.result.Outcome())
 	case term.Entered:
 		t.onEntered(action.State)
-	case term.LostLease, term.DroppedSignal, term.OutOfPatience:
+	default:
+		if t.guard != nil {
+			t.order(action)
+		}
 	}
-	t.herald.action(t, action)
 }
 
 func (t *Term) order(action term.Action) {
-	switch action.Kind { //nolint:exhaustive // The others are not for the guard.
+	switch action.Kind { //nolint:exhaustive // The others are only news.
 	case term.SetDeadlines:
 		t.guard.Extend(action.StopAt, action.KillAt)
 	case term.StartJob:
-		t.guard.Run(guard.Command{Path: t.plan.Job.Path, Args: t.plan.Job.Args, Env: t.jobEnvironment(), Placement: t.plan.Signals.Placement})
+		t.guard.Run(protocol.Command{Path: t.Plan.Job.pathNow(), Args: t.Plan.Job.Args, Env: t.jobEnvironment(), Placement: t.Plan.Signals.Placement})
 	case term.StartHook:
-		t.refusal = nil
+		t.refusal = 0
 		t.guard.Run(t.hook)
-	case term.Tell:
-		t.guard.Tell(t.plan.Warm.line(t.status.Held))
-	case term.NeverTell:
-		t.guard.NeverTell()
-	case term.Forward:
-		t.guard.Signal(action.Signal)
-	case term.AskToStop, term.WasAskedToStop:
-		t.guard.AskToStop(action.Signal, action.Kind == term.WasAskedToStop)
+	case term.Activate:
+		t.guard.Send(protocol.Activate{Line: t.Plan.Warm.line(t.status.Held)})
+	case term.ClosePipe:
+		t.guard.Send(protocol.Activate{})
+	case term.Forward, term.AskToStop:
+		t.guard.Send(protocol.Signal{Number: action.Signal, Once: action.Kind == term.AskToStop})
 	case term.SignalEveryone:
-		t.guard.SignalEveryone()
+		t.guard.Send(protocol.Stop{KillAt: clock.Never})
 	case term.Survey:
-		t.guard.Survey()
+		t.guard.Send(protocol.Survey{})
 	case term.StopTree:
 		t.guard.Stop(action.Grace)
 	}
@@ -242,11 +221,9 @@ func (t *Term) order(action term.Action) {
 func (t *Term) onEntered(state term.State) {
 	switch state { //nolint:exhaustive // The others need nothing.
 	case term.Preparing:
-		t.plan.Signals.Complete()
-		if t.env == nil || t.plan.Warm != nil {
-			t.env = t.plan.environment(t.status.Held)
-		}
-		t.watch(t.plan.During)
+		t.Plan.Signals.Complete()
+		t.env = t.Plan.environment(t.status.Held)
+		t.watch(t.Plan.During)
 	case term.Draining:
 		t.beginDraining()
 	case term.Finishing, term.Deserted:
@@ -255,12 +232,5 @@ func (t *Term) onEntered(state term.State) {
 		if state == term.Finishing {
 			t.ended = t.result
 		}
-	}
-}
-
-// dismiss returns when the guard is gone.
-func (t *Term) dismiss() {
-	if t.guard != nil {
-		<-t.guard.Dismiss()
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
+	"leaderexec/supervisor/guard/protocol"
 )
 
 // SIGKILL to PID 1 takes the guard too, so nobody releases. But a pod's /dev/shm
@@ -25,6 +26,8 @@ const tracePrefix = "/dev/shm/leaderexec-"
 type Trace struct {
 	// Place names the store and namespace.
 	Place string
+	// file is the present try's.
+	file *os.File
 }
 
 func (tr *Trace) text(p *Plan) string {
@@ -73,12 +76,28 @@ func (tr *Trace) dead(p *Plan, path string) *os.File {
 	return nil
 }
 
-// Recover first releases for each predecessor that the Plan's Trace shows to be dead.
-func Recover(attempt Attempt, plan *Plan) Attempt {
+// EachTry leaves a file for each try. It must be inside any Attempt that repeats.
+func (tr *Trace) EachTry(attempt Attempt, plan *Plan) Attempt {
+	plan.PrepareGuard = append(plan.PrepareGuard, func(candidate string, setup *protocol.Setup) {
+		if tr.file = tr.leave(plan, candidate); tr.file != nil {
+			setup.SharedLock = tr.file.Name()
+		}
+	})
+	return func(first ...election.Hooks) Result {
+		result := attempt(first...)
+		if !result.MustExit() { // Or only the exit may unlock it.
+			erase(tr.file)
+		}
+		return result
+	}
+}
+
+// Recover first releases for each predecessor whose file shows that it is dead.
+func (tr *Trace) Recover(attempt Attempt, plan *Plan) Attempt {
 	return func(first ...election.Hooks) Result {
 		paths, _ := filepath.Glob(tracePrefix + "*")
 		for _, path := range paths {
-			proof := plan.Trace.dead(plan, path)
+			proof := tr.dead(plan, path)
 			if proof == nil {
 				continue
 			}

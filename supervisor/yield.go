@@ -8,7 +8,7 @@ import (
 )
 
 // Yield ends the term when an operator, a higher priority or a new revision asks for the Lease.
-func Yield(watch *yield.Watch) func(context.Context, *Term) lease.Reason {
+func Yield(watch *yield.Watch) Watcher {
 	return func(ctx context.Context, t *Term) lease.Reason {
 		for {
 			request, changed := watch.Request()

@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -74,14 +75,7 @@ func runJob(call *invocation) error {
 	}
 	time.AfterFunc(100*time.Millisecond, call.settleIn)
 	return guard.Supervise(func() error {
-		if plan.Signals.Placement == signals.CallersGroup {
-			// Without it, the signals that a keyboard can send are taken to have come from there.
-			plan.Group, _ = guard.ListenToGroup()
-		}
 		result := attend(plan, attempt)
-		if plan.Group != nil {
-			plan.Group.Close()
-		}
 		if result.DismissedBy == syscall.SIGINT && result.Exit == signals.ExitStatus(syscall.SIGINT) {
 			call.log.close()
 			plan.Signals.DieOfKeystroke()
@@ -149,32 +143,29 @@ func (call *invocation) elector() election.Elector {
 func attend(plan *supervisor.Plan, attempt supervisor.Attempt) (result supervisor.Result) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	attempted := make(chan struct{})
 	var group run.Group
-	group.Add(func() error {
-		plan.Observers.Run(ctx)
-		<-attempted
-		return nil
-	}, func(error) { cancel() })
+	var observing sync.WaitGroup
+	for _, observer := range plan.Observers {
+		observing.Add(1)
+		group.Add(func() error {
+			observer.Run(ctx)
+			observing.Done()
+			<-ctx.Done()
+			return nil
+		}, func(error) {})
+	}
+	group.Add(func() error { plan.ListenToGroup(ctx); return nil }, func(error) {})
 	group.Add(func() error {
 		result = attempt()
-		plan.Observers.Close()
-		close(attempted)
-		if result.DismissedBy != 0 && result.Reason == "" || result.MustExit() {
-			return nil // A standby leaves at once, and so must what has a job to end.
+		for _, observer := range plan.Observers {
+			observer.Close()
 		}
-		for timeout := time.After(observerPatience); ; {
-			select {
-			case sig := <-plan.Signals.C:
-				if !plan.Signals.EndsStandby(sig.(syscall.Signal)) {
-					continue
-				}
-			case <-timeout:
-			case <-ctx.Done():
-			}
-			return nil
+		// A standby leaves at once, and so must a process whose exit ends its job.
+		if (result.DismissedBy == 0 || result.Reason != "") && !result.MustExit() {
+			awaitObservers(plan.Signals, &observing)
 		}
-	}, func(error) {})
+		return nil
+	}, func(error) { cancel() })
 	_ = group.Run()
 	return result
 }
@@ -221,4 +212,23 @@ func (call *invocation) inheritedEnv() []string {
 		}
 	}
 	return env
+}
+
+// awaitObservers returns when they have finished, on a request to stop, or after observerPatience.
+func awaitObservers(subscription *signals.Subscription, observing *sync.WaitGroup) {
+	ctx, finished := context.WithTimeout(context.Background(), observerPatience)
+	go func() {
+		observing.Wait()
+		finished()
+	}()
+	for {
+		select {
+		case sig := <-subscription.C:
+			if subscription.EndsStandby(sig.(syscall.Signal)) {
+				return
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
 }

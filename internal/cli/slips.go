@@ -36,7 +36,7 @@ func checkVariableNames(env environment) error {
 				known = append(known, optionNames(c.options())...)
 			}
 		}
-		if slices.ContainsFunc(known, func(real string) bool { return option{name: real}.variable() == name }) {
+		if slices.ContainsFunc(known, func(actual string) bool { return option{name: actual}.variable() == name }) {
 			continue
 		}
 		if meant := likelyMeant(rest, known, map[string]string{"leasename": "lease", "ns": "namespace"}); meant != "" {
@@ -66,13 +66,13 @@ func likelyMeant(word string, known []string, habits map[string]string) string {
 	sorted := func(text string) string { return string(slices.Sorted(slices.Values([]byte(text)))) }
 	best, least := "", 3
 	for _, name := range known {
-		real := letters(name)
-		if len(word) > 2*len(real) {
+		actual := letters(name)
+		if len(word) > 2*len(actual) {
 			continue
 		}
-		edits := smetrics.WagnerFischer(word, real, 1, 1, 1)
+		edits := smetrics.WagnerFischer(word, actual, 1, 1, 1)
 		// In a short name, two edits make another word, unless they swap letters.
-		if edits < least && (edits < 2 || len(real) >= 8 || sorted(word) == sorted(real)) {
+		if edits < least && (edits < 2 || len(actual) >= 8 || sorted(word) == sorted(actual)) {
 			best, least = name, edits
 		}
 	}

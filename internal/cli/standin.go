@@ -15,6 +15,7 @@ import (
 	"leaderexec/lock/election"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard"
+	"leaderexec/supervisor/guard/protocol"
 )
 
 // A guard knows no Kubernetes. When it has to stand in for its supervisor, it
@@ -25,21 +26,19 @@ const (
 )
 
 // standIn makes the command line of one: the same place and pace, and nothing else.
-func (call *invocation) standIn(name string, where place) func(candidate string) guard.Command {
-	return func(candidate string) guard.Command {
-		// Said outright, since the kubeconfig's current context may change meanwhile.
-		args := []string{name, "--lease=" + strings.Join(call.elector().Names(), ","), "--namespace=" + where.namespace}
-		if where.cluster != nil && where.cluster.Context() != "" {
-			args = append(args, "--context="+where.cluster.Context())
-		}
-		for _, o := range standInCommand(name).options()[1:] {
-			if given, ok := call.given[o.name]; ok {
-				args = append(args, "--"+o.name+"="+given.text)
-			}
-		}
-		env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, variablePrefix) })
-		return guard.Command{Args: append(args, "--", candidate), Env: env}
+func (call *invocation) standIn(name, candidate string, where place) protocol.Command {
+	// Said outright, since the kubeconfig's current context may change meanwhile.
+	args := []string{name, "--lease=" + strings.Join(call.elector().Names(), ","), "--namespace=" + where.namespace}
+	if where.cluster != nil && where.cluster.Context() != "" {
+		args = append(args, "--context="+where.cluster.Context())
 	}
+	for _, o := range standInCommand(name).options()[1:] {
+		if given, ok := call.given[o.name]; ok {
+			args = append(args, "--"+o.name+"="+given.text)
+		}
+	}
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, variablePrefix) })
+	return protocol.Command{Args: append(args, "--", candidate), Env: env}
 }
 
 // standInCommand returns nil for any other name.

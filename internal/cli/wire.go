@@ -15,6 +15,7 @@ import (
 	"leaderexec/lock/lease"
 	"leaderexec/lock/rollout"
 	"leaderexec/supervisor"
+	"leaderexec/supervisor/guard/protocol"
 	"leaderexec/supervisor/observe"
 )
 
@@ -23,7 +24,9 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	host, _ := os.Hostname()
 	identity := cmp.Or(call.identity, host+"_"+strings.ToLower(rand.Text()[:6]))
 	plan.Store, plan.Log = where.store, call.log.Logger
-	plan.Will, plan.Renewer = call.standIn(releaserName, where), call.standIn(renewerName, where)
+	plan.PrepareGuard = append(plan.PrepareGuard, func(candidate string, setup *protocol.Setup) {
+		setup.OnParentDeath, setup.Renewer = call.standIn(releaserName, candidate, where), call.standIn(renewerName, candidate, where)
+	})
 	e := call.wireElection(identity, started, plan.Log)
 	plan.Election, plan.Recorders = e.Config, Recorders
 	if e.Queue != nil {
@@ -57,7 +60,8 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 		call.wireWarm(plan, nest)
 	}
 	addWaitLine(plan, call)
-	if err := call.wireChecks(plan, e.Revision); err != nil {
+	attempt, err := call.wireChecks(plan, e.Revision)
+	if err != nil {
 		return nil, err
 	}
 	if err := call.wireHooks(plan); err != nil {
@@ -66,7 +70,7 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	first := call.log.Info().Str("server", where.server).Str("namespace", where.namespace).
 		Str("lease", strings.Join(call.leases, ",")).Str("identity", identity)
 	if call.has("listen") {
-		observer, address, err := observe.HTTP(call.listen, identity, plan.Election.Elector.Names())
+		observer, address, err := observe.HTTP(call.listen, plan)
 		if err != nil {
 			return nil, err
 		}
@@ -85,7 +89,10 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	if call.has("hold") && !call.has("identity") {
 		call.log.Warn().Msg("this hold is for a random identity, so no later step can resume it; name one with --identity")
 	}
-	attempt := supervisor.Attempt(plan.Try)
+	trace := &supervisor.Trace{Place: where.server + " " + where.namespace}
+	if os.Getpid() == 1 {
+		attempt = trace.EachTry(attempt, plan)
+	}
 	if call.recordsRuns() {
 		attempt = supervisor.RecordLate(attempt, plan)
 	}
@@ -99,8 +106,7 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 		attempt = supervisor.Rejoin(attempt, call.timing.Lease, plan.Log)
 	}
 	if os.Getpid() == 1 {
-		plan.Trace = &supervisor.Trace{Place: where.server + " " + where.namespace}
-		attempt = supervisor.Recover(attempt, plan)
+		attempt = trace.Recover(attempt, plan)
 	}
 	return call.afterLogin(attempt, where, plan), nil
 }
@@ -150,24 +156,29 @@ func (call *invocation) checks(name string, command hook, address *url.URL) (che
 	return checks, nil
 }
 
-func (call *invocation) wireChecks(plan *supervisor.Plan, revision *rollout.Revision) error {
-	health, ready := call.health, supervisor.Readiness{Limit: call.health.Interval}
+func (call *invocation) wireChecks(plan *supervisor.Plan, revision *rollout.Revision) (supervisor.Attempt, error) {
+	condition := &supervisor.Condition{Observers: &plan.Observers}
+	health, ready := call.health, supervisor.Readiness{Condition: condition, Limit: call.health.Interval}
+	health.Condition = condition
 	var healthErr, readyErr error
 	health.Checks, healthErr = call.checks("health-cmd", call.healthCommand, call.healthURL)
 	ready.Checks, readyErr = call.checks("ready-cmd", call.readyCommand, call.readyURL)
-	if len(health.Checks) > 0 && call.warm {
-		plan.Warm.Health = &health
-	} else if len(health.Checks) > 0 {
-		plan.Before, plan.During = append(plan.Before, health.Before), append(plan.During, health.During)
+	during := &plan.During
+	if call.warm {
+		during = &plan.Warm.During
+		*during = append(*during, condition.KeepGate(len(health.Checks) > 0))
+	}
+	if len(health.Checks) > 0 {
+		*during = append(*during, health.During)
 	}
 	if len(ready.Checks) > 0 {
-		plan.Before, plan.During = append(plan.Before, ready.Before), append(plan.During, ready.During)
+		plan.During = append(plan.During, ready.During)
 	}
 	if revision != nil {
-		proof := supervisor.Proof{Revision: revision, After: call.proveAfter, Health: health.Checks, Ready: ready.Checks, Limit: health.Interval}
+		proof := supervisor.Proof{Condition: condition, Revision: revision, After: call.proveAfter, Health: health.Checks, Ready: ready.Checks, Limit: health.Interval}
 		plan.During = append(plan.During, proof.During)
 	}
-	return cmp.Or(healthErr, readyErr)
+	return condition.EachTry(plan.Try, len(health.Checks) > 0, len(ready.Checks) > 0, call.warm), cmp.Or(healthErr, readyErr)
 }
 
 func (call *invocation) wireHooks(plan *supervisor.Plan) error {

@@ -8,6 +8,8 @@ import (
 	"syscall"
 
 	"leaderexec/internal/clock"
+	"leaderexec/signals"
+	"leaderexec/supervisor/guard/protocol"
 )
 
 // A trouble is a kind of failure that the guard reports.
@@ -21,16 +23,16 @@ const (
 	pipeRefused
 )
 
-// tell reports the first trouble of its kind.
-func (k *keeper) tell(kind trouble, err error) {
-	if err == nil || k.told[kind] {
+// complain reports the first trouble of its kind.
+func (k *keeper) complain(kind trouble, err error) {
+	if err == nil || k.complained[kind] {
 		return
 	}
-	k.told[kind] = true
+	k.complained[kind] = true
 	if !k.orphaned {
-		k.report(message{kind: reportTrouble, text: err.Error()})
+		k.report(protocol.Event{Kind: protocol.Trouble, Text: err.Error()})
 	} else if kind != signalRefused { // The renewer says that.
-		go fmt.Fprintf(os.Stderr, "%s: error: %v\n", ProcessName, err) // A full stderr must not hold up a kill.
+		go fmt.Fprintf(os.Stderr, "%s: error: %v\n", GuardName, err) // A full stderr must not hold up a kill.
 	}
 }
 
@@ -38,10 +40,10 @@ func (k *keeper) tell(kind trouble, err error) {
 func (k *keeper) review(pass sweep) {
 	if len(pass.refused) > 0 && k.refusal == nil {
 		k.refusal = refusal(names(pass.refused), pass.refusal)
-		k.tell(signalRefused, k.refusal)
+		k.complain(signalRefused, k.refusal)
 	}
 	if pass.blind != nil {
-		k.tell(tableUnreadable, fmt.Errorf("cannot list the job's processes, so some may get SIGKILL without the stop signal: %w", pass.blind))
+		k.complain(tableUnreadable, fmt.Errorf("cannot list the job's processes, so some may get SIGKILL without the stop signal: %w", pass.blind))
 	}
 }
 
@@ -61,7 +63,8 @@ func (k *keeper) enforce() clock.Instant {
 	case !k.occupied:
 		return next
 	case due:
-		if k.stopping = true; !begun {
+		k.stopping = true
+		if !begun {
 			k.kill()
 		}
 		next = clock.Now().Add(k.killing.pause())
@@ -91,10 +94,10 @@ func (k *keeper) enforce() clock.Instant {
 func (k *keeper) kill() {
 	pass, news := k.killing.sweep(&k.tree)
 	if k.killing.sweeps == 1 {
-		k.report(message{kind: reportKilling, text: pass.killed()})
+		k.report(protocol.Event{Kind: protocol.Killing, Text: pass.killed()})
 	}
 	if news {
-		k.report(message{kind: reportSurvivors, text: k.killing.survivors.Error(), a: flag(errors.Is(k.killing.survivors, ErrUnkillable))})
+		k.report(protocol.Event{Kind: protocol.Survivors, Text: k.killing.survivors.Error(), Unkillable: errors.Is(k.killing.survivors, ErrUnkillable)})
 	}
 }
 
@@ -108,7 +111,7 @@ func (k *keeper) keepLease() {
 		return
 	}
 	if err := k.renewer.keepRunning(why); err != nil {
-		k.tell(renewerFailed, fmt.Errorf("part of the job is still running, and the process that would renew its Lease cannot start yet: %w", err))
+		k.complain(renewerFailed, fmt.Errorf("part of the job is still running, and the process that would renew its Lease cannot start yet: %w", err))
 	}
 }
 
@@ -122,8 +125,9 @@ func (k *keeper) reap() {
 	for range 4096 {
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WUNTRACED|ownChildren, nil)
-		if childless = err == syscall.ECHILD; err != nil && !childless {
-			k.tell(waitRefused, cannotWait(err))
+		childless = err == syscall.ECHILD
+		if err != nil && !childless {
+			k.complain(waitRefused, cannotWait(err))
 		}
 		if pid <= 0 {
 			break
@@ -139,24 +143,27 @@ func (k *keeper) reap() {
 		}
 	}
 	if childless && k.tree.gone() {
-		k.occupied, k.stopping, k.graceEnds, k.killing, k.refusal = false, false, clock.Never, killing{}, nil
-		k.everyoneAt, k.sparing, k.leftovers = clock.Never, false, leftovers{}
+		k.occupied, k.ending = false, notEnding
 		k.tree.forget()
 		k.renewer.end()
-		k.report(message{kind: reportEmpty, a: int64(k.lastOrphan)})
+		k.report(protocol.Event{Kind: protocol.Empty, Status: shellStatus(k.lastOrphan)})
 	} else if command != k.command && !k.stopping {
 		k.leftovers.survey(&k.tree) // For the next one to compare with.
 	}
 }
 
-func cannotWait(err error) error {
-	return fmt.Errorf("cannot wait for the job's processes, so the Lease stays held: %w; allow the system call wait4", err)
+func shellStatus(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return signals.ExitStatus(status.Signal())
+	}
+	return status.ExitStatus()
 }
 
 func (k *keeper) exited(pid int, status syscall.WaitStatus) {
-	report := message{kind: reportExited, a: int64(status), b: flag(k.stopping)}
-	if k.lastOrphan = 0; pid == k.hook {
-		k.hook, report.kind = 0, reportHookExited
+	k.report(protocol.Event{Kind: protocol.Exited, Hook: pid == k.hook, Status: shellStatus(status), Asked: k.stopping, Signalled: status.Signaled()})
+	k.lastOrphan = 0
+	if pid == k.hook {
+		k.hook = 0
 		heads, _ := k.tree.heads()
 		k.leftovers.fromHooks = slices.DeleteFunc(heads, func(head int) bool { return head == k.command })
 	} else {
@@ -166,5 +173,4 @@ func (k *keeper) exited(pid int, status syscall.WaitStatus) {
 		k.terminal.giveBack(k.callers)
 		k.terminal = nil
 	}
-	k.report(report)
 }

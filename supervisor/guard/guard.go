@@ -4,51 +4,37 @@
 package guard
 
 import (
+	"encoding/gob"
+	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"strconv"
 	"sync"
 	"syscall"
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/signals"
+	"leaderexec/internal/threads"
+	"leaderexec/supervisor/guard/protocol"
 )
-
-// A Command is a program to run. Args includes its name.
-type Command struct {
-	Path      string
-	Args, Env []string
-	Streams   Streams
-	Placement signals.Placement
-}
 
 // Options are fixed for a Guard's life.
 type Options struct {
-	StopSignal syscall.Signal
-	// Ignored signals are ignored in commands from their start.
-	Ignored []syscall.Signal
-	// Will is this binary's arguments and environment, for the guard to run
-	// if this process dies, once the tree is gone.
-	Will Command
-	// Renewer is this binary's too. The guard runs it, with the reason as one more
-	// argument, while a tree that is past its deadline cannot be killed.
-	Renewer Command
-	// Share, if set, is a file on which the guard keeps a shared flock.
-	Share string
+	protocol.Setup
 	// Output replaces stderr, if set.
 	Output *os.File
-	// Warm gives the job a descriptor, named by TellVariable, on which it can be told.
+	// Warm gives the job a pipe, on which it can be activated.
 	Warm bool
 }
 
-// A Guard is the handle on a guard process. Its methods never block.
+// A Guard is the handle on a guard process. Only Got can block.
 type Guard struct {
 	process process
 	socket  *os.File
 	// pipe is our writing end of a warm job's, or nil.
 	pipe   *os.File
-	events chan Event
+	events chan protocol.Event
 	got    chan bool
 	// dead closes when the guard has been reaped and its tree is gone.
 	dead chan struct{}
@@ -56,7 +42,7 @@ type Guard struct {
 	nudge, recheck chan struct{}
 
 	mu                sync.Mutex
-	outbox            []byte
+	outbox            []protocol.Order
 	killAt, graceEnds clock.Instant
 	// askedAt is when the guard was asked for a sign of life that has not come.
 	askedAt  clock.Instant
@@ -85,23 +71,11 @@ func Start(options Options) (*Guard, error) {
 		return nil, fmt.Errorf("cannot start the guard process: %w; check the limits on processes and open files", err)
 	}
 	g := &Guard{
-		socket: socket, pipe: pipe, events: make(chan Event, 32), got: make(chan bool, 1), dead: make(chan struct{}),
+		socket: socket, pipe: pipe, events: make(chan protocol.Event, 32), got: make(chan bool, 1), dead: make(chan struct{}),
 		nudge: make(chan struct{}, 1), recheck: make(chan struct{}, 1), killAt: clock.Never, graceEnds: clock.Never,
 	}
 	g.process = lookUp(pid)
-	for _, sig := range options.Ignored {
-		g.send(message{kind: orderIgnore, a: int64(sig)})
-	}
-	g.send(message{kind: orderStopSig, a: int64(options.StopSignal)})
-	if options.Will.Args != nil {
-		g.send(message{kind: orderWill, args: options.Will.Args, env: options.Will.Env})
-	}
-	if options.Renewer.Args != nil {
-		g.send(message{kind: orderRenewer, args: options.Renewer.Args, env: options.Renewer.Env})
-	}
-	if options.Share != "" {
-		g.send(message{kind: orderShare, text: options.Share})
-	}
+	g.Send(options.Setup)
 	reserveSupervisorThreads()
 	go g.write()
 	go g.watchdog(alarm)
@@ -129,7 +103,7 @@ func fork(options Options) (pid int, socket, pipe *os.File, err error) {
 	if options.Output != nil {
 		files[2] = options.Output.Fd()
 	}
-	args := []string{ProcessName, strconv.Itoa(pair[1]), strconv.Itoa(syscall.Getpgrp())}
+	args := []string{GuardName, strconv.Itoa(pair[1]), strconv.Itoa(syscall.Getpgrp())}
 	if err == nil && options.Warm {
 		args = append(args, "warm")
 		pipe, err = sendPipe(pair[0])
@@ -151,38 +125,26 @@ func guardEnv() []string {
 }
 
 // Events returns the news, in order.
-func (g *Guard) Events() <-chan Event { return g.events }
+func (g *Guard) Events() <-chan protocol.Event { return g.events }
 
-// Run starts a command. Earlier ones with the same Streams must have exited, but their descendants may live on.
-func (g *Guard) Run(c Command) {
+// Run starts a command.
+func (g *Guard) Run(c protocol.Command) {
 	g.change(func() { g.forking = true })
-	g.send(message{kind: orderRun, text: c.Path, args: c.Args, env: c.Env, a: int64(c.Streams), b: int64(c.Placement)})
-}
-
-// Signal sends sig to the running command alone.
-func (g *Guard) Signal(sig syscall.Signal) { g.send(message{kind: orderSignal, a: int64(sig)}) }
-
-// AskToStop is Signal for a request to stop, unless its sender has delivered it already.
-// If it is the stop signal, the command does not get that again.
-func (g *Guard) AskToStop(sig syscall.Signal, delivered bool) {
-	g.send(message{kind: orderAskToStop, a: int64(sig), b: flag(delivered)})
+	g.Send(protocol.Run{Command: c})
 }
 
 // Extend sets when the tree gets the stop signal, and when it is killed.
 func (g *Guard) Extend(stopAt, killAt clock.Instant) {
-	g.send(message{kind: orderExtend, a: int64(stopAt), b: int64(killAt)})
+	g.Send(protocol.Extend{StopAt: stopAt, KillAt: killAt})
 	g.change(func() { g.killAt = killAt })
 }
-
-// SignalEveryone sends the stop signal to each process of the tree that has not had it.
-func (g *Guard) SignalEveryone() { g.send(message{kind: orderStop, a: int64(clock.Never)}) }
 
 // Stop sends the stop signal, to the command first, and kills the tree after
 // grace, or at the deadline if that is sooner.
 func (g *Guard) Stop(grace time.Duration) {
 	now := clock.Now()
 	at := now.Add(grace)
-	g.send(message{kind: orderStop, a: int64(at), b: int64(lastQuarter(now, at))})
+	g.Send(protocol.Stop{EveryoneAt: lastQuarter(now, at), KillAt: at})
 	g.change(func() {
 		if g.occupied() {
 			g.graceEnds = min(g.graceEnds, at)
@@ -192,7 +154,7 @@ func (g *Guard) Stop(grace time.Duration) {
 
 // Dismiss has the guard kill what is left and exit. The channel closes when it has.
 func (g *Guard) Dismiss() <-chan struct{} {
-	g.send(message{kind: orderDismiss})
+	g.Send(protocol.Dismiss{})
 	g.change(func() { g.killAt = 0 })
 	return g.dead
 }
@@ -206,9 +168,10 @@ func (g *Guard) change(edit func()) {
 	wake(g.recheck)
 }
 
-func (g *Guard) send(order message) {
+// Send is for the orders that the watchdog need not know of.
+func (g *Guard) Send(order protocol.Order) {
 	g.mu.Lock()
-	g.outbox = order.appendTo(g.outbox)
+	g.outbox = append(g.outbox, order)
 	g.mu.Unlock()
 	wake(g.nudge)
 }
@@ -222,7 +185,7 @@ func wake(c chan struct{}) {
 
 // write is the one goroutine that a frozen guard can block.
 func (g *Guard) write() {
-	for {
+	for out := gob.NewEncoder(g.socket); ; {
 		select {
 		case <-g.dead:
 			return
@@ -235,11 +198,50 @@ func (g *Guard) write() {
 		if len(orders) == 0 {
 			continue
 		}
-		if _, err := g.socket.Write(orders); err != nil && !peerIsGone(err) {
+		if err := out.Encode(orders); err != nil && !protocol.PeerIsGone(err) {
 			// It has missed an order, so the killing falls to us.
-			g.events <- Event{Kind: Trouble, Err: fmt.Errorf("cannot reach the guard process: %w", err)}
+			g.events <- protocol.Event{Kind: protocol.Trouble, Text: "cannot reach the guard process: " + err.Error()}
 			g.killGuard()
 			return
 		}
 	}
 }
+
+// Got reports whether the guard has just been sent sig.
+func (g *Guard) Got(sig syscall.Signal) bool {
+	for range len(g.got) {
+		<-g.got // The late answer to an earlier question.
+	}
+	g.Send(protocol.AskSignal{Number: sig})
+	select {
+	case got := <-g.got:
+		return got
+	case <-g.dead:
+	case <-time.After(answerPatience):
+	}
+	return false
+}
+
+// sendPipe makes a warm job's pipe, and returns its writing end. Sent over the socket, it cannot leak into another child.
+func sendPipe(socket int) (*os.File, error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	_ = reader.Chmod(0o444) // So that a job under another user can open it as /dev/fd/N.
+	ends := []int{int(reader.Fd()), int(writer.Fd())}
+	err = errors.Join(syscall.SetNonblock(ends[0], false), syscall.SetNonblock(ends[1], true),
+		syscall.Sendmsg(socket, []byte{0}, syscall.UnixRights(ends...), nil, 0))
+	if err != nil {
+		_ = writer.Close()
+	}
+	return writer, err
+}
+
+// A job that forks up to its limit leaves no room for a thread, so they are made before any job starts.
+// Two run Go code and one polls. The rest wait: for three guards, stderr, a credential plugin, or files.
+var reserveSupervisorThreads = sync.OnceFunc(func() {
+	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 2))
+	threads.Reserve(11)
+})

@@ -7,17 +7,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Work says what the processes are doing that a command has left in its session.
-// One that has left the session is a daemon, and does not count.
-type Work uint8
-
-// The kinds of Work.
-const (
-	NoWork Work = iota
-	IdleWork
-	BusyWork
-)
-
 // Between two surveys, five seconds apart, this much shows that the work goes on.
 const (
 	busyCPU = 50 * time.Millisecond
@@ -37,8 +26,9 @@ type leftovers struct {
 	used      map[int]usage
 }
 
-// survey compares the tree with how it was at the last call.
-func (l *leftovers) survey(t *tree) Work {
+// survey reports whether work is left in the job's session, and whether it has got on since the last call.
+// A process that has left the session is a daemon, and does not count.
+func (l *leftovers) survey(t *tree) (unfinished, busy bool) {
 	members, _ := t.members(func(int) {}, childrenOf)
 	before, session, skipped := l.used, ownSession(), map[int]bool{}
 	l.used = map[int]usage{}
@@ -55,19 +45,10 @@ func (l *leftovers) survey(t *tree) Work {
 		added.bytes += max(now.bytes, last.bytes) - last.bytes
 		working = working || p.working
 	}
-	switch {
-	case len(l.used) == 0:
-		return NoWork
-	case working || added.cpu >= busyCPU || added.bytes >= busyIO:
-		return BusyWork
-	}
-	return IdleWork
+	return len(l.used) > 0, working || added.cpu >= busyCPU || added.bytes >= busyIO
 }
 
 func ownSession() int {
 	session, _ := unix.Getsid(0)
 	return session
 }
-
-// Survey has the guard report on the command's leftovers, with a Surveyed event.
-func (g *Guard) Survey() { g.send(message{kind: orderSurvey}) }

@@ -35,7 +35,8 @@ func Supervise(work func() error) error {
 	if err := adoptOrphans(); err != nil {
 		return err
 	}
-	if adopted = openChildList(os.Getpid()); !reapOrphans() {
+	adopted = openChildList(os.Getpid())
+	if !reapOrphans() {
 		all := tree{root: os.Getpid(), children: adopted}
 		_, _ = all.members(func(pid int) { inherited[pid] = true }, func(int) []int { return nil })
 	}

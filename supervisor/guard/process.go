@@ -1,74 +1,84 @@
 package guard
 
 import (
-	"bufio"
+	"bytes"
 	"cmp"
+	"encoding/gob"
 	"fmt"
 	"os"
 	"os/signal"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
 	"leaderexec/internal/clock"
 	"leaderexec/internal/threads"
-	"leaderexec/signals"
+	"leaderexec/supervisor/guard/protocol"
 )
 
-// ProcessName is the guard's argv[0] and command name. It does not contain the
-// supervisor's, so that killing or stopping that by name leaves the guard to act.
-const ProcessName = "leader-guard"
+// guardThreads are made before any job starts, since one that forks up to its limit leaves no room for more.
+// The main thread does the guard's work. These are for its socket, its timer and the renewer's fork.
+const guardThreads = 4
 
 // A keeper is the guard process.
 type keeper struct {
 	supervisor *os.File
 	// outbox is written once per turn, so that an exit and an empty tree arrive together.
-	outbox  []byte
-	will    message
+	outbox  bytes.Buffer
+	events  *gob.Encoder
+	setup   protocol.Setup
 	renewer renewer
 	callers int // The supervisor's process group.
 
-	stopSignal     syscall.Signal
 	stopAt, killAt clock.Instant
-	// graceEnds is the kill time of a stop that was ordered. It lasts until the tree is empty.
-	graceEnds clock.Instant
-	overdue   bool
+	overdue        bool
 
 	// command and hook are the latest of each, until it exits.
 	command, hook int
-	// pipe is set until a warm job has had its answer.
+	// pipe is a warm job's, until it is closed.
 	pipe     *pipe
 	tree     tree
 	occupied bool
-	stopping bool
-	// sparing is set while some process may not have had the stop signal. All get it at everyoneAt.
-	sparing    bool
-	everyoneAt clock.Instant
+	ending
 	// reaped is set if a process has been reaped in this turn.
-	reaped    bool
-	killing   killing
-	leftovers leftovers
-	received  *signalLog
-	// refusal is the first signal that the kernel refused for this tree.
-	refusal error
+	reaped bool
 	// lastOrphan is the status of the last process that has ended since the command.
 	lastOrphan syscall.WaitStatus
 	terminal   *terminal
-	// told holds the troubles that have been reported, so that each is said once.
-	told map[trouble]bool
+	received   *signalLog
+	// complained holds the troubles that have been reported, so that each is said once.
+	complained map[trouble]bool
 	// orphaned is set once the supervisor is gone.
 	orphaned bool
 }
+
+// An ending is how far a tree has been stopped. It starts anew when the tree is empty.
+type ending struct {
+	stopping bool
+	// graceEnds is the kill time of a stop that was ordered.
+	graceEnds clock.Instant
+	// sparing is set while some process may not have had the stop signal. All get it at everyoneAt.
+	sparing           bool
+	everyoneAt        clock.Instant
+	probablySignalled []int
+	killing           killing
+	leftovers         leftovers
+	// refusal is the first signal that the kernel refused.
+	refusal error
+}
+
+var notEnding = ending{graceEnds: clock.Never, everyoneAt: clock.Never}
 
 // The guard takes over during initialisation, ahead of client-go and the metrics
 // library, whose own would double its start-up time and its memory. That also keeps
 // it on the main thread: a command's PDEATHSIG fires when the forking thread exits.
 // Importing net here would put this init after theirs.
 func init() {
-	if len(os.Args) > 0 && os.Args[0] == ProcessName {
+	switch strings.Join(os.Args[:min(len(os.Args), 1)], "") {
+	case GuardName:
 		syscall.Exit(keep(os.Args))
-	}
-	if len(os.Args) > 0 && os.Args[0] == ListenerName {
+	case ListenerName:
 		syscall.Exit(listen())
 	}
 }
@@ -81,22 +91,21 @@ func keep(args []string) int {
 	fd, _ := strconv.Atoi(args[1])
 	callers, _ := strconv.Atoi(args[2])
 	syscall.CloseOnExec(fd)
-	var warm *pipe
+	k := &keeper{callers: callers, stopAt: clock.Never, killAt: clock.Never, ending: notEnding, received: newSignalLog(), complained: map[trouble]bool{}}
 	var noPipe error
 	if len(args) > 3 {
-		warm, noPipe = receivePipe(fd)
+		k.pipe, noPipe = receivePipe(fd)
 	}
+	Rename(GuardName)
 	alarm, err := clock.NewAlarm()
-	if err = cmp.Or(noPipe, err, syscall.SetNonblock(fd, true), becomeGuard()); err != nil {
-		_, _ = syscall.Write(fd, message{kind: reportTrouble, text: "the guard process cannot start: " + err.Error()}.appendTo(nil))
+	err = cmp.Or(noPipe, err, syscall.SetNonblock(fd, true), adoptOrphans())
+	k.supervisor, k.events = os.NewFile(uintptr(fd), "supervisor"), gob.NewEncoder(&k.outbox)
+	if err != nil {
+		k.report(protocol.Event{Kind: protocol.Trouble, Text: "the guard process cannot start: " + err.Error()})
+		_, _ = k.outbox.WriteTo(k.supervisor)
 		return 125
 	}
-	k := &keeper{
-		supervisor: os.NewFile(uintptr(fd), "supervisor"), callers: callers, stopSignal: syscall.SIGTERM, pipe: warm,
-		stopAt: clock.Never, killAt: clock.Never, graceEnds: clock.Never, everyoneAt: clock.Never, received: newSignalLog(),
-		tree: tree{root: os.Getpid(), children: openChildList(os.Getpid()), callers: callers}, told: map[trouble]bool{},
-	}
-	k.tree.spares = func(pid int) bool { return pid == k.renewer.pid }
+	k.tree = tree{root: os.Getpid(), children: openChildList(os.Getpid()), callers: callers, spares: func(pid int) bool { return pid == k.renewer.pid }}
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
 	// Only the supervisor's orders count. Commands would inherit ignored signals, but not caught ones.
@@ -108,29 +117,29 @@ func keep(args []string) int {
 
 var unheeded = make(chan os.Signal, 1)
 
-func (k *keeper) readOrders() <-chan message {
-	orders := make(chan message, 16)
+func (k *keeper) readOrders() <-chan protocol.Order {
+	orders := make(chan protocol.Order, 16)
 	go func() {
 		defer close(orders)
-		for in := bufio.NewReader(k.supervisor); ; {
-			order, err := readMessage(in)
-			if err != nil {
+		for in := gob.NewDecoder(k.supervisor); ; {
+			var batch []protocol.Order
+			if in.Decode(&batch) != nil {
 				return
 			}
-			orders <- order
+			for _, order := range batch {
+				orders <- order
+			}
 		}
 	}()
 	return orders
 }
 
-func (k *keeper) serve(orders <-chan message, children <-chan os.Signal, alarm *clock.Alarm) int {
+func (k *keeper) serve(orders <-chan protocol.Order, children <-chan os.Signal, alarm *clock.Alarm) int {
 	for orders != nil || k.occupied {
 		select {
 		case order, open := <-orders:
-			if open {
-				k.obey(order)
-			}
-			if !open || order.kind == orderDismiss {
+			k.obey(order)
+			if _, dismissed := order.(protocol.Dismiss); dismissed || !open {
 				orders, k.killAt, k.orphaned = nil, 0, !open
 			}
 		case sig := <-k.received.incoming:
@@ -143,33 +152,29 @@ func (k *keeper) serve(orders <-chan message, children <-chan os.Signal, alarm *
 			next = min(next, clock.Now().Add(20*time.Millisecond))
 		}
 		alarm.Set(next)
-		if len(k.outbox) > 0 {
-			// A handful of reports per command never fill the socket, even if the supervisor is frozen.
-			if _, err := k.supervisor.Write(k.outbox); err != nil && !peerIsGone(err) {
-				return 125 // The supervisor has missed a report, and now takes the tree over.
-			}
-			k.outbox = k.outbox[:0]
+		// A handful of events per command never fill the socket, even if the supervisor is frozen.
+		if _, err := k.outbox.WriteTo(k.supervisor); err != nil && !protocol.PeerIsGone(err) {
+			return 125 // The supervisor has missed an event, and now takes the tree over.
 		}
 	}
-	if k.will.args == nil {
+	if !k.orphaned || k.setup.OnParentDeath.Args == nil {
 		return 0
 	}
 	// The supervisor died, and its tree is gone: nobody need wait for the Lease to expire.
-	if err := k.runWill(); err != nil {
-		fmt.Fprintf(os.Stderr, "%s: error: cannot release the Lease, which will expire instead: %v\n", ProcessName, err)
+	if err := runReleaser(k.setup.OnParentDeath); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: error: cannot release the Lease, which will expire instead: %v\n", GuardName, err)
 		return 125
 	}
 	return 0
 }
 
-// willTries allows for a TERM to every process, which kills the releaser while it starts.
-const willTries = 5
+// releaserTries allows for a TERM to every process, which kills the releaser while it starts.
+const releaserTries = 5
 
-func (k *keeper) runWill() error {
+func runReleaser(c protocol.Command) error {
 	signal.Ignore(syscall.SIGTTOU)
-	attr := &syscall.ProcAttr{Env: k.will.env, Files: []uintptr{0, 1, 2}}
-	for range willTries {
-		pid, err := syscall.ForkExec(Self(), k.will.args, attr)
+	for range releaserTries {
+		pid, err := syscall.ForkExec(Self(), c.Args, &syscall.ProcAttr{Env: c.Env, Files: []uintptr{0, 1, 2}})
 		if err != nil {
 			break
 		}
@@ -179,84 +184,8 @@ func (k *keeper) runWill() error {
 		}
 	}
 	// This needs no room for another process.
-	return syscall.Exec(Self(), k.will.args, k.will.env)
+	return syscall.Exec(Self(), c.Args, c.Env)
 }
 
-func (k *keeper) report(m message) { k.outbox = m.appendTo(k.outbox) }
-
-func (k *keeper) obey(order message) {
-	switch order.kind {
-	case orderIgnore:
-		signal.Ignore(syscall.Signal(order.a))
-	case orderWill:
-		k.will = order
-	case orderRenewer:
-		k.renewer.command = order
-	case orderShare:
-		fd, err := syscall.Open(order.text, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-		if err != nil || syscall.Flock(fd, syscall.LOCK_SH) != nil {
-			_ = syscall.Unlink(order.text) // Without our lock it must prove nothing.
-		}
-	case orderAnswer:
-		k.report(message{kind: reportAnswer})
-	case orderDismiss:
-		k.will, k.renewer.command = message{}, message{}
-	case orderStopSig:
-		k.stopSignal = syscall.Signal(order.a)
-		if !signal.Ignored(k.stopSignal) {
-			signal.Notify(k.received.incoming, k.stopSignal)
-		}
-	case orderExtend:
-		// A deadline that has passed stays passed, however late the news of a renewal.
-		if k.checkDeadline(); k.overdue {
-			k.killAt = min(k.killAt, clock.Instant(order.b))
-		} else {
-			k.stopAt, k.killAt = clock.Instant(order.a), clock.Instant(order.b)
-		}
-	case orderRun:
-		k.run(order)
-	case orderTell:
-		k.answer(order.text)
-	case orderSignal:
-		k.forward(syscall.Signal(order.a))
-	case orderAskToStop:
-		k.askToStop(syscall.Signal(order.a), order.b == 1)
-	case orderGot:
-		k.report(message{kind: reportGot, a: flag(k.received.take(syscall.Signal(order.a)))})
-	case orderSurvey:
-		k.reap()
-		k.report(message{kind: reportSurveyed, a: int64(k.leftovers.survey(&k.tree))})
-	case orderStop:
-		if k.reap(); k.occupied {
-			k.graceEnds = min(k.graceEnds, clock.Instant(order.a))
-			k.stop(clock.Instant(order.b))
-		}
-	default:
-	}
-}
-
-func (k *keeper) checkDeadline() {
-	if !k.overdue && clock.Now() >= min(k.stopAt, k.killAt) {
-		k.overdue = true
-		k.report(message{kind: reportOverdue})
-	}
-}
-
-func (k *keeper) run(order message) {
-	if k.checkDeadline(); k.overdue {
-		k.report(message{kind: reportRefused, b: order.a})
-		return
-	}
-	pid, err := k.start(order.text, order.args, order.env, Streams(order.a), signals.Placement(order.b))
-	if err != 0 {
-		k.report(message{kind: reportRefused, a: int64(err), b: order.a})
-		return
-	}
-	if k.occupied = true; Streams(order.a) == HookStreams {
-		k.hook = pid
-	} else {
-		k.command = pid
-	}
-	k.tree.started(pid)
-	k.report(message{kind: reportStarted, a: int64(pid), b: order.a})
-}
+// report cannot fail, since it writes to memory.
+func (k *keeper) report(event protocol.Event) { _ = k.events.Encode(event) }

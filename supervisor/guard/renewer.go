@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
+	"leaderexec/supervisor/guard/protocol"
 )
 
 // renewerPause is the least time between two starts of a renewer.
@@ -15,24 +16,24 @@ const renewerPause = 250 * time.Millisecond
 // may be dead or frozen. It is a process of its own, so that the guard goes on
 // killing with the threads it has, whatever becomes of the renewer.
 type renewer struct {
-	command   message
+	command   protocol.Command
 	pid       int
 	startedAt clock.Instant
 }
 
 // keepRunning starts the renewer if it is not running, and tells it why.
 func (r *renewer) keepRunning(why error) error {
-	if !waitsByThread || r.command.args == nil || r.alive() || clock.Now() < r.startedAt.Add(renewerPause) {
+	if !waitsByThread || r.command.Args == nil || r.alive() || clock.Now() < r.startedAt.Add(renewerPause) {
 		return nil
 	}
 	r.startedAt = clock.Now()
 	// As another thread's child it is no part of the tree, which is the main thread's children.
 	forked := make(chan error)
 	go func() {
-		attr := &syscall.ProcAttr{Env: r.command.env, Files: []uintptr{0, 1, 2}, Sys: dyingWithParent()}
+		attr := &syscall.ProcAttr{Env: r.command.Env, Files: []uintptr{0, 1, 2}, Sys: dyingWithParent()}
 		attr.Sys.Setpgid = true
 		var err error
-		r.pid, err = syscall.ForkExec(Self(), append(slices.Clip(r.command.args), why.Error()), attr)
+		r.pid, err = syscall.ForkExec(Self(), append(slices.Clip(r.command.Args), why.Error()), attr)
 		forked <- err
 	}()
 	return <-forked

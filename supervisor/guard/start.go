@@ -10,23 +10,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"leaderexec/signals"
-)
-
-// Streams says which standard streams a command gets.
-type Streams uint8
-
-const (
-	// JobStreams are the guard's own three.
-	JobStreams Streams = iota
-	// HookStreams leave stdin and stdout to the job: no input, and all output to stderr.
-	HookStreams
+	"leaderexec/supervisor/guard/protocol"
 )
 
 // start forks a command. Other open descriptors pass to it as they are.
-func (k *keeper) start(path string, args, env []string, streams Streams, placement signals.Placement) (int, syscall.Errno) {
-	attr := &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}, Sys: dyingWithParent()}
+func (k *keeper) start(c protocol.Command) (int, syscall.Errno) {
+	attr := &syscall.ProcAttr{Env: c.Env, Files: []uintptr{0, 1, 2}, Sys: dyingWithParent()}
 	attr.Sys.Setpgid = true
-	if streams == HookStreams {
+	if c.Hook {
 		null, err := os.Open(os.DevNull)
 		if err != nil {
 			return 0, errnoOf(err)
@@ -39,7 +30,7 @@ func (k *keeper) start(path string, args, env []string, streams Streams, placeme
 		attr.Env = append(attr.Env, variable)
 	}
 	var lent *terminal
-	switch placement {
+	switch c.Placement {
 	case signals.CallersGroup:
 		attr.Sys.Pgid = k.callers
 	case signals.Foreground:
@@ -54,7 +45,7 @@ func (k *keeper) start(path string, args, env []string, streams Streams, placeme
 	}
 	var pid int
 	signals.HeedReserved() // The command would inherit ignoring them.
-	err := Launch(path, args, func(path string, args []string) (err error) {
+	err := Launch(c.Path, c.Args, func(path string, args []string) (err error) {
 		pid, err = syscall.ForkExec(path, args, attr)
 		return err
 	})

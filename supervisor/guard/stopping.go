@@ -5,41 +5,46 @@ import (
 	"syscall"
 
 	"leaderexec/internal/clock"
+	"leaderexec/supervisor/guard/protocol"
 )
 
 // A job is stopped as a container runtime would stop it: only its command gets the stop
 // signal, since many programs stop their own workers in a certain order. The rest get
 // it once the command has exited, or else for the last quarter of the time until SIGKILL.
 
-// lastQuarter is when the last quarter of the time until killAt begins.
-func lastQuarter(now, killAt clock.Instant) clock.Instant {
-	if killAt == clock.Never {
-		return clock.Never
-	}
-	return killAt.Add(-max(killAt.Sub(now), 0) / 4)
-}
-
-// forward sends a signal to the command alone.
-func (k *keeper) forward(sig syscall.Signal) {
+// forward sends a signal to the command, or to its group.
+func (k *keeper) forward(order protocol.Signal) {
 	k.reap()
 	if k.command == 0 {
 		return
 	}
-	command := lookUp(k.command)
-	command.stopped = command.stopped && (sig == syscall.SIGTERM || sig == syscall.SIGINT || sig == k.stopSignal)
+	command, sig := lookUp(k.command), order.Number
+	if order.Group && command.group == k.command {
+		_ = syscall.Kill(-k.command, sig)
+		return
+	}
+	if order.Once && sig == k.setup.StopSignal && !k.tree.firstSignal(command) {
+		return
+	}
+	command.stopped = command.stopped && (sig == syscall.SIGTERM || sig == syscall.SIGINT || sig == k.setup.StopSignal)
 	var pass sweep
 	pass.signal(command, sig)
 	k.review(pass)
 }
 
-func (k *keeper) askToStop(sig syscall.Signal, delivered bool) {
-	k.reap()
-	if k.command == 0 {
+// noteDelivery keeps the stop signal from those who have had it from its sender.
+func (k *keeper) noteDelivery(order protocol.Delivered) {
+	if order.Number != k.setup.StopSignal || k.command == 0 {
 		return
 	}
-	repeated := sig == k.stopSignal && !k.tree.firstSignal(lookUp(k.command))
-	if !repeated && !delivered {
-		k.forward(sig)
+	members, _ := k.tree.members(func(int) {}, childrenOf)
+	group := lookUp(k.command).group
+	for _, p := range members {
+		if order.Group && p.group == group {
+			k.tree.firstSignal(p)
+		} else if !order.Group && p.pid != k.command {
+			k.probablySignalled = append(k.probablySignalled, p.pid)
+		}
 	}
 }
 
@@ -48,7 +53,7 @@ func (k *keeper) stop(everyoneAt clock.Instant) {
 	leftBehind := k.command == 0 && k.hook == 0 && !k.stopping
 	k.stopping, k.everyoneAt = true, min(k.everyoneAt, everyoneAt)
 	if found := k.sendStopSignal(); leftBehind && len(found) > 0 {
-		k.report(message{kind: reportLeftovers, text: names(found)})
+		k.report(protocol.Event{Kind: protocol.Leftovers, Text: names(found)})
 	}
 }
 
@@ -60,9 +65,9 @@ func (k *keeper) sendStopSignal() []process {
 		return nil
 	}
 	everyone, session := now >= k.everyoneAt, ownSession()
-	pass := k.tree.signalOnce(k.stopSignal, func(p process) bool {
+	pass := k.tree.signalOnce(k.setup.StopSignal, func(p process) bool {
 		// A daemon's main process stands in for the command: its children wait for it to exit.
-		due := p.session == session || p.parent == k.tree.root
+		due := (p.session == session || p.parent == k.tree.root) && !slices.Contains(k.probablySignalled, p.pid)
 		if k.command != 0 || k.hook != 0 {
 			due = p.pid == k.command || p.pid == k.hook
 		}

@@ -32,11 +32,13 @@ type killing struct {
 
 // sweep makes one more pass, and reports whether that has changed survivors.
 func (k *killing) sweep(t *tree) (pass sweep, news bool) {
-	if k.sweeps++; k.sweeps == 1 {
+	k.sweeps++
+	if k.sweeps == 1 {
 		k.began = clock.Now()
 	}
 	lasted := clock.Now().Sub(k.began)
-	switch pass = t.kill(); {
+	pass = t.kill()
+	switch {
 	case len(pass.refused) > 0 && lasted >= refusedAfter && !errors.Is(k.survivors, ErrUnkillable):
 		k.survivors = refusal(names(pass.refused), pass.refusal)
 	case lasted >= stuckAfter && k.survivors == nil:
@@ -52,11 +54,9 @@ func (k *killing) pause() time.Duration {
 	return min(time.Duration(k.sweeps)*100*time.Microsecond, 250*time.Millisecond)
 }
 
-// An unkillable is a refusal as it comes over the socket.
-type unkillable string
-
-func (u unkillable) Error() string { return string(u) }
-func (unkillable) Unwrap() error   { return ErrUnkillable }
+func cannotWait(err error) error {
+	return fmt.Errorf("cannot wait for the job's processes, so the Lease stays held: %w; allow the system call wait4", err)
+}
 
 func refusal(who string, errno syscall.Errno) error {
 	return fmt.Errorf("leaderexec cannot signal %s: %w; %w", who, errno, ErrUnkillable)

@@ -25,7 +25,6 @@ func Self() string {
 
 func checkSystem() error  { return nil }
 func adoptOrphans() error { return nil }
-func becomeGuard() error  { return nil }
 
 // Rename does nothing: ps shows argv[0] here.
 func Rename(string) {}

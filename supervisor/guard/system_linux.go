@@ -34,11 +34,6 @@ func adoptOrphans() error {
 	return nil
 }
 
-func becomeGuard() error {
-	Rename(ProcessName)
-	return adoptOrphans()
-}
-
 // Rename sets the name that ps shows, which would otherwise be "exe".
 func Rename(name string) { _ = os.WriteFile("/proc/self/comm", []byte(name), 0) }
 
@@ -173,5 +168,5 @@ func bytesMoved(pid int) uint64 {
 
 // isThread reports whether id names a thread that is not the first of its process.
 func isThread(id int) bool {
-	return unix.Tgkill(id, id, 0) == syscall.ESRCH && syscall.Kill(id, 0) != syscall.ESRCH
+	return errors.Is(unix.Tgkill(id, id, 0), syscall.ESRCH) && syscall.Kill(id, 0) != syscall.ESRCH
 }

@@ -3,38 +3,22 @@ package guard
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"syscall"
+
+	"leaderexec/supervisor/guard/protocol"
 
 	"golang.org/x/sys/unix"
 )
 
-// A warm job is told through a pipe. Guard and supervisor both hold its writing end,
+// A warm job is activated through a pipe. Guard and supervisor both hold its writing end,
 // so that when either is killed, the job is killed before it can read the end of the file.
 
-// TellVariable names the descriptor that a warm job reads.
-const TellVariable = "LEADER_FD"
+// PipeVariable names the descriptor that a warm job reads.
+const PipeVariable = "LEADER_FD"
 
 // jobNumbers are the descriptors that dash can redirect. Scripts like to use 3, 4 and 9 themselves.
 var jobNumbers = [...]int{8, 7, 6, 5, 9, 4, 3}
-
-// sendPipe makes the pipe and returns its writing end. Sent over the socket, it cannot leak into another child.
-func sendPipe(socket int) (*os.File, error) {
-	reader, writer, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Close()
-	_ = reader.Chmod(0o444) // So that a job under another user can open it as /dev/fd/N.
-	ends := []int{int(reader.Fd()), int(writer.Fd())}
-	err = errors.Join(syscall.SetNonblock(ends[0], false), syscall.SetNonblock(ends[1], true),
-		syscall.Sendmsg(socket, []byte{0}, syscall.UnixRights(ends...), nil, 0))
-	if err != nil {
-		_ = writer.Close()
-	}
-	return writer, err
-}
 
 // A pipe is the guard's two ends. It keeps the reading one, so that a job may close its own.
 type pipe struct{ reader, writer int }
@@ -68,28 +52,24 @@ func receivePipe(socket int) (*pipe, error) {
 // lend lets the next fork inherit the reading end, and returns the variable that names it.
 func (p *pipe) lend() (variable string, takeBack func()) {
 	_, _ = unix.FcntlInt(uintptr(p.reader), unix.F_SETFD, 0)
-	return TellVariable + "=" + strconv.Itoa(p.reader), func() { syscall.CloseOnExec(p.reader) }
+	return PipeVariable + "=" + strconv.Itoa(p.reader), func() { syscall.CloseOnExec(p.reader) }
 }
 
-// answer writes the line, unless it is empty or too late, and ends the file.
-func (k *keeper) answer(line string) {
-	if k.checkDeadline(); k.pipe == nil || line != "" && (k.overdue || k.stopping) {
+// activate writes the line, unless it is empty or too late, and ends the file.
+func (k *keeper) activate(line string) {
+	k.checkDeadline()
+	if k.pipe == nil || line != "" && (k.overdue || k.stopping) {
 		return
 	}
 	if line != "" {
 		if _, err := syscall.Write(k.pipe.writer, []byte(line+"\n")); err != nil {
-			k.tell(pipeRefused, fmt.Errorf("cannot tell the job that it leads: %w", err))
+			k.complain(pipeRefused, fmt.Errorf("cannot tell the job that it leads: %w", err))
 			k.stopAt = 0 // A term in which nothing works must end.
 			return
 		}
+		k.report(protocol.Event{Kind: protocol.Activated})
 	}
 	_ = syscall.Close(k.pipe.writer)
 	k.pipe = nil
-	k.report(message{kind: reportAnswered, a: flag(line != "")})
+	k.report(protocol.Event{Kind: protocol.PipeClosed})
 }
-
-// Tell has the guard write a line to a warm job, unless the deadline has passed.
-func (g *Guard) Tell(line string) { g.send(message{kind: orderTell, text: line}) }
-
-// NeverTell has a warm job read the end of the file.
-func (g *Guard) NeverTell() { g.send(message{kind: orderTell}) }

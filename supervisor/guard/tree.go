@@ -6,8 +6,25 @@ import (
 	"syscall"
 	"time"
 
+	"leaderexec/internal/clock"
+
 	"golang.org/x/sys/unix"
 )
+
+// The names of leaderexec's helper processes, as argv[0] and as ps shows them. They do not
+// contain leaderexec's own, so that killing or stopping that by name leaves them to act.
+const (
+	GuardName    = "leader-guard"
+	ListenerName = "leader-signals"
+)
+
+// lastQuarter is when the last quarter of the time until killAt begins.
+func lastQuarter(now, killAt clock.Instant) clock.Instant {
+	if killAt == clock.Never {
+		return clock.Never
+	}
+	return killAt.Add(-max(killAt.Sub(now), 0) / 4)
+}
 
 // A process is one row of the kernel's table. Of one that /proc hides, only the
 // ID, the group and the session are known.
@@ -86,8 +103,6 @@ func (s *sweep) killed() string {
 	return names(append([]process{s.first}, rest...))
 }
 
-func (t *tree) started(pid int) { t.commands = append(t.commands, pid) }
-
 func (t *tree) forget() { t.commands, t.signalled = nil, nil }
 
 func (t *tree) spared(pid int) bool { return t.spares != nil && t.spares(pid) }
@@ -158,7 +173,7 @@ func (t *tree) signalOnce(sig syscall.Signal, due func(process) bool) (pass swee
 	inner := map[int]bool{}
 	for _, p := range pass.members {
 		// An inner leaderexec passes the signal on, and its job must not get it twice.
-		inner[p.pid] = p.name == ProcessName || p.name == ListenerName || inner[p.parent]
+		inner[p.pid] = p.name == GuardName || p.name == ListenerName || inner[p.parent]
 		if !inner[p.pid] && due(p) && t.firstSignal(p) {
 			pass.signal(p, sig)
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
+	"leaderexec/supervisor/guard/protocol"
 )
 
 // guardPatience is how long a guard may leave a question unanswered when there
@@ -68,7 +69,7 @@ func (g *Guard) silentFor() time.Duration {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.askedAt == 0 {
-		g.askedAt, g.outbox = clock.Now(), message{kind: orderAnswer}.appendTo(g.outbox)
+		g.askedAt, g.outbox = clock.Now(), append(g.outbox, protocol.Ping{})
 		wake(g.nudge)
 	}
 	return clock.Now().Sub(g.askedAt)
@@ -95,7 +96,9 @@ func (g *Guard) wait() {
 	commands := g.commands
 	g.mu.Unlock()
 	if !tidy {
-		killOrphans(g.process, commands, func(why error) { g.events <- Event{Kind: Survivors, Err: why} })
+		killOrphans(g.process, commands, func(why error) {
+			g.events <- protocol.Event{Kind: protocol.Survivors, Text: why.Error(), Unkillable: errors.Is(why, ErrUnkillable)}
+		})
 	}
 	// A plugin forked at the wrong instant may hold the guard's end open, so end the stream here.
 	if raw, err := g.socket.SyscallConn(); err == nil {
@@ -103,7 +106,7 @@ func (g *Guard) wait() {
 	}
 	<-heard
 	_, _ = g.socket.Close(), g.pipe.Close()
-	g.events <- Event{Kind: Died}
+	g.events <- protocol.Event{Kind: protocol.Died}
 	close(g.dead)
 }
 
@@ -122,7 +125,7 @@ func (g *Guard) awaitExit() (tidy bool) {
 		case !errors.Is(err, syscall.EINTR):
 			if !reported {
 				reported = true
-				g.events <- Event{Kind: Trouble, Err: cannotWait(err)}
+				g.events <- protocol.Event{Kind: protocol.Trouble, Text: cannotWait(err).Error()}
 			}
 			time.Sleep(guardPatience)
 		}

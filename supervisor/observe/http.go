@@ -22,12 +22,12 @@ import (
 const maxConnections = 128
 
 // HTTP binds the address now, and serves the routes until the events end.
-func HTTP(address, identity string, leases []string) (*supervisor.Observer, net.Addr, error) {
+func HTTP(address string, plan *supervisor.Plan) (*supervisor.Observer, net.Addr, error) {
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot serve --listen: %w; choose a free port, such as :8080", err)
 	}
-	current := newState(leases)
+	current := &state{leases: plan.Election.Elector.Names(), warm: plan.Warm != nil, holders: map[string]holder{}}
 	metrics := newMetrics(current)
 	ticks := &tickMetrics{registry: metrics.registry}
 	routes := http.NewServeMux()
@@ -49,7 +49,7 @@ func HTTP(address, identity string, leases []string) (*supervisor.Observer, net.
 			Leading  bool   `json:"leading"`
 			Holder   string `json:"holder"`
 			Identity string `json:"identity"`
-		}{now.leading, now.holder, identity})
+		}{now.leading, now.holder, plan.Election.Identity})
 		_, _ = io.WriteString(w, printable.Escape(string(body))+"\n")
 	})
 	routes.Handle("GET /metrics", metrics.handler())
@@ -65,9 +65,8 @@ func HTTP(address, identity string, leases []string) (*supervisor.Observer, net.
 			ticks.update(event)
 			current.update(event)
 		}
-	}, supervisor.StandingBy, supervisor.LeaseSeen, supervisor.TermBegan, supervisor.DeadlineMoved, supervisor.Renewal, supervisor.HealthChanged,
-		supervisor.TroubleChanged, supervisor.Serving, supervisor.NotServing, supervisor.ProofIsLate,
-		supervisor.Stopping, supervisor.TermEnded, supervisor.Scheduled), listener.Addr(), nil
+	}, append(serviceEvents, supervisor.LeaseSeen, supervisor.DeadlineMoved, supervisor.Renewal, supervisor.TroubleChanged,
+		supervisor.ProofIsLate, supervisor.Scheduled)...), listener.Addr(), nil
 }
 
 // connections closes the oldest when there are too many. Refusing the newest

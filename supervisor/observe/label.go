@@ -51,11 +51,11 @@ type pod struct {
 
 // Observer starts by removing the label, which a crash may have left on this very pod.
 func (l PodLabel) Observer() *supervisor.Observer {
-	return supervisor.NewObserver(l.watch, supervisor.TermBegan, supervisor.Serving, supervisor.NotServing, supervisor.Stopping)
+	return supervisor.NewObserver(l.watch, serviceEvents...)
 }
 
 func (l PodLabel) watch(ctx context.Context, events <-chan supervisor.Event) {
-	var latest supervisor.Event
+	var job service
 	var lastFailure string
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -68,12 +68,15 @@ func (l PodLabel) watch(ctx context.Context, events <-chan supervisor.Event) {
 				events = nil
 				continue
 			}
-			if latest, settled = event, false; len(events) > 0 {
+			before := job
+			job.update(event)
+			settled = settled && job.serving() == before.serving() && event.Kind != supervisor.TermBegan
+			if settled || len(events) > 0 {
 				continue
 			}
 		case <-timer.C:
 		}
-		err := l.reconcile(ctx, latest)
+		err := l.reconcile(ctx, job)
 		if apierrors.IsConflict(err) {
 			timer.Reset(retryPause(1))
 			continue
@@ -86,12 +89,13 @@ func (l PodLabel) watch(ctx context.Context, events <-chan supervisor.Event) {
 			if apierrors.IsNotFound(err) {
 				err = fmt.Errorf("%w; name this pod with --pod-name", err)
 			}
-			if l.failures++; l.failures == 1 || err.Error() != lastFailure {
+			l.failures++
+			if l.failures == 1 || err.Error() != lastFailure {
 				l.Log.Warn().Msgf("--label-pod failed, and is tried until it works: %v", err)
 			}
 			lastFailure = err.Error()
 			timer.Reset(retryPause(l.failures))
-		case latest.Kind == supervisor.Serving:
+		case job.serving():
 			l.failures = 0
 			timer.Reset(l.Recheck)
 		default:
@@ -101,12 +105,12 @@ func (l PodLabel) watch(ctx context.Context, events <-chan supervisor.Event) {
 	}
 }
 
-// reconcile makes the pods fit the latest event.
-func (l PodLabel) reconcile(ctx context.Context, latest supervisor.Event) error {
-	if len(latest.Held.Leases) == 0 {
+// reconcile makes the pods fit the job's state.
+func (l PodLabel) reconcile(ctx context.Context, job service) error {
+	lease, serving := job.lease(), job.serving()
+	if lease == "" || job.stopping || job.wasHealthy && !serving {
 		return l.patch(ctx, podMeta{Name: l.Pod}, nil, nil)
 	}
-	lease, serving := latest.Held.Leases[0].Name, latest.Kind == supervisor.Serving
 	body, err := l.do(ctx, l.request(http.MethodGet, "pods").Param("labelSelector", labels.Set{l.Key: l.Value}.String()))
 	var list struct {
 		Items []pod `json:"items"`
@@ -116,8 +120,8 @@ func (l PodLabel) reconcile(ctx context.Context, latest supervisor.Event) error 
 	}
 	// A process that was frozen may have a successor by now. The list was read within the term,
 	// and each patch names its pod's version there, so none can undo what a successor has done.
-	if !latest.Leads() {
-		return l.reconcile(ctx, supervisor.Event{})
+	if !job.term.Leads() {
+		return l.reconcile(ctx, service{})
 	}
 	failures, labelled := []error{err}, false
 	for _, item := range list.Items {
@@ -130,7 +134,7 @@ func (l PodLabel) reconcile(ctx context.Context, latest supervisor.Event) error 
 			}
 		}
 	}
-	if serving && !labelled && latest.Leads() {
+	if serving && !labelled && job.term.Leads() {
 		failures = append(failures, l.patch(ctx, podMeta{Name: l.Pod}, &l.Value, &lease))
 	}
 	return cmp.Or(failures...)

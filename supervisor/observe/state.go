@@ -13,11 +13,12 @@ import (
 // state is what the routes and gauges report.
 type state struct {
 	leases []string
+	warm   bool
 
-	mu                                   sync.Mutex
-	holders                              map[string]holder
-	term                                 string // Its first Lease; empty outside a term.
-	healthy, ready, serving, proofIsLate bool
+	mu          sync.Mutex
+	holders     map[string]holder
+	job         service
+	proofIsLate bool
 	// unready applies while the job does not serve, or its proof is late.
 	unready        string
 	stopAt, killAt clock.Instant
@@ -43,21 +44,16 @@ type snapshot struct {
 	transitions int64
 }
 
-func newState(leases []string) *state {
-	return &state{leases: leases, holders: map[string]holder{}, healthy: true}
-}
-
 func (s *state) update(event supervisor.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.job.update(event)
 	switch event.Kind { //nolint:exhaustive // The others change no state.
 	case supervisor.LeaseSeen:
 		s.holders[event.Lease] = holder{event.Record.Spec.Holder, event.LiveUntil, event.Record.Spec.Transitions}
 		s.unready = event.Unready
 	case supervisor.ProofIsLate:
 		s.proofIsLate = true
-	case supervisor.Serving, supervisor.NotServing, supervisor.Stopping:
-		s.serving = event.Kind == supervisor.Serving
 	case supervisor.TroubleChanged:
 		if !errors.Is(event.Err, lease.ErrRefused) {
 			s.refusedSince = 0
@@ -65,15 +61,10 @@ func (s *state) update(event supervisor.Event) {
 			s.refusedSince = clock.Now()
 		}
 	case supervisor.TermBegan:
-		s.term, s.healthy, s.refusedSince = event.Held.Leases[0].Name, event.Healthy, 0
-		s.ready, s.proofIsLate = event.Ready, false
+		s.refusedSince, s.proofIsLate = 0, false
 		fallthrough
 	case supervisor.DeadlineMoved:
 		s.stopAt, s.killAt = event.StopAt, event.KillAt
-	case supervisor.StandingBy, supervisor.HealthChanged:
-		s.healthy, s.ready = event.Healthy, event.Ready
-	case supervisor.TermEnded:
-		s.term, s.serving, s.healthy = "", false, true
 	}
 }
 
@@ -81,12 +72,12 @@ func (s *state) update(event supervisor.Event) {
 func (s *state) look() snapshot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now := clock.Now()
-	look := snapshot{leading: s.term != "" && now < s.stopAt}
-	if s.term != "" {
+	now, held := clock.Now(), s.job.lease()
+	look := snapshot{leading: held != "" && now < s.stopAt}
+	if held != "" {
 		look.timeLeft = max(s.killAt.Sub(now), 0)
 	}
-	for _, name := range append([]string{s.term}, s.leases...) {
+	for _, name := range append([]string{held}, s.leases...) {
 		if h := s.holders[name]; h.identity != "" && now < h.liveUntil {
 			look.holder = h.identity
 			break
@@ -100,13 +91,13 @@ func (s *state) look() snapshot {
 		look.unready = "the Lease has not been read yet"
 	case s.refusedSince != 0 && now.Sub(s.refusedSince) > refusalPatience:
 		look.unready = "requests for the Lease are being refused; the log says why"
-	case !s.healthy && s.term == "":
+	case held == "" && s.warm && (s.job.unhealthy || s.job.stopping):
 		look.unready = "the warm job is loading, unhealthy or stopping"
-	case !s.healthy:
+	case held != "" && s.job.unhealthy:
 		look.unready = "the health check does not pass"
-	case !s.ready && s.term != "":
+	case held != "" && s.job.notReady:
 		look.unready = "the ready check does not pass"
-	case !s.serving || s.proofIsLate:
+	case !s.job.serving() || s.proofIsLate:
 		look.unready = s.unready
 	}
 	return look

@@ -31,7 +31,7 @@ type verdict struct {
 	dismissedBy syscall.Signal
 	// forwarded holds the statuses that the signals passed to the command would give.
 	forwarded []int
-	// tried is set once anything may have been started, or told, under the Lease.
+	// tried is set once anything may have been started, or activated, under the Lease.
 	tried bool
 }
 

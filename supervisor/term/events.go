@@ -40,7 +40,8 @@ func (m *Machine) Overdue() {
 	}
 	m.lease = lost
 	m.do(Action{Kind: LostLease})
-	if m.End(leaseLost); m.state == Finishing {
+	m.End(leaseLost)
+	if m.state == Finishing {
 		m.stopTree(m.config.Grace)
 	}
 }
@@ -52,7 +53,8 @@ func (m *Machine) Started() {
 
 // TooLate says that the guard has refused to start it, because of the deadline.
 func (m *Machine) TooLate() {
-	if m.Overdue(); m.hookAt != noHook {
+	m.Overdue()
+	if m.hookAt != noHook {
 		m.hookEnded(Hook{TooLate: true})
 	} else {
 		m.jobIsUp = false
@@ -70,7 +72,8 @@ type Exit struct {
 
 // Exited says that the job's command has ended. Its descendants may live on.
 func (m *Machine) Exited(now clock.Instant, exit Exit) {
-	if m.tried = m.tried || !m.config.Warm; m.state >= Over {
+	m.tried = m.tried || !m.config.Warm
+	if m.state >= Over {
 		return
 	}
 	m.jobIsUp, m.exit = false, &exit
@@ -98,6 +101,8 @@ func (m *Machine) Exited(now clock.Instant, exit Exit) {
 		}
 		m.lingerEnds = now.Add(linger)
 		m.enter(Lingering)
+	case dismissed:
+		m.stop(m.config.YieldGrace) // The program may be the child of a shell that the request has ended.
 	default:
 		m.stop(m.config.Grace)
 	}
@@ -125,7 +130,8 @@ func (m *Machine) Empty() {
 	if m.state == Lingering && m.wind.phase == inHook {
 		m.ending = m.endedByHook()
 	}
-	if m.tree = empty; m.hookAt == hookLeftovers {
+	m.tree = empty
+	if m.hookAt == hookLeftovers {
 		m.endHook()
 	} else if m.warm == daemonised && m.state < Running {
 		m.judgeExit(*m.exit, false, false)
@@ -146,10 +152,12 @@ func (m *Machine) GuardDied() {
 	m.tree = empty
 	m.Overdue()
 	m.End(leaseLost) // A warm standby has no Lease to be overdue.
-	if m.jobIsUp = false; m.hookAt == hookLeftovers {
+	m.jobIsUp = false
+	if m.hookAt == hookLeftovers {
 		m.endHook()
 	}
-	if m.hookEnded(Hook{}); wasOccupied {
+	m.hookEnded(Hook{})
+	if wasOccupied {
 		m.cutShort()
 	}
 }

@@ -81,11 +81,7 @@ func (m *Machine) dismiss(now clock.Instant, sig Signal) {
 // noteReach keeps a request that the command has had from being sent to it again.
 func (m *Machine) noteReach(now clock.Instant, sig Signal) {
 	m.reach = max(m.reach, sig.Reach)
-	switch {
-	case !m.jobIsUp:
-	case sig.Reach == SurelyCommand:
-		m.do(Action{Kind: WasAskedToStop, Signal: sig.Number})
-	case sig.Reach == ProbablyCommand:
+	if m.jobIsUp && sig.Reach == ProbablyCommand {
 		m.resendAt = now.Add(m.config.Grace)
 	}
 }

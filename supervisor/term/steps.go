@@ -44,14 +44,16 @@ func (m *Machine) RunHook(now clock.Instant, limit time.Duration) {
 
 // HookExited says that a hook has ended. Its descendants may live on.
 func (m *Machine) HookExited(exit Exit) {
-	if m.tried = true; m.state < Over {
+	m.tried = true
+	if m.state < Over {
 		m.hookEnded(Hook{Exit: &exit})
 	}
 }
 
 // timeHookOut spares a warm job the kill: its step ends the term, with the usual grace.
 func (m *Machine) timeHookOut() {
-	if m.hookEnds, m.hook.TimedOut = clock.Never, true; m.config.Warm && m.state != Finishing {
+	m.hookEnds, m.hook.TimedOut = clock.Never, true
+	if m.config.Warm && m.state != Finishing {
 		m.endHook()
 		m.hookAt = hookOverdue
 	} else {

@@ -3,7 +3,7 @@
 //
 // It keeps the election's side of the promise with three rules:
 //
-//   - Nothing is started, and no warm job told, unless the Lease is held and the guard has its deadlines.
+//   - Nothing is started, and no warm job activated, unless the Lease is held and the guard has its deadlines.
 //   - Every change of the deadlines is passed to the guard, which kills by them.
 //   - Release is asked for only while no process of the term can be alive.
 package term
@@ -24,7 +24,7 @@ const (
 	StandingBy State = iota
 	// Preparing: the steps that come before the job are running.
 	Preparing
-	// Running: the job's command has been ordered to start, or to be told, and has not exited.
+	// Running: the job's command has been ordered to start, or to be activated, and has not exited.
 	Running
 	// Draining: the same, and it has been passed a request to stop.
 	Draining
@@ -59,7 +59,7 @@ type Config struct {
 	FinishWork time.Duration
 	// Init is set if this process's exit kills the job, whoever's it is.
 	Init bool
-	// Warm starts the job at once, and tells it where another would be started.
+	// Warm starts the job at once, and activates it where another would be started.
 	Warm bool
 }
 
@@ -83,12 +83,11 @@ const (
 	SetDeadlines ActionKind = iota // StopAt, KillAt
 	StartJob
 	StartHook
-	Tell
-	NeverTell
-	Forward        // Signal
-	AskToStop      // Signal
-	WasAskedToStop // Signal, which the command has had from its sender
-	StopTree       // Grace
+	Activate
+	ClosePipe
+	Forward   // Signal
+	AskToStop // Signal
+	StopTree  // Grace
 	SignalEveryone
 	Survey
 
@@ -121,7 +120,7 @@ type Machine struct {
 	tree   treeState
 	// jobIsUp is set from the order to run the job's command until that has ended.
 	jobIsUp bool
-	warm    warmth
+	warm    warmState
 	hookAt  hookState
 	hook    Hook
 	step    step
@@ -221,7 +220,7 @@ func (m *Machine) proceed() {
 	case m.step.next < m.config.Before:
 		m.runStep(RunBefore)
 	case m.config.Warm:
-		m.tell()
+		m.activate()
 	default:
 		m.enter(Running)
 		m.startJob()

@@ -26,7 +26,7 @@ var events = map[string]func(*Machine, clock.Instant){
 	"died-of-HUP": func(m *Machine, now clock.Instant) { m.Exited(now, Exit{Status: 129, Signalled: true}) },
 	"stopped":     func(m *Machine, now clock.Instant) { exit(m, now, Exit{Status: 137, Signalled: true, Asked: true}) },
 	"hook-exit":   func(m *Machine, _ clock.Instant) { m.HookExited(Exit{}) },
-	"told":        func(m *Machine, _ clock.Instant) { m.Told() },
+	"told":        func(m *Machine, _ clock.Instant) { m.Activated() },
 
 	"leftovers":  func(m *Machine, _ clock.Instant) { m.Leftovers() },
 	"empty":      func(m *Machine, _ clock.Instant) { m.Empty() },
@@ -76,7 +76,7 @@ func describe(actions []Action) string {
 	for _, a := range actions {
 		word := map[ActionKind]string{
 			SetDeadlines: "deadlines", StartJob: "job", StartHook: "start-hook", Forward: "forward", StopTree: "stop",
-			RunBefore: "before", RunAfter: "after", EndHook: "hook-ended", Release: "release", Tell: "tell", NeverTell: "never",
+			RunBefore: "before", RunAfter: "after", EndHook: "hook-ended", Release: "release", Activate: "tell", ClosePipe: "never",
 			AskToStop: "forward", SignalEveryone: "everyone", Survey: "survey", StartStoppingHook: "stopping-hook", KillStoppingHook: "kill-hook",
 		}[a.Kind]
 		switch {
@@ -122,28 +122,28 @@ func TestScenarios(t *testing.T) {
 		"a standby that gives up":   {script: "gave-up: release", ending: "0 false"},
 		"a signal to a standby":     {script: "HUP: release; acquired", ending: "129 false"},
 
-		"a drain":                  {script: runs + "TERM: forward; 14s; 1s: everyone; 4s; exit-0: stop; empty: release", ending: "signal interrupted 0 false"},
+		"a drain":                  {script: runs + "TERM: forward; 14s; 1s: everyone; 4s; exit-0: stop-within-16s; empty: release", ending: "signal interrupted 0 false"},
 		"a drain that is too long": {script: runs + "TERM: forward; 20s: stop kill; stopped: stop; empty: release", ending: "signal interrupted 137 false"},
 		"a drain that is lost":     {script: runs + "TERM: forward; overdue: stop; stopped: stop; empty: release", ending: "lost interrupted 75 true"},
 		"death by a forwarded HUP": {script: runs + "HUP: forward; died-of-HUP: stop; empty: release", ending: "exited interrupted 129 false"},
 
 		"a job that never started": {script: "acquired: deadlines job; cannot-start: release", ending: "exited 127 true"},
 
-		"a second request is passed on": {script: runs + "TERM: forward; TERM: forward; exit-0: stop; empty: release", ending: "signal interrupted 0 false"},
+		"a second request is passed on": {script: runs + "TERM: forward; TERM: forward; exit-0: stop-within-16s; empty: release", ending: "signal interrupted 0 false"},
 		"a request that the command has had": {wound,
-			runs + "TERM-to-group; 14s; exit-0: stop; empty: release", "signal interrupted 0 false"},
+			runs + "TERM-to-group; 14s; exit-0: stop-within-16s; empty: release", "signal interrupted 0 false"},
 		"a request that it may have had": {wound,
-			runs + "TERM-to-ours; 9s; 1s: forward; exit-0: stop; empty: release", "signal interrupted 0 false"},
+			runs + "TERM-to-ours; 9s; 1s: forward; exit-0: stop-within-16s; empty: release", "signal interrupted 0 false"},
 		"a request after the stop signal": {script: runs + "end: stop; TERM; stopped: stop; empty: release", ending: "feature interrupted 75 false"},
 
 		"a yield": {script: runs + "yield: stop-within-16s; stopped: stop-within-16s; empty: release", ending: "yield interrupted 75 false"},
 		"a wind-down": {wound,
-			runs + "TERM: stopping-hook; 2s; hook-done; 2s; 1s: forward; exit-0: stop; empty: release", "signal interrupted 0 false"},
+			runs + "TERM: stopping-hook; 2s; hook-done; 2s; 1s: forward; exit-0: stop-within-16s; empty: release", "signal interrupted 0 false"},
 		"a wind-down gets half the time": {wound,
-			runs + "TERM: stopping-hook; 9s; 1s: kill-hook forward; hook-done; exit-0: stop; empty: release", "signal interrupted 0 false"},
+			runs + "TERM: stopping-hook; 9s; 1s: kill-hook forward; hook-done; exit-0: stop-within-16s; empty: release", "signal interrupted 0 false"},
 		"and so does a yield's": {wound,
 			runs + "yield: stopping-hook; 7s; hook-done; 1s: stop-within-8s; stopped: stop-within-8s; empty: release", "yield interrupted 75 false"},
-		"a second request ends the pause": {paused, runs + "TERM; TERM: forward; exit-0: stop; empty: release", "signal interrupted 0 false"},
+		"a second request ends the pause": {paused, runs + "TERM; TERM: forward; exit-0: stop-within-16s; empty: release", "signal interrupted 0 false"},
 		"a job ends in the pause":         {paused, runs + "TERM; exit-0; empty: release", "exited succeeded 0 false"},
 		"its leftovers do not outlast it": {paused, runs + "TERM; exit-0; 3s: stop; leftovers; empty: release", "signal interrupted 0 false"},
 		"a job that the hook has stopped": {wound,
@@ -203,7 +203,7 @@ func TestScenarios(t *testing.T) {
 			loads + "acquired: deadlines tell; overdue: stop; stopped: stop; empty: after; step-ended: release", "lost 75 true"},
 		"a warm standby exits": {warm, loads + "exit-3: never release; acquired; empty: release", "exited 3 true"},
 		"a warm standby drains": {warm,
-			loads + "HUP: forward; TERM: forward never release; acquired; exit-0: stop; empty: release", "signal 0 false"},
+			loads + "HUP: forward; TERM: forward never release; acquired; exit-0: stop-within-16s; empty: release", "signal 0 false"},
 		"a warm standby gives up":     {warm, loads + "gave-up: stop never release; stopped: stop; empty: release", "0 false"},
 		"a warm standby is ended":     {warm, loads + "end: stop never release; stopped: stop; empty: release", "feature 75 false"},
 		"a warm standby's guard dies": {warm, loads + "guard-died: stop never release release", "lost interrupted 75 true"},

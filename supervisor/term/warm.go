@@ -1,18 +1,18 @@
 package term
 
-// warmth is how far a warm job has come on its way to being told.
-type warmth uint8
+// warmState is how far a warm job has come on its way to being activated.
+type warmState uint8
 
 const (
-	unstarted warmth = iota
+	unstarted warmState = iota
 	waiting
 	// daemonised: it waits, though its command has exited 0, since what that left may linger for ever.
 	daemonised
-	// answered: it has been told, or that it never will be.
+	// answered: it has been activated, or its pipe has been closed.
 	answered
 )
 
-// keepWarm starts the job, and gives up its place and its hope once it has begun to end.
+// keepWarm starts the job. Once that has begun to end, it closes LEADER_FD and leaves the queue.
 func (m *Machine) keepWarm() {
 	if m.warm == unstarted && m.state <= Preparing {
 		m.warm = waiting
@@ -23,20 +23,22 @@ func (m *Machine) keepWarm() {
 	}
 	// This follows the signal, so that a job which ignores what it reads is stopped first.
 	m.warm = answered
-	if m.do(Action{Kind: NeverTell}); m.lease == unheld {
+	m.do(Action{Kind: ClosePipe})
+	if m.lease == unheld {
 		m.lease = declined
-		m.do(Action{Kind: Release}) // Nothing has been told, so no rival need wait for the job's end.
+		m.do(Action{Kind: Release}) // The job has done no work, so no rival need wait for its end.
 	}
 }
 
-func (m *Machine) tell() {
+func (m *Machine) activate() {
 	m.enter(Running)
-	if m.do(Action{Kind: Tell}); m.warm == daemonised {
+	m.do(Action{Kind: Activate})
+	if m.warm == daemonised {
 		m.judgeExit(*m.exit, false, true)
 		m.enter(Lingering)
 	}
 	m.warm = answered
 }
 
-// Told says that the guard has told the job. Past the deadline it does not, and reports Overdue.
-func (m *Machine) Told() { m.tried = true }
+// Activated says that the guard has written the job's line. Past the deadline it does not, and reports Overdue.
+func (m *Machine) Activated() { m.tried = true }

@@ -131,7 +131,7 @@ func (g *guard) tell(b behaviour) {
 	if g.enforce(); g.overdue || g.stopping {
 		return
 	}
-	if g.report(func(lease.Now) { g.rules.Told() }); g.occupied() {
+	if g.report(func(lease.Now) { g.rules.Activated() }); g.occupied() {
 		g.work()
 	}
 	if g.command != nil {

@@ -61,8 +61,8 @@ func (t *driver) drive(now lease.Now, status election.Status) (again bool, wakeA
 		switch action.Kind {
 		case term.SetDeadlines:
 			t.guard.extend(action.StopAt, action.KillAt)
-		case term.StartJob, term.Tell:
-			t.startOrTell(action.Kind == term.Tell)
+		case term.StartJob, term.Activate:
+			t.startOrTell(action.Kind == term.Activate)
 		case term.StartHook:
 			t.guard.runHook(behaviour{runs: 1 + t.upTo(map[bool]time.Duration{false: t.timing.Retry / 2, true: t.timing.Retry * 9 / 8}[t.warm && t.stormy()]), drains: t.upTo(t.timing.Lease)})
 		case term.StartStoppingHook:
