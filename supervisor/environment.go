@@ -7,13 +7,13 @@ import (
 	"strings"
 
 	"leaderexec/lock/election"
-	"leaderexec/supervisor/guard"
+	"leaderexec/supervisor/guard/keeper"
 )
 
 // termVariables describe one term, so an outer leaderexec's must not show through.
 var termVariables = []string{
 	"LEADER_LEASE", "LEADER_FENCING_TOKEN", "LEADER_SLOT", "LEADER_PERIOD", "LEADER_HOLDER", "LEADER_EXIT_CODE", "LEADER_REASON", "LEADER_HELD",
-	"LEADER_PERIOD_LOCAL", "LEADER_PID", guard.PipeVariable,
+	"LEADER_PERIOD_LOCAL", "LEADER_PID", keeper.PipeVariable,
 }
 
 func (p *Plan) standbyEnvironment() []string {

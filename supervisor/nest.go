@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"leaderexec/lock/election"
-	"leaderexec/supervisor/guard"
+	"leaderexec/supervisor/guard/tree"
 )
 
 // LEADER_TERMS lists the terms that a process runs under, as "PID:token:digest" words,
@@ -80,7 +80,7 @@ func (n Nest) Inside(lease string) (outer Outer, inside bool) {
 		if _, err := fmt.Sscanf(word, "%d:%d:%s", &pid, &token, &digest); err != nil {
 			continue
 		}
-		if keyed := digest == n.digest(lease, n.Key); (keyed || digest == n.digest(lease, "")) && guard.Descends(pid) {
+		if keyed := digest == n.digest(lease, n.Key); (keyed || digest == n.digest(lease, "")) && tree.Descends(pid) {
 			outer, inside = Outer{Token: token, Turns: turnsOf(pid), SameKey: outer.SameKey || keyed}, true
 		}
 	}

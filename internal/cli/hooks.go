@@ -18,7 +18,7 @@ import (
 	"sync"
 
 	"leaderexec/supervisor"
-	"leaderexec/supervisor/guard"
+	"leaderexec/supervisor/guard/tree"
 )
 
 // A hook is words to run, or else an address to fetch.
@@ -96,7 +96,7 @@ const (
 
 func (call *invocation) fetcher(address *url.URL) supervisor.Program {
 	return supervisor.Program{
-		Path: guard.Self(), Args: []string{fetcherName, "--log-format=" + string(call.logFormat)}, Env: []string{addressVariable + "=" + address.String()},
+		Path: tree.Self(), Args: []string{fetcherName, "--log-format=" + string(call.logFormat)}, Env: []string{addressVariable + "=" + address.String()},
 	}
 }
 

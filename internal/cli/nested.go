@@ -10,7 +10,7 @@ import (
 
 	"leaderexec/lock/election"
 	"leaderexec/supervisor"
-	"leaderexec/supervisor/guard"
+	"leaderexec/supervisor/guard/keeper"
 	"leaderexec/supervisor/turns"
 )
 
@@ -110,6 +110,6 @@ func (call *invocation) execNested(job supervisor.Program, n *nesting, namespace
 		variables = append(variables, supervisor.SlotVariable(n.held)...)
 	}
 	env := supervisor.NestedEnvironment(call.inheritedEnv(), n.held, variables...)
-	status, why := job.CannotRun(guard.Launch(job.Path, job.Args, func(path string, args []string) error { return syscall.Exec(path, args, env) }))
+	status, why := job.CannotRun(keeper.Launch(job.Path, job.Args, func(path string, args []string) error { return syscall.Exec(path, args, env) }))
 	return exitError{status, why}
 }

@@ -14,8 +14,8 @@ import (
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/supervisor"
-	"leaderexec/supervisor/guard"
 	"leaderexec/supervisor/guard/protocol"
+	"leaderexec/supervisor/guard/tree"
 )
 
 // A guard knows no Kubernetes. When it has to stand in for its supervisor, it
@@ -57,7 +57,7 @@ func standInCommand(name string) *command {
 
 // forEachLease works on all of them at once, and returns how each ended.
 func (call *invocation) forEachLease(work func(where place, name string) error) ([]error, error) {
-	guard.Rename(call.name)
+	tree.Rename(call.name)
 	// Whatever killed the supervisor may have closed its stderr and its terminal too, and may signal what is left.
 	signal.Ignore(syscall.SIGPIPE, syscall.SIGHUP, syscall.SIGTTOU, syscall.SIGTERM, syscall.SIGINT)
 	where, err := call.openAndLogIn()

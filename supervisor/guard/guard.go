@@ -16,7 +16,9 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/internal/threads"
+	_ "leaderexec/supervisor/guard/keeper" // It takes over this binary when that is started as a guard.
 	"leaderexec/supervisor/guard/protocol"
+	"leaderexec/supervisor/guard/tree"
 )
 
 // Options are fixed for a Guard's life.
@@ -30,7 +32,7 @@ type Options struct {
 
 // A Guard is the handle on a guard process. Only Got can block.
 type Guard struct {
-	process process
+	process tree.Process
 	socket  *os.File
 	// pipe is our writing end of a warm job's, or nil.
 	pipe   *os.File
@@ -74,7 +76,7 @@ func Start(options Options) (*Guard, error) {
 		socket: socket, pipe: pipe, events: make(chan protocol.Event, 32), got: make(chan bool, 1), dead: make(chan struct{}),
 		nudge: make(chan struct{}, 1), recheck: make(chan struct{}, 1), killAt: clock.Never, graceEnds: clock.Never,
 	}
-	g.process = lookUp(pid)
+	g.process = tree.LookUp(pid)
 	g.Send(options.Setup)
 	reserveSupervisorThreads()
 	go g.write()
@@ -103,14 +105,14 @@ func fork(options Options) (pid int, socket, pipe *os.File, err error) {
 	if options.Output != nil {
 		files[2] = options.Output.Fd()
 	}
-	args := []string{GuardName, strconv.Itoa(pair[1]), strconv.Itoa(syscall.Getpgrp())}
+	args := []string{tree.GuardName, strconv.Itoa(pair[1]), strconv.Itoa(syscall.Getpgrp())}
 	if err == nil && options.Warm {
 		args = append(args, "warm")
 		pipe, err = sendPipe(pair[0])
 	}
 	if err == nil {
 		// A group of its own keeps Ctrl-Z off the guard; the same session keeps /dev/tty for the job.
-		pid, err = syscall.ForkExec(Self(), args, &syscall.ProcAttr{Env: guardEnv(), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true}})
+		pid, err = syscall.ForkExec(tree.Self(), args, &syscall.ProcAttr{Env: guardEnv(), Files: files, Sys: &syscall.SysProcAttr{Setpgid: true}})
 	}
 	if err != nil {
 		_, _ = socket.Close(), pipe.Close()
@@ -144,7 +146,7 @@ func (g *Guard) Extend(stopAt, killAt clock.Instant) {
 func (g *Guard) Stop(grace time.Duration) {
 	now := clock.Now()
 	at := now.Add(grace)
-	g.Send(protocol.Stop{EveryoneAt: lastQuarter(now, at), KillAt: at})
+	g.Send(protocol.Stop{EveryoneAt: protocol.LastQuarter(now, at), KillAt: at})
 	g.change(func() {
 		if g.occupied() {
 			g.graceEnds = min(g.graceEnds, at)

@@ -5,6 +5,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"leaderexec/supervisor/guard/tree"
 )
 
 // answerPatience bounds the wait for a process that may be frozen.
@@ -24,7 +26,7 @@ func ListenToGroup() (*GroupListener, error) {
 	l, err := &GroupListener{questions: questions, answers: answers}, errors.Join(inputErr, outputErr)
 	if err == nil {
 		oneFork.Lock()
-		l.process, err = os.StartProcess(Self(), []string{ListenerName}, &os.ProcAttr{Env: guardEnv(), Files: []*os.File{input, output, os.Stderr}})
+		l.process, err = os.StartProcess(tree.Self(), []string{tree.ListenerName}, &os.ProcAttr{Env: guardEnv(), Files: []*os.File{input, output, os.Stderr}})
 		oneFork.Unlock()
 	}
 	_, _ = input.Close(), output.Close()

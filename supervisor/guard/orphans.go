@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"syscall"
 	"time"
+
+	"leaderexec/supervisor/guard/tree"
 )
 
 // The kernel hands orphans to a process's main thread, while os/exec's children
@@ -20,7 +22,7 @@ var onMainThread = make(chan func())
 // Only the main thread uses these.
 var (
 	// adopted lists its children.
-	adopted = noChildList
+	adopted = tree.NoChildList
 	// inherited holds the children that this process had before it was leaderexec,
 	// as after "helper & exec leaderexec".
 	inherited = map[int]bool{}
@@ -29,16 +31,16 @@ var (
 // Supervise runs work while reaping orphans, as PID 1 must. Call it from the
 // main goroutine, and start guards only from work.
 func Supervise(work func() error) error {
-	if err := checkSystem(); err != nil {
+	if err := tree.CheckSystem(); err != nil {
 		return err
 	}
-	if err := adoptOrphans(); err != nil {
+	if err := tree.AdoptOrphans(); err != nil {
 		return err
 	}
-	adopted = openChildList(os.Getpid())
+	adopted = tree.OpenChildList(os.Getpid())
 	if !reapOrphans() {
-		all := tree{root: os.Getpid(), children: adopted}
-		_, _ = all.members(func(pid int) { inherited[pid] = true }, func(int) []int { return nil })
+		all := tree.Tree{Root: os.Getpid(), Children: adopted}
+		_, _ = all.Members(func(pid int) { inherited[pid] = true }, func(int) []int { return nil })
 	}
 	done := make(chan error)
 	go func() { done <- work() }()
@@ -58,11 +60,11 @@ func Supervise(work func() error) error {
 
 // reapOrphans reports whether the kernel says that the main thread has no children.
 func reapOrphans() (childless bool) {
-	if !waitsByThread {
+	if !tree.WaitsByThread {
 		return true
 	}
 	for {
-		pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG|ownChildren, nil)
+		pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG|tree.OwnChildren, nil)
 		if pid <= 0 {
 			return err == syscall.ECHILD
 		}
@@ -72,26 +74,26 @@ func reapOrphans() (childless bool) {
 
 // killOrphans kills what a dead guard left to this process, and returns when it
 // is gone. Orphans older than the guard, and other children, are not the guard's.
-func killOrphans(guard process, commands []int, survive func(error)) {
-	orphans := tree{root: os.Getpid(), callers: syscall.Getpgrp(), commands: commands, spares: func(pid int) bool {
-		p, visible := readProcess(pid)
-		return inherited[pid] || visible && p.started < guard.started || !childOfThisThread(pid)
+func killOrphans(guard tree.Process, commands []int, survive func(error)) {
+	orphans := tree.Tree{Root: os.Getpid(), Callers: syscall.Getpgrp(), Commands: commands, Spares: func(pid int) bool {
+		p, visible := tree.ReadProcess(pid)
+		return inherited[pid] || visible && p.Started < guard.Started || !tree.ChildOfThisThread(pid)
 	}}
-	var progress killing
-	for gone := make(chan bool, 1); ; time.Sleep(progress.pause()) {
+	var progress tree.Killing
+	for gone := make(chan bool, 1); ; time.Sleep(progress.Pause()) {
 		var news error
 		onMainThread <- func() {
-			orphans.children = adopted
-			if _, changed := progress.sweep(&orphans); changed {
-				news = progress.survivors
+			orphans.Children = adopted
+			if _, changed := progress.Sweep(&orphans); changed {
+				news = progress.Survivors
 			}
 			childless := reapOrphans()
 			// Nobody else reaps these, so the kernel's list of them skips none.
-			left, unlisted := orphans.heads()
+			left, unlisted := orphans.Heads()
 			if news != nil && unlisted != nil {
 				news = fmt.Errorf("%w (%w)", news, unlisted)
 			}
-			gone <- (childless || unlisted == nil && len(left) == 0) && orphans.gone()
+			gone <- (childless || unlisted == nil && len(left) == 0) && orphans.Gone()
 		}
 		if <-gone {
 			return

@@ -9,6 +9,7 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/supervisor/guard/protocol"
+	"leaderexec/supervisor/guard/tree"
 )
 
 // guardPatience is how long a guard may leave a question unanswered when there
@@ -18,23 +19,23 @@ const guardPatience = 500 * time.Millisecond
 // watchdog kills the tree at its time, whether or not the guard does.
 func (g *Guard) watchdog(alarm *clock.Alarm) {
 	defer alarm.Close()
-	children := openChildList(g.process.pid)
-	defer children.close()
-	for progress := (killing{}); ; {
+	children := tree.OpenChildList(g.process.PID)
+	defer children.Close()
+	for progress := (tree.Killing{}); ; {
 		g.mu.Lock()
 		at, now := min(g.killAt, g.graceEnds), clock.Now()
 		switch {
 		case !g.occupied() || g.reaped:
-			at, progress.sweeps = clock.Never, 0
+			at, progress.Sweeps = clock.Never, 0
 		case now >= at:
-			progress.sweeps++
-			at = now.Add(min(10*progress.pause(), guardPatience))
+			progress.Sweeps++
+			at = now.Add(min(10*progress.Pause(), guardPatience))
 		}
-		victims := tree{root: g.process.pid, children: children, callers: syscall.Getpgrp(), commands: g.commands}
+		victims := tree.Tree{Root: g.process.PID, Children: children, Callers: syscall.Getpgrp(), Commands: g.commands}
 		g.mu.Unlock()
-		if progress.sweeps > 0 {
+		if progress.Sweeps > 0 {
 			// A hidden process may be a zombie, so it is no sign that the tree lives.
-			dying := slices.ContainsFunc(g.sweep(&victims).reached, func(p process) bool { return !p.hidden() })
+			dying := slices.ContainsFunc(g.sweep(&victims).Reached, func(p tree.Process) bool { return !p.Hidden() })
 			if g.silentFor() > guardPatience && !dying {
 				g.killGuard()
 			}
@@ -49,11 +50,11 @@ func (g *Guard) watchdog(alarm *clock.Alarm) {
 	}
 }
 
-func (g *Guard) sweep(t *tree) sweep {
+func (g *Guard) sweep(t *tree.Tree) tree.Sweep {
 	g.sweeping.Lock()
 	defer g.sweeping.Unlock()
-	pass := t.kill()
-	g.victims = cmp.Or(g.victims, pass.killed())
+	pass := t.Kill()
+	g.victims = cmp.Or(g.victims, pass.Killed())
 	return pass
 }
 
@@ -79,7 +80,7 @@ func (g *Guard) killGuard() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.reaped {
-		_ = syscall.Kill(g.process.pid, syscall.SIGKILL) // It is our own child, and of our own user.
+		_ = syscall.Kill(g.process.PID, syscall.SIGKILL) // It is our own child, and of our own user.
 	}
 }
 
@@ -97,7 +98,7 @@ func (g *Guard) wait() {
 	g.mu.Unlock()
 	if !tidy {
 		killOrphans(g.process, commands, func(why error) {
-			g.events <- protocol.Event{Kind: protocol.Survivors, Text: why.Error(), Unkillable: errors.Is(why, ErrUnkillable)}
+			g.events <- protocol.Event{Kind: protocol.Survivors, Text: why.Error(), Unkillable: errors.Is(why, tree.ErrUnkillable)}
 		})
 	}
 	// A plugin forked at the wrong instant may hold the guard's end open, so end the stream here.
@@ -114,10 +115,10 @@ func (g *Guard) wait() {
 func (g *Guard) awaitExit() (tidy bool) {
 	for reported := false; ; {
 		var status syscall.WaitStatus
-		switch _, err := syscall.Wait4(g.process.pid, &status, syscall.WUNTRACED, nil); {
+		switch _, err := syscall.Wait4(g.process.PID, &status, syscall.WUNTRACED, nil); {
 		case err == nil && status.Stopped():
 			// Job control never reaches the guard, and while it is stopped nobody reports an exit.
-			_ = syscall.Kill(g.process.pid, syscall.SIGCONT)
+			_ = syscall.Kill(g.process.PID, syscall.SIGCONT)
 		case err == nil:
 			return status.Exited() && status.ExitStatus() == 0
 		case errors.Is(err, syscall.ECHILD):
@@ -125,7 +126,7 @@ func (g *Guard) awaitExit() (tidy bool) {
 		case !errors.Is(err, syscall.EINTR):
 			if !reported {
 				reported = true
-				g.events <- protocol.Event{Kind: protocol.Trouble, Text: cannotWait(err).Error()}
+				g.events <- protocol.Event{Kind: protocol.Trouble, Text: tree.CannotWait(err).Error()}
 			}
 			time.Sleep(guardPatience)
 		}

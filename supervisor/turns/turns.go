@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"leaderexec/supervisor/guard"
+	"leaderexec/supervisor/guard/tree"
 )
 
 // The supervisor's answers.
@@ -33,7 +33,7 @@ type Server struct {
 	line sync.Mutex
 
 	mu     sync.Mutex
-	holder *guard.Process
+	holder *tree.Watched
 }
 
 // Serve does not fail: most jobs make no call, and one that does is told why it cannot.
@@ -71,10 +71,10 @@ func (s *Server) serve(connection *net.UnixConn) {
 	if raw, err := connection.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { pid = peerID(int(fd)) })
 	}
-	if !guard.IsOrDescends(pid, os.Getpid()) {
+	if !tree.IsOrDescends(pid, os.Getpid()) {
 		return
 	}
-	if caller := guard.Find(pid); !s.admit(caller) {
+	if caller := tree.Find(pid); !s.admit(caller) {
 		_, _ = connection.Write([]byte{waitForTurn})
 		s.line.Lock()
 		defer s.line.Unlock()
@@ -86,14 +86,14 @@ func (s *Server) serve(connection *net.UnixConn) {
 }
 
 // admit gives the turn to the caller if it is free. A call inside the one that has it is part of that.
-func (s *Server) admit(caller *guard.Process) bool {
+func (s *Server) admit(caller *tree.Watched) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.holder == nil || s.holder.HasExited() {
 		s.holder = caller
 		return true
 	}
-	return guard.IsOrDescends(caller.ID(), s.holder.ID())
+	return tree.IsOrDescends(caller.ID(), s.holder.ID())
 }
 
 // Await returns when this process has the turn at the named Server, or with

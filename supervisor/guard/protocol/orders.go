@@ -88,3 +88,11 @@ func init() {
 func PeerIsGone(err error) bool {
 	return errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, os.ErrClosed)
 }
+
+// LastQuarter is when the last quarter of the time until killAt begins.
+func LastQuarter(now, killAt clock.Instant) clock.Instant {
+	if killAt == clock.Never {
+		return clock.Never
+	}
+	return killAt.Add(-max(killAt.Sub(now), 0) / 4)
+}

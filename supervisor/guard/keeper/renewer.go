@@ -1,4 +1,4 @@
-package guard
+package keeper
 
 import (
 	"slices"
@@ -7,6 +7,7 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/supervisor/guard/protocol"
+	"leaderexec/supervisor/guard/tree"
 )
 
 // renewerPause is the least time between two starts of a renewer.
@@ -23,17 +24,17 @@ type renewer struct {
 
 // keepRunning starts the renewer if it is not running, and tells it why.
 func (r *renewer) keepRunning(why error) error {
-	if !waitsByThread || r.command.Args == nil || r.alive() || clock.Now() < r.startedAt.Add(renewerPause) {
+	if !tree.WaitsByThread || r.command.Args == nil || r.alive() || clock.Now() < r.startedAt.Add(renewerPause) {
 		return nil
 	}
 	r.startedAt = clock.Now()
 	// As another thread's child it is no part of the tree, which is the main thread's children.
 	forked := make(chan error)
 	go func() {
-		attr := &syscall.ProcAttr{Env: r.command.Env, Files: []uintptr{0, 1, 2}, Sys: dyingWithParent()}
+		attr := &syscall.ProcAttr{Env: r.command.Env, Files: []uintptr{0, 1, 2}, Sys: tree.DyingWithParent()}
 		attr.Sys.Setpgid = true
 		var err error
-		r.pid, err = syscall.ForkExec(Self(), append(slices.Clip(r.command.Args), why.Error()), attr)
+		r.pid, err = syscall.ForkExec(tree.Self(), append(slices.Clip(r.command.Args), why.Error()), attr)
 		forked <- err
 	}()
 	return <-forked

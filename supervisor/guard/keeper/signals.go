@@ -1,4 +1,4 @@
-package guard
+package keeper
 
 import (
 	"os"
@@ -9,6 +9,7 @@ import (
 	"leaderexec/internal/clock"
 	"leaderexec/internal/threads"
 	"leaderexec/signals"
+	"leaderexec/supervisor/guard/tree"
 )
 
 // A signal does not say who else it was sent to. So when leaderexec gets one, it asks two
@@ -47,7 +48,7 @@ func listen() int {
 		signal.Notify(log.incoming, sig)
 	}
 	signals.IgnoreReserved()
-	Rename(ListenerName)
+	tree.Rename(tree.ListenerName)
 	threads.Reserve(guardThreads)
 	questions := make(chan syscall.Signal)
 	go func() {

@@ -1,4 +1,4 @@
-package guard
+package keeper
 
 import (
 	"errors"
@@ -11,11 +11,12 @@ import (
 
 	"leaderexec/signals"
 	"leaderexec/supervisor/guard/protocol"
+	"leaderexec/supervisor/guard/tree"
 )
 
 // start forks a command. Other open descriptors pass to it as they are.
 func (k *keeper) start(c protocol.Command) (int, syscall.Errno) {
-	attr := &syscall.ProcAttr{Env: c.Env, Files: []uintptr{0, 1, 2}, Sys: dyingWithParent()}
+	attr := &syscall.ProcAttr{Env: c.Env, Files: []uintptr{0, 1, 2}, Sys: tree.DyingWithParent()}
 	attr.Sys.Setpgid = true
 	if c.Hook {
 		null, err := os.Open(os.DevNull)

@@ -1,4 +1,4 @@
-package guard
+package tree
 
 import (
 	"errors"
@@ -22,43 +22,43 @@ const (
 // ErrUnkillable marks processes that the kernel does not let leaderexec signal.
 var ErrUnkillable = errors.New("it may signal another user's process only with CAP_KILL; grant that, or run leaderexec as the job's user")
 
-// A killing is the sweeps over one tree, from the first SIGKILL until it is gone.
-type killing struct {
+// A Killing is the sweeps over one tree, from the first SIGKILL until it is gone.
+type Killing struct {
 	began  clock.Instant
-	sweeps int
-	// survivors is set once waiting a moment longer is not going to end it.
-	survivors error
+	Sweeps int
+	// Survivors is set once waiting a moment longer is not going to end it.
+	Survivors error
 }
 
-// sweep makes one more pass, and reports whether that has changed survivors.
-func (k *killing) sweep(t *tree) (pass sweep, news bool) {
-	k.sweeps++
-	if k.sweeps == 1 {
+// Sweep makes one more pass, and reports whether that has changed survivors.
+func (k *Killing) Sweep(t *Tree) (pass Sweep, news bool) {
+	k.Sweeps++
+	if k.Sweeps == 1 {
 		k.began = clock.Now()
 	}
 	lasted := clock.Now().Sub(k.began)
-	pass = t.kill()
+	pass = t.Kill()
 	switch {
-	case len(pass.refused) > 0 && lasted >= refusedAfter && !errors.Is(k.survivors, ErrUnkillable):
-		k.survivors = refusal(names(pass.refused), pass.refusal)
-	case lasted >= stuckAfter && k.survivors == nil:
-		k.survivors = stuck(names(pass.reached))
+	case len(pass.Refused) > 0 && lasted >= refusedAfter && !errors.Is(k.Survivors, ErrUnkillable):
+		k.Survivors = Refusal(Names(pass.Refused), pass.Refusal)
+	case lasted >= stuckAfter && k.Survivors == nil:
+		k.Survivors = stuck(Names(pass.Reached))
 	default:
 		return pass, false
 	}
 	return pass, true
 }
 
-// pause grows, so that a process that does not die costs little.
-func (k *killing) pause() time.Duration {
-	return min(time.Duration(k.sweeps)*100*time.Microsecond, 250*time.Millisecond)
+// Pause grows, so that a process that does not die costs little.
+func (k *Killing) Pause() time.Duration {
+	return min(time.Duration(k.Sweeps)*100*time.Microsecond, 250*time.Millisecond)
 }
 
-func cannotWait(err error) error {
+func CannotWait(err error) error {
 	return fmt.Errorf("cannot wait for the job's processes, so the Lease stays held: %w; allow the system call wait4", err)
 }
 
-func refusal(who string, errno syscall.Errno) error {
+func Refusal(who string, errno syscall.Errno) error {
 	return fmt.Errorf("leaderexec cannot signal %s: %w; %w", who, errno, ErrUnkillable)
 }
 
@@ -69,14 +69,14 @@ func stuck(who string) error {
 	return fmt.Errorf("%s survives SIGKILL so far, and may be stuck in the kernel", who)
 }
 
-// names gives IDs and command names, never arguments.
-func names(processes []process) string {
+// Names gives IDs and command names, never arguments.
+func Names(processes []Process) string {
 	var words []string
 	for _, p := range processes[:min(len(processes), namedProcesses)] {
-		if p.hidden() {
-			words = append(words, fmt.Sprintf("a hidden process (PID %d)", p.pid))
+		if p.Hidden() {
+			words = append(words, fmt.Sprintf("a hidden process (PID %d)", p.PID))
 		} else {
-			words = append(words, fmt.Sprintf("%s (PID %d)", p.name, p.pid))
+			words = append(words, fmt.Sprintf("%s (PID %d)", p.name, p.PID))
 		}
 	}
 	if more := len(processes) - len(words); more > 0 {

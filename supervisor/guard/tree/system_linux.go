@@ -1,4 +1,4 @@
-package guard
+package tree
 
 import (
 	"bytes"
@@ -18,16 +18,16 @@ import (
 // Self is the path of this binary. It survives the binary's being replaced or deleted.
 func Self() string { return "/proc/self/exe" }
 
-// checkSystem refuses another PID namespace's /proc, whose numbers would have the wrong processes killed.
-func checkSystem() error {
+// CheckSystem refuses another PID namespace's /proc, whose numbers would have the wrong processes killed.
+func CheckSystem() error {
 	if link, _ := os.Readlink("/proc/self"); link != strconv.Itoa(os.Getpid()) {
 		return errors.New("/proc does not show this process, so the job's processes could not be found; mount this PID namespace's /proc")
 	}
 	return nil
 }
 
-// adoptOrphans makes this process the parent of its orphaned descendants, in place of init.
-func adoptOrphans() error {
+// AdoptOrphans makes this process the parent of its orphaned descendants, in place of init.
+func AdoptOrphans() error {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("cannot adopt the job's orphans, so they could outlive the Lease: %w; allow the system call prctl", err)
 	}
@@ -37,26 +37,26 @@ func adoptOrphans() error {
 // Rename sets the name that ps shows, which would otherwise be "exe".
 func Rename(name string) { _ = os.WriteFile("/proc/self/comm", []byte(name), 0) }
 
-// dyingWithParent is the last resort, for when guard and supervisor are killed together.
-func dyingWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
+// DyingWithParent is the last resort, for when guard and supervisor are killed together.
+func DyingWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
 
-// pollsTree is false because SIGCHLD announces the end of every tree.
-const pollsTree = false
+// PollsTree is false because SIGCHLD announces the end of every tree.
+const PollsTree = false
 
 // On Linux every orphan comes back to the root, so having no children is the whole answer.
-func (*tree) strayed(process) bool { return false }
-func (*tree) gone() bool           { return true }
+func (*Tree) strayed(Process) bool { return false }
+func (*Tree) Gone() bool           { return true }
 
 // Each thread has children of its own, and ownChildren waits for just those, of every kind.
 const (
-	waitsByThread = true
-	ownChildren   = unix.WNOTHREAD | unix.WALL
+	WaitsByThread = true
+	OwnChildren   = unix.WNOTHREAD | unix.WALL
 )
 
-// childOfThisThread reports whether pid was adopted or inherited, if called on the main thread.
-func childOfThisThread(pid int) bool {
+// ChildOfThisThread reports whether pid was adopted or inherited, if called on the main thread.
+func ChildOfThisThread(pid int) bool {
 	var info unix.Siginfo
-	return !errors.Is(unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|ownChildren, nil), syscall.ECHILD)
+	return !errors.Is(unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|OwnChildren, nil), syscall.ECHILD)
 }
 
 // A childList is the kernel's list of one thread's children. It has those that
@@ -66,17 +66,17 @@ type childList struct {
 	err  error
 }
 
-var noChildList = childList{err: errors.ErrUnsupported}
+var NoChildList = childList{err: errors.ErrUnsupported}
 
-// openChildList opens the main thread's.
-func openChildList(pid int) childList { return openThreadsChildren(pid, strconv.Itoa(pid)) }
+// OpenChildList opens the main thread's.
+func OpenChildList(pid int) childList { return openThreadsChildren(pid, strconv.Itoa(pid)) }
 
 func openThreadsChildren(pid int, thread string) childList {
 	file, err := os.Open("/proc/" + strconv.Itoa(pid) + "/task/" + thread + "/children")
 	return childList{file, err}
 }
 
-func (c childList) close() { _ = c.file.Close() }
+func (c childList) Close() { _ = c.file.Close() }
 
 func (c childList) read() (pids []int, err error) {
 	if c.err != nil {
@@ -92,20 +92,20 @@ func (c childList) read() (pids []int, err error) {
 	return pids, err
 }
 
-// childrenOf lists the children of a visible process, hidden ones included.
-func childrenOf(pid int) (children []int) {
+// ChildrenOf lists the children of a visible process, hidden ones included.
+func ChildrenOf(pid int) (children []int) {
 	threads, _ := os.ReadDir("/proc/" + strconv.Itoa(pid) + "/task")
 	for _, thread := range threads {
 		list := openThreadsChildren(pid, thread.Name())
 		pids, _ := list.read() // What is missed here is killed when its time is up.
 		children = append(children, pids...)
-		list.close()
+		list.Close()
 	}
 	return children
 }
 
 // eachProcess reads the table, newest first.
-func eachProcess(seen func(process)) error {
+func eachProcess(seen func(Process)) error {
 	dir, err := os.Open("/proc")
 	if err != nil {
 		return err
@@ -117,18 +117,18 @@ func eachProcess(seen func(process)) error {
 			continue
 		}
 		pid, _ := strconv.Atoi(name)
-		if p, ok := readProcess(pid); ok {
+		if p, ok := ReadProcess(pid); ok {
 			seen(p)
 		}
 	}
 	return err
 }
 
-func readProcess(pid int) (process, bool) {
+func ReadProcess(pid int) (Process, bool) {
 	// Bare system calls: os.ReadFile makes twice as many, and this races forks.
 	fd, err := syscall.Open("/proc/"+strconv.Itoa(pid)+"/stat", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
-		return process{}, false
+		return Process{}, false
 	}
 	defer syscall.Close(fd)
 	var buffer [512]byte
@@ -138,19 +138,19 @@ func readProcess(pid int) (process, bool) {
 	nameEnds := bytes.LastIndexByte(stat, ')')
 	fields := bytes.Fields(stat[nameEnds+1:])
 	if len(fields) < 20 {
-		return process{}, false
+		return Process{}, false
 	}
-	p := process{pid: pid, stopped: fields[0][0] == 'T', name: string(stat[bytes.IndexByte(stat, '(')+1 : nameEnds])}
+	p := Process{PID: pid, Stopped: fields[0][0] == 'T', name: string(stat[bytes.IndexByte(stat, '(')+1 : nameEnds])}
 	// A process whose first thread has exited looks dead while its others run.
-	p.zombie = fields[0][0] == 'Z' && string(fields[17]) == "1"
-	p.parent, _ = strconv.Atoi(string(fields[1]))
-	p.group, _ = strconv.Atoi(string(fields[2]))
-	p.session, _ = strconv.Atoi(string(fields[3]))
-	p.started, _ = strconv.ParseUint(string(fields[19]), 10, 64)
-	p.working = fields[0][0] == 'R' || fields[0][0] == 'D'
+	p.Zombie = fields[0][0] == 'Z' && string(fields[17]) == "1"
+	p.Parent, _ = strconv.Atoi(string(fields[1]))
+	p.Group, _ = strconv.Atoi(string(fields[2]))
+	p.Session, _ = strconv.Atoi(string(fields[3]))
+	p.Started, _ = strconv.ParseUint(string(fields[19]), 10, 64)
+	p.Working = fields[0][0] == 'R' || fields[0][0] == 'D'
 	for _, field := range fields[11:15] {
 		ticks, _ := strconv.Atoi(string(field))
-		p.cpu += time.Duration(ticks) * clockTick
+		p.CPU += time.Duration(ticks) * clockTick
 	}
 	return p, true
 }
@@ -158,8 +158,8 @@ func readProcess(pid int) (process, bool) {
 // clockTick is the unit of the times in /proc.
 const clockTick = 10 * time.Millisecond
 
-// bytesMoved counts what a process and its dead children have read and written.
-func bytesMoved(pid int) uint64 {
+// BytesMoved counts what a process and its dead children have read and written.
+func BytesMoved(pid int) uint64 {
 	var read, written uint64
 	text, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/io")
 	_, _ = fmt.Sscanf(string(text), "rchar: %d\nwchar: %d", &read, &written)

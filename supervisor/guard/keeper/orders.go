@@ -1,4 +1,4 @@
-package guard
+package keeper
 
 import (
 	"os/signal"
@@ -82,7 +82,7 @@ func (k *keeper) run(c protocol.Command) {
 		k.report(protocol.Event{Kind: protocol.Refused, Hook: c.Hook, Errno: errno})
 		return
 	}
-	k.occupied, k.tree.commands = true, append(k.tree.commands, pid)
+	k.occupied, k.tree.Commands = true, append(k.tree.Commands, pid)
 	if c.Hook {
 		k.hook = pid
 	} else {

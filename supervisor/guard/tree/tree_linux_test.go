@@ -1,4 +1,4 @@
-package guard
+package tree
 
 import (
 	"errors"
@@ -21,9 +21,9 @@ func TestAProcessIsListedOnceIfItsThreadsAreChildrenToo(t *testing.T) {
 	}
 	file, err := os.Open(path)
 	children := childList{file, err}
-	defer children.close()
-	members, err := (&tree{root: os.Getppid(), children: children}).members(func(int) {}, childrenOf)
-	if err != nil || len(members) != 1 || members[0].pid != os.Getpid() {
+	defer children.Close()
+	members, err := (&Tree{Root: os.Getppid(), Children: children}).Members(func(int) {}, ChildrenOf)
+	if err != nil || len(members) != 1 || members[0].PID != os.Getpid() {
 		t.Fatalf("the tree has %+v, %v", members, err)
 	}
 }

@@ -1,4 +1,6 @@
-package guard
+// Package keeper is the guard's own process. It starts commands, reaps them, and kills
+// their tree by the deadline, whatever becomes of leaderexec.
+package keeper
 
 import (
 	"bytes"
@@ -15,6 +17,7 @@ import (
 	"leaderexec/internal/clock"
 	"leaderexec/internal/threads"
 	"leaderexec/supervisor/guard/protocol"
+	"leaderexec/supervisor/guard/tree"
 )
 
 // guardThreads are made before any job starts, since one that forks up to its limit leaves no room for more.
@@ -38,7 +41,7 @@ type keeper struct {
 	command, hook int
 	// pipe is a warm job's, until it is closed.
 	pipe     *pipe
-	tree     tree
+	tree     tree.Tree
 	occupied bool
 	ending
 	// reaped is set if a process has been reaped in this turn.
@@ -62,7 +65,7 @@ type ending struct {
 	sparing           bool
 	everyoneAt        clock.Instant
 	probablySignalled []int
-	killing           killing
+	killing           tree.Killing
 	leftovers         leftovers
 	// refusal is the first signal that the kernel refused.
 	refusal error
@@ -76,9 +79,9 @@ var notEnding = ending{graceEnds: clock.Never, everyoneAt: clock.Never}
 // Importing net here would put this init after theirs.
 func init() {
 	switch strings.Join(os.Args[:min(len(os.Args), 1)], "") {
-	case GuardName:
+	case tree.GuardName:
 		syscall.Exit(keep(os.Args))
-	case ListenerName:
+	case tree.ListenerName:
 		syscall.Exit(listen())
 	}
 }
@@ -96,16 +99,16 @@ func keep(args []string) int {
 	if len(args) > 3 {
 		k.pipe, noPipe = receivePipe(fd)
 	}
-	Rename(GuardName)
+	tree.Rename(tree.GuardName)
 	alarm, err := clock.NewAlarm()
-	err = cmp.Or(noPipe, err, syscall.SetNonblock(fd, true), adoptOrphans())
+	err = cmp.Or(noPipe, err, syscall.SetNonblock(fd, true), tree.AdoptOrphans())
 	k.supervisor, k.events = os.NewFile(uintptr(fd), "supervisor"), gob.NewEncoder(&k.outbox)
 	if err != nil {
 		k.report(protocol.Event{Kind: protocol.Trouble, Text: "the guard process cannot start: " + err.Error()})
 		_, _ = k.outbox.WriteTo(k.supervisor)
 		return 125
 	}
-	k.tree = tree{root: os.Getpid(), children: openChildList(os.Getpid()), callers: callers, spares: func(pid int) bool { return pid == k.renewer.pid }}
+	k.tree = tree.Tree{Root: os.Getpid(), Children: tree.OpenChildList(os.Getpid()), Callers: callers, Spares: func(pid int) bool { return pid == k.renewer.pid }}
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
 	// Only the supervisor's orders count. Commands would inherit ignored signals, but not caught ones.
@@ -148,7 +151,7 @@ func (k *keeper) serve(orders <-chan protocol.Order, children <-chan os.Signal, 
 		case <-alarm.C:
 		}
 		next := k.enforce()
-		if pollsTree && k.occupied && k.command == 0 && k.hook == 0 {
+		if tree.PollsTree && k.occupied && k.command == 0 && k.hook == 0 {
 			next = min(next, clock.Now().Add(20*time.Millisecond))
 		}
 		alarm.Set(next)
@@ -162,7 +165,7 @@ func (k *keeper) serve(orders <-chan protocol.Order, children <-chan os.Signal, 
 	}
 	// The supervisor died, and its tree is gone: nobody need wait for the Lease to expire.
 	if err := runReleaser(k.setup.OnParentDeath); err != nil {
-		fmt.Fprintf(os.Stderr, "%s: error: cannot release the Lease, which will expire instead: %v\n", GuardName, err)
+		fmt.Fprintf(os.Stderr, "%s: error: cannot release the Lease, which will expire instead: %v\n", tree.GuardName, err)
 		return 125
 	}
 	return 0
@@ -174,7 +177,7 @@ const releaserTries = 5
 func runReleaser(c protocol.Command) error {
 	signal.Ignore(syscall.SIGTTOU)
 	for range releaserTries {
-		pid, err := syscall.ForkExec(Self(), c.Args, &syscall.ProcAttr{Env: c.Env, Files: []uintptr{0, 1, 2}})
+		pid, err := syscall.ForkExec(tree.Self(), c.Args, &syscall.ProcAttr{Env: c.Env, Files: []uintptr{0, 1, 2}})
 		if err != nil {
 			break
 		}
@@ -184,7 +187,7 @@ func runReleaser(c protocol.Command) error {
 		}
 	}
 	// This needs no room for another process.
-	return syscall.Exec(Self(), c.Args, c.Env)
+	return syscall.Exec(tree.Self(), c.Args, c.Env)
 }
 
 // report cannot fail, since it writes to memory.

@@ -1,4 +1,4 @@
-package guard
+package keeper
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/supervisor/guard/protocol"
+	"leaderexec/supervisor/guard/tree"
 )
 
 // A job is stopped as a container runtime would stop it: only its command gets the stop
@@ -18,17 +19,17 @@ func (k *keeper) forward(order protocol.Signal) {
 	if k.command == 0 {
 		return
 	}
-	command, sig := lookUp(k.command), order.Number
-	if order.Group && command.group == k.command {
+	command, sig := tree.LookUp(k.command), order.Number
+	if order.Group && command.Group == k.command {
 		_ = syscall.Kill(-k.command, sig)
 		return
 	}
-	if order.Once && sig == k.setup.StopSignal && !k.tree.firstSignal(command) {
+	if order.Once && sig == k.setup.StopSignal && !k.tree.FirstSignal(command) {
 		return
 	}
-	command.stopped = command.stopped && (sig == syscall.SIGTERM || sig == syscall.SIGINT || sig == k.setup.StopSignal)
-	var pass sweep
-	pass.signal(command, sig)
+	command.Stopped = command.Stopped && (sig == syscall.SIGTERM || sig == syscall.SIGINT || sig == k.setup.StopSignal)
+	var pass tree.Sweep
+	pass.Signal(command, sig)
 	k.review(pass)
 }
 
@@ -37,13 +38,13 @@ func (k *keeper) noteDelivery(order protocol.Delivered) {
 	if order.Number != k.setup.StopSignal || k.command == 0 {
 		return
 	}
-	members, _ := k.tree.members(func(int) {}, childrenOf)
-	group := lookUp(k.command).group
+	members, _ := k.tree.Members(func(int) {}, tree.ChildrenOf)
+	group := tree.LookUp(k.command).Group
 	for _, p := range members {
-		if order.Group && p.group == group {
-			k.tree.firstSignal(p)
-		} else if !order.Group && p.pid != k.command {
-			k.probablySignalled = append(k.probablySignalled, p.pid)
+		if order.Group && p.Group == group {
+			k.tree.FirstSignal(p)
+		} else if !order.Group && p.PID != k.command {
+			k.probablySignalled = append(k.probablySignalled, p.PID)
 		}
 	}
 }
@@ -53,23 +54,23 @@ func (k *keeper) stop(everyoneAt clock.Instant) {
 	leftBehind := k.command == 0 && k.hook == 0 && !k.stopping
 	k.stopping, k.everyoneAt = true, min(k.everyoneAt, everyoneAt)
 	if found := k.sendStopSignal(); leftBehind && len(found) > 0 {
-		k.report(protocol.Event{Kind: protocol.Leftovers, Text: names(found)})
+		k.report(protocol.Event{Kind: protocol.Leftovers, Text: tree.Names(found)})
 	}
 }
 
 // sendStopSignal signals the processes whose turn has come, once each, and returns them.
-func (k *keeper) sendStopSignal() []process {
+func (k *keeper) sendStopSignal() []tree.Process {
 	now := clock.Now()
 	k.sparing = false
 	if now >= min(k.killAt, k.graceEnds) {
 		return nil
 	}
 	everyone, session := now >= k.everyoneAt, ownSession()
-	pass := k.tree.signalOnce(k.setup.StopSignal, func(p process) bool {
+	pass := k.tree.SignalOnce(k.setup.StopSignal, func(p tree.Process) bool {
 		// A daemon's main process stands in for the command: its children wait for it to exit.
-		due := (p.session == session || p.parent == k.tree.root) && !slices.Contains(k.probablySignalled, p.pid)
+		due := (p.Session == session || p.Parent == k.tree.Root) && !slices.Contains(k.probablySignalled, p.PID)
 		if k.command != 0 || k.hook != 0 {
-			due = p.pid == k.command || p.pid == k.hook
+			due = p.PID == k.command || p.PID == k.hook
 		}
 		k.sparing = k.sparing || !due && !everyone
 		return due || everyone
@@ -77,5 +78,5 @@ func (k *keeper) sendStopSignal() []process {
 	// The command may yet start more.
 	k.sparing = k.sparing || !everyone && (k.command != 0 || k.hook != 0)
 	k.review(pass)
-	return slices.Concat(pass.reached, pass.refused)
+	return slices.Concat(pass.Reached, pass.Refused)
 }

@@ -1,10 +1,12 @@
-package guard
+package keeper
 
 import (
 	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"leaderexec/supervisor/guard/tree"
 )
 
 // Between two surveys, five seconds apart, this much shows that the work goes on.
@@ -28,22 +30,22 @@ type leftovers struct {
 
 // survey reports whether work is left in the job's session, and whether it has got on since the last call.
 // A process that has left the session is a daemon, and does not count.
-func (l *leftovers) survey(t *tree) (unfinished, busy bool) {
-	members, _ := t.members(func(int) {}, childrenOf)
+func (l *leftovers) survey(t *tree.Tree) (unfinished, busy bool) {
+	members, _ := t.Members(func(int) {}, tree.ChildrenOf)
 	before, session, skipped := l.used, ownSession(), map[int]bool{}
 	l.used = map[int]usage{}
 	var added usage
 	working := false
 	for _, p := range members {
-		skipped[p.pid] = skipped[p.parent] || slices.Contains(l.fromHooks, p.pid)
-		if skipped[p.pid] || p.zombie || p.session != session {
+		skipped[p.PID] = skipped[p.Parent] || slices.Contains(l.fromHooks, p.PID)
+		if skipped[p.PID] || p.Zombie || p.Session != session {
 			continue
 		}
-		now, last := usage{p.cpu, bytesMoved(p.pid)}, before[p.pid]
-		l.used[p.pid] = now
+		now, last := usage{p.CPU, tree.BytesMoved(p.PID)}, before[p.PID]
+		l.used[p.PID] = now
 		added.cpu += max(now.cpu, last.cpu) - last.cpu
 		added.bytes += max(now.bytes, last.bytes) - last.bytes
-		working = working || p.working
+		working = working || p.Working
 	}
 	return len(l.used) > 0, working || added.cpu >= busyCPU || added.bytes >= busyIO
 }

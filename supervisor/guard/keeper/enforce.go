@@ -1,4 +1,4 @@
-package guard
+package keeper
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 	"leaderexec/internal/clock"
 	"leaderexec/signals"
 	"leaderexec/supervisor/guard/protocol"
+	"leaderexec/supervisor/guard/tree"
 )
 
 // A trouble is a kind of failure that the guard reports.
@@ -32,18 +33,18 @@ func (k *keeper) complain(kind trouble, err error) {
 	if !k.orphaned {
 		k.report(protocol.Event{Kind: protocol.Trouble, Text: err.Error()})
 	} else if kind != signalRefused { // The renewer says that.
-		go fmt.Fprintf(os.Stderr, "%s: error: %v\n", GuardName, err) // A full stderr must not hold up a kill.
+		go fmt.Fprintf(os.Stderr, "%s: error: %v\n", tree.GuardName, err) // A full stderr must not hold up a kill.
 	}
 }
 
 // review reports what a pass could not do.
-func (k *keeper) review(pass sweep) {
-	if len(pass.refused) > 0 && k.refusal == nil {
-		k.refusal = refusal(names(pass.refused), pass.refusal)
+func (k *keeper) review(pass tree.Sweep) {
+	if len(pass.Refused) > 0 && k.refusal == nil {
+		k.refusal = tree.Refusal(tree.Names(pass.Refused), pass.Refusal)
 		k.complain(signalRefused, k.refusal)
 	}
-	if pass.blind != nil {
-		k.complain(tableUnreadable, fmt.Errorf("cannot list the job's processes, so some may get SIGKILL without the stop signal: %w", pass.blind))
+	if pass.Blind != nil {
+		k.complain(tableUnreadable, fmt.Errorf("cannot list the job's processes, so some may get SIGKILL without the stop signal: %w", pass.Blind))
 	}
 }
 
@@ -51,7 +52,7 @@ func (k *keeper) review(pass sweep) {
 func (k *keeper) enforce() clock.Instant {
 	k.checkDeadline()
 	// A tree is killed before it is reaped: its zombies still name the groups of the living.
-	due, begun := k.occupied && clock.Now() >= min(k.killAt, k.graceEnds), k.killing.sweeps > 0
+	due, begun := k.occupied && clock.Now() >= min(k.killAt, k.graceEnds), k.killing.Sweeps > 0
 	if due && begun {
 		k.kill()
 	}
@@ -67,9 +68,9 @@ func (k *keeper) enforce() clock.Instant {
 		if !begun {
 			k.kill()
 		}
-		next = clock.Now().Add(k.killing.pause())
+		next = clock.Now().Add(k.killing.Pause())
 	case k.overdue:
-		if everyoneAt := lastQuarter(clock.Now(), k.killAt); k.stopping {
+		if everyoneAt := protocol.LastQuarter(clock.Now(), k.killAt); k.stopping {
 			k.everyoneAt = min(k.everyoneAt, everyoneAt)
 		} else {
 			k.stop(everyoneAt)
@@ -92,18 +93,18 @@ func (k *keeper) enforce() clock.Instant {
 }
 
 func (k *keeper) kill() {
-	pass, news := k.killing.sweep(&k.tree)
-	if k.killing.sweeps == 1 {
-		k.report(protocol.Event{Kind: protocol.Killing, Text: pass.killed()})
+	pass, news := k.killing.Sweep(&k.tree)
+	if k.killing.Sweeps == 1 {
+		k.report(protocol.Event{Kind: protocol.Killing, Text: pass.Killed()})
 	}
 	if news {
-		k.report(protocol.Event{Kind: protocol.Survivors, Text: k.killing.survivors.Error(), Unkillable: errors.Is(k.killing.survivors, ErrUnkillable)})
+		k.report(protocol.Event{Kind: protocol.Survivors, Text: k.killing.Survivors.Error(), Unkillable: errors.Is(k.killing.Survivors, tree.ErrUnkillable)})
 	}
 }
 
 // keepLease has the Lease renewed for a tree that is past its deadline and may outlive it.
 func (k *keeper) keepLease() {
-	why := k.killing.survivors
+	why := k.killing.Survivors
 	if why == nil && !k.orphaned {
 		why = k.refusal // A frozen supervisor leaves little time after the kill deadline.
 	}
@@ -124,10 +125,10 @@ func (k *keeper) reap() {
 	// The bound keeps a tree that breeds without end from hiding the deadline.
 	for range 4096 {
 		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WUNTRACED|ownChildren, nil)
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WUNTRACED|tree.OwnChildren, nil)
 		childless = err == syscall.ECHILD
 		if err != nil && !childless {
-			k.complain(waitRefused, cannotWait(err))
+			k.complain(waitRefused, tree.CannotWait(err))
 		}
 		if pid <= 0 {
 			break
@@ -142,9 +143,9 @@ func (k *keeper) reap() {
 			k.lastOrphan = status
 		}
 	}
-	if childless && k.tree.gone() {
+	if childless && k.tree.Gone() {
 		k.occupied, k.ending = false, notEnding
-		k.tree.forget()
+		k.tree.Forget()
 		k.renewer.end()
 		k.report(protocol.Event{Kind: protocol.Empty, Status: shellStatus(k.lastOrphan)})
 	} else if command != k.command && !k.stopping {
@@ -164,7 +165,7 @@ func (k *keeper) exited(pid int, status syscall.WaitStatus) {
 	k.lastOrphan = 0
 	if pid == k.hook {
 		k.hook = 0
-		heads, _ := k.tree.heads()
+		heads, _ := k.tree.Heads()
 		k.leftovers.fromHooks = slices.DeleteFunc(heads, func(head int) bool { return head == k.command })
 	} else {
 		k.command = 0
