@@ -55,7 +55,7 @@ func (p *Plan) RunBeside(ctx context.Context, b Beside) error {
 }
 
 func (p Program) asHook(env []string) protocol.Command {
-	return protocol.Command{Path: p.Path, Args: p.Args, Env: withVariables(env, p.Env...), Hook: true}
+	return protocol.Command{Path: p.Path, Args: p.Args, Env: WithVariables(env, p.Env...), Hook: true}
 }
 
 // A HookResult is what became of a hook or check.

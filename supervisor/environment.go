@@ -16,37 +16,37 @@ var termVariables = []string{
 	"LEADER_PERIOD_LOCAL", "LEADER_PID", keeper.PipeVariable,
 }
 
-func (p *Plan) standbyEnvironment() []string {
-	return slices.DeleteFunc(withVariables(p.Env, "LEADER_IDENTITY="+p.Election.Identity), func(entry string) bool {
+func (p *Plan) StandbyEnvironment() []string {
+	return slices.DeleteFunc(WithVariables(p.Env, "LEADER_IDENTITY="+p.Election.Identity), func(entry string) bool {
 		return slices.Contains(termVariables, variableName(entry))
 	})
 }
 
-func heldVariables(held election.Holding) []string {
+func HeldVariables(held election.Holding) []string {
 	return []string{"LEADER_LEASE=" + leaseNames(held), "LEADER_FENCING_TOKEN=" + strconv.FormatUint(held.Token, 10)}
 }
 
 func (p *Plan) environment(held election.Holding) []string {
-	variables := heldVariables(held)
+	variables := HeldVariables(held)
 	for _, more := range p.Variables {
 		variables = append(variables, more(held)...)
 	}
-	return withVariables(p.standbyEnvironment(), variables...)
+	return WithVariables(p.StandbyEnvironment(), variables...)
 }
 
 func (t *Term) jobEnvironment() []string {
 	if warm := t.Plan.Warm; warm != nil {
 		return warm.environment(t.Plan)
 	}
-	return t.env
+	return t.Env
 }
 
 // besideEnvironment is for hooks and checks, which may need to find the job.
 func (t *Term) besideEnvironment() []string {
 	if !t.machine.JobIsUp() {
-		return t.env
+		return t.Env
 	}
-	return withVariables(t.env, "LEADER_PID="+strconv.Itoa(t.jobPID))
+	return WithVariables(t.Env, "LEADER_PID="+strconv.Itoa(t.jobPID))
 }
 
 // SlotVariable tells the job which slot it has.
@@ -54,8 +54,8 @@ func SlotVariable(held election.Holding) []string {
 	return []string{"LEADER_SLOT=" + strconv.Itoa(held.Slot)}
 }
 
-// withVariables returns env with the given NAME=value entries in place of any of those names.
-func withVariables(env []string, variables ...string) []string {
+// WithVariables returns env with the given NAME=value entries in place of any of those names.
+func WithVariables(env []string, variables ...string) []string {
 	return append(slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		return slices.ContainsFunc(variables, func(v string) bool { return variableName(v) == variableName(entry) })
 	}), variables...)
@@ -74,8 +74,8 @@ func leaseNames(held election.Holding) string {
 	return strings.Join(names, ",")
 }
 
-// termsVariable lists the terms that a process runs under.
-const termsVariable = "LEADER_TERMS"
+// TermsVariable lists the terms that a process runs under.
+const TermsVariable = "LEADER_TERMS"
 
-// outerTerms is that list without this process's term.
-func outerTerms() string { return termsVariable + "=" + os.Getenv(termsVariable) }
+// OuterTerms is that variable without this process's term.
+func OuterTerms() string { return TermsVariable + "=" + os.Getenv(TermsVariable) }

@@ -113,8 +113,8 @@ func (t *Term) endWatching() {
 	t.watchers.Wait()
 }
 
-// variables returns the environment for a program that runs beside the job.
-func (t *Term) variables() (env []string) {
+// Environment returns the environment for a program that runs beside the job.
+func (t *Term) Environment() (env []string) {
 	t.call(func() { env = t.besideEnvironment() })
 	return env
 }
@@ -125,18 +125,18 @@ func (t *Term) Held() (held bool) {
 	return held
 }
 
-// letGo releases the Lease now, from the After list.
-func (t *Term) letGo() {
+// LetGo releases the Lease now, from the After list.
+func (t *Term) LetGo() {
 	t.call(func() {
 		t.result = t.ended
 		t.machine.LetGo()
 	})
 }
 
-// runHook runs a program under the promise until it exits, from the Before or the After list.
-func (t *Term) runHook(program Program, env []string, limit time.Duration) HookResult {
+// RunHook runs a program under the promise until it exits, from the Before or the After list.
+func (t *Term) RunHook(program Program, env []string, limit time.Duration) HookResult {
 	t.call(func() {
-		t.hook = program.asHook(withVariables(t.besideEnvironment(), env...))
+		t.hook = program.asHook(WithVariables(t.besideEnvironment(), env...))
 		t.hook.Placement = t.Plan.Signals.Placement
 		t.machine.RunHook(clock.Now(), limit)
 	})
@@ -149,10 +149,10 @@ func (t *Term) runHook(program Program, env []string, limit time.Duration) HookR
 }
 
 // AwaitLaunch reports whether COMMAND was forked before ctx was done.
-func (t *Term) AwaitLaunch(ctx context.Context) bool { return await(ctx, t.launched) }
+func (t *Term) AwaitLaunch(ctx context.Context) bool { return Await(ctx, t.launched) }
 
 // AwaitWork reports whether COMMAND began to work before ctx was done.
-func (t *Term) AwaitWork(ctx context.Context) bool { return await(ctx, t.working) }
+func (t *Term) AwaitWork(ctx context.Context) bool { return Await(ctx, t.working) }
 
 // IsRunning reports whether the job is up, and nothing has begun to end it. A server that daemonises lingers.
 func (t *Term) IsRunning() (running bool) {
@@ -160,7 +160,7 @@ func (t *Term) IsRunning() (running bool) {
 		state := t.machine.State()
 		running = state == term.Running || state == term.Lingering && t.Plan.Linger != nil && t.machine.Ending().Exit == 0
 	})
-	return running && !t.isDraining()
+	return running && !t.IsDraining()
 }
 
 // Wake has the election's features asked again.
@@ -180,13 +180,13 @@ func RecordOutcome(t *Term, result *Result) {
 	if status.Recorded {
 		return
 	}
-	t.letGo() // Only the release can carry it now.
+	t.LetGo() // Only the release can carry it now.
 	for ; status.Phase != election.Done; status, changed = t.campaign.Status() {
 		<-changed
 	}
 }
 
-func await(ctx context.Context, event <-chan struct{}) bool {
+func Await(ctx context.Context, event <-chan struct{}) bool {
 	select {
 	case <-event:
 		return true
@@ -195,8 +195,8 @@ func await(ctx context.Context, event <-chan struct{}) bool {
 	}
 }
 
-// isDraining reports whether the job is on its way out, after a request to stop or in a wind-down.
-func (t *Term) isDraining() bool { return closed(t.draining) }
+// IsDraining reports whether the job is on its way out, after a request to stop or in a wind-down.
+func (t *Term) IsDraining() bool { return closed(t.draining) }
 
 func closed(event <-chan struct{}) bool {
 	select {

@@ -25,7 +25,7 @@ type Term struct {
 
 	machine  *term.Machine
 	reporter reporter
-	env      []string
+	Env      []string
 	jobPID   int
 
 	campaign     *lock.Campaign
@@ -222,7 +222,7 @@ func (t *Term) onEntered(state term.State) {
 	switch state { //nolint:exhaustive // The others need nothing.
 	case term.Preparing:
 		t.Plan.Signals.Complete()
-		t.env = t.Plan.environment(t.status.Held)
+		t.Env = t.Plan.environment(t.status.Held)
 		t.watch(t.Plan.During)
 	case term.Draining:
 		t.beginDraining()

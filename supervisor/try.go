@@ -28,7 +28,7 @@ func (p *Plan) Try(first ...election.Hooks) Result {
 
 	p.Observers.Publish(Event{Kind: StandingBy})
 	if p.Warm != nil {
-		t.env = p.Warm.environment(p)
+		t.Env = p.Warm.environment(p)
 		t.watch(p.Warm.During)
 	}
 	finished := make(chan error, 1)

@@ -25,5 +25,5 @@ func (w *Warm) line(held election.Holding) string {
 }
 
 func (w *Warm) environment(p *Plan) []string {
-	return withVariables(p.standbyEnvironment(), w.Variables...)
+	return WithVariables(p.StandbyEnvironment(), w.Variables...)
 }

@@ -11,7 +11,7 @@ import (
 	"leaderexec/lock/election"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard/keeper"
-	"leaderexec/supervisor/turns"
+	"leaderexec/supervisor/nest"
 )
 
 // maxVisits ends a script that would lock itself again for ever.
@@ -19,7 +19,7 @@ const maxVisits = 16
 
 // A nesting is what the jobs around this process hold of the Leases that it asks for.
 type nesting struct {
-	supervisor.Nest
+	nest.Nest
 	held election.Holding
 	// turns names where each of those jobs has its calls take turns.
 	turns []string
@@ -28,7 +28,7 @@ type nesting struct {
 }
 
 // leaveOutHeld drops the Leases that a job around this process already holds.
-func (call *invocation) leaveOutHeld(nest supervisor.Nest) (*nesting, error) {
+func (call *invocation) leaveOutHeld(nest nest.Nest) (*nesting, error) {
 	found := &nesting{Nest: nest}
 	var missing []string
 	for index, name := range call.elector().Names() {
@@ -76,7 +76,7 @@ func (call *invocation) takeTurns(n *nesting) error {
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(n.turns))) {
 		lease := n.held.Leases[0].Name
-		err := turns.Await(name, limit, func() {
+		err := nest.AwaitTurn(name, limit, func() {
 			call.log.Info().Msgf("the job around this one holds Lease %q; waiting for another call inside it to end", lease)
 		})
 		if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -92,7 +92,7 @@ func (call *invocation) takeTurns(n *nesting) error {
 // execNested becomes the job: the term around it does all the protecting.
 func (call *invocation) execNested(job supervisor.Program, n *nesting, namespace string) error {
 	lease := n.held.Leases[len(n.held.Leases)-1].Name
-	if supervisor.Visits() >= maxVisits {
+	if nest.Visits() >= maxVisits {
 		return fmt.Errorf("the command keeps calling leaderexec for Lease %q, which it already holds; LEADER_LEASE has that form "+
 			"of the name, so have a script that locks itself test a variable of its own", lease)
 	}
@@ -105,11 +105,11 @@ func (call *invocation) execNested(job supervisor.Program, n *nesting, namespace
 	}
 	call.log.Info().Msgf("the job around this one holds Lease %q, so the command runs under that term", lease)
 	call.log.flush(logPatience)
-	variables := []string{"LEADER_NAMESPACE=" + namespace, supervisor.VisitVariable()}
+	variables := []string{"LEADER_NAMESPACE=" + namespace, nest.VisitVariable()}
 	if call.slots > 0 {
 		variables = append(variables, supervisor.SlotVariable(n.held)...)
 	}
-	env := supervisor.NestedEnvironment(call.inheritedEnv(), n.held, variables...)
+	env := nest.Environment(call.inheritedEnv(), n.held, variables...)
 	status, why := job.CannotRun(keeper.Launch(job.Path, job.Args, func(path string, args []string) error { return syscall.Exec(path, args, env) }))
 	return exitError{status, why}
 }

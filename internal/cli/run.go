@@ -22,7 +22,7 @@ import (
 	"leaderexec/signals"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard"
-	"leaderexec/supervisor/turns"
+	"leaderexec/supervisor/nest"
 )
 
 // observerPatience is how long observers get to finish once the Lease is released.
@@ -47,11 +47,11 @@ func runJob(call *invocation) error {
 	if err != nil {
 		return err
 	}
-	nest := supervisor.Nest{Place: where.id, Key: call.once}
+	around := nest.Nest{Place: where.id, Key: call.once}
 	if call.usesPeriods() {
-		nest.Key = "\x00" + call.schedule.String()
+		around.Key = "\x00" + call.schedule.String()
 	}
-	nested, err := call.leaveOutHeld(nest)
+	nested, err := call.leaveOutHeld(around)
 	if err != nil {
 		return err
 	}
@@ -66,10 +66,10 @@ func runJob(call *invocation) error {
 	if !plan.Signals.StopOn(call.stopSignal) && call.stopSignal != syscall.SIGKILL {
 		call.log.Warn().Msgf("%s cannot be caught, so only TERM and INT ask leaderexec itself to stop", signals.Name(call.stopSignal))
 	}
-	calls := turns.Serve()
+	calls := nest.ServeTurns()
 	defer calls.Close()
-	nest.Turns = calls.Name
-	attempt, err := call.wire(plan, where, nest, started)
+	around.Turns = calls.Name
+	attempt, err := call.wire(plan, where, around, started)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 	"leaderexec/lock/lease"
 	"leaderexec/lock/priority"
 	"leaderexec/lock/runs"
-	"leaderexec/supervisor"
+	"leaderexec/supervisor/health"
 )
 
 // settings holds the values of all options.
@@ -40,7 +40,7 @@ type settings struct {
 	hookTimeout                                   time.Duration
 	healthCommand, readyCommand                   hook
 	healthURL, readyURL                           *url.URL
-	health                                        supervisor.Health
+	health                                        health.Liveness
 	rejoin, warm                                  bool
 	priority                                      priority.Priority
 	preemptAfter                                  time.Duration

@@ -18,6 +18,7 @@ import (
 	"leaderexec/internal/calendar"
 	"leaderexec/lock/runs"
 	"leaderexec/supervisor"
+	"leaderexec/supervisor/ticks"
 )
 
 // A run that is skipped exits 0 only if this very work is known to have succeeded.
@@ -58,7 +59,7 @@ func (call *invocation) exitForSettled(settled runs.SettledError, started time.T
 		if settled.Exit() != 0 {
 			return exitError{settled.Exit(), fmt.Errorf("%w; %s", settled, call.howToRerun(settled))}
 		}
-	} else if err := supervisor.OtherCommand(settled.Run, call.commandSums()); err != nil {
+	} else if err := ticks.OtherCommand(settled.Run, call.commandSums()); err != nil {
 		return exitError{cmp.Or(settled.Exit(), supervisor.ExitFailure), err}
 	} else if _, known := call.scheduleAt(started); !known {
 		return fmt.Errorf("this run is skipped, perhaps wrongly: %w, but this minute is no tick of %q, nor by CRON_TZ, TZ or the system's zone; "+

@@ -16,11 +16,21 @@ import (
 	"leaderexec/lock/rollout"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard/protocol"
+	"leaderexec/supervisor/health"
+	"leaderexec/supervisor/holding"
+	"leaderexec/supervisor/hooks"
+	"leaderexec/supervisor/maxrun"
+	"leaderexec/supervisor/nest"
 	"leaderexec/supervisor/observe"
+	"leaderexec/supervisor/records"
+	"leaderexec/supervisor/recovery"
+	"leaderexec/supervisor/rejoin"
+	"leaderexec/supervisor/ticks"
+	"leaderexec/supervisor/yielding"
 )
 
 // wire fills in the plan. A flag that is absent adds nothing to it.
-func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor.Nest, started time.Time) (supervisor.Attempt, error) {
+func (call *invocation) wire(plan *supervisor.Plan, where place, nest nest.Nest, started time.Time) (supervisor.Attempt, error) {
 	host, _ := os.Hostname()
 	identity := cmp.Or(call.identity, host+"_"+strings.ToLower(rand.Text()[:6]))
 	plan.Store, plan.Log = where.store, call.log.Logger
@@ -36,9 +46,9 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 		plan.Unready = e.Revision.Unready
 	}
 	if e.Scheduler != nil {
-		plan.Variables = append(plan.Variables, supervisor.PeriodVariable(call.schedule, e.Scheduler.Tick))
+		plan.Variables = append(plan.Variables, ticks.PeriodVariable(call.schedule, e.Scheduler.Tick))
 	} else if periods, _ := call.scheduleAt(started); call.has("once-per") {
-		plan.Variables = append(plan.Variables, supervisor.PeriodVariable(periods, func() time.Time { return periods.Period(started) }))
+		plan.Variables = append(plan.Variables, ticks.PeriodVariable(periods, func() time.Time { return periods.Period(started) }))
 	}
 	plan.Election.About = lease.About{Message: call.message, User: userName(), Host: host}
 	plan.Env = append(slices.DeleteFunc(call.inheritedEnv(), func(entry string) bool {
@@ -49,12 +59,12 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 		plan.Variables = append(plan.Variables, supervisor.SlotVariable)
 	}
 	call.wireStopping(plan)
-	plan.During = append(plan.During, supervisor.Yield(e.Yields))
+	plan.During = append(plan.During, yielding.Watcher(e.Yields))
 	if call.has("max-run") {
-		plan.During = append(plan.During, supervisor.MaxRun(call.maxRun))
+		plan.During = append(plan.During, maxrun.Watcher(call.maxRun))
 	}
 	if len(call.words) == 0 {
-		plan.Before = append(plan.Before, supervisor.NoJob)
+		plan.Before = append(plan.Before, holding.NoJob)
 	}
 	if call.warm {
 		call.wireWarm(plan, nest)
@@ -89,21 +99,21 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	if call.has("hold") && !call.has("identity") {
 		call.log.Warn().Msg("this hold is for a random identity, so no later step can resume it; name one with --identity")
 	}
-	trace := &supervisor.Trace{Place: where.server + " " + where.namespace}
+	trace := &recovery.File{Place: where.server + " " + where.namespace}
 	if os.Getpid() == 1 {
 		attempt = trace.EachTry(attempt, plan)
 	}
 	if call.recordsRuns() {
-		attempt = supervisor.RecordLate(attempt, plan)
+		attempt = records.Late(attempt, plan)
 	}
 	if e.Scheduler != nil {
-		attempt = supervisor.Schedule(attempt, plan, e.Scheduler)
+		attempt = ticks.Attempts(attempt, plan, e.Scheduler)
 	}
 	if call.has("hold") {
-		attempt = supervisor.Hold(attempt, plan, call.hold)
+		attempt = holding.Attempts(attempt, plan, call.hold)
 	}
 	if call.rejoin {
-		attempt = supervisor.Rejoin(attempt, call.timing.Lease, plan.Log)
+		attempt = rejoin.Attempts(attempt, call.timing.Lease, plan.Log)
 	}
 	if os.Getpid() == 1 {
 		attempt = trace.Recover(attempt, plan)
@@ -111,7 +121,7 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest supervisor
 	return call.afterLogin(attempt, where, plan), nil
 }
 
-func (call *invocation) wireWarm(plan *supervisor.Plan, nest supervisor.Nest) {
+func (call *invocation) wireWarm(plan *supervisor.Plan, nest nest.Nest) {
 	names := plan.Election.Elector.Names()
 	plan.Warm = &supervisor.Warm{Variables: []string{nest.WarmVariable(names)}, Slots: call.slots > 0}
 	if call.slots == 0 {
@@ -140,51 +150,51 @@ func (call *invocation) wireStopping(plan *supervisor.Plan) {
 }
 
 // checks makes those of a pair of flags.
-func (call *invocation) checks(name string, command hook, address *url.URL) (checks supervisor.Checks, err error) {
+func (call *invocation) checks(name string, command hook, address *url.URL) (checks health.Checks, err error) {
 	if command.words != nil {
 		program, err := call.lookUpHook(name, command)
 		if err != nil {
 			return nil, err
 		}
-		checks = append(checks, supervisor.CommandCheck(program))
+		checks = append(checks, health.CommandCheck(program))
 	}
 	for _, address := range []*url.URL{command.address, address} {
 		if address != nil {
-			checks = append(checks, supervisor.URLCheck(address))
+			checks = append(checks, health.URLCheck(address))
 		}
 	}
 	return checks, nil
 }
 
 func (call *invocation) wireChecks(plan *supervisor.Plan, revision *rollout.Revision) (supervisor.Attempt, error) {
-	condition := &supervisor.Condition{Observers: &plan.Observers}
-	health, ready := call.health, supervisor.Readiness{Condition: condition, Limit: call.health.Interval}
-	health.Condition = condition
+	condition := &health.Condition{Observers: &plan.Observers}
+	alive, ready := call.health, health.Readiness{Condition: condition, Limit: call.health.Interval}
+	alive.Condition = condition
 	var healthErr, readyErr error
-	health.Checks, healthErr = call.checks("health-cmd", call.healthCommand, call.healthURL)
+	alive.Checks, healthErr = call.checks("health-cmd", call.healthCommand, call.healthURL)
 	ready.Checks, readyErr = call.checks("ready-cmd", call.readyCommand, call.readyURL)
 	during := &plan.During
 	if call.warm {
 		during = &plan.Warm.During
-		*during = append(*during, condition.KeepGate(len(health.Checks) > 0))
+		*during = append(*during, condition.KeepGate(len(alive.Checks) > 0))
 	}
-	if len(health.Checks) > 0 {
-		*during = append(*during, health.During)
+	if len(alive.Checks) > 0 {
+		*during = append(*during, alive.During)
 	}
 	if len(ready.Checks) > 0 {
 		plan.During = append(plan.During, ready.During)
 	}
 	if revision != nil {
-		proof := supervisor.Proof{Condition: condition, Revision: revision, After: call.proveAfter, Health: health.Checks, Ready: ready.Checks, Limit: health.Interval}
+		proof := health.Proof{Condition: condition, Revision: revision, After: call.proveAfter, Health: alive.Checks, Ready: ready.Checks, Limit: alive.Interval}
 		plan.During = append(plan.During, proof.During)
 	}
-	return condition.EachTry(plan.Try, len(health.Checks) > 0, len(ready.Checks) > 0, call.warm), cmp.Or(healthErr, readyErr)
+	return condition.EachTry(plan.Try, len(alive.Checks) > 0, len(ready.Checks) > 0, call.warm), cmp.Or(healthErr, readyErr)
 }
 
 func (call *invocation) wireHooks(plan *supervisor.Plan) error {
 	once := call.recordsRuns()
 	if once {
-		plan.After = append(plan.After, supervisor.FailIfInterrupted)
+		plan.After = append(plan.After, records.FailIfInterrupted)
 	}
 	for _, flag := range []struct {
 		name string
@@ -192,17 +202,17 @@ func (call *invocation) wireHooks(plan *supervisor.Plan) error {
 		add  func(supervisor.Program)
 	}{
 		{"on-started", call.onStarted, func(p supervisor.Program) {
-			plan.Before = append(plan.Before, supervisor.OnStarted(p, call.hookTimeout))
+			plan.Before = append(plan.Before, hooks.OnStarted(p, call.hookTimeout))
 		}},
-		{"on-stopping", call.onStopping, func(p supervisor.Program) { plan.OnStopping = supervisor.OnStopping(p, call.hookTimeout) }},
+		{"on-stopping", call.onStopping, func(p supervisor.Program) { plan.OnStopping = hooks.OnStopping(p, call.hookTimeout) }},
 		{"on-stopped", call.onStopped, func(p supervisor.Program) {
 			if once {
 				plan.After = append(plan.After, supervisor.RecordOutcome)
 			}
-			plan.After = append(plan.After, supervisor.OnStopped(p, call.hookTimeout))
+			plan.After = append(plan.After, hooks.OnStopped(p, call.hookTimeout))
 		}},
 		{"on-new-leader", call.onNewLeader, func(p supervisor.Program) {
-			plan.Observers = append(plan.Observers, supervisor.OnNewLeader(plan, p, call.hookTimeout, call.slots > 0))
+			plan.Observers = append(plan.Observers, hooks.OnNewLeader(plan, p, call.hookTimeout, call.slots > 0))
 		}},
 	} {
 		if call.has(flag.name) {

@@ -1,4 +1,5 @@
-package supervisor
+// Package rejoin keeps a candidate standing by after a term that leaderexec ended.
+package rejoin
 
 import (
 	"time"
@@ -10,11 +11,12 @@ import (
 	"leaderexec/lock/lease"
 	"leaderexec/lock/wait"
 	"leaderexec/lock/yield"
+	"leaderexec/supervisor"
 )
 
-// Rejoin stands by again whenever leaderexec itself ended the term.
-func Rejoin(attempt Attempt, least time.Duration, log zerolog.Logger) Attempt {
-	return func(first ...election.Hooks) Result {
+// Attempts stands by again whenever leaderexec itself ended the term.
+func Attempts(attempt supervisor.Attempt, least time.Duration, log zerolog.Logger) supervisor.Attempt {
+	return func(first ...election.Hooks) supervisor.Result {
 		var lastPause time.Duration
 		for policies := first; ; {
 			result := attempt(policies...)

@@ -1,4 +1,5 @@
-package supervisor
+// Package health checks the job: whether it is alive, whether it is ready, and whether its revision is proven.
+package health
 
 import (
 	"context"
@@ -7,12 +8,13 @@ import (
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/queue"
+	"leaderexec/supervisor"
 )
 
 // A Condition is what the checks say about the job of the present try.
 type Condition struct {
 	// Observers hear of each change.
-	Observers *Observers
+	Observers *supervisor.Observers
 	// gate is a warm job's. It follows the last health check.
 	gate *queue.Gate
 
@@ -28,8 +30,8 @@ type reading struct {
 }
 
 // EachTry starts each try with the job failing the kinds of check that it has. A warm job queues only once it is healthy.
-func (c *Condition) EachTry(attempt Attempt, unhealthy, unready, warm bool) Attempt {
-	return func(first ...election.Hooks) Result {
+func (c *Condition) EachTry(attempt supervisor.Attempt, unhealthy, unready, warm bool) supervisor.Attempt {
+	return func(first ...election.Hooks) supervisor.Result {
 		c.current = reading{changed: make(chan struct{})}
 		c.update(func(r *reading) { r.unhealthy, r.unready = unhealthy || warm, unready })
 		if warm {
@@ -52,7 +54,7 @@ func (c *Condition) update(change func(*reading)) {
 		close(next.changed)
 		next.changed = make(chan struct{})
 		c.current = next
-		c.Observers.Publish(Event{Kind: ChecksChanged, Unhealthy: next.unhealthy, NotReady: next.unready})
+		c.Observers.Publish(supervisor.Event{Kind: supervisor.ChecksChanged, Unhealthy: next.unhealthy, NotReady: next.unready})
 	}
 }
 
@@ -63,8 +65,8 @@ func (c *Condition) read() reading {
 }
 
 // KeepGate is the Watcher of a warm job. Without a health check, the job counts as healthy from its start.
-func (c *Condition) KeepGate(checked bool) Watcher {
-	return func(ctx context.Context, t *Term) lease.Reason {
+func (c *Condition) KeepGate(checked bool) supervisor.Watcher {
+	return func(ctx context.Context, t *supervisor.Term) lease.Reason {
 		if t.AwaitLaunch(ctx) && !checked {
 			c.setHealthy(true)
 		}
@@ -80,7 +82,7 @@ func (c *Condition) KeepGate(checked bool) Watcher {
 				c.gate.LetOthersPass()
 			}
 			t.Wake()
-			if !await(ctx, now.changed) {
+			if !supervisor.Await(ctx, now.changed) {
 				return ""
 			}
 		}

@@ -1,4 +1,5 @@
-package supervisor
+// Package records makes sure that the outcome of a key or period reaches the Lease.
+package records
 
 import (
 	"cmp"
@@ -7,22 +8,23 @@ import (
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/runs"
+	"leaderexec/supervisor"
 )
 
 // recordPatience is how long an outcome is offered to a server that is away.
 const recordPatience = time.Minute
 
 // FailIfInterrupted keeps a run that was cut short from passing for a success.
-func FailIfInterrupted(_ *Term, result *Result) {
+func FailIfInterrupted(_ *supervisor.Term, result *supervisor.Result) {
 	if result.Run != lease.Succeeded && result.Exit == 0 {
-		result.Exit = ExitEnded
+		result.Exit = supervisor.ExitEnded
 	}
 }
 
-// RecordLate goes on trying to record a run that succeeded or failed, after its
+// Late goes on trying to record a run that succeeded or failed, after its
 // term. Left unrecorded, it would count as interrupted and might run again.
-func RecordLate(attempt Attempt, plan *Plan) Attempt {
-	return func(first ...election.Hooks) Result {
+func Late(attempt supervisor.Attempt, plan *supervisor.Plan) supervisor.Attempt {
+	return func(first ...election.Hooks) supervisor.Result {
 		result := attempt(first...)
 		if result.Run != lease.Succeeded && result.Run != lease.Failed || result.MustExit() {
 			return result
@@ -36,7 +38,7 @@ func RecordLate(attempt Attempt, plan *Plan) Attempt {
 			plan.Log.Info().Msgf("%q is recorded as %s", key, result.Run)
 		} else {
 			plan.Log.Error().Msgf("%q %s, but that could not be recorded, so it may run again: %v", key, result.Run, err)
-			result.DismissedBy = cmp.Or(result.DismissedBy, ResultOf(err).DismissedBy)
+			result.DismissedBy = cmp.Or(result.DismissedBy, supervisor.ResultOf(err).DismissedBy)
 		}
 		return result
 	}

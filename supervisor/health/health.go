@@ -1,17 +1,18 @@
-package supervisor
+package health
 
 import (
 	"context"
 	"time"
 
 	"leaderexec/lock/lease"
+	"leaderexec/supervisor"
 )
 
 // eagerInterval applies until the first success, so that a new leader is ready soon.
 const eagerInterval = 250 * time.Millisecond
 
-// Health ends a term whose job lives on without working.
-type Health struct {
+// Liveness ends a term whose job lives on without working.
+type Liveness struct {
 	*Condition
 	Checks                Checks
 	Interval, StartPeriod time.Duration
@@ -19,7 +20,7 @@ type Health struct {
 }
 
 // During checks until Retries checks in a row have failed.
-func (h Health) During(ctx context.Context, t *Term) lease.Reason {
+func (h Liveness) During(ctx context.Context, t *supervisor.Term) lease.Reason {
 	if !t.AwaitLaunch(ctx) {
 		return ""
 	}
@@ -37,7 +38,7 @@ func (h Health) During(ctx context.Context, t *Term) lease.Reason {
 			passed, failures = true, 0
 		case starting && first && t.Plan.Warm != nil:
 			t.Log.Info().Msgf("the job may lead once it is healthy, for which it has %v; so far: %v", h.StartPeriod, err)
-		case starting || t.isDraining(): // A job that drains may well close its port first.
+		case starting || t.IsDraining(): // A job that drains may well close its port first.
 			t.Log.Debug().Msgf("health check failed, which does not count yet: %v", err)
 		case failures+1 >= h.Retries:
 			outcome := "the term ends"

@@ -1,15 +1,17 @@
-package supervisor
+// Package maxrun limits how long a job may run.
+package maxrun
 
 import (
 	"context"
 	"time"
 
 	"leaderexec/lock/lease"
+	"leaderexec/supervisor"
 )
 
-// MaxRun ends the term once COMMAND has run for the given time.
-func MaxRun(limit time.Duration) Watcher {
-	return func(ctx context.Context, t *Term) lease.Reason {
+// Watcher ends the term once COMMAND has run for the given time.
+func Watcher(limit time.Duration) supervisor.Watcher {
+	return func(ctx context.Context, t *supervisor.Term) lease.Reason {
 		if !t.AwaitWork(ctx) {
 			return ""
 		}

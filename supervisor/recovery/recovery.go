@@ -1,4 +1,5 @@
-package supervisor
+// Package recovery lets a container that was killed release its Lease when it restarts.
+package recovery
 
 import (
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
+	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard/protocol"
 )
 
@@ -20,22 +22,22 @@ import (
 
 const tracePrefix = "/dev/shm/leaderexec-"
 
-// A Trace lets a container that restarts release what its predecessor held. Only
+// A File lets a container that restarts release what its predecessor held. Only
 // PID 1 may use one, and it looks only as it starts: a dying PID 1 closes its
 // files just before its namespace is killed.
-type Trace struct {
+type File struct {
 	// Place names the store and namespace.
 	Place string
 	// file is the present try's.
 	file *os.File
 }
 
-func (tr *Trace) text(p *Plan) string {
+func (tr *File) text(p *supervisor.Plan) string {
 	return fmt.Sprintf("PID 1 %q %q\n", tr.Place, p.Election.Elector.Names())
 }
 
 // leave returns nil if no file can be made, which only costs a successor time.
-func (tr *Trace) leave(p *Plan, candidate string) *os.File {
+func (tr *File) leave(p *supervisor.Plan, candidate string) *os.File {
 	file, err := os.OpenFile(tracePrefix+candidate, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err == nil {
 		// The text comes second, so that a file that is not locked yet says nothing.
@@ -59,7 +61,7 @@ func erase(trace *os.File) {
 }
 
 // dead returns the file, locked, if it is proof that its owner is dead.
-func (tr *Trace) dead(p *Plan, path string) *os.File {
+func (tr *File) dead(p *supervisor.Plan, path string) *os.File {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil
@@ -77,13 +79,13 @@ func (tr *Trace) dead(p *Plan, path string) *os.File {
 }
 
 // EachTry leaves a file for each try. It must be inside any Attempt that repeats.
-func (tr *Trace) EachTry(attempt Attempt, plan *Plan) Attempt {
+func (tr *File) EachTry(attempt supervisor.Attempt, plan *supervisor.Plan) supervisor.Attempt {
 	plan.PrepareGuard = append(plan.PrepareGuard, func(candidate string, setup *protocol.Setup) {
 		if tr.file = tr.leave(plan, candidate); tr.file != nil {
 			setup.SharedLock = tr.file.Name()
 		}
 	})
-	return func(first ...election.Hooks) Result {
+	return func(first ...election.Hooks) supervisor.Result {
 		result := attempt(first...)
 		if !result.MustExit() { // Or only the exit may unlock it.
 			erase(tr.file)
@@ -93,8 +95,8 @@ func (tr *Trace) EachTry(attempt Attempt, plan *Plan) Attempt {
 }
 
 // Recover first releases for each predecessor whose file shows that it is dead.
-func (tr *Trace) Recover(attempt Attempt, plan *Plan) Attempt {
-	return func(first ...election.Hooks) Result {
+func (tr *File) Recover(attempt supervisor.Attempt, plan *supervisor.Plan) supervisor.Attempt {
+	return func(first ...election.Hooks) supervisor.Result {
 		paths, _ := filepath.Glob(tracePrefix + "*")
 		for _, path := range paths {
 			proof := tr.dead(plan, path)
@@ -105,7 +107,7 @@ func (tr *Trace) Recover(attempt Attempt, plan *Plan) Attempt {
 			var failures error
 			for _, name := range plan.Election.Elector.Names() {
 				_, err := plan.Edit(name, 0, edit.Release(strings.TrimPrefix(path, tracePrefix)))
-				if stopped := ResultOf(err); stopped.DismissedBy != 0 {
+				if stopped := supervisor.ResultOf(err); stopped.DismissedBy != 0 {
 					return stopped
 				}
 				if err != nil {

@@ -1,4 +1,5 @@
-package supervisor
+// Package hooks runs the user's commands at the start and the end of a term, and on a new holder.
+package hooks
 
 import (
 	"context"
@@ -11,13 +12,14 @@ import (
 	"time"
 
 	"leaderexec/lock/lease"
+	"leaderexec/supervisor"
 )
 
 // maxHolderLength keeps a foreign holder's name within what a process may be given.
 const maxHolderLength = 4096
 
 func hinted(err error) error {
-	if errors.Is(err, ErrKilled) {
+	if errors.Is(err, supervisor.ErrKilled) {
 		return fmt.Errorf("%w; allow more with --hook-timeout", err)
 	}
 	return err
@@ -25,9 +27,9 @@ func hinted(err error) error {
 
 // OnStarted runs a hook under the promise before the job, or before a warm one is told.
 // What it leaves running becomes part of the job.
-func OnStarted(hook Program, limit time.Duration) func(*Term) lease.Reason {
-	return func(t *Term) lease.Reason {
-		ran := t.runHook(hook, nil, limit)
+func OnStarted(hook supervisor.Program, limit time.Duration) func(*supervisor.Term) lease.Reason {
+	return func(t *supervisor.Term) lease.Reason {
+		ran := t.RunHook(hook, nil, limit)
 		err := ran.Failure(limit)
 		if ran.TooLate {
 			return lease.Lost
@@ -44,12 +46,12 @@ func OnStarted(hook Program, limit time.Duration) func(*Term) lease.Reason {
 }
 
 // OnStopping runs a hook beside the job, before that is signalled.
-func OnStopping(hook Program, limit time.Duration) func(context.Context, *Term) {
-	return func(ctx context.Context, t *Term) {
+func OnStopping(hook supervisor.Program, limit time.Duration) func(context.Context, *supervisor.Term) {
+	return func(ctx context.Context, t *supervisor.Term) {
 		if !t.AwaitLaunch(ctx) {
 			return
 		}
-		err := t.Plan.RunBeside(ctx, Beside{Program: hook, Env: t.variables(), Limit: limit, Grace: t.Plan.Grace, Within: t})
+		err := t.Plan.RunBeside(ctx, supervisor.Beside{Program: hook, Env: t.Environment(), Limit: limit, Grace: t.Plan.Grace, Within: t})
 		if ctx.Err() == nil && err != nil {
 			t.Log.Error().Msgf("--on-stopping failed, and the job is stopped all the same: %v", hinted(err))
 		}
@@ -57,23 +59,23 @@ func OnStopping(hook Program, limit time.Duration) func(context.Context, *Term) 
 }
 
 // OnStopped runs a hook after the job: under the promise if the Lease is still held.
-func OnStopped(hook Program, limit time.Duration) func(*Term, *Result) {
-	return func(t *Term, result *Result) {
+func OnStopped(hook supervisor.Program, limit time.Duration) func(*supervisor.Term, *supervisor.Result) {
+	return func(t *supervisor.Term, result *supervisor.Result) {
 		variables := func(held bool) []string {
 			return []string{
 				"LEADER_EXIT_CODE=" + strconv.Itoa(result.Exit), "LEADER_REASON=" + string(result.Reason),
 				"LEADER_HELD=" + strconv.FormatBool(held),
 			}
 		}
-		err := ErrTooLate
+		err := supervisor.ErrTooLate
 		if t.Held() {
-			err = t.runHook(hook, variables(true), limit).Failure(limit)
+			err = t.RunHook(hook, variables(true), limit).Failure(limit)
 		}
-		if errors.Is(err, ErrTooLate) {
+		if errors.Is(err, supervisor.ErrTooLate) {
 			// Nothing protects the hook now, so no rival should wait for it.
-			t.letGo()
-			env := withVariables(t.env, append(variables(false), outerTerms())...)
-			err = t.Plan.RunBeside(context.Background(), Beside{Program: hook, Env: env, Limit: limit, Grace: t.Plan.Grace})
+			t.LetGo()
+			env := supervisor.WithVariables(t.Env, append(variables(false), supervisor.OuterTerms())...)
+			err = t.Plan.RunBeside(context.Background(), supervisor.Beside{Program: hook, Env: env, Limit: limit, Grace: t.Plan.Grace})
 		}
 		if err != nil {
 			t.Log.Error().Msgf("--on-stopped failed: %v", hinted(err))
@@ -83,8 +85,8 @@ func OnStopped(hook Program, limit time.Duration) func(*Term, *Result) {
 
 // OnNewLeader runs a hook, one at a time, for each new holder that is alive.
 // With perLease unset, a holder of several Leases is announced once.
-func OnNewLeader(plan *Plan, hook Program, limit time.Duration, perLease bool) *Observer {
-	return NewObserver(func(ctx context.Context, events <-chan Event) {
+func OnNewLeader(plan *supervisor.Plan, hook supervisor.Program, limit time.Duration, perLease bool) *supervisor.Observer {
+	return supervisor.NewObserver(func(ctx context.Context, events <-chan supervisor.Event) {
 		holders := map[string]string{}
 		for event := range events {
 			holder := event.Record.Spec.Holder
@@ -98,11 +100,11 @@ func OnNewLeader(plan *Plan, hook Program, limit time.Duration, perLease bool) *
 				lease = strings.Join(plan.Election.Elector.Names(), ",")
 			}
 			holder = strings.ReplaceAll(holder[:min(len(holder), maxHolderLength)], "\x00", "")
-			env := withVariables(plan.standbyEnvironment(), "LEADER_LEASE="+lease, "LEADER_HOLDER="+holder)
-			err := plan.RunBeside(ctx, Beside{Program: hook, Env: env, Limit: limit, Grace: plan.Grace})
+			env := supervisor.WithVariables(plan.StandbyEnvironment(), "LEADER_LEASE="+lease, "LEADER_HOLDER="+holder)
+			err := plan.RunBeside(ctx, supervisor.Beside{Program: hook, Env: env, Limit: limit, Grace: plan.Grace})
 			if err != nil && ctx.Err() == nil {
 				plan.Log.Error().Msgf("--on-new-leader failed: %v", hinted(err))
 			}
 		}
-	}, NewHolder)
+	}, supervisor.NewHolder)
 }

@@ -1,22 +1,24 @@
-package supervisor
+// Package yielding ends a term on another candidate's request, or an operator's.
+package yielding
 
 import (
 	"context"
 
 	"leaderexec/lock/lease"
 	"leaderexec/lock/yield"
+	"leaderexec/supervisor"
 )
 
-// Yield ends the term when an operator, a higher priority or a new revision asks for the Lease.
-func Yield(watch *yield.Watch) Watcher {
-	return func(ctx context.Context, t *Term) lease.Reason {
+// Watcher ends the term when an operator, a higher priority or a new revision asks for the Lease.
+func Watcher(watch *yield.Watch) supervisor.Watcher {
+	return func(ctx context.Context, t *supervisor.Term) lease.Reason {
 		for {
 			request, changed := watch.Request()
 			switch {
 			case request.Reason == lease.StepDown:
 				t.Log.Info().Msg("asked to step down")
 				return request.Reason
-			case request.Reason == "" || t.isDraining(): // A drain under way is not cut short.
+			case request.Reason == "" || t.IsDraining(): // A drain under way is not cut short.
 			case request.Revision != "":
 				t.Log.Info().Msgf("yielding for a trial of revision %s", request.Revision)
 				return request.Reason
@@ -24,7 +26,7 @@ func Yield(watch *yield.Watch) Watcher {
 				t.Log.Info().Msgf("yielding to priority %s", request.Priority)
 				return request.Reason
 			}
-			if !await(ctx, changed) {
+			if !supervisor.Await(ctx, changed) {
 				return ""
 			}
 		}

@@ -1,9 +1,4 @@
-// Package turns keeps apart the calls that a job makes for its own Lease.
-//
-// Such a call becomes its command, so it can keep no lock: a descriptor would be closed
-// by sudo, or inherited by a daemon. Instead it asks the job's supervisor for a turn,
-// which lasts until its process has exited.
-package turns
+package nest
 
 import (
 	"crypto/rand"
@@ -25,8 +20,10 @@ const (
 // turnPoll is how often the next in line looks whether the turn has ended.
 const turnPoll = 10 * time.Millisecond
 
-// A Server lets one call at a time run inside this process's job.
-type Server struct {
+// Turns lets one call at a time run inside this process's job. Such a call becomes its command, so
+// it can keep no lock: a descriptor would be closed by sudo, or inherited by a daemon. Instead it
+// asks the job's supervisor for a turn, which lasts until its process has exited.
+type Turns struct {
 	Name     string
 	listener net.Listener
 	// line is held by the next caller while it waits.
@@ -36,9 +33,9 @@ type Server struct {
 	holder *tree.Watched
 }
 
-// Serve does not fail: most jobs make no call, and one that does is told why it cannot.
-func Serve() *Server {
-	s := &Server{Name: rand.Text()}
+// ServeTurns does not fail: most jobs make no call, and one that does is told why it cannot.
+func ServeTurns() *Turns {
+	s := &Turns{Name: rand.Text()}
 	listener, err := net.ListenUnix("unix", address(s.Name))
 	if err != nil {
 		return s
@@ -59,13 +56,13 @@ func Serve() *Server {
 }
 
 // Close ends the service.
-func (s *Server) Close() {
+func (s *Turns) Close() {
 	if s.listener != nil {
 		_ = s.listener.Close()
 	}
 }
 
-func (s *Server) serve(connection *net.UnixConn) {
+func (s *Turns) serve(connection *net.UnixConn) {
 	defer connection.Close()
 	var pid int
 	if raw, err := connection.SyscallConn(); err == nil {
@@ -86,7 +83,7 @@ func (s *Server) serve(connection *net.UnixConn) {
 }
 
 // admit gives the turn to the caller if it is free. A call inside the one that has it is part of that.
-func (s *Server) admit(caller *tree.Watched) bool {
+func (s *Turns) admit(caller *tree.Watched) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.holder == nil || s.holder.HasExited() {
@@ -96,9 +93,9 @@ func (s *Server) admit(caller *tree.Watched) bool {
 	return tree.IsOrDescends(caller.ID(), s.holder.ID())
 }
 
-// Await returns when this process has the turn at the named Server, or with
+// AwaitTurn returns when this process has the turn at the named Server, or with
 // [os.ErrDeadlineExceeded] once it has waited for limit. It calls waiting if it has to.
-func Await(name string, limit time.Duration, waiting func()) error {
+func AwaitTurn(name string, limit time.Duration, waiting func()) error {
 	if name == "" {
 		return nil // The outer leaderexec is 0.2.0, whose calls take no turns.
 	}

@@ -1,4 +1,4 @@
-package supervisor
+package health
 
 import (
 	"context"
@@ -12,18 +12,20 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"leaderexec/supervisor"
 )
 
 // keptOutput is how much of a failed check's output is logged.
 const keptOutput = 200
 
 // A Check returns why the job is not well, within the limit.
-type Check func(ctx context.Context, t *Term, limit time.Duration) error
+type Check func(ctx context.Context, t *supervisor.Term, limit time.Duration) error
 
 // Checks pass if each does.
 type Checks []Check
 
-func (all Checks) run(ctx context.Context, t *Term, limit time.Duration) error {
+func (all Checks) run(ctx context.Context, t *supervisor.Term, limit time.Duration) error {
 	for _, check := range all {
 		if err := check(ctx, t, limit); err != nil {
 			return err
@@ -33,8 +35,8 @@ func (all Checks) run(ctx context.Context, t *Term, limit time.Duration) error {
 }
 
 // CommandCheck passes if the program exits 0.
-func CommandCheck(program Program) Check {
-	return func(ctx context.Context, t *Term, limit time.Duration) error {
+func CommandCheck(program supervisor.Program) Check {
+	return func(ctx context.Context, t *supervisor.Term, limit time.Duration) error {
 		reader, writer, err := os.Pipe()
 		if err != nil {
 			return err
@@ -46,7 +48,7 @@ func CommandCheck(program Program) Check {
 			output <- head
 			_, _ = io.Copy(io.Discard, reader)
 		}()
-		err = t.Plan.RunBeside(ctx, Beside{Program: program, Env: t.variables(), Output: writer, Limit: limit, Within: t})
+		err = t.Plan.RunBeside(ctx, supervisor.Beside{Program: program, Env: t.Environment(), Output: writer, Limit: limit, Within: t})
 		_ = writer.Close()
 		if err == nil || ctx.Err() != nil {
 			return err
@@ -70,7 +72,7 @@ func URLCheck(address *url.URL) Check {
 		Transport:     &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	return func(ctx context.Context, _ *Term, limit time.Duration) error {
+	return func(ctx context.Context, _ *supervisor.Term, limit time.Duration) error {
 		ctx, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
@@ -92,7 +94,7 @@ func URLCheck(address *url.URL) Check {
 }
 
 func portCheck(address string) Check {
-	return func(ctx context.Context, _ *Term, limit time.Duration) error {
+	return func(ctx context.Context, _ *supervisor.Term, limit time.Duration) error {
 		connection, err := (&net.Dialer{Timeout: limit}).DialContext(ctx, "tcp", address)
 		if err == nil {
 			_ = connection.Close()

@@ -1,4 +1,5 @@
-package supervisor
+// Package holding extends a hold, and reports what has become of it.
+package holding
 
 import (
 	"errors"
@@ -8,15 +9,16 @@ import (
 	"leaderexec/lock/election"
 	"leaderexec/lock/hold"
 	"leaderexec/lock/lease"
+	"leaderexec/supervisor"
 )
 
 // NoJob ends a term that has no COMMAND, and is only there to make or end a hold.
-func NoJob(*Term) lease.Reason { return lease.Exited }
+func NoJob(*supervisor.Term) lease.Reason { return lease.Exited }
 
-// Hold extends a hold where there is no COMMAND, and says what has become of the hold.
-func Hold(attempt Attempt, plan *Plan, length time.Duration) Attempt {
+// Attempts extends a hold where there is no COMMAND, and says what has become of the hold.
+func Attempts(attempt supervisor.Attempt, plan *supervisor.Plan, length time.Duration) supervisor.Attempt {
 	name, identity := plan.Election.Elector.Names()[0], plan.Election.Identity
-	return func(first ...election.Hooks) Result {
+	return func(first ...election.Hooks) supervisor.Result {
 		result := attempt(first...)
 		for errors.Is(result.Err, hold.ErrStands) {
 			extended, err := plan.Edit(name, 0, hold.Extension(identity, length, plan.Election.About.Message))
@@ -24,9 +26,9 @@ func Hold(attempt Attempt, plan *Plan, length time.Duration) Attempt {
 				result = attempt(first...)
 				continue
 			} else if err != nil {
-				return ResultOf(fmt.Errorf("the hold may not be extended, but stands as it was if not: %w", err))
+				return supervisor.ResultOf(fmt.Errorf("the hold may not be extended, but stands as it was if not: %w", err))
 			}
-			result = Result{Reason: lease.Exited, Last: extended.Record}
+			result = supervisor.Result{Reason: lease.Exited, Last: extended.Record}
 		}
 		until, isHold := result.Last.HoldEnds()
 		ours := result.Last.Spec.Holder == identity
@@ -46,7 +48,7 @@ func Hold(attempt Attempt, plan *Plan, length time.Duration) Attempt {
 	}
 }
 
-func noHold(name, identity string, result Result) error {
+func noHold(name, identity string, result supervisor.Result) error {
 	switch {
 	case !hold.Follows(result.Reason):
 		return fmt.Errorf("the term ended with the reason %s, so Lease %q is not kept for %s", result.Reason, name, identity)

@@ -1,4 +1,5 @@
-package supervisor
+// Package nest handles a leaderexec that runs inside a job of another.
+package nest
 
 import (
 	"crypto/sha256"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"leaderexec/lock/election"
+	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard/tree"
 )
 
@@ -21,7 +23,7 @@ type Nest struct {
 	Place func() string
 	// Key names what --once or --once-per is running, if anything.
 	Key string
-	// Turns is the name of this process's turns.Server.
+	// Turns is the name of this process's Turns.
 	Turns string
 }
 
@@ -32,13 +34,13 @@ func (n Nest) digest(lease, key string) string {
 
 // Variable adds a term to the list that its job inherits.
 func (n Nest) Variable(held election.Holding) []string {
-	words := append(strings.Fields(os.Getenv(termsVariable)), turnsWord(os.Getpid())+n.Turns)
+	words := append(strings.Fields(os.Getenv(supervisor.TermsVariable)), turnsWord(os.Getpid())+n.Turns)
 	for _, lease := range held.Leases {
 		for _, key := range slices.Compact([]string{"", n.Key}) {
 			words = append(words, fmt.Sprintf("%d:%d:%s", os.Getpid(), held.Token, n.digest(lease.Name, key)))
 		}
 	}
-	return []string{termsVariable + "=" + strings.Join(words, " ")}
+	return []string{supervisor.TermsVariable + "=" + strings.Join(words, " ")}
 }
 
 // warmKey stands in the list for a Lease that a warm job may or may not hold.
@@ -46,11 +48,11 @@ const warmKey = "\x00warm"
 
 // WarmVariable is Variable for a warm job.
 func (n Nest) WarmVariable(leases []string) string {
-	words := strings.Fields(os.Getenv(termsVariable))
+	words := strings.Fields(os.Getenv(supervisor.TermsVariable))
 	for _, lease := range leases {
 		words = append(words, fmt.Sprintf("%d:0:%s", os.Getpid(), n.digest(lease, warmKey)))
 	}
-	return termsVariable + "=" + strings.Join(words, " ")
+	return supervisor.TermsVariable + "=" + strings.Join(words, " ")
 }
 
 // InsideWarm reports whether this process is part of a warm job for the Lease.
@@ -73,7 +75,7 @@ type Outer struct {
 // variable alone proves nothing, since it can be copied: the job's supervisor
 // must also be an ancestor.
 func (n Nest) Inside(lease string) (outer Outer, inside bool) {
-	for word := range strings.FieldsSeq(os.Getenv(termsVariable)) {
+	for word := range strings.FieldsSeq(os.Getenv(supervisor.TermsVariable)) {
 		var pid int
 		var token uint64
 		var digest string
@@ -87,15 +89,15 @@ func (n Nest) Inside(lease string) (outer Outer, inside bool) {
 	return outer, inside
 }
 
-// NestedEnvironment describes the term that was asked for, which need not be the innermost.
-func NestedEnvironment(env []string, held election.Holding, more ...string) []string {
-	return withVariables(env, append(heldVariables(held), more...)...)
+// Environment describes the term that was asked for, which need not be the innermost.
+func Environment(env []string, held election.Holding, more ...string) []string {
+	return supervisor.WithVariables(env, append(supervisor.HeldVariables(held), more...)...)
 }
 
 func turnsWord(pid int) string { return fmt.Sprintf("turns:%d:", pid) }
 
 func turnsOf(pid int) string {
-	_, rest, _ := strings.Cut(os.Getenv(termsVariable), turnsWord(pid))
+	_, rest, _ := strings.Cut(os.Getenv(supervisor.TermsVariable), turnsWord(pid))
 	name, _, _ := strings.Cut(rest, " ")
 	return name
 }
@@ -103,7 +105,7 @@ func turnsOf(pid int) string {
 func visitWord() string { return fmt.Sprintf(" visit:%d;", os.Getpid()) }
 
 // VisitVariable is for the command that this process becomes, under an outer term.
-func VisitVariable() string { return outerTerms() + visitWord() }
+func VisitVariable() string { return supervisor.OuterTerms() + visitWord() }
 
 // Visits counts how often this very process has become such a command already.
-func Visits() int { return strings.Count(os.Getenv(termsVariable), visitWord()) }
+func Visits() int { return strings.Count(os.Getenv(supervisor.TermsVariable), visitWord()) }

@@ -1,10 +1,11 @@
-package supervisor
+package health
 
 import (
 	"context"
 	"time"
 
 	"leaderexec/lock/lease"
+	"leaderexec/supervisor"
 )
 
 const readyInterval = time.Second
@@ -18,7 +19,7 @@ type Readiness struct {
 }
 
 // During checks while the job works, which a warm one does once it is told.
-func (r Readiness) During(ctx context.Context, t *Term) lease.Reason {
+func (r Readiness) During(ctx context.Context, t *supervisor.Term) lease.Reason {
 	if !t.AwaitWork(ctx) {
 		return ""
 	}
@@ -30,7 +31,7 @@ func (r Readiness) During(ctx context.Context, t *Term) lease.Reason {
 		}
 		r.setReady(err == nil)
 		switch {
-		case t.isDraining():
+		case t.IsDraining():
 		case err == nil && !wasReady:
 			t.Log.Info().Msg("the job is ready")
 		case err != nil && first:

@@ -1,4 +1,4 @@
-package supervisor
+package health
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 
 	"leaderexec/lock/lease"
 	"leaderexec/lock/rollout"
+	"leaderexec/supervisor"
 )
 
 // proofAllowance is how long the last check may take before the proof counts as late.
@@ -22,7 +23,7 @@ type Proof struct {
 }
 
 // During returns once the revision is proven.
-func (p Proof) During(ctx context.Context, t *Term) lease.Reason {
+func (p Proof) During(ctx context.Context, t *supervisor.Term) lease.Reason {
 	needed, onTrial := p.Revision.Trial()
 	if !onTrial || !t.AwaitWork(ctx) {
 		return ""
@@ -40,7 +41,7 @@ func (p Proof) During(ctx context.Context, t *Term) lease.Reason {
 		}
 		if fit && late == nil {
 			// The pod is ready from now on, and must not stay so for as long as a rollout waits.
-			late = time.AfterFunc(p.After+proofAllowance, func() { t.Plan.Observers.Publish(Event{Kind: ProofIsLate}) })
+			late = time.AfterFunc(p.After+proofAllowance, func() { t.Plan.Observers.Publish(supervisor.Event{Kind: supervisor.ProofIsLate}) })
 			defer late.Stop()
 		}
 		select {
@@ -61,7 +62,7 @@ func (p Proof) During(ctx context.Context, t *Term) lease.Reason {
 }
 
 // passesOnceMore marks the job on a failure, so that the time starts again with its next success.
-func (p Proof) passesOnceMore(ctx context.Context, t *Term) bool {
+func (p Proof) passesOnceMore(ctx context.Context, t *supervisor.Term) bool {
 	mark, err := p.setHealthy, p.Health.run(ctx, t, p.Limit)
 	if err == nil {
 		mark, err = p.setReady, p.Ready.run(ctx, t, p.Limit)

@@ -1,4 +1,5 @@
-package supervisor
+// Package ticks repeats the attempt for each tick of a schedule.
+package ticks
 
 import (
 	"cmp"
@@ -14,6 +15,7 @@ import (
 	"leaderexec/lock/lease"
 	"leaderexec/lock/runs"
 	"leaderexec/lock/schedule"
+	"leaderexec/supervisor"
 )
 
 // PeriodVariable tells the job which tick it runs for.
@@ -32,21 +34,21 @@ func OtherCommand(run runs.Run, sums string) error {
 		"give each job its own --lease, and every candidate of one job the same words", run.Key, cmp.Or(run.By, "another candidate"))
 }
 
-// Schedule makes the attempt whenever a tick is due, until leaderexec is told to
+// Attempts makes the attempt whenever a tick is due, until leaderexec is told to
 // finish. The scheduler must be among the Plan's policies.
-func Schedule(attempt Attempt, plan *Plan, scheduler *schedule.Scheduler) Attempt {
-	return func(first ...election.Hooks) Result {
+func Attempts(attempt supervisor.Attempt, plan *supervisor.Plan, scheduler *schedule.Scheduler) supervisor.Attempt {
+	return func(first ...election.Hooks) supervisor.Result {
 		ticks := &ticker{plan: plan, scheduler: scheduler}
 		ticks.publish()
-		registered, err := plan.Edit(plan.Election.Elector.Names()[0], Forever, scheduler.Registration())
+		registered, err := plan.Edit(plan.Election.Elector.Names()[0], supervisor.Forever, scheduler.Registration())
 		if err != nil {
-			return ResultOf(err)
+			return supervisor.ResultOf(err)
 		}
-		plan.Observers.Publish(Event{Kind: LeaseSeen, Lease: registered.Name, Record: registered.Record, LiveUntil: registered.LiveUntil()})
+		plan.Observers.Publish(supervisor.Event{Kind: supervisor.LeaseSeen, Lease: registered.Name, Record: registered.Record, LiveUntil: registered.LiveUntil()})
 		ticks.publish()
 		for pause := time.Duration(0); ; {
 			if err := plan.Interruptible(func(ctx context.Context) error { return ticks.await(ctx, pause) }); err != nil {
-				return ResultOf(err)
+				return supervisor.ResultOf(err)
 			}
 			result := attempt(first...)
 			leaving := result.DismissedBy != 0 || result.MustExit()
@@ -62,7 +64,7 @@ func Schedule(attempt Attempt, plan *Plan, scheduler *schedule.Scheduler) Attemp
 
 // A ticker waits for ticks, and says how each has gone.
 type ticker struct {
-	plan      *Plan
+	plan      *supervisor.Plan
 	scheduler *schedule.Scheduler
 	// ahead is set while ticks are settled by a run that lies in the future.
 	ahead bool
@@ -71,7 +73,7 @@ type ticker struct {
 }
 
 func (t *ticker) publish() {
-	t.plan.Observers.Publish(Event{Kind: Scheduled, Schedule: t.scheduler.Schedule(), Since: t.scheduler.Since()})
+	t.plan.Observers.Publish(supervisor.Event{Kind: supervisor.Scheduled, Schedule: t.scheduler.Schedule(), Since: t.scheduler.Since()})
 }
 
 // await returns once the pause is over and a tick is due.
@@ -88,14 +90,14 @@ func (t *ticker) await(ctx context.Context, pause time.Duration) error {
 			return nil
 		}
 		if !idle {
-			t.plan.Observers.Publish(Event{Kind: TroubleChanged})
+			t.plan.Observers.Publish(supervisor.Event{Kind: supervisor.TroubleChanged})
 		}
 		pause = min(time.Until(tick), schedule.LookEvery)
 	}
 }
 
 // conclude returns how long to wait before trying again.
-func (t *ticker) conclude(result Result) time.Duration {
+func (t *ticker) conclude(result supervisor.Result) time.Duration {
 	log, now, schedule := t.plan.Log, time.Now(), t.scheduler.Schedule()
 	tick, open := t.scheduler.Ended(now, result.Outcome(), result.Err)
 	key, next := runs.PeriodKey(tick), schedule.Format(t.scheduler.Due(now))
