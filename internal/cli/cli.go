@@ -25,23 +25,23 @@ func Version() string {
 	return version
 }
 
-// A command is the main one or a subcommand.
-type command struct {
-	name, operands, summary string
+// A Command is the main one or a subcommand.
+type Command struct {
+	Name, Operands, Summary string
 	// details and examples go in its help.
-	details, examples string
+	Details, Examples string
 	// minimum and maximum count its operands. A maximum below 0 means a COMMAND.
 	minimum, maximum int
-	groups           []group
+	Groups           []Group
 	run              func(*invocation) error
 }
 
 // An invocation is a parsed command line.
 type invocation struct {
-	*command
-	settings
-	words []string
-	log   *logger
+	*Command
+	Config
+	Words []string
+	log   *Logger
 }
 
 // An exitError ends leaderexec with a status, and with a message if it has a cause.
@@ -59,8 +59,8 @@ func Main(args []string) int {
 		root, subcommands, env = standIn, nil, nil
 	}
 	call, err := parse(root, subcommands, args[1:], env)
-	call.log = newLogger(os.Stderr, call.logFormat, call.logLevel)
-	defer call.log.close()
+	call.log = New(os.Stderr, call.LogFormat, call.LogLevel)
+	defer call.log.Close()
 	if err == nil {
 		err = call.run(call)
 	}
@@ -77,64 +77,64 @@ func Main(args []string) int {
 	return exit.status
 }
 
-func runCommand() *command {
-	return &command{
-		operands: "-- COMMAND [ARG...]", summary: "Run exactly one copy of a command, by holding a Kubernetes Lease",
-		examples: `  leaderexec -- mycmd                                     run it on one replica; the others stand by
+func runCommand() *Command {
+	return &Command{
+		Operands: "-- COMMAND [ARG...]", Summary: "Run exactly one copy of a command, by holding a Kubernetes Lease",
+		Examples: `  leaderexec -- mycmd                                     run it on one replica; the others stand by
   leaderexec --lease backup --no-wait -- backup.sh        skip the run if one is under way
   leaderexec --lease db --once v42 -- migrate up          run it once among all replicas
   leaderexec --lease backup --schedule day -- backup.sh   run it each midnight, on any one replica
   leaderexec --local ~/locks --lease demo -- sleep 60     one machine, no cluster`,
-		details: `COMMAND starts when the Lease is acquired, and gets every signal meant for it. If the
+		Details: `COMMAND starts when the Lease is acquired, and gets every signal meant for it. If the
 Lease cannot be renewed, COMMAND and all its descendants are dead before anyone else
 may acquire it. When they are gone, the Lease is released.`,
-		minimum: 1, maximum: -1, groups: runGroups(), run: runJob,
+		minimum: 1, maximum: -1, Groups: runGroups(), run: runJob,
 	}
 }
 
-func subcommands() []*command {
-	editing := func(more ...group) []group { return append(more, connectionGroup(), loggingGroup()) }
-	return []*command{{
-		name: "status", operands: "[NAME]", summary: "Show the namespace's Leases, or one with its keys",
-		examples: "  leaderexec status\n  leaderexec status prod -o wide\n  leaderexec status backup --succeeded-within 25h",
-		maximum:  1, groups: []group{statusGroup(), connectionGroup(), loggingGroup()}, run: showStatus,
+func subcommands() []*Command {
+	editing := func(more ...Group) []Group { return append(more, connectionGroup(), loggingGroup()) }
+	return []*Command{{
+		Name: "status", Operands: "[NAME]", Summary: "Show the namespace's Leases, or one with its keys",
+		Examples: "  leaderexec status\n  leaderexec status prod -o wide\n  leaderexec status backup --succeeded-within 25h",
+		maximum:  1, Groups: []Group{statusGroup(), connectionGroup(), loggingGroup()}, run: showStatus,
 	}, {
-		name: "step-down", operands: "NAME", summary: "Ask the holder of a Lease to yield, or end its hold",
-		examples: "  leaderexec step-down scheduler",
-		details:  "Exits 0 once that term is over or if there is none, 123 after --wait, and 125 for a\nholder that is not leaderexec.",
-		minimum:  1, maximum: 1, groups: editing(stepDownGroup()), run: runStepDown,
+		Name: "step-down", Operands: "NAME", Summary: "Ask the holder of a Lease to yield, or end its hold",
+		Examples: "  leaderexec step-down scheduler",
+		Details:  "Exits 0 once that term is over or if there is none, 123 after --wait, and 125 for a\nholder that is not leaderexec.",
+		minimum:  1, maximum: 1, Groups: editing(stepDownGroup()), run: runStepDown,
 	}, {
-		name: "forget", operands: "NAME KEY", summary: "Let a key or a period run again, a revision have new trials, or the sequence start anew",
-		examples: "  leaderexec forget db v42",
-		minimum:  2, maximum: 2, groups: editing(), run: runForget,
+		Name: "forget", Operands: "NAME KEY", Summary: "Let a key or a period run again, a revision have new trials, or the sequence start anew",
+		Examples: "  leaderexec forget db v42",
+		minimum:  2, maximum: 2, Groups: editing(), run: runForget,
 	}, {
-		name: "rbac", operands: "[-- COMMAND]", summary: "Print the least Role and RoleBinding for the given run flags",
-		examples: "  leaderexec rbac --lease scheduler --service-account app | kubectl apply -f -",
-		details:  "It takes every flag of a run, and needs no cluster.",
-		maximum:  -1, groups: slices.Concat([]group{rbacGroup()}, runGroups()), run: runRBAC,
+		Name: "rbac", Operands: "[-- COMMAND]", Summary: "Print the least Role and RoleBinding for the given run flags",
+		Examples: "  leaderexec rbac --lease scheduler --service-account app | kubectl apply -f -",
+		Details:  "It takes every flag of a run, and needs no cluster.",
+		maximum:  -1, Groups: slices.Concat([]Group{rbacGroup()}, runGroups()), run: runRBAC,
 	}, {
-		name: "install", operands: "DIR", summary: "Copy this binary into DIR, for any user to run",
-		examples: "  leaderexec install /opt/leaderexec",
-		minimum:  1, maximum: 1, groups: []group{loggingGroup()}, run: runInstall,
+		Name: "install", Operands: "DIR", Summary: "Copy this binary into DIR, for any user to run",
+		Examples: "  leaderexec install /opt/leaderexec",
+		minimum:  1, maximum: 1, Groups: []Group{loggingGroup()}, run: runInstall,
 	}, {
-		name: "completion", operands: "bash|zsh|fish", summary: "Print a completion script",
-		examples: "  source <(leaderexec completion bash)",
+		Name: "completion", Operands: "bash|zsh|fish", Summary: "Print a completion script",
+		Examples: "  source <(leaderexec completion bash)",
 		minimum:  1, maximum: 1, run: runCompletion,
 	}}
 }
 
-func (c *command) options() []option {
-	var all []option
-	for _, g := range c.groups {
-		all = append(all, g.options...)
+func (c *Command) Options() []Option {
+	var all []Option
+	for _, g := range c.Groups {
+		all = append(all, g.Options...)
 	}
 	return all
 }
 
-// title is how messages and help name the command.
-func (c *command) title() string {
-	if c.name == "" {
+// Title is how messages and help name the command.
+func (c *Command) Title() string {
+	if c.Name == "" {
 		return "leaderexec"
 	}
-	return "leaderexec " + c.name
+	return "leaderexec " + c.Name
 }

@@ -19,8 +19,8 @@ const (
 	stateStale leaseState = "stale"
 )
 
-// A leaseStatus is one object of "status -o json". Its keys are a public interface.
-type leaseStatus struct {
+// A Lease is one object of "status -o json". Its keys are a public interface.
+type Lease struct {
 	Name        string           `json:"name"`
 	Holder      string           `json:"holder"`
 	State       leaseState       `json:"state"`
@@ -67,8 +67,8 @@ type runStatus struct {
 	By      string          `json:"by,omitempty"`
 }
 
-func describeLease(r lease.Record, now time.Time) leaseStatus {
-	status := leaseStatus{
+func Describe(r lease.Record, now time.Time) Lease {
+	status := Lease{
 		Name: r.Name, Holder: r.Spec.Holder, State: stateFree, Seconds: r.Spec.Seconds, Transitions: r.Spec.Transitions,
 		Acquired: r.Spec.Acquired.Time(), Renewed: r.Spec.Renewed.Time(), Keys: describeRuns(runs.Keys(r)), Periods: describeRuns(runs.Periods(r)),
 		Revisions: rollout.Of(r), schedule: schedule.Of(r),

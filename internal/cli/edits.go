@@ -22,21 +22,21 @@ import (
 )
 
 // edit changes one Lease without acquiring it. It warns of the first failure, so that a wait for the server is explained.
-func (call *invocation) edit(where place, name string, patience time.Duration, change edit.Edit) (edit.Result, error) {
+func (call *invocation) edit(where Place, name string, patience time.Duration, change edit.Edit) (edit.Result, error) {
 	var first sync.Once
 	return edit.Editor{
-		Link: lock.Link{Store: where.store}, Timing: cmp.Or(call.timing, lease.TimingFor(usualLease)), Hooks: Recorders, Patience: patience, Seed: rand.Uint64(),
+		Link: lock.Link{Store: where.Store}, Timing: cmp.Or(call.Timing, lease.TimingFor(usualLease)), Hooks: Recorders, Patience: patience, Seed: rand.Uint64(),
 		Failed: func(err error) { first.Do(func() { call.log.Warn().Msgf("%v; trying again", err) }) },
 	}.Make(context.Background(), name, change)
 }
 
 // openNamed reads the Lease's name from the first word.
-func (call *invocation) openNamed() (place, string, error) {
-	name, err := leaseName(call.words[0])
+func (call *invocation) openNamed() (Place, string, error) {
+	name, err := LeaseName(call.Words[0])
 	if err != nil {
-		return place{}, "", fmt.Errorf("the Lease name %w", err)
+		return Place{}, "", fmt.Errorf("the Lease name %w", err)
 	}
-	call.leases = []string{name}
+	call.Leases = []string{name}
 	where, err := call.openAndLogIn()
 	return where, name, err
 }
@@ -46,15 +46,15 @@ func runStepDown(call *invocation) error {
 	if err != nil {
 		return err
 	}
-	switch result, err := call.edit(where, name, call.wait, yield.StepDown(call.wait)); {
+	switch result, err := call.edit(where, name, call.Wait, yield.StepDown(call.Wait)); {
 	case errors.Is(err, election.ErrBusy):
-		return exitError{call.busyExit, fmt.Errorf("%w; it has been asked, so wait longer with --wait", err)}
+		return exitError{call.BusyExit, fmt.Errorf("%w; it has been asked, so wait longer with --wait", err)}
 	case err != nil:
 		return err
 	case result.Waited:
 		call.log.Info().Msgf("the term on Lease %q is over", name)
 	case result.Record.Exists():
-		call.log.Info().Msgf("nobody holds Lease %q in namespace %q", name, where.namespace)
+		call.log.Info().Msgf("nobody holds Lease %q in namespace %q", name, where.Namespace)
 	default:
 		call.warnOfMissing(where, name)
 	}
@@ -62,7 +62,7 @@ func runStepDown(call *invocation) error {
 }
 
 func runForget(call *invocation) error {
-	key, err := label(runs.MaxKeyLength)(call.words[1]) // A key that --once refuses may be on the Lease all the same.
+	key, err := label(runs.MaxKeyLength)(call.Words[1]) // A key that --once refuses may be on the Lease all the same.
 	if err != nil {
 		return fmt.Errorf("the key %w", err)
 	}

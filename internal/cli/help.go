@@ -21,39 +21,39 @@ const conventions = `Each flag has a variable, such as LEADEREXEC_LEASE_DURATION
 1m30s, 2d12h, 1w, or bare seconds. CMD is a JSON array of words, an http or https URL to fetch,
 or else a string for "sh -c".`
 
-func (o option) definition() definition {
-	term := strings.TrimSpace("--" + o.name + " " + o.value)
-	if o.short != "" {
-		term = "-" + o.short + ", " + term
+func (o Option) definition() definition {
+	term := strings.TrimSpace("--" + o.Name + " " + o.Value)
+	if o.Short != "" {
+		term = "-" + o.Short + ", " + term
 	}
-	if o.preset != "" {
-		return definition{term, o.usage + " Default: " + o.preset + "."}
+	if o.Preset != "" {
+		return definition{term, o.Usage + " Default: " + o.Preset + "."}
 	}
-	return definition{term, o.usage}
+	return definition{term, o.Usage}
 }
 
 // sections lists everything that the help of a command defines.
-func (c *command) sections() []section {
+func (c *Command) sections() []section {
 	var all []section
-	if c.name == "" {
+	if c.Name == "" {
 		listed := section{title: "Subcommands"}
 		for _, sub := range subcommands() {
-			listed.rows = append(listed.rows, definition{sub.name + " " + sub.operands, sub.summary + "."})
+			listed.rows = append(listed.rows, definition{sub.Name + " " + sub.Operands, sub.Summary + "."})
 		}
 		all = append(all, listed)
 	}
-	groups := c.groups
-	if c.name == "rbac" {
+	groups := c.Groups
+	if c.Name == "rbac" {
 		groups = groups[:1] // The rest are the run's.
 	}
 	for _, g := range groups {
-		listed := section{title: g.title}
-		for _, o := range g.options {
+		listed := section{title: g.Title}
+		for _, o := range g.Options {
 			listed.rows = append(listed.rows, o.definition())
 		}
 		all = append(all, listed)
 	}
-	if c.name != "" {
+	if c.Name != "" {
 		return all
 	}
 	return append(all, section{"Other", []definition{
@@ -84,14 +84,14 @@ func (c *command) sections() []section {
 	}})
 }
 
-func (c *command) help() string {
+func (c *Command) help() string {
 	const margin = 28
 	var out strings.Builder
-	fmt.Fprintf(&out, "%s.\n\nExamples:\n%s\n\nUsage:\n  %s [flags] %s\n", c.summary, c.examples, c.title(), c.operands)
-	if c.details != "" {
-		fmt.Fprintf(&out, "\n%s\n", c.details)
+	fmt.Fprintf(&out, "%s.\n\nExamples:\n%s\n\nUsage:\n  %s [flags] %s\n", c.Summary, c.Examples, c.Title(), c.Operands)
+	if c.Details != "" {
+		fmt.Fprintf(&out, "\n%s\n", c.Details)
 	}
-	if c.name == "" {
+	if c.Name == "" {
 		fmt.Fprintf(&out, "\n%s\n", conventions)
 	}
 	for _, s := range c.sections() {

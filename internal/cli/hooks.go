@@ -21,10 +21,10 @@ import (
 	"leaderexec/supervisor/guard/tree"
 )
 
-// A hook is words to run, or else an address to fetch.
-type hook struct {
-	words   []string
-	address *url.URL
+// A Hook is words to run, or else an address to fetch.
+type Hook struct {
+	Words   []string
+	Address *url.URL
 }
 
 // meantAsJSON tells the start of an array from the shell's "[ -e file ]" and "[[".
@@ -32,31 +32,31 @@ var meantAsJSON = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompi
 
 // parseHook reads a JSON array of strings as words, an HTTP address as that, and anything
 // else as a script for sh. Its errors quote nothing, since a hook may hold a password.
-func parseHook(text string) (hook, error) {
+func parseHook(text string) (Hook, error) {
 	line, err := script(text)
 	if err != nil {
-		return hook{}, err
+		return Hook{}, err
 	}
 	if word := folded(line); strings.HasPrefix(word, "http://") || strings.HasPrefix(word, "https://") {
 		address, err := checkURL(line)
-		return hook{address: address}, err
+		return Hook{Address: address}, err
 	}
 	var words []string
 	isArray := strings.HasPrefix(line, "[") && json.Unmarshal([]byte(line), &words) == nil
 	switch {
 	case !isArray && strings.HasPrefix(line, "[") && meantAsJSON().MatchString(line):
-		return hook{}, errors.New(`starts like a JSON array of strings, but is none; check its double quotes, commas and brackets, as in ["notify", "--up"]`)
+		return Hook{}, errors.New(`starts like a JSON array of strings, but is none; check its double quotes, commas and brackets, as in ["notify", "--up"]`)
 	case !isArray:
-		return hook{words: []string{"sh", "-c", line}}, nil
+		return Hook{Words: []string{"sh", "-c", line}}, nil
 	case len(words) == 0 || words[0] == "" || strings.Contains(strings.Join(words, ""), "\x00"):
-		return hook{}, errors.New(`names no program, or has a NUL; write it like ["notify", "--up"]`)
+		return Hook{}, errors.New(`names no program, or has a NUL; write it like ["notify", "--up"]`)
 	}
-	return hook{words: words}, nil
+	return Hook{Words: words}, nil
 }
 
 // script reads text for sh.
 func script(text string) (string, error) {
-	text, err := trimmed(text)
+	text, err := Trimmed(text)
 	return strings.ReplaceAll(text, "\r\n", "\n"), err
 }
 
@@ -73,13 +73,13 @@ func checkURL(text string) (*url.URL, error) {
 }
 
 // lookUpHook fails with 125, since it is not COMMAND that is missing.
-func (call *invocation) lookUpHook(name string, h hook) (supervisor.Program, error) {
-	if h.address != nil {
-		return call.fetcher(h.address), nil
+func (call *invocation) lookUpHook(name string, h Hook) (supervisor.Program, error) {
+	if h.Address != nil {
+		return call.fetcher(h.Address), nil
 	}
-	program, err := lookUp(h.words)
+	program, err := lookUp(h.Words)
 	if exit, ok := errors.AsType[exitError](err); ok {
-		if h.words[0] == "sh" {
+		if h.Words[0] == "sh" {
 			exit.cause = errors.New(`"sh" not found; where there is no shell, give a URL or a JSON array of words, like ["notify", "--up"]`)
 		}
 		return program, fmt.Errorf("%s: %w", call.given[name].name, exit.cause)
@@ -96,7 +96,7 @@ const (
 
 func (call *invocation) fetcher(address *url.URL) supervisor.Program {
 	return supervisor.Program{
-		Path: tree.Self(), Args: []string{fetcherName, "--log-format=" + string(call.logFormat)}, Env: []string{addressVariable + "=" + address.String()},
+		Path: tree.Self(), Args: []string{fetcherName, "--log-format=" + string(call.LogFormat)}, Env: []string{addressVariable + "=" + address.String()},
 	}
 }
 

@@ -13,13 +13,13 @@ import (
 )
 
 func runInstall(call *invocation) error {
-	dir, err := trimmed(call.words[0])
+	dir, err := Trimmed(call.Words[0])
 	if err != nil {
 		return fmt.Errorf("the directory %w", err)
 	}
 	target := filepath.Join(dir, "leaderexec")
 	if err := copySelf(target); err != nil {
-		return fmt.Errorf("cannot install to %s: %w; give a directory that this user can write, such as an emptyDir", quoted(dir), err)
+		return fmt.Errorf("cannot install to %s: %w; give a directory that this user can write, such as an emptyDir", Quoted(dir), err)
 	}
 	call.log.Info().Msgf("installed %s", target)
 	if info, ok := debug.ReadBuildInfo(); ok && runtime.GOOS == "linux" && slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "1"}) {

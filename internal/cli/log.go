@@ -14,34 +14,34 @@ import (
 	"k8s.io/klog/v2"
 )
 
-type level string
+type Level string
 
 const (
-	levelDebug level = "debug"
-	levelInfo  level = "info"
-	levelWarn  level = "warn"
-	levelError level = "error"
+	Debug Level = "debug"
+	Info  Level = "info"
+	Warn  Level = "warn"
+	Error Level = "error"
 )
 
-type format string
+type Format string
 
 const (
-	formatText  format = "text"
-	formatTable format = "table"
-	formatWide  format = "wide"
-	formatJSON  format = "json"
+	Text  Format = "text"
+	formatTable Format = "table"
+	formatWide  Format = "wide"
+	JSON  Format = "json"
 )
 
 const (
 	logQueue = 1024
-	// logPatience is how long a reader that has stopped reading can delay the exit.
-	logPatience = 500 * time.Millisecond
+	// Patience is how long a reader that has stopped reading can delay the exit.
+	Patience = 500 * time.Millisecond
 	eraseLine   = "\r\x1b[K"
 )
 
-// A logger never blocks: a full stderr must not hold up a renewal or a kill.
+// A Logger never blocks: a full stderr must not hold up a renewal or a kill.
 // What does not fit in its queue is dropped, and counted.
-type logger struct {
+type Logger struct {
 	zerolog.Logger
 	out     io.Writer
 	console *zerolog.ConsoleWriter // Nil for JSON.
@@ -51,9 +51,9 @@ type logger struct {
 	live string
 }
 
-func newLogger(out io.Writer, form format, threshold level) *logger {
-	l := &logger{out: out, tasks: make(chan func(), logQueue)}
-	if form != formatJSON {
+func New(out io.Writer, form Format, threshold Level) *Logger {
+	l := &Logger{out: out, tasks: make(chan func(), logQueue)}
+	if form != JSON {
 		l.console = &zerolog.ConsoleWriter{
 			NoColor: true, TimeFormat: "2006-01-02T15:04:05.000Z07:00",
 			FormatLevel: func(name any) string {
@@ -83,7 +83,7 @@ func newLogger(out io.Writer, form format, threshold level) *logger {
 	return l
 }
 
-type queueWriter struct{ *logger }
+type queueWriter struct{ *Logger }
 
 func (w queueWriter) Write(entry []byte) (int, error) {
 	line := bytes.Clone(entry)
@@ -93,7 +93,7 @@ func (w queueWriter) Write(entry []byte) (int, error) {
 	return len(entry), nil
 }
 
-func (l *logger) enqueue(task func()) bool {
+func (l *Logger) enqueue(task func()) bool {
 	select {
 	case l.tasks <- task:
 		return true
@@ -102,7 +102,7 @@ func (l *logger) enqueue(task func()) bool {
 	}
 }
 
-func (l *logger) print(line []byte) {
+func (l *Logger) print(line []byte) {
 	if l.console != nil {
 		var text bytes.Buffer
 		l.console.Out = &text
@@ -121,8 +121,8 @@ func (l *logger) print(line []byte) {
 	}
 }
 
-// showLive puts a line at the bottom of the terminal, or erases it if empty.
-func (l *logger) showLive(line string) {
+// ShowLive puts a line at the bottom of the terminal, or erases it if empty.
+func (l *Logger) ShowLive(line string) {
 	l.enqueue(func() {
 		if line != l.live {
 			l.live = line
@@ -131,8 +131,8 @@ func (l *logger) showLive(line string) {
 	})
 }
 
-// flush waits for what is queued to be written, but no longer than patience.
-func (l *logger) flush(patience time.Duration) {
+// Flush waits for what is queued to be written, but no longer than patience.
+func (l *Logger) Flush(patience time.Duration) {
 	written, timeout := make(chan struct{}), time.After(patience)
 	select {
 	case l.tasks <- func() { close(written) }:
@@ -145,7 +145,7 @@ func (l *logger) flush(patience time.Duration) {
 	}
 }
 
-func (l *logger) close() {
-	l.showLive("")
-	l.flush(logPatience)
+func (l *Logger) Close() {
+	l.ShowLive("")
+	l.Flush(Patience)
 }

@@ -12,7 +12,7 @@ import (
 const loginPatience = 2 * time.Minute
 
 // logIn waits for a credential plugin before any time limit starts.
-func (call *invocation) logIn(ctx context.Context, where place) error {
+func (call *invocation) logIn(ctx context.Context, where Place) error {
 	if where.remote == nil || where.remote.Plugin() == "" {
 		return nil
 	}
@@ -23,7 +23,7 @@ func (call *invocation) logIn(ctx context.Context, where place) error {
 }
 
 // afterLogin makes the attempt once logged in, unless a signal ends the wait.
-func (call *invocation) afterLogin(attempt supervisor.Attempt, where place, plan *supervisor.Plan) supervisor.Attempt {
+func (call *invocation) afterLogin(attempt supervisor.Attempt, where Place, plan *supervisor.Plan) supervisor.Attempt {
 	if where.remote == nil || where.remote.Plugin() == "" {
 		return attempt
 	}

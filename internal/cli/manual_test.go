@@ -12,8 +12,8 @@ var update = flag.Bool("update", false, "rewrite the reference and the manual pa
 
 func reference() string {
 	out := "# Reference\n\nThis page is the output of `--help`. To rewrite it, and [the manual page](leaderexec.1):\n`go test ./internal/cli -update`.\n"
-	for _, c := range append([]*command{runCommand()}, subcommands()...) {
-		out += fmt.Sprintf("\n## %s\n\n```text\n%s```\n", c.title(), c.help())
+	for _, c := range append([]*Command{runCommand()}, subcommands()...) {
+		out += fmt.Sprintf("\n## %s\n\n```text\n%s```\n", c.Title(), c.help())
 	}
 	return out
 }
@@ -25,24 +25,24 @@ func manualPage() string {
 	root := runCommand()
 	var out strings.Builder
 	fmt.Fprintf(&out, ".TH LEADEREXEC 1\n.SH NAME\nleaderexec \\- %s\n.SH SYNOPSIS\n.B leaderexec\n%s\n.SH DESCRIPTION\n%s\n.PP\n%s\n",
-		root.summary, roff("[flags] "+root.operands), roff(root.details), roff(conventions))
+		root.Summary, roff("[flags] "+root.Operands), roff(root.Details), roff(conventions))
 	list := func(rows []definition) {
 		for _, row := range rows {
 			fmt.Fprintf(&out, ".TP\n\\fB%s\\fR\n%s\n", roff(row.term), roff(row.meaning))
 		}
 	}
 	seen := map[string]bool{}
-	for _, c := range append([]*command{root}, subcommands()...) {
+	for _, c := range append([]*Command{root}, subcommands()...) {
 		for _, s := range c.sections() {
 			if !seen[s.title] {
 				seen[s.title] = true
-				fmt.Fprintf(&out, ".SH %s\n", strings.ToUpper(strings.TrimPrefix(c.name+": "+s.title, ": ")))
+				fmt.Fprintf(&out, ".SH %s\n", strings.ToUpper(strings.TrimPrefix(c.Name+": "+s.title, ": ")))
 				list(s.rows)
 			}
 		}
 	}
 	out.WriteString(".SH EXAMPLES\n")
-	for line := range strings.SplitSeq(root.examples, "\n") {
+	for line := range strings.SplitSeq(root.Examples, "\n") {
 		example, meaning, _ := strings.Cut(strings.TrimSpace(line), "  ")
 		list([]definition{{example, strings.TrimSpace(meaning)}})
 	}

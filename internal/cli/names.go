@@ -22,27 +22,27 @@ const (
 	mendable = "_/:@ "
 )
 
-func objectName(text string) (string, error) {
+func ObjectName(text string) (string, error) {
 	if name := folded(text); len(name) <= validation.DNS1123SubdomainMaxLength && len(validation.IsDNS1123Subdomain(name)) == 0 {
 		return name, nil
 	}
-	return "", fmt.Errorf("%s is not a valid name; use up to 253 letters, digits, '-' and '.', with a letter or digit at each end", quoted(text))
+	return "", fmt.Errorf("%s is not a valid name; use up to 253 letters, digits, '-' and '.', with a letter or digit at each end", Quoted(text))
 }
 
 func namespaceName(text string) (string, error) {
 	if name := folded(text); len(validation.IsDNS1123Label(name)) == 0 {
 		return name, nil
 	}
-	return "", fmt.Errorf("%s is not a valid namespace; use up to 63 letters, digits and '-', with a letter or digit at each end", quoted(text))
+	return "", fmt.Errorf("%s is not a valid namespace; use up to 63 letters, digits and '-', with a letter or digit at each end", Quoted(text))
 }
 
 func leaseNames(text string) ([]string, error) {
 	var names []string
 	for part := range strings.SplitSeq(text, ",") {
 		if text != "" && strings.TrimSpace(part) == "" {
-			return nil, fmt.Errorf("%s has an empty name; remove the extra comma", quoted(text))
+			return nil, fmt.Errorf("%s has an empty name; remove the extra comma", Quoted(text))
 		}
-		name, err := leaseName(part)
+		name, err := LeaseName(part)
 		if err != nil {
 			return nil, err
 		}
@@ -56,25 +56,25 @@ func leaseNames(text string) ([]string, error) {
 	return names, nil
 }
 
-// leaseName makes a name such as a branch's valid. The sum keeps apart names that differ only in what is replaced.
-func leaseName(text string) (string, error) {
+// LeaseName makes a name such as a branch's valid. The sum keeps apart names that differ only in what is replaced.
+func LeaseName(text string) (string, error) {
 	name := folded(text)
 	if !strings.ContainsAny(name, mendable) {
-		return objectName(text)
+		return ObjectName(text)
 	}
 	if len(name) > validation.DNS1123SubdomainMaxLength || strings.ContainsFunc(name, func(r rune) bool {
 		return !plain(r) && !strings.ContainsRune(mendable+"-", r)
 	}) {
-		return "", fmt.Errorf("%s is not a valid name; use up to 253 letters, digits, spaces and any of - . _ / : @", quoted(text))
+		return "", fmt.Errorf("%s is not a valid name; use up to 253 letters, digits, spaces and any of - . _ / : @", Quoted(text))
 	}
 	sum := fmt.Sprintf("%x", sha256.Sum256([]byte(name)))[:sumLength]
-	return strings.TrimPrefix(mend(name, madeNameLength-sumLength-1)+"-"+sum, "-"), nil
+	return strings.TrimPrefix(Mend(name, madeNameLength-sumLength-1)+"-"+sum, "-"), nil
 }
 
 func plain(r rune) bool { return r >= 'a' && r <= 'z' || r >= '0' && r <= '9' || r == '.' }
 
-// mend makes a valid name of lower-case text, or an empty one.
-func mend(text string, limit int) string {
+// Mend makes a valid name of lower-case text, or an empty one.
+func Mend(text string, limit int) string {
 	mended := strings.Map(func(r rune) rune {
 		if plain(r) {
 			return r
@@ -95,14 +95,14 @@ func defaultLease(command string) (string, error) {
 	if _, isAssignment := assigned(command); isAssignment {
 		return "", errors.New("the first word sets a variable, and cannot name the Lease; give --lease")
 	}
-	if name := mend(strings.ToLower(filepath.Base(command)), madeNameLength); name != "" {
+	if name := Mend(strings.ToLower(filepath.Base(command)), madeNameLength); name != "" {
 		return name, nil
 	}
-	return "", fmt.Errorf("cannot make a Lease name of %s; give one with --lease", quoted(command))
+	return "", fmt.Errorf("cannot make a Lease name of %s; give one with --lease", Quoted(command))
 }
 
-// generic reports whether unrelated jobs are likely to have this default name.
-func generic(lease string) bool {
+// Generic reports whether unrelated jobs are likely to have this default name.
+func Generic(lease string) bool {
 	name := strings.TrimRight(strings.TrimSuffix(strings.TrimSuffix(lease, ".sh"), ".py"), "0123456789.-")
 	return slices.Contains(strings.Fields(`sh bash dash ash zsh ksh fish busybox pwsh
 		python pypy node nodejs deno bun ruby perl php java dotnet go lua rscript npm npx yarn pnpm bundle uv poetry make

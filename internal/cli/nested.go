@@ -31,7 +31,7 @@ type nesting struct {
 func (call *invocation) leaveOutHeld(nest nest.Nest) (*nesting, error) {
 	found := &nesting{Nest: nest}
 	var missing []string
-	for index, name := range call.elector().Names() {
+	for index, name := range call.Elector().Names() {
 		if nest.InsideWarm(name) {
 			// Running at once would be unsafe before the job is told, and waiting would never end after.
 			return nil, fmt.Errorf("cannot take Lease %q inside the --warm job that waits for it or holds it; use another --lease", name)
@@ -41,10 +41,10 @@ func (call *invocation) leaveOutHeld(nest nest.Nest) (*nesting, error) {
 			missing = append(missing, name)
 			continue
 		}
-		if call.usesHolds() {
+		if call.UsesHolds() {
 			return nil, fmt.Errorf("cannot make or resume a hold on Lease %q inside a job that holds it; give --hold to the outer leaderexec", name)
 		}
-		if call.warm {
+		if call.Warm {
 			return nil, fmt.Errorf("cannot stand by --warm for Lease %q inside a job that holds it; give --warm to the outer leaderexec", name)
 		}
 		if call.has("schedule") {
@@ -56,14 +56,14 @@ func (call *invocation) leaveOutHeld(nest nest.Nest) (*nesting, error) {
 		}
 		found.turns, found.held.Token = append(found.turns, outer.Turns), max(found.held.Token, outer.Token)
 		found.held.Leases = append(found.held.Leases, election.HeldLease{Name: name})
-		if call.slots > 0 {
+		if call.Slots > 0 {
 			found.held.Slot, found.complete = index, true
 			return found, nil
 		}
 	}
 	found.complete = len(missing) == 0
-	if !found.complete && call.slots == 0 {
-		call.leases = missing
+	if !found.complete && call.Slots == 0 {
+		call.Leases = missing
 	}
 	return found, nil
 }
@@ -72,7 +72,7 @@ func (call *invocation) leaveOutHeld(nest nest.Nest) (*nesting, error) {
 func (call *invocation) takeTurns(n *nesting) error {
 	limit := supervisor.Forever
 	if call.has("wait") || call.noWait {
-		limit = call.wait
+		limit = call.Wait
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(n.turns))) {
 		lease := n.held.Leases[0].Name
@@ -104,12 +104,12 @@ func (call *invocation) execNested(job supervisor.Program, n *nesting, namespace
 		}
 	}
 	call.log.Info().Msgf("the job around this one holds Lease %q, so the command runs under that term", lease)
-	call.log.flush(logPatience)
+	call.log.Flush(Patience)
 	variables := []string{"LEADER_NAMESPACE=" + namespace, nest.VisitVariable()}
-	if call.slots > 0 {
+	if call.Slots > 0 {
 		variables = append(variables, supervisor.SlotVariable(n.held)...)
 	}
-	env := nest.Environment(call.inheritedEnv(), n.held, variables...)
+	env := nest.Environment(call.InheritedEnv(), n.held, variables...)
 	status, why := job.CannotRun(keeper.Launch(job.Path, job.Args, func(path string, args []string) error { return syscall.Exec(path, args, env) }))
 	return exitError{status, why}
 }

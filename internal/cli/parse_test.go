@@ -50,15 +50,15 @@ func TestLinesThatMeanTheSame(t *testing.T) {
 		{"rbac --lease a", "rbac --lease a --revision=$(REVISION)"},
 		{"--listen 8080 x", "--listen :8080 x"},
 	} {
-		var first settings
+		var first Config
 		for i, line := range lines {
 			call, err := parseLine(line)
-			if call.given, call.rejoin = nil, call.rejoin && call.name == ""; err != nil {
+			if call.given, call.Rejoin = nil, call.Rejoin && call.Name == ""; err != nil {
 				t.Fatalf("%s: %v", line, err)
 			} else if i == 0 {
-				first = call.settings
-			} else if !reflect.DeepEqual(call.settings, first) {
-				t.Errorf("%s:\n%+v\nbut %s:\n%+v", line, call.settings, lines[0], first)
+				first = call.Config
+			} else if !reflect.DeepEqual(call.Config, first) {
+				t.Errorf("%s:\n%+v\nbut %s:\n%+v", line, call.Config, lines[0], first)
 			}
 		}
 	}
@@ -219,8 +219,8 @@ func TestTheCommandIsPassedByteForByte(t *testing.T) {
 		words := rapid.SliceOfN(word, 1, 6).Draw(t, "words")
 		for _, args := range [][2][]string{{{"--lease", "a", "--"}, words}, {{"-q"}, append([]string{"cmd"}, words...)}} {
 			call, err := parse(runCommand(), subcommands(), slices.Concat(args[0], args[1]), nil)
-			if err != nil || call.name != "" || !slices.Equal(call.words, args[1]) || call.has("help") {
-				t.Fatalf("%q gave %q, %v", args, call.words, err)
+			if err != nil || call.Name != "" || !slices.Equal(call.Words, args[1]) || call.has("help") {
+				t.Fatalf("%q gave %q, %v", args, call.Words, err)
 			}
 		}
 	})
@@ -230,7 +230,7 @@ func TestADefaultNameIsValidOrRefused(t *testing.T) {
 	seeded(t, func(t *rapid.T) {
 		command := rapid.StringMatching(`[aZ0._/ é-]{0,8}x{0,300}[aZ._-]{0,4}`).Draw(t, "command")
 		if name, err := defaultLease(command); err == nil {
-			if valid, err := objectName(name + "-63"); err != nil || valid != name+"-63" {
+			if valid, err := ObjectName(name + "-63"); err != nil || valid != name+"-63" {
 				t.Fatalf("%q gave %q: %v", command, name, err)
 			}
 		}
@@ -242,8 +242,8 @@ func TestTwoNamesNeverShareALease(t *testing.T) {
 	seeded(t, func(t *rapid.T) {
 		given, made := rapid.SliceOfN(name, 50, 50).Draw(t, "names"), map[string]string{}
 		for _, text := range given {
-			lease, err := leaseName(text)
-			if again, _ := leaseName(lease); err != nil || again != lease || len(lease+"-63") > local.MaxNameLength {
+			lease, err := LeaseName(text)
+			if again, _ := LeaseName(lease); err != nil || again != lease || len(lease+"-63") > local.MaxNameLength {
 				t.Fatalf("%q gave %q, and that %q: %v", text, lease, again, err)
 			}
 			if other, taken := made[lease]; taken && other != folded(text) {
@@ -256,7 +256,7 @@ func TestTwoNamesNeverShareALease(t *testing.T) {
 
 func TestGenericNames(t *testing.T) {
 	for name, want := range map[string]bool{"python3.12": true, "docker-entrypoint.sh": true, "bash": true, "backup.sh": false, "postgres": false} {
-		if generic(name) != want {
+		if Generic(name) != want {
 			t.Errorf("generic(%q) is not %v", name, want)
 		}
 	}
@@ -271,8 +271,8 @@ func TestHookWords(t *testing.T) {
 		`[[ -e ready ]]`:          `["sh" "-c" "[[ -e ready ]]"]`,
 		`null`:                    `["sh" "-c" "null"]`,
 	} {
-		if h, err := parseHook(text); err != nil || fmt.Sprintf("%q", h.words) != want {
-			t.Errorf("%q gave %q, %v", text, h.words, err)
+		if h, err := parseHook(text); err != nil || fmt.Sprintf("%q", h.Words) != want {
+			t.Errorf("%q gave %q, %v", text, h.Words, err)
 		}
 	}
 }

@@ -38,7 +38,7 @@ type Election struct {
 func ElectionFor(flags ...string) (func(identity string, started time.Time) Election, error) {
 	call, err := parse(runCommand(), nil, append(slices.Clip(flags), "--", "job"), nil)
 	if err == nil {
-		err = call.nameLeases()
+		err = call.NameLeases()
 	}
 	return func(identity string, started time.Time) Election {
 		return call.wireElection(identity, started, zerolog.Nop())
@@ -50,54 +50,54 @@ func (call *invocation) wireElection(identity string, started time.Time, log zer
 	e := Election{Yields: new(yield.Watch)}
 	var features lock.Features
 	add := func(feature election.Hooks) { features = append(features, feature) }
-	runner := runs.Runner{Identity: identity, Started: started, Rerun: call.rerun}
-	if call.usesPeriods() {
-		runner.Rerun, runner.Command = cmp.Or(call.rerun, runs.RerunInterrupted), call.commandSums()
+	runner := runs.Runner{Identity: identity, Started: started, Rerun: call.Rerun}
+	if call.UsesPeriods() {
+		runner.Rerun, runner.Command = cmp.Or(call.Rerun, runs.RerunInterrupted), call.commandSums()
 	}
 	if call.has("schedule") {
-		e.Scheduler = schedule.New(schedule.Options{Schedule: call.schedule, Runner: runner, CatchUp: call.catchUp, Warn: func(text string) { log.Warn().Msg(text) }})
+		e.Scheduler = schedule.New(schedule.Options{Schedule: call.Schedule, Runner: runner, CatchUp: call.CatchUp, Warn: func(text string) { log.Warn().Msg(text) }})
 		add(e.Scheduler)
 	}
-	if call.has("hold") && len(call.words) == 0 {
+	if call.has("hold") && len(call.Words) == 0 {
 		add(hold.ExtendOnly{})
 	}
-	if call.resume {
+	if call.Resume {
 		add(hold.Resume{})
 	}
 	if call.has("once") {
-		add(runs.Once(call.once, runner))
+		add(runs.Once(call.Once, runner))
 	}
 	if call.has("once-per") {
 		// An error, because a run may be lost and crontabs have -q.
-		add(schedule.Agree(call.schedule, started, func(text string) { log.Error().Msg(text) }))
-		periods, _ := call.scheduleAt(started)
+		add(schedule.Agree(call.Schedule, started, func(text string) { log.Error().Msg(text) }))
+		periods, _ := call.ScheduleAt(started)
 		add(runs.OncePerPeriod(periods, runner))
 	}
 	if call.has("wait") || call.noWait {
-		add(wait.Limit{After: call.wait})
+		add(wait.Limit{After: call.Wait})
 	}
 	if call.has("hold") {
-		add(hold.After{Length: call.hold})
+		add(hold.After{Length: call.Hold})
 	}
 	if call.has("priority") {
-		add(priority.Claim{Priority: call.priority, PreemptAfter: map[bool]time.Duration{false: call.preemptAfter, true: supervisor.Forever}[call.resume]})
+		add(priority.Claim{Priority: call.Priority, PreemptAfter: map[bool]time.Duration{false: call.PreemptAfter, true: supervisor.Forever}[call.Resume]})
 	}
 	switch {
-	case call.resume: // It waits only for its own steps.
-	case len(call.leases) > 1:
+	case call.Resume: // It waits only for its own steps.
+	case len(call.Leases) > 1:
 		add(queue.Last{})
 	default:
 		e.Queue = queue.New(queue.Options{
-			Identity: identity, Message: call.message, Revision: call.revision, Priority: call.priority, Slots: call.slots > 1,
-			Supersede: call.supersede || call.has("sequence"), BySequence: call.has("sequence"), Sequence: call.sequence,
+			Identity: identity, Message: call.Message, Revision: call.Revision, Priority: call.Priority, Slots: call.Slots > 1,
+			Supersede: call.Supersede || call.has("sequence"), BySequence: call.has("sequence"), Sequence: call.Sequence,
 			Started: map[bool]time.Time{false: started}[call.has("schedule")],
 		})
 		if call.has("revision") {
-			e.Revision = rollout.New(call.revision, e.Queue)
+			e.Revision = rollout.New(call.Revision, e.Queue)
 			add(e.Revision)
 		}
 		add(e.Queue)
 	}
-	e.Config = election.Config{Identity: identity, Elector: call.elector(), Timing: call.timing, Hooks: append(features, Recorders, e.Yields)}
+	e.Config = election.Config{Identity: identity, Elector: call.Elector(), Timing: call.Timing, Hooks: append(features, Recorders, e.Yields)}
 	return e
 }

@@ -41,7 +41,7 @@ func lookUp(words []string) (supervisor.Program, error) {
 		}
 		if !errors.Is(err, fs.ErrNotExist) && failure.status == supervisor.ExitNotFound {
 			failure = exitError{supervisor.ExitCannotRun,
-				fmt.Errorf("cannot run %s: %w; it must be a regular file, and executable (chmod +x)", quoted(candidate), errors.Unwrap(err))}
+				fmt.Errorf("cannot run %s: %w; it must be a regular file, and executable (chmod +x)", Quoted(candidate), errors.Unwrap(err))}
 		}
 	}
 	return supervisor.Program{}, failure
@@ -49,20 +49,20 @@ func lookUp(words []string) (supervisor.Program, error) {
 
 func notFound(name string) error {
 	if variable, isAssignment := assigned(name); isAssignment {
-		return fmt.Errorf(`the first word sets %s, but no shell reads it; write "env" before it, or set the variable outside`, quoted(variable))
+		return fmt.Errorf(`the first word sets %s, but no shell reads it; write "env" before it, or set the variable outside`, Quoted(variable))
 	}
 	if first, _, several := strings.Cut(name, " "); several {
 		// The rest is not shown: it is arguments, which may be secret.
-		return fmt.Errorf("command %s and the words after it were given as one name, and not found; give them separately, or use sh -c", quoted(first))
+		return fmt.Errorf("command %s and the words after it were given as one name, and not found; give them separately, or use sh -c", Quoted(first))
 	}
 	known := []string{"--version"}
 	for _, sub := range subcommands() {
-		known = append(known, sub.name)
+		known = append(known, sub.Name)
 	}
 	if meant := likelyMeant(name, known, subcommandHabits); meant != "" {
-		return fmt.Errorf("command %s not found; did you mean %q?", quoted(name), "leaderexec "+meant)
+		return fmt.Errorf("command %s not found; did you mean %q?", Quoted(name), "leaderexec "+meant)
 	}
-	return fmt.Errorf("command %s not found; check its spelling and PATH, or give its full path", quoted(name))
+	return fmt.Errorf("command %s not found; check its spelling and PATH, or give its full path", Quoted(name))
 }
 
 // assigned returns the name in a word like NAME=value, whose value may be secret.

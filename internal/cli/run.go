@@ -32,24 +32,24 @@ const observerPatience = 3 * time.Second
 func runJob(call *invocation) error {
 	started, emptied := time.Now(), stdoutWasEmptied()
 	var job supervisor.Program
-	if len(call.words) > 0 {
+	if len(call.Words) > 0 {
 		var err error
-		if job, err = lookUp(call.words); err != nil {
+		if job, err = lookUp(call.Words); err != nil {
 			return call.hintAtQuotes(err)
 		}
 	} else if name := call.needsCommand(); name != "" {
 		return fmt.Errorf("%s is about a command, and there is none; add one, or leave it out", name)
 	}
-	if err := call.nameLeases(); err != nil {
+	if err := call.NameLeases(); err != nil {
 		return err
 	}
 	where, err := call.open()
 	if err != nil {
 		return err
 	}
-	around := nest.Nest{Place: where.id, Key: call.once}
-	if call.usesPeriods() {
-		around.Key = "\x00" + call.schedule.String()
+	around := nest.Nest{Place: where.ID, Key: call.Once}
+	if call.UsesPeriods() {
+		around.Key = "\x00" + call.Schedule.String()
 	}
 	nested, err := call.leaveOutHeld(around)
 	if err != nil {
@@ -59,12 +59,12 @@ func runJob(call *invocation) error {
 		return err
 	}
 	if nested.complete {
-		return call.execNested(job, nested, where.namespace)
+		return call.execNested(job, nested, where.Namespace)
 	}
 
 	plan := &supervisor.Plan{Job: job, Signals: signals.Subscribe()}
-	if !plan.Signals.StopOn(call.stopSignal) && call.stopSignal != syscall.SIGKILL {
-		call.log.Warn().Msgf("%s cannot be caught, so only TERM and INT ask leaderexec itself to stop", signals.Name(call.stopSignal))
+	if !plan.Signals.StopOn(call.StopSignal) && call.StopSignal != syscall.SIGKILL {
+		call.log.Warn().Msgf("%s cannot be caught, so only TERM and INT ask leaderexec itself to stop", signals.Name(call.StopSignal))
 	}
 	calls := nest.ServeTurns()
 	defer calls.Close()
@@ -77,7 +77,7 @@ func runJob(call *invocation) error {
 	return guard.Supervise(func() error {
 		result := attend(plan, attempt)
 		if result.DismissedBy == syscall.SIGINT && result.Exit == signals.ExitStatus(syscall.SIGINT) {
-			call.log.close()
+			call.log.Close()
 			plan.Signals.DieOfKeystroke()
 		}
 		_, settled := errors.AsType[runs.SettledError](result.Err)
@@ -90,9 +90,9 @@ func runJob(call *invocation) error {
 
 // hintAtQuotes is for crontab fields without quotes: the first passes for seconds, and the second for COMMAND.
 func (call *invocation) hintAtQuotes(err error) error {
-	if exit, ok := errors.AsType[exitError](err); ok && call.usesPeriods() && !call.schedule.Zoned() && slices.Contains(call.words, "--") &&
-		!strings.ContainsAny(call.words[0], "= ") {
-		return exitError{exit.status, fmt.Errorf(`%q is taken for the command, and not found; put crontab fields in quotes, like "30 2 * * *"`, call.words[0])}
+	if exit, ok := errors.AsType[exitError](err); ok && call.UsesPeriods() && !call.Schedule.Zoned() && slices.Contains(call.Words, "--") &&
+		!strings.ContainsAny(call.Words[0], "= ") {
+		return exitError{exit.status, fmt.Errorf(`%q is taken for the command, and not found; put crontab fields in quotes, like "30 2 * * *"`, call.Words[0])}
 	}
 	return err
 }
@@ -116,27 +116,27 @@ func (call *invocation) settleIn() {
 	}
 }
 
-// nameLeases fills in the default name, and checks the names of slots.
-func (call *invocation) nameLeases() error {
-	if len(call.leases) == 0 {
-		name, err := defaultLease(call.words[0])
+// NameLeases fills in the default name, and checks the names of slots.
+func (call *invocation) NameLeases() error {
+	if len(call.Leases) == 0 {
+		name, err := defaultLease(call.Words[0])
 		if err != nil {
 			return err
 		}
-		call.leases = []string{name}
+		call.Leases = []string{name}
 	}
-	names := call.elector().Names()
-	if _, err := objectName(names[len(names)-1]); err != nil {
+	names := call.Elector().Names()
+	if _, err := ObjectName(names[len(names)-1]); err != nil {
 		return fmt.Errorf("--slots makes the Lease's name too long: %w", err)
 	}
 	return nil
 }
 
-func (call *invocation) elector() election.Elector {
-	if call.slots > 0 {
-		return election.Slots(call.leases[0], call.slots)
+func (call *invocation) Elector() election.Elector {
+	if call.Slots > 0 {
+		return election.Slots(call.Leases[0], call.Slots)
 	}
-	return election.All(call.leases...)
+	return election.All(call.Leases...)
 }
 
 // attend runs the attempt beside the observers, and lets those finish.
@@ -180,19 +180,19 @@ func (call *invocation) exitFor(result supervisor.Result, started time.Time) err
 	case errors.Is(result.Err, election.ErrBusy):
 		// Not an error: it is what the user asked for, and cron should send no mail.
 		call.log.Info().Msg(result.Err.Error())
-		return exitError{status: call.busyExit}
+		return exitError{status: call.BusyExit}
 	case result.Err != nil:
 		return result.Err
 	}
 	return exitError{status: result.Exit}
 }
 
-// inheritedEnv is our environment without the variables that would make a
+// InheritedEnv is our environment without the variables that would make a
 // leaderexec inside the job repeat this one's hooks, keys and Lease.
-func (call *invocation) inheritedEnv() []string {
+func (call *invocation) InheritedEnv() []string {
 	var kept []string
-	for _, g := range call.groups {
-		for _, o := range g.options {
+	for _, g := range call.Groups {
+		for _, o := range g.Options {
 			if g.inherited {
 				kept = append(kept, o.variable())
 			}
@@ -201,13 +201,13 @@ func (call *invocation) inheritedEnv() []string {
 	var env []string
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
-		if value = strings.TrimSpace(value); value != "" && (name == variablePrefix+"LOCAL" || name == variablePrefix+"KUBECONFIG") {
+		if value = strings.TrimSpace(value); value != "" && (name == VariablePrefix+"LOCAL" || name == VariablePrefix+"KUBECONFIG") {
 			// After a cd, a relative path would silently name other Leases.
 			if path, err := filepath.Abs(value); err == nil {
 				entry = name + "=" + path
 			}
 		}
-		if !strings.HasPrefix(name, variablePrefix) || slices.Contains(kept, name) {
+		if !strings.HasPrefix(name, VariablePrefix) || slices.Contains(kept, name) {
 			env = append(env, entry)
 		}
 	}

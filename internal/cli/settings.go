@@ -17,59 +17,59 @@ import (
 	"leaderexec/supervisor/health"
 )
 
-// settings holds the values of all options.
-type settings struct {
+// Config holds the values of all options.
+type Config struct {
 	// given holds the options that the user set, by name. A switch that is off is not among them.
 	given map[string]source
 
-	leases            []string
-	identity, message string
-	// line is the text of --command.
-	line     string
-	wait     time.Duration
+	Leases            []string
+	Identity, Message string
+	// Line is the text of --command.
+	Line     string
+	Wait     time.Duration
 	noWait   bool
-	busyExit int
+	BusyExit int
 
-	namespace, kubeconfig, context, local string
-	timing                                lease.Timing
+	Namespace, Kubeconfig, Context, Local string
+	Timing                                lease.Timing
 
-	stopSignal                          syscall.Signal
-	grace, killAfter, stopDelay, linger time.Duration
+	StopSignal                          syscall.Signal
+	Grace, KillAfter, StopDelay, Linger time.Duration
 
-	onStarted, onStopping, onStopped, onNewLeader hook
-	hookTimeout                                   time.Duration
-	healthCommand, readyCommand                   hook
-	healthURL, readyURL                           *url.URL
-	health                                        health.Liveness
-	rejoin, warm                                  bool
-	priority                                      priority.Priority
-	preemptAfter                                  time.Duration
+	OnStarted, OnStopping, OnStopped, OnNewLeader Hook
+	HookTimeout                                   time.Duration
+	HealthCommand, ReadyCommand                   Hook
+	HealthURL, ReadyURL                           *url.URL
+	Health                                        health.Liveness
+	Rejoin, Warm                                  bool
+	Priority                                      priority.Priority
+	PreemptAfter                                  time.Duration
 
-	once     string
-	schedule calendar.Schedule
+	Once     string
+	Schedule calendar.Schedule
 	zone     calendar.Zone
 	// cronZones is set if the zone of --once-per depends on the cron daemon.
 	cronZones       []calendar.Zone
-	catchUp, maxRun time.Duration
-	rerun           runs.Rerun
-	slots           int
+	CatchUp, MaxRun time.Duration
+	Rerun           runs.Rerun
+	Slots           int
 
-	supersede, resume bool
-	sequence          uint64
-	hold              time.Duration
+	Supersede, Resume bool
+	Sequence          uint64
+	Hold              time.Duration
 
-	revision   string
-	proveAfter time.Duration
+	Revision   string
+	ProveAfter time.Duration
 
-	listen, podName string
-	podLabel        podLabel
-	events          bool
+	Listen, PodName string
+	PodLabel        PodLabel
+	Events          bool
 
-	logLevel          level
-	logFormat, output format
+	LogLevel          Level
+	LogFormat, Output Format
 	quiet             bool
-	account           account
-	succeededWithin   time.Duration
+	Account           Account
+	SucceededWithin   time.Duration
 }
 
 // A source is an option's text, and the flag or variable that it came from.
@@ -78,15 +78,15 @@ type source struct {
 	isFlag     bool
 }
 
-func (s *settings) has(name string) bool {
+func (s *Config) has(name string) bool {
 	_, given := s.given[name]
 	return given
 }
 
-func (s *settings) usesHolds() bool { return s.has("hold") || s.has("resume") }
+func (s *Config) UsesHolds() bool { return s.has("hold") || s.has("resume") }
 
-func (s *settings) usesPeriods() bool { return s.has("once-per") || s.has("schedule") }
-func (s *settings) recordsRuns() bool { return s.has("once") || s.usesPeriods() }
+func (s *Config) UsesPeriods() bool { return s.has("once-per") || s.has("schedule") }
+func (s *Config) RecordsRuns() bool { return s.has("once") || s.UsesPeriods() }
 
 // alternatives are two ways to say one thing, so a flag overrides the other's variable.
 var alternatives = [...][2]string{
@@ -133,16 +133,16 @@ func overrule(given map[string]source) {
 }
 
 // reconcile refuses what does not go together, and fills in what depends on other options.
-func (s *settings) reconcile() error {
+func (s *Config) reconcile() error {
 	for _, pair := range append(alternatives[:], contradictions[:]...) {
-		agree := pair[0] == "quiet" && s.logLevel == levelError || pair[0] == "wait" && s.wait == 0
+		agree := pair[0] == "quiet" && s.LogLevel == Error || pair[0] == "wait" && s.Wait == 0
 		if s.has(pair[0]) && s.has(pair[1]) && !agree {
 			return fmt.Errorf("%s and %s contradict each other; leave one out", s.given[pair[0]].name, s.given[pair[1]].name)
 		}
 	}
 	for _, name := range [...]string{"slots", "once", "once-per", "schedule", "priority", "revision", "hold", "resume", "supersede", "sequence"} {
-		if len(s.leases) > 1 && s.has(name) {
-			return fmt.Errorf("%s works with one Lease, but %s names %d; leave one out", s.given[name].name, s.given["lease"].name, len(s.leases))
+		if len(s.Leases) > 1 && s.has(name) {
+			return fmt.Errorf("%s works with one Lease, but %s names %d; leave one out", s.given[name].name, s.given["lease"].name, len(s.Leases))
 		}
 	}
 	for _, name := range [...]string{"once", "once-per", "schedule", "hold", "resume", "sequence"} {
@@ -153,13 +153,13 @@ func (s *settings) reconcile() error {
 	if s.has("command") && !s.has("lease") {
 		return fmt.Errorf("%s has no program to name the Lease after; name it with --lease", s.given["command"].name)
 	}
-	if s.resume && !s.has("identity") {
+	if s.Resume && !s.has("identity") {
 		return fmt.Errorf("%s goes by the identity that made the hold; give that with --identity", s.given["resume"].name)
 	}
-	if err := placeholder(s.identity); err != nil && s.usesHolds() {
+	if err := placeholder(s.Identity); err != nil && s.UsesHolds() {
 		return fmt.Errorf("%s %w", s.given["identity"].name, err) // Every pipeline would own the hold.
 	}
-	if s.given["rerun-if"].isFlag && !s.recordsRuns() {
+	if s.given["rerun-if"].isFlag && !s.RecordsRuns() {
 		return errors.New("--rerun-if does nothing alone; add --once or --once-per, or --schedule")
 	}
 	if err := s.reconcileSchedule(); err != nil {
@@ -171,37 +171,37 @@ func (s *settings) reconcile() error {
 	if s.given["prove-after"].isFlag && !s.has("revision") {
 		return errors.New("--prove-after does nothing alone; add --revision")
 	}
-	if s.rejoin = s.rejoin || s.has("revision"); s.quiet {
-		s.logLevel = levelError
+	if s.Rejoin = s.Rejoin || s.has("revision"); s.quiet {
+		s.LogLevel = Error
 	}
 	return s.reconcileTiming()
 }
 
-func (s *settings) reconcileSchedule() (err error) {
-	zoned := s.usesPeriods() && s.schedule.Zoned()
+func (s *Config) reconcileSchedule() (err error) {
+	zoned := s.UsesPeriods() && s.Schedule.Zoned()
 	switch {
 	case s.given["catch-up"].isFlag && s.has("once-per"):
 		return errors.New("--catch-up does nothing with --once-per, which runs only when it is started; leave it out, or use --schedule instead")
 	case s.given["catch-up"].isFlag && !s.has("schedule"):
 		return errors.New("--catch-up does nothing alone; add --schedule")
-	case s.given["timezone"].isFlag && !s.usesPeriods():
+	case s.given["timezone"].isFlag && !s.UsesPeriods():
 		return errors.New("--timezone does nothing alone; add --schedule or --once-per")
 	case s.given["timezone"].isFlag && !zoned:
 		return errors.New(`--timezone does nothing for a duration, which counts from the Unix epoch; write day, week, month or fields like "0 */6 * * *"`)
 	case !zoned:
 		return nil
-	case !s.has("timezone") && s.has("once-per") && s.schedule.HasFields():
+	case !s.has("timezone") && s.has("once-per") && s.Schedule.HasFields():
 		s.cronZones, err = calendar.CronZones()
 		s.zone = s.cronZones[0]
 	case !s.has("timezone"):
 		s.zone, err = calendar.LocalZone()
 	}
-	s.schedule = s.schedule.In(s.zone)
+	s.Schedule = s.Schedule.In(s.zone)
 	return err
 }
 
-func (s *settings) reconcileTiming() error {
-	t := &s.timing
+func (s *Config) reconcileTiming() error {
+	t := &s.Timing
 	if t.Lease == 0 {
 		return nil // This subcommand holds no election.
 	}

@@ -23,27 +23,27 @@ import (
 
 // A run that is skipped exits 0 only if this very work is known to have succeeded.
 
-// scheduleAt puts the fields of a crontab line in the zone by which they tick now. It reports whether the zone is known.
-func (s *settings) scheduleAt(started time.Time) (schedule calendar.Schedule, known bool) {
+// ScheduleAt puts the fields of a crontab line in the zone by which they tick now. It reports whether the zone is known.
+func (s *Config) ScheduleAt(started time.Time) (schedule calendar.Schedule, known bool) {
 	for _, zone := range s.cronZones {
-		if schedule = s.schedule.In(zone); schedule.TicksAt(started) {
+		if schedule = s.Schedule.In(zone); schedule.TicksAt(started) {
 			return schedule, true
 		}
 	}
-	return s.schedule, s.cronZones == nil
+	return s.Schedule, s.cronZones == nil
 }
 
 // commandSums tells jobs apart, whatever the program's folder and any dates in the words. It has two
 // sums, since the host's name in them may be $(hostname), or a server that all hosts name alike.
 // An identity that was given counts as a name of the host.
 func (call *invocation) commandSums() string {
-	words := call.words
+	words := call.Words
 	text := strings.ToLower(strings.Join(append([]string{filepath.Base(words[0])}, words[1:]...), "\x00"))
 	host, _ := os.Hostname()
 	host = strings.ToLower(host)
 	short, _, _ := strings.Cut(host, ".")
 	// Only as a whole word, or the host "db" would lose a part of "mongodb".
-	names := regexp.QuoteMeta(host) + "|" + regexp.QuoteMeta(short) + "|" + regexp.QuoteMeta(cmp.Or(strings.ToLower(call.identity), host))
+	names := regexp.QuoteMeta(host) + "|" + regexp.QuoteMeta(short) + "|" + regexp.QuoteMeta(cmp.Or(strings.ToLower(call.Identity), host))
 	name := regexp.MustCompile(`(^|[^a-z])(` + names + `)([^a-z]|$)`)
 	return sumWithoutDigits(text) + " " + sumWithoutDigits(name.ReplaceAllString(text, "$1$3"))
 }
@@ -61,9 +61,9 @@ func (call *invocation) exitForSettled(settled runs.SettledError, started time.T
 		}
 	} else if err := ticks.OtherCommand(settled.Run, call.commandSums()); err != nil {
 		return exitError{cmp.Or(settled.Exit(), supervisor.ExitFailure), err}
-	} else if _, known := call.scheduleAt(started); !known {
+	} else if _, known := call.ScheduleAt(started); !known {
 		return fmt.Errorf("this run is skipped, perhaps wrongly: %w, but this minute is no tick of %q, nor by CRON_TZ, TZ or the system's zone; "+
-			"give the fields of the crontab line, and cron's zone with --timezone", settled, call.schedule)
+			"give the fields of the crontab line, and cron's zone with --timezone", settled, call.Schedule)
 	} else if settled.Deadly() {
 		return exitError{settled.Exit(), settled}
 	}
@@ -73,7 +73,7 @@ func (call *invocation) exitForSettled(settled runs.SettledError, started time.T
 }
 
 func (call *invocation) howToRerun(settled runs.SettledError) string {
-	if call.rerun == runs.RerunLater {
+	if call.Rerun == runs.RerunLater {
 		return "this candidate was waiting for that run, and one that starts now tries again"
 	}
 	return fmt.Sprintf(`to run it again, use "leaderexec forget", or a --rerun-if that includes %s`, settled.Run.Result)

@@ -27,20 +27,20 @@ func checkVariableNames(env environment) error {
 	var known []string
 	for _, entry := range env {
 		name, _, _ := strings.Cut(entry, "=")
-		rest, ours := strings.CutPrefix(letters(name), letters(variablePrefix))
+		rest, ours := strings.CutPrefix(letters(name), letters(VariablePrefix))
 		if !ours {
 			continue
 		}
 		if known == nil {
 			for _, c := range append(subcommands(), runCommand()) {
-				known = append(known, optionNames(c.options())...)
+				known = append(known, optionNames(c.Options())...)
 			}
 		}
-		if slices.ContainsFunc(known, func(actual string) bool { return option{name: actual}.variable() == name }) {
+		if slices.ContainsFunc(known, func(actual string) bool { return Option{Name: actual}.variable() == name }) {
 			continue
 		}
 		if meant := likelyMeant(rest, known, map[string]string{"leasename": "lease", "ns": "namespace"}); meant != "" {
-			return fmt.Errorf("%s is no variable of leaderexec's; did you mean %s? Rename it, or unset it", quoted(name), option{name: meant}.variable())
+			return fmt.Errorf("%s is no variable of leaderexec's; did you mean %s? Rename it, or unset it", Quoted(name), Option{Name: meant}.variable())
 		}
 	}
 	return nil
@@ -83,9 +83,9 @@ func letters(name string) string {
 	return strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(name))
 }
 
-func optionNames(options []option) (names []string) {
+func optionNames(options []Option) (names []string) {
 	for _, o := range options {
-		names = append(names, o.name)
+		names = append(names, o.Name)
 	}
 	return names
 }
@@ -95,5 +95,5 @@ func checkFlockHabit(namespace string) error {
 	if _, err := lookUp([]string{namespace}); err != nil {
 		return nil
 	}
-	return fmt.Errorf(`-n takes a namespace, but %s is a program; write --no-wait for flock's -n, or --namespace if you mean one`, quoted(namespace))
+	return fmt.Errorf(`-n takes a namespace, but %s is a program; write --no-wait for flock's -n, or --namespace if you mean one`, Quoted(namespace))
 }

@@ -26,47 +26,47 @@ const (
 )
 
 // standIn makes the command line of one: the same place and pace, and nothing else.
-func (call *invocation) standIn(name, candidate string, where place) protocol.Command {
+func (call *invocation) standIn(name, candidate string, where Place) protocol.Command {
 	// Said outright, since the kubeconfig's current context may change meanwhile.
-	args := []string{name, "--lease=" + strings.Join(call.elector().Names(), ","), "--namespace=" + where.namespace}
-	if where.cluster != nil && where.cluster.Context() != "" {
-		args = append(args, "--context="+where.cluster.Context())
+	args := []string{name, "--lease=" + strings.Join(call.Elector().Names(), ","), "--namespace=" + where.Namespace}
+	if where.Cluster != nil && where.Cluster.Context() != "" {
+		args = append(args, "--context="+where.Cluster.Context())
 	}
-	for _, o := range standInCommand(name).options()[1:] {
-		if given, ok := call.given[o.name]; ok {
-			args = append(args, "--"+o.name+"="+given.text)
+	for _, o := range standInCommand(name).Options()[1:] {
+		if given, ok := call.given[o.Name]; ok {
+			args = append(args, "--"+o.Name+"="+given.text)
 		}
 	}
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, variablePrefix) })
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, VariablePrefix) })
 	return protocol.Command{Args: append(args, "--", candidate), Env: env}
 }
 
 // standInCommand returns nil for any other name.
-func standInCommand(name string) *command {
-	groups := []group{{options: []option{leaseOption()}}, connectionGroup(), timingGroup(), loggingGroup()}
+func standInCommand(name string) *Command {
+	groups := []Group{{Options: []Option{leaseOption()}}, connectionGroup(), timingGroup(), loggingGroup()}
 	switch name {
 	case releaserName:
-		return &command{name: name, operands: "CANDIDATE", minimum: 1, maximum: 1, run: runRelease, groups: groups}
+		return &Command{Name: name, Operands: "CANDIDATE", minimum: 1, maximum: 1, run: runRelease, Groups: groups}
 	case fetcherName:
-		return &command{name: name, run: runFetch, groups: []group{loggingGroup()}}
+		return &Command{Name: name, run: runFetch, Groups: []Group{loggingGroup()}}
 	case renewerName:
-		return &command{name: name, operands: "CANDIDATE REASON", minimum: 2, maximum: 2, run: runRenew, groups: groups}
+		return &Command{Name: name, Operands: "CANDIDATE REASON", minimum: 2, maximum: 2, run: runRenew, Groups: groups}
 	}
 	return nil
 }
 
 // forEachLease works on all of them at once, and returns how each ended.
-func (call *invocation) forEachLease(work func(where place, name string) error) ([]error, error) {
-	tree.Rename(call.name)
+func (call *invocation) forEachLease(work func(where Place, name string) error) ([]error, error) {
+	tree.Rename(call.Name)
 	// Whatever killed the supervisor may have closed its stderr and its terminal too, and may signal what is left.
 	signal.Ignore(syscall.SIGPIPE, syscall.SIGHUP, syscall.SIGTTOU, syscall.SIGTERM, syscall.SIGINT)
 	where, err := call.openAndLogIn()
 	if err != nil {
 		return nil, err
 	}
-	ends := make([]error, len(call.leases))
+	ends := make([]error, len(call.Leases))
 	var working sync.WaitGroup
-	for i, name := range call.leases {
+	for i, name := range call.Leases {
 		working.Go(func() { ends[i] = work(where, name) })
 	}
 	working.Wait()
@@ -74,8 +74,8 @@ func (call *invocation) forEachLease(work func(where place, name string) error) 
 }
 
 func runRelease(call *invocation) error {
-	ends, err := call.forEachLease(func(where place, name string) error {
-		_, err := call.edit(where, name, 0, edit.Release(call.words[0]))
+	ends, err := call.forEachLease(func(where Place, name string) error {
+		_, err := call.edit(where, name, 0, edit.Release(call.Words[0]))
 		return err
 	})
 	if err = errors.Join(append(ends, err)...); err != nil {
@@ -86,17 +86,17 @@ func runRelease(call *invocation) error {
 
 // runRenew goes on until the guard kills it. If it exits, the guard starts another.
 func runRenew(call *invocation) error {
-	call.log.Error().Msgf("%s. Its guard renews the Lease until it has gone", call.words[1])
-	_, err := call.forEachLease(func(where place, name string) error {
+	call.log.Error().Msgf("%s. Its guard renews the Lease until it has gone", call.Words[1])
+	_, err := call.forEachLease(func(where Place, name string) error {
 		for {
-			_, err := call.edit(where, name, supervisor.Forever, edit.Renew(call.words[0]))
+			_, err := call.edit(where, name, supervisor.Forever, edit.Renew(call.Words[0]))
 			if errors.Is(err, election.ErrTaken) {
 				return err
 			}
-			time.Sleep(call.timing.Retry)
+			time.Sleep(call.Timing.Retry)
 		}
 	})
-	pause := call.timing.Retry
+	pause := call.Timing.Retry
 	if err == nil {
 		err, pause = election.ErrTaken, supervisor.Forever
 	}

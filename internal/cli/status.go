@@ -20,13 +20,13 @@ const (
 )
 
 func showStatus(call *invocation) error {
-	var where place
+	var where Place
 	var name string
 	var err error
-	if len(call.words) == 0 && call.has("succeeded-within") {
+	if len(call.Words) == 0 && call.has("succeeded-within") {
 		return fmt.Errorf("%s is about one Lease; name it", call.given["succeeded-within"].name)
 	}
-	if len(call.words) == 0 {
+	if len(call.Words) == 0 {
 		where, err = call.openAndLogIn()
 	} else {
 		where, name, err = call.openNamed()
@@ -35,7 +35,7 @@ func showStatus(call *invocation) error {
 		return err
 	}
 	leases, failure := call.readLeases(where, name)
-	if _, incurable := errors.AsType[lease.IncurableError](failure); failure != nil && where.cluster != nil && !incurable && !errors.Is(failure, lease.ErrRefused) {
+	if _, incurable := errors.AsType[lease.IncurableError](failure); failure != nil && where.Cluster != nil && !incurable && !errors.Is(failure, lease.ErrRefused) {
 		failure = fmt.Errorf("%w; check the server and the network", failure)
 	}
 	if failure != nil && len(leases) == 0 {
@@ -43,7 +43,7 @@ func showStatus(call *invocation) error {
 	}
 	var out strings.Builder
 	switch {
-	case call.output == formatJSON:
+	case call.Output == JSON:
 		data, err := json.MarshalIndent(leases, "", "  ")
 		if err != nil {
 			return err
@@ -52,15 +52,15 @@ func showStatus(call *invocation) error {
 			out.WriteString(printable.Escape(line) + "\n")
 		}
 	case call.has("succeeded-within") && !call.has("output"):
-		if leases[0].succeededWithin(call.succeededWithin) == nil {
+		if leases[0].SucceededWithin(call.SucceededWithin) == nil {
 			fmt.Fprintf(&out, "%s last succeeded %s\n", name, age(leases[0].LastSuccess, " ago"))
 		}
 	case len(leases) > 0:
-		writeLeases(&out, leases, call.output == formatWide)
-		if len(call.words) > 0 {
+		writeLeases(&out, leases, call.Output == formatWide)
+		if len(call.Words) > 0 {
 			writeRuns(&out, slices.Concat(leases[0].Keys, leases[0].Periods))
 		}
-		if len(call.words) > 0 && call.output == formatWide {
+		if len(call.Words) > 0 && call.Output == formatWide {
 			writeDetails(&out, leases[0])
 		}
 	}
@@ -68,13 +68,13 @@ func showStatus(call *invocation) error {
 		return err
 	}
 	if call.has("succeeded-within") {
-		return leases[0].succeededWithin(call.succeededWithin)
+		return leases[0].SucceededWithin(call.SucceededWithin)
 	}
 	return failure
 }
 
-// succeededWithin fails with status 1, and one line that says why.
-func (l leaseStatus) succeededWithin(limit time.Duration) error {
+// SucceededWithin fails with status 1, and one line that says why.
+func (l Lease) SucceededWithin(limit time.Duration) error {
 	since := time.Since(l.LastSuccess).Truncate(time.Second) // The Lease stores whole seconds.
 	why := fmt.Sprintf("%s last succeeded %s, not within %v", l.Name, age(l.LastSuccess, " ago"), limit)
 	switch {
@@ -86,19 +86,19 @@ func (l leaseStatus) succeededWithin(limit time.Duration) error {
 		why += "; check the clocks"
 	}
 	if len(l.History) > 0 {
-		why += fmt.Sprintf("; its last term ended %s: %s", age(l.History[0].End, " ago"), l.lastOutcome())
+		why += fmt.Sprintf("; its last term ended %s: %s", age(l.History[0].End, " ago"), l.LastOutcome())
 	}
 	return exitError{1, errors.New(why)}
 }
 
 // readLeases reads all if the name is empty. It may return some along with an error.
-func (call *invocation) readLeases(where place, name string) ([]leaseStatus, error) {
+func (call *invocation) readLeases(where Place, name string) ([]Lease, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), statusTimeout)
 	defer cancel()
-	leases := []leaseStatus{}
-	add := func(r lease.Record) { leases = append(leases, describeLease(r, time.Now())) }
+	leases := []Lease{}
+	add := func(r lease.Record) { leases = append(leases, Describe(r, time.Now())) }
 	if name != "" {
-		record, err := where.store.Get(ctx, name)
+		record, err := where.Store.Get(ctx, name)
 		if err != nil {
 			return nil, err
 		}
@@ -107,13 +107,13 @@ func (call *invocation) readLeases(where place, name string) ([]leaseStatus, err
 		}
 		return leases, nil
 	}
-	if err := where.store.List(ctx, add); err != nil || len(leases) > 0 {
+	if err := where.Store.List(ctx, add); err != nil || len(leases) > 0 {
 		return leases, err
 	}
-	if absence := where.absence(); absence != "" {
+	if absence := where.Absence(); absence != "" {
 		call.log.Warn().Msg(absence)
-	} else if call.output != formatJSON {
-		call.log.Info().Msgf("no Leases in namespace %q of %s", where.namespace, where.server)
+	} else if call.Output != JSON {
+		call.log.Info().Msgf("no Leases in namespace %q of %s", where.Namespace, where.Server)
 	}
 	return leases, nil
 }

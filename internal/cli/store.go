@@ -22,45 +22,45 @@ const (
 	hintTimeout = 5 * time.Second
 )
 
-// A place is where the Leases are.
-type place struct {
-	store             lease.Store
-	server, namespace string
+// A Place is where the Leases are.
+type Place struct {
+	Store             lease.Store
+	Server, Namespace string
 	// With --local there is a directory, and otherwise the other two.
 	dir     string
-	cluster *kube.Cluster
+	Cluster *kube.Cluster
 	remote  *kube.Store
 }
 
 // open makes no request, and creates nothing.
-func (call *invocation) open() (place, error) {
-	if call.local != "" {
-		dir, err := filepath.Abs(call.local)
-		p := place{server: "local:" + dir, namespace: cmp.Or(call.namespace, defaultNamespace)}
-		if p.namespace != defaultNamespace {
-			dir = filepath.Join(dir, p.namespace)
+func (call *invocation) open() (Place, error) {
+	if call.Local != "" {
+		dir, err := filepath.Abs(call.Local)
+		p := Place{Server: "local:" + dir, Namespace: cmp.Or(call.Namespace, defaultNamespace)}
+		if p.Namespace != defaultNamespace {
+			dir = filepath.Join(dir, p.Namespace)
 		}
 		store := local.NewStore(dir)
-		store.TrustsRecords = call.recordsRuns()
-		p.dir, p.store = dir, store
+		store.TrustsRecords = call.RecordsRuns()
+		p.dir, p.Store = dir, store
 		return p, err
 	}
 	cluster, err := kube.Find(kube.Options{
-		Kubeconfig: call.kubeconfig, Context: call.context, Namespace: call.namespace,
+		Kubeconfig: call.Kubeconfig, Context: call.Context, Namespace: call.Namespace,
 		UserAgent: "leaderexec/" + Version(), Remedy: call.remedy, Warn: func(text string) { call.log.Warn().Msg(text) },
 	})
 	if err != nil {
-		return place{}, err
+		return Place{}, err
 	}
 	if _, err := namespaceName(cluster.Namespace); err != nil {
-		return place{}, fmt.Errorf("the configured namespace %w", err)
+		return Place{}, fmt.Errorf("the configured namespace %w", err)
 	}
 	store, err := kube.NewStore(cluster)
-	return place{store: store, remote: store, server: cluster.Server(), namespace: cluster.Namespace, cluster: cluster}, err
+	return Place{Store: store, remote: store, Server: cluster.Server(), Namespace: cluster.Namespace, Cluster: cluster}, err
 }
 
 // openAndLogIn is for commands that a signal simply kills.
-func (call *invocation) openAndLogIn() (place, error) {
+func (call *invocation) openAndLogIn() (Place, error) {
 	where, err := call.open()
 	if err == nil {
 		err = call.logIn(context.Background(), where)
@@ -68,8 +68,8 @@ func (call *invocation) openAndLogIn() (place, error) {
 	return where, err
 }
 
-// absence says that the place itself is missing, if that is known.
-func (p place) absence() string {
+// Absence says that the place itself is missing, if that is known.
+func (p Place) Absence() string {
 	if p.remote == nil {
 		if _, err := os.Stat(p.dir); errors.Is(err, fs.ErrNotExist) {
 			return fmt.Sprintf("directory %q does not exist; check --local and --namespace", p.dir)
@@ -79,28 +79,28 @@ func (p place) absence() string {
 	ctx, cancel := context.WithTimeout(context.Background(), hintTimeout)
 	defer cancel()
 	if p.remote.NamespaceMissing(ctx) {
-		return fmt.Sprintf("namespace %q does not exist on %s; check --namespace and --context", p.namespace, p.server)
+		return fmt.Sprintf("namespace %q does not exist on %s; check --namespace and --context", p.Namespace, p.Server)
 	}
 	return ""
 }
 
 // warnOfMissing keeps a mistyped name or namespace from reading like success.
-func (call *invocation) warnOfMissing(where place, name string) {
+func (call *invocation) warnOfMissing(where Place, name string) {
 	ctx, cancel := context.WithTimeout(context.Background(), hintTimeout)
 	defer cancel()
-	if slot, err := where.store.Get(ctx, name+"-0"); err == nil && slot.Exists() {
+	if slot, err := where.Store.Get(ctx, name+"-0"); err == nil && slot.Exists() {
 		call.log.Warn().Msgf("there is no Lease %q, but it has slots; name one, such as %s", name, slot.Name)
 		return
 	}
-	call.log.Warn().Msg(cmp.Or(where.absence(),
-		fmt.Sprintf("there is no Lease %q in namespace %q of %s; check the name and --namespace", name, where.namespace, where.server)))
+	call.log.Warn().Msg(cmp.Or(where.Absence(),
+		fmt.Sprintf("there is no Lease %q in namespace %q of %s; check the name and --namespace", name, where.Namespace, where.Server)))
 }
 
-// id is the same for two invocations that share Leases.
-func (p place) id() string {
-	server := p.server
+// ID is the same for two invocations that share Leases.
+func (p Place) ID() string {
+	server := p.Server
 	if dir, isLocal := strings.CutPrefix(server, "local:"); isLocal {
 		server = local.Resolve(dir)
 	}
-	return server + " " + p.namespace
+	return server + " " + p.Namespace
 }

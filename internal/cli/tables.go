@@ -13,7 +13,7 @@ import (
 	"leaderexec/lock/lease"
 )
 
-func writeLeases(out *strings.Builder, leases []leaseStatus, wide bool) {
+func writeLeases(out *strings.Builder, leases []Lease, wide bool) {
 	rows := [][]string{{"NAME", "STATE", "HOLDER", "HELD", "RENEWED", "TRANSITIONS", "PRIORITY", "BY", "MESSAGE"}}
 	if wide {
 		rows[0] = append(rows[0], "UNTIL", "WAITERS", "LAST", "SUCCEEDED")
@@ -27,7 +27,7 @@ func writeLeases(out *strings.Builder, leases []leaseStatus, wide bool) {
 			l.Name, string(l.State), l.Holder, held, age(l.Renewed, " ago"), strconv.Itoa(int(l.Transitions)), l.Priority, by(l.User, l.Host), l.Message,
 		}
 		if wide {
-			row = append(row, age(l.Until, " ago"), strconv.Itoa(len(l.Queue)), l.lastOutcome(), age(l.LastSuccess, " ago"))
+			row = append(row, age(l.Until, " ago"), strconv.Itoa(len(l.Queue)), l.LastOutcome(), age(l.LastSuccess, " ago"))
 		}
 		rows = append(rows, row)
 	}
@@ -53,14 +53,14 @@ func by(user, host string) string {
 	return user + "@" + host
 }
 
-func (l leaseStatus) lastOutcome() string {
+func (l Lease) LastOutcome() string {
 	if len(l.History) == 0 {
 		return ""
 	}
 	return fmt.Sprintf("%s (%d)", l.History[0].Reason, l.History[0].Exit)
 }
 
-func writeDetails(out *strings.Builder, l leaseStatus) {
+func writeDetails(out *strings.Builder, l Lease) {
 	queue := [][]string{{"PLACE", "WAITER", "WAITING", "PRIORITY", "MESSAGE"}}
 	for i, w := range l.Queue {
 		queue = append(queue, []string{strconv.Itoa(i + 1), w.Identity, age(w.Since, ""), w.Priority, w.Message})

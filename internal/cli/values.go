@@ -29,7 +29,7 @@ import (
 
 func folded(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 
-func trimmed(text string) (string, error) {
+func Trimmed(text string) (string, error) {
 	if text = strings.TrimSpace(text); text == "" {
 		return "", errors.New("is empty; give it a value, or leave it out")
 	}
@@ -43,7 +43,7 @@ func parseSwitch(text string) (bool, error) {
 	case "false", "0", "no", "off":
 		return false, nil
 	}
-	return false, fmt.Errorf("%s is neither true nor false", quoted(text))
+	return false, fmt.Errorf("%s is neither true nor false", Quoted(text))
 }
 
 func oneOf[T ~string](choices []string) func(string) (T, error) {
@@ -53,7 +53,7 @@ func oneOf[T ~string](choices []string) func(string) (T, error) {
 			word = "warn"
 		}
 		if !slices.Contains(choices, word) {
-			return "", fmt.Errorf("%s is not known; choose from %s", quoted(text), strings.Join(choices, ", "))
+			return "", fmt.Errorf("%s is not known; choose from %s", Quoted(text), strings.Join(choices, ", "))
 		}
 		return T(word), nil
 	}
@@ -63,7 +63,7 @@ func number(least, most int) func(string) (int, error) {
 	return func(text string) (int, error) {
 		n, err := strconv.Atoi(strings.TrimSpace(text))
 		if err != nil || n < least || n > most {
-			return 0, fmt.Errorf("%s is not a whole number from %d to %d", quoted(text), least, most)
+			return 0, fmt.Errorf("%s is not a whole number from %d to %d", Quoted(text), least, most)
 		}
 		return n, nil
 	}
@@ -72,7 +72,7 @@ func number(least, most int) func(string) (int, error) {
 func wholeNumber(text string) (uint64, error) {
 	n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 63)
 	if err != nil {
-		return 0, fmt.Errorf("%s is not a whole number of up to 18 digits; give one that grows with each release, such as CI's run number", quoted(text))
+		return 0, fmt.Errorf("%s is not a whole number of up to 18 digits; give one that grows with each release, such as CI's run number", Quoted(text))
 	}
 	return n, nil
 }
@@ -93,7 +93,7 @@ func duration(text string) (time.Duration, error) {
 		word += "s"
 	}
 	if strings.Contains(text, "M") && !strings.ContainsAny(word, "hs") && strings.Trim(word, "0123456789.mdw") == "" {
-		return 0, fmt.Errorf("%s %w", quoted(text), errMinuteOrMonth)
+		return 0, fmt.Errorf("%s %w", Quoted(text), errMinuteOrMonth)
 	}
 	// ParseDuration knows no days, but it adds up a unit that is repeated.
 	word = longUnit().ReplaceAllStringFunc(word, func(part string) string {
@@ -101,7 +101,7 @@ func duration(text string) (time.Duration, error) {
 	})
 	d, err := time.ParseDuration(word)
 	if err != nil || d < 0 {
-		return 0, fmt.Errorf("%s is not a duration of up to 290 years; write it like 15, 0.5, 1m30s, 24h or 2d12h", quoted(text))
+		return 0, fmt.Errorf("%s is not a duration of up to 290 years; write it like 15, 0.5, 1m30s, 24h or 2d12h", Quoted(text))
 	}
 	return d, nil
 }
@@ -109,7 +109,7 @@ func duration(text string) (time.Duration, error) {
 func positive(text string) (time.Duration, error) {
 	d, err := duration(text)
 	if err == nil && d < time.Millisecond {
-		err = fmt.Errorf("%s is too short; give 1ms or more", quoted(text))
+		err = fmt.Errorf("%s is too short; give 1ms or more", Quoted(text))
 	}
 	return d, err
 }
@@ -117,7 +117,7 @@ func positive(text string) (time.Duration, error) {
 func holdLength(text string) (time.Duration, error) {
 	d, err := positive(text)
 	if err == nil && d > hold.Max {
-		err = fmt.Errorf("%s is too long; give at most 366d", quoted(text))
+		err = fmt.Errorf("%s is too long; give at most 366d", Quoted(text))
 	}
 	return d, err
 }
@@ -140,7 +140,7 @@ func wholeSeconds(least time.Duration) func(string) (time.Duration, error) {
 	return func(text string) (time.Duration, error) {
 		d, err := duration(text)
 		if err == nil && (d%time.Second != 0 || d < least*time.Second || d > math.MaxInt32*time.Second) {
-			err = fmt.Errorf("%s will not do: the Lease stores whole seconds; give %d or more of them, up to 68 years", quoted(text), least)
+			err = fmt.Errorf("%s will not do: the Lease stores whole seconds; give %d or more of them, up to 68 years", Quoted(text), least)
 		}
 		return d, err
 	}
@@ -153,7 +153,7 @@ func spec(text string) (calendar.Schedule, error) {
 		return schedule, err
 	}
 	if _, err := duration(text); err != nil && !errors.Is(err, errMinuteOrMonth) {
-		return schedule, fmt.Errorf(`%s is neither a calendar nor a duration; write day, week, month, @hourly, @yearly, 15m, or five fields in quotes like "30 2 * * *"`, quoted(text))
+		return schedule, fmt.Errorf(`%s is neither a calendar nor a duration; write day, week, month, @hourly, @yearly, 15m, or five fields in quotes like "30 2 * * *"`, Quoted(text))
 	}
 	period, err := wholeSeconds(1)(text)
 	return calendar.Every(period), err
@@ -162,7 +162,7 @@ func spec(text string) (calendar.Schedule, error) {
 // label parses one line of text that is stored on the Lease.
 func label(limit int) func(string) (string, error) {
 	return func(text string) (string, error) {
-		text, err := trimmed(text)
+		text, err := Trimmed(text)
 		switch {
 		case err != nil:
 			return "", err
@@ -189,12 +189,12 @@ func placeholder(text string) error {
 	has := func(mark string) bool { return strings.Contains(word, mark) }
 	switch {
 	case has("$(") || has("${") || strings.HasPrefix(word, "$"):
-		return fmt.Errorf("%s has an unexpanded variable; in a manifest, write $(NAME) and define it in the container's env", quoted(text))
+		return fmt.Errorf("%s has an unexpanded variable; in a manifest, write $(NAME) and define it in the container's env", Quoted(text))
 	case has("{{"):
-		return fmt.Errorf("%s has an unexpanded template; render it first", quoted(text))
+		return fmt.Errorf("%s has an unexpanded template; render it first", Quoted(text))
 	case slices.ContainsFunc([]string{"<nil>", "%!", "<no value>", "<none>", "[object object]"}, has),
 		slices.Contains([]string{"null", "nil", "none", "undefined", `""`, "''"}, word):
-		return fmt.Errorf("%s is what a template gives for a missing value; set the value that it names", quoted(text))
+		return fmt.Errorf("%s is what a template gives for a missing value; set the value that it names", Quoted(text))
 	}
 	return nil
 }
@@ -211,18 +211,18 @@ func identifier(limit int) func(string) (string, error) {
 
 // localDirectory refuses what would make a folder of an odd name, and so a lock that nobody shares.
 func localDirectory(text string) (string, error) {
-	dir, err := trimmed(text)
+	dir, err := Trimmed(text)
 	first, _, nested := strings.Cut(dir, "/")
 	_, port, _ := strings.Cut(first, ":")
 	_, notAPort := strconv.ParseUint(port, 10, 16)
 	switch {
 	case nested && strings.HasSuffix(first, ":"), notAPort == nil:
 		// The rest is not quoted, as it may hold a password.
-		return "", fmt.Errorf("%s is an address, not a directory; it locks on one machine only, so give a path, or leave it out to use Kubernetes", quoted(first+"..."))
+		return "", fmt.Errorf("%s is an address, not a directory; it locks on one machine only, so give a path, or leave it out to use Kubernetes", Quoted(first+"..."))
 	case strings.HasPrefix(dir, "~"), strings.HasPrefix(dir, "$"):
-		return "", fmt.Errorf("%s has not been expanded by a shell; give the full path", quoted(dir))
+		return "", fmt.Errorf("%s has not been expanded by a shell; give the full path", Quoted(dir))
 	case folded(dir) == "true", folded(dir) == "false":
-		return "", fmt.Errorf("%s is no directory; give a path, or leave it out to use Kubernetes", quoted(dir))
+		return "", fmt.Errorf("%s is no directory; give a path, or leave it out to use Kubernetes", Quoted(dir))
 	}
 	return dir, cmp.Or(err, placeholder(dir))
 }
@@ -233,37 +233,37 @@ func listenAddress(text string) (string, error) {
 		address = ":" + address
 	}
 	if _, port, err := net.SplitHostPort(address); err != nil || port == "" {
-		return "", fmt.Errorf("%s is not an address; write it like :8080 or 127.0.0.1:8080", quoted(text))
+		return "", fmt.Errorf("%s is not an address; write it like :8080 or 127.0.0.1:8080", Quoted(text))
 	}
 	return address, nil
 }
 
-type podLabel struct{ key, value string }
+type PodLabel struct{ Key, Value string }
 
-func parsePodLabel(text string) (podLabel, error) {
+func parsePodLabel(text string) (PodLabel, error) {
 	key, value, found := strings.Cut(text, "=")
-	label := podLabel{strings.TrimSpace(key), strings.TrimSpace(value)}
-	if !found || len(validation.IsQualifiedName(label.key))+len(validation.IsValidLabelValue(label.value)) > 0 {
-		return podLabel{}, fmt.Errorf("%s is not a Kubernetes label; write it like role=leader", quoted(text))
+	label := PodLabel{strings.TrimSpace(key), strings.TrimSpace(value)}
+	if !found || len(validation.IsQualifiedName(label.Key))+len(validation.IsValidLabelValue(label.Value)) > 0 {
+		return PodLabel{}, fmt.Errorf("%s is not a Kubernetes label; write it like role=leader", Quoted(text))
 	}
 	return label, nil
 }
 
-type account struct{ namespace, name string }
+type Account struct{ Namespace, Name string }
 
-func parseAccount(text string) (a account, err error) {
+func parseAccount(text string) (a Account, err error) {
 	if namespace, name, found := strings.Cut(text, ":"); found {
-		if a.namespace, err = namespaceName(namespace); err != nil {
+		if a.Namespace, err = namespaceName(namespace); err != nil {
 			return a, err
 		}
 		text = name
 	}
-	a.name, err = objectName(text)
+	a.Name, err = ObjectName(text)
 	return a, err
 }
 
-// quoted shows a value in an error, cut short if it is long.
-func quoted(text string) string {
+// Quoted shows a value in an error, cut short if it is long.
+func Quoted(text string) string {
 	if len(text) > 80 {
 		return strconv.Quote(text[:80]) + "..."
 	}

@@ -20,7 +20,7 @@ import (
 
 // A waitLine shows a person at a terminal how long they have waited, and for whom.
 type waitLine struct {
-	log *logger
+	log *Logger
 
 	mu       sync.Mutex
 	waiting  bool
@@ -30,8 +30,8 @@ type waitLine struct {
 // addWaitLine does nothing unless text logs go to a terminal. A schedule has its log
 // to say what it waits for, and a warm job writes on the terminal itself.
 func addWaitLine(plan *supervisor.Plan, call *invocation) {
-	if call.logFormat != formatText || call.log.GetLevel() > zerolog.InfoLevel || os.Getenv("TERM") == "dumb" || !term.IsTerminal(2) ||
-		call.has("schedule") || call.warm {
+	if call.LogFormat != Text || call.log.GetLevel() > zerolog.InfoLevel || os.Getenv("TERM") == "dumb" || !term.IsTerminal(2) ||
+		call.has("schedule") || call.Warm {
 		return
 	}
 	line := &waitLine{log: call.log}
@@ -97,15 +97,15 @@ func (w *waitLine) show(text, end string) {
 			break
 		}
 	}
-	w.log.showLive(text + end)
+	w.log.ShowLive(text + end)
 }
 
 // erase clears the line before the job can write on it.
 func (w *waitLine) erase(*supervisor.Term) lease.Reason {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.log.showLive("")
-	w.log.flush(50 * time.Millisecond)
+	w.log.ShowLive("")
+	w.log.Flush(50 * time.Millisecond)
 	w.waiting, w.erasedAt = false, time.Now()
 	return ""
 }

@@ -30,10 +30,10 @@ import (
 )
 
 // wire fills in the plan. A flag that is absent adds nothing to it.
-func (call *invocation) wire(plan *supervisor.Plan, where place, nest nest.Nest, started time.Time) (supervisor.Attempt, error) {
+func (call *invocation) wire(plan *supervisor.Plan, where Place, nest nest.Nest, started time.Time) (supervisor.Attempt, error) {
 	host, _ := os.Hostname()
-	identity := cmp.Or(call.identity, host+"_"+strings.ToLower(rand.Text()[:6]))
-	plan.Store, plan.Log = where.store, call.log.Logger
+	identity := cmp.Or(call.Identity, host+"_"+strings.ToLower(rand.Text()[:6]))
+	plan.Store, plan.Log = where.Store, call.log.Logger
 	plan.PrepareGuard = append(plan.PrepareGuard, func(candidate string, setup *protocol.Setup) {
 		setup.OnParentDeath, setup.Renewer = call.standIn(releaserName, candidate, where), call.standIn(renewerName, candidate, where)
 	})
@@ -46,27 +46,27 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest nest.Nest,
 		plan.Unready = e.Revision.Unready
 	}
 	if e.Scheduler != nil {
-		plan.Variables = append(plan.Variables, ticks.PeriodVariable(call.schedule, e.Scheduler.Tick))
-	} else if periods, _ := call.scheduleAt(started); call.has("once-per") {
+		plan.Variables = append(plan.Variables, ticks.PeriodVariable(call.Schedule, e.Scheduler.Tick))
+	} else if periods, _ := call.ScheduleAt(started); call.has("once-per") {
 		plan.Variables = append(plan.Variables, ticks.PeriodVariable(periods, func() time.Time { return periods.Period(started) }))
 	}
-	plan.Election.About = lease.About{Message: call.message, User: userName(), Host: host}
-	plan.Env = append(slices.DeleteFunc(call.inheritedEnv(), func(entry string) bool {
+	plan.Election.About = lease.About{Message: call.Message, User: userName(), Host: host}
+	plan.Env = append(slices.DeleteFunc(call.InheritedEnv(), func(entry string) bool {
 		return strings.HasPrefix(entry, "LEADER_NAMESPACE=")
-	}), "LEADER_NAMESPACE="+where.namespace)
+	}), "LEADER_NAMESPACE="+where.Namespace)
 	plan.Variables = append(plan.Variables, nest.Variable)
-	if call.slots > 0 {
+	if call.Slots > 0 {
 		plan.Variables = append(plan.Variables, supervisor.SlotVariable)
 	}
 	call.wireStopping(plan)
 	plan.During = append(plan.During, yielding.Watcher(e.Yields))
 	if call.has("max-run") {
-		plan.During = append(plan.During, maxrun.Watcher(call.maxRun))
+		plan.During = append(plan.During, maxrun.Watcher(call.MaxRun))
 	}
-	if len(call.words) == 0 {
+	if len(call.Words) == 0 {
 		plan.Before = append(plan.Before, holding.NoJob)
 	}
-	if call.warm {
+	if call.Warm {
 		call.wireWarm(plan, nest)
 	}
 	addWaitLine(plan, call)
@@ -77,10 +77,10 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest nest.Nest,
 	if err := call.wireHooks(plan); err != nil {
 		return nil, err
 	}
-	first := call.log.Info().Str("server", where.server).Str("namespace", where.namespace).
-		Str("lease", strings.Join(call.leases, ",")).Str("identity", identity)
+	first := call.log.Info().Str("server", where.Server).Str("namespace", where.Namespace).
+		Str("lease", strings.Join(call.Leases, ",")).Str("identity", identity)
 	if call.has("listen") {
-		observer, address, err := observe.HTTP(call.listen, plan)
+		observer, address, err := observe.HTTP(call.Listen, plan)
 		if err != nil {
 			return nil, err
 		}
@@ -90,30 +90,30 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest nest.Nest,
 		return nil, err
 	}
 	if call.has("schedule") {
-		first = first.Stringer("schedule", call.schedule).Str("next", call.schedule.Format(call.schedule.Next(started)))
+		first = first.Stringer("schedule", call.Schedule).Str("next", call.Schedule.Format(call.Schedule.Next(started)))
 	}
 	first.Msg("standing by")
-	if !call.has("lease") && generic(call.leases[0]) {
-		call.log.Warn().Msgf("the Lease is named %q after the command, so unrelated jobs may share it; name it with --lease", call.leases[0])
+	if !call.has("lease") && Generic(call.Leases[0]) {
+		call.log.Warn().Msgf("the Lease is named %q after the command, so unrelated jobs may share it; name it with --lease", call.Leases[0])
 	}
 	if call.has("hold") && !call.has("identity") {
 		call.log.Warn().Msg("this hold is for a random identity, so no later step can resume it; name one with --identity")
 	}
-	trace := &recovery.File{Place: where.server + " " + where.namespace}
+	trace := &recovery.File{Place: where.Server + " " + where.Namespace}
 	if os.Getpid() == 1 {
 		attempt = trace.EachTry(attempt, plan)
 	}
-	if call.recordsRuns() {
+	if call.RecordsRuns() {
 		attempt = records.Late(attempt, plan)
 	}
 	if e.Scheduler != nil {
 		attempt = ticks.Attempts(attempt, plan, e.Scheduler)
 	}
 	if call.has("hold") {
-		attempt = holding.Attempts(attempt, plan, call.hold)
+		attempt = holding.Attempts(attempt, plan, call.Hold)
 	}
-	if call.rejoin {
-		attempt = rejoin.Attempts(attempt, call.timing.Lease, plan.Log)
+	if call.Rejoin {
+		attempt = rejoin.Attempts(attempt, call.Timing.Lease, plan.Log)
 	}
 	if os.Getpid() == 1 {
 		attempt = trace.Recover(attempt, plan)
@@ -123,8 +123,8 @@ func (call *invocation) wire(plan *supervisor.Plan, where place, nest nest.Nest,
 
 func (call *invocation) wireWarm(plan *supervisor.Plan, nest nest.Nest) {
 	names := plan.Election.Elector.Names()
-	plan.Warm = &supervisor.Warm{Variables: []string{nest.WarmVariable(names)}, Slots: call.slots > 0}
-	if call.slots == 0 {
+	plan.Warm = &supervisor.Warm{Variables: []string{nest.WarmVariable(names)}, Slots: call.Slots > 0}
+	if call.Slots == 0 {
 		plan.Warm.Variables = append(plan.Warm.Variables, "LEADER_LEASE="+strings.Join(names, ","))
 	}
 }
@@ -133,32 +133,32 @@ func (call *invocation) wireWarm(plan *supervisor.Plan, nest nest.Nest) {
 const scheduleStopDelay = 10 * time.Second
 
 func (call *invocation) wireStopping(plan *supervisor.Plan) {
-	plan.StopSignal, plan.Grace, plan.YieldGrace, plan.KillAfter = call.stopSignal, call.grace, call.grace, supervisor.Forever
+	plan.StopSignal, plan.Grace, plan.YieldGrace, plan.KillAfter = call.StopSignal, call.Grace, call.Grace, supervisor.Forever
 	if call.has("kill-after") {
-		plan.KillAfter = call.killAfter
+		plan.KillAfter = call.KillAfter
 	}
 	if call.has("kill-after") && !call.has("grace") {
-		plan.YieldGrace = call.killAfter // A rollout stops the job either way, so both get the same time.
+		plan.YieldGrace = call.KillAfter // A rollout stops the job either way, so both get the same time.
 	}
-	plan.StopDelay = call.stopDelay
+	plan.StopDelay = call.StopDelay
 	if call.has("schedule") && !call.has("stop-delay") {
 		plan.StopDelay = scheduleStopDelay
 	}
 	if call.has("linger") {
-		plan.Linger = &call.linger
+		plan.Linger = &call.Linger
 	}
 }
 
 // checks makes those of a pair of flags.
-func (call *invocation) checks(name string, command hook, address *url.URL) (checks health.Checks, err error) {
-	if command.words != nil {
+func (call *invocation) checks(name string, command Hook, address *url.URL) (checks health.Checks, err error) {
+	if command.Words != nil {
 		program, err := call.lookUpHook(name, command)
 		if err != nil {
 			return nil, err
 		}
 		checks = append(checks, health.CommandCheck(program))
 	}
-	for _, address := range []*url.URL{command.address, address} {
+	for _, address := range []*url.URL{command.Address, address} {
 		if address != nil {
 			checks = append(checks, health.URLCheck(address))
 		}
@@ -168,13 +168,13 @@ func (call *invocation) checks(name string, command hook, address *url.URL) (che
 
 func (call *invocation) wireChecks(plan *supervisor.Plan, revision *rollout.Revision) (supervisor.Attempt, error) {
 	condition := &health.Condition{Observers: &plan.Observers}
-	alive, ready := call.health, health.Readiness{Condition: condition, Limit: call.health.Interval}
+	alive, ready := call.Health, health.Readiness{Condition: condition, Limit: call.Health.Interval}
 	alive.Condition = condition
 	var healthErr, readyErr error
-	alive.Checks, healthErr = call.checks("health-cmd", call.healthCommand, call.healthURL)
-	ready.Checks, readyErr = call.checks("ready-cmd", call.readyCommand, call.readyURL)
+	alive.Checks, healthErr = call.checks("health-cmd", call.HealthCommand, call.HealthURL)
+	ready.Checks, readyErr = call.checks("ready-cmd", call.ReadyCommand, call.ReadyURL)
 	during := &plan.During
-	if call.warm {
+	if call.Warm {
 		during = &plan.Warm.During
 		*during = append(*during, condition.KeepGate(len(alive.Checks) > 0))
 	}
@@ -185,34 +185,34 @@ func (call *invocation) wireChecks(plan *supervisor.Plan, revision *rollout.Revi
 		plan.During = append(plan.During, ready.During)
 	}
 	if revision != nil {
-		proof := health.Proof{Condition: condition, Revision: revision, After: call.proveAfter, Health: alive.Checks, Ready: ready.Checks, Limit: alive.Interval}
+		proof := health.Proof{Condition: condition, Revision: revision, After: call.ProveAfter, Health: alive.Checks, Ready: ready.Checks, Limit: alive.Interval}
 		plan.During = append(plan.During, proof.During)
 	}
-	return condition.EachTry(plan.Try, len(alive.Checks) > 0, len(ready.Checks) > 0, call.warm), cmp.Or(healthErr, readyErr)
+	return condition.EachTry(plan.Try, len(alive.Checks) > 0, len(ready.Checks) > 0, call.Warm), cmp.Or(healthErr, readyErr)
 }
 
 func (call *invocation) wireHooks(plan *supervisor.Plan) error {
-	once := call.recordsRuns()
+	once := call.RecordsRuns()
 	if once {
 		plan.After = append(plan.After, records.FailIfInterrupted)
 	}
 	for _, flag := range []struct {
 		name string
-		hook hook
+		hook Hook
 		add  func(supervisor.Program)
 	}{
-		{"on-started", call.onStarted, func(p supervisor.Program) {
-			plan.Before = append(plan.Before, hooks.OnStarted(p, call.hookTimeout))
+		{"on-started", call.OnStarted, func(p supervisor.Program) {
+			plan.Before = append(plan.Before, hooks.OnStarted(p, call.HookTimeout))
 		}},
-		{"on-stopping", call.onStopping, func(p supervisor.Program) { plan.OnStopping = hooks.OnStopping(p, call.hookTimeout) }},
-		{"on-stopped", call.onStopped, func(p supervisor.Program) {
+		{"on-stopping", call.OnStopping, func(p supervisor.Program) { plan.OnStopping = hooks.OnStopping(p, call.HookTimeout) }},
+		{"on-stopped", call.OnStopped, func(p supervisor.Program) {
 			if once {
 				plan.After = append(plan.After, supervisor.RecordOutcome)
 			}
-			plan.After = append(plan.After, hooks.OnStopped(p, call.hookTimeout))
+			plan.After = append(plan.After, hooks.OnStopped(p, call.HookTimeout))
 		}},
-		{"on-new-leader", call.onNewLeader, func(p supervisor.Program) {
-			plan.Observers = append(plan.Observers, hooks.OnNewLeader(plan, p, call.hookTimeout, call.slots > 0))
+		{"on-new-leader", call.OnNewLeader, func(p supervisor.Program) {
+			plan.Observers = append(plan.Observers, hooks.OnNewLeader(plan, p, call.HookTimeout, call.Slots > 0))
 		}},
 	} {
 		if call.has(flag.name) {
@@ -226,25 +226,25 @@ func (call *invocation) wireHooks(plan *supervisor.Plan) error {
 	return nil
 }
 
-func (call *invocation) wireCluster(plan *supervisor.Plan, where place, host string) error {
-	if !call.has("label-pod") && !call.events {
+func (call *invocation) wireCluster(plan *supervisor.Plan, where Place, host string) error {
+	if !call.has("label-pod") && !call.Events {
 		return nil
 	}
-	connection, err := where.cluster.Connect()
+	connection, err := where.Cluster.Connect()
 	if err != nil {
 		return err
 	}
-	api := observe.API{Connection: connection, Namespace: where.namespace}
+	api := observe.API{Connection: connection, Namespace: where.Namespace}
 	if call.has("label-pod") {
-		pod, err := objectName(cmp.Or(call.podName, host))
+		pod, err := ObjectName(cmp.Or(call.PodName, host))
 		if err != nil {
 			return fmt.Errorf("the host name cannot be a pod's, so give --pod-name: %w", err)
 		}
 		plan.Observers = append(plan.Observers, observe.PodLabel{
-			API: api, Pod: pod, Key: call.podLabel.key, Value: call.podLabel.value, Recheck: call.timing.Lease, Log: plan.Log,
+			API: api, Pod: pod, Key: call.PodLabel.Key, Value: call.PodLabel.Value, Recheck: call.Timing.Lease, Log: plan.Log,
 		}.Observer())
 	}
-	if call.events {
+	if call.Events {
 		plan.Observers = append(plan.Observers, observe.Events{API: api, Identity: plan.Election.Identity, Log: plan.Log}.Observer())
 	}
 	return nil
