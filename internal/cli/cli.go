@@ -1,47 +1,43 @@
-// Package cli is the command line: flags, subcommands, exit statuses and the
-// wiring of everything else.
+// Package cli carries out each command, and gives its exit status.
 package cli
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"runtime/debug"
-	"slices"
+	"sync"
+	"time"
 
+	"leaderexec/internal/config"
+	"leaderexec/internal/help"
+	"leaderexec/internal/logging"
+	"leaderexec/internal/wiring"
+	"leaderexec/lock"
+	"leaderexec/lock/edit"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
+	"leaderexec/supervisor/hooks"
 )
-
-const exitBusy = 123
 
 // version is set by release builds.
 var version string
 
-// Version is what --version reports.
-func Version() string {
+// buildVersion is what --version reports.
+func buildVersion() string {
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
 		return info.Main.Version
 	}
 	return version
 }
 
-// A Command is the main one or a subcommand.
-type Command struct {
-	Name, Operands, Summary string
-	// details and examples go in its help.
-	Details, Examples string
-	// minimum and maximum count its operands. A maximum below 0 means a COMMAND.
-	minimum, maximum int
-	Groups           []Group
-	run              func(*invocation) error
-}
-
 // An invocation is a parsed command line.
 type invocation struct {
-	*Command
-	Config
-	Words []string
-	log   *Logger
+	*config.Config
+	log *logging.Logger
 }
 
 // An exitError ends leaderexec with a status, and with a message if it has a cause.
@@ -52,17 +48,21 @@ type exitError struct {
 
 func (e exitError) Error() string { return fmt.Sprintf("exit status %d: %v", e.status, e.cause) }
 
+// failWith gives an error, if there is one, its exit status.
+func failWith(status int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return exitError{status, err}
+}
+
 // Main runs the program, and returns its exit status.
 func Main(args []string) int {
-	root, subcommands, env := runCommand(), subcommands(), os.Environ()
-	if standIn := standInCommand(args[0]); standIn != nil {
-		root, subcommands, env = standIn, nil, nil
-	}
-	call, err := parse(root, subcommands, args[1:], env)
-	call.log = New(os.Stderr, call.LogFormat, call.LogLevel)
+	parsed, err := config.Parse(args, os.Environ())
+	call := &invocation{parsed, logging.New(os.Stderr, parsed.LogFormat, parsed.LogLevel)}
 	defer call.log.Close()
 	if err == nil {
-		err = call.run(call)
+		err = call.run()
 	}
 	if err == nil {
 		return 0
@@ -77,64 +77,53 @@ func Main(args []string) int {
 	return exit.status
 }
 
-func runCommand() *Command {
-	return &Command{
-		Operands: "-- COMMAND [ARG...]", Summary: "Run exactly one copy of a command, by holding a Kubernetes Lease",
-		Examples: `  leaderexec -- mycmd                                     run it on one replica; the others stand by
-  leaderexec --lease backup --no-wait -- backup.sh        skip the run if one is under way
-  leaderexec --lease db --once v42 -- migrate up          run it once among all replicas
-  leaderexec --lease backup --schedule day -- backup.sh   run it each midnight, on any one replica
-  leaderexec --local ~/locks --lease demo -- sleep 60     one machine, no cluster`,
-		Details: `COMMAND starts when the Lease is acquired, and gets every signal meant for it. If the
-Lease cannot be renewed, COMMAND and all its descendants are dead before anyone else
-may acquire it. When they are gone, the Lease is released.`,
-		minimum: 1, maximum: -1, Groups: runGroups(), run: runJob,
+func (call *invocation) run() error {
+	if call.Help {
+		return printOut(help.Text(call.Command), nil)
+	} else if call.Version {
+		return printOut("leaderexec "+buildVersion()+"\n", nil)
 	}
+	return map[config.Name]func() error{
+		config.Run: call.runJob, config.Status: call.showStatus, config.StepDown: call.stepDown, config.Forget: call.forget,
+		config.RBAC: call.printRBAC, config.Install: call.install, config.Releaser: call.release, config.Renewer: call.renew,
+		config.Completion: func() error { return printOut(help.Completion(call.Words[0])) },
+		config.Fetcher:    func() error { return failWith(1, hooks.Fetch()) },
+	}[call.Command.Name]()
 }
 
-func subcommands() []*Command {
-	editing := func(more ...Group) []Group { return append(more, connectionGroup(), loggingGroup()) }
-	return []*Command{{
-		Name: "status", Operands: "[NAME]", Summary: "Show the namespace's Leases, or one with its keys",
-		Examples: "  leaderexec status\n  leaderexec status prod -o wide\n  leaderexec status backup --succeeded-within 25h",
-		maximum:  1, Groups: []Group{statusGroup(), connectionGroup(), loggingGroup()}, run: showStatus,
-	}, {
-		Name: "step-down", Operands: "NAME", Summary: "Ask the holder of a Lease to yield, or end its hold",
-		Examples: "  leaderexec step-down scheduler",
-		Details:  "Exits 0 once that term is over or if there is none, 123 after --wait, and 125 for a\nholder that is not leaderexec.",
-		minimum:  1, maximum: 1, Groups: editing(stepDownGroup()), run: runStepDown,
-	}, {
-		Name: "forget", Operands: "NAME KEY", Summary: "Let a key or a period run again, a revision have new trials, or the sequence start anew",
-		Examples: "  leaderexec forget db v42",
-		minimum:  2, maximum: 2, Groups: editing(), run: runForget,
-	}, {
-		Name: "rbac", Operands: "[-- COMMAND]", Summary: "Print the least Role and RoleBinding for the given run flags",
-		Examples: "  leaderexec rbac --lease scheduler --service-account app | kubectl apply -f -",
-		Details:  "It takes every flag of a run, and needs no cluster.",
-		maximum:  -1, Groups: slices.Concat([]Group{rbacGroup()}, runGroups()), run: runRBAC,
-	}, {
-		Name: "install", Operands: "DIR", Summary: "Copy this binary into DIR, for any user to run",
-		Examples: "  leaderexec install /opt/leaderexec",
-		minimum:  1, maximum: 1, Groups: []Group{loggingGroup()}, run: runInstall,
-	}, {
-		Name: "completion", Operands: "bash|zsh|fish", Summary: "Print a completion script",
-		Examples: "  source <(leaderexec completion bash)",
-		minimum:  1, maximum: 1, run: runCompletion,
-	}}
+func printOut(text string, err error) error {
+	if err == nil {
+		_, err = os.Stdout.WriteString(text)
+	}
+	return err
 }
 
-func (c *Command) Options() []Option {
-	var all []Option
-	for _, g := range c.Groups {
-		all = append(all, g.Options...)
+// openAndLogIn is for commands that a signal simply kills.
+func (call *invocation) openAndLogIn() (wiring.Place, error) {
+	where, err := wiring.Open(call.Config, buildVersion(), call.log.Logger)
+	if err == nil {
+		err = where.LogIn(context.Background())
 	}
-	return all
+	return where, err
 }
 
-// Title is how messages and help name the command.
-func (c *Command) Title() string {
-	if c.Name == "" {
-		return "leaderexec"
+// openNamed reads the Lease's name from the first word.
+func (call *invocation) openNamed() (wiring.Place, string, error) {
+	name, err := config.LeaseName(call.Words[0])
+	if err != nil {
+		return wiring.Place{}, "", fmt.Errorf("the Lease name %w", err)
 	}
-	return "leaderexec " + c.Name
+	call.Leases = []string{name}
+	where, err := call.openAndLogIn()
+	return where, name, err
+}
+
+// edit changes one Lease without acquiring it. It warns of the first failure, so that a wait for the server is explained.
+func (call *invocation) edit(where wiring.Place, name string, patience time.Duration, change edit.Edit) (edit.Result, error) {
+	var first sync.Once
+	return edit.Editor{
+		Link: lock.Link{Store: where.Store}, Timing: cmp.Or(call.Timing, lease.TimingFor(lease.Usual)), Hooks: wiring.Recorders,
+		Patience: patience, Seed: rand.Uint64(),
+		Failed: func(err error) { first.Do(func() { call.log.Warn().Msgf("%v; trying again", err) }) },
+	}.Make(context.Background(), name, change)
 }

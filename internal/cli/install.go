@@ -10,16 +10,18 @@ import (
 	"runtime/debug"
 	"slices"
 	"syscall"
+
+	"leaderexec/internal/config"
 )
 
-func runInstall(call *invocation) error {
-	dir, err := Trimmed(call.Words[0])
+func (call *invocation) install() error {
+	dir, err := config.Trimmed(call.Words[0])
 	if err != nil {
 		return fmt.Errorf("the directory %w", err)
 	}
 	target := filepath.Join(dir, "leaderexec")
 	if err := copySelf(target); err != nil {
-		return fmt.Errorf("cannot install to %s: %w; give a directory that this user can write, such as an emptyDir", Quoted(dir), err)
+		return fmt.Errorf("cannot install to %s: %w; give a directory that this user can write, such as an emptyDir", config.Quoted(dir), err)
 	}
 	call.log.Info().Msgf("installed %s", target)
 	if info, ok := debug.ReadBuildInfo(); ok && runtime.GOOS == "linux" && slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "1"}) {

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"leaderexec/internal/logging"
 	"leaderexec/lock/election"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard/keeper"
@@ -47,7 +48,7 @@ func (call *invocation) leaveOutHeld(nest nest.Nest) (*nesting, error) {
 		if call.Warm {
 			return nil, fmt.Errorf("cannot stand by --warm for Lease %q inside a job that holds it; give --warm to the outer leaderexec", name)
 		}
-		if call.has("schedule") {
+		if call.Scheduled {
 			return nil, fmt.Errorf("cannot keep a --schedule on Lease %q inside a job that holds it; use another --lease", name)
 		}
 		if !outer.SameKey {
@@ -71,8 +72,8 @@ func (call *invocation) leaveOutHeld(nest nest.Nest) (*nesting, error) {
 // takeTurns returns once no other call for the same Leases runs in the jobs around this one.
 func (call *invocation) takeTurns(n *nesting) error {
 	limit := supervisor.Forever
-	if call.has("wait") || call.noWait {
-		limit = call.Wait
+	if call.Wait != nil {
+		limit = *call.Wait
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(n.turns))) {
 		lease := n.held.Leases[0].Name
@@ -96,15 +97,11 @@ func (call *invocation) execNested(job supervisor.Program, n *nesting, namespace
 		return fmt.Errorf("the command keeps calling leaderexec for Lease %q, which it already holds; LEADER_LEASE has that form "+
 			"of the name, so have a script that locks itself test a variable of its own", lease)
 	}
-	for _, name := range [...]string{
-		"on-started", "on-stopping", "on-stopped", "stop-delay", "health-cmd", "health-url", "ready-cmd", "ready-url", "max-run", "linger", "revision",
-	} {
-		if call.has(name) {
-			call.log.Error().Msgf("%s is ignored inside a job that already holds the Lease; give it to the outer leaderexec", call.given[name].name)
-		}
+	for _, option := range call.TermOptions() {
+		call.log.Error().Msgf("%s is ignored inside a job that already holds the Lease; give it to the outer leaderexec", option)
 	}
 	call.log.Info().Msgf("the job around this one holds Lease %q, so the command runs under that term", lease)
-	call.log.Flush(Patience)
+	call.log.Flush(logging.Patience)
 	variables := []string{"LEADER_NAMESPACE=" + namespace, nest.VisitVariable()}
 	if call.Slots > 0 {
 		variables = append(variables, supervisor.SlotVariable(n.held)...)

@@ -3,19 +3,15 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/oklog/run"
 
+	"leaderexec/internal/wiring"
 	"leaderexec/lock/election"
 	"leaderexec/lock/hold"
 	"leaderexec/lock/runs"
@@ -29,21 +25,20 @@ import (
 const observerPatience = 3 * time.Second
 
 // runJob is the main command.
-func runJob(call *invocation) error {
+func (call *invocation) runJob() error {
 	started, emptied := time.Now(), stdoutWasEmptied()
 	var job supervisor.Program
 	if len(call.Words) > 0 {
-		var err error
-		if job, err = lookUp(call.Words); err != nil {
-			return call.hintAtQuotes(err)
+		found, status, err := wiring.FindJob(call.Config)
+		if err != nil {
+			return exitError{status, err}
 		}
-	} else if name := call.needsCommand(); name != "" {
-		return fmt.Errorf("%s is about a command, and there is none; add one, or leave it out", name)
+		job = found
 	}
 	if err := call.NameLeases(); err != nil {
 		return err
 	}
-	where, err := call.open()
+	where, err := wiring.Open(call.Config, buildVersion(), call.log.Logger)
 	if err != nil {
 		return err
 	}
@@ -69,7 +64,7 @@ func runJob(call *invocation) error {
 	calls := nest.ServeTurns()
 	defer calls.Close()
 	around.Turns = calls.Name
-	attempt, err := call.wire(plan, where, around, started)
+	attempt, err := (&wiring.Job{Config: call.Config, Log: call.log, Place: where, Nest: around, Started: started, Plan: plan}).Wire()
 	if err != nil {
 		return err
 	}
@@ -88,55 +83,13 @@ func runJob(call *invocation) error {
 	})
 }
 
-// hintAtQuotes is for crontab fields without quotes: the first passes for seconds, and the second for COMMAND.
-func (call *invocation) hintAtQuotes(err error) error {
-	if exit, ok := errors.AsType[exitError](err); ok && call.UsesPeriods() && !call.Schedule.Zoned() && slices.Contains(call.Words, "--") &&
-		!strings.ContainsAny(call.Words[0], "= ") {
-		return exitError{exit.status, fmt.Errorf(`%q is taken for the command, and not found; put crontab fields in quotes, like "30 2 * * *"`, call.Words[0])}
-	}
-	return err
-}
-
-// needsCommand names a flag that would mislead in a term with no job. Variables are meant for the other steps.
-func (call *invocation) needsCommand() string {
-	for _, name := range [...]string{"once", "once-per", "on-started", "on-stopping", "health-cmd", "health-url", "ready-cmd", "ready-url", "max-run"} {
-		if given := call.given[name]; given.isFlag || call.has(name) && strings.HasPrefix(name, "once") {
-			return given.name
-		}
-	}
-	return ""
-}
-
 // settleIn tunes the runtime for a long stay, once the hurry of starting is over.
 func (call *invocation) settleIn() {
 	debug.SetGCPercent(25) // By default garbage would grow to 4 MiB, twice all that is in use.
-	if !call.has("listen") {
+	if call.Listen == "" {
 		// Waking spare threads for each watch event costs a quarter of a crowded handover.
 		runtime.GOMAXPROCS(1)
 	}
-}
-
-// NameLeases fills in the default name, and checks the names of slots.
-func (call *invocation) NameLeases() error {
-	if len(call.Leases) == 0 {
-		name, err := defaultLease(call.Words[0])
-		if err != nil {
-			return err
-		}
-		call.Leases = []string{name}
-	}
-	names := call.Elector().Names()
-	if _, err := ObjectName(names[len(names)-1]); err != nil {
-		return fmt.Errorf("--slots makes the Lease's name too long: %w", err)
-	}
-	return nil
-}
-
-func (call *invocation) Elector() election.Elector {
-	if call.Slots > 0 {
-		return election.Slots(call.Leases[0], call.Slots)
-	}
-	return election.All(call.Leases...)
 }
 
 // attend runs the attempt beside the observers, and lets those finish.
@@ -185,33 +138,6 @@ func (call *invocation) exitFor(result supervisor.Result, started time.Time) err
 		return result.Err
 	}
 	return exitError{status: result.Exit}
-}
-
-// InheritedEnv is our environment without the variables that would make a
-// leaderexec inside the job repeat this one's hooks, keys and Lease.
-func (call *invocation) InheritedEnv() []string {
-	var kept []string
-	for _, g := range call.Groups {
-		for _, o := range g.Options {
-			if g.inherited {
-				kept = append(kept, o.variable())
-			}
-		}
-	}
-	var env []string
-	for _, entry := range os.Environ() {
-		name, value, _ := strings.Cut(entry, "=")
-		if value = strings.TrimSpace(value); value != "" && (name == VariablePrefix+"LOCAL" || name == VariablePrefix+"KUBECONFIG") {
-			// After a cd, a relative path would silently name other Leases.
-			if path, err := filepath.Abs(value); err == nil {
-				entry = name + "=" + path
-			}
-		}
-		if !strings.HasPrefix(name, VariablePrefix) || slices.Contains(kept, name) {
-			env = append(env, entry)
-		}
-	}
-	return env
 }
 
 // awaitObservers returns when they have finished, on a request to stop, or after observerPatience.

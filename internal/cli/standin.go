@@ -3,61 +3,23 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
 	"os/signal"
-	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
+	"leaderexec/internal/wiring"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/supervisor"
-	"leaderexec/supervisor/guard/protocol"
 	"leaderexec/supervisor/guard/tree"
 )
 
-// A guard knows no Kubernetes. When it has to stand in for its supervisor, it
-// runs this binary under one of these names.
-const (
-	releaserName = "leader-release"
-	renewerName  = "leader-renew"
-)
-
-// standIn makes the command line of one: the same place and pace, and nothing else.
-func (call *invocation) standIn(name, candidate string, where Place) protocol.Command {
-	// Said outright, since the kubeconfig's current context may change meanwhile.
-	args := []string{name, "--lease=" + strings.Join(call.Elector().Names(), ","), "--namespace=" + where.Namespace}
-	if where.Cluster != nil && where.Cluster.Context() != "" {
-		args = append(args, "--context="+where.Cluster.Context())
-	}
-	for _, o := range standInCommand(name).Options()[1:] {
-		if given, ok := call.given[o.Name]; ok {
-			args = append(args, "--"+o.Name+"="+given.text)
-		}
-	}
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, VariablePrefix) })
-	return protocol.Command{Args: append(args, "--", candidate), Env: env}
-}
-
-// standInCommand returns nil for any other name.
-func standInCommand(name string) *Command {
-	groups := []Group{{Options: []Option{leaseOption()}}, connectionGroup(), timingGroup(), loggingGroup()}
-	switch name {
-	case releaserName:
-		return &Command{Name: name, Operands: "CANDIDATE", minimum: 1, maximum: 1, run: runRelease, Groups: groups}
-	case fetcherName:
-		return &Command{Name: name, run: runFetch, Groups: []Group{loggingGroup()}}
-	case renewerName:
-		return &Command{Name: name, Operands: "CANDIDATE REASON", minimum: 2, maximum: 2, run: runRenew, Groups: groups}
-	}
-	return nil
-}
+// These commands are for a guard that has to stand in for its supervisor.
 
 // forEachLease works on all of them at once, and returns how each ended.
-func (call *invocation) forEachLease(work func(where Place, name string) error) ([]error, error) {
-	tree.Rename(call.Name)
+func (call *invocation) forEachLease(work func(where wiring.Place, name string) error) ([]error, error) {
+	tree.Rename(string(call.Command.Name))
 	// Whatever killed the supervisor may have closed its stderr and its terminal too, and may signal what is left.
 	signal.Ignore(syscall.SIGPIPE, syscall.SIGHUP, syscall.SIGTTOU, syscall.SIGTERM, syscall.SIGINT)
 	where, err := call.openAndLogIn()
@@ -73,8 +35,8 @@ func (call *invocation) forEachLease(work func(where Place, name string) error) 
 	return ends, nil
 }
 
-func runRelease(call *invocation) error {
-	ends, err := call.forEachLease(func(where Place, name string) error {
+func (call *invocation) release() error {
+	ends, err := call.forEachLease(func(where wiring.Place, name string) error {
 		_, err := call.edit(where, name, 0, edit.Release(call.Words[0]))
 		return err
 	})
@@ -84,10 +46,10 @@ func runRelease(call *invocation) error {
 	return nil
 }
 
-// runRenew goes on until the guard kills it. If it exits, the guard starts another.
-func runRenew(call *invocation) error {
+// renew goes on until the guard kills it. If it exits, the guard starts another.
+func (call *invocation) renew() error {
 	call.log.Error().Msgf("%s. Its guard renews the Lease until it has gone", call.Words[1])
-	_, err := call.forEachLease(func(where Place, name string) error {
+	_, err := call.forEachLease(func(where wiring.Place, name string) error {
 		for {
 			_, err := call.edit(where, name, supervisor.Forever, edit.Renew(call.Words[0]))
 			if errors.Is(err, election.ErrTaken) {

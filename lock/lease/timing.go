@@ -36,3 +36,6 @@ func TimingFor(lease time.Duration) Timing {
 func (t Timing) Kill() time.Duration {
 	return t.Lease - time.Second - t.Lease/15
 }
+
+// Usual is the default duration, which subcommands go by.
+const Usual = 15 * time.Second

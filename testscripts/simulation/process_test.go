@@ -8,8 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"leaderexec/internal/cli"
+	"github.com/rs/zerolog"
+
 	"leaderexec/internal/clock"
+	"leaderexec/internal/config"
+	"leaderexec/internal/wiring"
 	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
@@ -23,7 +26,7 @@ type process struct {
 	id       string
 	names    []string
 	election *election.Election // Nil for an edit.
-	features cli.Election
+	features wiring.Election
 	term     *driver // Nil for an edit.
 	// gate is set for one that is warm.
 	gate    *queue.Gate
@@ -44,38 +47,37 @@ type process struct {
 	exited func(why error)
 }
 
-type wiring func(identity string, started time.Time) cli.Election
-
-// wirings saves parsing the same flags a million times.
-var wirings sync.Map
+// configs saves parsing the same flags a million times.
+var configs sync.Map
 
 // parsing is held because urfave/cli has global state.
 var parsing sync.Mutex
 
-func (w *world) wire(flags string) wiring {
-	line := "--lease-duration=" + w.timing.Lease.String() + " " + flags
+// wire gives a process the features that the binary would.
+func (w *world) wire(flags, identity string, started time.Time) wiring.Election {
+	line := "leaderexec --lease-duration=" + w.timing.Lease.String() + " " + flags
 	if w.timing != lease.TimingFor(w.timing.Lease) {
 		line += " --retry-period=" + w.timing.Retry.String()
 	}
-	if known, ok := wirings.Load(line); ok {
-		return known.(wiring)
+	known, ok := configs.Load(line)
+	if !ok {
+		parsing.Lock()
+		defer parsing.Unlock()
+		parsed, err := config.Parse(strings.Fields(line+" -- job"), nil)
+		if err != nil {
+			panic(fmt.Sprintf("%s: %v", line, err))
+		}
+		known, _ = configs.LoadOrStore(line, parsed)
 	}
-	parsing.Lock()
-	defer parsing.Unlock()
-	parsed, err := cli.ElectionFor(strings.Fields(line)...)
-	if err != nil {
-		panic(fmt.Sprintf("%s: %v", line, err))
-	}
-	wirings.Store(line, wiring(parsed))
-	return parsed
+	return wiring.NewElection(known.(*config.Config), identity, started, zerolog.Nop())
 }
 
 // candidate starts one with the given flags. The policies come first, as a rejoining one's do.
 func (m *machine) candidate(identity, flags string, first ...election.Hooks) *process {
-	return m.start(m.wire(flags)(identity, m.clocks().Wall), first...)
+	return m.start(m.wire(flags, identity, m.clocks().Wall), first...)
 }
 
-func (m *machine) start(features cli.Election, first ...election.Hooks) *process {
+func (m *machine) start(features wiring.Election, first ...election.Hooks) *process {
 	config := features.Config
 	p := m.newProcess(config.Identity, config.Elector.Names())
 	if m.warmShare > 0 && m.chance(m.warmShare) {

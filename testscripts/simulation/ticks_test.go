@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"leaderexec/internal/cli"
+	"leaderexec/internal/wiring"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/runs"
 	"leaderexec/lock/schedule"
@@ -19,7 +19,7 @@ type daemon struct {
 	book      *book
 	identity  string
 	flags     string
-	config    cli.Election
+	config    wiring.Election
 	scheduler *schedule.Scheduler
 	// life counts its starts, so that a dead one's timers do nothing.
 	life  int
@@ -47,7 +47,7 @@ func (b *book) daemon(m *machine, identity, flags string) *daemon {
 
 func (d *daemon) boot() {
 	d.life++
-	d.config, d.tried = d.wire(d.flags)(d.identity, d.clocks().Wall), map[time.Time]bool{}
+	d.config, d.tried = d.wire(d.flags, d.identity, d.clocks().Wall), map[time.Time]bool{}
 	d.scheduler = d.config.Scheduler
 	d.current = d.edit(d.identity, "a", supervisor.Forever, d.scheduler.Registration())
 	d.current.exited = func(why error) {

@@ -1,8 +1,14 @@
-package cli
+// Package status describes Leases, as tables and as JSON.
+package status
 
 import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
 	"time"
 
+	"leaderexec/internal/printable"
 	"leaderexec/lock/history"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/queue"
@@ -67,6 +73,7 @@ type runStatus struct {
 	By      string          `json:"by,omitempty"`
 }
 
+// Describe reads the notes of every feature.
 func Describe(r lease.Record, now time.Time) Lease {
 	status := Lease{
 		Name: r.Name, Holder: r.Spec.Holder, State: stateFree, Seconds: r.Spec.Seconds, Transitions: r.Spec.Transitions,
@@ -87,7 +94,7 @@ func Describe(r lease.Record, now time.Time) Lease {
 		status.State, status.Until = stateHeld, storedTime(until.Unix())
 	} else if isHold {
 		status.Holder = "" // It has run out.
-	} else if tenure := r.Tenure(usualLease); r.LooksLive(tenure, now) {
+	} else if tenure := r.Tenure(lease.Usual); r.LooksLive(tenure, now) {
 		status.State = stateHeld
 	} else if tenure > 0 {
 		status.State = stateStale
@@ -96,6 +103,16 @@ func Describe(r lease.Record, now time.Time) Lease {
 		status.Priority, status.Message, status.User, status.Host = term.Priority, term.Message, term.User, term.Host
 	}
 	return status
+}
+
+// JSON is an array, safe for a terminal.
+func JSON(leases []Lease) (text string, err error) {
+	data, err := json.MarshalIndent(leases, "", "  ")
+	var out strings.Builder
+	for line := range strings.SplitSeq(string(data), "\n") {
+		out.WriteString(printable.Escape(line) + "\n")
+	}
+	return out.String(), err
 }
 
 // storedTime keeps a garbage time within what JSON can say.
@@ -108,3 +125,24 @@ func describeRuns(runs []runs.Run) []runStatus {
 	}
 	return described
 }
+
+// SucceededWithin returns one line that says why not, if not.
+func (l Lease) SucceededWithin(limit time.Duration) error {
+	since := time.Since(l.LastSuccess).Truncate(time.Second) // The Lease stores whole seconds.
+	why := fmt.Sprintf("%s, not within %v", l.Success(), limit)
+	switch {
+	case l.LastSuccess.IsZero():
+		why = l.Name + " has never succeeded"
+	case since.Abs() <= limit:
+		return nil
+	case since < 0:
+		why += "; check the clocks"
+	}
+	if len(l.History) > 0 {
+		why += fmt.Sprintf("; its last term ended %s: %s", age(l.History[0].End, " ago"), l.lastOutcome())
+	}
+	return errors.New(why)
+}
+
+// Success says when the job last succeeded.
+func (l Lease) Success() string { return l.Name + " last succeeded " + age(l.LastSuccess, " ago") }

@@ -1,92 +1,18 @@
-package cli
+package config
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"leaderexec/internal/calendar"
+	"leaderexec/internal/logging"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/priority"
-	"leaderexec/lock/runs"
-	"leaderexec/supervisor/health"
+	"leaderexec/supervisor"
 )
-
-// Config holds the values of all options.
-type Config struct {
-	// given holds the options that the user set, by name. A switch that is off is not among them.
-	given map[string]source
-
-	Leases            []string
-	Identity, Message string
-	// Line is the text of --command.
-	Line     string
-	Wait     time.Duration
-	noWait   bool
-	BusyExit int
-
-	Namespace, Kubeconfig, Context, Local string
-	Timing                                lease.Timing
-
-	StopSignal                          syscall.Signal
-	Grace, KillAfter, StopDelay, Linger time.Duration
-
-	OnStarted, OnStopping, OnStopped, OnNewLeader Hook
-	HookTimeout                                   time.Duration
-	HealthCommand, ReadyCommand                   Hook
-	HealthURL, ReadyURL                           *url.URL
-	Health                                        health.Liveness
-	Rejoin, Warm                                  bool
-	Priority                                      priority.Priority
-	PreemptAfter                                  time.Duration
-
-	Once     string
-	Schedule calendar.Schedule
-	zone     calendar.Zone
-	// cronZones is set if the zone of --once-per depends on the cron daemon.
-	cronZones       []calendar.Zone
-	CatchUp, MaxRun time.Duration
-	Rerun           runs.Rerun
-	Slots           int
-
-	Supersede, Resume bool
-	Sequence          uint64
-	Hold              time.Duration
-
-	Revision   string
-	ProveAfter time.Duration
-
-	Listen, PodName string
-	PodLabel        PodLabel
-	Events          bool
-
-	LogLevel          Level
-	LogFormat, Output Format
-	quiet             bool
-	Account           Account
-	SucceededWithin   time.Duration
-}
-
-// A source is an option's text, and the flag or variable that it came from.
-type source struct {
-	text, name string
-	isFlag     bool
-}
-
-func (s *Config) has(name string) bool {
-	_, given := s.given[name]
-	return given
-}
-
-func (s *Config) UsesHolds() bool { return s.has("hold") || s.has("resume") }
-
-func (s *Config) UsesPeriods() bool { return s.has("once-per") || s.has("schedule") }
-func (s *Config) RecordsRuns() bool { return s.has("once") || s.UsesPeriods() }
 
 // alternatives are two ways to say one thing, so a flag overrides the other's variable.
 var alternatives = [...][2]string{
@@ -133,75 +59,112 @@ func overrule(given map[string]source) {
 }
 
 // reconcile refuses what does not go together, and fills in what depends on other options.
-func (s *Config) reconcile() error {
+func (c *Config) reconcile() error {
+	c.OncePer, c.Scheduled = c.has("once-per"), c.has("schedule")
 	for _, pair := range append(alternatives[:], contradictions[:]...) {
-		agree := pair[0] == "quiet" && s.LogLevel == Error || pair[0] == "wait" && s.Wait == 0
-		if s.has(pair[0]) && s.has(pair[1]) && !agree {
-			return fmt.Errorf("%s and %s contradict each other; leave one out", s.given[pair[0]].name, s.given[pair[1]].name)
+		agree := pair[0] == "quiet" && c.LogLevel == logging.Error || pair[0] == "wait" && c.Wait != nil && *c.Wait == 0
+		if c.has(pair[0]) && c.has(pair[1]) && !agree {
+			return fmt.Errorf("%s and %s contradict each other; leave one out", c.Source(pair[0]), c.Source(pair[1]))
 		}
 	}
 	for _, name := range [...]string{"slots", "once", "once-per", "schedule", "priority", "revision", "hold", "resume", "supersede", "sequence"} {
-		if len(s.Leases) > 1 && s.has(name) {
-			return fmt.Errorf("%s works with one Lease, but %s names %d; leave one out", s.given[name].name, s.given["lease"].name, len(s.Leases))
+		if len(c.Leases) > 1 && c.has(name) {
+			return fmt.Errorf("%s works with one Lease, but %s names %d; leave one out", c.Source(name), c.Source("lease"), len(c.Leases))
 		}
 	}
 	for _, name := range [...]string{"once", "once-per", "schedule", "hold", "resume", "sequence"} {
-		if s.has(name) && !s.has("lease") {
-			return fmt.Errorf("%s keeps its record on the Lease, which must not change with COMMAND; name it with --lease", s.given[name].name)
+		if c.has(name) && !c.has("lease") {
+			return fmt.Errorf("%s keeps its record on the Lease, which must not change with COMMAND; name it with --lease", c.Source(name))
 		}
 	}
-	if s.has("command") && !s.has("lease") {
-		return fmt.Errorf("%s has no program to name the Lease after; name it with --lease", s.given["command"].name)
+	if c.has("command") && !c.has("lease") {
+		return fmt.Errorf("%s has no program to name the Lease after; name it with --lease", c.Source("command"))
 	}
-	if s.Resume && !s.has("identity") {
-		return fmt.Errorf("%s goes by the identity that made the hold; give that with --identity", s.given["resume"].name)
+	if c.Resume && !c.has("identity") {
+		return fmt.Errorf("%s goes by the identity that made the hold; give that with --identity", c.Source("resume"))
 	}
-	if err := placeholder(s.Identity); err != nil && s.UsesHolds() {
-		return fmt.Errorf("%s %w", s.given["identity"].name, err) // Every pipeline would own the hold.
+	if err := placeholder(c.Identity); err != nil && c.UsesHolds() {
+		return fmt.Errorf("%s %w", c.Source("identity"), err) // Every pipeline would own the hold.
 	}
-	if s.given["rerun-if"].isFlag && !s.RecordsRuns() {
+	if c.given["rerun-if"].isFlag && !c.RecordsRuns() {
 		return errors.New("--rerun-if does nothing alone; add --once or --once-per, or --schedule")
 	}
-	if err := s.reconcileSchedule(); err != nil {
+	if err := c.reconcileSchedule(); err != nil {
 		return err
 	}
-	if s.given["preempt-after"].isFlag && !s.has("priority") {
+	if c.given["preempt-after"].isFlag && !c.has("priority") {
 		return errors.New("--preempt-after does nothing alone; add --priority")
 	}
-	if s.given["prove-after"].isFlag && !s.has("revision") {
+	if c.given["prove-after"].isFlag && !c.has("revision") {
 		return errors.New("--prove-after does nothing alone; add --revision")
 	}
-	if s.Rejoin = s.Rejoin || s.has("revision"); s.quiet {
-		s.LogLevel = Error
-	}
-	return s.reconcileTiming()
+	c.fillDefaults()
+	return cmp.Or(c.reconcileTiming(), c.checkForCommand())
 }
 
-func (s *Config) reconcileSchedule() (err error) {
-	zoned := s.UsesPeriods() && s.Schedule.Zoned()
+// scheduleStopDelay lets a short run finish, which another candidate would otherwise do again.
+const scheduleStopDelay = 10 * time.Second
+
+// fillDefaults sets those that depend on other options.
+func (c *Config) fillDefaults() {
+	c.Rejoin = c.Rejoin || c.Revision != ""
+	c.Supersede = c.Supersede || c.Sequence != nil
+	if c.quiet {
+		c.LogLevel = logging.Error
+	}
+	if c.noWait {
+		c.Wait = new(time.Duration)
+	}
+	c.YieldGrace = c.Grace
+	if !c.has("kill-after") {
+		c.KillAfter = supervisor.Forever
+	} else if !c.has("grace") {
+		c.YieldGrace = c.KillAfter // A rollout stops the job either way, so both get the same time.
+	}
+	if c.Scheduled && !c.has("stop-delay") {
+		c.StopDelay = scheduleStopDelay
+	}
+	if c.SucceededWithin > 0 && !c.has("output") {
+		c.Output = OneLine
+	}
+}
+
+// checkForCommand refuses what would mislead in a term with no job. Most variables are meant for the pipeline's other steps.
+func (c *Config) checkForCommand() error {
+	for _, name := range [...]string{"once", "once-per", "on-started", "on-stopping", "health-cmd", "health-url", "ready-cmd", "ready-url", "max-run"} {
+		misleads := c.given[name].isFlag || c.has(name) && strings.HasPrefix(name, "once")
+		if misleads && c.Command.Name == Run && len(c.Words) == 0 {
+			return fmt.Errorf("%s is about a command, and there is none; add one, or leave it out", c.Source(name))
+		}
+	}
+	return nil
+}
+
+func (c *Config) reconcileSchedule() (err error) {
+	zoned := c.UsesPeriods() && c.Schedule.Zoned()
 	switch {
-	case s.given["catch-up"].isFlag && s.has("once-per"):
+	case c.given["catch-up"].isFlag && c.has("once-per"):
 		return errors.New("--catch-up does nothing with --once-per, which runs only when it is started; leave it out, or use --schedule instead")
-	case s.given["catch-up"].isFlag && !s.has("schedule"):
+	case c.given["catch-up"].isFlag && !c.has("schedule"):
 		return errors.New("--catch-up does nothing alone; add --schedule")
-	case s.given["timezone"].isFlag && !s.UsesPeriods():
+	case c.given["timezone"].isFlag && !c.UsesPeriods():
 		return errors.New("--timezone does nothing alone; add --schedule or --once-per")
-	case s.given["timezone"].isFlag && !zoned:
+	case c.given["timezone"].isFlag && !zoned:
 		return errors.New(`--timezone does nothing for a duration, which counts from the Unix epoch; write day, week, month or fields like "0 */6 * * *"`)
 	case !zoned:
 		return nil
-	case !s.has("timezone") && s.has("once-per") && s.Schedule.HasFields():
-		s.cronZones, err = calendar.CronZones()
-		s.zone = s.cronZones[0]
-	case !s.has("timezone"):
-		s.zone, err = calendar.LocalZone()
+	case !c.has("timezone") && c.has("once-per") && c.Schedule.HasFields():
+		c.cronZones, err = calendar.CronZones()
+		c.zone = c.cronZones[0]
+	case !c.has("timezone"):
+		c.zone, err = calendar.LocalZone()
 	}
-	s.Schedule = s.Schedule.In(s.zone)
+	c.Schedule = c.Schedule.In(c.zone)
 	return err
 }
 
-func (s *Config) reconcileTiming() error {
-	t := &s.Timing
+func (c *Config) reconcileTiming() error {
+	t := &c.Timing
 	if t.Lease == 0 {
 		return nil // This subcommand holds no election.
 	}

@@ -1,21 +1,27 @@
-package cli
+package help
 
 import (
 	"fmt"
 	"strings"
+
+	"leaderexec/internal/config"
 )
 
-// The scripts are static: urfave/cli's dynamic completion would run the typed line, job included.
-func runCompletion(call *invocation) error {
-	shells := map[string]func([]*Command) string{"bash": bashCompletion, "zsh": zshCompletion, "fish": fishCompletion}
-	shell, err := oneOf[string]([]string{"bash", "zsh", "fish"})(call.Words[0])
-	if err != nil {
-		return fmt.Errorf("the shell %w", err)
+// Completion returns a shell's script. It is static: urfave/cli's dynamic completion would run the typed line, job included.
+func Completion(shell string) (string, error) {
+	all := append(config.Subcommands(), config.Main(config.Run))
+	switch strings.ToLower(strings.TrimSpace(shell)) {
+	case "bash":
+		return bashCompletion(all), nil
+	case "zsh":
+		return zshCompletion(all), nil
+	case "fish":
+		return fishCompletion(all), nil
 	}
-	return printOut(shells[shell](append(subcommands(), runCommand())))
+	return "", fmt.Errorf("the shell %s is not known; choose from bash, zsh, fish", config.Quoted(shell))
 }
 
-func (o Option) spellings() []string {
+func spellings(o config.Option) []string {
 	if o.Short != "" {
 		return []string{"--" + o.Name, "-" + o.Short}
 	}
@@ -23,12 +29,12 @@ func (o Option) spellings() []string {
 }
 
 // completions lists what may be typed after a command, besides values.
-func (c *Command) completions(all []*Command) (flags, words string) {
+func completions(c *config.Command, all []*config.Command) (flags, words string) {
 	flags = "--help"
 	for _, o := range c.Options() {
-		flags += " " + strings.Join(o.spellings(), " ")
+		flags += " " + strings.Join(spellings(o), " ")
 	}
-	switch c.Name {
+	switch c.Name { //nolint:exhaustive // The others take no fixed words.
 	case "":
 		return flags + " --version", subcommandNames(all, " ")
 	case "completion":
@@ -37,17 +43,17 @@ func (c *Command) completions(all []*Command) (flags, words string) {
 	return flags, ""
 }
 
-func subcommandNames(all []*Command, separator string) string {
+func subcommandNames(all []*config.Command, separator string) string {
 	var names []string
 	for _, c := range all[:len(all)-1] {
-		names = append(names, c.Name)
+		names = append(names, string(c.Name))
 	}
 	return strings.Join(names, separator)
 }
 
 // shellCompletion is the part that bash and zsh share. It leaves in "offer" the
 // words to offer, in "files" whether to offer those, and in "job" where COMMAND starts.
-func shellCompletion(all []*Command, words, first, cursor string) string {
+func shellCompletion(all []*config.Command, words, first, cursor string) string {
 	var valued []string
 	var values, commands strings.Builder
 	seen := map[string]bool{}
@@ -56,14 +62,14 @@ func shellCompletion(all []*Command, words, first, cursor string) string {
 			if o.Value == "" || seen[o.Name] {
 				continue
 			}
-			seen[o.Name], valued = true, append(valued, o.spellings()...)
-			if pattern := strings.Join(o.spellings(), "|"); o.Choices != nil {
+			seen[o.Name], valued = true, append(valued, spellings(o)...)
+			if pattern := strings.Join(spellings(o), "|"); o.Choices != nil {
 				fmt.Fprintf(&values, "      %s) offer='%s' ;;\n", pattern, strings.Join(o.Choices, " "))
 			} else if o.Value == "FILE" || o.Value == "DIR" {
 				fmt.Fprintf(&values, "      %s) files=1 ;;\n", pattern)
 			}
 		}
-		flags, operands := c.completions(all)
+		flags, operands := completions(c, all)
 		fmt.Fprintf(&commands, "      '%s'/-*) offer='%s' ;;\n", c.Name, flags)
 		if operands != "" {
 			fmt.Fprintf(&commands, "      '%s'/*) offer='%s' ;;\n", c.Name, operands)
@@ -95,7 +101,7 @@ func shellCompletion(all []*Command, words, first, cursor string) string {
 `, strings.Join(valued, "|"), subcommandNames(all, "|"), &values, &commands))
 }
 
-func bashCompletion(all []*Command) string {
+func bashCompletion(all []*config.Command) string {
 	return "# shellcheck shell=bash\n_leaderexec() {\n" + shellCompletion(all, "COMP_WORDS", "1", "COMP_CWORD") + `  local how=(-W "$offer") match
   if ((job == COMP_CWORD)); then
     how=(-c)
@@ -110,7 +116,7 @@ complete -F _leaderexec leaderexec
 `
 }
 
-func zshCompletion(all []*Command) string {
+func zshCompletion(all []*config.Command) string {
 	return "#compdef leaderexec\n_leaderexec() {\n" + shellCompletion(all, "words", "2", "CURRENT") + `  if ((job > 0)); then
     shift $((job - 1)) words
     ((CURRENT -= job - 1))
@@ -125,19 +131,19 @@ if [[ $funcstack[1] == _leaderexec ]]; then _leaderexec "$@"; else compdef _lead
 `
 }
 
-func fishCompletion(all []*Command) string {
+func fishCompletion(all []*config.Command) string {
 	quote := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `\'`) + "'" }
 	const ours = "not contains -- -- (commandline -opc); and "
 	var out strings.Builder
 	for _, c := range all {
-		when := quote(ours + "__fish_seen_subcommand_from " + c.Name)
+		when := quote(ours + "__fish_seen_subcommand_from " + string(c.Name))
 		noSubcommand := quote(ours + "not __fish_seen_subcommand_from " + subcommandNames(all, " "))
-		if c.Name == "" {
+		if c.Name == config.Run {
 			when = noSubcommand
 		} else {
 			fmt.Fprintf(&out, "complete -c leaderexec -n %s -f -a %s -d %s\n", noSubcommand, c.Name, quote(c.Summary))
 		}
-		if _, operands := c.completions(all); c.Name != "" && operands != "" {
+		if _, operands := completions(c, all); c.Name != config.Run && operands != "" {
 			fmt.Fprintf(&out, "complete -c leaderexec -n %s -f -a %s\n", when, quote(operands))
 		}
 		for _, o := range c.Options() {

@@ -1,4 +1,5 @@
-package cli
+// Package waitline shows a person at a terminal how long they have waited, and for whom.
+package waitline
 
 import (
 	"context"
@@ -12,29 +13,27 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/term"
 
+	"leaderexec/internal/logging"
 	"leaderexec/internal/printable"
 	"leaderexec/lock/lease"
 	"leaderexec/signals"
 	"leaderexec/supervisor"
 )
 
-// A waitLine shows a person at a terminal how long they have waited, and for whom.
 type waitLine struct {
-	log *Logger
+	log *logging.Logger
 
 	mu       sync.Mutex
 	waiting  bool
 	erasedAt time.Time
 }
 
-// addWaitLine does nothing unless text logs go to a terminal. A schedule has its log
-// to say what it waits for, and a warm job writes on the terminal itself.
-func addWaitLine(plan *supervisor.Plan, call *invocation) {
-	if call.LogFormat != Text || call.log.GetLevel() > zerolog.InfoLevel || os.Getenv("TERM") == "dumb" || !term.IsTerminal(2) ||
-		call.has("schedule") || call.Warm {
+// Add does nothing unless the log goes to a terminal.
+func Add(plan *supervisor.Plan, log *logging.Logger) {
+	if log.GetLevel() > zerolog.InfoLevel || os.Getenv("TERM") == "dumb" || !term.IsTerminal(2) {
 		return
 	}
-	line := &waitLine{log: call.log}
+	line := &waitLine{log: log}
 	plan.Observers = append(plan.Observers, supervisor.NewObserver(line.watch, supervisor.StandingBy, supervisor.LeaseSeen))
 	plan.Before = append(plan.Before, line.erase)
 }

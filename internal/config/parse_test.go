@@ -1,4 +1,4 @@
-package cli
+package config
 
 import (
 	"flag"
@@ -15,13 +15,13 @@ import (
 )
 
 // parseLine splits at spaces; leading NAME=value words are the environment.
-func parseLine(line string) (*invocation, error) {
+func parseLine(line string) (*Config, error) {
 	words := strings.Fields(line)
-	var env environment
+	var env Environment
 	for len(words) > 0 && strings.HasPrefix(strings.ToUpper(words[0]), "LEADER") {
 		env, words = append(env, words[0]), words[1:]
 	}
-	return parse(runCommand(), subcommands(), words, env)
+	return Parse(append([]string{"leaderexec"}, words...), env)
 }
 
 func TestLinesThatMeanTheSame(t *testing.T) {
@@ -53,12 +53,13 @@ func TestLinesThatMeanTheSame(t *testing.T) {
 		var first Config
 		for i, line := range lines {
 			call, err := parseLine(line)
-			if call.given, call.Rejoin = nil, call.Rejoin && call.Name == ""; err != nil {
+			call.given, call.Rejoin, call.Command = nil, call.Rejoin && call.Command.Name == Run, nil
+			if err != nil {
 				t.Fatalf("%s: %v", line, err)
 			} else if i == 0 {
-				first = call.Config
-			} else if !reflect.DeepEqual(call.Config, first) {
-				t.Errorf("%s:\n%+v\nbut %s:\n%+v", line, call.Config, lines[0], first)
+				first = *call
+			} else if !reflect.DeepEqual(*call, first) {
+				t.Errorf("%s:\n%+v\nbut %s:\n%+v", line, *call, lines[0], first)
 			}
 		}
 	}
@@ -198,7 +199,7 @@ func TestBadSchedules(t *testing.T) {
 		"--schedule=day|--no-wait":                    "--schedule and --no-wait contradict",
 		"--schedule=day|--lease=b":                    "--schedule works with one Lease",
 	} {
-		_, err := parse(runCommand(), nil, append(strings.Split(flags, "|"), "--lease=a", "x"), nil)
+		_, err := Parse(append(strings.Split("leaderexec|"+flags, "|"), "--lease=a", "x"), nil)
 		if err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 300 || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%.80s: got %.300v, want %q", flags, err, want)
 		}
@@ -218,8 +219,8 @@ func TestTheCommandIsPassedByteForByte(t *testing.T) {
 	seeded(t, func(t *rapid.T) {
 		words := rapid.SliceOfN(word, 1, 6).Draw(t, "words")
 		for _, args := range [][2][]string{{{"--lease", "a", "--"}, words}, {{"-q"}, append([]string{"cmd"}, words...)}} {
-			call, err := parse(runCommand(), subcommands(), slices.Concat(args[0], args[1]), nil)
-			if err != nil || call.Name != "" || !slices.Equal(call.Words, args[1]) || call.has("help") {
+			call, err := Parse(slices.Concat([]string{"leaderexec"}, args[0], args[1]), nil)
+			if err != nil || call.Command.Name != Run || !slices.Equal(call.Words, args[1]) || call.Help {
 				t.Fatalf("%q gave %q, %v", args, call.Words, err)
 			}
 		}

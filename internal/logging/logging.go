@@ -1,4 +1,5 @@
-package cli
+// Package logging writes leaderexec's own messages to stderr, without ever blocking.
+package logging
 
 import (
 	"bytes"
@@ -14,8 +15,10 @@ import (
 	"k8s.io/klog/v2"
 )
 
+// A Level is the least severity that is logged.
 type Level string
 
+// The levels.
 const (
 	Debug Level = "debug"
 	Info  Level = "info"
@@ -23,20 +26,20 @@ const (
 	Error Level = "error"
 )
 
+// A Format is the form of each line.
 type Format string
 
+// The formats.
 const (
-	Text  Format = "text"
-	formatTable Format = "table"
-	formatWide  Format = "wide"
-	JSON  Format = "json"
+	Text Format = "text"
+	JSON Format = "json"
 )
 
 const (
 	logQueue = 1024
 	// Patience is how long a reader that has stopped reading can delay the exit.
-	Patience = 500 * time.Millisecond
-	eraseLine   = "\r\x1b[K"
+	Patience  = 500 * time.Millisecond
+	eraseLine = "\r\x1b[K"
 )
 
 // A Logger never blocks: a full stderr must not hold up a renewal or a kill.
@@ -51,6 +54,7 @@ type Logger struct {
 	live string
 }
 
+// New starts the goroutine that writes, which lasts as long as the process.
 func New(out io.Writer, form Format, threshold Level) *Logger {
 	l := &Logger{out: out, tasks: make(chan func(), logQueue)}
 	if form != JSON {
@@ -73,7 +77,7 @@ func New(out io.Writer, form Format, threshold Level) *Logger {
 		least = zerolog.InfoLevel
 	}
 	l.Logger = zerolog.New(queueWriter{l}).Level(least).With().Timestamp().Logger()
-	// What client-go has to say, we say better: it would repeat each failure.
+	// client-go would repeat each failure that leaderexec reports itself.
 	klog.SetLogger(funcr.New(func(_, line string) { l.Debug().Str("from", "client-go").Msg(line) }, funcr.Options{}))
 	go func() {
 		for task := range l.tasks {
@@ -145,6 +149,7 @@ func (l *Logger) Flush(patience time.Duration) {
 	}
 }
 
+// Close erases the live line, and flushes.
 func (l *Logger) Close() {
 	l.ShowLive("")
 	l.Flush(Patience)

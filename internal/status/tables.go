@@ -1,7 +1,8 @@
-package cli
+package status
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -12,6 +13,19 @@ import (
 	"leaderexec/internal/printable"
 	"leaderexec/lock/lease"
 )
+
+// Table lists Leases. For one that was asked for by name, it adds the tables of its notes.
+func Table(leases []Lease, named, wide bool) string {
+	var out strings.Builder
+	writeLeases(&out, leases, wide)
+	if named {
+		writeRuns(&out, slices.Concat(leases[0].Keys, leases[0].Periods))
+	}
+	if named && wide {
+		writeDetails(&out, leases[0])
+	}
+	return out.String()
+}
 
 func writeLeases(out *strings.Builder, leases []Lease, wide bool) {
 	rows := [][]string{{"NAME", "STATE", "HOLDER", "HELD", "RENEWED", "TRANSITIONS", "PRIORITY", "BY", "MESSAGE"}}
@@ -27,7 +41,7 @@ func writeLeases(out *strings.Builder, leases []Lease, wide bool) {
 			l.Name, string(l.State), l.Holder, held, age(l.Renewed, " ago"), strconv.Itoa(int(l.Transitions)), l.Priority, by(l.User, l.Host), l.Message,
 		}
 		if wide {
-			row = append(row, age(l.Until, " ago"), strconv.Itoa(len(l.Queue)), l.LastOutcome(), age(l.LastSuccess, " ago"))
+			row = append(row, age(l.Until, " ago"), strconv.Itoa(len(l.Queue)), l.lastOutcome(), age(l.LastSuccess, " ago"))
 		}
 		rows = append(rows, row)
 	}
@@ -53,7 +67,7 @@ func by(user, host string) string {
 	return user + "@" + host
 }
 
-func (l Lease) LastOutcome() string {
+func (l Lease) lastOutcome() string {
 	if len(l.History) == 0 {
 		return ""
 	}

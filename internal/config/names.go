@@ -1,4 +1,4 @@
-package cli
+package config
 
 import (
 	"crypto/sha256"
@@ -22,6 +22,7 @@ const (
 	mendable = "_/:@ "
 )
 
+// ObjectName accepts what Kubernetes does, in any letter case.
 func ObjectName(text string) (string, error) {
 	if name := folded(text); len(name) <= validation.DNS1123SubdomainMaxLength && len(validation.IsDNS1123Subdomain(name)) == 0 {
 		return name, nil
@@ -29,7 +30,8 @@ func ObjectName(text string) (string, error) {
 	return "", fmt.Errorf("%s is not a valid name; use up to 253 letters, digits, '-' and '.', with a letter or digit at each end", Quoted(text))
 }
 
-func namespaceName(text string) (string, error) {
+// NamespaceName does the same for a namespace.
+func NamespaceName(text string) (string, error) {
 	if name := folded(text); len(validation.IsDNS1123Label(name)) == 0 {
 		return name, nil
 	}
@@ -67,14 +69,13 @@ func LeaseName(text string) (string, error) {
 	}) {
 		return "", fmt.Errorf("%s is not a valid name; use up to 253 letters, digits, spaces and any of - . _ / : @", Quoted(text))
 	}
-	sum := fmt.Sprintf("%x", sha256.Sum256([]byte(name)))[:sumLength]
-	return strings.TrimPrefix(Mend(name, madeNameLength-sumLength-1)+"-"+sum, "-"), nil
+	return NameWithSum(name, name, madeNameLength-sumLength-1), nil
 }
 
 func plain(r rune) bool { return r >= 'a' && r <= 'z' || r >= '0' && r <= '9' || r == '.' }
 
-// Mend makes a valid name of lower-case text, or an empty one.
-func Mend(text string, limit int) string {
+// mend makes a valid name of lower-case text, or an empty one.
+func mend(text string, limit int) string {
 	mended := strings.Map(func(r rune) rune {
 		if plain(r) {
 			return r
@@ -90,12 +91,39 @@ func Mend(text string, limit int) string {
 	return strings.Join(parts, ".")
 }
 
+// NameWithSum makes a valid name of lower-case text. The sum keeps apart those whose keys differ.
+func NameWithSum(text, key string, limit int) string {
+	return strings.TrimPrefix(mend(text, limit)+"-"+fmt.Sprintf("%x", sha256.Sum256([]byte(key)))[:sumLength], "-")
+}
+
+// NameLeases fills in the default name, and checks the names of slots.
+func (c *Config) NameLeases() error {
+	if len(c.Leases) == 0 {
+		name, err := defaultLease(c.Words[0])
+		if err != nil {
+			return err
+		}
+		c.Leases, c.NamedAfterCommand = []string{name}, true
+	}
+	names := c.Elector().Names()
+	if _, err := ObjectName(names[len(names)-1]); err != nil {
+		return fmt.Errorf("--slots makes the Lease's name too long: %w", err)
+	}
+	return nil
+}
+
+// Assigned returns the name in a word like NAME=value, whose value may be secret.
+func Assigned(word string) (name string, isAssignment bool) {
+	name, _, isAssignment = strings.Cut(word, "=")
+	return name, isAssignment && !strings.ContainsAny(name, "/ ")
+}
+
 // defaultLease makes a valid name of a command's base name.
 func defaultLease(command string) (string, error) {
-	if _, isAssignment := assigned(command); isAssignment {
+	if _, isAssignment := Assigned(command); isAssignment {
 		return "", errors.New("the first word sets a variable, and cannot name the Lease; give --lease")
 	}
-	if name := Mend(strings.ToLower(filepath.Base(command)), madeNameLength); name != "" {
+	if name := mend(strings.ToLower(filepath.Base(command)), madeNameLength); name != "" {
 		return name, nil
 	}
 	return "", fmt.Errorf("cannot make a Lease name of %s; give one with --lease", Quoted(command))

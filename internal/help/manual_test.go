@@ -1,4 +1,4 @@
-package cli
+package help
 
 import (
 	"flag"
@@ -6,14 +6,16 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"leaderexec/internal/config"
 )
 
 var update = flag.Bool("update", false, "rewrite the reference and the manual page from the flag definitions")
 
 func reference() string {
-	out := "# Reference\n\nThis page is the output of `--help`. To rewrite it, and [the manual page](leaderexec.1):\n`go test ./internal/cli -update`.\n"
-	for _, c := range append([]*Command{runCommand()}, subcommands()...) {
-		out += fmt.Sprintf("\n## %s\n\n```text\n%s```\n", c.Title(), c.help())
+	out := "# Reference\n\nThis page is the output of `--help`. To rewrite it, and [the manual page](leaderexec.1):\n`go test ./internal/help -update`.\n"
+	for _, c := range append([]*config.Command{config.Main(config.Run)}, config.Subcommands()...) {
+		out += fmt.Sprintf("\n## %s\n\n```text\n%s```\n", c.Title(), Text(c))
 	}
 	return out
 }
@@ -22,7 +24,7 @@ func manualPage() string {
 	roff := func(text string) string {
 		return `\&` + strings.NewReplacer(`\`, `\e`, "-", `\-`, "\n", "\n\\&").Replace(text)
 	}
-	root := runCommand()
+	root := config.Main(config.Run)
 	var out strings.Builder
 	fmt.Fprintf(&out, ".TH LEADEREXEC 1\n.SH NAME\nleaderexec \\- %s\n.SH SYNOPSIS\n.B leaderexec\n%s\n.SH DESCRIPTION\n%s\n.PP\n%s\n",
 		root.Summary, roff("[flags] "+root.Operands), roff(root.Details), roff(conventions))
@@ -32,11 +34,11 @@ func manualPage() string {
 		}
 	}
 	seen := map[string]bool{}
-	for _, c := range append([]*Command{root}, subcommands()...) {
-		for _, s := range c.sections() {
+	for _, c := range append([]*config.Command{root}, config.Subcommands()...) {
+		for _, s := range sections(c) {
 			if !seen[s.title] {
 				seen[s.title] = true
-				fmt.Fprintf(&out, ".SH %s\n", strings.ToUpper(strings.TrimPrefix(c.Name+": "+s.title, ": ")))
+				fmt.Fprintf(&out, ".SH %s\n", strings.ToUpper(strings.TrimPrefix(string(c.Name)+": "+s.title, ": ")))
 				list(s.rows)
 			}
 		}
@@ -57,7 +59,7 @@ func TestTheReferenceIsTheHelp(t *testing.T) {
 			}
 		}
 		if got, err := os.ReadFile(path); err != nil || string(got) != want {
-			t.Errorf("%s is out of date; run: go test ./internal/cli -update", path)
+			t.Errorf("%s is out of date; run: go test ./internal/help -update", path)
 		}
 	}
 }

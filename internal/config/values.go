@@ -1,4 +1,4 @@
-package cli
+package config
 
 import (
 	"cmp"
@@ -21,6 +21,7 @@ import (
 	"leaderexec/internal/printable"
 	"leaderexec/lock/hold"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/runs"
 	"leaderexec/supervisor"
 )
 
@@ -29,6 +30,7 @@ import (
 
 func folded(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 
+// Trimmed refuses an empty value.
 func Trimmed(text string) (string, error) {
 	if text = strings.TrimSpace(text); text == "" {
 		return "", errors.New("is empty; give it a value, or leave it out")
@@ -175,6 +177,9 @@ func label(limit int) func(string) (string, error) {
 	}
 }
 
+// Key reads any key that a Lease may have, even one that --once refuses.
+func Key(text string) (string, error) { return label(runs.MaxKeyLength)(text) }
+
 // parseMessage joins lines, since a message is often a commit's.
 func parseMessage(text string) (string, error) {
 	if text = strings.Join(strings.Fields(text), " "); text == "" {
@@ -238,6 +243,7 @@ func listenAddress(text string) (string, error) {
 	return address, nil
 }
 
+// A PodLabel is the value of --label-pod.
 type PodLabel struct{ Key, Value string }
 
 func parsePodLabel(text string) (PodLabel, error) {
@@ -249,11 +255,12 @@ func parsePodLabel(text string) (PodLabel, error) {
 	return label, nil
 }
 
+// An Account is a service account. An empty Namespace is the Role's own.
 type Account struct{ Namespace, Name string }
 
 func parseAccount(text string) (a Account, err error) {
 	if namespace, name, found := strings.Cut(text, ":"); found {
-		if a.Namespace, err = namespaceName(namespace); err != nil {
+		if a.Namespace, err = NamespaceName(namespace); err != nil {
 			return a, err
 		}
 		text = name

@@ -1,10 +1,12 @@
-package cli
+package config
 
 import (
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
 
+	"github.com/urfave/cli/v2"
 	"github.com/xrash/smetrics"
 )
 
@@ -23,7 +25,7 @@ func checkPick(given source) error {
 }
 
 // checkVariableNames refuses a near miss of a real name. Others may be the user's own, or those of a Service named leaderexec.
-func checkVariableNames(env environment) error {
+func checkVariableNames(env Environment) error {
 	var known []string
 	for _, entry := range env {
 		name, _, _ := strings.Cut(entry, "=")
@@ -32,24 +34,30 @@ func checkVariableNames(env environment) error {
 			continue
 		}
 		if known == nil {
-			for _, c := range append(subcommands(), runCommand()) {
+			for _, c := range append(Subcommands(), Main(Run)) {
 				known = append(known, optionNames(c.Options())...)
 			}
 		}
 		if slices.ContainsFunc(known, func(actual string) bool { return Option{Name: actual}.variable() == name }) {
 			continue
 		}
-		if meant := likelyMeant(rest, known, map[string]string{"leasename": "lease", "ns": "namespace"}); meant != "" {
+		if meant := likelyMeant(rest, known, variableHabits); meant != "" {
 			return fmt.Errorf("%s is no variable of leaderexec's; did you mean %s? Rename it, or unset it", Quoted(name), Option{Name: meant}.variable())
 		}
 	}
 	return nil
 }
 
+// variableHabits are likely guesses at our variables' names.
+var variableHabits = map[string]string{
+	"leasename": "lease", "lock": "lease", "lockname": "lease", "ns": "namespace", "oncekey": "once", "localdir": "local", "localpath": "local",
+}
+
 // flagHabits are the names that flock, kubectl and others have for our flags.
 var flagHabits = map[string]string{
 	"timeout": "wait", "w": "wait", "nonblock": "no-wait", "nb": "no-wait", "ttl": "lease-duration", "conflictexitcode": "busy-exit-code",
 	"name": "lease", "lock": "lease", "ns": "namespace", "tz": "timezone", "cron": "schedule",
+	"noblock": "no-wait", "no": "no-wait", "nq": "no-wait", "nw": "no-wait", "nx": "no-wait", // Not -n with a namespace attached.
 }
 
 // subcommandHabits are the same for our subcommands.
@@ -90,10 +98,47 @@ func optionNames(options []Option) (names []string) {
 	return names
 }
 
-// checkFlockHabit refuses "-n COMMAND": to flock, -n means not to wait.
-func checkFlockHabit(namespace string) error {
-	if _, err := lookUp([]string{namespace}); err != nil {
+// checkFlockHabit refuses "-n COMMAND" with no "--" after it: to flock, -n means not to wait.
+func (c *Config) checkFlockHabit() error {
+	given := c.given["namespace"]
+	if !given.shortAndApart || c.Command.maximum >= 0 || len(c.Words) == 0 && (c.Command.Name != Run || c.has("hold") || c.has("resume")) {
 		return nil
 	}
-	return fmt.Errorf(`-n takes a namespace, but %s is a program; write --no-wait for flock's -n, or --namespace if you mean one`, Quoted(namespace))
+	if _, err := exec.LookPath(given.text); err != nil {
+		return nil
+	}
+	return fmt.Errorf(`-n takes a namespace, but %s is a program; write --no-wait for flock's -n, or --namespace if you mean one`, Quoted(given.text))
+}
+
+// meansLongFlag tells a mistyped long flag with one dash from a short one with its value attached.
+func meansLongFlag(name string, known []Option) bool {
+	return likelyMeant(name, optionNames(known), flagHabits) != "" ||
+		slices.ContainsFunc(known, func(o Option) bool { return len(name) >= 4 && strings.HasPrefix(o.Name, name[:4]) })
+}
+
+func (c *Config) unknownFlag(name string) error {
+	if _, ofRun := find(Main(Run).Options(), name); ofRun {
+		return fmt.Errorf("--%s is for running a command; write %q", name, c.Command.Usage())
+	}
+	typed, names := Quoted(strings.Repeat("-", min(len(name), 2))+name), optionNames(c.Command.Options())
+	if meant := likelyMeant(name, names, flagHabits); meant != "" {
+		return fmt.Errorf("unknown flag %s (did you mean --%s?)", typed, meant)
+	}
+	var flags []cli.Flag
+	for _, name := range names {
+		flags = append(flags, &cli.BoolFlag{Name: name})
+	}
+	if near := cli.SuggestFlag(flags, name, true); len(name) > 2 && strings.HasPrefix(near, "--"+name[:2]) {
+		return fmt.Errorf("unknown flag %s (did you mean %s?)", typed, near)
+	}
+	return fmt.Errorf("unknown flag %s", typed)
+}
+
+// LikelySubcommand returns the one that a word may have been meant for, if any.
+func LikelySubcommand(word string) string {
+	known := []string{"--version"}
+	for _, sub := range Subcommands() {
+		known = append(known, string(sub.Name))
+	}
+	return likelyMeant(word, known, subcommandHabits)
 }

@@ -1,4 +1,4 @@
-package cli
+package config
 
 import (
 	"net/url"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"leaderexec/internal/calendar"
+	"leaderexec/internal/logging"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/priority"
 	"leaderexec/lock/rollout"
@@ -39,6 +40,7 @@ type Group struct {
 	Options   []Option
 }
 
+// VariablePrefix starts the variable of each flag.
 const VariablePrefix = "LEADEREXEC_"
 
 func (o Option) variable() string {
@@ -53,6 +55,14 @@ func into[T any](parse func(string) (T, error), field func(*Config) *T) func(*Co
 			*field(s) = value
 		}
 		return err
+	}
+}
+
+// optional is for a value whose absence differs from zero.
+func optional[T any](parse func(string) (T, error)) func(string) (*T, error) {
+	return func(text string) (*T, error) {
+		value, err := parse(text)
+		return &value, err
 	}
 }
 
@@ -73,7 +83,7 @@ func leaseGroup() Group {
 		{Name: "message", Value: "TEXT", Usage: "Why it is held, for waiters and status to show. Up to " + strconv.Itoa(lease.MaxMessageLength) + " bytes.",
 			set: into(parseMessage, func(s *Config) *string { return &s.Message })},
 		{Name: "wait", Value: "D", Usage: "Give up as busy after D. Default: wait for ever.",
-			set: into(duration, func(s *Config) *time.Duration { return &s.Wait })},
+			set: into(optional(duration), func(s *Config) **time.Duration { return &s.Wait })},
 		{Name: "no-wait", Usage: "Give up as busy at once.", set: into(parseSwitch, func(s *Config) *bool { return &s.noWait })},
 		busyOption(),
 	}}
@@ -85,14 +95,14 @@ func leaseOption() Option {
 }
 
 func busyOption() Option {
-	return Option{Name: "busy-exit-code", Value: "N", Preset: strconv.Itoa(exitBusy), Usage: "The exit status for busy.",
+	return Option{Name: "busy-exit-code", Value: "N", Preset: "123", Usage: "The exit status for busy.",
 		set: into(number(0, 255), func(s *Config) *int { return &s.BusyExit })}
 }
 
 func connectionGroup() Group {
 	return Group{Title: "Connection", inherited: true, Options: []Option{
 		{Name: "namespace", Short: "n", Value: "NAME", picks: true, Usage: "Default: as kubectl, then the pod's own.",
-			set: into(namespaceName, func(s *Config) *string { return &s.Namespace })},
+			set: into(NamespaceName, func(s *Config) *string { return &s.Namespace })},
 		{Name: "kubeconfig", Value: "FILE", picks: true, Usage: "Default: as kubectl, then the pod's service account.",
 			set: into(Trimmed, func(s *Config) *string { return &s.Kubeconfig })},
 		{Name: "context", Value: "NAME", picks: true, Usage: "The kubeconfig context to use.",
@@ -124,7 +134,7 @@ func stoppingGroup() Group {
 			set: into(duration, func(s *Config) *time.Duration { return &s.KillAfter })},
 		{Name: "stop-delay", Value: "D", set: into(duration, func(s *Config) *time.Duration { return &s.StopDelay }),
 			Usage: "On a request to stop or a yield, pause before the signal, with the pod's label gone. Default: 0; for a schedule, 10s."},
-		{Name: "linger", Value: "D", set: into(durationOr("forever"), func(s *Config) *time.Duration { return &s.Linger }),
+		{Name: "linger", Value: "D", set: into(optional(durationOr("forever")), func(s *Config) **time.Duration { return &s.Linger }),
 			Usage: `After COMMAND exits, what it left behind gets D to finish; "forever" is for a server that daemonises. ` +
 				"Default: after status 0, 5s and then for as long as it is busy, up to 10m; 1s after another status, none after a signal."},
 	}}
@@ -198,7 +208,7 @@ func deployGroup() Group {
 	return Group{Title: "Deploy locks", Options: []Option{
 		{Name: "supersede", Usage: "Give up as busy once one with this flag that started later is waiting, or has held the Lease.",
 			set: into(parseSwitch, func(s *Config) *bool { return &s.Supersede })},
-		{Name: "sequence", Value: "N", picks: true, set: into(wholeNumber, func(s *Config) *uint64 { return &s.Sequence }),
+		{Name: "sequence", Value: "N", picks: true, set: into(optional(wholeNumber), func(s *Config) **uint64 { return &s.Sequence }),
 			Usage: `--supersede by a number, such as CI's run number, in place of arrival. An equal one may run again; "forget NAME sequence" resets it.`},
 		{Name: "hold", Value: "D", set: into(holdLength, func(s *Config) *time.Duration { return &s.Hold }),
 			Usage: "When the job has ended, keep the Lease for this --identity for D, at most 366d. COMMAND may be left out."},
@@ -232,9 +242,9 @@ func operatingGroup() Group {
 func loggingGroup() Group {
 	return Group{Title: "Logging", inherited: true, Options: []Option{
 		choice(Option{Name: "log-level", Preset: "info", Usage: "Logs go to stderr only."},
-			[]Level{Debug, Info, Warn, Error}, func(s *Config) *Level { return &s.LogLevel }),
+			[]logging.Level{logging.Debug, logging.Info, logging.Warn, logging.Error}, func(s *Config) *logging.Level { return &s.LogLevel }),
 		choice(Option{Name: "log-format", Preset: "text", Usage: "One line for each message."},
-			[]Format{Text, JSON}, func(s *Config) *Format { return &s.LogFormat }),
+			[]logging.Format{logging.Text, logging.JSON}, func(s *Config) *logging.Format { return &s.LogFormat }),
 		{Name: "quiet", Short: "q", Usage: "Errors only, so that cron sends no mail.",
 			set: into(parseSwitch, func(s *Config) *bool { return &s.quiet })},
 	}}
@@ -243,7 +253,7 @@ func loggingGroup() Group {
 func statusGroup() Group {
 	return Group{Title: "Output", Options: []Option{
 		choice(Option{Name: "output", Short: "o", Preset: "table", Usage: "wide adds the schedule, the queue, the last terms and the revisions. JSON is an array of objects."},
-			[]Format{formatTable, formatWide, JSON}, func(s *Config) *Format { return &s.Output }),
+			[]Output{Table, Wide, JSON}, func(s *Config) *Output { return &s.Output }),
 		{Name: "succeeded-within", Value: "D", Usage: "Exit 1 unless COMMAND has succeeded under the named Lease within D.",
 			set: into(positive, func(s *Config) *time.Duration { return &s.SucceededWithin })},
 	}}
@@ -252,7 +262,7 @@ func statusGroup() Group {
 func stepDownGroup() Group {
 	return Group{Title: "Waiting", Options: []Option{
 		{Name: "wait", Value: "D", Preset: "1m", Usage: "Give up as busy after D. The request stands.",
-			set: into(duration, func(s *Config) *time.Duration { return &s.Wait })},
+			set: into(optional(duration), func(s *Config) **time.Duration { return &s.Wait })},
 		busyOption(),
 	}}
 }

@@ -1,9 +1,11 @@
-package cli
+// Package help makes the help text and the completion scripts from the definitions of the flags.
+package help
 
 import (
 	"fmt"
-	"os"
 	"strings"
+
+	"leaderexec/internal/config"
 )
 
 const helpWidth = 100
@@ -21,7 +23,7 @@ const conventions = `Each flag has a variable, such as LEADEREXEC_LEASE_DURATION
 1m30s, 2d12h, 1w, or bare seconds. CMD is a JSON array of words, an http or https URL to fetch,
 or else a string for "sh -c".`
 
-func (o Option) definition() definition {
+func define(o config.Option) definition {
 	term := strings.TrimSpace("--" + o.Name + " " + o.Value)
 	if o.Short != "" {
 		term = "-" + o.Short + ", " + term
@@ -33,27 +35,27 @@ func (o Option) definition() definition {
 }
 
 // sections lists everything that the help of a command defines.
-func (c *Command) sections() []section {
+func sections(c *config.Command) []section {
 	var all []section
-	if c.Name == "" {
+	if c.Name == config.Run {
 		listed := section{title: "Subcommands"}
-		for _, sub := range subcommands() {
-			listed.rows = append(listed.rows, definition{sub.Name + " " + sub.Operands, sub.Summary + "."})
+		for _, sub := range config.Subcommands() {
+			listed.rows = append(listed.rows, definition{string(sub.Name) + " " + sub.Operands, sub.Summary + "."})
 		}
 		all = append(all, listed)
 	}
 	groups := c.Groups
-	if c.Name == "rbac" {
+	if c.Name == config.RBAC {
 		groups = groups[:1] // The rest are the run's.
 	}
 	for _, g := range groups {
 		listed := section{title: g.Title}
 		for _, o := range g.Options {
-			listed.rows = append(listed.rows, o.definition())
+			listed.rows = append(listed.rows, define(o))
 		}
 		all = append(all, listed)
 	}
-	if c.Name != "" {
+	if c.Name != config.Run {
 		return all
 	}
 	return append(all, section{"Other", []definition{
@@ -84,17 +86,18 @@ func (c *Command) sections() []section {
 	}})
 }
 
-func (c *Command) help() string {
+// Text is a command's help.
+func Text(c *config.Command) string {
 	const margin = 28
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s.\n\nExamples:\n%s\n\nUsage:\n  %s [flags] %s\n", c.Summary, c.Examples, c.Title(), c.Operands)
 	if c.Details != "" {
 		fmt.Fprintf(&out, "\n%s\n", c.Details)
 	}
-	if c.Name == "" {
+	if c.Name == config.Run {
 		fmt.Fprintf(&out, "\n%s\n", conventions)
 	}
-	for _, s := range c.sections() {
+	for _, s := range sections(c) {
 		fmt.Fprintf(&out, "\n%s:\n", s.title)
 		for _, row := range s.rows {
 			line := "  " + row.term
@@ -109,13 +112,4 @@ func (c *Command) help() string {
 		}
 	}
 	return out.String()
-}
-
-func printHelp(call *invocation) error { return printOut(call.help()) }
-
-func printVersion(*invocation) error { return printOut("leaderexec " + Version() + "\n") }
-
-func printOut(text string) error {
-	_, err := os.Stdout.WriteString(text)
-	return err
 }

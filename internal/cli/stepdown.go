@@ -1,19 +1,13 @@
 package cli
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"strings"
-	"sync"
-	"time"
 
-	"leaderexec/lock"
+	"leaderexec/internal/config"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
-	"leaderexec/lock/lease"
 	"leaderexec/lock/queue"
 	"leaderexec/lock/rollout"
 	"leaderexec/lock/runs"
@@ -21,32 +15,12 @@ import (
 	"leaderexec/lock/yield"
 )
 
-// edit changes one Lease without acquiring it. It warns of the first failure, so that a wait for the server is explained.
-func (call *invocation) edit(where Place, name string, patience time.Duration, change edit.Edit) (edit.Result, error) {
-	var first sync.Once
-	return edit.Editor{
-		Link: lock.Link{Store: where.Store}, Timing: cmp.Or(call.Timing, lease.TimingFor(usualLease)), Hooks: Recorders, Patience: patience, Seed: rand.Uint64(),
-		Failed: func(err error) { first.Do(func() { call.log.Warn().Msgf("%v; trying again", err) }) },
-	}.Make(context.Background(), name, change)
-}
-
-// openNamed reads the Lease's name from the first word.
-func (call *invocation) openNamed() (Place, string, error) {
-	name, err := LeaseName(call.Words[0])
-	if err != nil {
-		return Place{}, "", fmt.Errorf("the Lease name %w", err)
-	}
-	call.Leases = []string{name}
-	where, err := call.openAndLogIn()
-	return where, name, err
-}
-
-func runStepDown(call *invocation) error {
+func (call *invocation) stepDown() error {
 	where, name, err := call.openNamed()
 	if err != nil {
 		return err
 	}
-	switch result, err := call.edit(where, name, call.Wait, yield.StepDown(call.Wait)); {
+	switch result, err := call.edit(where, name, *call.Wait, yield.StepDown(*call.Wait)); {
 	case errors.Is(err, election.ErrBusy):
 		return exitError{call.BusyExit, fmt.Errorf("%w; it has been asked, so wait longer with --wait", err)}
 	case err != nil:
@@ -56,13 +30,14 @@ func runStepDown(call *invocation) error {
 	case result.Record.Exists():
 		call.log.Info().Msgf("nobody holds Lease %q in namespace %q", name, where.Namespace)
 	default:
-		call.warnOfMissing(where, name)
+		where.WarnOfMissing(name)
 	}
 	return nil
 }
 
-func runForget(call *invocation) error {
-	key, err := label(runs.MaxKeyLength)(call.Words[1]) // A key that --once refuses may be on the Lease all the same.
+// SPLIT
+func (call *invocation) forget() error {
+	key, err := config.Key(call.Words[1])
 	if err != nil {
 		return fmt.Errorf("the key %w", err)
 	}
@@ -80,7 +55,7 @@ func runForget(call *invocation) error {
 	case result.Record.Exists():
 		call.log.Warn().Msgf("Lease %q has no key %q, and no such revision; %q lists those it has", name, key, "leaderexec status -o wide "+name)
 	default:
-		call.warnOfMissing(where, name)
+		where.WarnOfMissing(name)
 	}
 	return nil
 }

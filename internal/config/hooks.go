@@ -1,0 +1,66 @@
+package config
+
+import (
+	"encoding/json"
+	"errors"
+	"math"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// A Hook is words to run, or else an address to fetch.
+type Hook struct {
+	Words   []string
+	Address *url.URL
+}
+
+// meantAsJSON tells the start of an array from the shell's "[ -e file ]" and "[[".
+var meantAsJSON = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\[([^\s\[]|\s*["'][^"']*["']\s*,)`) })
+
+// parseHook reads a JSON array of strings as words, an HTTP address as that, and anything
+// else as a script for sh. Its errors quote nothing, since a hook may hold a password.
+func parseHook(text string) (Hook, error) {
+	line, err := script(text)
+	if err != nil {
+		return Hook{}, err
+	}
+	if word := folded(line); strings.HasPrefix(word, "http://") || strings.HasPrefix(word, "https://") {
+		address, err := checkURL(line)
+		return Hook{Address: address}, err
+	}
+	var words []string
+	isArray := strings.HasPrefix(line, "[") && json.Unmarshal([]byte(line), &words) == nil
+	switch {
+	case !isArray && strings.HasPrefix(line, "[") && meantAsJSON().MatchString(line):
+		return Hook{}, errors.New(`starts like a JSON array of strings, but is none; check its double quotes, commas and brackets, as in ["notify", "--up"]`)
+	case !isArray:
+		return Hook{Words: []string{"sh", "-c", line}}, nil
+	case len(words) == 0 || words[0] == "" || strings.Contains(strings.Join(words, ""), "\x00"):
+		return Hook{}, errors.New(`names no program, or has a NUL; write it like ["notify", "--up"]`)
+	}
+	return Hook{Words: words}, nil
+}
+
+// script reads text for sh.
+func script(text string) (string, error) {
+	text, err := Trimmed(text)
+	return strings.ReplaceAll(text, "\r\n", "\n"), err
+}
+
+func checkURL(text string) (*url.URL, error) {
+	address, err := url.Parse(strings.TrimSpace(text))
+	if err == nil && (address.Port() != "" || address.Scheme == "tcp") {
+		_, err = number(1, math.MaxUint16)(address.Port())
+	}
+	if err != nil || !slices.Contains([]string{"http", "https", "tcp"}, address.Scheme) || address.Hostname() == "" {
+		// It is not quoted, as it may hold a password.
+		return nil, errors.New("is not an HTTP address; write it like http://localhost:8080/healthz, or for a check like tcp://localhost:5432")
+	}
+	return address, nil
+}
+
+// IsSet reports whether the option was given.
+func (h Hook) IsSet() bool { return h.Words != nil || h.Address != nil }

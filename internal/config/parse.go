@@ -1,0 +1,108 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// An Environment has NAME=value entries, as from [os.Environ].
+type Environment []string
+
+func (env Environment) lookUp(name string) (value string, set bool) {
+	for _, entry := range env {
+		if value, set = strings.CutPrefix(entry, name+"="); set {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// Parse reads a command line, from the program's name on, and the variables. Even
+// with an error, the Config holds what could be made of the logging options.
+func Parse(args []string, env Environment) (*Config, error) {
+	c := &Config{Command: Main(Name(args[0])), given: map[string]source{}}
+	if c.Command.Name != Run {
+		env = nil // A stand-in is told everything by flags.
+	}
+	if err := c.readArgs(args[1:]); err != nil {
+		return c, fmt.Errorf("%w; see %q", err, c.Command.Title()+" --help")
+	}
+	c.Help, c.Version = c.has("help"), c.has("version")
+	if c.Help || c.Version {
+		return c, nil
+	}
+	if err := cmp.Or(c.apply(env), checkVariableNames(env)); err != nil {
+		return c, err
+	}
+	if err := c.takeCommandLine(); err != nil {
+		return c, err
+	}
+	return c, cmp.Or(c.countWords(), c.reconcile())
+}
+
+func (c *Config) countWords() error {
+	command, count := c.Command, len(c.Words)
+	enough := count >= command.minimum || command.Name == Run && c.UsesHolds()
+	problem := "wrong number of arguments"
+	if command.maximum < 0 {
+		problem = "no command to run"
+	}
+	if !enough || command.maximum >= 0 && count > command.maximum {
+		return fmt.Errorf("%s; write %q, or see %q", problem, command.Usage(), command.Title()+" --help")
+	}
+	return nil
+}
+
+// takeCommandLine makes COMMAND of --command. A COMMAND that is given overrides the variable.
+func (c *Config) takeCommandLine() error {
+	switch {
+	case !c.has("command"):
+	case len(c.Words) == 0:
+		c.Words = []string{"sh", "-c", c.Line}
+	case c.given["command"].isFlag:
+		return errors.New("--command is followed by more words; put the whole line in quotes, as one word")
+	default:
+		c.Line = ""
+		delete(c.given, "command")
+	}
+	return nil
+}
+
+// shapesRole lists the flags whose values go into the Role.
+var shapesRole = []string{"lease", "slots", "namespace", "service-account"}
+
+// apply gives each option its flag, else its variable, else its default.
+func (c *Config) apply(env Environment) error {
+	options := c.Command.Options()
+	for _, o := range options {
+		if text, set := env.lookUp(o.variable()); !c.has(o.Name) && (strings.TrimSpace(text) != "" || set && o.picks) {
+			c.given[o.Name] = source{text: text, name: o.variable()}
+		}
+		if on, err := parseSwitch(c.given[o.Name].text); o.Value == "" && err == nil && !on {
+			delete(c.given, o.Name)
+		}
+	}
+	overrule(c.given)
+	var first error
+	for _, o := range options {
+		given, ok := c.given[o.Name]
+		if !ok && o.Preset == "" {
+			continue
+		} else if !ok {
+			given.text = o.Preset
+		}
+		if c.Command.Name == RBAC && !slices.Contains(shapesRole, o.Name) && strings.Contains(given.text, "$(") {
+			continue // The line is a manifest's, and the kubelet will fill this in.
+		}
+		if ok && o.picks && o.Name != "command" {
+			first = cmp.Or(first, checkPick(given))
+		}
+		if err := o.set(c, given.text); err != nil {
+			first = cmp.Or(first, fmt.Errorf("%s %w", given.name, err))
+		}
+	}
+	return first
+}

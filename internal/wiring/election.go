@@ -1,0 +1,101 @@
+// Package wiring turns a Config into the features that it asks for. It is the only package that knows them all.
+package wiring
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"leaderexec/internal/config"
+	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/history"
+	"leaderexec/lock/hold"
+	"leaderexec/lock/priority"
+	"leaderexec/lock/queue"
+	"leaderexec/lock/rollout"
+	"leaderexec/lock/runs"
+	"leaderexec/lock/schedule"
+	"leaderexec/lock/wait"
+	"leaderexec/lock/yield"
+	"leaderexec/supervisor"
+)
+
+// Recorders keep their notes right whatever the flags say, since other candidates' flags may differ.
+var Recorders = lock.Features{runs.Recorder{}, priority.Recorder{}, rollout.Recorder{}, history.Recorder{}, hold.Recorder{}, queue.Recorder{}}
+
+// An Election is one process's, with those of its features that the supervisor talks to. All but Yields may be nil.
+type Election struct {
+	election.Config
+	Yields    *yield.Watch
+	Queue     *queue.Queue
+	Revision  *rollout.Revision
+	Scheduler *schedule.Scheduler
+}
+
+// NewElection lists the features in order of precedence: a settled key beats a busy Lease.
+func NewElection(c *config.Config, identity string, started time.Time, log zerolog.Logger) Election {
+	e := Election{Yields: new(yield.Watch)}
+	var features lock.Features
+	add := func(feature election.Hooks) { features = append(features, feature) }
+	runner := runs.Runner{Identity: identity, Started: started, Rerun: c.Rerun}
+	if c.UsesPeriods() {
+		runner.Rerun, runner.Command = cmp.Or(c.Rerun, runs.RerunInterrupted), CommandSums(c)
+	}
+	if c.Scheduled {
+		e.Scheduler = schedule.New(schedule.Options{Schedule: c.Schedule, Runner: runner, CatchUp: c.CatchUp, Warn: func(text string) { log.Warn().Msg(text) }})
+		add(e.Scheduler)
+	}
+	if c.Hold > 0 && len(c.Words) == 0 {
+		add(hold.ExtendOnly{})
+	}
+	if c.Resume {
+		add(hold.Resume{})
+	}
+	if c.Once != "" {
+		add(runs.Once(c.Once, runner))
+	}
+	if c.OncePer {
+		// An error, because a run may be lost and crontabs have -q.
+		add(schedule.Agree(c.Schedule, started, func(text string) { log.Error().Msg(text) }))
+		periods, _ := c.ScheduleAt(started)
+		add(runs.OncePerPeriod(periods, runner))
+	}
+	if c.Wait != nil {
+		add(wait.Limit{After: *c.Wait})
+	}
+	if c.Hold > 0 {
+		add(hold.After{Length: c.Hold})
+	}
+	if !c.Priority.IsZero() && c.Resume {
+		add(priority.Claim{Priority: c.Priority, PreemptAfter: supervisor.Forever})
+	} else if !c.Priority.IsZero() {
+		add(priority.Claim{Priority: c.Priority, PreemptAfter: c.PreemptAfter})
+	}
+	switch {
+	case c.Resume: // It waits only for its own steps.
+	case len(c.Leases) > 1:
+		add(queue.Last{})
+	default:
+		e.Queue = newQueue(c, identity, started)
+		if c.Revision != "" {
+			e.Revision = rollout.New(c.Revision, e.Queue)
+			add(e.Revision)
+		}
+		add(e.Queue)
+	}
+	e.Config = election.Config{Identity: identity, Elector: c.Elector(), Timing: c.Timing, Hooks: append(features, Recorders, e.Yields)}
+	return e
+}
+
+func newQueue(c *config.Config, identity string, started time.Time) *queue.Queue {
+	options := queue.Options{Identity: identity, Message: c.Message, Revision: c.Revision, Priority: c.Priority, Slots: c.Slots > 1, Supersede: c.Supersede}
+	if c.Sequence != nil {
+		options.BySequence, options.Sequence = true, *c.Sequence
+	}
+	if !c.Scheduled { // Each tick arrives anew.
+		options.Started = started
+	}
+	return queue.New(options)
+}

@@ -1,0 +1,118 @@
+package wiring
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"leaderexec/internal/config"
+	"leaderexec/internal/manifest"
+	"leaderexec/lock/kube"
+	"leaderexec/lock/lease"
+	"leaderexec/lock/local"
+)
+
+const (
+	defaultNamespace = "default"
+	// hintTimeout bounds a request that only improves a message.
+	hintTimeout = 5 * time.Second
+	// loginPatience leaves time for a person at a browser. After it, the wait counts like any other.
+	loginPatience = 2 * time.Minute
+)
+
+// A Place is where the Leases are.
+type Place struct {
+	Store             lease.Store
+	Server, Namespace string
+	// With --local there is a directory, and otherwise the other two.
+	dir     string
+	Cluster *kube.Cluster
+	remote  *kube.Store
+	log     zerolog.Logger
+}
+
+// Open makes no request, and creates nothing.
+func Open(c *config.Config, version string, log zerolog.Logger) (Place, error) {
+	if c.Local != "" {
+		dir, err := filepath.Abs(c.Local)
+		p := Place{Server: "local:" + dir, Namespace: cmp.Or(c.Namespace, defaultNamespace), log: log}
+		if p.Namespace != defaultNamespace {
+			dir = filepath.Join(dir, p.Namespace)
+		}
+		store := local.NewStore(dir)
+		store.TrustsRecords = c.RecordsRuns()
+		p.dir, p.Store = dir, store
+		return p, err
+	}
+	cluster, err := kube.Find(kube.Options{
+		Kubeconfig: c.Kubeconfig, Context: c.Context, Namespace: c.Namespace,
+		UserAgent: "leaderexec/" + version, Warn: func(text string) { log.Warn().Msg(text) },
+		Remedy: func(namespace, account string) string { return manifest.Remedy(c, namespace, account) },
+	})
+	if err != nil {
+		return Place{}, err
+	}
+	if _, err := config.NamespaceName(cluster.Namespace); err != nil {
+		return Place{}, fmt.Errorf("the configured namespace %w", err)
+	}
+	store, err := kube.NewStore(cluster)
+	return Place{Store: store, remote: store, Server: cluster.Server(), Namespace: cluster.Namespace, Cluster: cluster, log: log}, err
+}
+
+func (p Place) needsLogin() bool { return p.remote != nil && p.remote.Plugin() != "" }
+
+// LogIn waits for a credential plugin, before any time limit starts.
+func (p Place) LogIn(ctx context.Context) error {
+	if !p.needsLogin() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, loginPatience)
+	defer cancel()
+	defer time.AfterFunc(2*time.Second, func() { p.log.Info().Msgf("waiting for %s", p.remote.Plugin()) }).Stop()
+	return p.remote.LogIn(ctx)
+}
+
+// Absence says that the place itself is missing, if that is known.
+func (p Place) Absence() string {
+	if p.remote == nil {
+		if _, err := os.Stat(p.dir); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Sprintf("directory %q does not exist; check --local and --namespace", p.dir)
+		}
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), hintTimeout)
+	defer cancel()
+	if p.remote.NamespaceMissing(ctx) {
+		return fmt.Sprintf("namespace %q does not exist on %s; check --namespace and --context", p.Namespace, p.Server)
+	}
+	return ""
+}
+
+// WarnOfMissing keeps a mistyped name or namespace from reading like success.
+func (p Place) WarnOfMissing(name string) {
+	ctx, cancel := context.WithTimeout(context.Background(), hintTimeout)
+	defer cancel()
+	if slot, err := p.Store.Get(ctx, name+"-0"); err == nil && slot.Exists() {
+		p.log.Warn().Msgf("there is no Lease %q, but it has slots; name one, such as %s", name, slot.Name)
+		return
+	}
+	p.log.Warn().Msg(cmp.Or(p.Absence(),
+		fmt.Sprintf("there is no Lease %q in namespace %q of %s; check the name and --namespace", name, p.Namespace, p.Server)))
+}
+
+// ID is the same for two invocations that share Leases.
+func (p Place) ID() string {
+	server := p.Server
+	if dir, isLocal := strings.CutPrefix(server, "local:"); isLocal {
+		server = local.Resolve(dir)
+	}
+	return server + " " + p.Namespace
+}

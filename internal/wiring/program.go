@@ -1,0 +1,117 @@
+package wiring
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"leaderexec/internal/config"
+	"leaderexec/supervisor"
+)
+
+// usualPath is searched when PATH is not set at all, as under "env -i".
+const usualPath = "/usr/local/bin:/usr/bin:/bin"
+
+// FindJob finds COMMAND. With an error, the status is 126 or 127.
+func FindJob(c *config.Config) (job supervisor.Program, status int, err error) {
+	job, status, err = findProgram(c.Words)
+	if first, simple := simpleCommand(c.Line); err == nil && simple {
+		// Some shells would stay as its parent, and die of the signals that are meant for it.
+		job.Args = []string{"sh", "-c", "exec " + c.Line}
+		if strings.Contains(first, "/") {
+			job.Script = first
+		}
+	}
+	// Of crontab fields without quotes, the first passes for seconds, and the second for COMMAND.
+	if err != nil && c.UsesPeriods() && !c.Schedule.Zoned() && slices.Contains(c.Words, "--") && !strings.ContainsAny(c.Words[0], "= ") {
+		err = fmt.Errorf(`%q is taken for the command, and not found; put crontab fields in quotes, like "30 2 * * *"`, c.Words[0])
+	}
+	return job, status, err
+}
+
+// simpleCommand reports whether a line for sh surely runs just one program, and which.
+func simpleCommand(line string) (program string, simple bool) {
+	program, _, _ = strings.Cut(line, " ")
+	builtIn := slices.Contains(strings.Fields("cd command echo kill printf pwd read test time type ulimit umask wait"), program)
+	operators := strings.NewReplacer(">&", "", "<&", "").Replace(line)
+	if line == "" || builtIn || strings.ContainsAny(operators, ";&|()\n") || strings.ContainsAny(program, "\t\"'\\$`=<>*?[{~#") {
+		return "", false
+	}
+	_, _, err := findProgram([]string{program})
+	return program, err == nil || strings.Contains(program, "/")
+}
+
+// findProgram looks as a shell would.
+func findProgram(words []string) (program supervisor.Program, status int, failure error) {
+	name := words[0]
+	candidates := []string{name}
+	if !strings.Contains(name, "/") {
+		path, set := os.LookupEnv("PATH")
+		if !set {
+			path = usualPath
+		}
+		candidates = nil
+		for dir := range strings.SplitSeq(path, ":") {
+			if dir == "" {
+				dir = "."
+			}
+			if info, err := os.Stat(dir + "/" + name); err == nil && !info.IsDir() {
+				candidates = append(candidates, dir+"/"+name)
+			}
+		}
+	}
+	for _, candidate := range candidates {
+		_, err := exec.LookPath(candidate)
+		if err == nil {
+			return supervisor.Program{Path: candidate, Args: words}, 0, nil
+		}
+		if !errors.Is(err, fs.ErrNotExist) && failure == nil {
+			failure = fmt.Errorf("cannot run %s: %w; it must be a regular file, and executable (chmod +x)", config.Quoted(candidate), errors.Unwrap(err))
+		}
+	}
+	if failure != nil {
+		return program, supervisor.ExitCannotRun, failure
+	}
+	return program, supervisor.ExitNotFound, notFound(name)
+}
+
+func notFound(name string) error {
+	if variable, isAssignment := config.Assigned(name); isAssignment {
+		return fmt.Errorf(`the first word sets %s, but no shell reads it; write "env" before it, or set the variable outside`, config.Quoted(variable))
+	}
+	if first, _, several := strings.Cut(name, " "); several {
+		// The rest is not shown: it is arguments, which may be secret.
+		return fmt.Errorf("command %s and the words after it were given as one name, and not found; give them separately, or use sh -c", config.Quoted(first))
+	}
+	if meant := config.LikelySubcommand(name); meant != "" {
+		return fmt.Errorf("command %s not found; did you mean %q?", config.Quoted(name), "leaderexec "+meant)
+	}
+	return fmt.Errorf("command %s not found; check its spelling and PATH, or give its full path", config.Quoted(name))
+}
+
+// CommandSums tells jobs apart, whatever the dates in their words. It has two sums, since
+// the host's name in them may be $(hostname), or a server that all hosts name alike.
+// An identity that was given counts as a name of the host.
+func CommandSums(c *config.Config) string {
+	text := strings.ToLower(strings.Join(c.Words, "\x00"))
+	host, _ := os.Hostname()
+	host = strings.ToLower(host)
+	short, _, _ := strings.Cut(host, ".")
+	// Only as a whole word, or the host "db" would lose a part of "mongodb".
+	names := regexp.QuoteMeta(host) + "|" + regexp.QuoteMeta(short) + "|" + regexp.QuoteMeta(cmp.Or(strings.ToLower(c.Identity), host))
+	name := regexp.MustCompile(`(^|[^a-z])(` + names + `)([^a-z]|$)`)
+	return sumWithoutDigits(text) + " " + sumWithoutDigits(name.ReplaceAllString(text, "$1$3"))
+}
+
+// sumWithoutDigits has only 20 bits, so that it cannot give away a password among the words.
+func sumWithoutDigits(text string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(strings.FieldsFunc(text, unicode.IsDigit), ""))))[:5]
+}
