@@ -126,6 +126,12 @@ func start(notes lease.Notes, name lease.NoteName, keep int, term *lease.TermNot
 		if name == periodsNote {
 			slices.SortStableFunc(list, func(a, b lease.Extensible[Run]) int { return strings.Compare(a.Known.Key, b.Known.Key) })
 		}
+		if name == keysNote && len(list) > keep {
+			// A success is remembered without its entry, and a failure is not. So an old success goes first.
+			if i := slices.IndexFunc(list[:keep/2], func(e lease.Extensible[Run]) bool { return e.Known.Result == lease.Succeeded }); i > 0 {
+				list = slices.Concat(list[i:i+1], list[:i], list[i+1:])
+			}
+		}
 		note.Format, note.List = max(note.Format, lease.NoteFormat), lease.Newest(list, keep)
 		for _, dropped := range list[:len(list)-len(note.List)] {
 			if dropped.Known.Result == lease.Succeeded && name == keysNote {

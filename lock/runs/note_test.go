@@ -34,3 +34,14 @@ func TestAThousandKeysStaySettled(t *testing.T) {
 		t.Errorf("the note takes %d bytes", size)
 	}
 }
+
+func TestAFailedKeyOutlastsNewerSuccesses(t *testing.T) {
+	r := lease.Record{Notes: lease.Notes{}}
+	record(r, "broken", lease.Failed)
+	for i := range 3 * listedKeys {
+		record(r, fmt.Sprint("v", i), lease.Succeeded)
+	}
+	if keys := Keys(r); len(keys) != listedKeys || keys[0].Key != "broken" || !settled(r, "v0") {
+		t.Errorf("the list is %v", keys)
+	}
+}
