@@ -96,10 +96,12 @@ func TestTwoCommandsOnOneLeaseAreReported(t *testing.T) {
 			s.wrapping(host, "-q"+halfCentury, words...))...)
 	}
 	onHost(0, "alpha", "true", "--password=hunter", "alpha-20261229.tar")
-	if log := onHost(0, "beta", "/bin/true", "--password=hunter", "beta-20270101.tar") + onHost(0, "gamma", "true", "--password=hunter", "alpha-1.tar"); log != "" {
+	if log := onHost(0, "beta", "true", "--password=hunter", "beta-20270101.tar") + onHost(0, "gamma", "true", "--password=hunter", "alpha-1.tar"); log != "" {
 		s.Fatalf("it is the same command: %s", log)
 	}
 	s.wantError(onHost(125, "beta", "true", "vacuum"), "alpha ran a different command", "its own --lease")
+	s.write("true", "#!/bin/sh\n")
+	s.wantError(onHost(125, "beta", "./true", "--password=hunter", "beta-1.tar"), "alpha ran a different command")
 	s.wantNotIn(s.notes(""), "hunter")
 
 	s.launch("a", s.command("leaderexec", "--lease=ticks", "--schedule=1", "true", "backup"))

@@ -89,7 +89,12 @@ func TestOneStopReachesTheCommandOnce(t *testing.T) {
 		},
 		"sent to a shell's job": func(s *scene) *candidate {
 			term := s.shellWithJob()
-			term.types("kill %1\n")
+			// Two TERMs that come close together count as one, so the job has its own before leaderexec can add another.
+			supervisor := term.supervisor()
+			s.check(syscall.Kill(supervisor, syscall.SIGSTOP))
+			s.check(syscall.Kill(-must(syscall.Getpgid(supervisor)), syscall.SIGTERM))
+			term.awaitSignal(syscall.SIGTERM)
+			s.check(syscall.Kill(supervisor, syscall.SIGCONT))
 			return term.candidate
 		},
 		"sent to leaderexec alone on a terminal": func(s *scene) *candidate {
@@ -115,6 +120,29 @@ func TestOneStopReachesTheCommandOnce(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A plain shell that waits for its child would pass nothing on, but timeout signals its whole group.
+func TestASignalToTheGroupReachesTheJobsGroup(t *testing.T) {
+	s := newScene(t)
+	a := s.launch("a", s.command("timeout", "600", "leaderexec", "--lease=job", "--", "sh", "-c", `trap : TERM; witness "$0" a; echo ended`, s.dir))
+	a.awaitJob()
+	s.awaitRenewals("job", 1)
+	a.Signal(syscall.SIGALRM)
+	a.awaitLog("ended")
+	a.awaitExit(124)
+	s.wantNotIn(a.log(), "left behind")
+}
+
+func TestASimpleLineIsTheCommandItself(t *testing.T) {
+	s := newScene(t)
+	a := s.launch("a", s.command("leaderexec", "--lease=job", "-c", "witness -deaf . a >out 2>&1"))
+	a.awaitJob()
+	a.Signal(syscall.SIGUSR1)
+	a.awaitSignal(syscall.SIGUSR1)
+
+	s.wantError(s.run(127, "leaderexec", "--lease=other", "--once=k", "--rerun-if=never", "-c", "./missing >out"), "the file is missing")
+	s.wantIn(s.run(0, "leaderexec", "--lease=other", "--once=k", "--rerun-if=never", "-c", "echo it ran"), "it ran")
 }
 
 // shellWithJob has a deaf job running in the background of an interactive shell.
