@@ -27,7 +27,7 @@ type reporter struct {
 }
 
 func (r *reporter) action(t *Term, action term.Action) {
-	switch action.Kind { //nolint:exhaustive // The others are not news.
+	switch action.Kind { //nolint:exhaustive // The others are not reported.
 	case term.Entered:
 		r.entered(t, action.State)
 	case term.WindingDown:
@@ -42,7 +42,7 @@ func (r *reporter) action(t *Term, action term.Action) {
 		t.Plan.Observers.Publish(Event{Kind: DeadlineMoved, StopAt: action.StopAt, KillAt: action.KillAt})
 	case term.LostLease:
 		t.Log.Error().Msgf("leadership lost: %v", t.whyLost())
-	case term.OutOfPatience:
+	case term.KillAfterPassed:
 		t.Log.Info().Msgf("--kill-after %v has passed", t.Plan.KillAfter)
 	case term.DroppedSignal:
 		if action.State == term.Lingering || action.State == term.StandingBy {
@@ -132,7 +132,7 @@ func (r *reporter) reportStopping(t *Term) {
 
 // guardEvent comes before the rules hear of the event.
 func (r *reporter) guardEvent(t *Term, event protocol.Event) {
-	switch event.Kind { //nolint:exhaustive // The others are not news.
+	switch event.Kind { //nolint:exhaustive // The others are not reported.
 	case protocol.Started, protocol.Activated:
 		if event.Kind == protocol.Activated || !event.Hook && t.Plan.Warm == nil {
 			close(t.working)

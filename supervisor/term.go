@@ -195,7 +195,7 @@ func (t *Term) act(action term.Action) {
 }
 
 func (t *Term) order(action term.Action) {
-	switch action.Kind { //nolint:exhaustive // The others are only news.
+	switch action.Kind { //nolint:exhaustive // The others are not for the guard.
 	case term.SetDeadlines:
 		t.guard.Extend(action.StopAt, action.KillAt)
 	case term.StartJob:

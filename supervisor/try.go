@@ -54,7 +54,7 @@ func (p *Plan) Try(first ...election.Hooks) Result {
 	result.Began, result.Last = heard.acquired, heard.last
 	t.endWatching()
 	if t.guard != nil {
-		<-t.guard.Dismiss() // It had to outlive the release, to make that if we were killed first.
+		<-t.guard.Dismiss() // The guard stays until now, so that it can release if this process is killed first.
 	}
 	return result
 }

@@ -68,9 +68,9 @@ func (call *invocation) runJob() error {
 	if err != nil {
 		return err
 	}
-	time.AfterFunc(100*time.Millisecond, call.settleIn)
+	time.AfterFunc(100*time.Millisecond, call.tuneRuntime)
 	return guard.Supervise(func() error {
-		result := attend(plan, attempt)
+		result := runActors(plan, attempt)
 		if result.DismissedBy == syscall.SIGINT && result.Exit == signals.ExitStatus(syscall.SIGINT) {
 			call.log.Close()
 			plan.Signals.DieOfKeystroke()
@@ -83,8 +83,8 @@ func (call *invocation) runJob() error {
 	})
 }
 
-// settleIn tunes the runtime for a long stay, once the hurry of starting is over.
-func (call *invocation) settleIn() {
+// tuneRuntime trades speed for memory, once start-up is over.
+func (call *invocation) tuneRuntime() {
 	debug.SetGCPercent(25) // By default garbage would grow to 4 MiB, twice all that is in use.
 	if call.Listen == "" {
 		// Waking spare threads for each watch event costs a quarter of a crowded handover.
@@ -92,8 +92,8 @@ func (call *invocation) settleIn() {
 	}
 }
 
-// attend runs the attempt beside the observers, and lets those finish.
-func attend(plan *supervisor.Plan, attempt supervisor.Attempt) (result supervisor.Result) {
+// runActors runs the attempt, the observers and the listener for signals, and stops them all when the attempt has ended.
+func runActors(plan *supervisor.Plan, attempt supervisor.Attempt) (result supervisor.Result) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	var group run.Group

@@ -32,7 +32,7 @@ func (call *invocation) exitForSettled(settled runs.SettledError, started time.T
 	} else if settled.Deadly() {
 		return exitError{settled.Exit(), settled}
 	}
-	// Of a period that has failed, only the runner tells cron.
+	// Only the candidate that ran a failed period logs an error, so that cron sends one mail.
 	call.log.Info().Msgf("nothing to run: %v", settled)
 	return exitError{status: settled.Exit()}
 }

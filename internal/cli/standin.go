@@ -40,7 +40,8 @@ func (call *invocation) release() error {
 		_, err := call.edit(where, name, 0, edit.Release(call.Words[0]))
 		return err
 	})
-	if err = errors.Join(append(ends, err)...); err != nil {
+	err = errors.Join(append(ends, err)...)
+	if err != nil {
 		return exitError{supervisor.ExitFailure, fmt.Errorf("leaderexec was killed, and %w: %w", election.ErrUnreleased, err)}
 	}
 	return nil

@@ -63,7 +63,8 @@ func (call *invocation) readLeases(where wiring.Place, name string) ([]status.Le
 		if err != nil {
 			return nil, err
 		}
-		if add(record); !record.Exists() {
+		add(record)
+		if !record.Exists() {
 			where.WarnOfMissing(name)
 		}
 		return leases, nil

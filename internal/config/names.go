@@ -84,7 +84,8 @@ func mend(text string, limit int) string {
 	}, text)
 	var parts []string
 	for part := range strings.SplitSeq(mended[:min(len(mended), limit)], ".") {
-		if part = strings.Trim(part, "-"); part != "" {
+		part = strings.Trim(part, "-")
+		if part != "" {
 			parts = append(parts, part)
 		}
 	}

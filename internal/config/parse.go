@@ -13,7 +13,8 @@ type Environment []string
 
 func (env Environment) lookUp(name string) (value string, set bool) {
 	for _, entry := range env {
-		if value, set = strings.CutPrefix(entry, name+"="); set {
+		value, set = strings.CutPrefix(entry, name+"=")
+		if set {
 			return value, true
 		}
 	}

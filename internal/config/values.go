@@ -32,7 +32,8 @@ func folded(text string) string { return strings.ToLower(strings.TrimSpace(text)
 
 // Trimmed refuses an empty value.
 func Trimmed(text string) (string, error) {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return "", errors.New("is empty; give it a value, or leave it out")
 	}
 	return text, nil
@@ -182,7 +183,8 @@ func Key(text string) (string, error) { return label(runs.MaxKeyLength)(text) }
 
 // parseMessage joins lines, since a message is often a commit's.
 func parseMessage(text string) (string, error) {
-	if text = strings.Join(strings.Fields(text), " "); text == "" {
+	text = strings.Join(strings.Fields(text), " ")
+	if text == "" {
 		return "", nil
 	}
 	return label(lease.MaxMessageLength)(printable.Escape(text))
@@ -260,7 +262,8 @@ type Account struct{ Namespace, Name string }
 
 func parseAccount(text string) (a Account, err error) {
 	if namespace, name, found := strings.Cut(text, ":"); found {
-		if a.Namespace, err = NamespaceName(namespace); err != nil {
+		a.Namespace, err = NamespaceName(namespace)
+		if err != nil {
 			return a, err
 		}
 		text = name

@@ -109,7 +109,8 @@ func writeTable(out *strings.Builder, rows [][]string) {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
-			if row[i] = printable.Escape(cell); cell == "" {
+			row[i] = printable.Escape(cell)
+			if cell == "" {
 				row[i] = "-"
 			}
 		}

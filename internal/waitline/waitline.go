@@ -88,7 +88,8 @@ func (w *waitLine) show(text, end string) {
 	}
 	text, width = printable.Escape(text), width-len(end)
 	for i, r := range text {
-		if width--; r > unicode.MaxASCII {
+		width--
+		if r > unicode.MaxASCII {
 			width--
 		}
 		if width < 1 {

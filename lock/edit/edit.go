@@ -28,7 +28,7 @@ type Step struct {
 
 	// rewrite may change the spec too. All such steps are in spec.go.
 	rewrite func(*lease.Record)
-	// polite keeps the write out of the way of the holder's renewals.
+	// polite delays the write until it cannot conflict with the holder's next renewal.
 	polite bool
 }
 

@@ -10,28 +10,28 @@ import (
 // A proxy may keep a watch's reports in a buffer until more follow. Nothing fails then,
 // but a waiter misses its turn. It shows when a reply has news that the watch does not bring.
 
-// A debt is a version that a watch has yet to report. The zero debt is none.
-type debt struct {
+// An unreported is a version that a reply has shown and the watch has not. It is zero if there is none.
+type unreported struct {
 	version uint64
 	since   clock.Instant
 }
 
-// watchDebt keeps the debt of t's watch up to date.
-func (t *tracker) watchDebt(now clock.Instant) {
+// noteUnreported updates t.unreported.
+func (t *tracker) noteUnreported(now clock.Instant) {
 	switch {
 	case t.watch == nil || !t.seen.Record.Exists() || t.watched >= t.seen.Record.Version || t.trouble() != nil:
-		t.owed = debt{}
-	case t.owed == debt{} || t.watched >= t.owed.version:
-		t.owed = debt{t.seen.Record.Version, now}
+		t.unreported = unreported{}
+	case t.unreported == unreported{} || t.watched >= t.unreported.version:
+		t.unreported = unreported{t.seen.Record.Version, now}
 	}
 }
 
 // checkWatch changes to polling if the watch is late while the server answers.
 // It reports whether a read is needed to tell.
 func (e *Election) checkWatch(t *tracker) (read bool) {
-	t.watchDebt(e.now.Mono)
-	lateAt := t.owed.since.Add(t.pace.ReportPatience())
-	if t.owed == (debt{}) || !e.due(lateAt) {
+	t.noteUnreported(e.now.Mono)
+	lateAt := t.unreported.since.Add(t.pace.ReportPatience())
+	if t.unreported == (unreported{}) || !e.due(lateAt) {
 		return false
 	}
 	if t.seen.ConfirmedAt < lateAt {

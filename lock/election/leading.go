@@ -23,7 +23,7 @@ func (e *Election) inTerm(t *tracker) bool {
 	return slices.ContainsFunc(e.status.Held.Leases, func(l HeldLease) bool { return l.Name == t.name })
 }
 
-// expire comes before any news, so that a deadline once passed stays passed.
+// expire runs before each event is handled, so that a late reply cannot revive a term that is past its deadline.
 func (e *Election) expire(now lease.Now) {
 	if e.status.Phase == Leading && now.Mono >= e.status.StopAt {
 		e.status.Phase, e.status.Err = Lost, ErrOverdue

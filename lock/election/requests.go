@@ -65,7 +65,7 @@ func (e *Election) request(t *tracker, op Op, why purpose, r lease.Record) {
 	case Read, Write:
 		t.pending = &req
 	case Watch:
-		t.watch, t.stream, t.watched, t.owed = &req, opening, 0, debt{}
+		t.watch, t.stream, t.watched, t.unreported = &req, opening, 0, unreported{}
 	case Unwatch:
 		t.watch = nil
 	}

@@ -14,7 +14,7 @@ import (
 // Between an acquisition and its term, a Lease is held with no job. These rules
 // keep a term from beginning only to be lost, and that time from going on for ever.
 
-// A stall is a pause after acquiring in vain, in which the Lease is left to others.
+// A stall is a pause after an acquisition that did not lead to a term. It leaves the Lease to others.
 type stall struct {
 	why   error
 	until clock.Instant

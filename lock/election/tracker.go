@@ -9,7 +9,7 @@ import (
 	"leaderexec/lock/pacing"
 )
 
-// A tracker is a candidate's dealings with one Lease. It sorts out replies and
+// A tracker holds a candidate's state for one Lease. It puts in order the replies and
 // reports, so that the Observation and the claim never go back to older news.
 type tracker struct {
 	index  int
@@ -28,8 +28,8 @@ type tracker struct {
 	stream            stream
 	readErr, writeErr error
 	// watched is the newest version that the present watch has reported.
-	watched uint64
-	owed    debt
+	watched    uint64
+	unreported unreported
 	// unwatchable is the last reason for polling.
 	unwatchable error
 	// watchedChange is set if a watch brought the last change of the spec as it happened.
@@ -38,7 +38,7 @@ type tracker struct {
 	withdrawn bool
 }
 
-// knowledge says whether a write has a chance.
+// knowledge says whether the last Record is likely to be current, so that a write against it can succeed.
 type knowledge uint8
 
 const (
@@ -76,7 +76,7 @@ func (t *tracker) see(now clock.Instant, r lease.Record, watched bool) {
 		t.pace.ChangedHands()
 	}
 	if t.seen.ChangedAt != before.ChangedAt {
-		t.writeErr, t.watchedChange = nil, watched // Someone's writes get through.
+		t.writeErr, t.watchedChange = nil, watched // The spec has changed, so the server accepts writes again.
 	}
 	if t.claim != nil && t.claim.update(now, &t.seen, t.timing) {
 		t.claim = nil
@@ -108,7 +108,7 @@ func (t *tracker) reported(now clock.Instant, r lease.Record) {
 
 func (t *tracker) watchEnded(now clock.Instant, err error) {
 	t.pace.WatchEnded(now, now.Sub(t.watch.sentAt), err)
-	t.watch, t.owed, t.pace.ReadAt = nil, debt{}, min(t.pace.ReadAt, now)
+	t.watch, t.unreported, t.pace.ReadAt = nil, unreported{}, min(t.pace.ReadAt, now)
 	if lease.Incurable(err) {
 		t.unwatchable = err
 	}

@@ -112,7 +112,7 @@ func (v View) Busy() error {
 	return fmt.Errorf("%w: Lease %q is %s", ErrBusy, v.Name, v.Record.Describe())
 }
 
-// Outlast gives a failing server the longer of limit and one lease duration.
+// Outlast advises giving up on a failing server after limit, or after one lease duration if that is longer.
 func (v View) Outlast(limit time.Duration) Advice {
 	patience := max(limit, v.Timing.Lease)
 	if end := v.Began.Add(patience); v.Now.Mono < end {

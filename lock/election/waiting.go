@@ -10,7 +10,7 @@ import (
 	"leaderexec/lock/pacing"
 )
 
-// A prospect is a Lease that is not held, and what the hooks make of it.
+// A prospect is a Lease that this candidate does not hold, with the hooks' advice about it.
 type prospect struct {
 	*tracker
 	advice Advice
@@ -65,9 +65,9 @@ func (e *Election) wait() {
 			e.acquire(p.tracker)
 		case choice.survey != nil:
 			if slices.Contains(choice.survey, p.tracker) || p.knowledge == behind {
-				e.mayWrite(p.tracker) // It reads.
+				e.mayWrite(p.tracker) // Called for its side effect: it reads a Lease that is unknown or out of date.
 			}
-		case p.index == 0 || e.leases[0].seen.Known: // One connection first, for all to share.
+		case p.index == 0 || e.leases[0].seen.Known: // Wait for the first answer, so that the other requests can reuse its connection.
 			e.standBy(p)
 		}
 	}

@@ -77,7 +77,8 @@ func (c *Connection) use(loaded *rest.Config) (err error) {
 	if next.login != nil {
 		next.login.keepCertificate(settings)
 	}
-	if next.transport, err = transport.New(settings); err != nil {
+	next.transport, err = transport.New(settings)
+	if err != nil {
 		return err
 	}
 	if next.login != nil {
@@ -117,8 +118,9 @@ func (c *Connection) reload() {
 	case loaded.Host != current.Host:
 		err = errors.New("it names another server now; restart leaderexec to use that")
 	case !reflect.DeepEqual(credentialsOf(loaded), credentialsOf(current)):
-		if err = c.use(loaded); err == nil {
-			c.dialer.CloseAll() // Their certificate is the old one.
+		err = c.use(loaded)
+		if err == nil {
+			c.dialer.CloseAll() // Open connections still use the old certificate.
 		}
 	}
 	if err != nil {

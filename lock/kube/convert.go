@@ -52,7 +52,7 @@ func toLease(record lease.Record) *coordination.Lease {
 		object.ResourceVersion = strconv.FormatUint(record.Version, 10)
 		object.ManagedFields = managedFields(read.ManagedFields)
 	} else {
-		// Owners stay behind: if their deletion took the Lease, it would do so again.
+		// Leave out the owner references: if an owner's deletion removed the Lease, it would be removed again.
 		object.ObjectMeta = meta.ObjectMeta{Name: record.Name, Labels: read.Labels}
 	}
 
@@ -66,7 +66,7 @@ func toLease(record lease.Record) *coordination.Lease {
 		object.Annotations[lease.NotePrefix+string(name)] = text
 	}
 
-	// A write of notes alone leaves the spec to the letter: other electors time their rivals by it.
+	// A write of notes must not change the spec at all, since other electors take any change for a renewal.
 	if before, err := toRecord(read); err != nil || before.Spec != record.Spec {
 		setSpec(&object.Spec, record.Spec)
 	}
@@ -77,7 +77,7 @@ func toLease(record lease.Record) *coordination.Lease {
 // a good part of each write, as long as it has tracked nobody but us.
 func managedFields(tracked []meta.ManagedFieldsEntry) []meta.ManagedFieldsEntry {
 	if len(tracked) == 0 || slices.ContainsFunc(tracked, func(e meta.ManagedFieldsEntry) bool { return e.Manager != "leaderexec" }) {
-		return nil // The server keeps what it has.
+		return nil // Sending none makes the server keep its own.
 	}
 	return []meta.ManagedFieldsEntry{{}}
 }

@@ -150,7 +150,8 @@ func (c *Connection) Denied(err error) error {
 	}
 	var account string
 	if match := serviceAccount().FindStringSubmatch(err.Error()); match != nil {
-		if account = match[2]; match[1] != c.cluster.Namespace {
+		account = match[2]
+		if match[1] != c.cluster.Namespace {
 			account = match[1] + ":" + account
 		}
 	}

@@ -77,7 +77,8 @@ func newLogin(config *rest.Config, warnings *warnings) *login {
 				return network.RoundTrip(request)
 			}
 			response := &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody, Request: request}
-			if asked.header = request.Header.Get("Authorization"); asked.header != "" && asked.header == asked.rejected {
+			asked.header = request.Header.Get("Authorization")
+			if asked.header != "" && asked.header == asked.rejected {
 				response.StatusCode = http.StatusUnauthorized
 			}
 			return response, nil
@@ -118,7 +119,7 @@ func (l *login) ask(rejected string) (running, last *refresh) {
 func (l *login) run(r *refresh) {
 	status, err := l.probe(r)
 	if status == http.StatusUnauthorized {
-		r.rejected = "" // That made client-go run the plugin.
+		r.rejected = "" // The refusal has made client-go run the plugin again.
 		_, err = l.probe(r)
 	}
 	if err == nil && l.askCertificate != nil && r.header != "" && l.mayHaveCertificate() {
@@ -127,12 +128,13 @@ func (l *login) run(r *refresh) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	defer close(r.done)
-	if l.running = nil; err == nil {
+	l.running = nil
+	if err == nil {
 		l.last = r
 		return
 	}
 	_, unreachable := errors.AsType[*net.OpError](err)
-	cause := strings.Join(strings.Fields(err.Error()), " ") // client-go's advice has paragraphs.
+	cause := strings.Join(strings.Fields(err.Error()), " ") // client-go's message has several paragraphs; keep it on one line.
 	r.err = loginError{fmt.Errorf("%s failed (%s); log in again, or check the kubeconfig's user", l.name, cause), unreachable}
 	if l.last != nil {
 		l.warnings.once(r.err.Error())
@@ -208,7 +210,8 @@ func (l *login) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func (l *login) send(request *http.Request, header string) (*http.Response, error) {
-	if request = request.Clone(request.Context()); header != "" {
+	request = request.Clone(request.Context())
+	if header != "" {
 		request.Header.Set("Authorization", header)
 	}
 	return l.plugin.RoundTrip(request)

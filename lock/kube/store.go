@@ -134,7 +134,8 @@ func (s *Store) List(ctx context.Context, report func(lease.Record)) error {
 			}
 			report(record)
 		}
-		if next = page.Continue; next == "" {
+		next = page.Continue
+		if next == "" {
 			return nil
 		}
 	}

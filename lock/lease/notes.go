@@ -110,7 +110,8 @@ type Extensible[T any] struct {
 func (e *Extensible[T]) UnmarshalJSON(data []byte) error {
 	// One pass is enough for what this release wrote, and a handover waits for it.
 	strict := json.NewDecoder(bytes.NewReader(data))
-	if strict.DisallowUnknownFields(); strict.Decode(&e.Known) == nil {
+	strict.DisallowUnknownFields()
+	if strict.Decode(&e.Known) == nil {
 		return nil
 	}
 	if err := json.Unmarshal(data, &e.Known); err != nil {

@@ -77,7 +77,8 @@ func (r Record) Tenure(fallback time.Duration) time.Duration {
 func Tenure(r Record, term TermNote, fallback time.Duration) time.Duration {
 	var tenure time.Duration
 	if r.Spec.Holder != "" && !term.IsHold(r.Spec) {
-		if tenure = r.Spec.Duration(); tenure <= 0 {
+		tenure = r.Spec.Duration()
+		if tenure <= 0 {
 			tenure = fallback
 		}
 	}

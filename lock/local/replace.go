@@ -114,7 +114,8 @@ func writeDurably(path string, data []byte, replaced string) error {
 	if old, err := os.Lstat(replaced); err == nil && old.Mode().IsRegular() {
 		resemble(f, old)
 	}
-	if _, err = f.Write(data); err == nil {
+	_, err = f.Write(data)
+	if err == nil {
 		err = f.Sync()
 	}
 	return errors.Join(err, f.Close())

@@ -94,7 +94,7 @@ func (q *Queue) Place() string {
 	return ""
 }
 
-// read keeps up with the first Lease. Most news is a renewal, which it need not parse.
+// read keeps up with the first Lease. Most changes are renewals, which leave the note as it was.
 func (q *Queue) read(v election.View) {
 	restored := v.Record.Exists() && q.arrival.Seen > v.Record.Version
 	if q.arrival.Candidate != v.Candidate || v.Abstains || restored {
@@ -200,7 +200,7 @@ func (q *Queue) takePlace(notes lease.Notes) {
 // Acquiring removes this waiter, and those who have missed their turn.
 func (q *Queue) Acquiring(v election.View, _ *lease.TermNote, notes lease.Notes) {
 	q.passed = []Waiter{q.wanted}
-	if v.Hold() != election.OwnHold { // Or it has waited for nobody.
+	if v.Hold() != election.OwnHold { // The owner of a hold skips the queue, so those ahead have not missed a turn.
 		q.passed = append(q.passed, q.ahead...)
 	}
 	q.recordLanding(v, notes)
@@ -210,7 +210,7 @@ func (q *Queue) Acquiring(v election.View, _ *lease.TermNote, notes lease.Notes)
 	}
 }
 
-// Leaving does that on the first slot, after another has been acquired.
+// Leaving removes them from the first slot's queue, if it was another slot that was acquired.
 func (q *Queue) Leaving(v election.View) lease.Amendment {
 	if v.Index > 0 || q.passed == nil {
 		return nil

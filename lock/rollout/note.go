@@ -135,7 +135,7 @@ func (Recorder) Closing(c lease.Closing, notes lease.Notes) {
 			note.Failed[len(note.Failed)-1].Known.TrialSeconds = int64(math.Ceil(2 * c.End().Sub(c.Term.Acquired.Time()).Seconds()))
 		}
 	})
-	if failed { // Its other pods would go first.
+	if failed { // Otherwise the failed revision's other pods would be next in the queue.
 		queue.Remove(notes, func(w queue.Waiter) bool { return w.Revision == running.ID }).Apply(notes)
 	}
 }

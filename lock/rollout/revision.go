@@ -25,7 +25,7 @@ type Revision struct {
 	lock.Base
 	id    string
 	queue *queue.Queue
-	// note is what text says. Most news is a renewal, which need not be parsed.
+	// note is what text says. Most changes are renewals, which leave the note as it was.
 	text string
 	note revisions
 	// proved is set once the present term has shown that the release works.
@@ -94,7 +94,7 @@ func (r *Revision) Acquiring(_ election.View, term *lease.TermNote, notes lease.
 	amendNote(notes, func(note *revisions) {
 		note.Running = revisionTerm{ID: r.id, Nonce: term.Nonce, Trial: true}
 		if note.proven(r.id) {
-			note.prove(r.id) // One that is in use is the last to be pushed out.
+			note.prove(r.id) // Move it to the end, so that a revision in use is the last to be dropped.
 			r.trial.Store(nil)
 		} else {
 			r.trial.Store(new(note.failures(r.id).trialLength()))
@@ -129,7 +129,7 @@ func (r *Revision) Unready(v election.View) string {
 	case failures > 0:
 		return fmt.Sprintf("revision %s has failed %d of %d trials", r.id, failures, MaxTrials)
 	case v.Held() && v.Record.Spec.Holder != "" && leftAlone(v):
-		return "" // It may never get a trial.
+		return "" // This holder never yields, so waiting for a trial could stall the rollout for ever.
 	}
 	return fmt.Sprintf("revision %s is not proven yet", r.id)
 }

@@ -20,7 +20,7 @@ func Forget(key string) edit.Edit {
 			case i < 0 && !note.Earlier.has(key) || !v.Record.Exists():
 				continue
 			case running && v.Now.Mono >= v.LiveUntil():
-				return edit.Step{} // Its runner looks dead, but only time can prove it.
+				return edit.Step{} // The runner looks dead, but that is certain only once the Lease has expired.
 			case running:
 				return edit.Finish(fmt.Errorf("%q is running now, on %s; wait for it, or end it with step-down", key, v.Record.Spec.Holder))
 			}

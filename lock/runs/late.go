@@ -30,7 +30,7 @@ type lateRun struct {
 	outcome lease.Outcome
 }
 
-// is tells the run from a later one of its key. Whoever calls it interrupted removes its nonce.
+// is reports whether this is the same run, and not a later one of its key. The nonce is no help: recording a run as interrupted removes it.
 func (l lateRun) is(other Run) bool {
 	return other.Key == l.run.Key && other.Tries == l.run.Tries && other.By == l.run.By && (other.Nonce == "" || other.Nonce == l.run.Nonce)
 }

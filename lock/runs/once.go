@@ -50,7 +50,7 @@ func (e SettledError) Error() string {
 	return text
 }
 
-// Deadly reports whether the run has failed by the deaths of its runners, so that none of them has said so.
+// Deadly reports whether the run has failed because its runners kept dying. None of them can have logged that.
 func (e SettledError) Deadly() bool {
 	return e.Run.Result == lease.Failed && e.Run.Deaths >= maxDeaths
 }

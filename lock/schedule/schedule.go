@@ -144,7 +144,7 @@ func (s *Scheduler) Waiting(v election.View) election.Advice {
 	}
 	list, p := runs.Periods(v.Record), s.period()
 	if len(list) > 0 && list[0].Key <= p.Key {
-		// The memory reaches back to this tick, so a wrong clock's or another schedule's later one need not settle it.
+		// The list goes back as far as this tick, so a later tick from a wrong clock or another schedule need not settle it.
 		list = slices.DeleteFunc(list, func(run runs.Run) bool { return run.Key != p.Key })
 	}
 	advice := p.Judge(v, list)
@@ -180,7 +180,7 @@ func (s *Scheduler) tooOld(v election.View, running bool) bool {
 	age := v.Now.Wall.Sub(sought.tick)
 	late := age
 	if v.Tenure > 0 {
-		late = min(age, v.Now.Mono.Sub(v.FreeAt())) // Or a dead holder would have every tick skipped.
+		late = min(age, v.Now.Mono.Sub(v.FreeAt())) // Otherwise every tick would be skipped while a dead holder's Lease expires.
 	}
 	return !sought.begun && !v.Held() && (v.Known || v.Trouble != nil) && age > s.options.CatchUp && (sought.missed || late > v.Timing.Lease)
 }
@@ -190,7 +190,7 @@ func (s *Scheduler) Acquiring(v election.View, term *lease.TermNote, notes lease
 	s.claimed = s.sought.tick
 	s.period().Acquiring(v, term, notes)
 	if notes[noteName] == "" {
-		s.agreement.write(notes) // Another's stays: it is that of whoever started last.
+		s.agreement.write(notes) // Another candidate's schedule is left in place: it was written by whoever started last.
 	}
 	s.reportSkipped(v, s.claimed)
 }

@@ -101,7 +101,8 @@ func deletion(s suite) {
 	s.wantConflict("writing on a deleted Lease", record, err)
 	again := before
 	again.Version, again.UID = 0, ""
-	if again = s.ok(s.renew(again)); again.Version <= before.Version || !maps.Equal(again.Notes, before.Notes) {
+	again = s.ok(s.renew(again))
+	if again.Version <= before.Version || !maps.Equal(again.Notes, before.Notes) {
 		s.Errorf("%+v came back as %+v", before, again)
 	}
 }
@@ -115,7 +116,8 @@ func contention(s suite) {
 		all.Go(func() {
 			for done := 0; done < each; {
 				record, err := s.Get(s.Context(), "job")
-				if record.Spec.Transitions++; err == nil {
+				record.Spec.Transitions++
+				if err == nil {
 					_, err = s.Swap(s.Context(), record)
 				}
 				if err == nil {

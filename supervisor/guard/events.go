@@ -18,7 +18,7 @@ func (g *Guard) read() {
 		}
 		switch event.Kind { //nolint:exhaustive // The others are only passed on.
 		case protocol.Pong:
-			g.mu.Lock() // Waking the watchdog would only have it ask again.
+			g.mu.Lock() // Do not wake the watchdog, which would only send another ping.
 			g.askedAt = 0
 			g.mu.Unlock()
 			continue

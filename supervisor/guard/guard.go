@@ -126,7 +126,7 @@ func guardEnv() []string {
 	return append([]string{"GOMAXPROCS=1", "GODEBUG=containermaxprocs=0"}, os.Environ()...)
 }
 
-// Events returns the news, in order.
+// Events returns the guard's events, in order.
 func (g *Guard) Events() <-chan protocol.Event { return g.events }
 
 // Run starts a command.
@@ -201,7 +201,7 @@ func (g *Guard) write() {
 			continue
 		}
 		if err := out.Encode(orders); err != nil && !protocol.PeerIsGone(err) {
-			// It has missed an order, so the killing falls to us.
+			// The guard has missed an order and can no longer be trusted, so this process kills the tree.
 			g.events <- protocol.Event{Kind: protocol.Trouble, Text: "cannot reach the guard process: " + err.Error()}
 			g.killGuard()
 			return

@@ -81,7 +81,8 @@ func (c *connections) track(conn net.Conn, state http.ConnState) {
 	defer c.mu.Unlock()
 	switch state { //nolint:exhaustive // The others leave it open.
 	case http.StateNew:
-		if c.open = append(c.open, conn); len(c.open) > maxConnections {
+		c.open = append(c.open, conn)
+		if len(c.open) > maxConnections {
 			_ = c.open[0].Close()
 			c.open = slices.Delete(c.open, 0, 1)
 		}

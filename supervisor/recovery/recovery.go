@@ -40,8 +40,9 @@ func (tr *File) text(p *supervisor.Plan) string {
 func (tr *File) leave(p *supervisor.Plan, candidate string) *os.File {
 	file, err := os.OpenFile(tracePrefix+candidate, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err == nil {
-		// The text comes second, so that a file that is not locked yet says nothing.
-		if err = syscall.Flock(int(file.Fd()), syscall.LOCK_SH); err == nil {
+		// Write the text only once the file is locked: an empty file is never taken as proof.
+		err = syscall.Flock(int(file.Fd()), syscall.LOCK_SH)
+		if err == nil {
 			_, err = file.WriteString(tr.text(p))
 		}
 		if err == nil {
@@ -81,13 +82,14 @@ func (tr *File) dead(p *supervisor.Plan, path string) *os.File {
 // EachTry leaves a file for each try. It must be inside any Attempt that repeats.
 func (tr *File) EachTry(attempt supervisor.Attempt, plan *supervisor.Plan) supervisor.Attempt {
 	plan.PrepareGuard = append(plan.PrepareGuard, func(candidate string, setup *protocol.Setup) {
-		if tr.file = tr.leave(plan, candidate); tr.file != nil {
+		tr.file = tr.leave(plan, candidate)
+		if tr.file != nil {
 			setup.SharedLock = tr.file.Name()
 		}
 	})
 	return func(first ...election.Hooks) supervisor.Result {
 		result := attempt(first...)
-		if !result.MustExit() { // Or only the exit may unlock it.
+		if !result.MustExit() { // While the job lives, the file must stay locked until this process exits.
 			erase(tr.file)
 		}
 		return result

@@ -27,7 +27,7 @@ func Attempts(attempt supervisor.Attempt, least time.Duration, log zerolog.Logge
 				pause = least
 			case lease.Unhealthy, lease.HookFailed:
 				if result.Lasted > yield.MaxPenalty {
-					lastPause = 0 // A long term is no repeat.
+					lastPause = 0 // After a long term, the pause starts again from its least.
 				}
 				pause = max(min(2*lastPause, yield.MaxPenalty), least)
 				lastPause = pause

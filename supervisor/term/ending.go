@@ -20,8 +20,8 @@ var (
 	gaveUp = lease.Outcome{Reason: "gave-up"}
 )
 
-// A verdict is what is known of how the term ends. Each part is set by the event that decides it.
-type verdict struct {
+// endingFacts decide the term's outcome.
+type endingFacts struct {
 	ending lease.Outcome
 	// unlessGone replaces the ending of a command that exited by itself, if what it left behind has to be stopped.
 	unlessGone lease.Outcome
@@ -35,13 +35,13 @@ type verdict struct {
 	tried bool
 }
 
-func (v *verdict) passedOn(sig syscall.Signal) {
+func (v *endingFacts) passedOn(sig syscall.Signal) {
 	if status := signals.ExitStatus(sig); !slices.Contains(v.forwarded, status) {
 		v.forwarded = append(v.forwarded, status)
 	}
 }
 
-func (v *verdict) judgeExit(exit Exit, dismissed, lingers bool) {
+func (v *endingFacts) judgeExit(exit Exit, dismissed, lingers bool) {
 	switch {
 	case exit.Asked && v.ending.Reason != "":
 	case dismissed:
@@ -88,7 +88,7 @@ func (m *Machine) Ending() lease.Outcome {
 	case m.exit != nil:
 		e.Exit = m.exit.Status
 	case m.jobIsUp:
-		e.Exit = signals.ExitStatus(syscall.SIGKILL) // As this process's exit is about to have it.
+		e.Exit = signals.ExitStatus(syscall.SIGKILL) // This process is about to exit, which kills the job.
 	case m.dismissedBy != 0:
 		e.Exit = signals.ExitStatus(m.dismissedBy)
 	default:

@@ -94,7 +94,7 @@ func (m *Machine) Exited(now clock.Instant, exit Exit) {
 	m.judgeExit(exit, dismissed, linger > 0)
 	switch {
 	case m.state == Stopping:
-		m.stopTree(m.grace) // It is the turn of the rest.
+		m.stopTree(m.grace) // Now the rest of the job gets the stop signal.
 	case linger > 0:
 		if exit.Status == 0 && m.config.FinishWork > 0 {
 			m.workEnds = now.Add(m.config.FinishWork)
@@ -144,14 +144,14 @@ func (m *Machine) GuardDied() {
 	if m.state == StandingBy && m.idle() || m.state >= Over {
 		return
 	}
-	m.tried = true // It may have forked without living to say so.
+	m.tried = true // The guard may have forked the command and died before reporting that.
 	wasOccupied := m.tree == occupied
 	if wasOccupied && m.jobIsUp {
 		m.exit = &Exit{Status: signals.ExitStatus(syscall.SIGKILL), Signalled: true}
 	}
 	m.tree = empty
 	m.Overdue()
-	m.End(leaseLost) // A warm standby has no Lease to be overdue.
+	m.End(leaseLost) // Overdue does nothing for a warm standby, which holds no Lease.
 	m.jobIsUp = false
 	if m.hookAt == hookLeftovers {
 		m.endHook()

@@ -65,7 +65,7 @@ func (m *Machine) Reach() Reach { return m.reach }
 func (m *Machine) dismiss(now clock.Instant, sig Signal) {
 	m.dismissedBy = sig.Number
 	if m.HasJob() {
-		m.patienceEnds, m.everyoneAt = now.Add(m.config.KillAfter), afterQuarters(now, m.config.KillAfter, 3)
+		m.killAt, m.everyoneAt = now.Add(m.config.KillAfter), afterQuarters(now, m.config.KillAfter, 3)
 	}
 	m.noteReach(now, sig)
 	switch {
@@ -106,9 +106,9 @@ func (m *Machine) keepDrainTime(now clock.Instant) {
 			m.do(Action{Kind: AskToStop, Signal: m.dismissedBy})
 		}
 	}
-	if now >= m.patienceEnds {
-		m.patienceEnds, m.everyoneAt = clock.Never, clock.Never
-		m.do(Action{Kind: OutOfPatience})
+	if now >= m.killAt {
+		m.killAt, m.everyoneAt = clock.Never, clock.Never
+		m.do(Action{Kind: KillAfterPassed})
 		m.End(signalled)
 		m.stopTree(0)
 	}
@@ -118,7 +118,7 @@ func (m *Machine) keepDrainTime(now clock.Instant) {
 	}
 }
 
-// afterQuarters is when so many quarters of a time have passed. Part of for ever is for ever.
+// afterQuarters is when so many quarters of a time have passed. A time without end gives clock.Never.
 func afterQuarters(now clock.Instant, whole, quarters time.Duration) clock.Instant {
 	if now.Add(whole) == clock.Never {
 		return clock.Never

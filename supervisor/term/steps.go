@@ -14,7 +14,7 @@ type Hook struct {
 	// Exit is nil if it was TooLate to start it, or if the guard died.
 	Exit              *Exit
 	TooLate, TimedOut bool
-	// Moot is set if the term was ended meanwhile, so that its failure says nothing.
+	// Moot is set if the term was ended while the hook ran, so its failure should not be reported.
 	Moot bool
 }
 
@@ -23,7 +23,7 @@ type hookState uint8
 const (
 	noHook hookState = iota
 	hookRunning
-	// hookOverdue: it has run out of time beside a warm job, and has been answered for.
+	// hookOverdue: it has timed out beside a warm job and still runs, but EndHook has been sent.
 	hookOverdue
 	// hookLeftovers: a hook after the job has exited, and what it left is being stopped.
 	hookLeftovers
@@ -50,7 +50,7 @@ func (m *Machine) HookExited(exit Exit) {
 	}
 }
 
-// timeHookOut spares a warm job the kill: its step ends the term, with the usual grace.
+// timeHookOut kills the hook's tree, unless a warm job is in it. Then the step ends the term, with the usual grace.
 func (m *Machine) timeHookOut() {
 	m.hookEnds, m.hook.TimedOut = clock.Never, true
 	if m.config.Warm && m.state != Finishing {

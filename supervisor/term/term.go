@@ -57,7 +57,7 @@ type Config struct {
 	Linger func(Exit) time.Duration
 	// FinishWork, if set, is how long lingering is extended after status 0 for work that is getting on.
 	FinishWork time.Duration
-	// Init is set if this process's exit kills the job, whoever's it is.
+	// Init is set for PID 1, whose exit kills the job even if that belongs to another user.
 	Init bool
 	// Warm starts the job at once, and activates it where another would be started.
 	Warm bool
@@ -101,12 +101,12 @@ const (
 	// For the election.
 	Release
 
-	// These are only news.
+	// These need no work, and are only logged.
 	Entered // State
 	WindingDown
 	LostLease
 	DroppedSignal // Signal
-	OutOfPatience
+	KillAfterPassed
 )
 
 // A Machine is one term.
@@ -134,14 +134,14 @@ type Machine struct {
 	workEnds clock.Instant
 
 	timers
-	verdict
+	endingFacts
 }
 
 // timers are clock.Never unless their time is running.
 type timers struct {
 	hookEnds, lingerEnds clock.Instant
 	// After a request to stop: when to send it after all, when to signal the rest of the job, and when to kill.
-	resendAt, everyoneAt, patienceEnds clock.Instant
+	resendAt, everyoneAt, killAt clock.Instant
 }
 
 var noTimers = timers{clock.Never, clock.Never, clock.Never, clock.Never, clock.Never}
@@ -158,7 +158,7 @@ const (
 	declined
 )
 
-// treeState says whether any process of the term may be alive. Only the guard's word makes it empty again.
+// treeState says whether any process of the term may be alive. Only a report from the guard makes it empty again.
 type treeState uint8
 
 const (
@@ -194,7 +194,7 @@ func (m *Machine) Actions(now clock.Instant) (actions []Action, wakeAt clock.Ins
 	m.keepTime(now)
 	m.proceed()
 	actions, m.actions = m.actions, nil
-	return actions, min(m.hookEnds, m.lingerEnds, m.resendAt, m.everyoneAt, m.patienceEnds, m.wind.ends)
+	return actions, min(m.hookEnds, m.lingerEnds, m.resendAt, m.everyoneAt, m.killAt, m.wind.ends)
 }
 
 func (m *Machine) do(action Action) { m.actions = append(m.actions, action) }

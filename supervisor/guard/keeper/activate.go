@@ -64,7 +64,7 @@ func (k *keeper) activate(line string) {
 	if line != "" {
 		if _, err := syscall.Write(k.pipe.writer, []byte(line+"\n")); err != nil {
 			k.complain(pipeRefused, fmt.Errorf("cannot tell the job that it leads: %w", err))
-			k.stopAt = 0 // A term in which nothing works must end.
+			k.stopAt = 0 // The job would never start its work, so end the term.
 			return
 		}
 		k.report(protocol.Event{Kind: protocol.Activated})

@@ -32,7 +32,7 @@ func (k *keeper) complain(kind trouble, err error) {
 	k.complained[kind] = true
 	if !k.orphaned {
 		k.report(protocol.Event{Kind: protocol.Trouble, Text: err.Error()})
-	} else if kind != signalRefused { // The renewer says that.
+	} else if kind != signalRefused { // The renewer process logs this itself.
 		go fmt.Fprintf(os.Stderr, "%s: error: %v\n", tree.GuardName, err) // A full stderr must not hold up a kill.
 	}
 }
@@ -106,7 +106,7 @@ func (k *keeper) kill() {
 func (k *keeper) keepLease() {
 	why := k.killing.Survivors
 	if why == nil && !k.orphaned {
-		why = k.refusal // A frozen supervisor leaves little time after the kill deadline.
+		why = k.refusal // Start early: if the supervisor is frozen, the Lease expires soon after the kill deadline.
 	}
 	if why == nil || k.stopAt == clock.Never { // A warm standby has no Lease.
 		return
@@ -122,7 +122,7 @@ func (k *keeper) reap() {
 		return
 	}
 	childless, command := false, k.command
-	// The bound keeps a tree that breeds without end from hiding the deadline.
+	// The loop is bounded, so that a job that forks without end cannot keep the guard from checking the deadline.
 	for range 4096 {
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WUNTRACED|tree.OwnChildren, nil)
@@ -149,7 +149,7 @@ func (k *keeper) reap() {
 		k.renewer.end()
 		k.report(protocol.Event{Kind: protocol.Empty, Status: shellStatus(k.lastOrphan)})
 	} else if command != k.command && !k.stopping {
-		k.leftovers.survey(&k.tree) // For the next one to compare with.
+		k.leftovers.survey(&k.tree) // The first survey is only a baseline for the next.
 	}
 }
 

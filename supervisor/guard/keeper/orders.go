@@ -14,7 +14,7 @@ func (k *keeper) obey(order protocol.Order) {
 		k.setUp(o)
 	case protocol.Extend:
 		k.checkDeadline()
-		if k.overdue { // A deadline that has passed stays passed, however late the news of a renewal.
+		if k.overdue { // A renewal that is reported after the deadline must not revive the term.
 			k.killAt = min(k.killAt, o.KillAt)
 		} else {
 			k.stopAt, k.killAt = o.StopAt, o.KillAt
@@ -59,7 +59,7 @@ func (k *keeper) setUp(setup protocol.Setup) {
 	if setup.SharedLock != "" {
 		fd, err := syscall.Open(setup.SharedLock, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 		if err != nil || syscall.Flock(fd, syscall.LOCK_SH) != nil {
-			_ = syscall.Unlink(setup.SharedLock) // Without our lock it must prove nothing.
+			_ = syscall.Unlink(setup.SharedLock) // Unless the guard has locked the file, a successor could take it as proof that the job is dead.
 		}
 	}
 }

@@ -110,7 +110,7 @@ func (t *terminal) giveBack(group int) {
 	if t == nil {
 		return
 	}
-	signal.Ignore(syscall.SIGTTOU) // Or a background process may not do this.
+	signal.Ignore(syscall.SIGTTOU) // Otherwise the kernel stops a background process that does this.
 	_ = unix.IoctlSetPointerInt(int(t.tty.Fd()), unix.TIOCSPGRP, group)
 	signal.Notify(unheeded, syscall.SIGTTOU)
 	_ = t.tty.Close()
