@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"time"
 
+	"leaderexec/supervisor/guard/protocol"
 	"leaderexec/supervisor/guard/tree"
 )
 
@@ -36,7 +37,7 @@ func ListenToGroup() (*GroupListener, error) {
 	return l, nil
 }
 
-// Got reports whether the group has been sent sig since the last question. After one error, it always fails.
+// Got reports whether the group has been sent sig since the last question. Once an answer has been late, it always fails.
 func (l *GroupListener) Got(sig syscall.Signal) (bool, error) {
 	answer := []byte{0}
 	_, err := l.questions.Write([]byte{byte(sig)})
@@ -46,6 +47,9 @@ func (l *GroupListener) Got(sig syscall.Signal) (bool, error) {
 	}
 	if err != nil {
 		_ = l.answers.Close() // A late answer would pass for the next one.
+	}
+	if answer[0] == protocol.TooEarly {
+		return false, errors.New("the signal may have come before the listener had started")
 	}
 	return answer[0] == byte(sig), err
 }

@@ -9,6 +9,7 @@ import (
 	"leaderexec/internal/clock"
 	"leaderexec/internal/threads"
 	"leaderexec/signals"
+	"leaderexec/supervisor/guard/protocol"
 	"leaderexec/supervisor/guard/tree"
 )
 
@@ -41,7 +42,7 @@ func (l *signalLog) take(sig syscall.Signal) clock.Instant {
 	return l.arrived[sig]
 }
 
-// listen is the listener's process. It answers a signal's number with that or with 0, and ends when its parent does.
+// listen is the listener's process. It answers a signal's number with that, with 0 or with TooEarly, and ends when its parent does.
 func listen() int {
 	log := newSignalLog()
 	for _, sig := range signals.Catchable() {
@@ -50,7 +51,8 @@ func listen() int {
 	signals.IgnoreReserved()
 	tree.Rename(tree.ListenerName)
 	threads.Reserve(guardThreads)
-	questions := make(chan syscall.Signal)
+	const earlyFor = 250 * time.Millisecond
+	began, questions := clock.Now(), make(chan syscall.Signal)
 	go func() {
 		defer close(questions)
 		for number := []byte{0}; ; questions <- syscall.Signal(number[0]) {
@@ -67,7 +69,9 @@ func listen() int {
 			if !open {
 				return 0
 			}
-			if log.take(sig) == 0 {
+			if got := log.take(sig) != 0; !got && clock.Now().Sub(began) < earlyFor {
+				sig = protocol.TooEarly
+			} else if !got {
 				sig = 0
 			}
 			_, _ = os.Stdout.Write([]byte{byte(sig)})

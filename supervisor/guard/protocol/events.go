@@ -46,3 +46,6 @@ const (
 	NoSignal
 	Pong
 )
+
+// TooEarly is the answer of a listener that has not had a signal, and may have started after it was sent.
+const TooEarly = 0xff
