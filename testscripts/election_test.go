@@ -27,6 +27,7 @@ func (s *scene) slowLink(roundTrip time.Duration) string {
 }
 
 func TestASlowLinkStillLeads(t *testing.T) {
+	long(t)
 	type link struct {
 		flags     string
 		roundTrip time.Duration
@@ -62,6 +63,7 @@ func TestALinkThatIsTooSlowLocksNobodyOut(t *testing.T) {
 }
 
 func TestImpatientWaitersDoNotCostASlowHolderItsTerm(t *testing.T) {
+	long(t)
 	s := newScene(t)
 	a := s.leader("a", s.slowLink(1500*time.Millisecond), "")
 	for i := range 25 {
@@ -135,6 +137,7 @@ func TestAnEditIsOneWrite(t *testing.T) {
 }
 
 func TestAFiveSecondOutageWithDeadConnections(t *testing.T) {
+	long(t)
 	// From just after a renewal to just before the next.
 	phases := map[string]time.Duration{"early": 0, "midway": 1200 * time.Millisecond, "late": 1800 * time.Millisecond}
 	eachCase(t, phases, func(s *scene, phase time.Duration) {

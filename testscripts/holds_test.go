@@ -2,7 +2,7 @@ package testscripts
 
 import (
 	"net/http"
-	"regexp"
+	"reflect"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -10,6 +10,8 @@ import (
 	"time"
 
 	coordination "k8s.io/api/coordination/v1"
+	rbac "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/yaml"
 
 	"leaderexec/testscripts/rig"
 )
@@ -118,7 +120,12 @@ func TestAnOldHoldsNoteDoesNotFreeALiveJob(t *testing.T) {
 func TestTheRightsAreTheLastReleases(t *testing.T) {
 	s := newScene(t)
 	old, now := s.run(0, released, "rbac", "--lease=job"), s.run(0, strings.Fields("leaderexec rbac "+pipeline+"--hold=1h --supersede")...)
-	if regexp.MustCompile(`-[0-9a-f]{10}"`).ReplaceAllString(now, `"`) != old {
+	rules := func(manifest string) []rbac.PolicyRule {
+		var role rbac.Role
+		s.check(yaml.Unmarshal([]byte(manifest), &role))
+		return role.Rules
+	}
+	if len(rules(old)) == 0 || !reflect.DeepEqual(rules(now), rules(old)) {
 		s.Fatalf("it was:\n%s\nand is:\n%s", old, now)
 	}
 }

@@ -22,6 +22,7 @@ var trials = flag.Int("trials", 4, "how often to try a process limit")
 
 // onHost launches words on a host of their own. leaderexec there is built as it ships.
 func (s *scene) onHost(name, flags string, words ...string) *candidate {
+	long(s.T)
 	s.check(rig.Share(s.dir))
 	cmd := s.command(words...)
 	cmd.Env = append(cmd.Env, "PATH="+static+":"+os.Getenv("PATH"))

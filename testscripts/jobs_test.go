@@ -181,6 +181,7 @@ func TestACopiedEnvironmentIsNoWayIn(t *testing.T) {
 }
 
 func TestStatusPagesThroughFiveThousandLeases(t *testing.T) {
+	long(t)
 	// Not parallel: the writes would starve the tests with short deadlines.
 	s := sceneOn(t, server)
 	var writers sync.WaitGroup

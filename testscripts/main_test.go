@@ -12,6 +12,7 @@ import (
 
 	"leaderexec/testscripts/cluster"
 	"leaderexec/testscripts/rig"
+	"leaderexec/testscripts/tools"
 )
 
 var (
@@ -25,8 +26,16 @@ var (
 	// programs is where the real programs are unpacked.
 	programs string
 
+	longRounds  = flag.Bool("long", false, "also run the slowest scenes, and those on hardened hosts, which need root")
 	testRelease = flag.Bool("last-release", false, "test the last release in place of this checkout, to see a test fail")
 )
+
+// long leaves a test to the long rounds.
+func long(t *testing.T) {
+	if !*longRounds {
+		t.Skip("give -long")
+	}
+}
 
 func TestMain(m *testing.M) {
 	if err := run(m); err != nil {
@@ -36,6 +45,11 @@ func TestMain(m *testing.M) {
 }
 
 func run(m *testing.M) error {
+	// The scenes mostly wait, so many can share two cores. The command line may still say otherwise.
+	if err := errors.Join(flag.Set("test.parallel", "12"), tools.Use("server", "programs")); err != nil {
+		return err
+	}
+	flag.Parse()
 	root, err := os.MkdirTemp("", "leaderexec-test-")
 	if err != nil {
 		return err
@@ -55,7 +69,7 @@ func run(m *testing.M) error {
 	); err != nil {
 		return err
 	}
-	if flag.Parse(); *testRelease {
+	if *testRelease {
 		for _, dir := range []string{bin, static} {
 			if path := filepath.Join(dir, "leaderexec"); errors.Join(os.Remove(path), os.Link(released, path)) != nil {
 				return errors.New("cannot put the last release in place")

@@ -237,6 +237,7 @@ func (s *scene) contained(name string, words []string) (supervisor int) {
 }
 
 func TestForkChain(t *testing.T) {
+	long(t)
 	// Not parallel: a chain takes a whole core.
 	for _, chain := range []string{"-chain=200000", "-chain=200000 -roam"} {
 		for name, fault := range map[string]func(supervisor int) error{

@@ -46,6 +46,7 @@ func TestAnOutcomeIsNotRecordedOverALaterRun(t *testing.T) {
 }
 
 func TestAnOutcomeThatIsNeverRecordedIsAnError(t *testing.T) {
+	long(t)
 	eachCase(t, map[string]bool{"after a minute": false, "on TERM": true}, func(s *scene, terminate bool) {
 		a, _ := s.finishUnheard()
 		if a.awaitLog("trying for 1m0s more"); terminate {

@@ -100,6 +100,7 @@ func TestTooManyRequests(t *testing.T) {
 }
 
 func TestServerRestart(t *testing.T) {
+	long(t)
 	// Not parallel: starting a server takes both cores from the tests with short deadlines.
 	own := must(cluster.Start())
 	t.Cleanup(own.Stop)

@@ -211,6 +211,7 @@ func TestTheLocalZone(t *testing.T) {
 
 // Two hosts have one crontab, and Debian's cron.
 func TestOncePerFromACrontab(t *testing.T) {
+	long(t)
 	s := newScene(t)
 	s.write("boot", fmt.Sprintf(`#!/bin/sh -e
 mount -t tmpfs tmpfs /run

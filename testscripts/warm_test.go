@@ -31,6 +31,7 @@ func again(t *testing.T, tests ...func(*testing.T)) {
 }
 
 func TestWarmUnderEachFault(t *testing.T) {
+	long(t)
 	t.Parallel()
 	again(t, TestThreeReplicasTakeTurns, TestCutNetwork, TestSlowServer, TestALostTermIsReleasedIfTheServerReturns, TestTheLeaseIsHeldThroughALongDrain,
 		TestADaemonIsDeadBeforeTheRelease, TestKilledSupervisor, TestFrozenSupervisor, TestKilledGuard, TestAStoppedGuardIsContinued,

@@ -9,6 +9,7 @@ import (
 	"leaderexec/lock/kube"
 	"leaderexec/lock/storetest"
 	"leaderexec/testscripts/cluster"
+	"leaderexec/testscripts/tools"
 )
 
 func TestStore(t *testing.T) {
@@ -18,6 +19,7 @@ func TestStore(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	check(t, tools.Use("server"))
 	server, err := cluster.Start()
 	check(t, err)
 	defer server.Stop()

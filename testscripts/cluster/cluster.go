@@ -41,7 +41,7 @@ func Find(name string) (string, error) {
 	}
 	path, err := exec.LookPath(name)
 	if err != nil {
-		return "", fmt.Errorf(`%w; run scripts/test, or first: eval "$(scripts/tools server)"`, err)
+		return "", fmt.Errorf(`%w; first run: eval "$(scripts/tools server)"`, err)
 	}
 	return path, nil
 }

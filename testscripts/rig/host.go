@@ -14,7 +14,7 @@ func Programs() (string, error) {
 	if dir := os.Getenv("LEADEREXEC_TEST_PROGRAMS"); dir != "" {
 		return dir, nil
 	}
-	return "", errors.New(`the real programs are missing; run scripts/test, or first: eval "$(scripts/tools server programs)"`)
+	return "", errors.New(`the real programs are missing; first run: eval "$(scripts/tools server programs)"`)
 }
 
 // OnHost makes cmd run under the program host, with that program's flags. Root

@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	schedules = flag.Uint64("schedules", 600, "how many schedules to run; scripts/test runs 12,000")
+	schedules = flag.Uint64("schedules", 600, "how many schedules to run; the long rounds run 12,000")
 	skipped   = flag.Uint64("after", 0, "leave out the seeds up to this one")
 	onlySeed  = flag.Uint64("seed", 0, "run this schedule alone, with a trace")
 	only      = flag.String("scenario", "", "run only the schedules of scenarios whose name has this text")
