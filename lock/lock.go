@@ -12,17 +12,6 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// Base has the hooks that do nothing. A feature embeds it, and overrides those that it needs.
-type Base struct{}
-
-//nolint:revive // They are described in election.Hooks.
-func (Base) Waiting(election.View) election.Advice                 { return election.Advice{} }
-func (Base) Acquiring(election.View, *lease.TermNote, lease.Notes) {}
-func (Base) Leading(election.View) lease.Amendment                 { return nil }
-func (Base) Closing(lease.Closing, lease.Notes)                    {}
-func (Base) HoldAfter(lease.Notes) time.Duration                   { return 0 }
-func (Base) Leaving(election.View) lease.Amendment                 { return nil }
-
 // Features combines several into one, in order of precedence.
 type Features []election.Hooks
 

@@ -33,9 +33,10 @@ func (p *Plan) RunBeside(ctx context.Context, b Beside) error {
 		Options: guard.Options{Setup: protocol.Setup{StopSignal: p.StopSignal, Ignored: p.Signals.Ignored}, Output: b.Output},
 		Command: b.Program.asHook(b.Env), Limit: b.Limit, Grace: b.Grace,
 		Report: func(event protocol.Event) {
-			if event.Kind == protocol.Leftovers {
+			switch event.Kind { //nolint:exhaustive // The others are not reported.
+			case protocol.Leftovers:
 				p.Log.Error().Msgf("stopping what a hook left behind: %s; have it wait for them", event.Text)
-			} else if event.Kind == protocol.Survivors || event.Kind == protocol.Trouble {
+			case protocol.Survivors, protocol.Trouble:
 				p.Log.Error().Msg(event.Text)
 			}
 		},

@@ -16,12 +16,14 @@ var termVariables = []string{
 	"LEADER_PERIOD_LOCAL", "LEADER_PID", keeper.PipeVariable,
 }
 
+// StandbyEnvironment is for a program that runs outside a term.
 func (p *Plan) StandbyEnvironment() []string {
 	return slices.DeleteFunc(WithVariables(p.Env, "LEADER_IDENTITY="+p.Election.Identity), func(entry string) bool {
 		return slices.Contains(termVariables, variableName(entry))
 	})
 }
 
+// HeldVariables name the Leases and the token.
 func HeldVariables(held election.Holding) []string {
 	return []string{"LEADER_LEASE=" + leaseNames(held), "LEADER_FENCING_TOKEN=" + strconv.FormatUint(held.Token, 10)}
 }

@@ -186,6 +186,7 @@ func RecordOutcome(t *Term, result *Result) {
 	}
 }
 
+// Await reports whether the channel closed before ctx was done.
 func Await(ctx context.Context, event <-chan struct{}) bool {
 	select {
 	case <-event:

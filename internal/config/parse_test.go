@@ -56,7 +56,8 @@ func TestLinesThatMeanTheSame(t *testing.T) {
 			call.given, call.Rejoin, call.Command = nil, call.Rejoin && call.Command.Name == Run, nil
 			if err != nil {
 				t.Fatalf("%s: %v", line, err)
-			} else if i == 0 {
+			}
+			if i == 0 {
 				first = *call
 			} else if !reflect.DeepEqual(*call, first) {
 				t.Errorf("%s:\n%+v\nbut %s:\n%+v", line, *call, lines[0], first)

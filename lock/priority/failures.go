@@ -10,10 +10,9 @@ import (
 	"leaderexec/lock/yield"
 )
 
-const (
-	noteName           lease.NoteName = "failures"
-	rememberedFailures                = 8
-)
+const noteName lease.NoteName = "failures"
+
+const rememberedFailures = 8
 
 type failures struct {
 	Format int                         `json:"v"`

@@ -192,8 +192,8 @@ func (q *Queue) turn(v election.View) clock.Instant {
 
 func (q *Queue) takePlace(notes lease.Notes) {
 	amendNote(notes, func(note *storedNote) {
-		others := slices.DeleteFunc(note.Waiters, func(w lease.Extensible[Waiter]) bool { return w.Known.Candidate == q.wanted.Candidate })
-		note.Waiters = append(others, lease.Extensible[Waiter]{Known: q.wanted})
+		note.Waiters = slices.DeleteFunc(note.Waiters, func(w lease.Extensible[Waiter]) bool { return w.Known.Candidate == q.wanted.Candidate })
+		note.Waiters = append(note.Waiters, lease.Extensible[Waiter]{Known: q.wanted})
 	})
 }
 

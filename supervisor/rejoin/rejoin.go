@@ -31,7 +31,7 @@ func Attempts(attempt supervisor.Attempt, least time.Duration, log zerolog.Logge
 				}
 				pause = max(min(2*lastPause, yield.MaxPenalty), least)
 				lastPause = pause
-			case "", lease.Exited, lease.Signalled, lease.OutOfTime:
+			case "", lease.Exited, lease.Signalled, lease.OutOfTime, lease.Died:
 				return result
 			}
 			if result.DismissedBy != 0 || result.MustExit() {

@@ -119,7 +119,8 @@ func (p *process) deliver(event func(lease.Now)) {
 		for _, request := range requests {
 			p.send(request, func(now lease.Now, record lease.Record, err error) { p.election.Answer(now, request, record, err) })
 		}
-		status, termWakeAt := p.election.Status(), clock.Never
+		status := p.election.Status()
+		var termWakeAt clock.Instant
 		again, termWakeAt = p.term.drive(now, status)
 		if status.Phase == election.Done && p.term.over() {
 			p.exit(status.Err)

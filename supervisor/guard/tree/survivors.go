@@ -54,10 +54,12 @@ func (k *Killing) Pause() time.Duration {
 	return min(time.Duration(k.Sweeps)*100*time.Microsecond, 250*time.Millisecond)
 }
 
+// CannotWait explains a failure of wait4.
 func CannotWait(err error) error {
 	return fmt.Errorf("cannot wait for the job's processes, so the Lease stays held: %w; allow the system call wait4", err)
 }
 
+// Refusal explains that the kernel refuses to signal the named processes.
 func Refusal(who string, errno syscall.Errno) error {
 	return fmt.Errorf("leaderexec cannot signal %s: %w; %w", who, errno, ErrUnkillable)
 }

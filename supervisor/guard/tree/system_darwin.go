@@ -51,13 +51,13 @@ const (
 func ChildOfThisThread(int) bool { return false }
 
 // There is no list of children, and the table hides nothing.
-type childList struct{}
+type ChildList struct{}
 
-var NoChildList childList
+var NoChildList ChildList
 
-func OpenChildList(int) childList      { return NoChildList }
-func (childList) Close()               {}
-func (childList) read() ([]int, error) { return nil, errors.ErrUnsupported }
+func OpenChildList(int) ChildList      { return NoChildList }
+func (ChildList) Close()               {}
+func (ChildList) read() ([]int, error) { return nil, errors.ErrUnsupported }
 func ChildrenOf(int) []int             { return nil }
 
 func BytesMoved(int) uint64 { return 0 }

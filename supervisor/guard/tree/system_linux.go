@@ -43,9 +43,10 @@ func DyingWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeath
 // PollsTree is false because SIGCHLD announces the end of every tree.
 const PollsTree = false
 
-// On Linux every orphan comes back to the root, so having no children is the whole answer.
 func (*Tree) strayed(Process) bool { return false }
-func (*Tree) Gone() bool           { return true }
+
+// Gone is true because every orphan comes back to the root, so having no children is the whole answer.
+func (*Tree) Gone() bool { return true }
 
 // Each thread has children of its own, and ownChildren waits for just those, of every kind.
 const (
@@ -59,26 +60,27 @@ func ChildOfThisThread(pid int) bool {
 	return !errors.Is(unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|OwnChildren, nil), syscall.ECHILD)
 }
 
-// A childList is the kernel's list of one thread's children. It has those that
+// A ChildList is the kernel's list of one thread's children. It has those that
 // /proc hides, and once it is open, reading it needs no descriptor.
-type childList struct {
+type ChildList struct {
 	file *os.File
 	err  error
 }
 
-var NoChildList = childList{err: errors.ErrUnsupported}
+// NoChildList is one that has not been opened.
+var NoChildList = ChildList{err: errors.ErrUnsupported}
 
 // OpenChildList opens the main thread's.
-func OpenChildList(pid int) childList { return openThreadsChildren(pid, strconv.Itoa(pid)) }
+func OpenChildList(pid int) ChildList { return openThreadsChildren(pid, strconv.Itoa(pid)) }
 
-func openThreadsChildren(pid int, thread string) childList {
+func openThreadsChildren(pid int, thread string) ChildList {
 	file, err := os.Open("/proc/" + strconv.Itoa(pid) + "/task/" + thread + "/children")
-	return childList{file, err}
+	return ChildList{file, err}
 }
 
-func (c childList) Close() { _ = c.file.Close() }
+func (c ChildList) Close() { _ = c.file.Close() }
 
-func (c childList) read() (pids []int, err error) {
+func (c ChildList) read() (pids []int, err error) {
 	if c.err != nil {
 		return nil, c.err
 	}
@@ -124,6 +126,7 @@ func eachProcess(seen func(Process)) error {
 	return err
 }
 
+// ReadProcess reports false for a process that is hidden or gone.
 func ReadProcess(pid int) (Process, bool) {
 	// Bare system calls: os.ReadFile makes twice as many, and this races forks.
 	fd, err := syscall.Open("/proc/"+strconv.Itoa(pid)+"/stat", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)

@@ -31,6 +31,7 @@ type Process struct {
 	CPU time.Duration
 }
 
+// Hidden reports whether /proc hides the process.
 func (p Process) Hidden() bool { return p.name == "" }
 
 // LookUp always gives a process that can be signalled.
@@ -49,7 +50,7 @@ func LookUp(pid int) Process {
 type Tree struct {
 	Root int
 	// Children are those of root's main thread, which every orphan comes back to.
-	Children childList
+	Children ChildList
 	// Callers is the supervisor's group. On a terminal the job shares it, and it is never signalled whole.
 	Callers int
 	// Spares keeps a child of root, and its descendants, out of the tree.
@@ -71,6 +72,7 @@ type Sweep struct {
 	Blind error
 }
 
+// Signal sends sig, and notes the result.
 func (s *Sweep) Signal(p Process, sig syscall.Signal) {
 	errno, failed := errors.AsType[syscall.Errno](syscall.Kill(p.PID, sig))
 	switch {
@@ -94,6 +96,7 @@ func (s *Sweep) Killed() string {
 	return Names(append([]Process{s.first}, rest...))
 }
 
+// Forget is for when the tree has become empty.
 func (t *Tree) Forget() { t.Commands, t.signalled = nil, nil }
 
 func (t *Tree) spared(pid int) bool { return t.Spares != nil && t.Spares(pid) }

@@ -20,7 +20,7 @@ func TestAProcessIsListedOnceIfItsThreadsAreChildrenToo(t *testing.T) {
 		t.Fatal(ids, err)
 	}
 	file, err := os.Open(path)
-	children := childList{file, err}
+	children := ChildList{file, err}
 	defer children.Close()
 	members, err := (&Tree{Root: os.Getppid(), Children: children}).Members(func(int) {}, ChildrenOf)
 	if err != nil || len(members) != 1 || members[0].PID != os.Getpid() {
