@@ -96,7 +96,11 @@ func (c *Config) apply(env Environment) error {
 			given.text = o.Preset
 		}
 		if c.Command.Name == RBAC && !slices.Contains(shapesRole, o.Name) && strings.Contains(given.text, "$(") {
-			continue // The line is a manifest's, and the kubelet will fill this in.
+			// The line is a manifest's, and the kubelet will fill this in. But any label needs its rights.
+			if o.Name == "label-pod" {
+				c.PodLabel.Key = given.text
+			}
+			continue
 		}
 		if ok && o.picks && o.Name != "command" {
 			first = cmp.Or(first, checkPick(given))

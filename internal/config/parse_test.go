@@ -167,6 +167,12 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestALabelWithAVariableStillShapesTheRole(t *testing.T) {
+	if c, err := parseLine("rbac --lease a --label-pod role=$(ROLE)"); err != nil || c.PodLabel.Key == "" {
+		t.Errorf("got %+v, %v", c.PodLabel, err)
+	}
+}
+
 func TestBadSchedules(t *testing.T) {
 	for flags, want := range map[string]string{
 		"--schedule=0 30 2 * * *":                     "has a sixth field, but there is none for seconds",
