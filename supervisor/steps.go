@@ -119,7 +119,7 @@ func (t *Term) Environment() (env []string) {
 	return env
 }
 
-// Held reports whether the promise still covers what runs now.
+// Held reports whether the Lease is still held, and within its deadline.
 func (t *Term) Held() (held bool) {
 	t.call(func() { held = t.readLease() == nil && t.machine.Held(clock.Now()) })
 	return held
@@ -216,7 +216,7 @@ func endingFor(reason lease.Reason) lease.Outcome {
 		ending.Result, ending.Exit, ending.Faulty = lease.Failed, ExitMaxRun, true
 	case lease.Lost, lease.Unhealthy, lease.HookFailed:
 		ending.Faulty = true
-	case lease.Preempted, lease.StepDown:
+	case lease.Preempted, lease.StepDown: // Interrupted with status 75, and no fault of the job's.
 	default:
 		ending.Exit = term.CommandsStatus
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 func (call *invocation) install() error {
-	dir, err := config.Trimmed(call.Words[0])
+	dir, err := config.NonEmpty(call.Words[0])
 	if err != nil {
 		return fmt.Errorf("the directory %w", err)
 	}

@@ -142,11 +142,9 @@ func (c *Config) Elector() election.Elector {
 
 // TermOptions names the given options that only the leaderexec that holds the Lease can follow.
 func (c *Config) TermOptions() (sources []string) {
-	for _, name := range [...]string{
-		"on-started", "on-stopping", "on-stopped", "stop-delay", "health-cmd", "health-url", "ready-cmd", "ready-url", "max-run", "linger", "revision",
-	} {
-		if c.has(name) {
-			sources = append(sources, c.Source(name))
+	for _, o := range c.Command.Options() {
+		if o.ofTerm && c.has(o.Name) {
+			sources = append(sources, c.Source(o.Name))
 		}
 	}
 	return sources

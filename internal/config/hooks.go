@@ -46,7 +46,7 @@ func parseHook(text string) (Hook, error) {
 
 // script reads text for sh.
 func script(text string) (string, error) {
-	text, err := Trimmed(text)
+	text, err := NonEmpty(text)
 	return strings.ReplaceAll(text, "\r\n", "\n"), err
 }
 

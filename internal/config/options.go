@@ -26,10 +26,12 @@ type Option struct {
 	Preset  string
 	Usage   string
 	Choices []string
-	// picks is set if the value picks the Lease, the key or the work. A slip in it would be
+	// picksLock is set if the value picks the Lease, the key or the work. A slip in it would be
 	// silently wrong, so an empty variable counts as given, and quotes around it are refused.
-	picks bool
-	set   func(*Config, string) error
+	picksLock bool
+	// ofTerm is set if a leaderexec inside a job that holds the Lease must ignore it; ofJob, if it needs a COMMAND.
+	ofTerm, ofJob bool
+	set           func(*Config, string) error
 }
 
 // A Group is a section of the help.
@@ -76,7 +78,7 @@ func runGroups() []Group {
 func leaseGroup() Group {
 	return Group{Title: "The Lease", Options: []Option{
 		leaseOption(),
-		{Name: "command", Short: "c", Value: "LINE", picks: true, set: into(script, func(s *Config) *string { return &s.Line }),
+		{Name: "command", Short: "c", Value: "LINE", picksLock: true, set: into(script, func(s *Config) *string { return &s.Line }),
 			Usage: `Run LINE with "sh -c" in place of COMMAND, so that its redirections and pipes are under the lock. Needs --lease.`},
 		{Name: "identity", Value: "ID", Usage: "Shown as the holder. Default: the host name and a random suffix.",
 			set: into(label(lease.MaxIdentityLength), func(s *Config) *string { return &s.Identity })},
@@ -90,7 +92,7 @@ func leaseGroup() Group {
 }
 
 func leaseOption() Option {
-	return Option{Name: "lease", Value: "NAME", picks: true, set: into(leaseNames, func(s *Config) *[]string { return &s.Leases }),
+	return Option{Name: "lease", Value: "NAME", picksLock: true, set: into(leaseNames, func(s *Config) *[]string { return &s.Leases }),
 		Usage: "Repeated, or with commas: lead only with all of them. A name like feature/x is made valid. Default: COMMAND's base name, except for keys, schedules and holds."}
 }
 
@@ -101,13 +103,13 @@ func busyOption() Option {
 
 func connectionGroup() Group {
 	return Group{Title: "Connection", inherited: true, Options: []Option{
-		{Name: "namespace", Short: "n", Value: "NAME", picks: true, Usage: "Default: as kubectl, then the pod's own.",
+		{Name: "namespace", Short: "n", Value: "NAME", picksLock: true, Usage: "Default: as kubectl, then the pod's own.",
 			set: into(NamespaceName, func(s *Config) *string { return &s.Namespace })},
-		{Name: "kubeconfig", Value: "FILE", picks: true, Usage: "Default: as kubectl, then the pod's service account.",
-			set: into(Trimmed, func(s *Config) *string { return &s.Kubeconfig })},
-		{Name: "context", Value: "NAME", picks: true, Usage: "The kubeconfig context to use.",
-			set: into(Trimmed, func(s *Config) *string { return &s.Context })},
-		{Name: "local", Value: "DIR", picks: true, Usage: "Keep Leases as files in DIR: one machine, no cluster.",
+		{Name: "kubeconfig", Value: "FILE", picksLock: true, Usage: "Default: as kubectl, then the pod's service account.",
+			set: into(NonEmpty, func(s *Config) *string { return &s.Kubeconfig })},
+		{Name: "context", Value: "NAME", picksLock: true, Usage: "The kubeconfig context to use.",
+			set: into(NonEmpty, func(s *Config) *string { return &s.Context })},
+		{Name: "local", Value: "DIR", picksLock: true, Usage: "Keep Leases as files in DIR: one machine, no cluster.",
 			set: into(localDirectory, func(s *Config) *string { return &s.Local })},
 	}}
 }
@@ -132,9 +134,9 @@ func stoppingGroup() Group {
 			set: into(duration, func(s *Config) *time.Duration { return &s.Grace })},
 		{Name: "kill-after", Value: "D", Usage: "SIGKILL this long after such a request to stop; without --grace, after a yield too. Default: let the job drain.",
 			set: into(duration, func(s *Config) *time.Duration { return &s.KillAfter })},
-		{Name: "stop-delay", Value: "D", set: into(duration, func(s *Config) *time.Duration { return &s.StopDelay }),
+		{Name: "stop-delay", ofTerm: true, Value: "D", set: into(duration, func(s *Config) *time.Duration { return &s.StopDelay }),
 			Usage: "On a request to stop or a yield, pause before the signal, with the pod's label gone. Default: 0; for a schedule, 10s."},
-		{Name: "linger", Value: "D", set: into(optional(durationOr("forever")), func(s *Config) **time.Duration { return &s.Linger }),
+		{Name: "linger", ofTerm: true, Value: "D", set: into(optional(durationOr("forever")), func(s *Config) **time.Duration { return &s.Linger }),
 			Usage: `After COMMAND exits, what it left behind gets D to finish; "forever" is for a server that daemonises. ` +
 				"Default: after status 0, 5s and then for as long as it is busy, up to 10m; 1s after another status, none after a signal."},
 	}}
@@ -142,19 +144,19 @@ func stoppingGroup() Group {
 
 func lifecycleGroup() Group {
 	return Group{Title: "Hooks and health", Options: []Option{
-		{Name: "on-started", Value: "CMD", Usage: "Run after acquiring, before COMMAND starts or is told. If it fails, the term ends.",
+		{Name: "on-started", ofJob: true, ofTerm: true, Value: "CMD", Usage: "Run after acquiring, before COMMAND starts or is told. If it fails, the term ends.",
 			set: into(parseHook, func(s *Config) *Hook { return &s.OnStarted })},
-		{Name: "on-stopping", Value: "CMD", Usage: "Run beside the job before it is signalled, on a request to stop or a yield, as preStop is.",
+		{Name: "on-stopping", ofJob: true, ofTerm: true, Value: "CMD", Usage: "Run beside the job before it is signalled, on a request to stop or a yield, as preStop is.",
 			set: into(parseHook, func(s *Config) *Hook { return &s.OnStopping })},
-		{Name: "on-stopped", Value: "CMD", Usage: "Run once a term, after the job is gone.",
+		{Name: "on-stopped", ofTerm: true, Value: "CMD", Usage: "Run once a term, after the job is gone.",
 			set: into(parseHook, func(s *Config) *Hook { return &s.OnStopped })},
 		{Name: "on-new-leader", Value: "CMD", Usage: "Run on every candidate when it sees a new holder.",
 			set: into(parseHook, func(s *Config) *Hook { return &s.OnNewLeader })},
 		{Name: "hook-timeout", Value: "D", Preset: "30s", Usage: "Kill a hook and its children after D.",
 			set: into(positive, func(s *Config) *time.Duration { return &s.HookTimeout })},
-		{Name: "health-cmd", Value: "CMD", Usage: "Checked while COMMAND runs; passes on exit status 0.",
+		{Name: "health-cmd", ofJob: true, ofTerm: true, Value: "CMD", Usage: "Checked while COMMAND runs; passes on exit status 0.",
 			set: into(parseHook, func(s *Config) *Hook { return &s.HealthCommand })},
-		{Name: "health-url", Value: "URL", Usage: "Checked while COMMAND runs; passes on a status from 200 to 399, or for tcp://HOST:PORT on a connection.",
+		{Name: "health-url", ofJob: true, ofTerm: true, Value: "URL", Usage: "Checked while COMMAND runs; passes on a status from 200 to 399, or for tcp://HOST:PORT on a connection.",
 			set: into(checkURL, func(s *Config) **url.URL { return &s.HealthURL })},
 		{Name: "health-interval", Value: "D", Preset: "10s", Usage: "Between health checks, and the time limit of each health or ready check.",
 			set: into(positive, func(s *Config) *time.Duration { return &s.Health.Interval })},
@@ -162,9 +164,9 @@ func lifecycleGroup() Group {
 			set: into(number(1, 1_000_000), func(s *Config) *int { return &s.Health.Retries })},
 		{Name: "health-start-period", Value: "D", Preset: "30s", Usage: "Failures before the first success do not count for this long.",
 			set: into(duration, func(s *Config) *time.Duration { return &s.Health.StartPeriod })},
-		{Name: "ready-cmd", Value: "CMD", Usage: "Checked every second. While it fails the pod has no label, /readyz fails and no proof is given, but the term goes on.",
+		{Name: "ready-cmd", ofJob: true, ofTerm: true, Value: "CMD", Usage: "Checked every second. While it fails the pod has no label, /readyz fails and no proof is given, but the term goes on.",
 			set: into(parseHook, func(s *Config) *Hook { return &s.ReadyCommand })},
-		{Name: "ready-url", Value: "URL", Usage: "The same, with a URL as for --health-url.",
+		{Name: "ready-url", ofJob: true, ofTerm: true, Value: "URL", Usage: "The same, with a URL as for --health-url.",
 			set: into(checkURL, func(s *Config) **url.URL { return &s.ReadyURL })},
 	}}
 }
@@ -185,21 +187,21 @@ func standbyGroup() Group {
 func jobsGroup() Group {
 	reruns := []runs.Rerun{runs.RerunFailed, runs.RerunInterrupted, runs.RerunNever}
 	return Group{Title: "Jobs", Options: []Option{
-		{Name: "once", Value: "KEY", picks: true, Usage: "Run KEY once among all candidates. Up to " + strconv.Itoa(runs.MaxKeyLength) + " bytes.",
+		{Name: "once", ofJob: true, Value: "KEY", picksLock: true, Usage: "Run KEY once among all candidates. Up to " + strconv.Itoa(runs.MaxKeyLength) + " bytes.",
 			set: into(identifier(runs.MaxKeyLength), func(s *Config) *string { return &s.Once })},
-		{Name: "once-per", Value: "SPEC", picks: true, set: into(spec, func(s *Config) *calendar.Schedule { return &s.Schedule }),
+		{Name: "once-per", ofJob: true, Value: "SPEC", picksLock: true, set: into(spec, func(s *Config) *calendar.Schedule { return &s.Schedule }),
 			Usage: `Run once in each period: day, week, month, five crontab fields like "30 2 * * *", or a duration from the Unix epoch.`},
-		{Name: "schedule", Value: "SPEC", picks: true, Usage: "Stay running, and at each tick of SPEC run COMMAND once among all candidates.",
+		{Name: "schedule", Value: "SPEC", picksLock: true, Usage: "Stay running, and at each tick of SPEC run COMMAND once among all candidates.",
 			set: into(spec, func(s *Config) *calendar.Schedule { return &s.Schedule })},
-		{Name: "timezone", Value: "ZONE", picks: true, Usage: "For SPEC, like Europe/Berlin. Default: the local zone; for --once-per with five fields, cron's.",
+		{Name: "timezone", Value: "ZONE", picksLock: true, Usage: "For SPEC, like Europe/Berlin. Default: the local zone; for --once-per with five fields, cron's.",
 			set: into(calendar.ParseZone, func(s *Config) *calendar.Zone { return &s.zone })},
 		{Name: "catch-up", Value: "D", Preset: "forever", Usage: "With --schedule, run the latest missed tick if it is at most D old.",
 			set: into(durationOr("forever"), func(s *Config) *time.Duration { return &s.CatchUp })},
 		choice(Option{Name: "rerun-if", Usage: "Which runs another candidate tries again. Default: interrupted; and a key that has failed, by one that starts later."},
 			reruns, func(s *Config) *runs.Rerun { return &s.Rerun }),
-		{Name: "max-run", Value: "D", Usage: "Stop the job after D, and exit 124.",
+		{Name: "max-run", ofJob: true, ofTerm: true, Value: "D", Usage: "Stop the job after D, and exit 124.",
 			set: into(positive, func(s *Config) *time.Duration { return &s.MaxRun })},
-		{Name: "slots", Value: "N", picks: true, Usage: "Let up to N run at once (at most 64), on Leases NAME-0 to NAME-(N-1).",
+		{Name: "slots", Value: "N", picksLock: true, Usage: "Let up to N run at once (at most 64), on Leases NAME-0 to NAME-(N-1).",
 			set: into(number(1, maxLeases), func(s *Config) *int { return &s.Slots })},
 	}}
 }
@@ -208,7 +210,7 @@ func deployGroup() Group {
 	return Group{Title: "Deploy locks", Options: []Option{
 		{Name: "supersede", Usage: "Give up as busy once one with this flag that started later is waiting, or has held the Lease.",
 			set: into(parseSwitch, func(s *Config) *bool { return &s.Supersede })},
-		{Name: "sequence", Value: "N", picks: true, set: into(optional(wholeNumber), func(s *Config) **uint64 { return &s.Sequence }),
+		{Name: "sequence", Value: "N", picksLock: true, set: into(optional(wholeNumber), func(s *Config) **uint64 { return &s.Sequence }),
 			Usage: `--supersede by a number, such as CI's run number, in place of arrival. An equal one may run again; "forget NAME sequence" resets it.`},
 		{Name: "hold", Value: "D", set: into(holdLength, func(s *Config) *time.Duration { return &s.Hold }),
 			Usage: "When the job has ended, keep the Lease for this --identity for D, at most 366d. COMMAND may be left out."},
@@ -219,7 +221,7 @@ func deployGroup() Group {
 
 func rolloutGroup() Group {
 	return Group{Title: "Rollouts", Options: []Option{
-		{Name: "revision", Value: "ID", picks: true, set: into(identifier(rollout.MaxIDLength), func(s *Config) *string { return &s.Revision }),
+		{Name: "revision", ofTerm: true, Value: "ID", picksLock: true, set: into(identifier(rollout.MaxIDLength), func(s *Config) *string { return &s.Revision }),
 			Usage: "This release, such as the pod-template-hash. Until it is proven, a standby fails /readyz and asks for a trial. Implies --rejoin."},
 		{Name: "prove-after", Value: "D", Preset: "10s", Usage: "A revision is proven once its job has run, and been healthy and ready, for D, and passes one more check.",
 			set: into(positive, func(s *Config) *time.Duration { return &s.ProveAfter })},

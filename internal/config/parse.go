@@ -79,7 +79,7 @@ var shapesRole = []string{"lease", "slots", "namespace", "service-account"}
 func (c *Config) apply(env Environment) error {
 	options := c.Command.Options()
 	for _, o := range options {
-		if text, set := env.lookUp(o.variable()); !c.has(o.Name) && (strings.TrimSpace(text) != "" || set && o.picks) {
+		if text, set := env.lookUp(o.variable()); !c.has(o.Name) && (strings.TrimSpace(text) != "" || set && o.picksLock) {
 			c.given[o.Name] = source{text: text, name: o.variable()}
 		}
 		if on, err := parseSwitch(c.given[o.Name].text); o.Value == "" && err == nil && !on {
@@ -102,7 +102,7 @@ func (c *Config) apply(env Environment) error {
 			}
 			continue
 		}
-		if ok && o.picks && o.Name != "command" {
+		if ok && o.picksLock && o.Name != "command" {
 			first = cmp.Or(first, checkPick(given))
 		}
 		if err := o.set(c, given.text); err != nil {

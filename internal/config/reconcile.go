@@ -131,10 +131,10 @@ func (c *Config) fillDefaults() {
 
 // checkForCommand refuses what would mislead in a term with no job. Most variables are meant for the pipeline's other steps.
 func (c *Config) checkForCommand() error {
-	for _, name := range [...]string{"once", "once-per", "on-started", "on-stopping", "health-cmd", "health-url", "ready-cmd", "ready-url", "max-run"} {
-		misleads := c.given[name].isFlag || c.has(name) && strings.HasPrefix(name, "once")
+	for _, o := range c.Command.Options() {
+		misleads := o.ofJob && (c.given[o.Name].isFlag || c.has(o.Name) && o.picksLock)
 		if misleads && c.Command.Name == Run && len(c.Words) == 0 {
-			return fmt.Errorf("%s is about a command, and there is none; add one, or leave it out", c.Source(name))
+			return fmt.Errorf("%s is about a command, and there is none; add one, or leave it out", c.Source(o.Name))
 		}
 	}
 	return nil

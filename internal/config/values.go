@@ -30,8 +30,8 @@ import (
 
 func folded(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 
-// Trimmed refuses an empty value.
-func Trimmed(text string) (string, error) {
+// NonEmpty trims the spaces around a value, and refuses an empty one.
+func NonEmpty(text string) (string, error) {
 	text = strings.TrimSpace(text)
 	if text == "" {
 		return "", errors.New("is empty; give it a value, or leave it out")
@@ -165,7 +165,7 @@ func spec(text string) (calendar.Schedule, error) {
 // label parses one line of text that is stored on the Lease.
 func label(limit int) func(string) (string, error) {
 	return func(text string) (string, error) {
-		text, err := Trimmed(text)
+		text, err := NonEmpty(text)
 		switch {
 		case err != nil:
 			return "", err
@@ -218,7 +218,7 @@ func identifier(limit int) func(string) (string, error) {
 
 // localDirectory refuses what would make a folder of an odd name, and so a lock that nobody shares.
 func localDirectory(text string) (string, error) {
-	dir, err := Trimmed(text)
+	dir, err := NonEmpty(text)
 	first, _, nested := strings.Cut(dir, "/")
 	_, port, _ := strings.Cut(first, ":")
 	_, notAPort := strconv.ParseUint(port, 10, 16)

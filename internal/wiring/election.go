@@ -34,7 +34,8 @@ type Election struct {
 	Scheduler *schedule.Scheduler
 }
 
-// NewElection lists the features in order of precedence: a settled key beats a busy Lease.
+// NewElection lists the features in order. The first to give up decides the error, so --once
+// comes before --wait. One that keeps a candidate out of the queue must come before that.
 func NewElection(c *config.Config, identity string, started time.Time, log zerolog.Logger) Election {
 	e := Election{Yields: new(yield.Watch)}
 	var features lock.Features

@@ -16,7 +16,8 @@ type Hooks interface {
 	Acquiring(View, *lease.TermNote, lease.Notes)
 	// Leading sees each Lease of a term. What it returns, if anything, goes into a renewal at once.
 	Leading(View) lease.Amendment
-	// Closing records how a term ended: this candidate's, or a dead holder's.
+	// Closing records how a term ended: this candidate's, or in the acquiring write a dead holder's.
+	// The Reason is empty if the Lease was acquired, and released before any term began.
 	Closing(lease.Closing, lease.Notes)
 	// HoldAfter is given the notes of a release, and says for how long the holder's name stays in the spec.
 	HoldAfter(lease.Notes) time.Duration
@@ -26,9 +27,9 @@ type Hooks interface {
 
 // Advice is for a waiting candidate. The zero Advice has no objection.
 type Advice struct {
-	// NotBefore delays the acquisition.
+	// NotBefore delays the acquisition. The hooks are asked again at that time.
 	NotBefore clock.Instant
-	// AskAgain, unless it has passed, is when to ask for Advice again.
+	// AskAgain is another time at which to ask them, unless it has passed.
 	AskAgain clock.Instant
 	// Amend is written in place of an acquisition.
 	Amend lease.Amendment

@@ -147,7 +147,8 @@ var Abandoned = Outcome{Reason: Died, Result: Interrupted, Exit: ExitInterrupted
 type Closing struct {
 	Term    TermNote
 	Outcome Outcome
-	At      time.Time
+	// At is when it is recorded. The job is gone by then, which it need not be at End.
+	At time.Time
 	// Spec is the term's last, or zero if another elector or a person has replaced that.
 	Spec Spec
 }

@@ -37,13 +37,13 @@ func (l Limit) Waiting(v election.View) election.Advice {
 	return election.Advice{}
 }
 
-// HoldBack neither acquires nor queues until the given time.
-type HoldBack struct {
+// OthersFirst neither acquires nor queues until the given time.
+type OthersFirst struct {
 	lock.Base
 	Until clock.Instant
 }
 
 // Waiting implements [election.Hooks].
-func (h HoldBack) Waiting(v election.View) election.Advice {
+func (h OthersFirst) Waiting(v election.View) election.Advice {
 	return election.Advice{NotBefore: h.Until, Abstain: v.Now.Mono < h.Until}
 }

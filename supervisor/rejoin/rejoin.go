@@ -42,7 +42,7 @@ func Attempts(attempt supervisor.Attempt, least time.Duration, log zerolog.Logge
 			} else {
 				log.Info().Msgf("standing by again; others go first for %v", pause)
 			}
-			policies = append([]election.Hooks{wait.HoldBack{Until: clock.Now().Add(pause)}}, first...)
+			policies = append([]election.Hooks{wait.OthersFirst{Until: clock.Now().Add(pause)}}, first...)
 		}
 	}
 }

@@ -186,7 +186,7 @@ func (m *Machine) JobIsUp() bool { return m.jobIsUp }
 // Began reports whether there is or was a term, and not only a warm job.
 func (m *Machine) Began() bool { return m.lease == held || m.lease == lost }
 
-// Held reports whether the promise still covers what runs now.
+// Held reports whether the Lease is still held, and within its deadline.
 func (m *Machine) Held(now clock.Instant) bool { return m.lease == held && now < m.stopAt }
 
 // Actions returns what to do about the events since the last call, and when to call it again.
