@@ -254,3 +254,20 @@ func TestHistory(t *testing.T) {
 		s.wantIn(ours.run(1, "status job --succeeded-within=1"), "not within 1s")
 	})
 }
+
+func TestASequenceBindsTheStepsOfAHold(t *testing.T) {
+	s := newScene(t)
+	step := func(want int, flags string) string {
+		return s.run(want, strings.Fields("leaderexec --lease=job "+flags)...)
+	}
+	step(0, "--identity=new --hold=1h")
+	step(0, "--identity=new --resume --sequence=20 true")
+	s.wantIn(s.run(0, "leaderexec", "status", "job", "-owide"), "SEQUENCE", "20  ")
+	step(123, "--sequence=19 true")
+
+	step(0, "--identity=old --hold=1h")
+	s.wantIn(step(123, "--identity=old --sequence=5 --hold=1h true"), "superseded by new")
+	s.wantIn(step(123, "--identity=old --sequence=5 --resume true"), "superseded by new")
+	step(0, "--identity=old --sequence=5 --resume")
+	s.wantFree("job")
+}

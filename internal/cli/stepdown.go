@@ -3,15 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"strings"
 
-	"leaderexec/internal/config"
-	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
-	"leaderexec/lock/queue"
-	"leaderexec/lock/rollout"
-	"leaderexec/lock/runs"
-	"leaderexec/lock/schedule"
 	"leaderexec/lock/yield"
 )
 
@@ -29,31 +22,6 @@ func (call *invocation) stepDown() error {
 		call.log.Info().Msgf("the term on Lease %q is over", name)
 	case result.Record.Exists():
 		call.log.Info().Msgf("nobody holds Lease %q in namespace %q", name, where.Namespace)
-	default:
-		where.WarnOfMissing(name)
-	}
-	return nil
-}
-
-// SPLIT
-func (call *invocation) forget() error {
-	key, err := config.Key(call.Words[1])
-	if err != nil {
-		return fmt.Errorf("the key %w", err)
-	}
-	where, name, err := call.openNamed()
-	if err != nil {
-		return err
-	}
-	switch result, err := call.edit(where, name, 0, edit.Each(runs.Forget(key), schedule.Forget(key), rollout.Forget(key), queue.Forget(key))); {
-	case err != nil:
-		return err
-	case result.Changed && strings.EqualFold(key, queue.SequenceName):
-		call.log.Info().Msgf("any sequence may run on Lease %q again", name)
-	case result.Changed:
-		call.log.Info().Msgf("%q may run again", key)
-	case result.Record.Exists():
-		call.log.Warn().Msgf("Lease %q has no key %q, and no such revision; %q lists those it has", name, key, "leaderexec status -o wide "+name)
 	default:
 		where.WarnOfMissing(name)
 	}

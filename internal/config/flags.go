@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -42,6 +43,8 @@ func (c *Config) readArgs(args []string) error {
 			c.given["help"] = source{}
 		case c.Command.Name == Run && sub >= 0:
 			c.Command = subcommands[sub]
+		case isValueOfSwitch(rest):
+			return fmt.Errorf(`%s would be run as the command; give a switch its value with "=", as in --no-wait=%s`, Quoted(word), folded(word))
 		case c.Command.maximum < 0:
 			c.Words, args = rest, nil
 		default:
@@ -49,6 +52,11 @@ func (c *Config) readArgs(args []string) error {
 		}
 	}
 	return cmp.Or(c.checkFlockHabit(), c.checkFlagsBelong())
+}
+
+// isValueOfSwitch catches "--no-wait true -- cmd", which would run true and succeed.
+func isValueOfSwitch(words []string) bool {
+	return (folded(words[0]) == "true" || folded(words[0]) == "false") && slices.Contains(words, "--")
 }
 
 // generalOptions go with every command, and have no variable.
@@ -74,10 +82,13 @@ func (c *Config) readFlags(known []Option, args []string) (rest []string, err er
 				rest = args[at:]
 				return nil
 			}
+			if second, joined := strings.CutPrefix(name, "q"); joined && (second == "n" || second == "c") {
+				return fmt.Errorf("short flags cannot be joined; write -q -%s", second)
+			}
 			return c.unknownFlag(name)
 		},
 	}
-	var missing error
+	var slip error
 	for _, o := range known {
 		for _, name := range []string{o.Name, o.Short} {
 			// urfave/cli's time grows with the square of its flags, so it gets only those in use.
@@ -88,7 +99,10 @@ func (c *Config) readFlags(known []Option, args []string) (rest []string, err er
 			app.Flags = append(app.Flags, &cli.GenericFlag{Name: name, Value: flagValue{isSwitch: o.Value == "", set: func(text string) {
 				apart := followsFlag(args, name, text)
 				if apart && o.Value != "" && isFlagOrEnd(known, text) {
-					missing = cmp.Or(missing, needsValue(o))
+					slip = cmp.Or(slip, needsValue(o))
+				}
+				if o.Name == "command" && c.has("command") && c.given["command"].text != text {
+					slip = errors.New(`--command is given twice; join the lines with "&&"`)
 				}
 				if o.Name == "lease" && c.has("lease") {
 					text = c.given["lease"].text + "," + text
@@ -98,7 +112,7 @@ func (c *Config) readFlags(known []Option, args []string) (rest []string, err er
 		}
 	}
 	err = app.Run(append([]string{app.Name}, args...))
-	return rest, cmp.Or(missing, err)
+	return rest, cmp.Or(slip, err)
 }
 
 // A flagValue passes on a flag's text, to be parsed along with the variables.

@@ -64,7 +64,7 @@ func (c *Config) takeCommandLine() error {
 	case len(c.Words) == 0:
 		c.Words = []string{"sh", "-c", c.Line}
 	case c.given["command"].isFlag:
-		return errors.New("--command is followed by more words; put the whole line in quotes, as one word")
+		return errors.New("--command is followed by more words; put the whole line in quotes, as one word, and give no other COMMAND")
 	default:
 		c.Line = ""
 		delete(c.given, "command")

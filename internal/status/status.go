@@ -46,6 +46,7 @@ type Lease struct {
 	History     []termStatus     `json:"history,omitempty"`
 	LastSuccess time.Time        `json:"lastSuccessTime,omitzero"`
 	schedule    string
+	sequence    queue.Landed
 }
 
 type waiterStatus struct {
@@ -78,7 +79,7 @@ func Describe(r lease.Record, now time.Time) Lease {
 	status := Lease{
 		Name: r.Name, Holder: r.Spec.Holder, State: stateFree, Seconds: r.Spec.Seconds, Transitions: r.Spec.Transitions,
 		Acquired: r.Spec.Acquired.Time(), Renewed: r.Spec.Renewed.Time(), Keys: describeRuns(runs.Keys(r)), Periods: describeRuns(runs.Periods(r)),
-		Revisions: rollout.Of(r), schedule: schedule.Of(r),
+		Revisions: rollout.Of(r), schedule: schedule.Of(r), sequence: queue.HighestOf(r.Notes),
 	}
 	if succeeded := history.LastSuccess(r); !succeeded.IsZero() {
 		status.LastSuccess = storedTime(succeeded.Unix())

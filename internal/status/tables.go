@@ -92,6 +92,9 @@ func writeDetails(out *strings.Builder, l Lease) {
 	if l.schedule != "" {
 		writeSection(out, [][]string{{"SCHEDULE"}, {l.schedule}})
 	}
+	if l.sequence.Identity != "" {
+		writeSection(out, [][]string{{"SEQUENCE", "BY"}, {strconv.FormatUint(l.sequence.Highest, 10), l.sequence.Identity}})
+	}
 	for _, rows := range [...][][]string{queue, terms, revisions} {
 		writeSection(out, rows)
 	}

@@ -63,6 +63,9 @@ func NewElection(c *config.Config, identity string, started time.Time, log zerol
 		periods, _ := c.ScheduleAt(started)
 		add(runs.OncePerPeriod(periods, runner))
 	}
+	if c.Sequence != nil && (len(c.Words) > 0 || !c.Resume) { // A pipeline that has been superseded can still end its hold.
+		add(queue.Sequence{Number: *c.Sequence})
+	}
 	if c.Wait != nil {
 		add(wait.Limit{After: *c.Wait})
 	}
