@@ -80,6 +80,7 @@ func Start(options Options) (*Guard, error) {
 	g.Send(options.Setup)
 	// These change nothing. gob compiles each type on its first use, which should not be during a handover.
 	g.Send(protocol.Extend{StopAt: clock.Never, KillAt: clock.Never})
+	g.Send(protocol.Run{})
 	g.Send(protocol.Ping{})
 	reserveSupervisorThreads()
 	go g.write()

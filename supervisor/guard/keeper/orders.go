@@ -20,7 +20,9 @@ func (k *keeper) obey(order protocol.Order) {
 			k.stopAt, k.killAt = o.StopAt, o.KillAt
 		}
 	case protocol.Run:
-		k.run(o.Command)
+		if o.Command.Path != "" {
+			k.run(o.Command)
+		}
 	case protocol.Activate:
 		k.activate(o.Line)
 	case protocol.Signal:

@@ -40,7 +40,7 @@ type (
 	}
 	// Extend sets when the tree gets the stop signal, and when it is killed.
 	Extend struct{ StopAt, KillAt clock.Instant }
-	// Run starts a command. An earlier one of its kind must have exited, but its descendants may live on.
+	// Run starts a command, unless that is empty. An earlier one of its kind must have exited, but its descendants may live on.
 	Run struct{ Command Command }
 	// Signal is for the job's command, or with Group for its process group. With Once, it counts as the stop signal if it is that.
 	Signal struct {
