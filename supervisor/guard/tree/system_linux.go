@@ -78,6 +78,7 @@ func openThreadsChildren(pid int, thread string) ChildList {
 	return ChildList{file, err}
 }
 
+// Close does nothing for a list that could not be opened.
 func (c ChildList) Close() { _ = c.file.Close() }
 
 func (c ChildList) read() (pids []int, err error) {
