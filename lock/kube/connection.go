@@ -28,6 +28,8 @@ type Connection struct {
 	// session is replaced when the kubeconfig turns out to have new credentials.
 	session   atomic.Pointer[session]
 	reloading atomic.Bool
+	// silent is set from a timeout until the next answer.
+	silent atomic.Bool
 }
 
 // A session is one reading of the kubeconfig.
@@ -64,6 +66,7 @@ func (c *Cluster) Connect() (*Connection, error) {
 func (c *Connection) use(loaded *rest.Config) (err error) {
 	config := rest.CopyConfig(loaded)
 	config.UserAgent, config.Dial, config.DisableCompression = c.cluster.options.UserAgent, c.dialer.DialContext, true
+	config.Wrap(c.redialing)
 	if file := config.BearerTokenFile; file != "" {
 		// Unlike the default, this source reads the file again after a 401.
 		config.BearerToken, config.BearerTokenFile = "", ""
@@ -143,6 +146,7 @@ func (c *Connection) Request(verb string) *rest.Request { return c.client.Verb(v
 func (c *Connection) Do(ctx context.Context, request *rest.Request) rest.Result {
 	result := request.Do(ctx)
 	if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+		c.silent.Store(true)
 		c.dialer.CloseAll()
 	}
 	return result
