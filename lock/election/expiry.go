@@ -34,6 +34,8 @@ type Observation struct {
 	HandedAt clock.Instant
 	// ConfirmedAt is when the last answered request was sent.
 	ConfirmedAt clock.Instant
+	// BackAt is when the server last answered after an outage.
+	BackAt clock.Instant
 	// Waited is set once the Lease has been seen held.
 	Waited bool
 }

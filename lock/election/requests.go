@@ -98,6 +98,9 @@ func (e *Election) stopWatching(t *tracker) {
 // readIfSilent reads a Lease of which there has been no news for too long.
 func (e *Election) readIfSilent(t *tracker, advice Advice) {
 	silence := t.pace.Silence(t.watch != nil && !t.pace.Polling, advice.Eager, t.seen.Tenure)
+	if e.now.Mono < t.seen.BackAt.Add(2*pacing.Reconnect) && t.seen.Tenure > 0 && t.watched < t.seen.Record.Version {
+		silence = t.pace.Silence(false, true, 0) // A release is likely, and a server's watches come back later than its reads.
+	}
 	if advice.PollEvery > 0 {
 		silence = min(advice.PollEvery, t.pace.Silence(true, false, t.seen.Tenure))
 	}

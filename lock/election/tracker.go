@@ -27,6 +27,8 @@ type tracker struct {
 	pending, watch    *Request
 	stream            stream
 	readErr, writeErr error
+	// outages has those of reads, and of writes.
+	outages [Write + 1]pacing.Outage
 	// watched is the newest version that the present watch has reported.
 	watched    uint64
 	unreported unreported
@@ -77,6 +79,7 @@ func (t *tracker) see(now clock.Instant, r lease.Record, watched bool) {
 	}
 	if t.seen.ChangedAt != before.ChangedAt {
 		t.writeErr, t.watchedChange = nil, watched // The spec has changed, so the server accepts writes again.
+		t.outages[Write] = pacing.Outage{}
 	}
 	if t.claim != nil && t.claim.update(now, &t.seen, t.timing) {
 		t.claim = nil
@@ -117,6 +120,7 @@ func (t *tracker) watchEnded(now clock.Instant, err error) {
 // answered handles the reply to a read or a write. It returns a fault that no waiter should go on with.
 func (t *tracker) answered(now clock.Instant, req Request, r lease.Record, err error) (fatal error) {
 	t.pending = nil
+	t.noteOutage(now, req, err)
 	switch {
 	case err == nil:
 		t.succeeded(now, req, r)
@@ -134,6 +138,14 @@ func (t *tracker) answered(now clock.Instant, req Request, r lease.Record, err e
 		t.claim = nil // Nothing shows that it was written, so there is nothing to undo.
 	}
 	return fatal
+}
+
+func (t *tracker) noteOutage(now clock.Instant, req Request, err error) {
+	if err != nil && !errors.Is(err, lease.ErrConflict) {
+		t.outages[req.Op].Failed(req.sentAt)
+	} else if t.outages[req.Op].Ended(now, t.timing) {
+		t.seen.BackAt = now
+	}
 }
 
 func (t *tracker) succeeded(now clock.Instant, req Request, r lease.Record) {

@@ -7,6 +7,7 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/pacing"
 )
 
 // A View is what one candidate knows about one Lease. It is valid during the call that it is given to.
@@ -85,6 +86,24 @@ func (v View) FreeAt() clock.Instant {
 		return max(v.ExpiresAt(), v.holdEnds())
 	}
 	return v.ExpiresAt()
+}
+
+// OpenAt is when the next in line may take the Lease. After an outage, its last holder first gets time to record its outcome and release.
+func (v View) OpenAt() clock.Instant { return max(v.FreeAt(), v.afterFirstWord()) }
+
+// HeadStartsFrom is when the waiters who are further back begin to count their delays.
+func (v View) HeadStartsFrom() clock.Instant {
+	if v.BackAt == 0 {
+		return v.FreeAt()
+	}
+	return max(v.FreeAt(), v.afterFirstWord().Add(pacing.Reconnect))
+}
+
+func (v View) afterFirstWord() clock.Instant {
+	if v.BackAt == 0 || !v.Current {
+		return v.BackAt
+	}
+	return v.BackAt.Add(pacing.FirstWord(v.Timing, v.Term.Once && !v.Term.Closed))
 }
 
 // Held reports whether someone's job may still be running, or another's hold stands.

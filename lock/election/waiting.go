@@ -104,9 +104,9 @@ func (e *Election) standBy(p prospect) {
 	doubtsWatch := e.checkWatch(t)
 	switch {
 	case !e.mayWrite(t):
-	case amends:
+	case amends && t.readErr == nil:
 		e.amend(t, p.advice.Amend)
-	case p.advice.Refresh, doubtsWatch:
+	case p.advice.Refresh, doubtsWatch, t.readErr != nil: // A watch may be back before any read has worked.
 		e.request(t, Read, looking, lease.Record{})
 	default:
 		e.readIfSilent(t, p.advice)

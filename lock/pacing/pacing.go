@@ -104,14 +104,14 @@ func (p *Pace) FellBehind(now clock.Instant, waiting bool) {
 	}
 }
 
-// WaiterFailed pauses for up to a retry period.
+// WaiterFailed pauses briefly, so that a server that is back is soon noticed.
 func (p *Pace) WaiterFailed(now clock.Instant, err error, timedOut bool) {
-	p.failed(now, err, timedOut, p.timing.Retry, p.timing.Lease)
+	p.failed(now, err, timedOut, min(p.timing.Retry, reconnectPause), p.timing.Lease)
 }
 
 // HolderFailed pauses less, and leaves time for a last try.
 func (p *Pace) HolderFailed(now clock.Instant, err error, timedOut bool, left time.Duration) {
-	p.failed(now, err, timedOut, p.timing.Retry/4, left/2)
+	p.failed(now, err, timedOut, min(p.timing.Retry/4, reconnectPause), left/2)
 }
 
 func (p *Pace) failed(now clock.Instant, err error, timedOut bool, limit, throttleLimit time.Duration) {

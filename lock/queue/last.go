@@ -21,11 +21,10 @@ func (Last) Waiting(v election.View) election.Advice {
 	if v.Held() {
 		return election.Advice{}
 	}
-	delay := v.Jittered(v.Backoff)
 	if waiters := Of(v.Record.Notes); len(waiters) > 0 {
-		delay = graceFor(waiters) + v.Jittered(graceSpread)
+		return election.Advice{NotBefore: v.HeadStartsFrom().Add(graceFor(waiters) + v.Jittered(graceSpread))}
 	}
-	return election.Advice{NotBefore: v.FreeAt().Add(delay)}
+	return election.Advice{NotBefore: v.OpenAt().Add(v.Jittered(v.Backoff))}
 }
 
 // Acquiring removes the waiters, since all have missed their turn.
@@ -35,7 +34,7 @@ func (Last) Acquiring(_ election.View, _ *lease.TermNote, notes lease.Notes) {
 
 // OnlyIfNobodyElse is the advice to leave the queue, and to lead only if nobody else does.
 func OnlyIfNobodyElse(v election.View) election.Advice {
-	return election.Advice{Abstain: true, NotBefore: max(v.FreeAt(), Last{}.Waiting(v).NotBefore).Add(lastGrace)}
+	return election.Advice{Abstain: true, NotBefore: max(v.HeadStartsFrom(), Last{}.Waiting(v).NotBefore).Add(lastGrace)}
 }
 
 // A Gate keeps a candidate out of the queue until it is opened. Wake the Campaign after each change.

@@ -177,7 +177,10 @@ func pollInterval(v election.View, full bool) time.Duration {
 
 // turn is when to take a Lease that is free.
 func (q *Queue) turn(v election.View) clock.Instant {
-	since := v.FreeAt()
+	since := v.HeadStartsFrom()
+	if len(q.ahead) == 0 {
+		since = v.OpenAt()
+	}
 	if q.options.Slots {
 		since = max(since, q.movedAt) // Those ahead take their slots one by one.
 	}

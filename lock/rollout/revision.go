@@ -61,7 +61,7 @@ func (r *Revision) Waiting(v election.View) election.Advice {
 	r.queue.Trial = !note.proven(r.id)
 	asker := yield.To(v.Term, v.Record.Notes).Revision
 	if !r.queue.Trial && asker != "" && !note.proven(asker) {
-		return election.Advice{NotBefore: v.FreeAt().Add(askersGrace)}
+		return election.Advice{NotBefore: v.HeadStartsFrom().Add(askersGrace)}
 	} else if !r.queue.Trial {
 		return election.Advice{}
 	}

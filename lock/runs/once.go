@@ -119,6 +119,8 @@ func (o *once) Acquiring(v election.View, term *lease.TermNote, notes lease.Note
 func closeAbandoned(v election.View, run Run) election.Advice {
 	if run.Result != lease.Started || v.Held() {
 		return election.Advice{}
+	} else if v.Now.Mono < v.OpenAt() {
+		return election.Advice{NotBefore: v.OpenAt()}
 	}
 	return election.Advice{Amend: func(notes lease.Notes) { v.CloseTerm(notes, lease.Abandoned) }}
 }
