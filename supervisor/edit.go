@@ -48,11 +48,15 @@ func (p *Plan) Interruptible(work func(context.Context) error) error {
 	}
 }
 
-// Edit makes one between tries, and gives a failing server the given time.
+// Editor gives a failing server the given time, and logs nothing.
+func (p *Plan) Editor(patience time.Duration) edit.Editor {
+	return edit.Editor{Link: lock.Link{Store: p.Store}, Timing: p.Election.Timing, Hooks: p.Recorders, Patience: patience, Seed: rand.Uint64()}
+}
+
+// Edit makes one between tries.
 func (p *Plan) Edit(name string, patience time.Duration, change edit.Edit) (result edit.Result, err error) {
-	editor := edit.Editor{
-		Link: lock.Link{Store: p.Store}, Timing: p.Election.Timing, Hooks: p.Recorders, Patience: patience, Seed: rand.Uint64(), Failed: newListener(p).Failed,
-	}
+	editor := p.Editor(patience)
+	editor.Failed = newListener(p).Failed
 	err = p.Interruptible(func(ctx context.Context) (err error) {
 		result, err = editor.Make(ctx, name, change)
 		return err

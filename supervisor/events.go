@@ -34,6 +34,7 @@ type Event struct {
 	Faulty              bool
 	Schedule            calendar.Schedule
 	Since               time.Time
+	Leftover            Leftover
 }
 
 // An EventKind says what happened.
@@ -54,6 +55,7 @@ const (
 	TermEnded      // Held, lease.Reason, Exit, Faulty
 	TroubleChanged // Err: why a standby's requests fail, or nil
 	Scheduled      // Schedule, and Since when it is in use
+	LeftHeld       // Leftover
 )
 
 // queueLength bounds what a slow Observer can cost. Its oldest events are dropped.

@@ -42,7 +42,9 @@ func (l *listener) Saw(v election.View) {
 		place = l.plan.Place()
 	}
 	l.plan.Observers.Publish(Event{Kind: LeaseSeen, Lease: v.Name, Record: v.Record, LiveUntil: liveUntil, Unready: l.unready(v), Place: place})
-	l.announceHolder(v, v.Now.Mono < liveUntil)
+	if !v.Current || !v.Term.BelongsTo(l.plan.leftover) {
+		l.announceHolder(v, v.Now.Mono < liveUntil)
+	}
 	if place != l.place && place != "" {
 		l.plan.Log.Info().Msg(place)
 	}

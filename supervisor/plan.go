@@ -128,7 +128,9 @@ type Plan struct {
 	warned struct{ duration, polling, dropped, stripped bool }
 	// unready is the last answer of Unready.
 	unready string
-	group   atomic.Pointer[guard.GroupListener]
+	// leftover is the candidate of the last Leftover.
+	leftover string
+	group    atomic.Pointer[guard.GroupListener]
 }
 
 // A Watcher returns why the term must end, or nothing once the context is done.
@@ -157,10 +159,23 @@ type Result struct {
 
 	// Began and Last are the Lease as the term acquired it, and as it was last seen.
 	Began, Last lease.Record
-	// Unreleased is why the release failed, if it did.
-	Unreleased error
+	// Unreleased is set if the release failed.
+	Unreleased *Leftover
 	// deserted is set if the job is alive, and only this process's exit will end it.
 	deserted bool
+}
+
+// A Leftover is a try whose job is gone, and whose Leases may still be held.
+type Leftover struct {
+	Candidate string
+	Outcome   lease.Outcome
+	Leases    []string
+}
+
+// LeftHeld has a Leftover released once the server is back.
+func (p *Plan) LeftHeld(left Leftover) {
+	p.leftover = left.Candidate
+	p.Observers.Publish(Event{Kind: LeftHeld, Leftover: left})
 }
 
 // MustExit reports whether this process is PID 1 and could not kill its job, so

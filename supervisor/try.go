@@ -47,7 +47,8 @@ func (p *Plan) Try(first ...election.Hooks) Result {
 	}
 	if err := <-finished; errors.Is(err, election.ErrUnreleased) {
 		p.Log.Warn().Msg(err.Error())
-		result.Unreleased = err
+		result.Unreleased = &Leftover{config.ID, result.Outcome(), config.Elector.Names()}
+		p.LeftHeld(*result.Unreleased)
 	} else if result.Reason == "" && result.DismissedBy == 0 && result.Err == nil {
 		result.Err = err
 	}

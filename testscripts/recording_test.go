@@ -47,13 +47,13 @@ func TestAnOutcomeIsNotRecordedOverALaterRun(t *testing.T) {
 
 func TestAnOutcomeThatIsNeverRecordedIsAnError(t *testing.T) {
 	long(t)
-	eachCase(t, map[string]bool{"after a minute": false, "on TERM": true}, func(s *scene, terminate bool) {
+	eachCase(t, map[string]bool{"in the end": false, "on TERM": true}, func(s *scene, terminate bool) {
 		a, _ := s.finishUnheard()
-		if a.awaitLog("trying for 1m0s more"); terminate {
+		if a.awaitLog("trying for 2m0s more"); terminate {
 			a.Signal(syscall.SIGTERM)
 		} else {
 			s.leader("clock", "--lease=clock --retry-period=1", "")
-			s.awaitRenewals("clock", 15) // So that the rest of the minute is within our patience.
+			s.awaitRenewals("clock", 80) // So that the rest of that time is within our patience.
 		}
 		a.awaitExit(0)
 		s.wantError(a.log(), `"v1" succeeded, but that could not be recorded`)

@@ -166,23 +166,23 @@ func TestAUsersDeletionCostIsKept(t *testing.T) {
 func (s *scene) container(name, shm, flags string) *candidate {
 	s.check(os.MkdirAll(s.path(shm), 0o755))
 	return s.launch(name, s.command(slices.Concat(inNamespaces, []string{"sh", "-ec", `mount --bind "$0" /dev/shm; exec "$@"`, shm},
-		s.words(name, longLease+flags, "-daemon", "--identity=web-0", "--grace=0.1"))...))
+		s.words(name, flags, "-daemon", "--identity=web-0", "--grace=0.1"))...))
 }
 
 func TestARestartedContainerReleasesOnlyOnProof(t *testing.T) {
 	eachStore(t, func(s *scene, store string) {
-		a := s.container("a", "pod", store)
+		a := s.container("a", "pod", longLease+store)
 		a.awaitJob()
 		// The same pod while it lives, then its twin, then the same pod but not as PID 1.
-		s.container("beside", "pod", store+" --no-wait").awaitExit(123)
+		s.container("beside", "pod", longLease+store+" --no-wait").awaitExit(123)
 		s.check(syscall.Kill(rig.Children(a.PID())[0].PID, syscall.SIGKILL))
 		a.Wait()
-		s.container("twin", "twin", store+" --no-wait").awaitExit(123)
+		s.container("twin", "twin", longLease+store+" --no-wait").awaitExit(123)
 		s.run(123, slices.Concat(inNamespaces, []string{"sh", "-ec", `mount --bind pod /dev/shm; "$@"; exit`, "sh"}, s.words("child", longLease+store+" --no-wait", ""))...)
-		other := s.container("other", "pod", store+" --lease=other")
+		other := s.container("other", "pod", longLease+store+" --lease=other")
 		other.awaitJob()
 
-		b := s.container("b", "pod", store+" --no-wait")
+		b := s.container("b", "pod", longLease+store+" --no-wait")
 		b.awaitJob()
 		for _, c := range []*candidate{b, other} {
 			s.check(syscall.Kill(rig.Children(c.PID())[0].PID, syscall.SIGTERM))

@@ -11,6 +11,7 @@ import (
 	"leaderexec/internal/wiring"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard/tree"
 )
@@ -37,7 +38,7 @@ func (call *invocation) forEachLease(work func(where wiring.Place, name string) 
 
 func (call *invocation) release() error {
 	ends, err := call.forEachLease(func(where wiring.Place, name string) error {
-		_, err := call.edit(where, name, 0, edit.Release(call.Words[0]))
+		_, err := call.edit(where, name, 0, edit.Release(call.Words[0], lease.Abandoned))
 		return err
 	})
 	err = errors.Join(append(ends, err)...)

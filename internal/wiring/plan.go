@@ -25,6 +25,7 @@ import (
 	"leaderexec/supervisor/recovery"
 	"leaderexec/supervisor/rejoin"
 	"leaderexec/supervisor/ticks"
+	"leaderexec/supervisor/unreleased"
 	"leaderexec/supervisor/yielding"
 )
 
@@ -73,6 +74,7 @@ func (j *Job) wireTerm() {
 	})
 	plan.Variables = append(plan.Variables, j.Nest.Variable)
 	plan.During = append(plan.During, yielding.Watcher(j.election.Yields))
+	plan.Observers = append(plan.Observers, unreleased.Observer(plan))
 	if j.election.Queue != nil {
 		plan.Place = j.election.Queue.Place
 	}

@@ -20,12 +20,12 @@ func stillOf(candidate string, v election.View) bool {
 }
 
 // Release frees what the Election with the given ID holds, and takes back its notes.
-// Use it only when that candidate and its job are both dead.
-func Release(candidate string) Edit {
+// Use it only when that Election is over and its job is dead.
+func Release(candidate string, outcome lease.Outcome) Edit {
 	withdrawUntil := clock.Never
 	return func(v election.View) Step {
 		if stillOf(candidate, v) {
-			return Step{rewrite: func(r *lease.Record) { election.Free(r, lease.Abandoned, v.Now.Wall, v.Hooks) }}
+			return Step{rewrite: func(r *lease.Record) { election.Free(r, outcome, v.Now.Wall, v.Hooks) }}
 		}
 		v.Candidate, withdrawUntil = candidate, min(withdrawUntil, v.Now.Mono.Add(withdrawPatience))
 		withdraw := v.Hooks.Leaving(v)

@@ -2,6 +2,7 @@ package observe
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -15,8 +16,8 @@ import (
 	"leaderexec/supervisor"
 )
 
-// eventTries bounds the retries of one Event, to about half a minute.
-const eventTries = 10
+// eventRefusals is how often one Event may be refused, which takes about half a minute. An outage is waited out.
+const eventRefusals = 10
 
 // Events records the start and end of each term on its Leases.
 type Events struct {
@@ -70,13 +71,16 @@ func (e Events) describe(event supervisor.Event, lease election.HeldLease) coreE
 }
 
 func (e Events) record(ctx context.Context, event coreEvent) {
-	for ; ; e.failures++ {
+	for refusals := 0; ; e.failures++ {
 		_, err := e.do(ctx, withJSON(e.request(http.MethodPost, "events"), "application/json", event))
 		if err == nil || apierrors.IsAlreadyExists(err) {
 			return
 		}
 		// A refusal is tried again too: a server that is starting gives them to everyone.
-		if e.failures+1 == eventTries || ctx.Err() != nil {
+		if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.Status().Code < http.StatusInternalServerError {
+			refusals++
+		}
+		if refusals == eventRefusals || ctx.Err() != nil {
 			e.Log.Warn().Msgf("--events failed, and Event %s is dropped: %v", event.Reason, err)
 			return
 		}

@@ -5,14 +5,18 @@ import (
 	"cmp"
 	"time"
 
+	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/runs"
 	"leaderexec/supervisor"
+	"leaderexec/supervisor/unreleased"
 )
 
-// recordPatience is how long an outcome is offered to a server that is away.
-const recordPatience = time.Minute
+// patienceFor is how long an outcome is offered to a server that is away. By default that covers a managed upgrade of the control plane.
+func patienceFor(timing lease.Timing) time.Duration {
+	return min(max(20*timing.Lease, time.Minute), 5*time.Minute)
+}
 
 // FailIfInterrupted keeps a run that was cut short from passing for a success.
 func FailIfInterrupted(_ *supervisor.Term, result *supervisor.Result) {
@@ -33,8 +37,13 @@ func Late(attempt supervisor.Attempt, plan *supervisor.Plan) supervisor.Attempt 
 		if record == nil {
 			return result
 		}
-		plan.Log.Warn().Msgf("the outcome of %q is not on the Lease yet; trying for %v more", key, recordPatience)
-		if _, err := plan.Edit(result.Began.Name, recordPatience, record); err == nil {
+		if result.Unreleased != nil {
+			record = edit.Each(unreleased.Release(*result.Unreleased), record)
+		}
+		patience := patienceFor(plan.Election.Timing)
+		plan.Log.Warn().Msgf("the outcome of %q is not on the Lease yet; trying for %v more", key, patience)
+		if recorded, err := plan.Edit(result.Began.Name, patience, record); err == nil {
+			result.Last, result.Unreleased = recorded.Record, nil
 			plan.Log.Info().Msgf("%q is recorded as %s", key, result.Run)
 		} else {
 			plan.Log.Error().Msgf("%q %s, but that could not be recorded, so it may run again: %v", key, result.Run, err)

@@ -2,6 +2,8 @@
 package recovery
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -9,10 +11,11 @@ import (
 	"strings"
 	"syscall"
 
-	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard/protocol"
+	"leaderexec/supervisor/unreleased"
 )
 
 // SIGKILL to PID 1 takes the guard too, so nobody releases. But a pod's /dev/shm
@@ -28,8 +31,8 @@ const tracePrefix = "/dev/shm/leaderexec-"
 type File struct {
 	// Place names the store and namespace.
 	Place string
-	// file is the present try's.
-	file *os.File
+	// file is the present try's, and kept that of the last try that could not release.
+	file, kept *os.File
 }
 
 func (tr *File) text(p *supervisor.Plan) string {
@@ -61,22 +64,27 @@ func erase(trace *os.File) {
 	}
 }
 
-// dead returns the file, locked, if it is proof that its owner is dead.
-func (tr *File) dead(p *supervisor.Plan, path string) *os.File {
+// maxOutcomeLength bounds what follows a file's first line.
+const maxOutcomeLength = 256
+
+// dead returns the file, locked, if it is proof that its owner is dead, and how that one's term ended.
+func (tr *File) dead(p *supervisor.Plan, path string) (*os.File, lease.Outcome) {
+	outcome := lease.Abandoned
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return nil
+		return nil, outcome
 	}
 	want := tr.text(p)
 	// With hostIPC, other users can write there too.
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() {
-		if text, _ := io.ReadAll(io.LimitReader(file, int64(len(want)+1))); string(text) == want &&
-			syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
-			return file
+		text, _ := io.ReadAll(io.LimitReader(file, int64(len(want)+maxOutcomeLength)))
+		if rest, ours := bytes.CutPrefix(text, []byte(want)); ours && syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+			_ = json.Unmarshal(rest, &outcome)
+			return file, outcome
 		}
 	}
 	_ = file.Close()
-	return nil
+	return nil, outcome
 }
 
 // EachTry leaves a file for each try. It must be inside any Attempt that repeats.
@@ -89,7 +97,13 @@ func (tr *File) EachTry(attempt supervisor.Attempt, plan *supervisor.Plan) super
 	})
 	return func(first ...election.Hooks) supervisor.Result {
 		result := attempt(first...)
-		if !result.MustExit() { // While the job lives, the file must stay locked until this process exits.
+		switch {
+		case result.MustExit(): // While the job lives, the file must stay locked until this process exits.
+		case result.Unreleased != nil && tr.file != nil:
+			erase(tr.kept)
+			tr.kept = tr.file
+			_, _ = tr.kept.Write(lease.Encode(result.Outcome()))
+		default:
 			erase(tr.file)
 		}
 		return result
@@ -101,26 +115,24 @@ func (tr *File) Recover(attempt supervisor.Attempt, plan *supervisor.Plan) super
 	return func(first ...election.Hooks) supervisor.Result {
 		paths, _ := filepath.Glob(tracePrefix + "*")
 		for _, path := range paths {
-			proof := tr.dead(plan, path)
+			proof, outcome := tr.dead(plan, path)
 			if proof == nil {
 				continue
 			}
-			plan.Log.Info().Msg("this container was killed before; releasing what it held")
-			var failures error
-			for _, name := range plan.Election.Elector.Names() {
-				_, err := plan.Edit(name, 0, edit.Release(strings.TrimPrefix(path, tracePrefix)))
+			plan.Log.Info().Msg("this container has restarted; releasing what it held before")
+			left := supervisor.Leftover{Candidate: strings.TrimPrefix(path, tracePrefix), Outcome: outcome, Leases: plan.Election.Elector.Names()}
+			for _, name := range left.Leases {
+				_, err := plan.Edit(name, 0, unreleased.Release(left))
 				if stopped := supervisor.ResultOf(err); stopped.DismissedBy != 0 {
 					return stopped
 				}
 				if err != nil {
-					failures = err
+					plan.Log.Warn().Msgf("Lease %q is not released yet: %v", name, err)
+					plan.LeftHeld(left)
 					break
 				}
 			}
 			erase(proof)
-			if failures != nil {
-				plan.Log.Warn().Msgf("%v: %v", election.ErrUnreleased, failures)
-			}
 		}
 		return attempt(first...)
 	}

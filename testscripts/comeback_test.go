@@ -1,0 +1,151 @@
+package testscripts
+
+import (
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+)
+
+// What happens when the server comes back, with or without --ride-out.
+
+// A doorway lets one candidate reach the server, or not.
+type doorway struct {
+	via             string
+	shut, lastWrite atomic.Bool
+	// answered counts the reads that have been passed on.
+	answered atomic.Int32
+}
+
+func (s *scene) doorway() *doorway {
+	proxy, via := s.proxy()
+	d := &doorway{via: via}
+	proxy.Tamper(func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
+		if r.Method == http.MethodPut && d.lastWrite.Swap(false) {
+			d.shut.Store(true)
+			upstream.ServeHTTP(discarded(), detach(r)) // It lands, and gets no answer.
+		}
+		if d.shut.Load() || r.URL.Query().Has("watch") {
+			http.Error(w, "away", http.StatusServiceUnavailable)
+			return
+		}
+		if upstream.ServeHTTP(w, r); r.Method == http.MethodGet {
+			d.answered.Add(1)
+		}
+	})
+	return d
+}
+
+// open returns once the candidate has read the Lease again.
+func (d *doorway) open(s *scene) {
+	before := d.answered.Load()
+	d.shut.Store(false)
+	s.await("the Lease is read again", func() bool { return d.answered.Load() > before })
+}
+
+// afterASecond lets time pass by the pace of an unrelated holder.
+func (s *scene) afterASecond() {
+	if s.holder("clock") == "" {
+		s.launch("clock", s.command("leaderexec", "--lease=clock", "--lease-duration=300", "--retry-period=0.25", "sleep", "600"))
+	}
+	s.awaitRenewals("clock", 4)
+}
+
+func (s *scene) wantLastTerm(holder, reason string) {
+	s.Helper()
+	for _, term := range s.report("", "job").History {
+		if term.Holder == holder && term.Reason == reason {
+			return
+		}
+	}
+	s.Fatalf("want a term of %s that ended as %s in %+v", holder, reason, s.report("", "job").History)
+}
+
+func TestAHolderThatOutlivesAnOutageReleases(t *testing.T) {
+	s := newScene(t)
+	door := s.doorway()
+	a := s.leader("a", shortLease+door.via+" --rejoin --events", "")
+	s.await("the term has its Event", func() bool { return strings.Contains(s.events(), "TermStarted") })
+	door.lastWrite.Store(true)
+	a.awaitLog("standing by again")
+	door.open(s)
+	a.awaitTerm(2)
+	s.wantNotIn(a.log(), "abandoned")
+	s.wantLastTerm("a", "lost")
+	s.await("the loss has its Event", func() bool { return strings.Contains(s.events(), "a stopped leading: lost") })
+}
+
+func TestAContainerThatRestartsDuringAnOutageReleases(t *testing.T) {
+	s := newScene(t)
+	door := s.doorway()
+	a := s.container("a", "pod", shortLease+door.via)
+	a.awaitJob()
+	door.lastWrite.Store(true)
+	a.awaitExit(75)
+	b := s.container("b", "pod", shortLease+door.via)
+	b.awaitLog("is not released yet")
+	door.open(s)
+	b.awaitJob()
+	s.wantLastTerm("web-0", "lost")
+}
+
+func TestARunThatSucceededDuringAnOutageIsNotRepeated(t *testing.T) {
+	eachCase(t, map[string]bool{"a key": false, "a tick": true}, func(s *scene, scheduled bool) {
+		flags, whole := shortLease+" --once=v1", []string(nil)
+		if scheduled {
+			fields, tick := rareSchedule()
+			s.inUseSince(fields, tick.AddDate(0, 0, -1))
+			flags = shortLease + inUTC
+			whole = []string{"--schedule=" + fields}
+		}
+		runner, standby := s.doorway(), s.doorway()
+		a := s.leader("a", flags+runner.via, "", whole...)
+		b := s.standby("b", flags+standby.via, "", whole...)
+		runner.shut.Store(true)
+		standby.shut.Store(true)
+		s.check(syscall.Kill(a.awaitJob().PID, syscall.SIGTERM))
+		a.awaitLog("is not on the Lease yet")
+		s.afterASecond()
+		standby.open(s)
+		runner.open(s)
+		b.awaitLog("settled: succeeded")
+		b.neverStarted()
+		s.wantFree("job")
+	})
+}
+
+// It runs alone: on a machine that is busy enough, a waiter is passed over for being slow.
+func TestAnOutageUsesUpNobodysPlace(t *testing.T) {
+	s := sceneOn(t, server)
+	first, second := s.doorway(), s.doorway()
+	a := s.leader("a", "--lease-duration=3", "")
+	hotfix := s.queued("hotfix", "--lease-duration=3 --priority=1"+first.via)
+	plain := s.queued("plain", "--lease-duration=3"+second.via)
+	first.shut.Store(true)
+	second.shut.Store(true)
+	a.Signal(syscall.SIGTERM)
+	a.awaitExit(0)
+	for _, c := range []*candidate{hotfix, plain} {
+		c.awaitLog("trying again")
+	}
+	s.afterASecond()
+	second.open(s)
+	first.open(s)
+	s.awaitOrder("a hotfix plain")
+}
+
+// Connections that were opened during the cut stay dead, as behind some load balancers.
+func TestAServersReturnIsNoticedWhileARequestHangs(t *testing.T) {
+	s := newScene(t)
+	relay, via := s.relay()
+	relay.Cut()
+	a := s.start("a", "--lease-duration=30"+via, "")
+	a.awaitLog("no answer about Lease")
+	s.afterASecond() // Its next request is under way by now, with a timeout of 16s.
+	relay.Mend()
+	a.awaitJob()
+	if failures := strings.Count(a.log(), "no answer about Lease"); failures != 1 {
+		s.Fatalf("%d requests timed out", failures)
+	}
+}
