@@ -9,6 +9,8 @@
 //     that counts from when we sent it, which no rival can have seen it before.
 //   - leading.go: the job must be dead by a deadline that falls short of that duration.
 //   - releasing.go: a Lease is freed only after Leave, which says that the job is gone.
+//
+// A holder that rides out outages lets some rivals come sooner, by the rules in peers.go and promises.go.
 package election
 
 import (
@@ -32,6 +34,8 @@ type Config struct {
 	Hooks    Hooks
 	// Seed fixes the jitter.
 	Seed uint64
+	// Secret seeds the challenges to peers.
+	Secret [32]byte
 }
 
 // A Phase is how far an Election has come. It only moves forward.
@@ -55,12 +59,13 @@ type Status struct {
 	Err error
 	// Held describes the term, from Leading on.
 	Held Holding
-	// StopAt and KillAt are the renew and kill deadlines. They move later only while Leading.
+	// StopAt and KillAt are the renew and kill deadlines. They move later only while Leading, and may move earlier.
 	StopAt, KillAt clock.Instant
 	// Recorded is set once the Outcome is known to be stored.
 	Recorded bool
 	// Trouble is why requests fail at present, or nil.
 	Trouble error
+	Ride    Ride
 }
 
 // Holding describes what a term holds.
@@ -94,6 +99,9 @@ type Election struct {
 	ledAt, leftAt clock.Instant
 	stall         stall
 	lastID        int
+	challenges    *rand.ChaCha8
+	// enforced is the last Ride.Counted that the guard has acknowledged.
+	enforced uint64
 
 	// What the current Advance has come up with.
 	now      lease.Now
@@ -103,10 +111,10 @@ type Election struct {
 
 // New starts an Election.
 func New(config Config, now lease.Now) *Election {
-	e := &Election{config: config, began: now.Mono}
+	e := &Election{config: config, began: now.Mono, challenges: rand.NewChaCha8(config.Secret)}
 	random := rand.New(rand.NewPCG(config.Seed, 0))
 	for index, name := range config.Elector.names {
-		e.leases = append(e.leases, &tracker{index: index, name: name, timing: config.Timing, pace: pacing.New(config.Timing, random)})
+		e.leases = append(e.leases, &tracker{candidate: config.ID, index: index, name: name, timing: config.Timing, pace: pacing.New(config.Timing, random)})
 	}
 	return e
 }

@@ -25,6 +25,9 @@ type Observation struct {
 
 	// Erased is the last term that went from the Lease with no sign that its job had ended.
 	Erased Erased
+	// Peers is the Record's note, and Standing what that means for this candidate.
+	Peers    lease.Peers
+	Standing Standing
 
 	// The rest is for hooks and pacing.
 
@@ -49,7 +52,20 @@ type Erased struct {
 
 // ExpiresAt is when the Lease may be taken, unless it changes.
 func (o *Observation) ExpiresAt() clock.Instant {
-	return max(o.ChangedAt.Add(o.Tenure), o.Erased.Until)
+	return max(min(o.ChangedAt.Add(o.Tenure), o.Standing.mayTakeAt(o.ChangedAt)), o.Erased.Until)
+}
+
+// ShortTenure is the time within which a live holder renews. It never frees a Lease.
+func (o *Observation) ShortTenure() time.Duration {
+	if o.Term.Short == 0 {
+		return o.Tenure
+	}
+	return o.Term.Shorten(o.Tenure, o.Record.Spec)
+}
+
+// SilentFrom is when the holder will have gone a ShortTenure without a renewal, while this candidate had the server.
+func (o *Observation) SilentFrom() clock.Instant {
+	return max(o.ChangedAt, o.BackAt).Add(o.ShortTenure())
 }
 
 // erase starts the time again: someone may have renewed, or even acquired, just before.
@@ -87,6 +103,14 @@ func (o *Observation) Update(now clock.Instant, r lease.Record, fallback time.Du
 	}
 	if r.Notes[lease.TermNoteName] != old.Notes[lease.TermNoteName] {
 		o.Term = lease.ReadNote[lease.TermNote](r.Notes, lease.TermNoteName)
+	}
+	if r.Notes[lease.PeersNoteName] != old.Notes[lease.PeersNoteName] {
+		o.Peers = lease.ReadNote[lease.Peers](r.Notes, lease.PeersNoteName)
+	}
+	overwritten := o.Current && !o.Term.Released && !oldTerm.Describes(r.Spec) && (o.Term.Nonce == oldTerm.Nonce || o.Term.Nonce == "")
+	if overwritten && oldTerm.Short > 0 && now >= o.Erased.Until {
+		// A holder that was written by hand may state a duration that is far shorter than the old one's job can last.
+		o.Erased = Erased{oldTerm.Nonce, o.ChangedAt.Add(o.Tenure)}
 	}
 	if old.Exists() && !follows(r.Spec, old.Spec, o.Term, oldTerm) {
 		o.erase(now, oldTerm, fallback)

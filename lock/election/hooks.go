@@ -41,6 +41,8 @@ type Advice struct {
 	PollEvery time.Duration
 	// Abstain tells the features that come later not to queue, or to ask anyone to yield.
 	Abstain bool
+	// Withhold refuses the holder any further promise.
+	Withhold bool
 	// GiveUp ends the Election with this error.
 	GiveUp error
 }

@@ -32,6 +32,11 @@ func (e *Election) expire(now lease.Now) {
 
 // lead is the Leading and Lost phases.
 func (e *Election) lead() {
+	for _, t := range e.leases {
+		if e.status.Phase == Leading && t.timing.RideOut > 0 && t.claim != nil && t.claim.state == held && e.inTerm(t) {
+			e.tendPeers(t)
+		}
+	}
 	e.setDeadlines()
 	for _, t := range e.leases {
 		if !e.inTerm(t) {
@@ -50,15 +55,20 @@ func (e *Election) lead() {
 	}
 }
 
-// setDeadlines counts from the oldest of the Leases' last acknowledged writes.
+// setDeadlines takes the earliest of all the Leases.
 func (e *Election) setDeadlines() {
 	s := &e.status
-	confirmed, recorded := clock.Never, true
+	confirmed, stopAt, killAt, recorded := clock.Never, clock.Never, clock.Never, true
+	var weakest *peer
 	for _, t := range e.leases {
 		switch {
 		case !e.inTerm(t):
 		case t.claim != nil && t.claim.state == held:
 			confirmed, recorded = min(confirmed, t.claim.confirmed), recorded && t.seen.Term.Closed
+			stop, kill, limiting := t.claim.deadlines(t.timing)
+			if killAt = min(killAt, kill); stop < stopAt {
+				stopAt, weakest = stop, limiting
+			}
 		case t.claim != nil && t.claim.state == guarded:
 			s.Phase, s.Err = Lost, ErrOverdue // The guard has been stopping the job since its deadline.
 		default:
@@ -68,14 +78,18 @@ func (e *Election) setDeadlines() {
 		}
 	}
 	if s.Phase == Leading {
-		s.StopAt, s.KillAt, s.Recorded = confirmed.Add(e.config.Timing.Renew), confirmed.Add(e.config.Timing.Kill()), recorded
-		e.due(s.StopAt)
+		s.StopAt, s.KillAt, s.Recorded = stopAt, killAt, recorded
+		if e.due(s.StopAt); e.config.Timing.RideOut > 0 {
+			e.describeRide(confirmed, weakest)
+		}
 	}
 }
 
 // renew writes once a retry period, or at once if there is something to put back or to note.
 func (e *Election) renew(t *tracker, amend lease.Amendment) {
 	urgent := amend != nil || !t.seen.Record.Exists() || t.seen.Term.Nonce == "" || e.outcome != nil && !t.seen.Term.Closed
+	rides := t.timing.RideOut > 0
+	urgent = urgent || rides && !slices.Equal(t.claim.admitted(), t.seen.Peers.Admitted)
 	if !e.mayWrite(t) || !urgent && !e.due(t.claim.confirmed.Add(t.timing.Retry)) {
 		return
 	}
@@ -85,6 +99,9 @@ func (e *Election) renew(t *tracker, amend lease.Amendment) {
 		lease.Close(next, *e.outcome, e.now.Wall, e.config.Hooks.Closing, nil)
 	}
 	t.pace.MarkHolder(next)
-	t.claim.send(e.now, &next, t.timing.Lease)
+	if t.claim.send(e.now, &next, t.timing); rides {
+		t.claim.listPeers(e.now.Mono, next)
+		t.claim.pruneOffers(next.Notes, t.timing)
+	}
 	e.request(t, Write, renewing, next)
 }

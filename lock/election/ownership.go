@@ -24,6 +24,12 @@ type claim struct {
 	gainedAt clock.Instant
 	token    uint64
 
+	// peers has each standby that has an offer, or still counts. offers is the note that they were read from.
+	peers  []*peer
+	offers string
+	// lists counts the writes that have listed the peers.
+	lists uint64
+
 	// release is nil while the Lease is wanted.
 	release *release
 }
@@ -69,7 +75,14 @@ func (c *claim) next(seen *Observation) lease.Record {
 
 // send gives r a renewal time that no other write of this claim has, so that it
 // can be recognised, and remembers when it was sent.
-func (c *claim) send(now lease.Now, r *lease.Record, duration time.Duration) {
+func (c *claim) send(now lease.Now, r *lease.Record, timing lease.Timing) {
+	// In a long outage any write may turn out to have landed, so none is forgotten. To keep
+	// them few, the last is repeated. That counts from its first sending, and a fresh one follows.
+	remembers := timing.RideOut > 0 && c.acknowledged()
+	if remembers && len(c.sent) > 1 && now.Mono.Sub(c.sent[1].at) > timing.Lease {
+		r.Spec = c.sent[len(c.sent)-1].spec
+		return
+	}
 	stamp := lease.StampOf(now.Wall)
 	// A wall clock that is coarse, or stands still, must not bring back a time that a waiter has seen.
 	// One that is set far back is followed, since client-go notices only changes of whole seconds.
@@ -85,8 +98,9 @@ func (c *claim) send(now lease.Now, r *lease.Record, duration time.Duration) {
 		c.earliest = stamp
 	}
 	r.Spec.Renewed, c.earliest, c.latest = stamp, min(c.earliest, stamp), max(c.latest, stamp)
-	// Older writes could not start or extend anything.
-	c.sent = slices.DeleteFunc(c.sent, func(w sentWrite) bool { return w.at != c.confirmed && now.Mono.Sub(w.at) > duration })
+	if !remembers { // Older writes could not start or extend anything.
+		c.sent = slices.DeleteFunc(c.sent, func(w sentWrite) bool { return w.at != c.confirmed && now.Mono.Sub(w.at) > timing.Lease })
+	}
 	c.sent = append(c.sent, sentWrite{r.Spec, now.Mono})
 }
 
@@ -94,7 +108,7 @@ func (c *claim) send(now lease.Now, r *lease.Record, duration time.Duration) {
 // whether the claim is over: released, or never acquired.
 func (c *claim) update(now clock.Instant, seen *Observation, timing lease.Timing) (over bool) {
 	r, noted := seen.Record, seen.Term.Nonce == c.term.Nonce
-	if !r.Exists() && c.acknowledged() && now >= c.confirmed.Add(timing.Kill()) {
+	if _, killAt, _ := c.deadlines(timing); !r.Exists() && c.acknowledged() && now >= killAt {
 		c.state = taken // It may have been another's by then, and our release would free it under that job.
 	}
 	if c.state == taken || !r.Exists() {

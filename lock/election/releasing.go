@@ -24,7 +24,7 @@ const (
 	releaseTrips = 5
 )
 
-// A release is the end of a claim. It is tried until the Lease would expire anyway.
+// A release is the end of a claim. It is tried for one lease duration from the last renewal.
 type release struct{ giveUpAt clock.Instant }
 
 // leave is the Leaving phase.
@@ -81,6 +81,7 @@ func (e *Election) release(t *tracker, outcome lease.Outcome) (gaveUp bool) {
 // Free turns r into a release, or into a hold if the hooks ask for one. Its term's job must be gone.
 func Free(r *lease.Record, outcome lease.Outcome, wall time.Time, hooks Hooks) {
 	lease.Close(*r, outcome, wall, hooks.Closing, func(t *lease.TermNote) { t.Released = true })
+	delete(r.Notes, lease.PeersNoteName)
 	if d := hooks.HoldAfter(r.Notes); d > 0 && r.Spec.Holder != "" {
 		lease.MakeHold(r, d, wall)
 	} else {

@@ -12,15 +12,16 @@ import (
 type Op uint8
 
 // The kinds of Request. A Watch replaces the last one for its Lease, and a Read
-// or Write replaces the last one of either kind.
+// or Write replaces the last one of either kind. An Ask goes to a standby, and replaces nothing.
 const (
 	Read Op = iota
 	Write
 	Watch
 	Unwatch
+	Ask
 )
 
-// A Request is work for the driver. It answers each Read and Write by the
+// A Request is work for the driver. It answers each Read, Write and Ask by the
 // Timeout, and reports each Watch's Records and its end.
 type Request struct {
 	Op Op
@@ -29,6 +30,9 @@ type Request struct {
 	// Record is what to write. For other requests only its Name is set.
 	Record  lease.Record
 	Timeout time.Duration
+	// Peer and Question are set for an Ask.
+	Peer     lease.Offer
+	Question Question
 
 	id         int
 	purpose    purpose
@@ -61,7 +65,7 @@ func (e *Election) request(t *tracker, op Op, why purpose, r lease.Record) {
 	if e.status.Phase == Leading || e.status.Phase == Lost {
 		req.Timeout = t.pace.HolderTimeout(e.status.StopAt.Sub(e.now.Mono))
 	}
-	switch op {
+	switch op { //nolint:exhaustive // An Ask is not made here.
 	case Read, Write:
 		t.pending = &req
 	case Watch:
@@ -97,22 +101,22 @@ func (e *Election) stopWatching(t *tracker) {
 
 // readIfSilent reads a Lease of which there has been no news for too long.
 func (e *Election) readIfSilent(t *tracker, advice Advice) {
-	silence := t.pace.Silence(t.watch != nil && !t.pace.Polling, advice.Eager, t.seen.Tenure)
+	silence := t.pace.Silence(t.watch != nil && !t.pace.Polling, advice.Eager, t.seen.ShortTenure())
 	if e.now.Mono < t.seen.BackAt.Add(2*pacing.Reconnect) && t.seen.Tenure > 0 && t.watched < t.seen.Record.Version {
 		silence = t.pace.Silence(false, true, 0) // A release is likely, and a server's watches come back later than its reads.
 	}
 	if advice.PollEvery > 0 {
-		silence = min(advice.PollEvery, t.pace.Silence(true, false, t.seen.Tenure))
+		silence = min(advice.PollEvery, t.pace.Silence(true, false, t.seen.ShortTenure()))
 	}
 	if e.due(max(t.seenAt, t.seen.ConfirmedAt).Add(silence)) {
 		e.request(t, Read, looking, lease.Record{})
 	}
 }
 
-// LastRenewal describes the holder's last write, if there is a holder.
+// LastRenewal describes the holder's last write, if there is a holder that may be renewing.
 func (o *Observation) LastRenewal(now clock.Instant) (last pacing.Renewal, hasHolder bool) {
-	last = pacing.Renewal{Record: o.Record, Tenure: o.Tenure, Seen: now.Sub(o.ChangedAt), Changed: o.Renewed}
-	return last, o.Record.Spec.Holder != "" && now < o.ExpiresAt()
+	last = pacing.Renewal{Record: o.Record, Tenure: o.ShortTenure(), Seen: now.Sub(o.ChangedAt), Changed: o.Renewed}
+	return last, o.Record.Spec.Holder != "" && now < o.ExpiresAt() && (o.Term.Short == 0 || now < o.SilentFrom())
 }
 
 // mayAmend keeps a waiter's notes out of the way of a holder's renewals.

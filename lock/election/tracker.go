@@ -12,12 +12,14 @@ import (
 // A tracker holds a candidate's state for one Lease. It puts in order the replies and
 // reports, so that the Observation and the claim never go back to older news.
 type tracker struct {
-	index  int
-	name   string
-	timing lease.Timing
-	seen   Observation
-	claim  *claim // Nil unless the Lease may be ours.
-	pace   pacing.Pace
+	// candidate is the Election's ID.
+	candidate string
+	index     int
+	name      string
+	timing    lease.Timing
+	seen      Observation
+	claim     *claim // Nil unless the Lease may be ours.
+	pace      pacing.Pace
 
 	knowledge knowledge
 	// newest outlives a deletion, so that a late report cannot bring the Lease back.
@@ -36,6 +38,10 @@ type tracker struct {
 	unwatchable error
 	// watchedChange is set if a watch brought the last change of the spec as it happened.
 	watchedChange bool
+	// bidOn is the version against which the last acquisition was sent.
+	bidOn uint64
+	// withholds is set while the hooks advise against promises.
+	withholds bool
 	// withdrawn is set once there is nothing more to do about this candidate's notes as a waiter.
 	withdrawn bool
 }
@@ -69,7 +75,8 @@ func (t *tracker) see(now clock.Instant, r lease.Record, watched bool) {
 	if r.Version != before.Record.Version || r.Spec != before.Record.Spec {
 		t.knowledge = upToDate
 	}
-	t.seen.Update(now, r, t.timing.Lease)
+	t.seen.Update(now, r, t.timing.Stated().Lease)
+	t.seen.Standing.update(&t.seen, t.candidate)
 	t.seenAt = now
 	if r.Exists() {
 		t.newest = r.Version
@@ -190,7 +197,8 @@ func (t *tracker) failed(now clock.Instant, req Request, err error) {
 		t.writeErr = err
 	}
 	if c != nil && c.acknowledged() {
-		t.pace.HolderFailed(now, err, timedOut, c.confirmed.Add(t.timing.Renew).Sub(now))
+		stopAt, _, _ := c.deadlines(t.timing)
+		t.pace.HolderFailed(now, err, timedOut, stopAt.Sub(now))
 		return
 	} else if c != nil && req.purpose == acquiring && len(c.sent) == 1 && lease.Incurable(err) {
 		c.state = refused

@@ -114,13 +114,15 @@ func (v View) Mine() bool { return v.Current && v.Term.BelongsTo(v.Candidate) }
 
 // LiveUntil is when to stop telling people that the holder is alive.
 func (v View) LiveUntil() clock.Instant {
-	if v.Renewed || v.Hold() == OthersHold {
+	switch tenure := v.ShortTenure(); {
+	case v.Renewed && tenure < v.Tenure:
+		return v.ChangedAt.Add(tenure)
+	case v.Renewed || v.Hold() == OthersHold:
 		return v.FreeAt()
+	case v.Record.LooksLive(tenure, v.Now.Wall):
+		return min(v.FreeAt(), v.At(v.Record.Spec.Renewed.Time().Add(tenure)))
 	}
-	if !v.Record.LooksLive(v.Tenure, v.Now.Wall) {
-		return 0
-	}
-	return min(v.FreeAt(), v.At(v.Record.Spec.Renewed.Time().Add(v.Tenure)))
+	return 0
 }
 
 // Jittered scales a time by the Jitter.

@@ -78,7 +78,7 @@ func (e *Election) weigh(t *tracker) prospect {
 	if strategy := t.seen.Record.Strategy; strategy != "" {
 		p.advice.GiveUp = fmt.Errorf("the API server assigns Lease %q itself (spec.strategy is %q); choose another name with --lease", t.name, strategy)
 	}
-	if p.advice.GiveUp != nil {
+	if t.withholds = p.advice.Withhold; p.advice.GiveUp != nil {
 		return p
 	}
 	e.due(p.advice.AskAgain)
@@ -123,14 +123,15 @@ func (e *Election) acquire(t *tracker) {
 		t.claim = e.newClaim(t)
 	}
 	next := t.claim.next(&t.seen)
-	t.claim.state, t.claim.first.Version = offered, next.Version
-	t.claim.send(e.now, &next, t.timing.Lease)
+	t.claim.state, t.claim.first.Version, t.bidOn = offered, next.Version, next.Version
+	t.claim.send(e.now, &next, t.timing)
 	e.request(t, Write, acquiring, next)
 }
 
 func (e *Election) newClaim(t *tracker) *claim {
 	first := lease.Editable(t.seen.Record)
 	lease.Close(first, lease.Abandoned, e.now.Wall, e.config.Hooks.Closing, nil)
+	delete(first.Notes, lease.PeersNoteName)
 	delete(first.Notes, pacing.WaitersNote)
 	t.pace.MarkHolder(first)
 
@@ -139,11 +140,14 @@ func (e *Election) newClaim(t *tracker) *claim {
 		transitions = max(first.Spec.Transitions+1, 0) // The server refuses a count that overflowed.
 	}
 	first.Spec = lease.Spec{
-		Holder: e.config.Identity, Seconds: int32(t.timing.Lease / time.Second),
+		Holder: e.config.Identity, Seconds: int32(t.timing.Stated().Lease / time.Second),
 		Acquired: lease.StampOf(e.now.Wall), Transitions: transitions,
 	}
 	e.lastID++
 	term := lease.NewTermNote(e.config.ID+"."+strconv.Itoa(e.lastID), first.Spec, e.config.About)
+	if t.timing.RideOut > 0 {
+		term.RideOut(t.timing.Lease)
+	}
 	e.config.Hooks.Acquiring(e.View(t.index), &term, first.Notes)
 	lease.WriteNote(first.Notes, lease.TermNoteName, term)
 	return &claim{first: first, term: term}

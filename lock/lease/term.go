@@ -12,13 +12,18 @@ const TermNoteName NoteName = "term"
 // ExtendedFormat is the "v" of a note that has keys beyond those of its first format.
 const ExtendedFormat = 2
 
+// ridingFormat is the "v" of a term's note that has a short duration.
+const ridingFormat = 3
+
 // A TermNote ties a Lease's spec to one acquisition by leaderexec.
 type TermNote struct {
-	Format      int    `json:"v"`
-	Nonce       string `json:"nonce"`
-	Seconds     int32  `json:"duration"`
-	Transitions int32  `json:"transitions"`
-	Acquired    Stamp  `json:"acquired"`
+	Format  int    `json:"v"`
+	Nonce   string `json:"nonce"`
+	Seconds int32  `json:"duration"`
+	// Short is set if the holder rides out outages. It is then its usual duration, and Seconds the long one.
+	Short       int32 `json:"short,omitempty"`
+	Transitions int32 `json:"transitions"`
+	Acquired    Stamp `json:"acquired"`
 	// HolderSum tells a holder that was written by hand from the term's own.
 	HolderSum uint32 `json:"holderSum"`
 	// Closed is set once the outcome is in the other notes.
@@ -46,6 +51,27 @@ func NewTermNote(nonce string, spec Spec, about About) TermNote {
 		Format: NoteFormat, Nonce: nonce, About: about,
 		Seconds: spec.Seconds, Transitions: spec.Transitions, Acquired: spec.Acquired, HolderSum: holderSum(spec.Holder),
 	}
+}
+
+// RideOut marks the term of a holder that rides out outages.
+func (t *TermNote) RideOut(short time.Duration) {
+	t.Format, t.Short = ridingFormat, int32(short/time.Second)
+}
+
+// ShortDuration is what counts as one lease duration for this term, except where safety needs the stated one.
+func (t TermNote) ShortDuration() time.Duration {
+	if t.Short > 0 {
+		return time.Duration(t.Short) * time.Second
+	}
+	return time.Duration(t.Seconds) * time.Second
+}
+
+// Shorten turns a tenure into the time within which a live holder renews.
+func (t TermNote) Shorten(tenure time.Duration, spec Spec) time.Duration {
+	if t.Short > 0 && t.Describes(spec) {
+		return min(tenure, t.ShortDuration())
+	}
+	return tenure
 }
 
 // Term returns the note of the last leaderexec term, and whether that is the

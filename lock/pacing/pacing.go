@@ -67,7 +67,7 @@ func (p *Pace) HolderTimeout(left time.Duration) time.Duration {
 	if p.timeouts == 0 {
 		return max(p.usualTimeout(), 2*p.RoundTrip)
 	}
-	return max(left/3, p.timing.Retry/4, connectTrips*p.RoundTrip)
+	return max(min(left/3, p.WaiterTimeout()), p.timing.Retry/4, connectTrips*p.RoundTrip)
 }
 
 // Answered notes a reply of any kind. With untroubled set, nothing is failing any more.

@@ -31,7 +31,7 @@ type Recorder struct{ lock.Base }
 // Closing counts a term that failed.
 func (Recorder) Closing(c lease.Closing, notes lease.Notes) {
 	if c.Term.Priority != "" && c.Outcome.Faulty {
-		noteFailure(notes, c.Term.Priority, time.Duration(c.Term.Seconds)*time.Second, c.At)
+		noteFailure(notes, c.Term.Priority, c.Term.ShortDuration(), c.At)
 	}
 }
 

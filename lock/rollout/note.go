@@ -128,7 +128,7 @@ func (Recorder) Closing(c lease.Closing, notes lease.Notes) {
 	amendNote(notes, func(note *revisions) {
 		note.Running = revisionTerm{}
 		if failed {
-			note.fail(running.ID, time.Duration(c.Term.Seconds)*time.Second, c.At)
+			note.fail(running.ID, c.Term.ShortDuration(), c.At)
 		}
 		if takenBack {
 			note.Newest = proof{}

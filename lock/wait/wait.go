@@ -30,7 +30,7 @@ func (l Limit) Waiting(v election.View) election.Advice {
 		return election.Advice{}
 	case v.ConfirmedAt < limit && v.ChangedAt < limit:
 		return election.Advice{Refresh: true} // A silent server must not pass for a busy Lease.
-	case v.Hold() == election.OthersHold || v.Record.LooksLive(v.Tenure, v.Now.Wall) || v.Renewed && v.ChangedAt >= limit || v.Tenure > maxStaleWait:
+	case v.Hold() == election.OthersHold || v.Record.LooksLive(v.ShortTenure(), v.Now.Wall) || v.Renewed && v.ChangedAt >= limit || v.Tenure > maxStaleWait:
 		return election.Advice{GiveUp: v.Busy()}
 	}
 	// The holder is dead or its clock is wrong. Watching it for its duration tells which.
