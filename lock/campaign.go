@@ -20,17 +20,30 @@ type Listener interface {
 	Renewed(took time.Duration, err error)
 	Failed(err error)
 	Polling(err error)
+	// Silent is called when a holder has stopped renewing, long before its Lease is free.
+	Silent(election.View)
+	Asked(peer lease.Offer, err error)
+}
+
+// An Asker asks a standby for a promise. It returns the Question that the Offer's key has signed.
+type Asker interface {
+	Ask(context.Context, lease.Offer, election.Question) (election.Question, error)
 }
 
 // A Campaign runs an Election against a Store.
 type Campaign struct {
-	store    lease.Store
-	listener Listener
-	election *election.Election
-	present  func() lease.Now
-	inbox    chan func(lease.Now)
-	finished chan struct{}
-	calls    []calls
+	// Peers is needed to ride out outages. Set it before Run.
+	Peers Asker
+	id    string
+	// promising lets one question at a time near the Election.
+	promising chan struct{}
+	store     lease.Store
+	listener  Listener
+	election  *election.Election
+	present   func() lease.Now
+	inbox     chan func(lease.Now)
+	finished  chan struct{}
+	calls     []calls
 	// stall is the last one that the Listener was told of.
 	stall error
 
@@ -45,12 +58,14 @@ type calls struct {
 	// These tell the last Record that was announced.
 	changedAt clock.Instant
 	version   uint64
+	silent    bool
 }
 
 // NewCampaign prepares one that tells the time with present.
 func NewCampaign(store lease.Store, config election.Config, listener Listener, present func() lease.Now) *Campaign {
 	c := &Campaign{
 		store: store, listener: listener, election: election.New(config, present()), present: present,
+		id: config.ID, promising: make(chan struct{}, 1),
 		inbox: make(chan func(lease.Now), 16), finished: make(chan struct{}), changed: make(chan struct{}),
 	}
 	for range config.Elector.Names() {
@@ -77,6 +92,30 @@ func (c *Campaign) Leave(outcome lease.Outcome) {
 		c.election.Conclude(outcome)
 		c.election.Leave(now)
 	})
+}
+
+// Enforced is [election.Election.Enforced].
+func (c *Campaign) Enforced(counted uint64) { c.post(func(lease.Now) { c.election.Enforced(counted) }) }
+
+// Promise is [election.Election.Promise]. Anyone may ask, so strangers are turned away here, and the rest take turns.
+func (c *Campaign) Promise(ctx context.Context, q election.Question) error {
+	if q.Peer != c.id {
+		return election.ErrStranger
+	}
+	select {
+	case c.promising <- struct{}{}:
+		defer func() { <-c.promising }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	answer := make(chan error, 1)
+	c.post(func(now lease.Now) { answer <- c.election.Promise(now, q) })
+	select {
+	case err := <-answer:
+		return err
+	case <-c.finished:
+		return election.ErrStranger
+	}
 }
 
 // Wake has the hooks asked again.
@@ -121,9 +160,15 @@ func (c *Campaign) Run() error {
 
 func (c *Campaign) announce() {
 	for i := range c.calls {
-		if v, last := c.election.View(i), &c.calls[i]; v.Known && (v.ChangedAt != last.changedAt || v.Record.Version != last.version) {
+		v, last := c.election.View(i), &c.calls[i]
+		if v.Known && (v.ChangedAt != last.changedAt || v.Record.Version != last.version) {
+			last.silent = last.silent && v.ChangedAt == last.changedAt
 			last.changedAt, last.version = v.ChangedAt, v.Record.Version
 			c.listener.Saw(v)
+		}
+		if !last.silent && v.ShortTenure() < v.Tenure && v.ConfirmedAt >= v.SilentFrom() && !v.Standing.Admitted && !v.Mine() {
+			last.silent = true
+			c.listener.Silent(v)
 		}
 		if cause := c.election.PollingCause(i); cause != nil {
 			c.listener.Polling(cause)
@@ -134,12 +179,27 @@ func (c *Campaign) announce() {
 		c.stall = next.Trouble
 		c.listener.Failed(next.Trouble)
 	}
-	if next.Phase != last.Phase || next.KillAt != last.KillAt || next.Recorded != last.Recorded || fmt.Sprint(next.Trouble) != fmt.Sprint(last.Trouble) {
+	if newsIn(next) != newsIn(last) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		close(c.changed)
 		c.status, c.changed = next, make(chan struct{})
 	}
+}
+
+// news is the part of a Status whose changes are announced.
+type news struct {
+	phase    election.Phase
+	killAt   clock.Instant
+	recorded bool
+	ride     election.Ride
+	errors   string
+}
+
+func newsIn(s election.Status) news {
+	n := news{s.Phase, s.KillAt, s.Recorded, s.Ride, fmt.Sprint(s.Trouble, s.Ride.Refusal)}
+	n.ride.Refusal = nil // Not every error can be compared.
+	return n
 }
 
 func (c *Campaign) start(ctx context.Context, req election.Request) {
@@ -153,7 +213,19 @@ func (c *Campaign) start(ctx context.Context, req election.Request) {
 		calls.watch = c.watch(ctx, req)
 	case election.Unwatch:
 		calls.watch()
+	case election.Ask:
+		go c.ask(ctx, req)
 	}
+}
+
+func (c *Campaign) ask(ctx context.Context, req election.Request) {
+	ctx, cancel := context.WithTimeout(ctx, req.Timeout)
+	defer cancel()
+	answer, err := c.Peers.Ask(ctx, req.Peer, req.Question)
+	c.post(func(now lease.Now) {
+		c.election.Promised(now, req, answer, err)
+		c.listener.Asked(req.Peer, err)
+	})
 }
 
 // call makes one request. Abandoning it counts as a timeout, which makes the Store drop its connection.

@@ -41,9 +41,11 @@ var errSilent = errors.New("no answer")
 
 type tally struct{ renewed, failed, polling atomic.Int32 }
 
-func (*tally) Saw(election.View) {}
-func (c *tally) Failed(error)    { c.failed.Add(1) }
-func (c *tally) Polling(error)   { c.polling.Add(1) }
+func (*tally) Saw(election.View)        {}
+func (c *tally) Failed(error)           { c.failed.Add(1) }
+func (*tally) Silent(election.View)     {}
+func (*tally) Asked(lease.Offer, error) {}
+func (c *tally) Polling(error)          { c.polling.Add(1) }
 func (c *tally) Renewed(_ time.Duration, err error) {
 	if err == nil {
 		c.renewed.Add(1)

@@ -35,6 +35,7 @@ type Event struct {
 	Schedule            calendar.Schedule
 	Since               time.Time
 	Leftover            Leftover
+	Ride                election.Ride
 }
 
 // An EventKind says what happened.
@@ -56,6 +57,7 @@ const (
 	TroubleChanged // Err: why a standby's requests fail, or nil
 	Scheduled      // Schedule, and Since when it is in use
 	LeftHeld       // Leftover
+	RideChanged    // Ride
 )
 
 // queueLength bounds what a slow Observer can cost. Its oldest events are dropped.

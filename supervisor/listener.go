@@ -21,6 +21,8 @@ type listener struct {
 	place                    string
 	// acquired and last are the latest Lease as this candidate acquired it, and as it is now.
 	acquired, last lease.Record
+	// silentPeers has since when each has given no promise, or Never once that has been logged.
+	silentPeers map[string]clock.Instant
 }
 
 type sighting struct {
@@ -30,7 +32,9 @@ type sighting struct {
 	until time.Time
 }
 
-func newListener(plan *Plan) *listener { return &listener{plan: plan, seen: map[string]sighting{}} }
+func newListener(plan *Plan) *listener {
+	return &listener{plan: plan, seen: map[string]sighting{}, silentPeers: map[string]clock.Instant{}}
+}
 
 func (l *listener) Saw(v election.View) {
 	l.last = v.Record
@@ -80,10 +84,14 @@ func (l *listener) announceHolder(v election.View, live bool) {
 		l.plan.Log.Info().Msgf("Lease %q looks abandoned by %s; it is free in %v unless renewed", v.Name, spec.Holder,
 			max(v.FreeAt().Sub(v.Now.Mono), 0).Round(time.Second))
 	}
-	if !v.Current && !isHold && spec.Duration() != v.Timing.Lease && !l.plan.warned.duration {
+	if stated := v.Timing.Stated().Lease; !v.Current && !isHold && spec.Duration() != stated && !l.plan.warned.duration {
 		l.plan.warned.duration = true
+		remedy := "give every candidate the same --lease-duration"
+		if v.Timing.RideOut > 0 {
+			remedy = "give it the duration that --ride-out makes this process state"
+		}
 		l.plan.Log.Warn().Msgf("the holder of Lease %q is not leaderexec and has a duration of %v, not %v; "+
-			"some electors go by their own, so give every candidate the same --lease-duration", v.Name, spec.Duration(), v.Timing.Lease)
+			"some electors go by their own, so %s", v.Name, spec.Duration(), stated, remedy)
 	}
 }
 

@@ -16,6 +16,8 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"leaderexec/internal/clock"
+	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 	"leaderexec/signals"
@@ -90,8 +92,10 @@ type Plan struct {
 	// Election gets its ID and Seed anew for each try. Its Hooks end with the Recorders, which edits need too.
 	Election  election.Config
 	Recorders election.Hooks
-	Job       Program
-	Warm      *Warm // Nil unless the job starts before its term.
+	// Peers is set to ride out outages.
+	Peers lock.Asker
+	Job   Program
+	Warm  *Warm // Nil unless the job starts before its term.
 	// Env is what the job and hooks inherit; Variables add to it for each term.
 	Env       []string
 	Variables []func(election.Holding) []string
@@ -130,6 +134,7 @@ type Plan struct {
 	unready string
 	// leftover is the candidate of the last Leftover.
 	leftover string
+	campaign atomic.Pointer[lock.Campaign]
 	group    atomic.Pointer[guard.GroupListener]
 }
 
@@ -170,6 +175,8 @@ type Leftover struct {
 	Candidate string
 	Outcome   lease.Outcome
 	Leases    []string
+	// Until is set if others would have to wait that long for a term that rode out outages.
+	Until clock.Instant
 }
 
 // LeftHeld has a Leftover released once the server is back.

@@ -24,6 +24,7 @@ type reporter struct {
 	// stopAt is the term's deadline, for observers that are behind with their events.
 	stopAt               atomic.Int64
 	stopping, awaitsWork bool
+	ride                 election.Ride
 }
 
 func (r *reporter) action(t *Term, action term.Action) {
@@ -81,7 +82,7 @@ func (t *Term) whyLost() error {
 	case t.status.Err != nil && !errors.Is(t.status.Err, election.ErrOverdue):
 		return t.status.Err
 	case t.status.Trouble != nil:
-		return fmt.Errorf("%w: %w", election.ErrOverdue, t.status.Trouble)
+		return fmt.Errorf("%w: %w%s", election.ErrOverdue, t.status.Trouble, t.whyNoRide())
 	}
 	return election.ErrOverdue
 }
@@ -174,7 +175,8 @@ func (r *reporter) guardEvent(t *Term, event protocol.Event) {
 	}
 }
 
-func (*reporter) leaseChanged(t *Term) {
+func (r *reporter) leaseChanged(t *Term) {
+	r.rideChanged(t)
 	if t.machine.State() == term.StandingBy {
 		t.Plan.Observers.Publish(Event{Kind: TroubleChanged, Err: t.status.Trouble})
 	} else if errors.Is(t.status.Trouble, lease.ErrNotesDropped) && t.status.Phase <= election.Lost && !t.Plan.warned.stripped {

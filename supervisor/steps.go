@@ -174,6 +174,8 @@ func RecordOutcome(t *Term, result *Result) {
 	for ; !status.Recorded && t.Held(); status, changed = t.campaign.Status() {
 		if errors.Is(status.Trouble, lease.ErrNotesDropped) {
 			return // Renewals work, so the term would never end; but no note will be stored.
+		} else if status.Ride.Active {
+			return // The hook should not wait for hours. The next renewal that works has the outcome.
 		}
 		<-changed
 	}

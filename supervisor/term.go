@@ -115,7 +115,7 @@ func (t *Term) readLease() error {
 			return err
 		}
 	}
-	t.machine.LeaseChanged(t.status.Phase, t.status.StopAt, t.status.KillAt)
+	t.machine.LeaseChanged(t.status.Phase, t.status.StopAt, t.status.KillAt, t.status.Ride.Counted)
 	t.reporter.leaseChanged(t)
 	return nil
 }
@@ -128,6 +128,8 @@ func (t *Term) onGuard(event protocol.Event) {
 			t.jobPID = event.PID
 			close(t.launched)
 		}
+	case protocol.Extended:
+		t.campaign.Enforced(event.Serial)
 	case protocol.Activated:
 		t.machine.Activated()
 	case protocol.Refused:
@@ -197,7 +199,7 @@ func (t *Term) act(action term.Action) {
 func (t *Term) order(action term.Action) {
 	switch action.Kind { //nolint:exhaustive // The others are not for the guard.
 	case term.SetDeadlines:
-		t.guard.Extend(action.StopAt, action.KillAt)
+		t.guard.Extend(protocol.Extend{StopAt: action.StopAt, KillAt: action.KillAt, Serial: action.Counted})
 	case term.StartJob:
 		t.guard.Run(protocol.Command{Path: t.Plan.Job.pathNow(), Args: t.Plan.Job.Args, Env: t.jobEnvironment(), Placement: t.Plan.Signals.Placement})
 	case term.StartHook:

@@ -18,6 +18,7 @@ import (
 func (p *Plan) Try(first ...election.Hooks) Result {
 	config := p.Election
 	config.ID, config.Seed = rand.Text()[:16], mathrand.Uint64()
+	_, _ = rand.Read(config.Secret[:]) // It cannot fail.
 	config.Hooks = append(lock.Features(slices.Clip(first)), config.Hooks)
 	options := guard.Options{Setup: protocol.Setup{StopSignal: p.StopSignal, Ignored: p.Signals.Ignored}, Warm: p.Warm != nil}
 	for _, prepare := range p.PrepareGuard {
@@ -26,6 +27,8 @@ func (p *Plan) Try(first ...election.Hooks) Result {
 	heard := newListener(p)
 	t := p.newTerm(lock.NewCampaign(p.Store, config, heard, lease.Present), options)
 
+	t.campaign.Peers = p.Peers
+	p.campaign.Store(t.campaign)
 	p.Observers.Publish(Event{Kind: StandingBy})
 	if p.Warm != nil {
 		t.Env = p.Warm.environment(p)
@@ -47,7 +50,7 @@ func (p *Plan) Try(first ...election.Hooks) Result {
 	}
 	if err := <-finished; errors.Is(err, election.ErrUnreleased) {
 		p.Log.Warn().Msg(err.Error())
-		result.Unreleased = &Leftover{config.ID, result.Outcome(), config.Elector.Names()}
+		result.Unreleased = &Leftover{config.ID, result.Outcome(), config.Elector.Names(), t.heldUntil()}
 		p.LeftHeld(*result.Unreleased)
 	} else if result.Reason == "" && result.DismissedBy == 0 && result.Err == nil {
 		result.Err = err

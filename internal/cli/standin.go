@@ -38,7 +38,7 @@ func (call *invocation) forEachLease(work func(where wiring.Place, name string) 
 
 func (call *invocation) release() error {
 	ends, err := call.forEachLease(func(where wiring.Place, name string) error {
-		_, err := call.edit(where, name, 0, edit.Release(call.Words[0], lease.Abandoned))
+		_, err := call.edit(where, name, call.Timing.RideOut, edit.Release(call.Words[0], lease.Abandoned))
 		return err
 	})
 	err = errors.Join(append(ends, err)...)

@@ -74,6 +74,7 @@ type Config struct {
 	ProveAfter time.Duration
 
 	Listen, PodName string
+	Advertise       Address
 	PodLabel        PodLabel
 	Events          bool
 

@@ -123,6 +123,8 @@ func timingGroup() Group {
 			Usage: "With no renewal for this long, the job gets the stop signal. Default: 10s."},
 		{Name: "retry-period", Value: "D", Usage: "Between renewals. Default: 2s.",
 			set: into(positive, func(s *Config) *time.Duration { return &s.Timing.Retry })},
+		{Name: "ride-out", Value: "D", set: into(outageLength, func(s *Config) *time.Duration { return &s.Timing.RideOut }),
+			Usage: "Keep the job running through an outage of the server of up to D, at most 12h. A lost machine then costs that long too, unless a standby has this flag and --listen."},
 	}}
 }
 
@@ -232,6 +234,8 @@ func operatingGroup() Group {
 	return Group{Title: "Operating", Options: []Option{
 		{Name: "listen", Value: "ADDR", Usage: "Serve /healthz, /readyz, /leader and /metrics, as on :8080.",
 			set: into(listenAddress, func(s *Config) *string { return &s.Listen })},
+		{Name: "advertise", Value: "HOST[:PORT]", set: into(parseAddress, func(s *Config) *Address { return &s.Advertise }),
+			Usage: "Where other candidates reach --listen, for --ride-out. Default: its own address, or else this host's on the route to the server."},
 		{Name: "label-pod", Value: "KEY=VALUE", Usage: "Keep this label, and a deletion cost, on the leader's pod alone.",
 			set: into(parsePodLabel, func(s *Config) *PodLabel { return &s.PodLabel })},
 		{Name: "pod-name", Value: "NAME", Usage: "This pod, for --label-pod. Default: the host name.",

@@ -98,6 +98,9 @@ func (c *Config) reconcile() error {
 	if c.given["prove-after"].isFlag && !c.has("revision") {
 		return errors.New("--prove-after does nothing alone; add --revision")
 	}
+	if c.given["advertise"].isFlag && (!c.has("listen") || !c.has("ride-out")) {
+		return errors.New("--advertise does nothing alone; add --listen and --ride-out")
+	}
 	c.fillDefaults()
 	return cmp.Or(c.reconcileTiming(), c.checkForCommand())
 }

@@ -21,6 +21,7 @@ import (
 	"leaderexec/internal/printable"
 	"leaderexec/lock/hold"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/peering"
 	"leaderexec/lock/runs"
 	"leaderexec/supervisor"
 )
@@ -243,6 +244,31 @@ func listenAddress(text string) (string, error) {
 		return "", fmt.Errorf("%s is not an address; write it like :8080 or 127.0.0.1:8080", Quoted(text))
 	}
 	return address, nil
+}
+
+// An Address is the value of --advertise. Either part may be empty.
+type Address struct{ Host, Port string }
+
+func parseAddress(text string) (Address, error) {
+	host, port, err := net.SplitHostPort(folded(text))
+	if err != nil { // There is no port, and an IPv6 address may come with or without its brackets.
+		host, port = strings.TrimSuffix(strings.TrimPrefix(folded(text), "["), "]"), ""
+	}
+	if (err != nil || host != "") && !peering.IsHost(host) || err == nil && !peering.IsPort(port) {
+		return Address{}, fmt.Errorf("%s is not an address that others can call; write it like 10.0.0.7, host-1:8080 or [fd00::7]:8080", Quoted(text))
+	}
+	return Address{host, port}, nil
+}
+
+// maxRideOut keeps the stated duration below a day, for which a waiter with a time limit still watches.
+const maxRideOut = 12 * time.Hour
+
+func outageLength(text string) (time.Duration, error) {
+	d, err := duration(text)
+	if err == nil && d > maxRideOut {
+		err = fmt.Errorf("%s is longer than 12h; give the longest outage that you expect, such as 5m", Quoted(text))
+	}
+	return d, err
 }
 
 // A PodLabel is the value of --label-pod.

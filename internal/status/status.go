@@ -54,6 +54,7 @@ type waiterStatus struct {
 	Since    time.Time `json:"since"`
 	Priority string    `json:"priority,omitempty"`
 	Message  string    `json:"message,omitempty"`
+	Peer     bool      `json:"peer,omitempty"`
 }
 
 type termStatus struct {
@@ -85,22 +86,23 @@ func Describe(r lease.Record, now time.Time) Lease {
 		status.LastSuccess = storedTime(succeeded.Unix())
 	}
 	for _, w := range queue.Of(r.Notes) {
-		status.Queue = append(status.Queue, waiterStatus{w.Identity, storedTime(w.Since / 1000), w.Priority, w.Message})
+		status.Queue = append(status.Queue, waiterStatus{w.Identity, storedTime(w.Since / 1000), w.Priority, w.Message, r.HasPeer(w.Candidate)})
 	}
 	for _, t := range history.Of(r) {
 		status.History = append(status.History, termStatus{t.Holder, storedTime(t.Start), storedTime(t.End), t.Reason, t.Exit, t.About})
 	}
+	term, current := r.Term()
 	until, isHold := r.HoldEnds()
 	if isHold && now.Before(until) {
 		status.State, status.Until = stateHeld, storedTime(until.Unix())
 	} else if isHold {
 		status.Holder = "" // It has run out.
-	} else if tenure := r.Tenure(lease.Usual); r.LooksLive(tenure, now) {
+	} else if tenure := r.Tenure(lease.Usual); r.LooksLive(term.Shorten(tenure, r.Spec), now) {
 		status.State = stateHeld
 	} else if tenure > 0 {
 		status.State = stateStale
 	}
-	if term, current := r.Term(); current || !status.Until.IsZero() {
+	if current || !status.Until.IsZero() {
 		status.Priority, status.Message, status.User, status.Host = term.Priority, term.Message, term.User, term.Host
 	}
 	return status

@@ -4,9 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
+	"net/http"
 	"net/url"
+	"strconv"
 
 	"leaderexec/internal/config"
+	"leaderexec/lock/peering"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard/tree"
 	"leaderexec/supervisor/health"
@@ -106,9 +110,24 @@ func (j *Job) wireHTTP() error {
 	if j.Listen == "" {
 		return nil
 	}
-	observer, address, err := observe.HTTP(j.Listen, j.Plan)
+	routes := http.NewServeMux()
+	if standby := j.election.Standby; standby != nil {
+		desk := peering.NewDesk(j.Plan.Promise)
+		routes.Handle("POST "+peering.Route, desk)
+		standby.Contact = func() (address, key string) { return j.advertised(), desk.Key }
+	}
+	observer, address, err := observe.HTTP(j.Listen, j.Plan, routes)
 	j.Plan.Observers, j.listening = append(j.Plan.Observers, observer), address
 	return err
+}
+
+// advertised is where other candidates reach --listen. Call it only once the Lease has been read.
+func (j *Job) advertised() string {
+	bound, host := j.listening.(*net.TCPAddr), j.Advertise.Host
+	if host == "" && bound.IP.IsUnspecified() {
+		host = j.Place.ownAddress()
+	}
+	return net.JoinHostPort(cmp.Or(host, bound.IP.String()), cmp.Or(j.Advertise.Port, strconv.Itoa(bound.Port)))
 }
 
 func (j *Job) wireCluster() error {

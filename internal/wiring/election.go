@@ -12,6 +12,7 @@ import (
 	"leaderexec/lock/election"
 	"leaderexec/lock/history"
 	"leaderexec/lock/hold"
+	"leaderexec/lock/peering"
 	"leaderexec/lock/priority"
 	"leaderexec/lock/queue"
 	"leaderexec/lock/rollout"
@@ -23,7 +24,7 @@ import (
 )
 
 // Recorders keep their notes right whatever the flags say, since other candidates' flags may differ.
-var Recorders = lock.Features{runs.Recorder{}, priority.Recorder{}, rollout.Recorder{}, history.Recorder{}, hold.Recorder{}, queue.Recorder{}}
+var Recorders = lock.Features{runs.Recorder{}, priority.Recorder{}, rollout.Recorder{}, history.Recorder{}, hold.Recorder{}, queue.Recorder{}, peering.Recorder{}}
 
 // An Election is one process's, with those of its features that the supervisor talks to. All but Yields may be nil.
 type Election struct {
@@ -32,6 +33,7 @@ type Election struct {
 	Queue     *queue.Queue
 	Revision  *rollout.Revision
 	Scheduler *schedule.Scheduler
+	Standby   *peering.Standby
 }
 
 // NewElection lists the features in order. The first to give up decides the error, so --once
@@ -88,6 +90,14 @@ func NewElection(c *config.Config, identity string, started time.Time, log zerol
 			add(e.Revision)
 		}
 		add(e.Queue)
+	}
+	if c.Timing.RideOut > 0 {
+		complaint := zerolog.ErrorLevel
+		if c.Wait != nil || c.Once != "" || c.OncePer {
+			complaint = zerolog.WarnLevel // It waits for its turn, not for a failure, and cron should send no mail.
+		}
+		e.Standby = &peering.Standby{Inform: func(text string) { log.Info().Msg(text) }, Complain: func(text string) { log.WithLevel(complaint).Msg(text) }}
+		add(e.Standby)
 	}
 	e.Config = election.Config{Identity: identity, Elector: c.Elector(), Timing: c.Timing, Hooks: append(features, Recorders, e.Yields)}
 	return e

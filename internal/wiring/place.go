@@ -67,6 +67,14 @@ func Open(c *config.Config, version string, log zerolog.Logger) (Place, error) {
 	return Place{Store: store, remote: store, Server: cluster.Server(), Namespace: cluster.Namespace, Cluster: cluster, log: log}, err
 }
 
+// ownAddress is this host's on the route to the server.
+func (p Place) ownAddress() string {
+	if p.remote == nil {
+		return "127.0.0.1"
+	}
+	return p.remote.OwnAddress()
+}
+
 func (p Place) needsLogin() bool { return p.remote != nil && p.remote.Plugin() != "" }
 
 // LogIn waits for a credential plugin, before any time limit starts.

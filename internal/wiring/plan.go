@@ -16,6 +16,7 @@ import (
 	"leaderexec/internal/waitline"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/peering"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard/protocol"
 	"leaderexec/supervisor/holding"
@@ -87,6 +88,9 @@ func (j *Job) wireTerm() {
 	if j.Slots > 0 {
 		plan.Variables = append(plan.Variables, supervisor.SlotVariable)
 	}
+	if j.Timing.RideOut > 0 {
+		plan.Peers = peering.NewCaller()
+	}
 	if j.MaxRun > 0 {
 		plan.During = append(plan.During, maxrun.Watcher(j.MaxRun))
 	}
@@ -120,11 +124,14 @@ func (j *Job) wireAttempts() {
 	if j.Scheduled {
 		j.attempt = ticks.Attempts(j.attempt, j.Plan, j.election.Scheduler)
 	}
+	if !j.Rejoin {
+		j.attempt = unreleased.BeforeExit(j.attempt, j.Plan)
+	}
 	if j.Hold > 0 {
 		j.attempt = holding.Attempts(j.attempt, j.Plan, j.Hold)
 	}
 	if j.Rejoin {
-		j.attempt = rejoin.Attempts(j.attempt, j.Timing.Lease, j.Plan.Log)
+		j.attempt = unreleased.BeforeExit(rejoin.Attempts(j.attempt, j.Timing.Lease, j.Plan.Log), j.Plan)
 	}
 	if os.Getpid() == 1 {
 		j.attempt = trace.Recover(j.attempt, j.Plan)

@@ -30,6 +30,8 @@ type Connection struct {
 	reloading atomic.Bool
 	// silent is set from a timeout until the next answer.
 	silent atomic.Bool
+	// own is the local end of the last socket.
+	own atomic.Pointer[net.TCPAddr]
 }
 
 // A session is one reading of the kubeconfig.
@@ -45,7 +47,8 @@ func (c *Cluster) Connect() (*Connection, error) {
 	if err := coordination.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
-	connection := &Connection{cluster: c, dialer: connrotation.NewDialer((&net.Dialer{Timeout: 30 * time.Second}).DialContext)}
+	connection := &Connection{cluster: c}
+	connection.dialer = connrotation.NewDialer(connection.dial)
 	config := rest.CopyConfig(c.config)
 	config.QPS = -1 // The election sets its own pace.
 	config.APIPath, config.GroupVersion = "/apis", &coordination.SchemeGroupVersion
@@ -60,6 +63,14 @@ func (c *Cluster) Connect() (*Connection, error) {
 		return nil, fmt.Errorf("cannot use the Kubernetes configuration: %w; check its server, certificates and user", err)
 	}
 	return connection, nil
+}
+
+func (c *Connection) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	socket, err := (&net.Dialer{Timeout: 30 * time.Second}).DialContext(ctx, network, address)
+	if err == nil {
+		c.own.Store(socket.LocalAddr().(*net.TCPAddr))
+	}
+	return socket, err
 }
 
 // use starts a session.

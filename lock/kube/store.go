@@ -56,6 +56,9 @@ func (s *Store) request(method string) *rest.Request {
 	return s.connection.Request(method).Namespace(s.namespace).Resource("leases")
 }
 
+// OwnAddress is this host's on the route to the server. Call it only once a request has been answered.
+func (s *Store) OwnAddress() string { return s.connection.own.Load().IP.String() }
+
 // Get implements [lease.Store].
 func (s *Store) Get(ctx context.Context, name string) (lease.Record, error) {
 	var object coordination.Lease

@@ -140,9 +140,9 @@ func (g *Guard) Run(c protocol.Command) {
 }
 
 // Extend sets when the tree gets the stop signal, and when it is killed.
-func (g *Guard) Extend(stopAt, killAt clock.Instant) {
-	g.Send(protocol.Extend{StopAt: stopAt, KillAt: killAt})
-	g.change(func() { g.killAt = killAt })
+func (g *Guard) Extend(order protocol.Extend) {
+	g.Send(order)
+	g.change(func() { g.killAt = order.KillAt })
 }
 
 // Stop sends the stop signal, to the command first, and kills the tree after

@@ -31,7 +31,7 @@ func (s Single) Run(ctx context.Context) (end protocol.Event, timedOut bool, err
 	extend := func() {
 		var killAt clock.Instant
 		killAt, moved = s.KillAt()
-		g.Extend(killAt, killAt)
+		g.Extend(protocol.Extend{StopAt: killAt, KillAt: killAt})
 	}
 	if s.KillAt != nil {
 		extend()

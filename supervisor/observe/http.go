@@ -21,16 +21,15 @@ import (
 // maxConnections keeps clients from using up the descriptors that renewals need.
 const maxConnections = 128
 
-// HTTP binds the address now, and serves the routes until the events end.
-func HTTP(address string, plan *supervisor.Plan) (*supervisor.Observer, net.Addr, error) {
+// HTTP binds the address now, adds its own routes to the given ones, and serves them until the events end.
+func HTTP(address string, plan *supervisor.Plan, routes *http.ServeMux) (*supervisor.Observer, net.Addr, error) {
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot serve --listen: %w; choose a free port, such as :8080", err)
 	}
-	current := &state{leases: plan.Election.Elector.Names(), warm: plan.Warm != nil, holders: map[string]holder{}}
+	current := &state{leases: plan.Election.Elector.Names(), identity: plan.Election.Identity, warm: plan.Warm != nil, holders: map[string]holder{}}
 	metrics := newMetrics(current)
 	ticks := &tickMetrics{registry: metrics.registry}
-	routes := http.NewServeMux()
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if why := current.look().unready; why != "" {
@@ -66,7 +65,7 @@ func HTTP(address string, plan *supervisor.Plan) (*supervisor.Observer, net.Addr
 			current.update(event)
 		}
 	}, append(serviceEvents, supervisor.LeaseSeen, supervisor.DeadlineMoved, supervisor.Renewal, supervisor.TroubleChanged,
-		supervisor.ProofIsLate, supervisor.Scheduled)...), listener.Addr(), nil
+		supervisor.ProofIsLate, supervisor.Scheduled, supervisor.RideChanged)...), listener.Addr(), nil
 }
 
 // connections closes the oldest when there are too many. Refusing the newest

@@ -38,18 +38,23 @@ func newMetrics(current *state) *metrics {
 	}
 	m.registry.MustRegister(m.terms, m.latency, m.failures,
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		gauge("leaderexec_leading", "1 while this process leads, else 0.", func(s snapshot) float64 {
-			if s.leading {
-				return 1
-			}
-			return 0
-		}),
+		gauge("leaderexec_leading", "1 while this process leads, else 0.", func(s snapshot) float64 { return oneIf(s.leading) }),
+		gauge("leaderexec_riding_out", "1 while the job runs on through an outage, else 0.", func(s snapshot) float64 { return oneIf(s.ridingOut) }),
+		gauge("leaderexec_peers", "Standbys that may take over after the short duration; 0 outside a term.",
+			func(s snapshot) float64 { return float64(s.peers) }),
 		gauge("leaderexec_deadline_seconds", "Time left to the kill deadline; 0 outside a term.",
 			func(s snapshot) float64 { return s.timeLeft.Seconds() }),
 		gauge("leaderexec_lease_transitions", "How often the Leases have changed hands, as last seen.",
 			func(s snapshot) float64 { return float64(s.transitions) }),
 	)
 	return m
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }
 
 func (m *metrics) handler() http.Handler {

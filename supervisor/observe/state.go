@@ -6,14 +6,16 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
+	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 )
 
 // state is what the routes and gauges report.
 type state struct {
-	leases []string
-	warm   bool
+	leases   []string
+	identity string
+	warm     bool
 
 	mu          sync.Mutex
 	holders     map[string]holder
@@ -22,6 +24,7 @@ type state struct {
 	// unready applies while the job does not serve, or its proof is late.
 	unready        string
 	stopAt, killAt clock.Instant
+	ride           election.Ride
 	// refusedSince is zero unless a standby's requests are being refused.
 	refusedSince clock.Instant
 }
@@ -36,7 +39,8 @@ type holder struct {
 }
 
 type snapshot struct {
-	leading bool
+	leading, ridingOut bool
+	peers              int
 	// holder is empty unless it is alive.
 	holder      string
 	unready     string
@@ -52,6 +56,8 @@ func (s *state) update(event supervisor.Event) {
 	case supervisor.LeaseSeen:
 		s.holders[event.Lease] = holder{event.Record.Spec.Holder, event.LiveUntil, event.Record.Spec.Transitions}
 		s.unready = event.Unready
+	case supervisor.RideChanged:
+		s.ride = event.Ride
 	case supervisor.ProofIsLate:
 		s.proofIsLate = true
 	case supervisor.TroubleChanged:
@@ -82,6 +88,9 @@ func (s *state) look() snapshot {
 			look.holder = h.identity
 			break
 		}
+	}
+	if look.leading { // The last renewal may be long ago.
+		look.holder, look.ridingOut, look.peers = s.identity, s.ride.Active, s.ride.Peers
 	}
 	for _, h := range s.holders {
 		look.transitions += int64(h.transitions)

@@ -15,7 +15,7 @@ import (
 
 // patienceFor is how long an outcome is offered to a server that is away. By default that covers a managed upgrade of the control plane.
 func patienceFor(timing lease.Timing) time.Duration {
-	return min(max(20*timing.Lease, time.Minute), 5*time.Minute)
+	return max(min(20*timing.Lease, 5*time.Minute), time.Minute, timing.RideOut)
 }
 
 // FailIfInterrupted keeps a run that was cut short from passing for a success.

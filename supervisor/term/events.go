@@ -12,15 +12,15 @@ import (
 
 // From the election.
 
-// LeaseChanged passes on the election's status.
-func (m *Machine) LeaseChanged(phase election.Phase, stopAt, killAt clock.Instant) {
+// LeaseChanged passes on the election's status. The guard acknowledges counted, once it has these deadlines.
+func (m *Machine) LeaseChanged(phase election.Phase, stopAt, killAt clock.Instant, counted uint64) {
 	switch {
 	case m.state >= Over, phase == election.Waiting, m.state > StandingBy && !m.Began():
 	case phase > election.Lost && m.state == StandingBy:
 		m.End(gaveUp)
 	case phase <= election.Lost:
 		m.stopAt = stopAt
-		m.do(Action{Kind: SetDeadlines, StopAt: stopAt, KillAt: killAt})
+		m.do(Action{Kind: SetDeadlines, StopAt: stopAt, KillAt: killAt, Counted: counted})
 		if m.state == StandingBy {
 			m.lease = held
 			m.enter(Preparing)

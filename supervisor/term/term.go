@@ -67,6 +67,7 @@ type Config struct {
 type Action struct {
 	Kind           ActionKind
 	StopAt, KillAt clock.Instant
+	Counted        uint64
 	Signal         syscall.Signal
 	Grace          time.Duration
 	Step           int
@@ -80,7 +81,7 @@ type ActionKind uint8
 // The kinds of Action.
 const (
 	// For the guard.
-	SetDeadlines ActionKind = iota // StopAt, KillAt
+	SetDeadlines ActionKind = iota // StopAt, KillAt, Counted
 	StartJob
 	StartHook
 	Activate

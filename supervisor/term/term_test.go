@@ -15,10 +15,10 @@ import (
 // A scenario's events, by name. A duration instead lets that much time pass.
 var events = map[string]func(*Machine, clock.Instant){
 	"acquired": func(m *Machine, now clock.Instant) {
-		m.LeaseChanged(election.Leading, now.Add(time.Hour), now.Add(2*time.Hour))
+		m.LeaseChanged(election.Leading, now.Add(time.Hour), now.Add(2*time.Hour), 0)
 	},
-	"lease-lost":  func(m *Machine, now clock.Instant) { m.LeaseChanged(election.Lost, now, now) },
-	"gave-up":     func(m *Machine, _ clock.Instant) { m.LeaseChanged(election.Done, 0, 0) },
+	"lease-lost":  func(m *Machine, now clock.Instant) { m.LeaseChanged(election.Lost, now, now, 0) },
+	"gave-up":     func(m *Machine, _ clock.Instant) { m.LeaseChanged(election.Done, 0, 0, 0) },
 	"started":     func(m *Machine, _ clock.Instant) { m.Started() },
 	"too-late":    func(m *Machine, _ clock.Instant) { m.TooLate() },
 	"exit-0":      func(m *Machine, now clock.Instant) { exit(m, now, Exit{}) },

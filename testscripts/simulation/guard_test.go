@@ -28,6 +28,7 @@ type behaviour struct {
 type guard struct {
 	*driver
 	stopAt, killAt clock.Instant
+	serial         uint64
 	// checkAt is when it next looks at the deadlines.
 	checkAt                    clock.Instant
 	overdue, stopping, working bool

@@ -48,8 +48,8 @@ func (t *driver) over() bool { return t.rules.State() == term.Over }
 
 // drive reports whether the election has been told something, and when to be called again.
 func (t *driver) drive(now lease.Now, status election.Status) (again bool, wakeAt clock.Instant) {
-	if status.Phase != t.last.Phase || status.KillAt != t.last.KillAt {
-		t.rules.LeaseChanged(status.Phase, status.StopAt, status.KillAt)
+	if status.Phase != t.last.Phase || status.KillAt != t.last.KillAt || status.Ride.Counted != t.last.Ride.Counted {
+		t.rules.LeaseChanged(status.Phase, status.StopAt, status.KillAt, status.Ride.Counted)
 	}
 	t.last = status
 	if request, _ := t.features.Yields.Request(); request != t.asked && request.Reason != "" && t.rules.Began() {
@@ -60,7 +60,10 @@ func (t *driver) drive(now lease.Now, status election.Status) (again bool, wakeA
 	for _, action := range actions {
 		switch action.Kind {
 		case term.SetDeadlines:
-			t.guard.extend(action.StopAt, action.KillAt)
+			if t.guard.extend(action.StopAt, action.KillAt); action.Counted != t.guard.serial {
+				t.guard.serial = action.Counted
+				t.guard.report(func(lease.Now) { t.election.Enforced(action.Counted) })
+			}
 		case term.StartJob, term.Activate:
 			t.startOrTell(action.Kind == term.Activate)
 		case term.StartHook:

@@ -35,7 +35,9 @@ type keeper struct {
 	callers int // The supervisor's process group.
 
 	stopAt, killAt clock.Instant
-	overdue        bool
+	// serial is that of the last Extend.
+	serial  uint64
+	overdue bool
 
 	// command and hook are the latest of each, until it exits.
 	command, hook int

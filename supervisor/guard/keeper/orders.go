@@ -19,6 +19,10 @@ func (k *keeper) obey(order protocol.Order) {
 		} else {
 			k.stopAt, k.killAt = o.StopAt, o.KillAt
 		}
+		if o.Serial != k.serial {
+			k.serial = o.Serial
+			k.report(protocol.Event{Kind: protocol.Extended, Serial: o.Serial})
+		}
 	case protocol.Run:
 		if o.Command.Path != "" {
 			k.run(o.Command)

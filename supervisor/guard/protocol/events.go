@@ -20,6 +20,7 @@ type Event struct {
 	Unkillable bool
 	// Unfinished is set if the command has left work in its session, and Busy if that is getting on.
 	Unfinished, Busy bool
+	Serial           uint64
 }
 
 // An EventKind says what happened. Each Run is followed by Refused, or by Started and Exited, unless the guard dies.
@@ -38,6 +39,7 @@ const (
 	Trouble                    // A system call has failed that signalling or reaping relies on. Text
 	Activated                  // A warm job has its line.
 	Surveyed                   // Unfinished, Busy
+	Extended                   // The guard has the deadlines that came with Serial.
 	Died                       // The guard is dead, and so is the tree. Nothing follows.
 
 	// The client keeps these to itself.

@@ -38,8 +38,11 @@ type (
 		// SharedLock, if set, is a file on which the guard keeps a shared flock.
 		SharedLock string
 	}
-	// Extend sets when the tree gets the stop signal, and when it is killed.
-	Extend struct{ StopAt, KillAt clock.Instant }
+	// Extend sets when the tree gets the stop signal, and when it is killed. A new Serial is acknowledged.
+	Extend struct {
+		StopAt, KillAt clock.Instant
+		Serial         uint64
+	}
 	// Run starts a command, unless that is empty. An earlier one of its kind must have exited, but its descendants may live on.
 	Run struct{ Command Command }
 	// Signal is for the job's command, or with Group for its process group. With Once, it counts as the stop signal if it is that.
