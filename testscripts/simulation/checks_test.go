@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,10 +75,14 @@ type account struct {
 	// recent holds, by Lease, when its last requests were made.
 	recent [][]time.Duration
 	writes int
+	// bids holds, by Lease, the version against which it last sent an acquisition.
+	bids map[string]uint64
+	// missedRestore is the holder whose Lease was restored to a moment after which this process had seen no renewal.
+	missedRestore string
 }
 
 func (w *world) newAccount(leases int) account {
-	return account{began: w.now, recent: make([][]time.Duration, leases)}
+	return account{began: w.now, recent: make([][]time.Duration, leases), bids: map[string]uint64{}}
 }
 
 // write is a process's compare-and-swap at the server.
@@ -86,13 +91,35 @@ func (p *process) write(next lease.Record) (lease.Record, error) {
 	if err != nil {
 		return stored, err
 	}
-	if p.writes++; next.Version == 0 && p.victim.Name == next.Name && next.Spec.Transitions == 0 {
+	if term, current := next.Term(); p.missedRestore != "" && current && term.BelongsTo(p.id) {
+		p.exposed[p.missedRestore] = true
+	}
+	// Where durations differ, one that has only missed the last term is no better off than a newcomer.
+	newcomer := next.Spec.Transitions == 0 || p.riding && next.Spec.Transitions <= p.victim.Spec.Transitions
+	if p.writes++; next.Version == 0 && p.victim.Name == next.Name && newcomer {
 		term, _ := p.victim.Term()
 		if owner, _, _ := strings.Cut(term.Nonce, "."); owner != p.id {
 			p.exposed[owner] = true
 		}
 	}
 	return stored, nil
+}
+
+// noteRestore finds those who cannot tell it from a renewal. Nothing can protect the job from them, as the manual says.
+func (w *world) noteRestore(old lease.Record) {
+	term, _ := old.Term()
+	owner, _, _ := strings.Cut(term.Nonce, ".")
+	for _, p := range w.processes {
+		if i := slices.Index(p.names, old.Name); i >= 0 && w.riding && !p.dead && p.id != owner && p.election.View(i).Record.Spec.Renewed <= old.Spec.Renewed {
+			p.missedRestore = owner
+		}
+	}
+}
+
+func (p *process) checkPromise(q election.Question) {
+	if version := p.get(q.Lease).Version; version != 0 && p.bids[q.Lease] == version {
+		p.fail("%s promised while its acquisition could still land", p.id)
+	}
 }
 
 // maxRequests is the most that anyone may make for one Lease in one retry period, or in a second if that is shorter.
@@ -115,7 +142,9 @@ func (p *process) checkRequest(request election.Request) {
 	p.recent[request.Index] = recent
 
 	if p.term != nil && request.Op == election.Write && request.Record.Spec.Holder != "" {
-		p.checkRenewal(request.Record)
+		if p.checkRenewal(request.Record); request.Record.Spec.Acquired != p.get(request.Record.Name).Spec.Acquired {
+			p.bids[request.Record.Name] = request.Record.Version
+		}
 	}
 }
 
@@ -125,7 +154,7 @@ func (p *process) checkRenewal(next lease.Record) {
 	case next.Version != stored.Version || next.Spec == stored.Spec: // It will fail, or is only notes.
 	case next.Spec.Acquired != stored.Spec.Acquired:
 		p.idleSince = max(p.idleSince, p.now)
-	case idle > 2*p.timing.Lease:
+	case idle > 2*p.world.timing.Lease:
 		p.fail("held with no job: %s still renews %s after %v", p.id, next.Name, idle)
 	}
 }
@@ -135,7 +164,7 @@ func (p *process) checkExit(why error) {
 		p.limit == 0 && p.now-p.began > 2*p.timing.Lease+p.frozenFor {
 		p.fail("%s gave up on a passing refusal after waiting for %v", p.id, p.now-p.began)
 	}
-	if p.calmAt > p.began || p.cutUntil > p.began || p.refusedUntil > p.began && !p.refusesLate || p.roundTrip > p.timing.Renew/2 {
+	if p.calmAt > p.began || p.awayUntil > p.began || p.cutUntil > p.began || p.refusedUntil > p.began && !p.refusesLate || p.roundTrip > p.timing.Renew/2 {
 		return // It may have been unable to release.
 	}
 	for _, name := range p.names {
@@ -151,7 +180,7 @@ func (p *process) limitedTo(limit time.Duration) *process {
 	p.limit = limit + 1
 	var check func()
 	check = func() {
-		switch left := p.began + limit + 5*p.timing.Lease + 10*time.Second + p.frozenFor - p.now; {
+		switch left := p.began + limit + 5*p.world.timing.Lease + 2*p.longest + 10*time.Second + p.frozenFor - p.now; {
 		case p.dead || p.term != nil && p.election.Status().Held.Token != 0:
 		case left > 0:
 			p.after(left, check)

@@ -5,12 +5,14 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
+	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
 
 // A machine has clocks and a network of its own.
 type machine struct {
 	*world
+	timing     lease.Timing
 	rate       float64
 	boot, skew time.Duration
 	// roundTrip is steady, storm or not. loss applies only in the storm.
@@ -20,12 +22,28 @@ type machine struct {
 	repliesOnly, polling              bool
 	// refusesLate has a refused write stored all the same, as when a directory's sync fails.
 	refusesLate bool
+
+	// listener takes the questions that come to this machine. A deaf one has none; with a usurper, they go there.
+	listener *process
+	deaf     bool
+	usurper  *machine
+	// lag delays its messages to other machines.
+	lag time.Duration
+	// Until replaysUntil, its questions are answered with the promises that have been overheard.
+	replaysUntil time.Duration
+	overheard    map[string]election.Question
+	trap         func()
 }
 
 func (w *world) newMachine(maxSkew time.Duration) *machine {
 	// Rates lie within the fifteenth that the kill deadline allows for.
 	m := &machine{world: w, rate: 0.97 + 0.06*w.random.Float64(), boot: time.Hour + w.upTo(time.Hour), skew: w.upTo(maxSkew)}
 	m.loss, m.polling = oneOf(w, 0, 0, 0.02, 0.15), w.chance(0.2)
+	m.timing, m.overheard, w.machines = w.timing, map[string]election.Question{}, append(w.machines, m)
+	if w.riding {
+		m.timing = lease.TimingFor(oneOf(w, w.timing.Lease, w.timing.Lease, max(w.timing.Lease/2, 2*time.Second).Truncate(time.Second)))
+		m.timing.RideOut, m.deaf = oneOf[time.Duration](w, 0, 1, 3, 3, 3)*w.timing.Lease, w.chance(0.1)
+	}
 	return m
 }
 
@@ -79,16 +97,20 @@ var (
 )
 
 // call sends a request, which may be served never, once or twice.
-func (m *machine) call(serve func() (lease.Record, error), answer func(lease.Record, error)) {
+func (m *machine) call(op election.Op, serve func() (lease.Record, error), answer func(lease.Record, error)) {
 	for copies := 1; copies == 1 || copies == 2 && m.stormy() && m.chance(m.loss); copies++ {
 		delay, lost := m.transit(false)
-		if lost {
+		if lost || m.away() && m.outage == silent {
 			continue
+		} else if m.away() && m.outage == frozen {
+			delay += m.awayUntil - m.now
 		}
 		m.after(delay, func() {
 			var record lease.Record
 			var err error
-			if m.stormy() && m.chance(m.loss/2) {
+			if m.away() && (m.outage == refusing || m.outage == readOnly && op == election.Write) {
+				err = errServer
+			} else if m.stormy() && m.chance(m.loss/2) {
 				err = lease.ThrottledError{Err: errServer, Pause: time.Second}
 			} else {
 				record, err = serve()

@@ -41,7 +41,9 @@ type process struct {
 
 	dead        bool
 	pausedUntil time.Duration
-	backlog     []func(lease.Now)
+	// Until stalledUntil the election runs, but the term hears nothing of it.
+	stalledUntil time.Duration
+	backlog      []func(lease.Now)
 
 	account
 	exited func(why error)
@@ -54,10 +56,13 @@ var configs sync.Map
 var parsing sync.Mutex
 
 // wire gives a process the features that the binary would.
-func (w *world) wire(flags, identity string, started time.Time) wiring.Election {
-	line := "leaderexec --lease-duration=" + w.timing.Lease.String() + " " + flags
-	if w.timing != lease.TimingFor(w.timing.Lease) {
-		line += " --retry-period=" + w.timing.Retry.String()
+func (m *machine) wire(flags, identity string, started time.Time) wiring.Election {
+	line := "leaderexec --lease-duration=" + m.timing.Lease.String() + " " + flags
+	if m.timing.Retry != lease.TimingFor(m.timing.Lease).Retry {
+		line += " --retry-period=" + m.timing.Retry.String()
+	}
+	if m.timing.RideOut > 0 {
+		line, m.longest = line+" --ride-out="+m.timing.RideOut.String(), max(m.longest, m.timing.Stated().Lease)
 	}
 	known, ok := configs.Load(line)
 	if !ok {
@@ -86,7 +91,8 @@ func (m *machine) start(features wiring.Election, first ...election.Hooks) *proc
 	}
 	config.ID, config.Seed, config.Hooks = p.id, m.random.Uint64(), append(lock.Features(first), config.Hooks)
 	p.election, p.features = election.New(config, m.clocks()), features
-	p.term = newDriver(p)
+	p.term, m.processes = newDriver(p), append(m.processes, p)
+	p.listen()
 	m.after(0, p.wake)
 	return p
 }
@@ -117,11 +123,18 @@ func (p *process) deliver(event func(lease.Now)) {
 	for again := p.election != nil; again && !p.dead; {
 		requests, wakeAt := p.election.Advance(now)
 		for _, request := range requests {
+			if request.Op == election.Ask {
+				p.ask(request)
+				continue
+			}
+			p.springTrap(request)
 			p.send(request, func(now lease.Now, record lease.Record, err error) { p.election.Answer(now, request, record, err) })
 		}
 		status := p.election.Status()
 		var termWakeAt clock.Instant
-		again, termWakeAt = p.term.drive(now, status)
+		if again, termWakeAt = false, clock.Never; p.now >= p.stalledUntil {
+			again, termWakeAt = p.term.drive(now, status)
+		}
 		if status.Phase == election.Done && p.term.over() {
 			p.exit(status.Err)
 		}
@@ -155,7 +168,7 @@ func (p *process) send(request election.Request, heard func(lease.Now, lease.Rec
 		return
 	}
 	call := func() {
-		p.call(func() (lease.Record, error) { return p.serve(request) }, answer)
+		p.call(request.Op, func() (lease.Record, error) { return p.serve(request) }, answer)
 	}
 	if p.connected || p.roundTrip == 0 {
 		call()
@@ -201,15 +214,19 @@ func (p *process) watch(request election.Request, end func(lease.Record, error))
 		p.after(time.Millisecond+p.roundTrip, func() { end(lease.Record{}, lease.IncurableError{Err: lease.ErrDenied}) })
 		return
 	}
+	if p.away() && p.outage != readOnly {
+		p.after(time.Millisecond, func() { end(lease.Record{}, errServer) })
+		return
+	}
 	w := &watch{machine: p.machine, name: request.Record.Name, busyTo: p.now + p.roundTrip, report: func(record lease.Record) {
 		p.deliver(func(now lease.Now) { p.election.Report(now, request, record) })
-	}}
+	}, end: func() { end(lease.Record{}, errServer) }}
 	p.watches[request.Index], p.server.watches = w, append(p.server.watches, w)
 	if record := p.get(w.name); record.Exists() {
 		w.send(record)
 	}
 	if p.stormy() && p.chance(0.3) {
-		p.after(p.upTo(3*p.timing.Lease), func() { w.closed = true; end(lease.Record{}, errServer) })
+		p.after(p.upTo(3*p.timing.Lease), func() { w.closed = true; w.end() })
 	}
 }
 
@@ -227,6 +244,11 @@ func (p *process) freeze(d time.Duration) {
 			p.deliver(event)
 		}
 	})
+}
+
+func (p *process) stall(d time.Duration) {
+	p.stalledUntil, p.frozenFor = max(p.stalledUntil, p.now+d), p.frozenFor+d
+	p.after(d, p.wake)
 }
 
 var errCrashed = errors.New("crashed")

@@ -19,6 +19,9 @@ type server struct {
 	watches []*watch
 	// victim is the Lease that has been deleted, as it was then.
 	victim lease.Record
+	// It is away from everyone until awayUntil.
+	outage    outage
+	awayUntil time.Duration
 }
 
 func (w *world) get(name string) lease.Record {
@@ -77,6 +80,7 @@ var meddlings = []meddling{
 		// To an earlier moment of this term, with the revision bumped as the manual says.
 		if earlier := w.earlier[name]; len(earlier) > 0 {
 			old := oneOf(w, earlier...)
+			w.noteRestore(old)
 			w.byHand(name, func(r *lease.Record) { r.Spec, r.Notes = old.Spec, old.Notes })
 		}
 	}},
@@ -113,6 +117,7 @@ type watch struct {
 	*machine
 	name   string
 	report func(lease.Record)
+	end    func()
 	closed bool
 	busyTo time.Duration
 }

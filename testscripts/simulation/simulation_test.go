@@ -32,11 +32,13 @@ var scenarios = []struct {
 	{"revisions", revisions}, {"rollout", badThenGood},
 	{"line", line}, {"superseding", superseding}, {"pipelines", pipelines}, {"a hold", aHold}, {"extension", extension},
 	{"ticks", ticks}, {"failover", failover}, {"warm", warmStandbys},
+	{"riding storm", ridingStorm}, {"riding storm", ridingStorm}, {"riding storm", ridingStorm}, {"partitions", partitions}, {"partitions", partitions},
+	{"outage", rideOut}, {"lost holder", lostHolder}, {"tampered", tampered}, {"unseen term", unseenTerm}, {"comeback", comeback},
 }
 
 func newWorld(seed uint64, trace func(string, ...any)) *world {
 	return &world{
-		random: rand.New(rand.NewPCG(seed, 0)), trace: trace,
+		random: rand.New(rand.NewPCG(seed, 0)), trace: trace, severed: map[[2]*machine]time.Duration{},
 		server: server{leases: map[string]lease.Record{}, writtenAt: map[string]time.Duration{}, earlier: map[string][]lease.Record{}},
 		jobs:   jobs{running: map[string]string{}, tokens: map[string]uint64{}, lastOn: map[string]string{}, exposed: map[string]bool{}},
 	}

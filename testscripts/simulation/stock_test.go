@@ -1,14 +1,19 @@
 package simulation
 
 import (
+	"fmt"
 	"time"
 
+	"leaderexec/internal/wiring"
+	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
 
 // A stock rival follows client-go's elector: it polls, compares times in whole
 // seconds and keeps annotations. Its job is better behaved than client-go can
 // make it, and always stops by the renew deadline, so any overlap is ours.
+//
+// An old one is leaderexec 0.2.0, which knows nothing of peers: it also writes a term's note, and other notes while it waits.
 type stock struct {
 	*machine
 	name       string
@@ -17,12 +22,13 @@ type stock struct {
 	leading    bool
 	renewals   int
 	retired    bool
+	old        bool
 }
 
 const stockIdentity = "stock"
 
 func (w *world) addStock(name string) *stock {
-	s := &stock{machine: w.newMachine(time.Hour), name: name, retired: w.chance(0.5)}
+	s := &stock{machine: w.newMachine(time.Hour), name: name, retired: w.chance(0.5), old: w.chance(0.3)}
 	s.poll()
 	return s
 }
@@ -32,7 +38,7 @@ func (s *stock) poll() {
 		return
 	}
 	s.after(s.timing.Retry/2+s.upTo(s.timing.Retry), s.poll)
-	s.call(func() (lease.Record, error) { return s.get(s.name), nil }, func(record lease.Record, err error) {
+	s.call(election.Read, func() (lease.Record, error) { return s.get(s.name), nil }, func(record lease.Record, err error) {
 		if err == nil && !s.retired {
 			s.consider(record)
 		}
@@ -47,6 +53,11 @@ func (s *stock) consider(record lease.Record) {
 	}
 	mine := spec.Holder == stockIdentity
 	if !mine && spec.Holder != "" && time.Duration(now.Mono) < s.observedAt+spec.Duration() {
+		if s.old && record.Notes["bid"] != record.Spec.Holder {
+			record = lease.Editable(record)
+			record.Notes["bid"] = record.Spec.Holder
+			s.call(election.Write, func() (lease.Record, error) { return s.swap(record) }, func(lease.Record, error) {})
+		}
 		return
 	}
 	stamp := lease.StampOf(now.Wall)
@@ -56,9 +67,14 @@ func (s *stock) consider(record lease.Record) {
 		if record.Exists() {
 			record.Spec.Transitions++
 		}
+		if s.old {
+			record = lease.Editable(record)
+			lease.Close(record, lease.Abandoned, now.Wall, wiring.Recorders.Closing, nil)
+			lease.WriteNote(record.Notes, lease.TermNoteName, lease.NewTermNote(fmt.Sprint("old.", record.Version), record.Spec, lease.About{}))
+		}
 	}
 	deadline := now.Mono.Add(s.timing.Renew)
-	s.call(func() (lease.Record, error) { return s.swap(record) }, func(stored lease.Record, err error) {
+	s.call(election.Write, func() (lease.Record, error) { return s.swap(record) }, func(stored lease.Record, err error) {
 		if err != nil || s.retired || s.clocks().Mono >= deadline {
 			return
 		}
@@ -90,6 +106,9 @@ func (s *stock) retire() {
 	if record := s.get(s.name); record.Spec.Holder == stockIdentity {
 		stamp := lease.StampOf(s.clocks().Wall)
 		record.Spec = lease.Spec{Seconds: 1, Acquired: stamp, Renewed: stamp, Transitions: record.Spec.Transitions}
+		if record = lease.Editable(record); s.old {
+			lease.Close(record, lease.Outcome{}, s.clocks().Wall, wiring.Recorders.Closing, func(t *lease.TermNote) { t.Released = true })
+		}
 		_, _ = s.swap(record)
 	}
 }

@@ -7,12 +7,14 @@ import (
 	"strconv"
 	"time"
 
+	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/priority"
 	"leaderexec/lock/runs"
 	"leaderexec/lock/wait"
 	"leaderexec/lock/yield"
+	"leaderexec/supervisor"
 )
 
 // In these scenarios anything may go wrong for a while, and then all must come right.
@@ -24,7 +26,9 @@ type replica struct {
 }
 
 func (w *world) replicas(start func(index int, m *machine) *process) []*replica {
-	w.calmAt = 6 * w.timing.Lease
+	if w.calmAt = 6 * w.timing.Lease; w.riding {
+		w.calmAt *= 2
+	}
 	replicas := make([]*replica, 2+w.random.IntN(3))
 	for i := range replicas {
 		r := &replica{machine: w.anyMachine()}
@@ -33,7 +37,9 @@ func (w *world) replicas(start func(index int, m *machine) *process) []*replica 
 			r.current = start(i, r.machine)
 			exited := r.current.exited
 			r.current.exited = func(why error) {
-				exited(why)
+				if exited(why); errors.Is(why, election.ErrUnreleased) && w.chance(0.5) {
+					r.current.releaseLater()
+				}
 				if _, settled := errors.AsType[runs.SettledError](why); !settled || w.stormy() {
 					w.after(w.upTo(w.timing.Lease), restart)
 				}
@@ -43,6 +49,13 @@ func (w *world) replicas(start func(index int, m *machine) *process) []*replica 
 		replicas[i] = r
 	}
 	return replicas
+}
+
+// releaseLater is a process that lives on after a term that it could not release.
+func (p *process) releaseLater() {
+	for _, name := range p.names {
+		p.edit("leftover", name, supervisor.Forever, edit.Release(p.id, p.term.rules.Ending()))
+	}
 }
 
 func node(index int) string { return "node" + strconv.Itoa(index) }
@@ -81,9 +94,13 @@ func (w *world) storm(replicas []*replica, c climate) {
 		if i := slices.IndexFunc(replicas, func(r *replica) bool { return r.current.leading() }); i >= 0 && w.chance(0.7) {
 			victim = replicas[i]
 		}
-		w.inject(victim.current, oneOf(w, c.leases...), c.meddles)
+		if w.riding && w.chance(0.6) {
+			w.injectOutage(victim.current)
+		} else {
+			w.inject(victim.current, oneOf(w, c.leases...), c.meddles)
+		}
 	}
-	w.runUntil(w.calmAt+4*w.timing.Lease+time.Second, nil)
+	w.runUntil(w.calmAt+4*w.timing.Lease+time.Second+2*w.longest, nil)
 }
 
 func (w *world) inject(p *process, name string, meddles bool) {

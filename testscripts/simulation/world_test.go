@@ -14,10 +14,18 @@ type world struct {
 	editors []func()
 	// warmShare is the part of the candidates that stand by warm.
 	warmShare float64
-	random    *rand.Rand
-	now       time.Duration
-	agenda    agenda
-	posted    int
+	// riding gives machines timings of their own, most of them with --ride-out, and adds outages to the storms.
+	riding bool
+	// longest is the longest duration that anyone has stated with --ride-out.
+	longest   time.Duration
+	machines  []*machine
+	processes []*process
+	// severed says until when messages from one machine to another are lost.
+	severed map[[2]*machine]time.Duration
+	random  *rand.Rand
+	now     time.Duration
+	agenda  agenda
+	posted  int
 	// calmAt is when the storm is over: from then on no message is lost, late or doubled.
 	calmAt time.Duration
 	timing lease.Timing
