@@ -136,6 +136,22 @@ func TestScheduleManifest(t *testing.T) {
 	s.apply("schedule", "backup")("a", "").awaitLog("30 2 * * * in Europe/Berlin")
 }
 
+// No node here enforces it, so this checks that it names what the Deployment has.
+func TestNetworkPolicyManifest(t *testing.T) {
+	s := newScene(t)
+	s.run(0, "kubectl", "apply", "--validate=strict", "-f", manifestPath("deployment"), "-f", manifestPath("networkpolicy"))
+	pod := must(s.server.Client.AppsV1().Deployments(s.namespace).Get(s.Context(), "scheduler", meta.GetOptions{})).Spec.Template
+	policy := must(s.server.Client.NetworkingV1().NetworkPolicies(s.namespace).Get(s.Context(), "leaderexec-scheduler", meta.GetOptions{})).Spec
+	for _, selector := range []*meta.LabelSelector{&policy.PodSelector, policy.Ingress[0].From[0].PodSelector, policy.Egress[0].To[0].PodSelector} {
+		if !reflect.DeepEqual(selector.MatchLabels, pod.Labels) {
+			s.Errorf("%v does not select the pods", selector)
+		}
+	}
+	if port := pod.Spec.Containers[0].Ports[0].Name; policy.Ingress[0].Ports[0].Port.StrVal != port || policy.Egress[0].Ports[0].Port.StrVal != port {
+		s.Errorf("the policy does not name the port %q", port)
+	}
+}
+
 func TestFlowSchemaManifest(t *testing.T) {
 	s := newScene(t)
 	apply := []string{"kubectl", "apply", "--validate=strict", "--dry-run=server", "-f", manifestPath("flowschema")}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"leaderexec/testscripts/rig"
 )
 
 // standIns play the user's programs in the manual's examples.
@@ -47,7 +49,7 @@ func TestTheManual(t *testing.T) {
 // withFreePorts replaces the two that the manual uses.
 func withFreePorts(example string) string {
 	for _, port := range []string{"7001", "7002"} {
-		example = strings.ReplaceAll(example, port, freePort())
+		example = strings.ReplaceAll(example, port, rig.FreePort())
 	}
 	return example
 }

@@ -3,11 +3,9 @@ package testscripts
 import (
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -107,17 +105,11 @@ func (s *scene) loadPostgres(a *candidate, port string) func() {
 	}
 }
 
-func freePort() string {
-	free := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer free.Close()
-	return strconv.Itoa(free.Addr().(*net.TCPAddr).Port)
-}
-
 func TestPostgreSQLShutsDownCleanly(t *testing.T) {
 	inEveryWay(t, func(s *scene) program {
 		s.wantIn(s.run(0, "postgres", "--version"), ") 18.")
 		s.postgresData()
-		port := freePort()
+		port := rig.FreePort()
 		return program{syscall.SIGINT, asPostgres("postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "", "-F"),
 			func(a *candidate) func() { return s.loadPostgres(a, port) }}
 	})
@@ -129,7 +121,7 @@ func TestPostgreSQLShutsDownCleanlyWhenItIsNotTheCommand(t *testing.T) {
 		"behind a shell": `trap 'exit 0' INT; postgres -D data -h 127.0.0.1 -p "$0" -k '' -F & wait`,
 	}, func(s *scene, script string) {
 		s.postgresData()
-		port := freePort()
+		port := rig.FreePort()
 		a := s.launch("a", s.command(s.wrapping("a", longLease+" --stop-signal=INT --linger=forever --grace=120", asPostgres("sh", "-c", script, port)...)...))
 		verify := s.loadPostgres(a, port)
 		s.run(0, "leaderexec", "step-down", "job")

@@ -14,6 +14,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"leaderexec/testscripts/cluster"
+	"leaderexec/testscripts/rig"
 )
 
 // What others have put in place, or in the way, must neither pick the lock nor cost the term.
@@ -102,7 +103,7 @@ func TestAPluginThatIsDownIsNotRunInAHandshake(t *testing.T) {
 
 // bufferingProxy starts nginx in front of the server, with its default buffering.
 func (s *scene) bufferingProxy() (via string) {
-	address := "127.0.0.1:" + freePort()
+	address := "127.0.0.1:" + rig.FreePort()
 	s.write("client.pem", string(s.server.Config.CertData)+string(s.server.Config.KeyData))
 	s.write("config", fmt.Sprintf(`pid pid; error_log stderr; master_process off; daemon off; events {}
 		http { access_log off; client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;

@@ -105,6 +105,7 @@ spec:
             - --on-stopping=http://localhost:8080/drain # What preStop would do, if anything.
             - --stop-delay=1s # For the Service to drop this pod.
             - --listen=:9090
+            - --ride-out=5m # Under a NetworkPolicy, add networkpolicy.yaml.
             - --label-pod=role=leader
             - --health-url=http://localhost:8080/healthz
             - --events

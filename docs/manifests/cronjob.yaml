@@ -75,6 +75,7 @@ spec:
                 - --max-run=2h
                 - --stop-signal=TERM # The image's STOPSIGNAL, if it has one.
                 - --kill-after=25s
+                # - --ride-out=5m # Survives an outage of the API server, but a run that is killed then keeps the Lease for 5m42s.
                 - --
                 - backup
               resources: # Your program's, and 32Mi for leaderexec.

@@ -88,6 +88,7 @@ spec:
             - --stop-signal=TERM # The image's STOPSIGNAL, if it has one.
             - --kill-after=25s
             - --listen=:9090
+            - --ride-out=5m # Under a NetworkPolicy, add networkpolicy.yaml.
             - --
             - backup # The image's own ENTRYPOINT and CMD.
           ports:

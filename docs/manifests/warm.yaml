@@ -101,6 +101,7 @@ spec:
             - --stop-signal=TERM # The image's STOPSIGNAL, if it has one.
             - --kill-after=25s
             - --listen=:9090
+            - --ride-out=5m # Under a NetworkPolicy, add networkpolicy.yaml.
             - --label-pod=role=leader
             - --health-url=http://localhost:8080/healthz # Passes once it has loaded, told or not.
             - --health-start-period=5m # More than it takes to load.

@@ -49,6 +49,9 @@ func TestLinesThatMeanTheSame(t *testing.T) {
 			"LEADEREXEC_PORT_80_TCP_ADDR=10.0.0.1 LEADEREXEC_VERSION=1 LEADEREXEC_IMAGE=i LEADER_LEASE=a x"},
 		{"rbac --lease a", "rbac --lease a --revision=$(REVISION)"},
 		{"--listen 8080 x", "--listen :8080 x"},
+		{"--listen 80 --ride-out 5m --advertise fd00::7 x", "--listen 80 --ride-out 300 --advertise [FD00::7] x"},
+		{"--listen 80 --ride-out 1 --advertise host-1:81 x", "LEADEREXEC_ADVERTISE=Host-1:81 --listen 80 --ride-out 1 x"},
+		{"x", "LEADEREXEC_RIDE_OUT=5m --ride-out 0 x"},
 	} {
 		var first Config
 		for i, line := range lines {
@@ -94,6 +97,13 @@ func TestRefusals(t *testing.T) {
 		"--rerun-if never x":                              "add --once",
 		"--preempt-after 1 x":                             "add --priority",
 		"--lease-duration 1 x":                            "give 2 or more",
+		"--ride-out 13h x":                                "longer than 12h",
+		"--listen 80 --advertise a x":                     "add --listen and --ride-out",
+		"--advertise http://a:80 x":                       "not an address that others can call",
+		"--advertise 0.0.0.0 x":                           "not an address that others can call",
+		"--advertise $(POD_IP) x":                         "not an address that others can call",
+		"--advertise a:0 x":                               "not an address that others can call",
+		"--advertise 9090 x":                              "not an address that others can call",
 		"--lease a, x":                                    "remove the extra comma",
 		"--slots 65 x":                                    "from 1 to 64",
 		"--busy-exit-code 256 x":                          "from 0 to 255",

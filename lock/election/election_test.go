@@ -146,6 +146,19 @@ func TestTiming(t *testing.T) {
 	}
 }
 
+func TestTheStatedDurationCoversTheOutage(t *testing.T) {
+	for _, short := range []time.Duration{2 * time.Second, 15 * time.Second, time.Hour} {
+		for _, outage := range []time.Duration{time.Millisecond, 5 * time.Minute, 12 * time.Hour} {
+			timing := lease.TimingFor(short)
+			timing.RideOut = outage
+			long := timing.Stated()
+			if spare := long.Renew - outage - short; spare < 0 || spare > time.Second || long.Kill()-long.Renew != timing.Kill()-timing.Renew {
+				t.Errorf("%+v states %+v", timing, long)
+			}
+		}
+	}
+}
+
 func TestARenewalCountsFromWhenItWasSent(t *testing.T) {
 	tb := leading(t)
 	tb.at(2 * time.Second)

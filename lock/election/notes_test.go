@@ -118,7 +118,7 @@ func FuzzNotes(f *testing.F) {
 		r := heldBy("other", seconds)
 		r.Notes = lease.Notes{
 			"term": term, "bid": bid, "yield": request, "failures": failed, "keys": list, "periods": list,
-			"queue": other, "history": other, "revisions": other, "hold": other, "sequence": other,
+			"queue": other, "history": other, "revisions": other, "hold": other, "sequence": other, "offers": other, "peers": other,
 		}
 		key := fmt.Sprint(len(list), "-", strings.Repeat("k", len(list))) // Longer than any key in the note.
 		// No note can keep a dead holder's Lease from being taken, recorded on and released.

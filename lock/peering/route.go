@@ -122,7 +122,8 @@ func IsHost(text string) bool {
 	if address, err := netip.ParseAddr(text); err == nil {
 		return address.Zone() == "" && !address.IsUnspecified()
 	}
-	return len(validation.IsDNS1123Subdomain(strings.TrimSuffix(text, "."))) == 0
+	// Digits and dots alone are a port, or a mistyped address.
+	return len(validation.IsDNS1123Subdomain(strings.TrimSuffix(text, "."))) == 0 && strings.Trim(text, "0123456789.") != ""
 }
 
 // IsPort reports whether text is a number that can be dialled.

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"runtime/debug"
+	"strconv"
 	"syscall"
 
 	"leaderexec/testscripts/cluster"
@@ -80,6 +82,13 @@ func (s *Stage) Command(kubeconfig string, args ...string) *exec.Cmd {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Env = CleanEnv(s.Dir, "KUBECONFIG="+kubeconfig)
 	return cmd
+}
+
+// FreePort returns one of loopback's.
+func FreePort() string {
+	listener := Must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 }
 
 // Must panics on an error: it is for faults of the rig, not of what it tests.
