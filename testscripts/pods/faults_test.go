@@ -4,11 +4,7 @@ package pods
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
-	"syscall"
 	"testing"
 
 	policy "k8s.io/api/policy/v1"
@@ -60,31 +56,4 @@ func TestAForcedDeletion(t *testing.T) {
 	w.kubectl("delete", "pod", w.leader(), "--force", "--grace-period=0")
 	w.awaitStart(2)
 	stop()
-}
-
-// This one runs alone, as it would disturb the others.
-func TestARestartOfTheAPIServer(t *testing.T) {
-	w := workload{site: siteAlone(t, "scheduler"), manifest: "deployment", replicas: 2}.up()
-	pods, stop := w.podNames(), w.measure("the API server killed and restarted")
-	pid := func() int {
-		text, _ := os.ReadFile(filepath.Join(node, "state/kube-apiserver.pid"))
-		pid, _ := strconv.Atoi(string(text))
-		return pid
-	}
-	old := pid()
-	rig.Must(0, rig.Must(os.FindProcess(old)).Signal(syscall.SIGKILL))
-	w.await("another server is there", func() bool { return pid() != old && len(w.pods()) > 0 })
-	for range 2 {
-		renewal := func() string {
-			output, _ := w.try("", "kubectl", "get", "lease", w.name, "-o", "jsonpath={.spec.renewTime}")
-			return output
-		}
-		last := renewal()
-		w.await("the Lease is renewed", func() bool { return renewal() != last })
-	}
-	w.await("a job runs", func() bool { return w.Running(w.name) })
-	stop()
-	w.awaitReady(2)
-	w.wantPods(pods)
-	w.Logf("%d jobs have started", len(w.starts()))
 }

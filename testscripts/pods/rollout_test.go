@@ -127,7 +127,7 @@ func TestAStatefulSet(t *testing.T) {
 }
 
 func TestAnUpgradeFromTheLastRelease(t *testing.T) {
-	w := scheduler(t, 2).up(flag("--revision", "--rejoin"), func(pod *core.PodSpec, _ *core.Container) {
+	w := scheduler(t, 2).up(flag("--revision", "--rejoin"), flag("--ride-out"), func(pod *core.PodSpec, _ *core.Container) {
 		pod.InitContainers[0].Image = "example/leaderexec:released"
 	})
 	old := w.podNames()

@@ -1,0 +1,125 @@
+//go:build pods
+
+package pods
+
+import (
+	stdflag "flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock/lease"
+	"leaderexec/testscripts/rig"
+)
+
+// These run alone, as they would disturb the others.
+
+var outageLength = stdflag.Duration("outage", 20*time.Second, "how long each part of the control plane is away")
+
+// daemonPID is in this node's own PID namespace. The node starts a daemon again a second after its end.
+func daemonPID(name string) int {
+	text, _ := os.ReadFile(filepath.Join(node, "state", name+".pid"))
+	pid, _ := strconv.Atoi(string(text))
+	return pid
+}
+
+// takeAway stops a daemon, or kills it and stops the next one before that can serve.
+func takeAway(name string, kill bool) (bringBack func()) {
+	pid := daemonPID(name)
+	if old := pid; kill {
+		rig.Must(0, rig.Must(os.FindProcess(old)).Signal(syscall.SIGKILL))
+		rig.Await(patience, func() bool { pid = daemonPID(name); return pid != old && pid != 0 })
+	}
+	process := rig.Must(os.FindProcess(pid))
+	rig.Must(0, process.Signal(syscall.SIGSTOP))
+	return func() { rig.Must(0, process.Signal(syscall.SIGCONT)) }
+}
+
+// renewal is empty while the server is away.
+func (s *site) renewal() string {
+	stored, err := client.CoordinationV1().Leases(s.namespace).Get(s.Context(), s.name, meta.GetOptions{})
+	if err != nil || stored.Spec.RenewTime == nil {
+		return ""
+	}
+	return stored.Spec.RenewTime.String()
+}
+
+func (s *site) awaitRenewals(count int) {
+	for range count {
+		last := s.renewal()
+		s.await("the Lease is renewed", func() bool { now := s.renewal(); return now != "" && now != last })
+	}
+}
+
+func (s *site) awaitPeers(count int) {
+	s.Helper()
+	s.await(fmt.Sprint(count, " standbys are peers"), func() bool {
+		note, _ := s.try("", "kubectl", "get", "lease", s.name, "-o", "jsonpath={.metadata.annotations.leaderexec/peers}")
+		return len(lease.ReadNote[lease.Peers](lease.Notes{lease.PeersNoteName: note}, lease.PeersNoteName).Admitted) == count
+	})
+}
+
+func TestOutagesOfTheControlPlane(t *testing.T) {
+	deployment := func(replicas int32, always ...change) workload {
+		w := workload{site: siteAlone(t, "scheduler"), manifest: "deployment", replicas: replicas, always: always}
+		w.apply()
+		return w
+	}
+	riders, plain := []workload{deployment(1), deployment(3)}, deployment(2, flag("--ride-out"))
+	for _, w := range append(riders, plain) {
+		w.awaitReady(int(w.replicas))
+	}
+	for _, daemon := range []string{"kube-apiserver", "etcd"} {
+		for _, fate := range []string{"stopped", "killed"} {
+			riders[1].awaitPeers(2)
+			bringBack := takeAway(daemon, fate == "killed")
+			time.Sleep(*outageLength)
+			starts := len(plain.starts())
+			bringBack()
+			plain.await("the server answers", func() bool { return plain.renewal() != "" })
+			back := clock.Now()
+			t.Logf("without --ride-out, %v from the first answer to a job: %s %s for %v",
+				max(plain.awaitStart(starts+1).At.Sub(back), 0).Round(time.Millisecond), daemon, fate, *outageLength)
+			for _, w := range riders {
+				w.awaitRenewals(2)
+				if w.wantStarts(1); len(w.Entries(rig.Signal)) > 0 || !w.Running(w.name) {
+					t.Fatalf("with %s %s, the job of %d replicas was disturbed", daemon, fate, w.replicas)
+				}
+			}
+		}
+	}
+}
+
+// The stated duration outlasts the test's patience, so only a peer can take over.
+func TestAPeerTakesOverFromAPod(t *testing.T) {
+	w := workload{site: siteAlone(t, "scheduler"), manifest: "deployment", replicas: 3, always: []change{variable("LEADEREXEC_LEASE_DURATION", "4")}}.up()
+	leaderIP := func() string {
+		return rig.Must(client.CoreV1().Pods(w.namespace).Get(t.Context(), w.leader(), meta.GetOptions{})).Status.PodIP
+	}
+	// The rules are in this node's own network. They see a packet before any Service's address is translated.
+	drop := func(rule ...string) (undo func()) {
+		change := func(verb string) {
+			if output, err := exec.Command("iptables", append([]string{"-t", "raw", verb, "PREROUTING", "-j", "DROP"}, rule...)...).CombinedOutput(); err != nil {
+				t.Fatalf("%v: %s", err, output)
+			}
+		}
+		change("-A")
+		return func() { change("-D") }
+	}
+	for event, rule := range map[string][]string{"the leader cut from the server": {"-d", "10.96.0.1"}, "the leader cut from everything": nil} {
+		w.awaitPeers(2)
+		starts := len(w.starts())
+		undo := drop(append([]string{"-s", leaderIP()}, rule...)...)
+		struck := clock.Now()
+		t.Logf("with --lease-duration 4, %v to the successor: %s", w.awaitStart(starts+1).At.Sub(struck).Round(time.Millisecond), event)
+		undo()
+	}
+}
