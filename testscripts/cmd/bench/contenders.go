@@ -2,11 +2,9 @@ package main
 
 import (
 	"fmt"
-	"net"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -32,8 +30,10 @@ type bench struct {
 	*rig.Stage
 	contenders []*contender
 	servers    []rig.Row
-	locks      atomic.Int64
-	results    []result
+	// etcd is the one of etcdctl.
+	etcd    *rig.Process
+	locks   atomic.Int64
+	results []result
 	// tables are the results under faults.
 	tables []string
 
@@ -79,15 +79,9 @@ func (b *bench) warm() *contender {
 	return &warm
 }
 
-func freePort() string {
-	listener := rig.Must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
-}
-
 func (b *bench) startEtcd() string {
-	client, peer := "127.0.0.1:"+freePort(), "http://127.0.0.1:"+freePort()
-	rig.Must(rig.Launch(b.Command("", rig.Must(cluster.Find("etcd")), "--data-dir", filepath.Join(b.Dir, "etcd"),
+	client, peer := "127.0.0.1:"+rig.FreePort(), "http://127.0.0.1:"+rig.FreePort()
+	b.etcd = rig.Must(rig.Launch(b.Command("", rig.Must(cluster.Find("etcd")), "--data-dir", filepath.Join(b.Dir, "etcd"),
 		"--listen-client-urls", "http://"+client, "--advertise-client-urls", "http://"+client,
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer)))
 	return client
@@ -95,10 +89,10 @@ func (b *bench) startEtcd() string {
 
 // startConsul runs a server that writes to disk, as the other two do.
 func (b *bench) startConsul() string {
-	port := freePort()
+	port := rig.FreePort()
 	rig.Must(rig.Launch(b.Command("", rig.Must(cluster.Find("consul")), "agent", "-server", "-bootstrap", "-bind=127.0.0.1",
-		"-data-dir", filepath.Join(b.Dir, "consul"), "-http-port", port, "-dns-port=-1", "-server-port", freePort(),
-		"-serf-lan-port", freePort(), "-serf-wan-port=-1", "-hcl", "disable_update_check = true")))
+		"-data-dir", filepath.Join(b.Dir, "consul"), "-http-port", port, "-dns-port=-1", "-server-port", rig.FreePort(),
+		"-serf-lan-port", rig.FreePort(), "-serf-wan-port=-1", "-hcl", "disable_update_check = true")))
 	return "127.0.0.1:" + port
 }
 

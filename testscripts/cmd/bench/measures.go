@@ -66,10 +66,11 @@ func (b *bench) handovers(locks []lock, standbys, rounds int) samples {
 }
 
 func (b *bench) handover() {
-	warm := b.warm()
-	taken := b.handovers(b.locksFor(append(slices.Clip(b.contenders), warm)), 1, *rounds)
+	warm, riding := b.warm(), b.with("--ride-out 5m")
+	taken := b.handovers(b.locksFor(append(slices.Clip(b.contenders), warm, riding)), 1, *rounds)
 	b.add(result{title: "Graceful handover, job to job", unit: "ms", charted: true, samples: taken})
 	b.add(result{title: "The same, to a warm job being told", unit: "ms", samples: samples{b.contenders[0].name: taken[warm.name]}})
+	b.add(result{title: "The same, to a peer with `--ride-out`", unit: "ms", samples: samples{b.contenders[0].name: taken[riding.name]}})
 }
 
 func (b *bench) crowd() {

@@ -44,7 +44,8 @@ var roles = []role{
 // A candidate is started again whenever it exits, as a pod is.
 type candidate struct {
 	role
-	relay *cluster.Relay
+	// relay is its way to the server, and inlet the others' way to it, if it rides out outages.
+	relay, inlet *cluster.Relay
 	// afflicted keeps further faults off: the promise needs one of supervisor and guard to work.
 	afflicted atomic.Bool
 
@@ -65,6 +66,12 @@ func (c *chaos) enter(r role) {
 			"--grace=1", "--kill-after=1"}, strings.Fields(r.flags)...)
 		if *warm && r.name != "plain" {
 			args = append(args, "--warm")
+		}
+		if *rides && r.name != "plain" && !r.unkillable {
+			address := "127.0.0.1:" + rig.FreePort()
+			entrant.inlet = rig.Must(cluster.NewRelay(address))
+			args = slices.DeleteFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--listen") })
+			args = append(args, "--ride-out="+(3*leaseDuration).String(), "--listen="+address, "--advertise="+entrant.inlet.Address())
 		}
 	}
 	args = slices.Concat(args, []string{c.Program("witness")}, strings.Fields("-for=24h "+r.job), []string{string(c.evidence), r.name})

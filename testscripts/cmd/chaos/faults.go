@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"leaderexec/internal/clock"
+	"leaderexec/testscripts/cluster"
 	"leaderexec/testscripts/rig"
 )
 
@@ -69,6 +70,36 @@ var faults = []fault{
 	}},
 }
 
+// outageFaults are for --ride-out.
+var outageFaults = []fault{
+	{name: "outage", stock: true, strike: func(c *chaos, t target) {
+		c.cutFor(6*t.delay, func(other *candidate) *cluster.Relay {
+			if other.unkillable {
+				return nil
+			}
+			return other.relay
+		})
+	}},
+	{name: "cut-between-peers", stock: true, strike: func(c *chaos, t target) {
+		c.cutFor(4*t.delay, func(other *candidate) *cluster.Relay {
+			if c.random.IntN(2) == 0 {
+				return nil
+			}
+			return other.inlet
+		})
+	}},
+}
+
+// cutFor cuts the chosen relay of each candidate, if any.
+func (c *chaos) cutFor(length time.Duration, choose func(*candidate) *cluster.Relay) {
+	for _, other := range c.candidates {
+		if relay := choose(other); relay != nil {
+			relay.Cut()
+			c.underWay.Go(func() { time.Sleep(length); relay.Mend(); relay.Reset() })
+		}
+	}
+}
+
 // killJob kills COMMAND, the oldest child of the guard or of stock.
 func (t target) killJob() {
 	parent := t.process.Pid
@@ -89,6 +120,9 @@ func (c *chaos) inject() {
 			victim = c.candidates[c.random.IntN(len(c.candidates))]
 		}
 		f, wrapper := faults[c.random.IntN(len(faults))], victim.wrapper()
+		if *rides && c.random.IntN(5) < 2 {
+			f = outageFaults[c.random.IntN(len(outageFaults))]
+		}
 		if f.fatal && victim.immortal || f.cuts && victim.unkillable || victim.name == stockName && !f.stock || victim.afflicted.Load() || wrapper == 0 ||
 			f.name == "cut-all-but-stock" && *ticks {
 			continue

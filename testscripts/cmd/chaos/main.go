@@ -30,6 +30,7 @@ var (
 	seed   = flag.Uint64("seed", 0, "the order of faults; 0 picks one")
 	ticks  = flag.Bool("schedule", false, "run a --schedule, first without faults for two fifths of the time")
 	warm   = flag.Bool("warm", false, "have all but stock and one other stand by --warm")
+	rides  = flag.Bool("ride-out", false, "have most of them ride out outages, and add outages and cuts between peers to the faults")
 )
 
 type chaos struct {
@@ -137,9 +138,11 @@ func (c *chaos) judge(soFar error, servers []rig.Row, holders *history) error {
 		}
 	}
 	var terms []string
+	rode := 0
 	for _, r := range c.candidates {
 		terms = append(terms, fmt.Sprint(r.name, ":", len(c.evidence.Entries(rig.Start, r.name))))
-		if log, _ := os.ReadFile(c.evidence.Log(r.name)); bytes.Contains(log, []byte("\ngoroutine ")) {
+		log, _ := os.ReadFile(c.evidence.Log(r.name))
+		if rode += bytes.Count(log, []byte("riding out an outage: ")); bytes.Contains(log, []byte("\ngoroutine ")) {
 			failures = append(failures, fmt.Errorf("a process of %s crashed", r.name))
 		}
 	}
@@ -150,6 +153,9 @@ func (c *chaos) judge(soFar error, servers []rig.Row, holders *history) error {
 	fmt.Printf("faults:            %d %v\n", total, c.faults)
 	fmt.Printf("terms:             %d %v\n", len(c.evidence.Entries(rig.Start)), terms)
 	fmt.Printf("overlaps:          %d by a leaderexec job, %d by stock's outliving its term, %d by stock's releasing another's Lease\n", ours, outlived, stolen)
+	if *rides {
+		fmt.Printf("rides:             %d times a job ran past the usual deadline\n", rode)
+	}
 	fmt.Printf("leaked processes:  %d\n", len(leaked))
 	failure := errors.Join(failures...)
 	if failure != nil || ours+outlived+stolen > 0 {
