@@ -22,7 +22,20 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The leader of {{ $labels.job }} keeps changing.
-  # With --schedule there is no leader between ticks, so these take the place of the two above.
+  # These two are for every kind of job. Only --ride-out leaves the time to act before the job is stopped.
+  - name: leaderexec-outages
+    rules:
+      - alert: LeaderexecRenewalsFailing
+        expr: sum by (namespace, job) (increase(leaderexec_renewal_failures_total[2m])) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: The leader of {{ $labels.job }} has trouble renewing its Lease.
+      - alert: LeaderexecRidingOut
+        expr: max by (namespace, job) (leaderexec_riding_out) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }} runs without its API server, and is stopped when --ride-out has passed."
+  # With --schedule there is no leader between ticks, so these take the place of the first two.
   - name: leaderexec-schedules
     rules:
       - alert: LeaderexecRunOverdue

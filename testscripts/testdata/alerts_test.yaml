@@ -54,3 +54,20 @@ tests:
         exp_alerts:
           - exp_labels: {namespace: "n", job: gone, severity: critical}
             exp_annotations: {summary: No replica of gone is there for its next tick.}
+  - interval: 30s
+    input_series:
+      - {series: 'leaderexec_renewal_failures_total{namespace="n", job="cut", pod="a"}', values: 0x10 6 14}
+      - {series: 'leaderexec_renewal_failures_total{namespace="n", job="blip", pod="a"}', values: 0x10 1 1}
+      - {series: 'leaderexec_riding_out{namespace="n", job="cut", pod="a"}', values: 0x10 1 1}
+      - {series: 'leaderexec_riding_out{namespace="n", job="blip", pod="a"}', values: 0x12}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: LeaderexecRenewalsFailing
+        exp_alerts:
+          - exp_labels: {namespace: "n", job: cut, severity: warning}
+            exp_annotations: {summary: The leader of cut has trouble renewing its Lease.}
+      - eval_time: 6m
+        alertname: LeaderexecRidingOut
+        exp_alerts:
+          - exp_labels: {namespace: "n", job: cut, severity: critical}
+            exp_annotations: {summary: "cut runs without its API server, and is stopped when --ride-out has passed."}
