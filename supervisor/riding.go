@@ -23,11 +23,13 @@ func (p *Plan) Promise(ctx context.Context, q election.Question) error {
 
 func (r *reporter) rideChanged(t *Term) {
 	ride, timing := t.status.Ride, t.Plan.Election.Timing
-	if t.status.Phase != election.Leading {
+	switch {
+	case t.status.Phase != election.Leading:
 		ride = election.Ride{}
-	} else if ride.Peers != r.ride.Peers && ride.Peers == 0 {
+	case ride.Peers == r.ride.Peers:
+	case ride.Peers == 0:
 		t.Log.Info().Msgf("no peers are left; if this machine is lost, the Lease stays held for %v", timing.Stated().Lease)
-	} else if ride.Peers != r.ride.Peers {
+	default:
 		t.Log.Info().Int("peers", ride.Peers).Msg("the peers have changed")
 	}
 	if ride.Active && !r.ride.Active {

@@ -264,7 +264,8 @@ func TestThePeerRouteRefusesWhatIsNoQuestion(t *testing.T) {
 	a := s.leader("a", riding, "")
 	b := s.peer("b", "")
 	post := func(body string) int {
-		response := must(http.Post("http://"+b.address()+"/peer", "application/json", strings.NewReader(body)))
+		response, err := http.Post("http://"+b.address()+"/peer", "application/json", strings.NewReader(body))
+		s.check(err)
 		defer response.Body.Close()
 		return response.StatusCode
 	}

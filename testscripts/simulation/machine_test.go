@@ -108,11 +108,12 @@ func (m *machine) call(op election.Op, serve func() (lease.Record, error), answe
 		m.after(delay, func() {
 			var record lease.Record
 			var err error
-			if m.away() && (m.outage == refusing || m.outage == readOnly && op == election.Write) {
+			switch {
+			case m.away() && (m.outage == refusing || m.outage == readOnly && op == election.Write):
 				err = errServer
-			} else if m.stormy() && m.chance(m.loss/2) {
+			case m.stormy() && m.chance(m.loss/2):
 				err = lease.ThrottledError{Err: errServer, Pause: time.Second}
-			} else {
+			default:
 				record, err = serve()
 			}
 			if m.stormy() && m.chance(m.loss/2) {

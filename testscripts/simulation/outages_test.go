@@ -114,7 +114,7 @@ func partitions(w *world) {
 	if len(peers) == 0 || w.chance(0.3) {
 		peers = append(peers, w.rider().candidate("late", oneOf(w, "--lease=a", "--lease=b")))
 	}
-	all := append(peers, holder)
+	all := slices.Concat(peers, []*process{holder})
 	w.addStock("a")
 	w.calmAt = w.now + 8*w.timing.Lease
 	if w.chance(0.3) {
