@@ -117,22 +117,48 @@ func TestARunThatSucceededDuringAnOutageIsNotRepeated(t *testing.T) {
 
 // It runs alone: on a machine that is busy enough, a waiter is passed over for being slow.
 func TestAnOutageUsesUpNobodysPlace(t *testing.T) {
-	s := sceneOn(t, server)
-	first, second := s.doorway(), s.doorway()
-	a := s.leader("a", "--lease-duration=3", "")
-	hotfix := s.queued("hotfix", "--lease-duration=3 --priority=1"+first.via)
-	plain := s.queued("plain", "--lease-duration=3"+second.via)
-	first.shut.Store(true)
-	second.shut.Store(true)
-	a.Signal(syscall.SIGTERM)
-	a.awaitExit(0)
-	for _, c := range []*candidate{hotfix, plain} {
-		c.awaitLog("trying again")
+	long(t)
+	for name, c := range map[string]struct {
+		ahead, behind string
+		// unseen has the holder renew after the waiters have lost the server, so that each counts the expiry from its own return.
+		unseen bool
+	}{
+		"a hotfix before a plain deploy":               {ahead: " --priority=1"},
+		"the same after a renewal that neither saw":    {ahead: " --priority=1", unseen: true},
+		"a proven revision before one that has failed": {ahead: " --revision=good", behind: " --revision=bad"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := sceneOn(t, server)
+			s.setNote("revisions", `{"v":1,"proven":["good"],"failed":[{"id":"bad","failures":3}]}`)
+			// The pace is brisk, so that the two notice the server's return well within a second.
+			const timing = shortLease + " --retry-period=0.2"
+			holder, ahead, behind := s.doorway(), s.doorway(), s.doorway()
+			a := s.leader("a", timing+holder.via, "")
+			first := s.queued("first", timing+c.ahead+ahead.via)
+			second := s.standby("second", timing+c.behind+behind.via, "-for=0")
+			if !c.unseen {
+				holder.shut.Store(true)
+				a.awaitLog("trying again")
+				ahead.open(s)
+				behind.open(s)
+			}
+			ahead.shut.Store(true)
+			behind.shut.Store(true)
+			first.awaitLog("trying again")
+			second.awaitLog("trying again")
+			if c.unseen {
+				s.awaitRenewals("job", 1)
+				holder.shut.Store(true)
+			}
+			a.awaitExit(75)
+			s.afterASecond()
+			s.awaitRenewals("clock", 16) // The Lease has run out, and so has every head start.
+			behind.open(s)
+			s.awaitRenewals("clock", 4) // Longer than the usual head start.
+			ahead.open(s)
+			s.awaitOrder("a first second")
+		})
 	}
-	s.afterASecond()
-	second.open(s)
-	first.open(s)
-	s.awaitOrder("a hotfix plain")
 }
 
 // Connections that were opened during the cut stay dead, as behind some load balancers.

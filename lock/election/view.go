@@ -96,6 +96,9 @@ func (v View) HeadStartsFrom() clock.Instant {
 	if v.BackAt == 0 {
 		return v.FreeAt()
 	}
+	if v.ChangedAt <= v.BackAt {
+		return v.OpenAt().Add(pacing.Reconnect) // Those ahead may count the expiry from a later return.
+	}
 	return max(v.FreeAt(), v.afterFirstWord().Add(pacing.Reconnect))
 }
 
