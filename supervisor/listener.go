@@ -80,6 +80,9 @@ func (l *listener) announceHolder(v election.View, live bool) {
 		return
 	case live:
 		l.plan.Log.Info().Msgf("Lease %q is %s", v.Name, v.Record.Describe())
+		l.warnOfSlowTakeover(v)
+	case v.Current && v.Term.Short != 0:
+		l.Silent(v)
 	default:
 		l.plan.Log.Info().Msgf("Lease %q looks abandoned by %s; it is free in %v unless renewed", v.Name, spec.Holder,
 			max(v.FreeAt().Sub(v.Now.Mono), 0).Round(time.Second))

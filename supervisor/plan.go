@@ -129,7 +129,7 @@ type Plan struct {
 
 	Log zerolog.Logger
 	// warned keeps these warnings to one each, however many terms there are.
-	warned struct{ duration, polling, dropped, stripped bool }
+	warned struct{ duration, polling, dropped, stripped, takeover bool }
 	// unready is the last answer of Unready.
 	unready string
 	// leftover is the candidate of the last Leftover.

@@ -70,8 +70,17 @@ func (t *Term) heldUntil() clock.Instant {
 }
 
 func (l *listener) Silent(v election.View) {
-	l.plan.Log.Info().Msgf("%s has stopped renewing Lease %q, but may be riding out an outage; unless a peer takes over, it is free in %v",
-		v.Record.Spec.Holder, v.Name, max(v.FreeAt().Sub(v.Now.Mono), 0).Round(time.Second))
+	l.plan.Log.Info().Msgf("%s has stopped renewing Lease %q, but may be riding out an outage with its job running; "+
+		"only a peer can take it in the next %v, and --wait does not cut that short", v.Record.Spec.Holder, v.Name, max(v.FreeAt().Sub(v.Now.Mono), 0).Round(time.Second))
+}
+
+// warnOfSlowTakeover is for a standby that lacks the holder's --ride-out.
+func (l *listener) warnOfSlowTakeover(v election.View) {
+	if v.Current && v.Term.Short != 0 && v.Timing.RideOut == 0 && !l.plan.warned.takeover {
+		l.plan.warned.takeover = true
+		l.plan.Log.Info().Msgf("the holder has --ride-out, so this process would wait %v if it were lost; add --ride-out and --listen to take over in %v",
+			v.Tenure, v.Term.ShortDuration())
+	}
 }
 
 // Asked warns once of each standby that has failed for a while.

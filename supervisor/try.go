@@ -3,9 +3,12 @@ package supervisor
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	mathrand "math/rand/v2"
 	"slices"
+	"time"
 
+	"leaderexec/internal/clock"
 	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
@@ -49,8 +52,11 @@ func (p *Plan) Try(first ...election.Hooks) Result {
 		result.Exit = signals.ExitStatus(result.DismissedBy)
 	}
 	if err := <-finished; errors.Is(err, election.ErrUnreleased) {
-		p.Log.Warn().Msg(err.Error())
 		result.Unreleased = &Leftover{config.ID, result.Outcome(), config.Elector.Names(), t.heldUntil()}
+		if left := result.Unreleased.Until.Sub(clock.Now()); left > 0 {
+			err = fmt.Errorf("%w; unless this process releases it later, only a peer can lead in the next %v", err, left.Round(time.Second))
+		}
+		p.Log.Warn().Msg(err.Error())
 		p.LeftHeld(*result.Unreleased)
 	} else if result.Reason == "" && result.DismissedBy == 0 && result.Err == nil {
 		result.Err = err

@@ -102,6 +102,7 @@ func TestAnOutageLongerThanRideOutStopsTheJob(t *testing.T) {
 	a := s.leader("a", shortLease+" --ride-out=4s"+via, stubborn)
 	b := s.standby("b", shortLease, "")
 	relay.Cut()
+	b.awaitLog("add --ride-out and --listen to take over in 6s")
 	b.awaitLog("may be riding out an outage")
 	b.awaitJob()
 	a.awaitExit(75)
@@ -208,7 +209,7 @@ func TestAWaiterWithALimitWatchesASilentHolderThatRidesOut(t *testing.T) {
 	a.Signal(syscall.SIGSTOP)
 	s.await("the holder looks stale", func() bool { return s.report("", "job").State == "stale" })
 	b := s.start("b", "--no-wait", "")
-	b.awaitLog("looks abandoned by a; it is free in 5m31s")
+	b.awaitLog("with its job running; only a peer can take it in the next 5m31s")
 	a.Signal(syscall.SIGKILL)
 	b.awaitJob()
 }

@@ -3,16 +3,23 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"leaderexec/lock/election"
 	"leaderexec/lock/yield"
 )
+
+// stepDownNotice is how long step-down waits in silence.
+const stepDownNotice = 15 * time.Second
 
 func (call *invocation) stepDown() error {
 	where, name, err := call.openNamed()
 	if err != nil {
 		return err
 	}
+	defer time.AfterFunc(stepDownNotice, func() {
+		call.log.Info().Msgf("still waiting for the holder of Lease %q to release it; one that has died cannot, so its Lease must expire", name)
+	}).Stop()
 	switch result, err := call.edit(where, name, *call.Wait, yield.StepDown(*call.Wait)); {
 	case errors.Is(err, election.ErrBusy):
 		return exitError{call.BusyExit, fmt.Errorf("%w; it has been asked, so wait longer with --wait", err)}

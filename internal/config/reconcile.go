@@ -99,7 +99,7 @@ func (c *Config) reconcile() error {
 		return errors.New("--prove-after does nothing alone; add --revision")
 	}
 	if c.given["advertise"].isFlag && (!c.has("listen") || !c.has("ride-out")) {
-		return errors.New("--advertise does nothing alone; add --listen and --ride-out")
+		return errors.New("--advertise needs both --listen and --ride-out; add what is missing")
 	}
 	c.fillDefaults()
 	return cmp.Or(c.reconcileTiming(), c.checkForCommand())

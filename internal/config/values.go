@@ -265,8 +265,8 @@ const maxRideOut = 12 * time.Hour
 
 func outageLength(text string) (time.Duration, error) {
 	d, err := duration(text)
-	if err == nil && d > maxRideOut {
-		err = fmt.Errorf("%s is longer than 12h; give the longest outage that you expect, such as 5m", Quoted(text))
+	if err != nil || d > maxRideOut {
+		err = fmt.Errorf("%s is not a duration of up to 12h; give the longest outage that you expect, such as 5m", Quoted(text))
 	}
 	return d, err
 }

@@ -24,7 +24,7 @@ type Question struct {
 
 // Why there is no promise.
 var (
-	ErrStranger    = errors.New("another process has that address")
+	ErrStranger    = errors.New("another process answers there, as after a restart")
 	ErrUnknownTerm = errors.New("it does not see this term on the Lease")
 	ErrTakingOver  = errors.New("it is taking over")
 	ErrForged      = errors.New("the answer is not a promise of its own to this question")

@@ -69,7 +69,9 @@ func (s *Standby) Waiting(v election.View) election.Advice {
 		return election.Advice{}
 	}
 	if s.Contact == nil {
-		s.complain(v, noListener, "it has no --listen; add that, as in --listen :8080")
+		if v.Now.Mono < v.LiveUntil() { // A holder that is gone could admit nobody.
+			s.complain(v, noListener, "it has no --listen; if it is to stay as a standby, add that, as in --listen :8080")
+		}
 		return election.Advice{}
 	}
 	p := s.progressOn(v)
