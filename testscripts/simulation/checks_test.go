@@ -161,7 +161,7 @@ func (p *process) checkRenewal(next lease.Record) {
 
 func (p *process) checkExit(why error) {
 	if _, incurable := errors.AsType[lease.IncurableError](why); incurable && p.term != nil && !errors.Is(why, election.ErrUnreleased) &&
-		p.limit == 0 && p.now-p.began > 2*p.timing.Lease+p.frozenFor {
+		p.limit == 0 && p.now-p.began > 2*p.timing.Lease*16/15+p.frozenFor { // Its clock may be slow.
 		p.fail("%s gave up on a passing refusal after waiting for %v", p.id, p.now-p.began)
 	}
 	if p.calmAt > p.began || p.awayUntil > p.began || p.cutUntil > p.began || p.refusedUntil > p.began && !p.refusesLate || p.roundTrip > p.timing.Renew/2 {

@@ -243,12 +243,14 @@ func comeback(w *world) {
 	if w.outage = oneOf(w, refusing, frozen); !stays {
 		w.outage = refusing // A renewal that lands late would have to expire.
 	}
+	// A renewal that some waiters have not seen must expire for them, unless its holder is there to release.
+	unseen := !stays && w.now-w.writtenAt["a"] < 20*time.Millisecond
 	w.run(length)
-	if !keyed {
+	if !keyed && !unseen {
 		w.await("work goes on soon after the server's return", 3*time.Second, func() bool { return w.running["a"] != "" })
 	}
 	w.await("all are served", 4*w.timing.Lease, func() bool { return !slices.ContainsFunc(waiters, func(p *process) bool { return !p.dead }) })
-	if !slices.IsSorted(served) {
+	if !slices.IsSorted(served) && !unseen {
 		w.fail("out of order after an outage: %v", served)
 	}
 }
