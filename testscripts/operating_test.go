@@ -57,12 +57,15 @@ func TestRoutes(t *testing.T) {
 	relay.Mend()
 	a.awaitStatus("/leader", 200, `"leading":true,"holder":"a"`)
 	a.awaitStatus("/readyz", 503, "health check")
+	a.awaitStatus("/serving", 503, "health check")
 	s.write("healthy", "")
 	a.awaitStatus("/readyz", 200)
+	a.awaitStatus("/serving", 200)
 	s.awaitRenewals("job", 1)
 	a.awaitStatus("/metrics", 200, "\nleaderexec_leading 1\n", "\nleaderexec_deadline_seconds 4.", `leaderexec_terms_total{reason="lost"} 0`)
 	b := s.standby("b", shortLease+listening, "")
 	b.awaitStatus("/readyz", 200)
+	b.awaitStatus("/serving", 503, "not at work")
 	b.awaitStatus("/leader", 503, `"leading":false,"holder":"a"`)
 
 	relay.Cut()
@@ -78,6 +81,15 @@ func TestRoutes(t *testing.T) {
 	if s.check(response.Body.Close()); response.StatusCode != http.StatusMethodNotAllowed {
 		s.Fatalf("POST gave %s", response.Status)
 	}
+}
+
+func TestALeaderThatWindsDownIsNotServing(t *testing.T) {
+	s := newScene(t)
+	a := s.leader("a", longLease+listening+" --stop-delay=300 --kill-after=600", "")
+	a.awaitStatus("/serving", 200)
+	a.Signal(syscall.SIGTERM)
+	a.awaitStatus("/serving", 503)
+	a.awaitStatus("/leader", 200)
 }
 
 func TestAHolderThatDiedAnHourAgoIsNotCalledLive(t *testing.T) {

@@ -3,6 +3,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -31,12 +32,13 @@ func HTTP(address string, plan *supervisor.Plan, routes *http.ServeMux) (*superv
 	metrics := newMetrics(current)
 	ticks := &tickMetrics{registry: metrics.registry}
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if why := current.look().unready; why != "" {
-			http.Error(w, printable.Escape(why), http.StatusServiceUnavailable)
-			return
+	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { answerProbe(w, current.look().unready) })
+	routes.HandleFunc("GET /serving", func(w http.ResponseWriter, _ *http.Request) {
+		now := current.look()
+		if !now.serving {
+			now.unready = cmp.Or(now.unready, "the job is not at work here")
 		}
-		_, _ = io.WriteString(w, "ok\n")
+		answerProbe(w, now.unready)
 	})
 	routes.HandleFunc("GET /leader", func(w http.ResponseWriter, _ *http.Request) {
 		now := current.look()
@@ -66,6 +68,14 @@ func HTTP(address string, plan *supervisor.Plan, routes *http.ServeMux) (*superv
 		}
 	}, append(serviceEvents, supervisor.LeaseSeen, supervisor.DeadlineMoved, supervisor.Renewal, supervisor.TroubleChanged,
 		supervisor.ProofIsLate, supervisor.Scheduled, supervisor.RideChanged)...), listener.Addr(), nil
+}
+
+func answerProbe(w http.ResponseWriter, whyNot string) {
+	if whyNot != "" {
+		http.Error(w, printable.Escape(whyNot), http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = io.WriteString(w, "ok\n")
 }
 
 // connections closes the oldest when there are too many. Refusing the newest

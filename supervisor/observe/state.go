@@ -39,8 +39,8 @@ type holder struct {
 }
 
 type snapshot struct {
-	leading, ridingOut bool
-	peers              int
+	leading, serving, ridingOut bool
+	peers                       int
 	// holder is empty unless it is alive.
 	holder      string
 	unready     string
@@ -90,7 +90,7 @@ func (s *state) look() snapshot {
 		}
 	}
 	if look.leading { // The last renewal may be long ago.
-		look.holder, look.ridingOut, look.peers = s.identity, s.ride.Active, s.ride.Peers
+		look.holder, look.serving, look.ridingOut, look.peers = s.identity, s.job.serving(), s.ride.Active, s.ride.Peers
 	}
 	for _, h := range s.holders {
 		look.transitions += int64(h.transitions)
