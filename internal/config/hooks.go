@@ -50,8 +50,13 @@ func script(text string) (string, error) {
 	return strings.ReplaceAll(text, "\r\n", "\n"), err
 }
 
+// bareIPv6 finds an address that the kubelet has put in front of a port. It adds no brackets, and IPv4 must have none.
+var bareIPv6 = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(\w+://)([0-9a-f]*:[0-9a-f]*:[0-9a-f:]*)(:\d+(?:/|$))`)
+})
+
 func checkURL(text string) (*url.URL, error) {
-	address, err := url.Parse(strings.TrimSpace(text))
+	address, err := url.Parse(bareIPv6().ReplaceAllString(strings.TrimSpace(text), "$1[$2]$3"))
 	if err == nil && (address.Port() != "" || address.Scheme == "tcp") {
 		_, err = number(1, math.MaxUint16)(address.Port())
 	}

@@ -49,6 +49,8 @@ func TestLinesThatMeanTheSame(t *testing.T) {
 			"LEADEREXEC_PORT_80_TCP_ADDR=10.0.0.1 LEADEREXEC_VERSION=1 LEADEREXEC_IMAGE=i LEADER_LEASE=a x"},
 		{"rbac --lease a", "rbac --lease a --revision=$(REVISION)"},
 		{"--listen 8080 x", "--listen :8080 x"},
+		{"--health-url http://[fd00::7]:80/a:1 x", "--health-url http://fd00::7:80/a:1 x"},
+		{"--health-url tcp://[fd00:1:2:3:4:5:6:7]:5432 x", "--health-url tcp://fd00:1:2:3:4:5:6:7:5432 x"},
 		{"--listen 80 --ride-out 5m --advertise fd00::7 x", "--listen 80 --ride-out 300 --advertise [FD00::7] x"},
 		{"--listen 80 --ride-out 1 --advertise host-1:81 x", "LEADEREXEC_ADVERTISE=Host-1:81 --listen 80 --ride-out 1 x"},
 		{"x", "LEADEREXEC_RIDE_OUT=5m --ride-out 0 x"},

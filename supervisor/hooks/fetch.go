@@ -10,10 +10,20 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 )
 
 // AddressVariable carries a hook's URL to the process that fetches it, and so keeps it out of ps.
 const AddressVariable = "LEADER_HOOK_URL"
+
+func isThisHost(host string) bool {
+	ip := net.ParseIP(host)
+	own, _ := net.InterfaceAddrs()
+	return host == "localhost" || ip.IsLoopback() || slices.ContainsFunc(own, func(address net.Addr) bool {
+		network, isIP := address.(*net.IPNet)
+		return isIP && network.IP.Equal(ip)
+	})
+}
 
 // Fetch is the whole work of a hook that is a URL. It succeeds on a final status below 400.
 func Fetch() error {
@@ -21,12 +31,10 @@ func Fetch() error {
 	if err != nil {
 		return errors.New(AddressVariable + " is not an address")
 	}
-	// The job's own server rarely has a certificate for localhost, and preStop checks none either.
-	local := request.URL.Hostname() == "localhost" || net.ParseIP(request.URL.Hostname()).IsLoopback()
-	client := http.Client{
-		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{InsecureSkipVerify: local}},
-	}
-	if local {
+	client := http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment}}
+	if isThisHost(request.URL.Hostname()) {
+		// The job's own server rarely has a certificate for this address, and preStop checks none either.
+		client.Transport = &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
 		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	}
 	response, err := client.Do(request)
