@@ -28,12 +28,8 @@ func roleName(c *config.Config) string {
 	return config.NameWithSum(name, fmt.Sprintf("%q %q", c.Elector().Names(), subject), roleNameLength)
 }
 
-// RBAC is the least Role for a run, and its RoleBinding, as YAML.
-func RBAC(c *config.Config) (string, error) {
-	metadata := meta.ObjectMeta{Name: roleName(c), Namespace: c.Namespace}
-	kind := func(kind string) meta.TypeMeta {
-		return meta.TypeMeta{APIVersion: rbac.SchemeGroupVersion.String(), Kind: kind}
-	}
+// Rules are the least rights for a run.
+func Rules(c *config.Config) []rbac.PolicyRule {
 	rules := []rbac.PolicyRule{{
 		APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, ResourceNames: c.Elector().Names(),
 		Verbs: []string{"get", "watch", "create", "update"},
@@ -44,7 +40,16 @@ func RBAC(c *config.Config) (string, error) {
 	if c.Events {
 		rules = append(rules, rbac.PolicyRule{APIGroups: []string{""}, Resources: []string{"events"}, Verbs: []string{"create"}})
 	}
-	role, roleErr := yaml.Marshal(rbac.Role{TypeMeta: kind("Role"), ObjectMeta: metadata, Rules: rules})
+	return rules
+}
+
+// RBAC is the Role with those, and its RoleBinding, as YAML.
+func RBAC(c *config.Config) (string, error) {
+	metadata := meta.ObjectMeta{Name: roleName(c), Namespace: c.Namespace}
+	kind := func(kind string) meta.TypeMeta {
+		return meta.TypeMeta{APIVersion: rbac.SchemeGroupVersion.String(), Kind: kind}
+	}
+	role, roleErr := yaml.Marshal(rbac.Role{TypeMeta: kind("Role"), ObjectMeta: metadata, Rules: Rules(c)})
 	binding, bindingErr := yaml.Marshal(rbac.RoleBinding{
 		TypeMeta: kind("RoleBinding"), ObjectMeta: metadata, RoleRef: rbac.RoleRef{APIGroup: rbac.GroupName, Kind: "Role", Name: metadata.Name},
 		Subjects: []rbac.Subject{{Kind: rbac.ServiceAccountKind, Name: c.Account.Name, Namespace: cmp.Or(c.Account.Namespace, c.Namespace)}},

@@ -1,0 +1,108 @@
+package inject
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"leaderexec/internal/config"
+)
+
+// A Query names one object, or a list. An empty Namespace is the kubeconfig's.
+type Query struct{ Version, Namespace, Resource, Name, Selector string }
+
+// A Cluster answers with JSON. It is only ever read.
+type Cluster func(context.Context, Query) ([]byte, error)
+
+func get[T any](ctx context.Context, in *injection, query Query) (value T, err error) {
+	query.Namespace = cmp.Or(in.target.Namespace(), in.Request.Namespace)
+	text, err := in.Cluster(ctx, query)
+	if err == nil {
+		err = json.Unmarshal(text, &value)
+	}
+	return value, err
+}
+
+func cannotAsk(err error) error {
+	switch {
+	case apierrors.IsNotFound(err):
+		return fmt.Errorf("--replicas needs to see that its pods are wrapped: %w; check --namespace and --context, or for a first installation give --assume-wrapped", err)
+	case err != nil:
+		return fmt.Errorf("--replicas needs to see that its pods are wrapped: %w; or if you know that they are, give --assume-wrapped", err)
+	}
+	return nil
+}
+
+// checkCluster guards --replicas. Kubernetes scales the old pods up before it replaces them,
+// so those must already stand by, on the same Lease, and label their leader.
+func (in *injection) checkCluster(ctx context.Context) error {
+	if in.Replicas == 0 || in.AssumeWrapped {
+		return nil
+	}
+	const remedy = "first apply what inject prints with the same flags but --replicas, and wait for that rollout"
+	live, err := get[struct {
+		Spec struct {
+			Selector *meta.LabelSelector
+			Template podTemplate
+		}
+	}](ctx, in, Query{Version: "apps/v1", Resource: in.kind.plural(), Name: in.Name()})
+	if err != nil {
+		return cannotAsk(err)
+	}
+	if why := in.differs(live.Spec.Template.Spec); why != "" {
+		return fmt.Errorf("in the cluster it %s; %s", why, remedy)
+	}
+	selector, err := meta.LabelSelectorAsSelector(live.Spec.Selector)
+	if err != nil {
+		return cannotAsk(err)
+	}
+	pods, err := get[struct {
+		Items []struct {
+			podTemplate
+			Status struct{ Phase string }
+		}
+	}](ctx, in, Query{Version: "v1", Resource: "pods", Selector: selector.String()})
+	for _, pod := range pods.Items {
+		ended := pod.Status.Phase == "Succeeded" || pod.Status.Phase == "Failed"
+		if why := in.differs(pod.Spec); why != "" && !ended {
+			return fmt.Errorf("its pod %s %s; %s", pod.Metadata.Name, why, remedy)
+		}
+	}
+	return cmp.Or(cannotAsk(err), in.checkServices(ctx))
+}
+
+// differs says why a pod could not stand by beside the new ones, or nothing.
+func (in *injection) differs(pod podSpec) string {
+	for _, c := range slices.Concat(pod.Containers, pod.InitContainers) {
+		end := slices.Index(c.Command, "--")
+		if c.Name != in.container.Name || end < 1 || path.Base(c.Command[0]) != ownItem {
+			continue
+		}
+		theirs, err := config.ParseForPod(c.Command[1:end], true)
+		switch {
+		case err != nil || theirs.Slots != in.final.Slots ||
+			!slices.ContainsFunc(theirs.Leases, func(name string) bool { return slices.Contains(in.final.Leases, name) }):
+			return "has another Lease than " + in.final.Leases[0]
+		case in.routing == byLabel && theirs.PodLabel != in.label():
+			return "does not label its leader as the Service would need"
+		}
+		return ""
+	}
+	return "is not wrapped"
+}
+
+func (in *injection) checkServices(ctx context.Context) error {
+	services, err := get[struct{ Items []service }](ctx, in, Query{Version: "v1", Resource: "services"})
+	for _, s := range services.Items {
+		if s.balancesOver(in.labels) && !slices.Contains(in.record.Services, s.Metadata.Name) {
+			return fmt.Errorf("Service/%s in the cluster would send clients to standbys; add it to the input of both steps", s.Metadata.Name)
+		}
+	}
+	return cannotAsk(err)
+}

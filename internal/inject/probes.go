@@ -1,0 +1,163 @@
+package inject
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"leaderexec/internal/documents"
+)
+
+// The kubelet's defaults.
+func (p *probe) period() int  { return cmp.Or(p.PeriodSeconds, 10) }
+func (p *probe) retries() int { return cmp.Or(p.FailureThreshold, 3) }
+
+func seconds(count int) string { return strconv.Itoa(count) + "s" }
+
+func wholeSeconds(d time.Duration) int { return int((d + time.Second - 1) / time.Second) }
+
+// carryProbes moves them into leaderexec, since on a standby the kubelet's would fail.
+func (in *injection) carryProbes(context.Context) error {
+	c := in.container
+	live, ready, startup := c.LivenessProbe, c.ReadinessProbe, c.StartupProbe
+	readyField := "readinessProbe"
+	if ready == nil && live == nil && startup != nil {
+		ready, readyField = startup, "startupProbe" // As a health check it could end a term that the kubelet would have left alone.
+	}
+	if err := cmp.Or(in.carryCheck(live, "livenessProbe", "health"), in.carryCheck(ready, readyField, "ready")); err != nil {
+		return err
+	}
+	if startup != nil && live == nil && !in.gave("health-url", "health-cmd") {
+		in.warn("with a startupProbe and no livenessProbe, a program that never starts stays unready and is not restarted; give --health-url for that")
+	}
+	// One interval is the time limit of both checks.
+	interval, start := 0, 0
+	if live != nil {
+		// The start period has all the time that the kubelet would give, since within it a success is noticed at once.
+		interval, start = max(live.period(), live.TimeoutSeconds), live.InitialDelaySeconds+live.period()*live.retries()
+	}
+	if ready != nil && ready.TimeoutSeconds > cmp.Or(interval, wholeSeconds(in.asked.Health.Interval)) {
+		interval = ready.TimeoutSeconds
+	}
+	if startup != nil {
+		start += startup.InitialDelaySeconds + max(startup.period(), startup.TimeoutSeconds)*startup.retries()
+	}
+	if interval != 0 && interval != wholeSeconds(in.asked.Health.Interval) {
+		in.choose("health-interval", seconds(interval))
+	}
+	if live != nil && live.retries() != in.asked.Health.Retries {
+		in.choose("health-retries", strconv.Itoa(live.retries()))
+	}
+	if start != 0 && start != wholeSeconds(in.asked.Health.StartPeriod) && (live != nil || in.gave("health-url", "health-cmd")) {
+		in.choose("health-start-period", seconds(start))
+	}
+	in.set(in.containerPath.To("startupProbe"), nil)
+	return nil
+}
+
+func (in *injection) carryCheck(p *probe, field, check string) error {
+	url, command := check+"-url", check+"-cmd"
+	if p == nil || in.gave(url, command) {
+		return nil
+	}
+	text, err := in.hookFor(p.handler, false)
+	if err != nil {
+		return fmt.Errorf("its %s %w; give --%s or --%s in its place", field, err, url, command)
+	}
+	flag := url
+	if p.Exec != nil {
+		flag = command
+	}
+	in.choose(flag, text)
+	in.report("its %s is now --%s", field, flag)
+	return nil
+}
+
+// hookFor writes a handler as a flag's value. The kubelet expands variables in a probe's words, but not in a lifecycle hook's.
+func (in *injection) hookFor(h handler, escape bool) (string, error) {
+	switch {
+	case h.Exec != nil:
+		words := h.Exec.Command
+		if escape {
+			words = literal(words...)
+		}
+		var text bytes.Buffer
+		encoder := json.NewEncoder(&text)
+		encoder.SetEscapeHTML(false)
+		err := encoder.Encode(words)
+		return strings.TrimSpace(text.String()), err
+	case h.HTTPGet != nil && len(h.HTTPGet.HTTPHeaders) > 0:
+		return "", errors.New("has httpHeaders, which leaderexec cannot send")
+	case h.HTTPGet != nil:
+		address, err := in.address(h.HTTPGet)
+		return strings.ToLower(cmp.Or(h.HTTPGet.Scheme, "http")) + "://" + address + "/" + literal(strings.TrimPrefix(h.HTTPGet.Path, "/"))[0], err
+	case h.TCPSocket != nil:
+		address, err := in.address(h.TCPSocket)
+		return "tcp://" + address, err
+	}
+	return "", errors.New("is of a kind that leaderexec cannot run, such as grpc")
+}
+
+// address is the pod's own, as for the kubelet: a program may listen only there, or check the Host header.
+func (in *injection) address(e *endpoint) (string, error) {
+	port := e.Port.IntValue()
+	for _, declared := range in.container.Ports {
+		if e.Port.Type == intstr.String && declared.Name == e.Port.StrVal {
+			port = declared.ContainerPort
+		}
+	}
+	if port == 0 {
+		return "", fmt.Errorf("names the port %q, which the container does not have", e.Port.String())
+	}
+	if e.Host != "" {
+		return net.JoinHostPort(e.Host, strconv.Itoa(port)), nil
+	}
+	return in.variable(podAddress) + ":" + strconv.Itoa(port), nil
+}
+
+// firstPort is below the ranges for node ports and for outgoing connections, and no common program has it.
+const firstPort = 29090
+
+// addProbes has the kubelet ask leaderexec.
+func (in *injection) addProbes(context.Context) error {
+	live, ready := in.containerPath.To("livenessProbe"), in.containerPath.To("readinessProbe")
+	if in.finite {
+		in.set(live, nil)
+		in.set(ready, nil)
+		return nil
+	}
+	taken := map[int]bool{}
+	for _, c := range slices.Concat(in.pod.Containers, in.pod.InitContainers) {
+		for _, declared := range c.Ports {
+			taken[declared.ContainerPort] = true
+		}
+	}
+	port := firstPort
+	for taken[port] {
+		port++
+	}
+	if !in.choose("listen", ":"+strconv.Itoa(port)) {
+		host, text, _ := net.SplitHostPort(in.asked.Listen)
+		port, _ = strconv.Atoi(text)
+		if port == 0 || taken[port] || host != "" && !net.ParseIP(host).IsUnspecified() {
+			return fmt.Errorf("the kubelet must reach --listen, on a port that is free in the pod; write it like :%d", firstPort)
+		}
+	}
+	in.set(live, documents.Template("httpGet: {path: /healthz, port: leaderexec}\ntimeoutSeconds: 5", nil))
+	if in.routing == byReadiness {
+		in.set(ready, documents.Template("httpGet: {path: /serving, port: leaderexec}\nperiodSeconds: 1\ntimeoutSeconds: 5\nfailureThreshold: 1", nil))
+	} else {
+		in.set(ready, documents.Template("httpGet: {path: /readyz, port: leaderexec}\nperiodSeconds: 2\ntimeoutSeconds: 5", nil))
+	}
+	return in.add(in.containerPath.To("ports"), documents.Template("{name: leaderexec, containerPort: PORT}", documents.Fill{"PORT": documents.From(port)}))
+}

@@ -1,0 +1,155 @@
+package inject
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"leaderexec/internal/documents"
+)
+
+// chooseTerm has a program that runs for good ride out outages, and each release prove itself.
+func (in *injection) chooseTerm(context.Context) error {
+	if in.finite {
+		return nil
+	}
+	in.choose("ride-out", "5m")
+	if in.asked.Excludes("revision") {
+		in.choose("rejoin", "")
+		return nil
+	}
+	if !in.gave("revision") {
+		hash := controllerSum
+		if in.kind == deployment {
+			hash = templateHash
+		}
+		in.choose("revision", in.variable(hash))
+	}
+	if in.recreates && !in.record.Standbys {
+		return nil // No old pod waits for the new one.
+	}
+	// A pod on trial is ready. It must not count as available before its proof, or before a failing probe would show.
+	needed := wholeSeconds(in.asked.ProveAfter) + 10
+	if now, _ := strconv.Atoi(documents.Text(in.Root, "spec", "minReadySeconds")); now < needed {
+		in.set(documents.Path{"spec", "minReadySeconds"}, documents.From(needed))
+		in.report("minReadySeconds is %d, so that old pods stay until a new release is proven", needed)
+	}
+	if limit, err := strconv.Atoi(documents.Text(in.Root, "spec", "progressDeadlineSeconds")); err == nil && limit <= needed {
+		in.set(documents.Path{"spec", "progressDeadlineSeconds"}, documents.From(limit+needed))
+	}
+	if in.earlier.Version == 0 && !in.record.Standbys && in.kind == deployment {
+		in.warn("if unwrapped pods are running, its rolling update starts a new pod beside them once more; only the strategy Recreate would avoid that")
+	}
+	return nil
+}
+
+const spread = `
+- maxSkew: 1
+  topologyKey: kubernetes.io/hostname
+  whenUnsatisfiable: ScheduleAnyway
+  labelSelector: SELECTOR
+`
+
+// Without AlwaysAllow, a release that has failed its trial would block a drain.
+const budget = `
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector: SELECTOR
+`
+
+func (in *injection) addStandbys(ctx context.Context) error {
+	if !in.record.Standbys {
+		return nil
+	}
+	selector := documents.Fill{"SELECTOR": documents.Get(in.Root, "spec", "selector")}
+	switch {
+	case !in.scales():
+		return fmt.Errorf("a %s has no replicas; leave out --replicas", in.kind)
+	case selector["SELECTOR"] == nil:
+		return errors.New("it has no selector; give the whole manifest, not a patch")
+	case in.finite:
+		return errors.New("only an init container is wrapped, so every replica would run the program; leave out --replicas")
+	}
+	if in.Replicas > 0 {
+		if err := in.refuseStandbys(ctx); err != nil {
+			return err
+		}
+		documents.Set(in.Root, documents.Path{"spec", "replicas"}, documents.From(in.Replicas))
+		in.report("replicas: %d, spread over nodes", in.Replicas)
+	}
+	if in.kind == deployment {
+		in.set(documents.Path{"spec", "strategy"}, documents.Template("type: RollingUpdate\nrollingUpdate: {maxSurge: 1, maxUnavailable: 0}", nil))
+		in.report("a rollout starts one new pod before it ends an old one")
+	}
+	if path := in.podPath.To("topologySpreadConstraints"); len(cmp.Or(documents.Get(in.Root, path...), new(documents.Node)).Content) == 0 {
+		in.set(path, documents.Template(spread, selector))
+	}
+	// A pod with two budgets cannot be evicted at all.
+	if slices.ContainsFunc(in.beside("policy", "PodDisruptionBudget"), func(o *documents.Object) bool { return in.selects(documents.Get(o.Root, "spec", "selector")) }) {
+		return nil
+	}
+	in.report("PodDisruptionBudget/%s lets one pod be evicted at a time", in.ownName())
+	return in.make("policy/v1", "PodDisruptionBudget", documents.Template(budget, selector))
+}
+
+// refuseStandbys looks for what would keep a second pod from starting, or from taking over the work.
+func (in *injection) refuseStandbys(ctx context.Context) error {
+	const otherwise = "; or if you know that standbys can run, set the replicas yourself once every pod is wrapped"
+	for _, o := range in.beside("autoscaling", "HorizontalPodAutoscaler") {
+		if target := documents.Get(o.Root, "spec", "scaleTargetRef"); documents.Text(target, "kind")+"/"+documents.Text(target, "name") == in.String() {
+			return fmt.Errorf("%s sets its replicas; remove that, or leave out --replicas", o)
+		}
+	}
+	if claims := documents.Get(in.Root, "spec", "volumeClaimTemplates"); claims != nil && len(claims.Content) > 0 {
+		return errors.New("its volumeClaimTemplates give each standby other data than the leader's; use one ReadWriteMany claim" + otherwise)
+	}
+	if in.pod.HostNetwork {
+		return errors.New("with hostNetwork, each standby and each rollout needs a spare node; remove it" + otherwise)
+	}
+	for _, c := range slices.Concat(in.pod.Containers, in.pod.InitContainers) {
+		if slices.ContainsFunc(c.Ports, func(p port) bool { return p.HostPort != 0 }) {
+			return fmt.Errorf("with the hostPort of container %s, each standby and each rollout needs a spare node; use a Service%s", c.Name, otherwise)
+		}
+		if c.Name != in.container.Name {
+			in.warn("container %s is not wrapped, so it runs in every replica; a standby is ready only if that does well without the program", c.Name)
+		}
+	}
+	for _, v := range in.pod.Volumes {
+		name := v.PersistentVolumeClaim.ClaimName
+		if name == "" {
+			continue
+		}
+		modes, err := in.accessModes(ctx, name)
+		switch {
+		case err != nil:
+			return err
+		case modes == nil:
+			in.warn("claim %s is not in the input; unless it is ReadWriteMany, standbys on other nodes cannot start", name)
+		case !slices.Contains(modes, "ReadWriteMany") && !slices.Contains(modes, "ReadOnlyMany"):
+			return fmt.Errorf("its claim %s is %s, so standbys on other nodes cannot mount it; make it ReadWriteMany%s", name, modes[0], otherwise)
+		}
+	}
+	return nil
+}
+
+// accessModes returns nil if the claim is unknown.
+func (in *injection) accessModes(ctx context.Context, name string) ([]string, error) {
+	type claim struct {
+		Spec struct{ AccessModes []string }
+	}
+	for _, o := range in.beside("", "PersistentVolumeClaim") {
+		if o.Name() == name {
+			found, err := documents.Read[claim](o.Root)
+			return found.Spec.AccessModes, err
+		}
+	}
+	if in.AssumeWrapped {
+		return nil, nil
+	}
+	found, err := get[claim](ctx, in, Query{Version: "v1", Resource: "persistentvolumeclaims", Name: name})
+	return found.Spec.AccessModes, cannotAsk(err)
+}
