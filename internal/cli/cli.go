@@ -85,7 +85,7 @@ func (call *invocation) run() error {
 	}
 	return map[config.Name]func() error{
 		config.Run: call.runJob, config.Status: call.showStatus, config.StepDown: call.stepDown, config.Forget: call.forget,
-		config.RBAC: call.printRBAC, config.Install: call.install, config.Releaser: call.release, config.Renewer: call.renew,
+		config.Inject: call.inject, config.RBAC: call.printRBAC, config.Install: call.install, config.Releaser: call.release, config.Renewer: call.renew,
 		config.Completion: func() error { return printOut(help.Completion(call.Words[0])) },
 		config.Fetcher:    func() error { return failWith(1, hooks.Fetch()) },
 	}[call.Command.Name]()

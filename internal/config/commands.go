@@ -24,6 +24,7 @@ const (
 	StepDown   Name = "step-down"
 	Forget     Name = "forget"
 	RBAC       Name = "rbac"
+	Inject     Name = "inject"
 	Install    Name = "install"
 	Completion Name = "completion"
 	Releaser   Name = "leader-release"
@@ -59,6 +60,13 @@ may acquire it. When they are gone, the Lease is released.`,
 // Subcommands lists them in the order of the help. The first group of each is its own.
 func Subcommands() []*Command {
 	return []*Command{{
+		Name: Inject, Summary: "Wrap a workload in its manifests, and print them",
+		Examples: `  leaderexec inject --image IMAGE -f app.yaml | kubectl apply -f -                wrap it
+  leaderexec inject --image IMAGE --replicas 3 -f app.yaml | kubectl apply -f -   then add standbys`,
+		Details: `Any flag of a run goes into the pod's command line, in place of what would be chosen.
+But --namespace, --kubeconfig and --context say where to look the workload up.`,
+		Groups: slices.Concat([]Group{injectGroup()}, runGroups()),
+	}, {
 		Name: Status, Operands: "[NAME]", Summary: "Show the namespace's Leases, or one with its keys",
 		Examples: "  leaderexec status\n  leaderexec status prod -o wide\n  leaderexec status backup --succeeded-within 25h",
 		maximum:  1, Groups: []Group{statusGroup(), connectionGroup(), loggingGroup()},
@@ -99,4 +107,7 @@ func (c *Command) Options() (all []Option) {
 func (c *Command) Title() string { return strings.TrimSpace("leaderexec " + string(c.Name)) }
 
 // Usage is its synopsis.
-func (c *Command) Usage() string { return c.Title() + " [flags] " + c.Operands }
+func (c *Command) Usage() string { return strings.TrimSpace(c.Title() + " [flags] " + c.Operands) }
+
+// WritesManifests is true of the commands that take the flags of a run in a pod.
+func (c *Command) WritesManifests() bool { return c.Name == RBAC || c.Name == Inject }

@@ -84,9 +84,10 @@ type Config struct {
 	Output          Output
 	Account         Account
 	SucceededWithin time.Duration
+	Injection       Injection
 }
 
-// An Output is the form of what status prints.
+// An Output is the form of what a subcommand prints.
 type Output string
 
 // The forms. OneLine is the default with --succeeded-within.

@@ -106,6 +106,8 @@ func (c *Config) readFlags(known []Option, args []string) (rest []string, err er
 				}
 				if o.Name == "lease" && c.has("lease") {
 					text = c.given["lease"].text + "," + text
+				} else if o.Name == "filename" && c.has("filename") {
+					text = c.given["filename"].text + fileSeparator + text
 				}
 				c.given[o.Name] = source{text: text, name: "--" + o.Name, isFlag: true, shortAndApart: apart && name == o.Short}
 			}}})

@@ -38,6 +38,9 @@ func Parse(args []string, env Environment) (*Config, error) {
 	if err := cmp.Or(c.apply(env), checkVariableNames(env)); err != nil {
 		return c, err
 	}
+	if c.Command.Name == Inject {
+		return c, c.reconcileInjection()
+	}
 	if err := c.takeCommandLine(); err != nil {
 		return c, err
 	}
@@ -72,8 +75,8 @@ func (c *Config) takeCommandLine() error {
 	return nil
 }
 
-// shapesRole lists the flags whose values go into the Role.
-var shapesRole = []string{"lease", "slots", "namespace", "service-account"}
+// shapesManifest lists the flags whose values go into more than a command line.
+var shapesManifest = []string{"lease", "slots", "namespace", "service-account", "filename", "entrypoint", "image", "to", "replicas", "workload", "container"}
 
 // apply gives each option its flag, else its variable, else its default.
 func (c *Config) apply(env Environment) error {
@@ -82,7 +85,8 @@ func (c *Config) apply(env Environment) error {
 		if text, set := env.lookUp(o.variable()); !c.has(o.Name) && (strings.TrimSpace(text) != "" || set && o.picksLock) {
 			c.given[o.Name] = source{text: text, name: o.variable()}
 		}
-		if on, err := parseSwitch(c.given[o.Name].text); o.Value == "" && err == nil && !on {
+		// For inject, a switch that is off replaces one that it has been given before.
+		if on, err := parseSwitch(c.given[o.Name].text); o.Value == "" && err == nil && !on && c.Command.Name != Inject {
 			delete(c.given, o.Name)
 		}
 	}
@@ -95,7 +99,7 @@ func (c *Config) apply(env Environment) error {
 		} else if !ok {
 			given.text = o.Preset
 		}
-		if c.Command.Name == RBAC && !slices.Contains(shapesRole, o.Name) && strings.Contains(given.text, "$(") {
+		if c.Command.WritesManifests() && !slices.Contains(shapesManifest, o.Name) && strings.Contains(given.text, "$(") {
 			// The line is a manifest's, and the kubelet will fill this in. But any label needs its rights.
 			if o.Name == "label-pod" {
 				c.PodLabel.Key = given.text

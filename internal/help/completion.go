@@ -2,6 +2,7 @@ package help
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"leaderexec/internal/config"
@@ -59,11 +60,13 @@ func shellCompletion(all []*config.Command, words, first, cursor string) string 
 	seen := map[string]bool{}
 	for _, c := range all {
 		for _, o := range c.Options() {
-			if o.Value == "" || seen[o.Name] {
+			if o.Value == "" || seen[o.Name+o.Value] {
 				continue
 			}
-			seen[o.Name], valued = true, append(valued, spellings(o)...)
-			if pattern := strings.Join(spellings(o), "|"); o.Choices != nil {
+			seen[o.Name+o.Value], valued = true, append(valued, spellings(o)...)
+			if pattern := strings.Join(spellings(o), "|"); o.Name == "output" { // Its choices depend on the subcommand.
+				fmt.Fprintf(&values, "      %s/--output|%[1]s/-o) offer='%s' ;;\n", c.Name, strings.Join(o.Choices, " "))
+			} else if pattern = "*/" + strings.ReplaceAll(pattern, "|", "|*/"); o.Choices != nil {
 				fmt.Fprintf(&values, "      %s) offer='%s' ;;\n", pattern, strings.Join(o.Choices, " "))
 			} else if o.Value == "FILE" || o.Value == "DIR" {
 				fmt.Fprintf(&values, "      %s) files=1 ;;\n", pattern)
@@ -91,14 +94,14 @@ func shellCompletion(all []*config.Command, words, first, cursor string) string 
     esac
   done
   if [[ -n $flag ]]; then
-    case $flag in
+    case $sub/$flag in
 %s    esac
   elif ((job == 0)); then
     case $sub/$word in
 %s      install/*) files=1 ;;
     esac
   fi
-`, strings.Join(valued, "|"), subcommandNames(all, "|"), &values, &commands))
+`, strings.Join(slices.Compact(slices.Sorted(slices.Values(valued))), "|"), subcommandNames(all, "|"), &values, &commands))
 }
 
 func bashCompletion(all []*config.Command) string {

@@ -40,12 +40,12 @@ func sections(c *config.Command) []section {
 	if c.Name == config.Run {
 		listed := section{title: "Subcommands"}
 		for _, sub := range config.Subcommands() {
-			listed.rows = append(listed.rows, definition{string(sub.Name) + " " + sub.Operands, sub.Summary + "."})
+			listed.rows = append(listed.rows, definition{strings.TrimSpace(string(sub.Name) + " " + sub.Operands), sub.Summary + "."})
 		}
 		all = append(all, listed)
 	}
 	groups := c.Groups
-	if c.Name == config.RBAC {
+	if c.WritesManifests() {
 		groups = groups[:1] // The rest are the run's.
 	}
 	for _, g := range groups {
@@ -90,7 +90,7 @@ func sections(c *config.Command) []section {
 func Text(c *config.Command) string {
 	const margin = 28
 	var out strings.Builder
-	fmt.Fprintf(&out, "%s.\n\nExamples:\n%s\n\nUsage:\n  %s [flags] %s\n", c.Summary, c.Examples, c.Title(), c.Operands)
+	fmt.Fprintf(&out, "%s.\n\nExamples:\n%s\n\nUsage:\n  %s\n", c.Summary, c.Examples, c.Usage())
 	if c.Details != "" {
 		fmt.Fprintf(&out, "\n%s\n", c.Details)
 	}
