@@ -22,6 +22,8 @@ archives:
       - CHANGELOG.md
       - docs
       - { src: bin/completions/*, dst: completions, strip_parent: true }
+      - { src: packaging/kubectl/*, dst: ., strip_parent: true }
+      - { src: packaging/helm/*, dst: helm, strip_parent: true }
 
 checksum:
   name_template: checksums.txt
@@ -31,6 +33,8 @@ nfpms:
     description: Run exactly one copy of a command, by holding a Kubernetes Lease
     maintainer: leaderexec maintainers
     contents:
+      - { src: packaging/kubectl/*, dst: /usr/bin/ }
+      - { src: packaging/helm/plugin.yaml, dst: /usr/share/leaderexec/helm/plugin.yaml }
       - { src: docs/leaderexec.1, dst: /usr/share/man/man1/leaderexec.1 }
       - { src: bin/completions/leaderexec.bash, dst: /usr/share/bash-completion/completions/leaderexec }
       - { src: bin/completions/leaderexec.zsh, dst: /usr/share/zsh/vendor-completions/_leaderexec, packager: deb }
