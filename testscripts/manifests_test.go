@@ -2,6 +2,7 @@ package testscripts
 
 import (
 	"cmp"
+	"flag"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -41,7 +42,7 @@ func (s *scene) apply(manifest, name string) workload {
 	// Nothing of the manifest's may listen or knock outside the test.
 	healthy := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	s.Cleanup(healthy.Close)
-	replacements := []string{"=:9090", "=127.0.0.1:0", "http://localhost:8080", healthy.URL}
+	replacements := []string{"=:29090", "=127.0.0.1:0", "http://$(LEADEREXEC_POD_IP):8080", healthy.URL}
 	for _, variable := range wrapped.Env {
 		replacements = append(replacements, "$("+variable.Name+")", cmp.Or(variable.Value, "from-a-label"))
 	}
@@ -51,7 +52,7 @@ func (s *scene) apply(manifest, name string) workload {
 	whole := slices.DeleteFunc(slices.Clone(own), func(word string) bool { return !spaced(word) })
 	flags := strings.NewReplacer(replacements...).Replace(strings.Join(slices.DeleteFunc(slices.Clone(own), spaced), " "))
 
-	rules := must(s.server.Client.RbacV1().Roles(s.namespace).Get(s.Context(), "leaderexec-"+name, meta.GetOptions{})).Rules
+	rules := must(s.server.Client.RbacV1().Roles(s.namespace).List(s.Context(), meta.ListOptions{})).Items[0].Rules
 	if printed := s.printedRules(flags, whole...); !reflect.DeepEqual(rules, printed) {
 		s.Fatalf("the Role has %+v, but rbac prints %+v", rules, printed)
 	}
@@ -68,6 +69,59 @@ func (s *scene) apply(manifest, name string) workload {
 		}
 		return c
 	}
+}
+
+var update = flag.Bool("update", false, "write the example manifests anew")
+
+// The second line of each plain manifest has the command.
+func TestTheExamplesAreWhatInjectPrints(t *testing.T) {
+	s := newScene(t)
+	plain := must(filepath.Glob("../docs/manifests/plain/*.yaml"))
+	if len(plain) < 6 {
+		t.Fatalf("found only %q", plain)
+	}
+	for _, path := range plain {
+		example := manifestPath(strings.TrimSuffix(filepath.Base(path), ".yaml"))
+		cmd := s.command("sh", "-c", strings.TrimPrefix(strings.Split(string(must(os.ReadFile(path))), "\n")[1], "#"))
+		cmd.Dir = filepath.Dir(example)
+		printed := must(cmd.Output())
+		if *update {
+			s.check(os.WriteFile(example, printed, 0o644))
+		} else if string(printed) != string(must(os.ReadFile(example))) {
+			t.Errorf("%s is out of date; run this test with -update", example)
+		}
+	}
+}
+
+func TestLabelPolicyManifest(t *testing.T) {
+	s := newScene(t)
+	if minor := must(strconv.Atoi(must(s.server.Client.ServerVersion()).Minor)); minor < 30 {
+		s.wantIn(s.run(1, "kubectl", "apply", "-f", manifestPath("label-policy")), "no matches for kind")
+		return
+	}
+	start := s.apply("active-passive", "gateway")
+	s.write("policy.yaml", strings.ReplaceAll(string(must(os.ReadFile(manifestPath("label-policy")))), ":default:", ":"+s.namespace+":"))
+	s.run(0, "kubectl", "apply", "--validate=strict", "-f", "policy.yaml")
+	s.pod("victim", map[string]string{"app": "bank"})
+	patch := func(change string) string {
+		output, _ := s.command("kubectl", "--as=system:serviceaccount:"+s.namespace+":gateway", "--dry-run=server", "patch", "pod/victim", "-p", change).CombinedOutput()
+		return string(output)
+	}
+	s.run(0, "kubectl", "create", "rolebinding", "kubectl-reads", "--clusterrole=system:aggregate-to-view", "--serviceaccount="+s.namespace+":gateway")
+	for _, change := range []string{
+		`{"spec": {"containers": [{"name": "app", "image": "other"}]}}`, `{"metadata": {"labels": {"app": "gateway"}}}`, `{"metadata": {"labels": {"app": null}}}`,
+		`{"metadata": {"annotations": {"a": "b"}}}`, `{"metadata": {"finalizers": ["example.com/stay"]}}`,
+		`{"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "gone", "uid": "1"}]}}`,
+	} {
+		s.await(change+" is denied", func() bool { return strings.Contains(patch(change), "leaderexec may change only") })
+	}
+	a := start("a", "")
+	a.awaitJob()
+	start("b", "")
+	s.awaitLabelled("leaderexec/role=leader", "a")
+	a.Signal(syscall.SIGTERM)
+	s.awaitLabelled("leaderexec/role=leader", "b")
+	s.wantNotIn(a.log(), "--label-pod failed")
 }
 
 func TestDeploymentManifest(t *testing.T) {
@@ -102,10 +156,10 @@ func TestWarmManifest(t *testing.T) {
 	a.awaitJob()
 	b := start("b", "")
 	b.awaitLoad(1)
-	s.awaitLabelled("role=leader", "a")
+	s.awaitLabelled("leaderexec/role=leader", "a")
 	a.Signal(syscall.SIGTERM)
 	b.awaitJob()
-	s.awaitLabelled("role=leader", "b")
+	s.awaitLabelled("leaderexec/role=leader", "b")
 }
 
 func TestMigrationManifest(t *testing.T) {

@@ -1,13 +1,37 @@
 # A Service that reaches the leader alone. Standbys are ready too, so that rollouts go on.
+#   leaderexec inject --image example/leaderexec:v1 --replicas 2 --assume-wrapped --stop-signal TERM --events -f plain/active-passive.yaml
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: gateway
 ---
+apiVersion: v1
+kind: Service
+metadata:
+  name: gateway
+spec:
+  selector: {app: gateway, leaderexec/role: leader}
+  ports:
+    - {port: 80, targetPort: http}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: leaderexec-gateway
+  annotations:
+    leaderexec/made-for: Deployment/gateway
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app: gateway}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: leaderexec-gateway
+  annotations:
+    leaderexec/made-for: Deployment/gateway
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -24,55 +48,57 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: leaderexec-gateway
+  annotations:
+    leaderexec/made-for: Deployment/gateway
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: leaderexec-gateway}
 subjects:
   - {kind: ServiceAccount, name: gateway}
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: gateway
-spec:
-  selector: {app: gateway, role: leader}
-  ports:
-    - {port: 80, targetPort: http}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: gateway
-spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow # Or a release that failed its trial would block a drain.
-  selector:
-    matchLabels: {app: gateway}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: gateway
+  annotations:
+    leaderexec/injected: |
+      v: 1
+      container: gateway
+      chosen: [--lease=gateway, --ride-out=5m, --revision=$(LEADEREXEC_POD_REVISION), --label-pod=leaderexec/role=leader, '--health-url=http://$(LEADEREXEC_POD_IP):8080/healthz', '--on-stopping=http://$(LEADEREXEC_POD_IP):8080/drain', --stop-delay=1s, --kill-after=62s, '--listen=:29090']
+      replicas: 1
+      standbys: true
+      services: [gateway]
+      label: leaderexec/role
+      added: [container/readinessProbe, container/ports/leaderexec, /spec/strategy, pod/topologySpreadConstraints, pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec, container/env/LEADEREXEC_POD_REVISION, container/env/LEADEREXEC_POD_NAME, container/env/LEADEREXEC_POD_IP]
+      replaced:
+        - at: /spec/minReadySeconds
+          now: 20
+        - at: container/lifecycle/preStop
+          was:
+            httpGet: {path: /drain, port: http}
+        - at: pod/terminationGracePeriodSeconds
+          now: 67
+        - at: container/livenessProbe
+          was:
+            httpGet: {path: /healthz, port: http}
+        - at: container/resources/requests/memory
+          was: 32Mi
+          now: 64Mi
+        - at: container/resources/limits/memory
+          was: 224Mi
+          now: 256Mi
+        - at: /spec/template/metadata/annotations/cluster-autoscaler.kubernetes.io~1safe-to-evict-local-volumes
+          was: tmp
+          now: tmp,leaderexec
 spec:
   replicas: 2
-  # More than --prove-after (10s) and a failing readiness probe (6s), so that a pod on trial never counts.
-  minReadySeconds: 20
-  strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels: {app: gateway}
   template:
     metadata:
       labels: {app: gateway}
       annotations:
-        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: "leaderexec,tmp" # Or an emptyDir keeps the node.
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: tmp,leaderexec
     spec:
       serviceAccountName: gateway
-      terminationGracePeriodSeconds: 30 # More than --kill-after.
-      topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {app: gateway}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532 # Or the image's own user.
@@ -80,52 +106,31 @@ spec:
       volumes:
         - {name: leaderexec, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
-      initContainers:
-        - name: leaderexec
-          image: example/leaderexec:v1
-          args: [install, /opt/leaderexec]
-          resources:
-            requests: {cpu: 10m, memory: 32Mi}
-            limits: {memory: 64Mi}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          volumeMounts:
-            - {name: leaderexec, mountPath: /opt/leaderexec}
       containers:
         - name: gateway
           image: example/gateway:v1
           command:
             - /opt/leaderexec/leaderexec
             - --lease=gateway
-            - --revision=$(REVISION)
-            - --stop-signal=TERM # The image's STOPSIGNAL, if it has one.
-            - --kill-after=25s
-            - --on-stopping=http://localhost:8080/drain # What preStop would do, if anything.
-            - --stop-delay=1s # For the Service to drop this pod.
-            - --listen=:9090
-            - --ride-out=5m # Under a NetworkPolicy, add networkpolicy.yaml.
-            - --label-pod=role=leader
-            - --health-url=http://localhost:8080/healthz
+            - --ride-out=5m
+            - --revision=$(LEADEREXEC_POD_REVISION)
+            - --label-pod=leaderexec/role=leader
+            - --health-url=http://$(LEADEREXEC_POD_IP):8080/healthz
+            - --on-stopping=http://$(LEADEREXEC_POD_IP):8080/drain
+            - --stop-delay=1s
+            - --kill-after=62s
+            - --listen=:29090
+            - --stop-signal=TERM
             - --events
             - --
-            - gateway # The image's own ENTRYPOINT and CMD.
-          env:
-            - name: REVISION
-              valueFrom: {fieldRef: {fieldPath: "metadata.labels['pod-template-hash']"}}
-            - name: LEADEREXEC_POD_NAME
-              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - gateway
           ports:
+            - {name: leaderexec, containerPort: 29090}
             - {name: http, containerPort: 8080}
-            - {name: leaderexec, containerPort: 9090}
           livenessProbe:
             httpGet: {path: /healthz, port: leaderexec}
-          readinessProbe:
-            httpGet: {path: /readyz, port: leaderexec}
-            periodSeconds: 2
-            failureThreshold: 3
-          resources: # Your program's, and 32Mi for leaderexec.
+            timeoutSeconds: 5
+          resources:
             requests: {cpu: 50m, memory: 64Mi}
             limits: {memory: 256Mi}
           securityContext:
@@ -135,3 +140,40 @@ spec:
           volumeMounts:
             - {name: leaderexec, mountPath: /opt/leaderexec, readOnly: true}
             - {name: tmp, mountPath: /tmp}
+          readinessProbe:
+            httpGet: {path: /readyz, port: leaderexec}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          env:
+            - name: LEADEREXEC_POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            - name: LEADEREXEC_POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: LEADEREXEC_POD_REVISION
+              valueFrom: {fieldRef: {fieldPath: 'metadata.labels[''pod-template-hash'']'}}
+      terminationGracePeriodSeconds: 67
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app: gateway}
+      initContainers:
+        - name: leaderexec
+          image: example/leaderexec:v1
+          args: [install, /opt/leaderexec]
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: leaderexec, mountPath: /opt/leaderexec}
+          resources:
+            requests: {cpu: 50m, memory: 64Mi}
+            limits: {memory: 256Mi}
+  minReadySeconds: 20
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}

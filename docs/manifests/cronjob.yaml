@@ -1,4 +1,5 @@
-# A nightly run that is skipped while any other holds the Lease, a manual one included.
+# A nightly run that is skipped beside any other, a manual one included. It waits longer than the Lease of a run that was killed.
+#   leaderexec inject --image example/leaderexec:v1 --stop-signal TERM --wait 20s --busy-exit-code 0 --max-run 2h -f plain/cronjob.yaml
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -7,7 +8,9 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: leaderexec-backup
+  name: leaderexec-backup-cronjob
+  annotations:
+    leaderexec/made-for: CronJob/backup
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -17,8 +20,10 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: leaderexec-backup
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: leaderexec-backup}
+  name: leaderexec-backup-cronjob
+  annotations:
+    leaderexec/made-for: CronJob/backup
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: leaderexec-backup-cronjob}
 subjects:
   - {kind: ServiceAccount, name: backup}
 ---
@@ -26,6 +31,24 @@ apiVersion: batch/v1
 kind: CronJob
 metadata:
   name: backup
+  annotations:
+    leaderexec/injected: |
+      v: 1
+      container: backup
+      chosen: [--lease=backup, --kill-after=30s]
+      replicas: 1
+      added: [pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec]
+      replaced:
+        - at: pod/terminationGracePeriodSeconds
+          now: 35
+        - at: container/resources/requests/memory
+          was: 32Mi
+          now: 64Mi
+        - at: container/resources/limits/memory
+          was: 224Mi
+          now: 256Mi
+        - at: /spec/jobTemplate/spec/template/metadata/annotations/cluster-autoscaler.kubernetes.io~1safe-to-evict-local-volumes
+          now: leaderexec
 spec:
   schedule: "0 3 * * *"
   concurrencyPolicy: Forbid
@@ -43,7 +66,6 @@ spec:
         spec:
           serviceAccountName: backup
           restartPolicy: Never
-          terminationGracePeriodSeconds: 30 # More than --kill-after.
           securityContext:
             runAsNonRoot: true
             runAsUser: 65532 # Or the image's own user.
@@ -51,34 +73,21 @@ spec:
           volumes:
             - {name: leaderexec, emptyDir: {}}
             - {name: tmp, emptyDir: {}}
-          initContainers:
-            - name: leaderexec
-              image: example/leaderexec:v1
-              args: [install, /opt/leaderexec]
-              resources:
-                requests: {cpu: 10m, memory: 32Mi}
-                limits: {memory: 64Mi}
-              securityContext:
-                allowPrivilegeEscalation: false
-                readOnlyRootFilesystem: true
-                capabilities: {drop: [ALL]}
-              volumeMounts:
-                - {name: leaderexec, mountPath: /opt/leaderexec}
           containers:
             - name: backup
               image: example/backup:v1
               command:
                 - /opt/leaderexec/leaderexec
                 - --lease=backup
-                - --wait=20s # More than the lease duration, so that a run that was killed is not taken for a live one.
+                - --kill-after=30s
+                - --wait=20s
                 - --busy-exit-code=0
+                - --stop-signal=TERM
                 - --max-run=2h
-                - --stop-signal=TERM # The image's STOPSIGNAL, if it has one.
-                - --kill-after=25s
                 # - --ride-out=5m # Survives an outage of the API server, but a run that is killed then keeps the Lease for 5m42s.
                 - --
                 - backup
-              resources: # Your program's, and 32Mi for leaderexec.
+              resources:
                 requests: {cpu: 50m, memory: 64Mi}
                 limits: {memory: 256Mi}
               securityContext:
@@ -88,3 +97,22 @@ spec:
               volumeMounts:
                 - {name: leaderexec, mountPath: /opt/leaderexec, readOnly: true}
                 - {name: tmp, mountPath: /tmp}
+          terminationGracePeriodSeconds: 35
+          initContainers:
+            - name: leaderexec
+              image: example/leaderexec:v1
+              args: [install, /opt/leaderexec]
+              securityContext:
+                runAsNonRoot: true
+                allowPrivilegeEscalation: false
+                readOnlyRootFilesystem: true
+                capabilities: {drop: [ALL]}
+                seccompProfile: {type: RuntimeDefault}
+              volumeMounts:
+                - {name: leaderexec, mountPath: /opt/leaderexec}
+              resources:
+                requests: {cpu: 50m, memory: 64Mi}
+                limits: {memory: 256Mi}
+        metadata:
+          annotations:
+            cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: leaderexec

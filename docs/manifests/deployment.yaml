@@ -1,13 +1,28 @@
 # Three replicas of an image that knows nothing of leaderexec. One runs; two stand by.
+#   leaderexec inject --image example/leaderexec:v1 --replicas 3 --assume-wrapped --stop-signal TERM -f plain/deployment.yaml
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: scheduler
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: leaderexec-scheduler
+  annotations:
+    leaderexec/made-for: Deployment/scheduler
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app: scheduler}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: leaderexec-scheduler
+  annotations:
+    leaderexec/made-for: Deployment/scheduler
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -18,46 +33,49 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: leaderexec-scheduler
+  annotations:
+    leaderexec/made-for: Deployment/scheduler
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: leaderexec-scheduler}
 subjects:
   - {kind: ServiceAccount, name: scheduler}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: scheduler
-spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow # Or a release that failed its trial would block a drain.
-  selector:
-    matchLabels: {app: scheduler}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: scheduler
+  annotations:
+    leaderexec/injected: |
+      v: 1
+      container: scheduler
+      chosen: [--lease=scheduler, --ride-out=5m, --revision=$(LEADEREXEC_POD_REVISION), --kill-after=30s, '--listen=:29090']
+      replicas: 1
+      standbys: true
+      added: [container/livenessProbe, container/readinessProbe, container/ports/leaderexec, /spec/strategy, pod/topologySpreadConstraints, pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec, container/env/LEADEREXEC_POD_REVISION]
+      replaced:
+        - at: /spec/minReadySeconds
+          now: 20
+        - at: pod/terminationGracePeriodSeconds
+          now: 35
+        - at: container/resources/requests/memory
+          was: 32Mi
+          now: 64Mi
+        - at: container/resources/limits/memory
+          was: 224Mi
+          now: 256Mi
+        - at: /spec/template/metadata/annotations/cluster-autoscaler.kubernetes.io~1safe-to-evict-local-volumes
+          was: tmp
+          now: tmp,leaderexec
 spec:
   replicas: 3
-  # More than --prove-after (10s) and a failing readiness probe (6s), so that a pod on trial never counts.
-  minReadySeconds: 20
-  strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels: {app: scheduler}
   template:
     metadata:
       labels: {app: scheduler}
       annotations:
-        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: "leaderexec,tmp" # Or an emptyDir keeps the node.
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: tmp,leaderexec
     spec:
       serviceAccountName: scheduler
-      terminationGracePeriodSeconds: 30 # More than --kill-after.
-      topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {app: scheduler}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532 # Or the image's own user.
@@ -65,44 +83,20 @@ spec:
       volumes:
         - {name: leaderexec, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
-      initContainers:
-        - name: leaderexec
-          image: example/leaderexec:v1
-          args: [install, /opt/leaderexec]
-          resources:
-            requests: {cpu: 10m, memory: 32Mi}
-            limits: {memory: 64Mi}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          volumeMounts:
-            - {name: leaderexec, mountPath: /opt/leaderexec}
       containers:
         - name: scheduler
           image: example/scheduler:v1
           command:
             - /opt/leaderexec/leaderexec
             - --lease=scheduler
-            - --revision=$(REVISION)
-            - --stop-signal=TERM # The image's STOPSIGNAL, if it has one.
-            - --kill-after=25s
-            - --listen=:9090
-            - --ride-out=5m # Under a NetworkPolicy, add networkpolicy.yaml.
+            - --ride-out=5m
+            - --revision=$(LEADEREXEC_POD_REVISION)
+            - --kill-after=30s
+            - --listen=:29090
+            - --stop-signal=TERM
             - --
-            - scheduler # The image's own ENTRYPOINT and CMD.
-          env:
-            - name: REVISION
-              valueFrom: {fieldRef: {fieldPath: "metadata.labels['pod-template-hash']"}}
-          ports:
-            - {name: leaderexec, containerPort: 9090}
-          livenessProbe:
-            httpGet: {path: /healthz, port: leaderexec}
-          readinessProbe:
-            httpGet: {path: /readyz, port: leaderexec}
-            periodSeconds: 2
-            failureThreshold: 3
-          resources: # Your program's, and 32Mi for leaderexec.
+            - scheduler
+          resources:
             requests: {cpu: 50m, memory: 64Mi}
             limits: {memory: 256Mi}
           securityContext:
@@ -112,3 +106,41 @@ spec:
           volumeMounts:
             - {name: leaderexec, mountPath: /opt/leaderexec, readOnly: true}
             - {name: tmp, mountPath: /tmp}
+          livenessProbe:
+            httpGet: {path: /healthz, port: leaderexec}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: leaderexec}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          ports:
+            - {name: leaderexec, containerPort: 29090}
+          env:
+            - name: LEADEREXEC_POD_REVISION
+              valueFrom: {fieldRef: {fieldPath: 'metadata.labels[''pod-template-hash'']'}}
+      terminationGracePeriodSeconds: 35
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app: scheduler}
+      initContainers:
+        - name: leaderexec
+          image: example/leaderexec:v1
+          args: [install, /opt/leaderexec]
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: leaderexec, mountPath: /opt/leaderexec}
+          resources:
+            requests: {cpu: 50m, memory: 64Mi}
+            limits: {memory: 256Mi}
+  minReadySeconds: 20
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}

@@ -1,4 +1,5 @@
 # Five replicas start together. One migrates, and the others start once it has succeeded.
+#   leaderexec inject --image example/leaderexec:v1 --container migrate --stop-signal TERM --once '$(SCHEMA)' --max-run 30m -f plain/migration.yaml
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -8,6 +9,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: leaderexec-shop
+  annotations:
+    leaderexec/made-for: Deployment/shop
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -18,6 +21,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: leaderexec-shop
+  annotations:
+    leaderexec/made-for: Deployment/shop
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: leaderexec-shop}
 subjects:
   - {kind: ServiceAccount, name: shop}
@@ -26,6 +31,25 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: shop
+  annotations:
+    leaderexec/injected: |
+      v: 1
+      container: migrate
+      chosen: [--lease=shop, --kill-after=30s]
+      replicas: 5
+      added: [pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec]
+      replaced:
+        - at: pod/terminationGracePeriodSeconds
+          now: 35
+        - at: container/resources/requests/memory
+          was: 32Mi
+          now: 64Mi
+        - at: container/resources/limits/memory
+          was: 224Mi
+          now: 256Mi
+        - at: /spec/template/metadata/annotations/cluster-autoscaler.kubernetes.io~1safe-to-evict-local-volumes
+          was: tmp
+          now: tmp,leaderexec
 spec:
   replicas: 5
   selector:
@@ -34,7 +58,7 @@ spec:
     metadata:
       labels: {app: shop}
       annotations:
-        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: "leaderexec,tmp" # Or an emptyDir keeps the node.
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: tmp,leaderexec
     spec:
       serviceAccountName: shop
       securityContext:
@@ -48,31 +72,33 @@ spec:
         - name: leaderexec
           image: example/leaderexec:v1
           args: [install, /opt/leaderexec]
-          resources:
-            requests: {cpu: 10m, memory: 32Mi}
-            limits: {memory: 64Mi}
           securityContext:
+            runAsNonRoot: true
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: leaderexec, mountPath: /opt/leaderexec}
+          resources:
+            requests: {cpu: 50m, memory: 64Mi}
+            limits: {memory: 256Mi}
         - name: migrate
           image: example/shop:v42
           command:
             - /opt/leaderexec/leaderexec
             - --lease=shop
+            - --kill-after=30s
+            - --stop-signal=TERM
             - --once=$(SCHEMA)
             - --max-run=30m
-            - --stop-signal=TERM # The image's STOPSIGNAL, if it has one.
-            - --kill-after=25s
             # - --ride-out=5m # Survives an outage of the API server, but a run that is killed then keeps the Lease for 5m42s.
             - --
             - migrate
             - up
           env:
             - {name: SCHEMA, value: v42}
-          resources: # Your program's, and 32Mi for leaderexec.
+          resources:
             requests: {cpu: 50m, memory: 64Mi}
             limits: {memory: 256Mi}
           securityContext:
@@ -86,9 +112,10 @@ spec:
         - name: shop
           image: example/shop:v42
           resources:
-            requests: {cpu: 50m, memory: 64Mi}
-            limits: {memory: 256Mi}
+            requests: {cpu: 50m, memory: 32Mi}
+            limits: {memory: 224Mi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+      terminationGracePeriodSeconds: 35

@@ -1,13 +1,28 @@
-# Two replicas that run each tick once between them. The image needs no cron, and no zone files.
+# Two replicas that run each tick once between them. Without --max-run, a run that hangs would hold up every later tick.
+#   leaderexec inject --image example/leaderexec:v1 --replicas 2 --assume-wrapped --stop-signal TERM --schedule '30 2 * * *' --timezone Europe/Berlin --max-run 2h -f plain/schedule.yaml
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: backup
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: leaderexec-backup
+  annotations:
+    leaderexec/made-for: Deployment/backup
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app: backup}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: leaderexec-backup
+  annotations:
+    leaderexec/made-for: Deployment/backup
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -18,44 +33,47 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: leaderexec-backup
+  annotations:
+    leaderexec/made-for: Deployment/backup
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: leaderexec-backup}
 subjects:
   - {kind: ServiceAccount, name: backup}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: backup
-spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels: {app: backup}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: backup
+  annotations:
+    leaderexec/injected: |
+      v: 1
+      container: backup
+      chosen: [--lease=backup, --ride-out=5m, --kill-after=30s, '--listen=:29090']
+      replicas: 1
+      standbys: true
+      added: [container/livenessProbe, container/readinessProbe, container/ports/leaderexec, /spec/strategy, pod/topologySpreadConstraints, pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec]
+      replaced:
+        - at: pod/terminationGracePeriodSeconds
+          now: 35
+        - at: container/resources/requests/memory
+          was: 32Mi
+          now: 64Mi
+        - at: container/resources/limits/memory
+          was: 224Mi
+          now: 256Mi
+        - at: /spec/template/metadata/annotations/cluster-autoscaler.kubernetes.io~1safe-to-evict-local-volumes
+          was: tmp
+          now: tmp,leaderexec
 spec:
   replicas: 2
-  strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels: {app: backup}
   template:
     metadata:
       labels: {app: backup}
       annotations:
-        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: "leaderexec,tmp" # Or an emptyDir keeps the node.
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: tmp,leaderexec
     spec:
       serviceAccountName: backup
-      terminationGracePeriodSeconds: 30 # More than --kill-after.
-      topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {app: backup}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532 # Or the image's own user.
@@ -63,43 +81,22 @@ spec:
       volumes:
         - {name: leaderexec, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
-      initContainers:
-        - name: leaderexec
-          image: example/leaderexec:v1
-          args: [install, /opt/leaderexec]
-          resources:
-            requests: {cpu: 10m, memory: 32Mi}
-            limits: {memory: 64Mi}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          volumeMounts:
-            - {name: leaderexec, mountPath: /opt/leaderexec}
       containers:
         - name: backup
           image: example/backup:v1
           command:
             - /opt/leaderexec/leaderexec
             - --lease=backup
+            - --ride-out=5m
+            - --kill-after=30s
+            - --listen=:29090
+            - --stop-signal=TERM
             - --schedule=30 2 * * *
             - --timezone=Europe/Berlin
-            - --max-run=2h # Or a run that hangs would hold up every later tick.
-            - --stop-signal=TERM # The image's STOPSIGNAL, if it has one.
-            - --kill-after=25s
-            - --listen=:9090
-            - --ride-out=5m # Under a NetworkPolicy, add networkpolicy.yaml.
+            - --max-run=2h
             - --
-            - backup # The image's own ENTRYPOINT and CMD.
-          ports:
-            - {name: leaderexec, containerPort: 9090}
-          livenessProbe:
-            httpGet: {path: /healthz, port: leaderexec}
-          readinessProbe:
-            httpGet: {path: /readyz, port: leaderexec}
-            periodSeconds: 2
-            failureThreshold: 3
-          resources: # Your program's, and 32Mi for leaderexec.
+            - backup
+          resources:
             requests: {cpu: 50m, memory: 64Mi}
             limits: {memory: 256Mi}
           securityContext:
@@ -109,3 +106,37 @@ spec:
           volumeMounts:
             - {name: leaderexec, mountPath: /opt/leaderexec, readOnly: true}
             - {name: tmp, mountPath: /tmp}
+          livenessProbe:
+            httpGet: {path: /healthz, port: leaderexec}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: leaderexec}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          ports:
+            - {name: leaderexec, containerPort: 29090}
+      terminationGracePeriodSeconds: 35
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app: backup}
+      initContainers:
+        - name: leaderexec
+          image: example/leaderexec:v1
+          args: [install, /opt/leaderexec]
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: leaderexec, mountPath: /opt/leaderexec}
+          resources:
+            requests: {cpu: 50m, memory: 64Mi}
+            limits: {memory: 256Mi}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}

@@ -1,13 +1,37 @@
 # A service that is slow to start. Every replica loads, and only the one that is told does any work.
+#   leaderexec inject --image example/leaderexec:v1 --replicas 3 --assume-wrapped --stop-signal TERM --warm -f plain/warm.yaml
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: search
 ---
+apiVersion: v1
+kind: Service
+metadata:
+  name: search
+spec:
+  selector: {app: search, leaderexec/role: leader}
+  ports:
+    - {port: 80, targetPort: http}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: leaderexec-search
+  annotations:
+    leaderexec/made-for: Deployment/search
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app: search}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: leaderexec-search
+  annotations:
+    leaderexec/made-for: Deployment/search
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -21,55 +45,58 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: leaderexec-search
+  annotations:
+    leaderexec/made-for: Deployment/search
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: leaderexec-search}
 subjects:
   - {kind: ServiceAccount, name: search}
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: search
-spec:
-  selector: {app: search, role: leader}
-  ports:
-    - {port: 80, targetPort: http}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: search
-spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow # Or a release that failed its trial would block a drain.
-  selector:
-    matchLabels: {app: search}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: search
+  annotations:
+    leaderexec/injected: |
+      v: 1
+      container: search
+      chosen: [--lease=search, --ride-out=5m, --revision=$(LEADEREXEC_POD_REVISION), --label-pod=leaderexec/role=leader, '--health-url=http://$(LEADEREXEC_POD_IP):8080/healthz', --health-start-period=330s, --stop-delay=1s, --kill-after=31s, '--listen=:29090']
+      replicas: 1
+      standbys: true
+      services: [search]
+      label: leaderexec/role
+      added: [container/readinessProbe, container/ports/leaderexec, /spec/strategy, pod/topologySpreadConstraints, pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec, container/env/LEADEREXEC_POD_REVISION, container/env/LEADEREXEC_POD_NAME, container/env/LEADEREXEC_POD_IP]
+      replaced:
+        - at: /spec/minReadySeconds
+          now: 20
+        - at: container/startupProbe
+          was:
+            httpGet: {path: /healthz, port: http}
+            failureThreshold: 30
+        - at: pod/terminationGracePeriodSeconds
+          now: 36
+        - at: container/livenessProbe
+          was:
+            httpGet: {path: /healthz, port: http}
+        - at: container/resources/requests/memory
+          was: 32Mi
+          now: 64Mi
+        - at: container/resources/limits/memory
+          was: 224Mi
+          now: 256Mi
+        - at: /spec/template/metadata/annotations/cluster-autoscaler.kubernetes.io~1safe-to-evict-local-volumes
+          was: tmp
+          now: tmp,leaderexec
 spec:
-  replicas: 3 # So that one is still warm while another loads.
-  # More than --prove-after (10s) and a failing readiness probe (6s), so that a pod on trial never counts.
-  minReadySeconds: 20
-  strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  replicas: 3
   selector:
     matchLabels: {app: search}
   template:
     metadata:
       labels: {app: search}
       annotations:
-        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: "leaderexec,tmp" # Or an emptyDir keeps the node.
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: tmp,leaderexec
     spec:
       serviceAccountName: search
-      terminationGracePeriodSeconds: 30 # More than --kill-after.
-      topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {app: search}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532 # Or the image's own user.
@@ -77,51 +104,31 @@ spec:
       volumes:
         - {name: leaderexec, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
-      initContainers:
-        - name: leaderexec
-          image: example/leaderexec:v1
-          args: [install, /opt/leaderexec]
-          resources:
-            requests: {cpu: 10m, memory: 32Mi}
-            limits: {memory: 64Mi}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          volumeMounts:
-            - {name: leaderexec, mountPath: /opt/leaderexec}
       containers:
         - name: search
           image: example/search:v1
           command:
             - /opt/leaderexec/leaderexec
             - --lease=search
+            - --ride-out=5m
+            - --revision=$(LEADEREXEC_POD_REVISION)
+            - --label-pod=leaderexec/role=leader
+            - --health-url=http://$(LEADEREXEC_POD_IP):8080/healthz
+            - --health-start-period=330s
+            - --stop-delay=1s
+            - --kill-after=31s
+            - --listen=:29090
+            - --stop-signal=TERM
             - --warm
-            - --revision=$(REVISION)
-            - --stop-signal=TERM # The image's STOPSIGNAL, if it has one.
-            - --kill-after=25s
-            - --listen=:9090
-            - --ride-out=5m # Under a NetworkPolicy, add networkpolicy.yaml.
-            - --label-pod=role=leader
-            - --health-url=http://localhost:8080/healthz # Passes once it has loaded, told or not.
-            - --health-start-period=5m # More than it takes to load.
             - --
             - search # It must wait for a line on LEADER_FD.
-          env:
-            - name: REVISION
-              valueFrom: {fieldRef: {fieldPath: "metadata.labels['pod-template-hash']"}}
-            - name: LEADEREXEC_POD_NAME
-              valueFrom: {fieldRef: {fieldPath: metadata.name}}
           ports:
+            - {name: leaderexec, containerPort: 29090}
             - {name: http, containerPort: 8080}
-            - {name: leaderexec, containerPort: 9090}
           livenessProbe:
             httpGet: {path: /healthz, port: leaderexec}
-          readinessProbe:
-            httpGet: {path: /readyz, port: leaderexec}
-            periodSeconds: 2
-            failureThreshold: 3
-          resources: # Your program's, and 32Mi for leaderexec.
+            timeoutSeconds: 5
+          resources:
             requests: {cpu: 50m, memory: 64Mi}
             limits: {memory: 256Mi}
           securityContext:
@@ -131,3 +138,40 @@ spec:
           volumeMounts:
             - {name: leaderexec, mountPath: /opt/leaderexec, readOnly: true}
             - {name: tmp, mountPath: /tmp}
+          readinessProbe:
+            httpGet: {path: /readyz, port: leaderexec}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          env:
+            - name: LEADEREXEC_POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            - name: LEADEREXEC_POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: LEADEREXEC_POD_REVISION
+              valueFrom: {fieldRef: {fieldPath: 'metadata.labels[''pod-template-hash'']'}}
+      terminationGracePeriodSeconds: 36
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app: search}
+      initContainers:
+        - name: leaderexec
+          image: example/leaderexec:v1
+          args: [install, /opt/leaderexec]
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: leaderexec, mountPath: /opt/leaderexec}
+          resources:
+            requests: {cpu: 50m, memory: 64Mi}
+            limits: {memory: 256Mi}
+  minReadySeconds: 20
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
