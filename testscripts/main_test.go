@@ -46,7 +46,7 @@ func TestMain(m *testing.M) {
 
 func run(m *testing.M) error {
 	// The scenes mostly wait, so many can share two cores. The command line may still say otherwise.
-	if err := errors.Join(flag.Set("test.parallel", "12"), tools.Use("server", "programs")); err != nil {
+	if err := errors.Join(flag.Set("test.parallel", "12"), tools.Use("server", "programs", "deploying")); err != nil {
 		return err
 	}
 	flag.Parse()
