@@ -91,7 +91,7 @@ func (w workload) vary(pod *core.PodSpec, changes []change) {
 	}
 }
 
-// asStatefulSet follows the manual.
+// asStatefulSet changes the label that has the revision, as inject would.
 func asStatefulSet(d *apps.Deployment) *apps.StatefulSet {
 	d.Spec.Template.Spec.Containers[0].Env[0].ValueFrom.FieldRef.FieldPath = "metadata.labels['controller-revision-hash']"
 	return &apps.StatefulSet{

@@ -74,20 +74,30 @@ func TestOutagesOfTheControlPlane(t *testing.T) {
 		return w
 	}
 	riders, plain := []workload{deployment(1), deployment(3)}, deployment(2, flag("--ride-out"))
+	wrapped := release{siteAlone(t, chartName)}
+	wrapped.deploy("", "--replicas=2", "--assume-wrapped")
+	riders = append(riders, workload{site: wrapped.site, replicas: 2})
 	for _, w := range append(riders, plain) {
 		w.awaitReady(int(w.replicas))
 	}
+	customer := wrapped.startCustomer()
 	for _, daemon := range []string{"kube-apiserver", "etcd"} {
 		for _, fate := range []string{"stopped", "killed"} {
 			riders[1].awaitPeers(2)
+			wrapped.awaitPeers(1)
 			bringBack := takeAway(daemon, fate == "killed")
-			time.Sleep(*outageLength)
+			length := *outageLength
+			if daemon == "kube-apiserver" && fate == "stopped" {
+				length = max(length, time.Minute)
+			}
+			time.Sleep(length)
 			starts := len(plain.starts())
 			bringBack()
 			plain.await("the server answers", func() bool { return plain.renewal() != "" })
 			back := clock.Now()
 			t.Logf("without --ride-out, %v from the first answer to a job: %s %s for %v",
-				max(plain.awaitStart(starts+1).At.Sub(back), 0).Round(time.Millisecond), daemon, fate, *outageLength)
+				max(plain.awaitStart(starts+1).At.Sub(back), 0).Round(time.Millisecond), daemon, fate, length)
+			customer.after(daemon + " " + fate)
 			for _, w := range riders {
 				w.awaitRenewals(2)
 				if w.wantStarts(1); len(w.Entries(rig.Signal)) > 0 || !w.Running(w.name) {

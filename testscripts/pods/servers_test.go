@@ -68,7 +68,7 @@ func (s *site) awaitLabelled(names ...string) {
 	s.await("the label and the cost are where they belong", func() bool {
 		return !slices.ContainsFunc(s.pods(), func(pod core.Pod) bool {
 			want := slices.Contains(names, pod.Name)
-			return want != (pod.Labels["role"] == "leader") || want != (pod.Annotations[core.PodDeletionCost] != "")
+			return want != (pod.Labels["leaderexec/role"] == "leader") || want != (pod.Annotations[core.PodDeletionCost] != "")
 		})
 	})
 }

@@ -3,8 +3,6 @@ package main
 import (
 	"archive/tar"
 	"bytes"
-	"encoding/json"
-	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -14,13 +12,16 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
+	"leaderexec/packaging/dockerfile"
 	"leaderexec/testscripts/rig"
 )
 
@@ -46,24 +47,8 @@ func image(config v1.Config, layers ...v1.Layer) v1.Image {
 	return rig.Must(mutate.AppendLayers(base, layers...))
 }
 
-// fromDockerfile does what the project's Dockerfile says. It refuses what it does not know.
 func fromDockerfile(context string) v1.Image {
-	var config v1.Config
-	content := files{}
-	for line := range strings.Lines(string(read("Dockerfile"))) {
-		switch words := strings.Fields(line); {
-		case len(words) == 0, strings.HasPrefix(line, "#"), slices.Equal(words, []string{"FROM", "scratch"}):
-		case words[0] == "COPY" && len(words) == 3:
-			content[words[2]] = read(filepath.Join(context, words[1]))
-		case words[0] == "USER":
-			config.User = words[1]
-		case words[0] == "ENTRYPOINT":
-			check(json.Unmarshal([]byte(strings.TrimPrefix(line, words[0])), &config.Entrypoint))
-		default:
-			panic(fmt.Sprintf("the Dockerfile has a line that this builder does not know: %q", line))
-		}
-	}
-	return image(config, content.layer())
+	return rig.Must(dockerfile.Build("Dockerfile", context, runtime.GOARCH))
 }
 
 // withLibraries holds unpacked programs at their usual paths, and all that they load.
@@ -123,6 +108,10 @@ func buildImages() {
 	images := map[name.Reference]v1.Image{}
 	for tag, content := range map[string]v1.Image{
 		"leaderexec:v1": fromDockerfile(at("bin")), "leaderexec:released": fromDockerfile(at("released")),
+		// Its CMD exits at once, so it serves only if args take the place of that.
+		"shop:nginx": image(v1.Config{
+			Env: []string{"PATH=/bin"}, Entrypoint: []string{"/bin/launch"}, Cmd: []string{"/usr/sbin/nginx", "-v"}, StopSignal: "SIGQUIT",
+		}, base, nginx.layer(), files{"/bin/launch": job(`"$@"`)}.layer()),
 		"pause:v1":     image(v1.Config{Entrypoint: []string{"/bin/sleep", "86400"}}, base),
 		"scheduler:v1": app, "backup:v1": app, "shop:v42": app, "search:v1": app,
 		"gateway:v1":    image(v1.Config{Env: []string{"PATH=/bin"}, StopSignal: "SIGQUIT"}, base, nginx.layer()),
@@ -131,4 +120,17 @@ func buildImages() {
 		images[rig.Must(name.NewTag("example/"+tag))] = content
 	}
 	check(tarball.MultiRefWriteToFile(at("images/all.tar"), images))
+}
+
+// pushImages fills the node's own registry, for inject to look up and the kubelet to pull.
+func pushImages() {
+	for _, tag := range []string{"leaderexec:v1", "shop:nginx"} {
+		content := rig.Must(tarball.ImageFromPath(at("images/all.tar"), new(rig.Must(name.NewTag("example/"+tag)))))
+		var err error
+		rig.Await(time.Minute, func() bool {
+			err = remote.Write(rig.Must(name.NewTag("127.0.0.1:5000/"+tag)), content)
+			return err == nil
+		})
+		check(err)
+	}
 }

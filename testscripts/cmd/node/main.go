@@ -41,6 +41,7 @@ func main() {
 	}
 	check(os.Chown(at("state"), firstID, firstID))
 	check(os.CopyFS(at("manifests"), os.DirFS("docs/manifests")))
+	check(os.CopyFS(at("chart"), os.DirFS("testscripts/testdata/chart")))
 	// The cache is usually under a home directory, which the node's users may not enter.
 	check(unix.Mount(os.Getenv("LEADEREXEC_TOOLS"), at("tools"), "", unix.MS_BIND, ""))
 	check(unix.Mount("", at("tools"), "", unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY, ""))
@@ -78,7 +79,8 @@ func enter() int {
 	node.Env = []string{
 		"NODE=" + dir, "HOME=" + at("state"), "KUBECONFIG=" + at("state/kubeconfig"), "CONTAINERD_ADDRESS=/run/containerd/containerd.sock",
 		"PATH=" + strings.Join([]string{
-			at("bin"), at("tools/node/usr/bin"), at("tools", os.Getenv("LEADEREXEC_NODE_SERVER"), "bin"), "/usr/sbin:/usr/bin:/sbin:/bin",
+			at("bin"), at("tools/node/usr/bin"), at("tools", os.Getenv("LEADEREXEC_NODE_SERVER"), "bin"),
+			at("tools/registry/usr/bin"), at("tools/helm3/bin"), "/usr/sbin:/usr/bin:/sbin:/bin",
 		}, ":"),
 	}
 	node.SysProcAttr = &syscall.SysProcAttr{

@@ -41,6 +41,8 @@ func serve(command []string) int {
 	for _, image := range rig.Must(filepath.Glob(at("images/*.tar"))) {
 		retry("ctr", "--namespace=k8s.io", "images", "import", image)
 	}
+	daemon("docker-registry", "serve", "config/registry.yaml")
+	pushImages()
 	retry("kubectl", "get", "--raw=/readyz")
 	daemon("kube-controller-manager", "--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0", "--flex-volume-plugin-dir=flex",
 		"--root-ca-file=certs/apiserver.crt", "--service-account-private-key-file=signing.key")
