@@ -100,7 +100,7 @@ func TestStandbysAreRefusedUntilEveryPodIsWrapped(t *testing.T) {
 	s.run(0, "kubectl", "delete", "pod", "old")
 
 	s.run(0, "kubectl", "expose", "deployment/web", "--port=80")
-	s.wantRefusal(plain, standbys+" --lease=mine", "Service/web in the cluster would send clients to standbys")
+	s.wantRefusal(plain, standbys+" --lease=mine", "the cluster has Service/web, which would send clients to standbys")
 	live := func() string { return s.run(0, "kubectl", "get", "deployment,service", "-o", "yaml") }
 	s.wantRefusal(live(), "--replicas=3", "does not label its leader")
 	s.applyText(s.inject(live(), ""))

@@ -21,7 +21,7 @@ type Query struct{ Version, Namespace, Resource, Name, Selector string }
 type Cluster func(context.Context, Query) ([]byte, error)
 
 func get[T any](ctx context.Context, in *injection, query Query) (value T, err error) {
-	query.Namespace = cmp.Or(in.target.Namespace(), in.Request.Namespace)
+	query.Namespace = cmp.Or(in.target.Namespace(), in.Namespace)
 	text, err := in.Cluster(ctx, query)
 	if err == nil {
 		err = json.Unmarshal(text, &value)
@@ -101,7 +101,7 @@ func (in *injection) checkServices(ctx context.Context) error {
 	services, err := get[struct{ Items []service }](ctx, in, Query{Version: "v1", Resource: "services"})
 	for _, s := range services.Items {
 		if s.balancesOver(in.labels) && !slices.Contains(in.record.Services, s.Metadata.Name) {
-			return fmt.Errorf("Service/%s in the cluster would send clients to standbys; add it to the input of both steps", s.Metadata.Name)
+			return fmt.Errorf("the cluster has Service/%s, which would send clients to standbys; add it to the input of both steps", s.Metadata.Name)
 		}
 	}
 	return cannotAsk(err)

@@ -45,7 +45,7 @@ func (in *injection) choose(name, value string) bool {
 
 // allFlags puts the Lease first.
 func (in *injection) allFlags() flags {
-	all := flags(slices.Concat(in.chosen, in.given))
+	all := slices.Concat(in.chosen, in.given)
 	lease := all.find("lease")
 	return slices.Insert(slices.DeleteFunc(all, func(flag string) bool { return flag == lease }), 0, lease)
 }

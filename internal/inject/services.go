@@ -14,13 +14,12 @@ import (
 	"leaderexec/internal/documents"
 )
 
-// A routing is how a Service is kept from standbys.
+// A routing is how a Service is kept from standbys. It is zero if there is no Service.
 type routing uint8
 
 const (
-	noService routing = iota
 	// byLabel narrows its selector to the leader's label. That empties it until some pod has the label.
-	byLabel
+	byLabel routing = iota + 1
 	// byReadiness has only the leader ready. It is for one replica with a rolling update, whose unwrapped
 	// pod must go on serving. With more replicas it would stall every rollout.
 	byReadiness
