@@ -8,7 +8,11 @@ import (
 	"leaderexec/supervisor"
 )
 
-const readyInterval = time.Second
+const (
+	readyInterval = time.Second
+	// firstReadyInterval doubles with each check. Clients have nobody to turn to until a new leader has passed one.
+	firstReadyInterval = 50 * time.Millisecond
+)
 
 // Readiness keeps traffic and proof from a job that cannot serve at the moment. It never ends the term.
 type Readiness struct {
@@ -23,8 +27,9 @@ func (r Readiness) During(ctx context.Context, t *supervisor.Term) lease.Reason 
 	if !t.AwaitWork(ctx) {
 		return ""
 	}
+	interval := firstReadyInterval
 	for first, wasReady := true, false; ; first = false {
-		next := time.After(readyInterval)
+		checked := time.Now()
 		err := r.Checks.run(ctx, t, r.Limit)
 		if ctx.Err() != nil {
 			return ""
@@ -39,9 +44,12 @@ func (r Readiness) During(ctx context.Context, t *supervisor.Term) lease.Reason 
 		case err != nil && wasReady:
 			t.Log.Warn().Msgf("the job is no longer ready: %v", err)
 		}
-		wasReady = err == nil
+		if wasReady = err == nil; wasReady {
+			interval = readyInterval
+		}
 		select {
-		case <-next:
+		case <-time.After(time.Until(checked.Add(interval))):
+			interval = min(2*interval, readyInterval)
 		case <-ctx.Done():
 			return ""
 		}
