@@ -111,7 +111,7 @@ spec:
             timeoutSeconds: 5
           readinessProbe:
             httpGet: {path: /readyz, port: leaderexec}
-            periodSeconds: 2
+            periodSeconds: 1
             timeoutSeconds: 5
           ports:
             - {name: leaderexec, containerPort: 29090}

@@ -140,7 +140,7 @@ spec:
             - {name: tmp, mountPath: /tmp}
           readinessProbe:
             httpGet: {path: /readyz, port: leaderexec}
-            periodSeconds: 2
+            periodSeconds: 1
             timeoutSeconds: 5
           env:
             - name: LEADEREXEC_POD_IP

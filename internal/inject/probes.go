@@ -157,7 +157,7 @@ func (in *injection) addProbes(context.Context) error {
 	if in.routing == byReadiness {
 		in.set(ready, documents.Template("httpGet: {path: /serving, port: leaderexec}\nperiodSeconds: 1\ntimeoutSeconds: 5\nfailureThreshold: 1", nil))
 	} else {
-		in.set(ready, documents.Template("httpGet: {path: /readyz, port: leaderexec}\nperiodSeconds: 2\ntimeoutSeconds: 5", nil))
+		in.set(ready, documents.Template("httpGet: {path: /readyz, port: leaderexec}\nperiodSeconds: 1\ntimeoutSeconds: 5", nil))
 	}
 	return in.add(in.containerPath.To("ports"), documents.Template("{name: leaderexec, containerPort: PORT}", documents.Fill{"PORT": documents.From(port)}))
 }
