@@ -35,7 +35,7 @@ func TestAnEviction(t *testing.T) {
 		return client.PolicyV1().Evictions(w.namespace).Evict(t.Context(), &policy.Eviction{ObjectMeta: meta.ObjectMeta{Name: pod, Namespace: w.namespace}})
 	}
 	w.await("the budget allows one", func() bool {
-		return rig.Must(client.PolicyV1().PodDisruptionBudgets(w.namespace).Get(t.Context(), w.name, meta.GetOptions{})).Status.DisruptionsAllowed == 1
+		return rig.Must(client.PolicyV1().PodDisruptionBudgets(w.namespace).Get(t.Context(), "leaderexec-"+w.name, meta.GetOptions{})).Status.DisruptionsAllowed == 1
 	})
 	leader, stop := w.leader(), w.measure("the leader evicted")
 	standbys := slices.DeleteFunc(w.podNames(), func(name string) bool { return name == leader })

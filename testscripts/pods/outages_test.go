@@ -77,10 +77,12 @@ func TestOutagesOfTheControlPlane(t *testing.T) {
 	wrapped := release{siteAlone(t, chartName)}
 	wrapped.deploy("", "--replicas=2", "--assume-wrapped")
 	riders = append(riders, workload{site: wrapped.site, replicas: 2})
+	unwrapped := release{siteAlone(t, chartName)}
+	unwrapped.feed(unwrapped.render(""), "apply", "-f", "-")
 	for _, w := range append(riders, plain) {
 		w.awaitReady(int(w.replicas))
 	}
-	customer := wrapped.startCustomer()
+	customer, control := wrapped.startCustomer(), unwrapped.startCustomer()
 	for _, daemon := range []string{"kube-apiserver", "etcd"} {
 		for _, fate := range []string{"stopped", "killed"} {
 			riders[1].awaitPeers(2)
@@ -98,6 +100,7 @@ func TestOutagesOfTheControlPlane(t *testing.T) {
 			t.Logf("without --ride-out, %v from the first answer to a job: %s %s for %v",
 				max(plain.awaitStart(starts+1).At.Sub(back), 0).Round(time.Millisecond), daemon, fate, length)
 			customer.after(daemon + " " + fate)
+			control.after(daemon + " " + fate + ", for the unwrapped chart")
 			for _, w := range riders {
 				w.awaitRenewals(2)
 				if w.wantStarts(1); len(w.Entries(rig.Signal)) > 0 || !w.Running(w.name) {
