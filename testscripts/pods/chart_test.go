@@ -116,11 +116,11 @@ func TestAChartIsWrappedRolledAndUnwrapped(t *testing.T) {
 	customer.after("going back to one replica")
 	starts = len(r.starts())
 	r.inject(r.kubectl("get", "deployment,service", "-o", "yaml"), "--remove")
-	r.kubectl("delete", "serviceaccount,role,rolebinding,pdb", "leaderexec-"+chartName)
 	if r.awaitStart(starts+1).Token != 0 {
 		t.Fatal("it still runs under a Lease")
 	}
 	r.awaitRolledOut("deployment", 1)
+	r.kubectl("delete", "serviceaccount,role,rolebinding,pdb", "leaderexec-"+chartName)
 	customer.after("unwrapping")
 }
 
