@@ -134,6 +134,16 @@ func TestWhatKubectlHasNotAppliedIsWrappedAndUnwrapped(t *testing.T) {
 	})
 }
 
+func TestAFileThatKubectlHasCreatedIsWrapped(t *testing.T) {
+	s := newScene(t)
+	s.write("plain.yaml", s.chart())
+	s.run(0, "kubectl", "create", "-f", "plain.yaml")
+	s.applyText(s.inject(s.chart(), offline))
+	if web := s.livePod("shop").Containers[0]; web.Lifecycle != nil || web.ReadinessProbe.TCPSocket != nil {
+		s.Fatalf("%+v", web)
+	}
+}
+
 func TestTheDefaultAccountsPullSecretsAreCarriedOver(t *testing.T) {
 	s := newScene(t)
 	s.applyText("{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}, imagePullSecrets: [{name: company}]}")

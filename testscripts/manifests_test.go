@@ -36,7 +36,7 @@ func (s *scene) apply(manifest, name string) workload {
 		spec = must(s.server.Client.AppsV1().Deployments(s.namespace).Get(s.Context(), name, meta.GetOptions{})).Spec.Template.Spec
 	}
 	containers := slices.Concat(spec.InitContainers, spec.Containers)
-	install, wrapped := containers[0].Args, containers[1]
+	install, wrapped := containers[0].Command[1:], containers[1]
 	s.run(0, filepath.Join(static, "leaderexec"), install[0], s.dir+install[1])
 
 	// Nothing of the manifest's may listen or knock outside the test.

@@ -71,7 +71,7 @@ spec:
       initContainers:
         - name: leaderexec
           image: example/leaderexec:v1
-          args: [install, /opt/leaderexec]
+          command: [/leaderexec, install, /opt/leaderexec]
           securityContext:
             runAsNonRoot: true
             allowPrivilegeEscalation: false

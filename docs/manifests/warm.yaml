@@ -59,12 +59,12 @@ metadata:
     leaderexec/injected: |
       v: 1
       container: search
-      chosen: [--lease=search, --ride-out=5m, --revision=$(LEADEREXEC_POD_REVISION), --label-pod=leaderexec/role=leader, '--health-url=http://$(LEADEREXEC_POD_IP):8080/healthz', --health-start-period=330s, --stop-delay=1s, --kill-after=31s, '--listen=:29090']
+      chosen: [--lease=search, --label-pod=leaderexec/role=leader, --ride-out=5m, --revision=$(LEADEREXEC_POD_REVISION), '--health-url=http://$(LEADEREXEC_POD_IP):8080/healthz', --health-start-period=330s, --stop-delay=1s, --kill-after=31s, '--listen=:29090']
       replicas: 1
       standbys: true
       services: [search]
       label: leaderexec/role
-      added: [container/readinessProbe, container/ports/leaderexec, /spec/strategy, pod/topologySpreadConstraints, pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec, container/env/LEADEREXEC_POD_REVISION, container/env/LEADEREXEC_POD_NAME, container/env/LEADEREXEC_POD_IP]
+      added: [container/readinessProbe, container/ports/leaderexec, /spec/strategy, pod/topologySpreadConstraints, pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec, container/env/LEADEREXEC_POD_NAME, container/env/LEADEREXEC_POD_REVISION, container/env/LEADEREXEC_POD_IP]
       replaced:
         - at: /spec/minReadySeconds
           now: 20
@@ -110,9 +110,9 @@ spec:
           command:
             - /opt/leaderexec/leaderexec
             - --lease=search
+            - --label-pod=leaderexec/role=leader
             - --ride-out=5m
             - --revision=$(LEADEREXEC_POD_REVISION)
-            - --label-pod=leaderexec/role=leader
             - --health-url=http://$(LEADEREXEC_POD_IP):8080/healthz
             - --health-start-period=330s
             - --stop-delay=1s
@@ -145,10 +145,11 @@ spec:
           env:
             - name: LEADEREXEC_POD_IP
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
-            - name: LEADEREXEC_POD_NAME
-              valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: LEADEREXEC_POD_REVISION
               valueFrom: {fieldRef: {fieldPath: 'metadata.labels[''pod-template-hash'']'}}
+            - name: LEADEREXEC_POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+          startupProbe: null
       terminationGracePeriodSeconds: 36
       topologySpreadConstraints:
         - maxSkew: 1
@@ -159,7 +160,7 @@ spec:
       initContainers:
         - name: leaderexec
           image: example/leaderexec:v1
-          args: [install, /opt/leaderexec]
+          command: [/leaderexec, install, /opt/leaderexec]
           securityContext:
             runAsNonRoot: true
             allowPrivilegeEscalation: false

@@ -12,6 +12,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"leaderexec/internal/config"
+	"leaderexec/internal/documents"
 )
 
 // A Query names one object, or a list. An empty Namespace is the kubeconfig's.
@@ -45,7 +46,7 @@ func (in *injection) checkCluster(ctx context.Context) error {
 	if in.Replicas == 0 || in.AssumeWrapped {
 		return nil
 	}
-	const remedy = "first apply what inject prints with the same flags but --replicas, and wait for that rollout"
+	const remedy = "first apply what inject prints without --replicas, and wait for that rollout"
 	live, err := get[struct {
 		Spec struct {
 			Selector *meta.LabelSelector
@@ -74,7 +75,23 @@ func (in *injection) checkCluster(ctx context.Context) error {
 			return fmt.Errorf("its pod %s %s; %s", pod.Metadata.Name, why, remedy)
 		}
 	}
-	return cmp.Or(cannotAsk(err), in.checkServices(ctx))
+	return cmp.Or(cannotAsk(err), in.checkServices(ctx), in.dropUnwrappedRevisions(ctx, selector.String()))
+}
+
+// dropUnwrappedRevisions is needed because kubectl rollout undo restores a template and keeps the replicas.
+func (in *injection) dropUnwrappedRevisions(ctx context.Context, selector string) error {
+	if in.kind != deployment || in.Replicas == 1 {
+		return nil
+	}
+	type replicaSet struct {
+		Spec struct{ Template podTemplate }
+	}
+	sets, err := get[struct{ Items []replicaSet }](ctx, in, Query{Version: "apps/v1", Resource: "replicasets", Selector: selector})
+	if slices.ContainsFunc(sets.Items, func(set replicaSet) bool { return in.differs(set.Spec.Template.Spec) != "" }) {
+		in.set(documents.Path{"spec", "revisionHistoryLimit"}, documents.From(0))
+		in.report("revisionHistoryLimit is 0 until the next run of inject, so that no rollback can bring back unwrapped pods")
+	}
+	return cannotAsk(err)
 }
 
 // differs says why a pod could not stand by beside the new ones, or nothing.

@@ -70,7 +70,11 @@ func Run(ctx context.Context, stream *documents.Stream, request Request) (Result
 	changed := false
 	for _, o := range stream.Objects() {
 		if o.Changed() && !o.Removed && o.Before != nil {
-			prepareForApply(o)
+			// The workload in the cluster may be from kubectl create, and would then keep its old probes and preStop.
+			if o == object && (isFromCluster(o) || !request.Remove) {
+				documents.MarkDeletions(o.Before, o.Root)
+			}
+			dropServerFields(o)
 		}
 		changed = changed || o.Changed()
 	}
@@ -94,13 +98,15 @@ func (in *injection) run(ctx context.Context) (err error) {
 		return errors.New("the pod needs leaderexec's own image to copy it from; give that with --image")
 	} else if err := registry.CheckName(in.Image); err != nil {
 		return fmt.Errorf("--image: %w; write it like registry.example/leaderexec:v1", err)
+	} else if in.Image == in.container.Image {
+		return errors.New("--image names the program's image; give leaderexec's own, which scripts/image builds")
 	}
 	in.record = record{Version: recordVersion, Container: in.container.Name, Replicas: in.replicas, Standbys: in.earlier.Standbys || in.Replicas > 0}
 	if in.earlier.Version != 0 {
 		in.record.Replicas = in.earlier.Replicas
 	}
 	for _, step := range []func(context.Context) error{
-		in.refuseUnfit, in.takeFlags, in.carryProgram, in.chooseTerm, in.route, in.carryProbes, in.carryStopping, in.addProbes,
+		in.refuseUnfit, in.takeFlags, in.spareOwnLease, in.carryProgram, in.route, in.chooseTerm, in.carryProbes, in.carryStopping, in.addProbes,
 		in.addStandbys, in.install, in.writeCommand, in.grantRights, in.allowPeers, in.checkCluster,
 	} {
 		if err := step(ctx); err != nil {
@@ -122,13 +128,10 @@ func isFromCluster(o *documents.Object) bool {
 	return documents.Get(o.Root, "metadata", "resourceVersion") != nil
 }
 
-// prepareForApply drops from a changed object what only the server may write.
-func prepareForApply(o *documents.Object) {
+// dropServerFields takes from a changed object what only the server may write.
+func dropServerFields(o *documents.Object) {
 	if !isFromCluster(o) {
 		return
-	}
-	if o.Kind() != "Service" {
-		documents.MarkDeletions(o.Before, o.Root)
 	}
 	for _, path := range []string{
 		"/status", "/metadata/resourceVersion", "/metadata/uid", "/metadata/generation", "/metadata/creationTimestamp", "/metadata/managedFields",

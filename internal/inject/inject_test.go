@@ -29,6 +29,10 @@ func other(version, kind, rest string) string {
 	return "---\n{apiVersion: " + version + ", kind: " + kind + ", metadata: {name: other}, " + rest + "}\n"
 }
 
+func leaseRights(names string) string {
+	return other(rbacGroup+"/v1", "ClusterRole", "rules: [{resources: [leases], resourceNames: "+names+"}]")
+}
+
 var (
 	webService = other("v1", "Service", "spec: {selector: {app: web}}")
 	images     = map[string]registry.Program{
@@ -104,15 +108,17 @@ func TestWhatIsCarriedOver(t *testing.T) {
 
 		"probes": {plain: plain{container: port + "livenessProbe: {httpGet: {port: http, path: ok, scheme: HTTPS}, periodSeconds: 5, failureThreshold: 6, initialDelaySeconds: 7}, " +
 			"startupProbe: {tcpSocket: {port: 80}, failureThreshold: 30}, readinessProbe: {exec: {command: [test, a<b]}}"}, want: []string{
-			"--health-url=https://$(LEADEREXEC_POD_IP):80/ok", "--health-interval=5s", "--health-retries=6", "--health-start-period=337s", `--ready-cmd=["test","a<b"]`, "status.podIP", "!startupProbe",
+			"--health-url=https://$(LEADEREXEC_POD_IP):80/ok", "--health-interval=5s", "--health-retries=6", "--health-start-period=337s", `--ready-cmd=["test","a<b"]`, "status.podIP", "startupProbe: null",
 		}},
 		"a slow probe":        {plain: plain{container: "readinessProbe: {tcpSocket: {host: db, port: '80'}, timeoutSeconds: 40}"}, want: []string{"--ready-url=tcp://db:80", "--health-interval=40s"}},
 		"only a startupProbe": {plain: plain{container: "startupProbe: {tcpSocket: {port: 80}}"}, want: []string{"--ready-url=", "!--health"}},
-		"a flag in its place": {plain{container: "livenessProbe: {grpc: {port: 80}}"}, "--health-cmd=check --listen=:81", []string{"--health-cmd=check", "!grpc", "containerPort: 81"}},
+		"a flag in its place": {plain{container: "livenessProbe: {grpc: {port: 80}}"}, "--health-cmd=check --listen=:81", []string{"--health-cmd=check", "grpc: null", "containerPort: 81"}},
+		"a safe search":       {plain: plain{container: "livenessProbe: {exec: {command: [pgrep, -f, '[c]elery']}}, readinessProbe: {exec: {command: [pgrep, nginx]}}"}, want: []string{"[c]elery"}},
+		"a Lease of its own":  {plain{others: leaseRights("[web]")}, "--lease=wrapper", []string{"--lease=wrapper"}},
 		"our port is taken":   {plain: plain{container: "ports: [{containerPort: 29090}]"}, want: []string{"--listen=:29091"}},
 
 		"the grace period": {plain: plain{pod: "terminationGracePeriodSeconds: 600"}, want: []string{"--kill-after=600s", "GracePeriodSeconds: 605"}},
-		"a preStop sleep":  {plain: plain{container: "lifecycle: {preStop: {sleep: {seconds: 20}}}"}, want: []string{"--stop-delay=20s", "--kill-after=40s", "!lifecycle"}},
+		"a preStop sleep":  {plain: plain{container: "lifecycle: {preStop: {sleep: {seconds: 20}}}"}, want: []string{"--stop-delay=20s", "--kill-after=40s", "lifecycle: null"}},
 		"a preStop hook": {plain: plain{pod: "terminationGracePeriodSeconds: 60", container: "lifecycle: {preStop: {exec: {command: [sh, -c, kill $(cat pid)]}}}"},
 			want: []string{`--on-stopping=["sh","-c","kill $$(cat pid)"]`, "--hook-timeout=60s", "--kill-after=120s", "GracePeriodSeconds: 125"}},
 		"resources": {plain: plain{container: "resources: {requests: {cpu: 1, memory: 1Gi}, limits: {cpu: 1, memory: 1Gi, example.com/gpu: 1}}"},
@@ -125,7 +131,7 @@ func TestWhatIsCarriedOver(t *testing.T) {
 		"one with no token":   {plain: plain{pod: "serviceAccountName: other", others: other("v1", "ServiceAccount", "automountServiceAccountToken: no")}, want: []string{"leaderexec-token"}},
 		"one that is unknown": {plain: plain{pod: "serviceAccountName: other"}, want: []string{"leaderexec-token"}},
 
-		"a Service, rolling":    {plain: plain{others: webService}, want: []string{"spec: {selector: {app: web}}", "--label-pod=leaderexec/role=leader", "path: /serving", "[list, patch]"}},
+		"a Service, rolling":    {plain: plain{others: webService}, want: []string{"spec: {selector: {app: web}}", "--label-pod=leaderexec/role=leader", "path: /serving", "--revision=$(LEADEREXEC_POD_NAME)", "[list, patch]"}},
 		"a Service, recreating": {plain: plain{spec: "strategy: {type: Recreate}", others: webService}, want: []string{"{app: web, leaderexec/role: leader}", "path: /readyz", "!minReady"}},
 		"a Service, two pods":   {plain{spec: "replicas: 2", others: webService}, "--label-pod=role=boss", []string{"{app: web, role: boss}", "path: /readyz"}},
 		"other Services": {plain: plain{others: other("v1", "Service", "spec: {clusterIP: None, selector: {app: web}}") + other("v1", "Service", "spec: {selector: {app: db}}") +
@@ -138,7 +144,7 @@ func TestWhatIsCarriedOver(t *testing.T) {
 		"another's policy":    {plain: plain{others: policy("podSelector: {matchLabels: {app: db}}, policyTypes: [Egress]")}, want: []string{"!port: leaderexec}]"}},
 
 		"a StatefulSet": {plain: plain{kind: "StatefulSet"}, want: []string{"controller-revision-hash", "leaderexec-web-statefulset"}},
-		"a Job":         {plain: plain{kind: "Job", container: "livenessProbe: {exec: {command: [ok]}}", others: webService}, want: []string{"--health-cmd", "!Probe", "!--listen", "!--revision", "!label-pod"}},
+		"a Job":         {plain: plain{kind: "Job", container: "livenessProbe: {exec: {command: [ok]}}", others: webService}, want: []string{"--health-cmd", "livenessProbe: null", "!readinessProbe", "!--listen", "!--revision", "!label-pod"}},
 		"a priority":    {flags: "--priority=2 --ride-out=0", want: []string{"--rejoin", "!--revision", "--ride-out=0,", "!--ride-out=5m"}},
 		"a schedule":    {flags: "--schedule=1h -q", want: []string{"--schedule=1h", "--quiet", "!--rejoin", "!--revision"}},
 	} {
@@ -169,10 +175,15 @@ func TestWhatIsRefused(t *testing.T) {
 		plain
 		flags, want string
 	}{
-		{plain{container: "livenessProbe: {grpc: {port: 1}}"}, "", "livenessProbe is of a kind that leaderexec cannot run, such as grpc; give --health-url or --health-cmd"},
+		{plain{container: "livenessProbe: {grpc: {port: 1}}"}, "", "livenessProbe is of a kind that leaderexec cannot run, such as grpc; make it a tcpSocket; or give --health-url or --health-cmd"},
 		{plain{container: "readinessProbe: {httpGet: {port: 1, httpHeaders: [{name: Host}]}}"}, "", "httpHeaders"},
 		{plain{container: "readinessProbe: {httpGet: {port: http}}"}, "", `the port "http"`},
 		{plain{container: "lifecycle: {postStart: {exec: {command: [x]}}}"}, "", "postStart"},
+		{plain{container: "livenessProbe: {exec: {command: [pgrep, -f, secret]}}"}, "", "searches command lines"},
+		{plain{container: "lifecycle: {preStop: {exec: {command: [sh, -c, 'pkill -TERM -f secret; sleep 1']}}}"}, "", "searches command lines"},
+		{plain{others: leaseRights("[web]")}, "", "ClusterRole/other has rights to Lease web"},
+		{plain{}, "--image=web", "the program's image"},
+		{plain{kind: "StatefulSet", spec: "replicas: 3, volumeClaimTemplates: [{}]"}, "", "other data"},
 		{plain{container: "image: s6"}, "", "PID 1"},
 		{plain{container: "image: bare"}, "", "no ENTRYPOINT or CMD"},
 		{plain{container: "image: private"}, "", "no registry. Or give --entrypoint"},
@@ -204,6 +215,28 @@ func TestWhatIsRefused(t *testing.T) {
 		if _, _, err := run(c.String(), c.flags); err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
+	}
+}
+
+func TestWhatIsWarnedOf(t *testing.T) {
+	const recreating = "strategy: {type: Recreate}"
+	for input, want := range map[plain]string{
+		{spec: recreating}: "",
+		{spec: recreating, others: leaseRights("[mine]"), container: "args: [--leader-elect=false]"}:        "",
+		{spec: recreating, others: leaseRights("[]")}:                                                       "elects a leader itself",
+		{spec: recreating, container: "args: [--leader-elect]"}:                                             "elects a leader itself",
+		{spec: recreating + ", replicas: 2"}:                                                                "only one of its 2 replicas",
+		{spec: recreating, container: "readinessProbe: {exec: {command: [ping]}}"}:                          "every second, not every 10",
+		{spec: recreating, others: other("v1", "Service", "spec: {clusterIP: None, selector: {app: web}}")}: "headless",
+	} {
+		input.pod = "serviceAccountName: other"
+		_, result, err := run(input.String(), "")
+		if said := strings.Join(result.Warnings, "\n"); err != nil || !strings.Contains(said, want) || want == "" && said != "" {
+			t.Errorf("got %q and %v, want %q", said, err, want)
+		}
+	}
+	if _, result, _ := run(mustRun(t, plain{}.String(), ""), "--remove"); !strings.Contains(strings.Join(result.Warnings, "\n"), "while the leader still works") {
+		t.Errorf("--remove said %q", result.Warnings)
 	}
 }
 

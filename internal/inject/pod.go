@@ -41,10 +41,11 @@ func (in *injection) variable(field podField) string {
 	return "$(" + field.variable + ")"
 }
 
+// It names its program, so that a wrong --image fails and runs nothing else.
 const initContainer = `
 name: leaderexec
 image: IMAGE
-args: [install, /opt/leaderexec]
+command: [/leaderexec, install, /opt/leaderexec]
 securityContext:
   runAsNonRoot: true
   allowPrivilegeEscalation: false

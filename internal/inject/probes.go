@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,7 +73,7 @@ func (in *injection) carryCheck(p *probe, field, check string) error {
 	}
 	text, err := in.hookFor(p.handler, false)
 	if err != nil {
-		return fmt.Errorf("its %s %w; give --%s or --%s in its place", field, err, url, command)
+		return fmt.Errorf("its %s %w; or give --%s or --%s in its place", field, err, url, command)
 	}
 	flag := url
 	if p.Exec != nil {
@@ -80,12 +81,17 @@ func (in *injection) carryCheck(p *probe, field, check string) error {
 	}
 	in.choose(flag, text)
 	in.report("its %s is now --%s", field, flag)
+	if check == "ready" && p.Exec != nil && p.period() > 1 {
+		in.warn("its %s now runs every second, not every %d; if that is too costly, give --ready-cmd or --ready-url a lighter check", field, p.period())
+	}
 	return nil
 }
 
 // hookFor writes a handler as a flag's value. The kubelet expands variables in a probe's words, but not in a lifecycle hook's.
 func (in *injection) hookFor(h handler, escape bool) (string, error) {
 	switch {
+	case h.Exec != nil && searchesCommandLines(h.Exec.Command):
+		return "", errors.New("searches command lines, and would find its own text in leaderexec's; write the pattern like '[c]elery'")
 	case h.Exec != nil:
 		words := h.Exec.Command
 		if escape {
@@ -97,7 +103,7 @@ func (in *injection) hookFor(h handler, escape bool) (string, error) {
 		err := encoder.Encode(words)
 		return strings.TrimSpace(text.String()), err
 	case h.HTTPGet != nil && len(h.HTTPGet.HTTPHeaders) > 0:
-		return "", errors.New("has httpHeaders, which leaderexec cannot send")
+		return "", errors.New("has httpHeaders, which leaderexec cannot send; remove them")
 	case h.HTTPGet != nil:
 		address, err := in.address(h.HTTPGet)
 		return strings.ToLower(cmp.Or(h.HTTPGet.Scheme, "http")) + "://" + address + "/" + literal(strings.TrimPrefix(h.HTTPGet.Path, "/"))[0], err
@@ -105,7 +111,11 @@ func (in *injection) hookFor(h handler, escape bool) (string, error) {
 		address, err := in.address(h.TCPSocket)
 		return "tcp://" + address, err
 	}
-	return "", errors.New("is of a kind that leaderexec cannot run, such as grpc")
+	return "", errors.New("is of a kind that leaderexec cannot run, such as grpc; make it a tcpSocket")
+}
+
+func searchesCommandLines(words []string) bool {
+	return regexp.MustCompile(`\bp(grep|kill) ([^|;&\[]* )?(-[a-zA-Z]*f|--full)[^|;&\[]*($|[|;&])`).MatchString(strings.Join(words, " "))
 }
 
 // address is the pod's own, as for the kubelet: a program may listen only there, or check the Host header.
@@ -117,7 +127,7 @@ func (in *injection) address(e *endpoint) (string, error) {
 		}
 	}
 	if port == 0 {
-		return "", fmt.Errorf("names the port %q, which the container does not have", e.Port.String())
+		return "", fmt.Errorf("names the port %q, which the container does not have; correct that", e.Port.String())
 	}
 	if e.Host != "" {
 		return net.JoinHostPort(e.Host, strconv.Itoa(port)), nil

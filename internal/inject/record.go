@@ -206,6 +206,9 @@ func (in *injection) remove() error {
 			in.report("%s is left out", o)
 		}
 	}
+	if in.kind == deployment && documents.Text(in.Root, "spec", "strategy", "type") != "Recreate" {
+		in.warn("its rolling update starts the unwrapped pod while the leader still works; to avoid that, scale it to 0 first")
+	}
 	in.warn("kubectl apply deletes nothing; once the old pods are gone, delete the Lease and the objects named %s", in.ownName())
 	return nil
 }

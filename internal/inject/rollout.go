@@ -21,12 +21,15 @@ func (in *injection) chooseTerm(context.Context) error {
 		in.choose("rejoin", "")
 		return nil
 	}
-	if !in.gave("revision") {
-		hash := controllerSum
-		if in.kind == deployment {
-			hash = templateHash
-		}
-		in.choose("revision", in.variable(hash))
+	switch {
+	case in.routing == byReadiness:
+		// A pod is ready only once it leads, so each must ask for a trial: that of a rollback too.
+		in.choose("revision", in.variable(podName))
+	case in.gave("revision"):
+	case in.kind == deployment:
+		in.choose("revision", in.variable(templateHash))
+	default:
+		in.choose("revision", in.variable(controllerSum))
 	}
 	if in.recreates && !in.record.Standbys {
 		return nil // No old pod waits for the new one.
@@ -62,6 +65,12 @@ spec:
 `
 
 func (in *injection) addStandbys(ctx context.Context) error {
+	if !in.record.Standbys && in.scales() && !in.finite && in.replicas > 1 {
+		in.warn("only one of its %d replicas will work, and the others stand by", in.replicas)
+		if in.earlier.Version == 0 && in.claimsPerPod() {
+			return errors.New(otherData + ", or wrap one replica")
+		}
+	}
 	if !in.record.Standbys {
 		return nil
 	}
@@ -79,7 +88,7 @@ func (in *injection) addStandbys(ctx context.Context) error {
 			return err
 		}
 		documents.Set(in.Root, documents.Path{"spec", "replicas"}, documents.From(in.Replicas))
-		in.report("replicas: %d, spread over nodes", in.Replicas)
+		in.report("replicas: %d", in.Replicas)
 	}
 	if in.kind == deployment {
 		in.set(documents.Path{"spec", "strategy"}, documents.Template("type: RollingUpdate\nrollingUpdate: {maxSurge: 1, maxUnavailable: 0}", nil))
@@ -87,6 +96,7 @@ func (in *injection) addStandbys(ctx context.Context) error {
 	}
 	if path := in.podPath.To("topologySpreadConstraints"); len(cmp.Or(documents.Get(in.Root, path...), new(documents.Node)).Content) == 0 {
 		in.set(path, documents.Template(spread, selector))
+		in.report("its pods are spread over nodes")
 	}
 	// A pod with two budgets cannot be evicted at all.
 	if slices.ContainsFunc(in.beside("policy", "PodDisruptionBudget"), func(o *documents.Object) bool { return in.selects(documents.Get(o.Root, "spec", "selector")) }) {
@@ -94,6 +104,13 @@ func (in *injection) addStandbys(ctx context.Context) error {
 	}
 	in.report("PodDisruptionBudget/%s lets one pod be evicted at a time", in.ownName())
 	return in.make("policy/v1", "PodDisruptionBudget", documents.Template(budget, selector))
+}
+
+const otherData = "its volumeClaimTemplates give each standby other data than the leader's; use one ReadWriteMany claim"
+
+func (w *workload) claimsPerPod() bool {
+	claims := documents.Get(w.Root, "spec", "volumeClaimTemplates")
+	return claims != nil && len(claims.Content) > 0
 }
 
 // refuseStandbys looks for what would keep a second pod from starting, or from taking over the work.
@@ -104,8 +121,8 @@ func (in *injection) refuseStandbys(ctx context.Context) error {
 			return fmt.Errorf("%s sets its replicas; remove that, or leave out --replicas", o)
 		}
 	}
-	if claims := documents.Get(in.Root, "spec", "volumeClaimTemplates"); claims != nil && len(claims.Content) > 0 {
-		return errors.New("its volumeClaimTemplates give each standby other data than the leader's; use one ReadWriteMany claim" + otherwise)
+	if in.claimsPerPod() {
+		return errors.New(otherData + otherwise)
 	}
 	if in.pod.HostNetwork {
 		return errors.New("with hostNetwork, each standby and each rollout needs a spare node; remove it" + otherwise)

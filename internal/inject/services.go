@@ -39,10 +39,13 @@ type service struct {
 	}
 }
 
+func (s service) selects(pods labels.Set) bool {
+	return len(s.Spec.Selector) > 0 && s.Spec.Selector.AsSelectorPreValidated().Matches(pods)
+}
+
 // balancesOver leaves out a headless Service, which is there to name each pod.
 func (s service) balancesOver(pods labels.Set) bool {
-	spec := s.Spec
-	return len(spec.Selector) > 0 && spec.ClusterIP != "None" && spec.Type != "ExternalName" && spec.Selector.AsSelectorPreValidated().Matches(pods)
+	return s.Spec.ClusterIP != "None" && s.Spec.Type != "ExternalName" && s.selects(pods)
 }
 
 func (in *injection) label() config.PodLabel { return cmp.Or(in.asked.PodLabel, leaderLabel) }
@@ -55,11 +58,15 @@ func (in *injection) route(context.Context) error {
 		return nil
 	}
 	var found []*documents.Object
-	readinessWorks := in.kind == deployment && in.replicas <= 1 && !in.recreates && !in.record.Standbys && in.earlier.Label == "" && !in.asked.Excludes("revision")
+	readinessWorks := in.kind == deployment && in.replicas <= 1 && !in.recreates && !in.record.Standbys && in.earlier.Label == "" &&
+		!in.asked.Excludes("revision") && !in.gave("revision")
 	for _, o := range in.beside("", "Service") {
 		s, err := documents.Read[service](o.Root)
 		if err != nil {
 			return fmt.Errorf("%s: %w", o, malformed(err))
+		}
+		if s.Spec.ClusterIP == "None" && s.selects(in.labels) {
+			in.warn("%s is headless and is left alone, so its name also leads to standbys; give clients a Service with an address", o)
 		}
 		if !s.balancesOver(in.labels) {
 			continue

@@ -32,10 +32,10 @@ func (in *injection) carryStopping(context.Context) error {
 	case preStop.Sleep == nil:
 		text, err := in.hookFor(*preStop, true)
 		if err == nil && preStop.TCPSocket != nil {
-			err = errors.New("is a tcpSocket, which no kubelet runs")
+			err = errors.New("is a tcpSocket, which no kubelet runs; remove it")
 		}
 		if err != nil {
-			return fmt.Errorf("its preStop hook %w; remove it, or give --on-stopping in its place", err)
+			return fmt.Errorf("its preStop hook %w; or give --on-stopping in its place", err)
 		}
 		in.choose("on-stopping", text)
 		in.report("its preStop hook is now --on-stopping")

@@ -91,6 +91,7 @@ func TestAChartIsWrappedRolledAndUnwrapped(t *testing.T) {
 	r.deploy("", "--replicas=3")
 	r.awaitRolledOut("deployment", 3)
 	customer.after("adding standbys")
+	r.await("no unwrapped revision is left to roll back to", func() bool { return strings.Count(r.kubectl("get", "replicasets", "-o", "name"), "replicaset") == 1 })
 
 	starts, old, finish := len(r.starts()), r.leader(), r.bigDownload()
 	r.deploy("release: good", "--replicas=3")
@@ -141,9 +142,13 @@ func TestOneReplicaWithARollingUpdate(t *testing.T) {
 	r.awaitStart(2)
 	r.awaitRolledOut("deployment", 1)
 	customer.after("a good release, with one replica")
+	r.kubectl("rollout", "undo", "deployment/"+chartName)
+	r.awaitStart(3)
+	r.awaitRolledOut("deployment", 1)
+	customer.after("a rollback, with one replica")
 	r.deploy(rolling+"release: good", "--replicas=2")
 	r.awaitRolledOut("deployment", 2)
-	r.wantStarts(3)
+	r.wantStarts(4)
 	customer.after("adding standbys to a rolling update")
 }
 
