@@ -148,7 +148,10 @@ func TestOneReplicaWithARollingUpdate(t *testing.T) {
 	customer.after("a rollback, with one replica")
 	r.deploy(rolling+"release: good", "--replicas=2")
 	r.awaitRolledOut("deployment", 2)
-	r.wantStarts(4)
+	// Kubernetes also scales the old ReplicaSet up, and that pod may get a turn before it is replaced.
+	if starts := r.starts(); len(starts) < 4 || len(starts) > 5 {
+		t.Fatalf("%d jobs have started, want 4 or 5: %+v", len(starts), starts)
+	}
 	customer.after("adding standbys to a rolling update")
 }
 
