@@ -27,7 +27,8 @@ func ListenToGroup() (*GroupListener, error) {
 	l, err := &GroupListener{questions: questions, answers: answers}, errors.Join(inputErr, outputErr)
 	if err == nil {
 		oneFork.Lock()
-		l.process, err = os.StartProcess(tree.Self(), []string{tree.ListenerName}, &os.ProcAttr{Env: guardEnv(), Files: []*os.File{input, output, os.Stderr}})
+		// Its stderr cannot be written. A job may use up the process limit while it starts, and its crash would read as leaderexec's.
+		l.process, err = os.StartProcess(tree.Self(), []string{tree.ListenerName}, &os.ProcAttr{Env: guardEnv(), Files: []*os.File{input, output, input}})
 		oneFork.Unlock()
 	}
 	_, _ = input.Close(), output.Close()
