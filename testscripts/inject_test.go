@@ -205,14 +205,15 @@ func TestTheRecipesForWrapping(t *testing.T) {
 	})
 }
 
-// objectsOf makes a stream comparable.
+// objectsOf makes a stream comparable. A key that is null counts as absent.
 func objectsOf(stream string) map[string]string {
+	nullKey := regexp.MustCompile(`,"\w+":null|"\w+":null,`)
 	objects := map[string]string{}
 	for document := range strings.SplitSeq(stream, "---\n") {
 		var head meta.PartialObjectMetadata
 		text := must(yaml.YAMLToJSON([]byte(document)))
 		if json.Unmarshal(text, &head) == nil && head.Kind != "" {
-			objects[head.Kind+"/"+head.Name] = string(text)
+			objects[head.Kind+"/"+head.Name] = nullKey.ReplaceAllString(string(text), "")
 		}
 	}
 	return objects
