@@ -63,7 +63,7 @@ func (c *chaos) enter(r role) {
 	args := []string{c.Program("stock"), "-identity=" + r.name, "-lease-duration=" + leaseDuration.String()}
 	if r.name != stockName {
 		args = append([]string{c.Program("leaderexec"), "--identity=" + r.name, "--lease-duration=" + leaseDuration.String(),
-			"--grace=1", "--kill-after=1"}, strings.Fields(r.flags)...)
+			"--grace=" + grace.String(), "--kill-after=" + grace.String()}, strings.Fields(r.flags)...)
 		if *warm && r.name != "plain" {
 			args = append(args, "--warm")
 		}

@@ -21,6 +21,7 @@ import (
 
 const (
 	leaseDuration = 4 * time.Second
+	grace         = time.Second
 	stockName     = "stock"
 	bestName      = "high"
 )

@@ -54,6 +54,14 @@ func (c *chaos) runs() map[string][]run {
 	return byTick
 }
 
+// signalWasDue reports whether a stop's pause had run out when the job ended. The job may then exit before it notes the signal.
+func (c *chaos) signalWasDue(r run) bool {
+	return slices.ContainsFunc(c.strikes, func(s strike) bool {
+		stops := s.fault == "step-down" || s.fault == "terminate" && s.victim == r.name
+		return stops && s.at > r.tick && s.at.Add(grace/2) < r.succeeded.Add(50*time.Millisecond)
+	})
+}
+
 func (c *chaos) reportTicks(title string, from, to time.Time, holders *history) error {
 	var failures []error
 	var delays []time.Duration
@@ -74,7 +82,7 @@ func (c *chaos) reportTicks(title string, from, to time.Time, holders *history) 
 		}
 		takenUp += min(len(runs)-1, 1)
 		for i, r := range runs[:len(runs)-1] {
-			if r.succeeded == 0 {
+			if r.succeeded == 0 || c.signalWasDue(r) {
 				continue
 			}
 			doubled++
