@@ -90,7 +90,8 @@ func (call *invocation) tuneRuntime() {
 		// Waking spare threads for each watch event costs a quarter of a crowded handover.
 		runtime.GOMAXPROCS(1)
 	}
-	runtime.GC() // One is due now. It would otherwise start with the next event, which may be the handover.
+	// A collection is due now. It would otherwise start with the next event, which may be the handover.
+	debug.FreeOSMemory()
 }
 
 // runActors runs the attempt, the observers and the listener for signals, and stops them all when the attempt has ended.
