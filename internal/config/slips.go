@@ -87,9 +87,10 @@ func likelyMeant(word string, known []string, habits map[string]string) string {
 	return best
 }
 
-func letters(name string) string {
-	return strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(name))
-}
+// separators is built once: letters is called for each variable at every start.
+var separators = strings.NewReplacer("-", "", "_", "")
+
+func letters(name string) string { return separators.Replace(strings.ToLower(name)) }
 
 func optionNames(options []Option) (names []string) {
 	for _, o := range options {
