@@ -12,6 +12,9 @@ import (
 
 const day = 24 * time.Hour
 
+// longestGap is more than the 40 years that can pass between two leap days on the same weekday.
+const longestGap = 41 * 366 * day
+
 // earlyStart is how long before a tick a start belongs to it. Cron daemons fire a little early at times.
 const earlyStart = 2 * time.Second
 
@@ -91,10 +94,12 @@ func (s Schedule) Next(t time.Time) time.Time {
 
 // nearest goes through the dates in one direction. A clock change can put one
 // date's ticks among those of the next, so it looks at one more on each side.
+// Only the zero Schedule has no tick, and gets the zero time.
 func (s Schedule) nearest(t time.Time, step time.Duration) (best time.Time) {
 	forward := step > 0
-	for date, last := t.UTC().Add(s.zone.offset(t)).Truncate(day).Add(-step), false; !last; date = date.Add(step) {
-		last = !best.IsZero()
+	start := t.UTC().Add(s.zone.offset(t)).Truncate(day).Add(-step)
+	for date, last := start, false; !last; date = date.Add(step) {
+		last = !best.IsZero() || date.Sub(start).Abs() > longestGap
 		for tick := range s.ticksOn(date) {
 			if tick.After(t) == forward && (best.IsZero() || tick.Before(best) == forward) {
 				best = tick

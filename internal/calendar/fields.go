@@ -34,6 +34,7 @@ func (s set) has(value int) bool { return s&(1<<value) != 0 }
 
 // fields are those of a crontab line.
 type fields struct {
+	// days may have lastDay too, and weekdays the bits of [nthWeekday].
 	minutes, hours, days, months, weekdays set
 	// eitherDay is cron's rule for two day fields that do not start with a star.
 	eitherDay bool
@@ -44,11 +45,6 @@ type fields struct {
 // String is part of the stored format, through [Schedule.Sum].
 func (f fields) String() string {
 	return fmt.Sprintf("%x %x %x %x %x %t %t", f.minutes, f.hours, f.days, f.months, f.weekdays, f.eitherDay, f.repeats)
-}
-
-func (f fields) onDate(date time.Time) bool {
-	ofMonth, ofWeek := f.days.has(date.Day()), f.weekdays.has(int(date.Weekday()))
-	return f.months.has(int(date.Month())) && (ofMonth && ofWeek || f.eitherDay && (ofMonth || ofWeek))
 }
 
 // times yields each time of day that matches.
@@ -64,17 +60,6 @@ func (f fields) times() iter.Seq[time.Duration] {
 	}
 }
 
-// everMatches tries the dates of a leap year. Each of them falls on every weekday in some year.
-func (f fields) everMatches() bool {
-	f.weekdays = ^set(0)
-	for date := time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC); date.Year() == 2000; date = date.Add(day) {
-		if f.onDate(date) {
-			return true
-		}
-	}
-	return false
-}
-
 // A column is a field's place in the line.
 type column struct {
 	name, forms string
@@ -84,30 +69,41 @@ type column struct {
 }
 
 var columns = [...]column{
-	{"minute", "0 to 59, like 30, 0,30 or */15", 0, 59, cron.Minute, func(s *cron.SpecSchedule) uint64 { return s.Minute }},
-	{"hour", "0 to 23, like 2, 9-17 or */6", 0, 23, cron.Hour, func(s *cron.SpecSchedule) uint64 { return s.Hour }},
-	{"day of the month", "1 to 31, like 1, 1,15 or *", 1, 31, cron.Dom, func(s *cron.SpecSchedule) uint64 { return s.Dom }},
+	{"minute", "0 to 59, like 30, 0,30, */15 or H", 0, 59, cron.Minute, func(s *cron.SpecSchedule) uint64 { return s.Minute }},
+	{"hour", "0 to 23, like 2, 9-17, */6 or H(0-5)", 0, 23, cron.Hour, func(s *cron.SpecSchedule) uint64 { return s.Hour }},
+	{"day of the month", "1 to 31, like 1, 1,15, L or *", 1, 31, cron.Dom, func(s *cron.SpecSchedule) uint64 { return s.Dom }},
 	{"month", "1 to 12 or jan to dec, like 1, jan-mar or */3", 1, 12, cron.Month, func(s *cron.SpecSchedule) uint64 { return s.Month }},
-	{"day of the week", "0 to 7 or sun to sat, like 0, mon-fri or *", 0, 6, cron.Dow, func(s *cron.SpecSchedule) uint64 { return s.Dow }},
+	{"day of the week", "0 to 7 or sun to sat, like 0, mon-fri, mon#2, friL or *", 0, 6, cron.Dow, func(s *cron.SpecSchedule) uint64 { return s.Dow }},
 }
 
 // parse reads one field, so that an error can name it.
-func (c column) parse(text string) (values set, err error) {
+func (c column) parse(text string) (items list, err error) {
 	// Alone, a step that is longer than the field does not do what it says. In a list it is an idiom.
 	if step, _ := strconv.Atoi(strings.TrimPrefix(text, "*/")); step > c.size() && strings.HasPrefix(text, "*/") {
-		return 0, fmt.Errorf("has %.40q for the %s, which would tick only at %d; for a longer step write a duration, like 90m", text, c.name, c.least)
+		return nil, fmt.Errorf("has %.40q for the %s, which would tick only at %d; for a longer step write a duration, like 90m", text, c.name, c.least)
 	}
 	if text == "?" {
 		text = "*"
 	}
 	for item := range strings.SplitSeq(text, ",") {
-		more, ok := c.parseItem(item)
-		if !ok {
-			return 0, fmt.Errorf("has %.40q for the %s; that field takes %s", text, c.name, c.forms)
+		if rest, hashed := strings.CutPrefix(item, "h"); hashed {
+			options, ok := c.parseHashed(rest)
+			if !ok {
+				return nil, fmt.Errorf("has %.40q for the %s; write H, H/STEP, H(FROM-TO) or H(FROM-TO)/STEP, within %d to %d and with a step that fits the range", text, c.name, c.least, c.most)
+			}
+			items = append(items, options)
+			continue
 		}
-		values |= more
+		values, ok := c.parseRelative(item)
+		if !ok {
+			values, ok = c.parseItem(item)
+		}
+		if !ok {
+			return nil, fmt.Errorf("has %.40q for the %s; that field takes %s", text, c.name, c.forms)
+		}
+		items = append(items, choice{values})
 	}
-	return values, nil
+	return items, nil
 }
 
 func (c column) size() int { return c.most - c.least + 1 }
@@ -147,7 +143,10 @@ func (c column) parseRange(text string) (set, bool) {
 
 // Parse reads a calendar's name or five crontab fields, for UTC. Its errors quote one
 // word at most, since a line that was pasted whole has a command's arguments.
-func Parse(text string) (Schedule, error) {
+// Every H has some value, but a Lease has its own only after [Schedule.For].
+func Parse(text string) (Schedule, error) { return parseFor(text, "") }
+
+func parseFor(text, lease string) (Schedule, error) {
 	if len(text) > MaxLength {
 		return Schedule{}, fmt.Errorf("is longer than %d bytes; give only the five fields, %s", MaxLength, example)
 	}
@@ -159,18 +158,26 @@ func Parse(text string) (Schedule, error) {
 		return Schedule{}, err
 	}
 	f := &s.fields
+	var lists [len(columns)]list
 	for i, into := range [...]*set{&f.minutes, &f.hours, &f.days, &f.months, &f.weekdays} {
 		var err error
-		if *into, err = columns[i].parse(words[i]); err != nil {
+		if lists[i], err = columns[i].parse(words[i]); err != nil {
 			return Schedule{}, err
 		}
+		*into = lists[i].pick(draw(lease, i))
 	}
 	restricted := func(word string) bool { return word[0] != '*' && word != "?" }
-	f.eitherDay, f.repeats = restricted(words[2]) && restricted(words[4]), strings.Contains(words[1], "*")
-	if !f.everMatches() {
-		return Schedule{}, fmt.Errorf(`never ticks: the month %.40q has no day of the month %.40q; give a date that exists, like "0 0 28 feb *"`, words[3], words[2])
+	f.eitherDay = restricted(words[2]) && restricted(words[4])
+	f.repeats = strings.Contains(words[1], "*") || strings.Contains(words[1], "h/")
+	switch days, months := lists[2], lists[3]; {
+	case f.alwaysHasDate(days, months):
+		return s, nil
+	case days.hashed() || months.hashed():
+		return Schedule{}, fmt.Errorf(`would never tick for some Leases: H can give the day of the month %.40q and the month %.40q a date that does not occur; narrow its range, like H(1-28)`, words[2], words[3])
+	case !f.weekdays.hasPlainWeekday():
+		return Schedule{}, fmt.Errorf(`never ticks: the day of the week %.40q does not fall on the day of the month %.40q; write * for the day of the month`, words[4], words[2])
 	}
-	return s, nil
+	return Schedule{}, fmt.Errorf(`never ticks: the month %.40q has no day of the month %.40q; give a date that exists, like "0 0 28 feb *"`, words[3], words[2])
 }
 
 func checkShape(words []string) error {

@@ -94,10 +94,15 @@ func ZoneOf(schedule string) *time.Location {
 	if !zoned {
 		return time.UTC
 	}
+	return cmp.Or(namedRules(name), time.Local)
+}
+
+// namedRules is nil for a name that is neither in the database nor a POSIX rule.
+func namedRules(name string) *time.Location {
 	if rules, err := time.LoadLocation(name); err == nil {
 		return rules
 	}
-	return cmp.Or(posixRules(name), time.Local)
+	return posixRules(name)
 }
 
 // CronZones lists the zones by which a cron daemon may have started this process: that of
