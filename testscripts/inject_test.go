@@ -272,3 +272,10 @@ func TestKubectlFindsThePlugin(t *testing.T) {
 	s.wantIn(kubectl(strings.Fields("leaderexec inject -f app.yaml "+ownImage+offline)...), "- --lease=web")
 	s.wantIn(kubectl("__complete", "leaderexec", "inject", "-o", ""), "yaml\nkustomize\n")
 }
+
+// Once a template is in use, the linker keeps every exported method, and each run pays for their pages.
+func TestTheBinaryHasNoTemplates(t *testing.T) {
+	if strings.Contains(string(must(os.ReadFile(filepath.Join(static, "leaderexec")))), "text/template.(*state)") {
+		t.Fatal(`text/template is linked; "go build -ldflags=-dumpdep" shows what reaches it`)
+	}
+}

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"maps"
@@ -12,8 +13,8 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// readArgs finds the subcommand, the flags and the words. urfave/cli reads the flags, and stops
-// at each word. Its own subcommands are of no use: they are dispatched even after "--".
+// readArgs finds the subcommand, the flags and the words. The parser stops at each word.
+// urfave/cli's own subcommands are of no use: they are dispatched even after "--".
 func (c *Config) readArgs(args []string) error {
 	subcommands, known := Subcommands(), slices.Concat(c.Command.Options(), generalOptions)
 	for _, sub := range subcommands {
@@ -62,59 +63,65 @@ func isValueOfSwitch(words []string) bool {
 // generalOptions go with every command, and have no variable.
 var generalOptions = []Option{{Name: "help", Short: "h"}, {Name: "version"}}
 
-// readFlags returns what follows them. It also stops at a short flag with its value attached, which urfave/cli does not know.
-func (c *Config) readFlags(known []Option, args []string) (rest []string, err error) {
-	// urfave/cli shows its own help for any flag of that name, whatever HideHelp says.
-	cli.HelpFlag = nil
-	app := &cli.App{
-		Name: "leaderexec", HideHelp: true, Writer: io.Discard, ErrWriter: io.Discard, ExitErrHandler: func(*cli.Context, error) {},
-		Action: func(ctx *cli.Context) error { rest = ctx.Args().Slice(); return nil },
-		OnUsageError: func(_ *cli.Context, err error, _ bool) error {
-			_, name, _ := strings.Cut(err.Error(), ": -")
-			o, found := find(known, name)
-			if found {
-				return needsValue(o)
-			} else if !strings.HasPrefix(err.Error(), "flag provided but not defined") {
-				return err
-			}
-			at := slices.IndexFunc(args, func(arg string) bool { return flagName(arg) == name })
-			if short, found := find(known, args[at][1:2]); found && short.Value != "" && !meansLongFlag(name, known) {
-				rest = args[at:]
-				return nil
-			}
-			if second, joined := strings.CutPrefix(name, "q"); joined && (second == "n" || second == "c") {
-				return fmt.Errorf("short flags cannot be joined; write -q -%s", second)
-			}
-			return c.unknownFlag(name)
-		},
-	}
-	var slip error
+// readFlags returns what follows them. It does without a cli.App: the templates of its help
+// keep the linker from dropping any unused method, which costs every run 2 MiB of memory.
+func (c *Config) readFlags(known []Option, args []string) (rest []string, slip error) {
+	set := flag.NewFlagSet("", flag.ContinueOnError)
+	set.SetOutput(io.Discard)
 	for _, o := range known {
 		for _, name := range []string{o.Name, o.Short} {
-			// urfave/cli's time grows with the square of its flags, so it gets only those in use.
-			inUse := name != "" && slices.ContainsFunc(args, func(arg string) bool { return flagName(arg) == name })
-			if !inUse || slices.ContainsFunc(app.Flags, func(f cli.Flag) bool { return f.Names()[0] == name }) {
+			// Defining only those in use saves time at every start.
+			if name == "" || set.Lookup(name) != nil || !slices.ContainsFunc(args, func(arg string) bool { return flagName(arg) == name }) {
 				continue
 			}
-			app.Flags = append(app.Flags, &cli.GenericFlag{Name: name, Value: flagValue{isSwitch: o.Value == "", set: func(text string) {
+			value := flagValue{isSwitch: o.Value == "", set: func(text string) {
 				apart := followsFlag(args, name, text)
 				if apart && o.Value != "" && isFlagOrEnd(known, text) {
 					slip = cmp.Or(slip, needsValue(o))
 				}
-				if o.Name == "command" && c.has("command") && c.given["command"].text != text {
-					slip = errors.New(`--command is given twice; join the lines with "&&"`)
-				}
-				if o.Name == "lease" && c.has("lease") {
-					text = c.given["lease"].text + "," + text
-				} else if o.Name == "filename" && c.has("filename") {
-					text = c.given["filename"].text + fileSeparator + text
-				}
-				c.given[o.Name] = source{text: text, name: "--" + o.Name, isFlag: true, shortAndApart: apart && name == o.Short}
-			}}})
+				slip = cmp.Or(slip, c.give(o, source{text: text, name: "--" + o.Name, isFlag: true, shortAndApart: apart && name == o.Short}))
+			}}
+			_ = (&cli.GenericFlag{Name: name, Value: value}).Apply(set) // Only a variable could fail it.
 		}
 	}
-	err = app.Run(append([]string{app.Name}, args...))
+	err := set.Parse(args)
+	if rest = set.Args(); err != nil {
+		rest, err = c.explainUsage(err, known, args)
+	}
 	return rest, cmp.Or(slip, err)
+}
+
+// give notes a flag. Of one that is repeated, the last counts, unless it makes a list.
+func (c *Config) give(o Option, given source) error {
+	switch earlier, repeated := c.given[o.Name]; {
+	case !repeated:
+	case o.Name == "command" && earlier.text != given.text:
+		return errors.New(`--command is given twice; join the lines with "&&"`)
+	case o.Name == "lease":
+		given.text = earlier.text + "," + given.text
+	case o.Name == "filename":
+		given.text = earlier.text + fileSeparator + given.text
+	}
+	c.given[o.Name] = given
+	return nil
+}
+
+// explainUsage words the parser's error. For a short flag with its value attached, it returns the arguments from there on instead.
+func (c *Config) explainUsage(err error, known []Option, args []string) (rest []string, _ error) {
+	_, name, _ := strings.Cut(err.Error(), ": -")
+	if o, found := find(known, name); found {
+		return nil, needsValue(o)
+	} else if !strings.HasPrefix(err.Error(), "flag provided but not defined") {
+		return nil, err
+	}
+	at := slices.IndexFunc(args, func(arg string) bool { return flagName(arg) == name })
+	if short, found := find(known, args[at][1:2]); found && short.Value != "" && !meansLongFlag(name, known) {
+		return args[at:], nil
+	}
+	if second, joined := strings.CutPrefix(name, "q"); joined && (second == "n" || second == "c") {
+		return nil, fmt.Errorf("short flags cannot be joined; write -q -%s", second)
+	}
+	return nil, c.unknownFlag(name)
 }
 
 // A flagValue passes on a flag's text, to be parsed along with the variables.

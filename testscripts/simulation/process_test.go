@@ -52,9 +52,6 @@ type process struct {
 // configs saves parsing the same flags a million times.
 var configs sync.Map
 
-// parsing is held because urfave/cli has global state.
-var parsing sync.Mutex
-
 // wire gives a process the features that the binary would.
 func (m *machine) wire(flags, identity string, started time.Time) wiring.Election {
 	line := "leaderexec --lease-duration=" + m.timing.Lease.String() + " " + flags
@@ -66,8 +63,6 @@ func (m *machine) wire(flags, identity string, started time.Time) wiring.Electio
 	}
 	known, ok := configs.Load(line)
 	if !ok {
-		parsing.Lock()
-		defer parsing.Unlock()
 		parsed, err := config.Parse(strings.Fields(line+" -- job"), nil)
 		if err != nil {
 			panic(fmt.Sprintf("%s: %v", line, err))
