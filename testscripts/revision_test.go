@@ -61,6 +61,22 @@ func TestAGoodRevisionTakesOverOnce(t *testing.T) {
 	})
 }
 
+func TestAPodAsksOnlyOneOfAnotherTemplate(t *testing.T) {
+	s, flags := newScene(t), longLease+quickProof
+	s.leader("first", flags+" --revision=first --pod-template=one", "").awaitLog("no longer holds up")
+	s.leader("second", flags+" --revision=second --pod-template=two", "").awaitLog("no longer holds up")
+	back := s.leader("back", flags+" --revision=back --pod-template=one", "")
+	back.awaitLog("no longer holds up")
+	s.standby("twin", flags+" --revision=twin --pod-template=one", "").awaitLog("asks only one of another")
+	back.stillLeads(3)
+	successor := s.leader("successor", flags+" --revision=three", "")
+	successor.awaitLog("no longer holds up")
+	s.standby("late", flags+" --revision=late --pod-template=one", "").awaitLog("asks only one of another")
+	if successor.stillLeads(3); s.order() != "first second back successor" {
+		s.Fatalf("it ran on %q", s.order())
+	}
+}
+
 func TestHowATrialEnds(t *testing.T) {
 	type ending struct {
 		end    func(*scene, *candidate)

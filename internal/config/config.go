@@ -70,8 +70,8 @@ type Config struct {
 	Sequence          *uint64
 	Hold              time.Duration
 
-	Revision   string
-	ProveAfter time.Duration
+	Revision, PodTemplate string
+	ProveAfter            time.Duration
 
 	Listen, PodName string
 	Advertise       Address

@@ -225,6 +225,8 @@ func rolloutGroup() Group {
 	return Group{Title: "Rollouts", Options: []Option{
 		{Name: "revision", ofTerm: true, Value: "ID", picksLock: true, set: into(identifier(rollout.MaxIDLength), func(s *Config) *string { return &s.Revision }),
 			Usage: "This release, such as the pod-template-hash. Until it is proven, a standby fails /readyz and asks for a trial. Implies --rejoin."},
+		{Name: "pod-template", Value: "ID", set: into(identifier(rollout.MaxIDLength), func(s *Config) *string { return &s.PodTemplate }),
+			Usage: "Where --revision is the pod's name: its pod-template-hash. It then asks for a trial only behind a pod that has this flag with another value."},
 		{Name: "prove-after", Value: "D", Preset: "10s", Usage: "A revision is proven once its job has run, and been healthy and ready, for D, and passes one more check.",
 			set: into(positive, func(s *Config) *time.Duration { return &s.ProveAfter })},
 	}}

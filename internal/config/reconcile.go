@@ -92,11 +92,10 @@ func (c *Config) reconcile() error {
 	if err := c.reconcileSchedule(); err != nil {
 		return err
 	}
-	if c.given["preempt-after"].isFlag && !c.has("priority") {
-		return errors.New("--preempt-after does nothing alone; add --priority")
-	}
-	if c.given["prove-after"].isFlag && !c.has("revision") {
-		return errors.New("--prove-after does nothing alone; add --revision")
+	for _, pair := range [...][2]string{{"preempt-after", "priority"}, {"prove-after", "revision"}, {"pod-template", "revision"}} {
+		if c.given[pair[0]].isFlag && !c.has(pair[1]) {
+			return fmt.Errorf("--%s does nothing alone; add --%s", pair[0], pair[1])
+		}
 	}
 	if c.given["advertise"].isFlag && (!c.has("listen") || !c.has("ride-out")) {
 		return errors.New("--advertise needs both --listen and --ride-out; add what is missing")

@@ -131,7 +131,7 @@ func TestWhatIsCarriedOver(t *testing.T) {
 		"one with no token":   {plain: plain{pod: "serviceAccountName: other", others: other("v1", "ServiceAccount", "automountServiceAccountToken: no")}, want: []string{"leaderexec-token"}},
 		"one that is unknown": {plain: plain{pod: "serviceAccountName: other"}, want: []string{"leaderexec-token"}},
 
-		"a Service, rolling":    {plain: plain{others: webService}, want: []string{"spec: {selector: {app: web}}", "--label-pod=leaderexec/role=leader", "path: /serving", "--revision=$(LEADEREXEC_POD_NAME)", "[list, patch]"}},
+		"a Service, rolling":    {plain: plain{others: webService}, want: []string{"spec: {selector: {app: web}}", "--label-pod=leaderexec/role=leader", "path: /serving", "--revision=$(LEADEREXEC_POD_NAME)", "--pod-template=$(", "[list, patch]"}},
 		"a Service, recreating": {plain: plain{spec: "strategy: {type: Recreate}", others: webService}, want: []string{"{app: web, leaderexec/role: leader}", "path: /readyz", "!minReady"}},
 		"a Service, two pods":   {plain{spec: "replicas: 2", others: webService}, "--label-pod=role=boss", []string{"{app: web, role: boss}", "path: /readyz"}},
 		"other Services": {plain: plain{others: other("v1", "Service", "spec: {clusterIP: None, selector: {app: web}}") + other("v1", "Service", "spec: {selector: {app: db}}") +

@@ -25,6 +25,7 @@ func (in *injection) chooseTerm(context.Context) error {
 	case in.routing == byReadiness:
 		// A pod is ready only once it leads, so each must ask for a trial: that of a rollback too.
 		in.choose("revision", in.variable(podName))
+		in.choose("pod-template", in.variable(templateHash))
 	case in.gave("revision"):
 	case in.kind == deployment:
 		in.choose("revision", in.variable(templateHash))

@@ -86,7 +86,7 @@ func NewElection(c *config.Config, identity string, started time.Time, log zerol
 	default:
 		e.Queue = newQueue(c, identity, started)
 		if c.Revision != "" {
-			e.Revision = rollout.New(c.Revision, e.Queue)
+			e.Revision = rollout.New(c.Revision, c.PodTemplate, e.Queue)
 			add(e.Revision)
 		}
 		add(e.Queue)

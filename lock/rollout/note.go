@@ -57,6 +57,8 @@ type revisionTerm struct {
 	ID    string `json:"id"`
 	Nonce string `json:"nonce"`
 	Trial bool   `json:"trial,omitempty"`
+	// Template is set if the ID is that of one pod.
+	Template string `json:"template,omitempty"`
 }
 
 func readNote(notes lease.Notes) revisions {

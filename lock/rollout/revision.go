@@ -23,8 +23,10 @@ const askersGrace = 500 * time.Millisecond
 // is proven, the candidate asks for a trial. It must come before its Queue.
 type Revision struct {
 	lock.Base
-	id    string
-	queue *queue.Queue
+	id, template string
+	queue        *queue.Queue
+	// spare is set for a pod that a trial would gain nothing: the last holder was of its own template, or is replacing that.
+	spare bool
 	// note is what text says. Most changes are renewals, which leave the note as it was.
 	text string
 	note revisions
@@ -34,8 +36,10 @@ type Revision struct {
 	trial atomic.Pointer[time.Duration]
 }
 
-// New returns the Revision for one process.
-func New(id string, q *queue.Queue) *Revision { return &Revision{id: id, queue: q} }
+// New returns the Revision for one process. The template is empty, unless each pod is a revision of its own.
+func New(id, template string, q *queue.Queue) *Revision {
+	return &Revision{id: id, template: template, queue: q}
+}
 
 // Prove says that the job has been healthy for long enough. Wake the Campaign after it.
 func (r *Revision) Prove() { r.proved.Store(true) }
@@ -58,14 +62,17 @@ func (r *Revision) read(v election.View) *revisions {
 // Waiting implements [election.Hooks].
 func (r *Revision) Waiting(v election.View) election.Advice {
 	note := r.read(v)
-	r.queue.Trial = !note.proven(r.id)
+	holder := note.holder(v.Term, v.Current)
+	if r.template != "" && holder.ID != "" {
+		r.spare = holder.Template == r.template || holder.Template == ""
+	}
+	r.queue.Trial = !note.proven(r.id) && !r.spare
 	asker := yield.To(v.Term, v.Record.Notes).Revision
 	if !r.queue.Trial && asker != "" && !note.proven(asker) {
 		return election.Advice{NotBefore: v.HeadStartsFrom().Add(askersGrace)}
 	} else if !r.queue.Trial {
 		return election.Advice{}
 	}
-	holder := note.holder(v.Term, v.Current)
 	mayAsk := v.Held() && !leftAlone(v) && !v.Term.Closed && !holder.Trial && holder.ID != r.id
 	// After a failure it goes first only where it has asked, so that no wrong clock gives it two trials in a row.
 	if failed := note.failures(r.id); failed.Failures > 0 && asker != r.id {
@@ -92,7 +99,7 @@ func leftAlone(v election.View) bool { return !v.Current || v.Term.Once || hold.
 func (r *Revision) Acquiring(_ election.View, term *lease.TermNote, notes lease.Notes) {
 	r.proved.Store(false)
 	amendNote(notes, func(note *revisions) {
-		note.Running = revisionTerm{ID: r.id, Nonce: term.Nonce, Trial: true}
+		note.Running = revisionTerm{ID: r.id, Nonce: term.Nonce, Trial: true, Template: r.template}
 		if note.proven(r.id) {
 			note.prove(r.id) // Move it to the end, so that a revision in use is the last to be dropped.
 			r.trial.Store(nil)
@@ -112,7 +119,7 @@ func (r *Revision) Leading(v election.View) lease.Amendment {
 
 // Closing is for a term that ends before its proof has been written.
 func (r *Revision) Closing(c lease.Closing, notes lease.Notes) {
-	if r.proved.Load() && readNote(notes).Running == (revisionTerm{r.id, c.Term.Nonce, true}) {
+	if r.proved.Load() && readNote(notes).Running == (revisionTerm{r.id, c.Term.Nonce, true, r.template}) {
 		markProven(notes, r.id, c.At)
 	}
 }
@@ -124,6 +131,8 @@ func (r *Revision) Unready(v election.View) string {
 	switch failures := note.failures(r.id).Failures; {
 	case note.proven(r.id):
 		return ""
+	case r.spare:
+		return fmt.Sprintf("this pod asks only one of another --pod-template for a trial; to have it lead, use: leaderexec step-down %s", v.Name)
 	case failures >= MaxTrials:
 		return fmt.Sprintf("revision %s has failed %d trials and asks for no more; mend it, or use: leaderexec forget %s %[1]s", r.id, failures, v.Name)
 	case failures > 0:

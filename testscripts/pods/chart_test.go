@@ -148,10 +148,7 @@ func TestOneReplicaWithARollingUpdate(t *testing.T) {
 	customer.after("a rollback, with one replica")
 	r.deploy(rolling+"release: good", "--replicas=2")
 	r.awaitRolledOut("deployment", 2)
-	// Kubernetes also scales the old ReplicaSet up, and that pod may get a turn before or after the new release's first.
-	if starts := r.starts(); len(starts) < 4 || len(starts) > 6 {
-		t.Fatalf("%d jobs have started, want 4 to 6: %+v", len(starts), starts)
-	}
+	r.wantStarts(4) // Kubernetes also scales the old ReplicaSet up, and that pod gets no turn.
 	customer.after("adding standbys to a rolling update")
 }
 
