@@ -107,6 +107,9 @@ func TestStandbysAreRefusedUntilEveryPodIsWrapped(t *testing.T) {
 	s.applyText(s.inject(live(), "--replicas=3"))
 	s.wantIn(live(), "replicas: 3", "leaderexec/role: leader", "- --lease=mine")
 
+	const service = "---\n{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}}}\n"
+	s.wantIn(s.inject(plain+service, offline), "leaderexec/role: leader") // The first step, run again.
+
 	s.wantRefusal(live(), "--remove", "all 3 replicas would run", "--replicas 1")
 	s.wantRefusal(s.run(0, "kubectl", "get", "deployment", "-o", "yaml"), "--remove", "Service/web", "add that to the input")
 	s.applyText(s.inject(live(), "--replicas=1"))
@@ -196,6 +199,9 @@ func TestTheRecipesForWrapping(t *testing.T) {
 		if strings.HasPrefix(v.text, "# Helm") {
 			s.run(0, "kubectl", "scale", "deployment/app", "--replicas=1")
 			s.wantRefusal(s.run(0, "kubectl", "get", "deployment,service", "-o", "yaml"), "--remove", "only half undo")
+			s.run(0, v.helm, "uninstall", "app")
+			s.run(0, "kubectl", "get", "role/leaderexec-app", "rolebinding/leaderexec-app", "serviceaccount/leaderexec-app")
+			s.run(0, "env", "LEADEREXEC_CONTAINER=web", v.helm, "install", "app", "./chart", "--post-renderer=leaderexec", "--post-renderer-args=inject", "--post-renderer-args="+ownImage)
 		}
 		if v.text == "# then add standbys" {
 			s.run(0, "bash", "-euo", "pipefail", "-c", "export LEADEREXEC_CONTAINER=web; IMAGE=127.0.0.1:1/leaderexec:v1; kubectl create -f - <<<'"+

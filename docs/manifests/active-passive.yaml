@@ -32,6 +32,7 @@ metadata:
   name: leaderexec-gateway
   annotations:
     leaderexec/made-for: Deployment/gateway
+    helm.sh/resource-policy: keep
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -50,6 +51,7 @@ metadata:
   name: leaderexec-gateway
   annotations:
     leaderexec/made-for: Deployment/gateway
+    helm.sh/resource-policy: keep
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: leaderexec-gateway}
 subjects:
   - {kind: ServiceAccount, name: gateway}

@@ -11,6 +11,7 @@ metadata:
   name: leaderexec-backup-cronjob
   annotations:
     leaderexec/made-for: CronJob/backup
+    helm.sh/resource-policy: keep
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -23,6 +24,7 @@ metadata:
   name: leaderexec-backup-cronjob
   annotations:
     leaderexec/made-for: CronJob/backup
+    helm.sh/resource-policy: keep
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: leaderexec-backup-cronjob}
 subjects:
   - {kind: ServiceAccount, name: backup}

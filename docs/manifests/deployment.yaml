@@ -23,6 +23,7 @@ metadata:
   name: leaderexec-scheduler
   annotations:
     leaderexec/made-for: Deployment/scheduler
+    helm.sh/resource-policy: keep
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -35,6 +36,7 @@ metadata:
   name: leaderexec-scheduler
   annotations:
     leaderexec/made-for: Deployment/scheduler
+    helm.sh/resource-policy: keep
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: leaderexec-scheduler}
 subjects:
   - {kind: ServiceAccount, name: scheduler}

@@ -11,6 +11,7 @@ metadata:
   name: leaderexec-shop
   annotations:
     leaderexec/made-for: Deployment/shop
+    helm.sh/resource-policy: keep
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -23,6 +24,7 @@ metadata:
   name: leaderexec-shop
   annotations:
     leaderexec/made-for: Deployment/shop
+    helm.sh/resource-policy: keep
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: leaderexec-shop}
 subjects:
   - {kind: ServiceAccount, name: shop}

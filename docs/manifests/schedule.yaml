@@ -23,6 +23,7 @@ metadata:
   name: leaderexec-backup
   annotations:
     leaderexec/made-for: Deployment/backup
+    helm.sh/resource-policy: keep
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -35,6 +36,7 @@ metadata:
   name: leaderexec-backup
   annotations:
     leaderexec/made-for: Deployment/backup
+    helm.sh/resource-policy: keep
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: leaderexec-backup}
 subjects:
   - {kind: ServiceAccount, name: backup}

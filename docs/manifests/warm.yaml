@@ -32,6 +32,7 @@ metadata:
   name: leaderexec-search
   annotations:
     leaderexec/made-for: Deployment/search
+    helm.sh/resource-policy: keep
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -47,6 +48,7 @@ metadata:
   name: leaderexec-search
   annotations:
     leaderexec/made-for: Deployment/search
+    helm.sh/resource-policy: keep
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: leaderexec-search}
 subjects:
   - {kind: ServiceAccount, name: search}

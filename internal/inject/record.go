@@ -19,6 +19,8 @@ const (
 	recordVersion    = 1
 	// madeAnnotation is on each object that inject has added, and names the workload.
 	madeAnnotation = "leaderexec/made-for"
+	// keepAnnotation leaves the leader its rights while Helm removes it, so that it can release.
+	keepAnnotation = "helm.sh/resource-policy"
 )
 
 // A record has what it takes to undo an injection. docs/format.md describes it.
@@ -119,6 +121,9 @@ func (in *injection) make(version, kind string, body *documents.Node) error {
 		documents.Set(root, documents.Path{"metadata", "namespace"}, documents.From(namespace))
 	}
 	documents.Set(root, documents.Path{"metadata", "annotations", madeAnnotation}, documents.From(in.String()))
+	if slices.Contains([]string{"ServiceAccount", "Role", "RoleBinding"}, kind) {
+		documents.Set(root, documents.Path{"metadata", "annotations", keepAnnotation}, documents.From("keep"))
+	}
 	root.Content = append(root.Content, body.Content...)
 	for _, o := range in.stream.Objects() {
 		if o.Kind() != kind || o.Name() != in.ownName() || !sameNamespace(o.Namespace(), in.target.Namespace()) {

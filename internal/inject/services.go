@@ -50,7 +50,7 @@ func (s service) balancesOver(pods labels.Set) bool {
 
 func (in *injection) label() config.PodLabel { return cmp.Or(in.asked.PodLabel, leaderLabel) }
 
-func (in *injection) route(context.Context) error {
+func (in *injection) route(ctx context.Context) error {
 	if in.gave("label-pod") {
 		in.variable(podName)
 	}
@@ -58,8 +58,7 @@ func (in *injection) route(context.Context) error {
 		return nil
 	}
 	var found []*documents.Object
-	readinessWorks := in.kind == deployment && in.replicas <= 1 && !in.recreates && !in.record.Standbys && in.earlier.Label == "" &&
-		!in.asked.Excludes("revision") && !in.gave("revision")
+	readinessWorks := in.kind == deployment && in.replicas <= 1 && !in.recreates && !in.asked.Excludes("revision") && !in.gave("revision")
 	for _, o := range in.beside("", "Service") {
 		s, err := documents.Read[service](o.Root)
 		if err != nil {
@@ -87,7 +86,8 @@ func (in *injection) route(context.Context) error {
 	in.variable(podName)
 	in.choose("label-pod", label.Key+"="+label.Value)
 	services := "Service/" + strings.Join(in.record.Services, ", Service/")
-	if readinessWorks {
+	narrowed := in.earlier.Label != "" || in.record.Standbys || !in.recreates && in.narrowedInCluster(ctx)
+	if readinessWorks && !narrowed {
 		in.routing = byReadiness
 		in.report("only the leader is ready, so that %s reaches no standby; add replicas with --replicas, not with kubectl scale", services)
 		return nil
@@ -97,10 +97,19 @@ func (in *injection) route(context.Context) error {
 		documents.Set(o.Root, documents.Path{"spec", "selector", label.Key}, documents.From(label.Value))
 	}
 	in.report("%s selects only the leader, by the label %s=%s", services, label.Key, label.Value)
-	if in.earlier.Label == "" && !in.recreates && !in.record.Standbys {
+	if !narrowed && !in.recreates {
 		in.warn("%s is empty until a wrapped pod leads; to avoid that, first give the running pods that label with kubectl label", services)
 	}
 	return nil
+}
+
+// narrowedInCluster keeps the first step, if it is run again, from widening a Service that has standbys behind it.
+func (in *injection) narrowedInCluster(ctx context.Context) bool {
+	if in.AssumeWrapped {
+		return false
+	}
+	live, err := get[service](ctx, in, Query{Version: "v1", Resource: "services", Name: in.record.Services[0]})
+	return err == nil && live.Spec.Selector.Has(in.label().Key)
 }
 
 func (in *injection) alsoServedBy(s service) *documents.Object {
