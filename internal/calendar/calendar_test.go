@@ -70,12 +70,21 @@ func randomRule(r *rand.Rand) rule {
 	}
 	date, dates := randomField(r, 1, 31)
 	weekday, weekdays := randomField(r, 0, 7)
+	// Clocks mostly change on a Sunday, and often on a month's last.
+	extra, nth := r.IntN(6), 1+r.IntN(5)
+	date += map[int]string{0: ",L"}[extra]
+	weekday += map[int]string{1: ",sunL", 2: fmt.Sprint(",7#", nth)}[extra]
 	return rule{strings.Join([]string{minute, hour, date, "*", weekday}, " "), func(wall time.Time) bool {
 		if !slices.Contains(minutes, wall.Minute()) || !slices.Contains(hours, wall.Hour()) {
 			return false
 		}
 		ofMonth := slices.Contains(dates, wall.Day())
 		ofWeek := slices.ContainsFunc(weekdays, func(d int) bool { return d%7 == int(wall.Weekday()) })
+		inMonth := func(days int) bool { return wall.AddDate(0, 0, days).Month() == wall.Month() }
+		ofMonth = ofMonth || extra == 0 && !inMonth(1)
+		if wall.Weekday() == time.Sunday {
+			ofWeek = ofWeek || extra == 1 && !inMonth(7) || extra == 2 && inMonth(7-7*nth) && !inMonth(-7*nth)
+		}
 		if date[0] == '*' || weekday[0] == '*' {
 			return ofMonth && ofWeek
 		}
@@ -199,6 +208,14 @@ func TestTicks(t *testing.T) {
 		{"*/60 */24 ? * *", "", "2027-01-01T00:00:00Z", "2027-01-02T00:00:00Z"},
 		{"0 0 29 feb *", "", "2096-03-01T00:00:00Z", "2104-02-29T00:00:00Z"},
 		{"0 0 31 feb mon", "", "2027-01-01T00:00:00Z", "2027-02-01T00:00:00Z"},
+		{"0 0 L * *", "", "2028-01-31T00:00:00Z", "2028-02-29T00:00:00Z 2028-03-31T00:00:00Z 2028-04-30T00:00:00Z"},
+		{"0 0 15,l feb *", "", "2027-01-01T00:00:00Z", "2027-02-15T00:00:00Z 2027-02-28T00:00:00Z"},
+		{"0 0 * * 5L", "", "2027-01-01T00:00:00Z", "2027-01-29T00:00:00Z 2027-02-26T00:00:00Z"},
+		{"0 0 * * MON#2,fril,7#1", "", "2027-01-01T00:00:00Z", "2027-01-03T00:00:00Z 2027-01-11T00:00:00Z 2027-01-29T00:00:00Z"},
+		{"0 0 L * 1#1", "", "2027-01-05T00:00:00Z", "2027-01-31T00:00:00Z 2027-02-01T00:00:00Z"},
+		{"0 0 * feb 1#5", "", "2072-03-01T00:00:00Z", "2112-02-29T00:00:00Z"},
+		{"0 0 */21 feb monL", "", "2022-01-01T00:00:00Z", "2027-02-22T00:00:00Z"},
+		{"30 2 * * sunL", "Europe/Berlin", "2027-03-01T00:00:00Z", "2027-03-28T03:00:00+02:00"},
 	} {
 		s, at := must(Parse(tt.spec)).In(must(ParseZone(cmp.Or(tt.zone, "utc")))), must(time.Parse(time.RFC3339, tt.after))
 		for want := range strings.FieldsSeq(tt.want) {
@@ -261,12 +278,13 @@ func TestPOSIXRules(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"30 2 * * *", "*/5 22-2 1,15 jan-mar/2 fri-mon", "@daily x", "0 0 */31 2 7", "? ? ? ? ?"} {
+	for _, seed := range []string{"30 2 * * *", "*/5 22-2 1,15 jan-mar/2 fri-mon", "@daily x", "0 0 */31 2 7", "? ? ? ? ?", "H/15 H(22-2) L,H * 5L,1#2"} {
 		f.Add(seed, seed)
 	}
 	f.Fuzz(func(t *testing.T, spec, name string) {
 		zone, _ := ParseZone(name)
 		s, err := Parse(spec)
+		s = s.For(name)
 		if now := time.Unix(1_800_000_000, 0); err == nil && (s.In(zone).Latest(now).After(now) || !s.In(zone).Next(now).After(now)) {
 			t.Fatalf("%q has no period", spec)
 		}

@@ -93,7 +93,10 @@ func (f fields) possibleDays(month time.Month) (possible set) {
 // An H among the weekdays makes no difference, as it is always a plain weekday.
 func (f fields) alwaysHasDate(days, months list) bool {
 	if f.eitherDay {
-		return true // Even February has a fifth Monday at times.
+		if f.weekdays != 0 {
+			return true // Even February has a fifth Monday at times.
+		}
+		f.weekdays = ^set(0)
 	}
 	for _, monthItem := range months {
 		var possible []set

@@ -99,11 +99,15 @@ func (c column) parse(text string) (items list, err error) {
 			values, ok = c.parseItem(item)
 		}
 		if !ok {
-			return nil, fmt.Errorf("has %.40q for the %s; that field takes %s", text, c.name, c.forms)
+			return nil, c.invalid(text)
 		}
 		items = append(items, choice{values})
 	}
 	return items, nil
+}
+
+func (c column) invalid(text string) error {
+	return fmt.Errorf("has %.40q for the %s; that field takes %s", text, c.name, c.forms)
 }
 
 func (c column) size() int { return c.most - c.least + 1 }
@@ -158,17 +162,21 @@ func parseFor(text, lease string) (Schedule, error) {
 		return Schedule{}, err
 	}
 	f := &s.fields
+	restricted := func(word string) bool { return word[0] != '*' && word != "?" }
+	f.eitherDay = restricted(words[2]) && restricted(words[4])
+	f.repeats = strings.Contains(words[1], "*") || strings.Contains(words[1], "h/")
 	var lists [len(columns)]list
 	for i, into := range [...]*set{&f.minutes, &f.hours, &f.days, &f.months, &f.weekdays} {
 		var err error
 		if lists[i], err = columns[i].parse(words[i]); err != nil {
 			return Schedule{}, err
 		}
+		// The library takes a range that wraps from past the field's end, which may leave no value. One day field can make up for the other.
 		*into = lists[i].pick(draw(lease, i))
+		if *into == 0 && (!f.eitherDay || into != &f.days && into != &f.weekdays) {
+			return Schedule{}, columns[i].invalid(words[i])
+		}
 	}
-	restricted := func(word string) bool { return word[0] != '*' && word != "?" }
-	f.eitherDay = restricted(words[2]) && restricted(words[4])
-	f.repeats = strings.Contains(words[1], "*") || strings.Contains(words[1], "h/")
 	switch days, months := lists[2], lists[3]; {
 	case f.alwaysHasDate(days, months):
 		return s, nil

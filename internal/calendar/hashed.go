@@ -90,10 +90,10 @@ func (c column) hashedRange(span string) (values []int) {
 		inner, closed := strings.CutSuffix(inner, ")")
 		from, _, bounded := strings.Cut(inner, "-")
 		all, ok := c.parseRange(inner)
-		if !opened || !closed || !bounded || !ok || strings.ContainsAny(inner, "*?") {
+		starts, startOK := c.parseRange(from)
+		if !opened || !closed || !bounded || !ok || !startOK || strings.ContainsAny(inner, "*?") {
 			return nil
 		}
-		starts, _ := c.parseRange(from)
 		first, count = bits.TrailingZeros64(uint64(starts)), bits.OnesCount64(uint64(all))
 	}
 	for offset := range count {
