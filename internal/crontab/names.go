@@ -65,9 +65,10 @@ func (n *names) comment(number int, line string) (int, error) {
 	return earlier, err
 }
 
-// blankLine keeps the name of a job that is commented out from passing to the next, with its history.
+// blankLine keeps a file's heading from naming a job. So too the name of a job
+// that is commented out, which would pass its history to the next.
 func (n *names) blankLine() {
-	if n.pending.disabled {
+	if n.pending.disabled || n.pending.prose {
 		n.pending = label{}
 	}
 }

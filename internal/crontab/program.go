@@ -30,7 +30,7 @@ func program(command string) string {
 			}
 		case word == "[[":
 			skipTo = "]]"
-		case slices.Contains(preparations, word):
+		case slices.Contains(preparations, strings.TrimPrefix(strings.TrimPrefix(word, "/usr"), "/bin/")):
 			skipTo = separator
 		case word != separator && !slices.Contains(prefixes, word) && !shellAssignment.MatchString(word):
 			return baseName(word)

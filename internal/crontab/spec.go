@@ -106,18 +106,23 @@ func (f field) checkItem(item string) error {
 	from, fromOK := f.value(fromText)
 	to, toOK := f.value(toText)
 	switch {
-	case !fromOK || from > f.most+1:
+	case !fromOK:
 		return nil // A star, H, L, or a mistake that calendar explains.
+	case !f.has(from) || toOK && !f.has(to):
+		return fmt.Errorf("has %.20q for the %s; that field takes %d to %d", item, f.name, f.least, f.most)
 	case stepped && !bounded:
 		return fmt.Errorf("has %.20q for the %s, a step without a range, which crons read differently; give its end, like %d-%d/%.5s", item, f.name, min(from, f.most), f.most, step)
-	case toOK && from > to && !f.endsOnSunday(to):
-		return fmt.Errorf("has %.20q for the %s, a range that wraps, which crons read differently; write two, like %d-%d,%d-%d", item, f.name, min(from, f.most), f.most, f.least, to)
+	case toOK && from > to && (stepped || !f.isSunday(to)): // In fri-sun, cronie counts Sunday as 7, but not if a step follows.
+		return fmt.Errorf("has %.20q for the %s, a range that wraps, which crons read differently; list its values, or write two ranges, like %d-%d,%d-%d", item, f.name, min(from, f.most), f.most, f.least, to)
 	}
 	return nil
 }
 
-// endsOnSunday allows for a range such as fri-sun, in which cronie counts Sunday as 7.
-func (f field) endsOnSunday(to int) bool { return to == 0 && slices.Equal(f.words, weekdays) }
+func (f field) has(value int) bool { return f.least <= value && value <= f.most || f.isSunday(value) }
+
+func (f field) isSunday(value int) bool {
+	return (value == 0 || value == 7) && slices.Equal(f.words, weekdays)
+}
 
 func (f field) value(text string) (int, bool) {
 	if i := slices.Index(f.words, text); i >= 0 {
