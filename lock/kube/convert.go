@@ -42,7 +42,7 @@ func toRecord(object *coordination.Lease) (lease.Record, error) {
 }
 
 func toLease(record lease.Record) *coordination.Lease {
-	read := &coordination.Lease{}
+	read := &coordination.Lease{ObjectMeta: meta.ObjectMeta{Labels: map[string]string{"app.kubernetes.io/managed-by": "leaderexec"}}}
 	if stored, ok := record.Original.(original); ok {
 		read = stored.object
 	}

@@ -38,8 +38,10 @@ func (s *Store) classify(v verb, name string, err error) error {
 		return nil
 	}
 	what := fmt.Sprintf("cannot %s Lease %q", v, s.namespace+"/"+name)
-	if v == verbList {
-		what = fmt.Sprintf("cannot list the Leases of namespace %q", s.namespace)
+	if s.namespace == "" {
+		what = fmt.Sprintf("cannot %s the Leases of all namespaces", v)
+	} else if name == "" {
+		what = fmt.Sprintf("cannot %s the Leases of namespace %q", v, s.namespace)
 	}
 	curable, explained := s.connection.explain(err)
 	if explained == nil {

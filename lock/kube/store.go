@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"sync"
 
 	"leaderexec/lock/lease"
 
 	coordination "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
@@ -18,7 +20,7 @@ import (
 
 const pageSize = "500"
 
-// A Store is a [lease.Store] for one namespace.
+// A Store is a [lease.Store] for one namespace. One for all of them can only list and watch.
 type Store struct {
 	connection *Connection
 	namespace  string
@@ -41,6 +43,7 @@ const (
 	verbUpdate verb = "update"
 	verbWatch  verb = "watch"
 	verbList   verb = "list"
+	verbDelete verb = "delete"
 )
 
 // NewStore makes no request.
@@ -52,8 +55,13 @@ func NewStore(cluster *Cluster) (*Store, error) {
 	return &Store{connection: connection, namespace: cluster.Namespace, worked: map[access]bool{}}, nil
 }
 
+// Everywhere returns the Store for all namespaces.
+func (s *Store) Everywhere() *Store {
+	return &Store{connection: s.connection, worked: map[access]bool{}}
+}
+
 func (s *Store) request(method string) *rest.Request {
-	return s.connection.Request(method).Namespace(s.namespace).Resource("leases")
+	return s.connection.Request(method).NamespaceIfScoped(s.namespace, s.namespace != "").Resource("leases")
 }
 
 // OwnAddress is this host's on the route to the server. Call it only once a request has been answered.
@@ -87,6 +95,17 @@ func (s *Store) Swap(ctx context.Context, next lease.Record) (lease.Record, erro
 	return toRecord(&stored)
 }
 
+// Delete implements [lease.Store].
+func (s *Store) Delete(ctx context.Context, r lease.Record) error {
+	version := strconv.FormatUint(r.Version, 10)
+	options := &meta.DeleteOptions{Preconditions: &meta.Preconditions{ResourceVersion: &version}}
+	err := s.connection.Do(ctx, s.request(http.MethodDelete).Name(r.Name).Body(options)).Error()
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
+		return lease.ErrConflict
+	}
+	return s.classify(verbDelete, r.Name, err)
+}
+
 // NamespaceMissing reports whether the server says that the namespace does not
 // exist. A read of a Lease does not tell, and most Roles may not ask.
 func (s *Store) NamespaceMissing(ctx context.Context) bool {
@@ -97,8 +116,11 @@ func (s *Store) NamespaceMissing(ctx context.Context) bool {
 // Watch implements [lease.Store].
 func (s *Store) Watch(ctx context.Context, name string, report func(lease.Record)) error {
 	// Version 0 starts from the server's cache. An idle Lease's own version can be too old to start from.
-	stream, err := s.request(http.MethodGet).Param("watch", "true").Param("resourceVersion", "0").
-		Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", name).String()).Watch(ctx)
+	request := s.request(http.MethodGet).Param("watch", "true").Param("resourceVersion", "0")
+	if name != "" {
+		request = request.Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", name).String())
+	}
+	stream, err := request.Watch(ctx)
 	if err != nil {
 		return s.classify(verbWatch, name, err)
 	}
@@ -109,17 +131,24 @@ func (s *Store) Watch(ctx context.Context, name string, report func(lease.Record
 		case !ok:
 			return fmt.Errorf("watch of Lease %q failed: %w", name, apierrors.FromObject(event.Object))
 		case event.Type == watch.Deleted:
-			report(lease.Record{Name: name})
+			report(s.placed(lease.Record{Name: object.Name}, object))
 		case event.Type != watch.Bookmark: // A bookmark would read as a free Lease.
 			record, err := toRecord(object)
 			if err != nil {
 				return err
 			}
 			_ = s.classify(verbWatch, name, nil)
-			report(record)
+			report(s.placed(record, object))
 		}
 	}
 	return errors.New("the watch ended")
+}
+
+func (s *Store) placed(r lease.Record, object *coordination.Lease) lease.Record {
+	if s.namespace == "" {
+		r.Namespace = object.Namespace
+	}
+	return r
 }
 
 // List implements [lease.Store].
@@ -135,7 +164,7 @@ func (s *Store) List(ctx context.Context, report func(lease.Record)) error {
 			if err != nil {
 				return err
 			}
-			report(record)
+			report(s.placed(record, &page.Items[i]))
 		}
 		next = page.Continue
 		if next == "" {

@@ -8,6 +8,8 @@ import (
 // A Record is one version of a Lease.
 type Record struct {
 	Name string
+	// Namespace is set only by a Store that spans several.
+	Namespace string
 	// Version grows with every write, even across a deletion. 0 means missing.
 	Version uint64
 	// UID tells a Lease from an earlier one of the same name, where the Store has such a thing.

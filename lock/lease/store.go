@@ -18,10 +18,12 @@ type Store interface {
 	Swap(ctx context.Context, next Record) (Record, error)
 	// Watch reports the Record, if any, and then changes to it, until ctx or
 	// the stream ends. Reports are hints: they may be late, or stop silently.
-	// A deletion is reported with Version 0.
+	// A deletion is reported with Version 0. With an empty name, it is every Record that is watched.
 	Watch(ctx context.Context, name string, report func(Record)) error
 	// List reports every Record in order of name.
 	List(ctx context.Context, report func(Record)) error
+	// Delete removes a Record if the stored Version is still its own. Otherwise it fails with ErrConflict.
+	Delete(ctx context.Context, r Record) error
 }
 
 // ErrConflict means that the Record changed since it was read. The change may

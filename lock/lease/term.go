@@ -45,6 +45,17 @@ type About struct {
 	Host    string `json:"host,omitempty"`
 }
 
+// Signature is " by USER@HOST: MESSAGE", with the parts that are known.
+func (a About) Signature() (text string) {
+	if a.Host != "" {
+		text = " by " + a.User + "@" + a.Host
+	}
+	if a.Message != "" {
+		text += ": " + a.Message
+	}
+	return text
+}
+
 // NewTermNote describes an acquiring write's spec.
 func NewTermNote(nonce string, spec Spec, about About) TermNote {
 	return TermNote{

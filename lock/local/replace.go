@@ -31,6 +31,8 @@ var errOvertaken = errors.New("overtaken")
 // file, checks, and renames its own into place. Of two writers, at least one
 // sees the other's announcement: either it removes it, and that rename fails,
 // or the rename came first, and the check fails.
+//
+// Nil data removes the file. The announcement is then a directory, and the file is renamed into that.
 func replace(ctx context.Context, path string, data []byte, check func() error) error {
 	for try := 1; ; try++ {
 		if err := check(); err != nil {
@@ -56,10 +58,14 @@ func tryReplace(path string, data []byte, check func() error) error {
 	}
 	// The slow part comes before the announcement, so that writers seldom meet.
 	defer os.Remove(mine + draftSuffix)
-	if err := writeDurably(mine+draftSuffix, data, path); err != nil {
+	from, to, draft := mine+readySuffix, path, func() error { return writeDurably(mine+draftSuffix, data, path) }
+	if data == nil {
+		from, to, draft = path, filepath.Join(mine+readySuffix, "removed"), func() error { return os.Mkdir(mine+draftSuffix, 0o777) }
+	}
+	if err := draft(); err != nil {
 		return err
 	}
-	defer os.Remove(mine + readySuffix)
+	defer os.RemoveAll(mine + readySuffix)
 	if err := rename(mine+draftSuffix, mine+readySuffix); err != nil {
 		return err
 	}
@@ -88,7 +94,7 @@ func tryReplace(path string, data []byte, check func() error) error {
 	if err := check(); err != nil {
 		return err
 	}
-	if err := rename(mine+readySuffix, path); err != nil {
+	if err := rename(from, to); err != nil {
 		return err
 	}
 	for _, draft := range drafts {

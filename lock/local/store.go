@@ -116,6 +116,18 @@ func (s *Store) swap(ctx context.Context, next lease.Record) (lease.Record, erro
 	return decode(next.Name, data)
 }
 
+// Delete implements [lease.Store].
+func (s *Store) Delete(ctx context.Context, r lease.Record) error {
+	path, err := s.path(r.Name)
+	if err == nil {
+		err = replace(ctx, path, nil, func() error { return s.unchanged(r) })
+	}
+	if err != nil && !errors.Is(err, lease.ErrConflict) && !errors.Is(err, lease.ErrRefused) {
+		err = fmt.Errorf("cannot delete Lease %q: %w", r.Name, explain(err, path))
+	}
+	return err
+}
+
 // unchanged compares content as well, since an edit by hand keeps the version.
 func (s *Store) unchanged(base lease.Record) error {
 	current, err := s.load(base.Name)
@@ -130,6 +142,11 @@ func (s *Store) unchanged(base lease.Record) error {
 	return nil
 }
 
+func leaseIn(file string) (name string, isLease bool) {
+	name, isLease = strings.CutSuffix(file, suffix)
+	return name, isLease && name != "" && !strings.HasPrefix(name, ".")
+}
+
 // List implements [lease.Store]. It reports the readable files even if others are not.
 func (s *Store) List(_ context.Context, report func(lease.Record)) error {
 	entries, err := os.ReadDir(s.dir)
@@ -138,7 +155,7 @@ func (s *Store) List(_ context.Context, report func(lease.Record)) error {
 	}
 	var names []string
 	for _, entry := range entries {
-		if name, ok := strings.CutSuffix(entry.Name(), suffix); ok && name != "" && !strings.HasPrefix(name, ".") {
+		if name, ok := leaseIn(entry.Name()); ok {
 			names = append(names, name)
 		}
 	}

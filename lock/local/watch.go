@@ -24,6 +24,9 @@ type watchers struct {
 
 // Watch implements [lease.Store].
 func (s *Store) Watch(ctx context.Context, name string, report func(lease.Record)) error {
+	if name == "" {
+		return follow(ctx, s, report)
+	}
 	path, err := s.path(name)
 	if err != nil {
 		return err

@@ -29,6 +29,7 @@ type suite struct {
 func Run(t *testing.T, open func(*testing.T) Subject) {
 	for name, test := range map[string]func(suite){
 		"round trip": roundTrip, "only notes": onlyNotes, "conflicts": conflicts, "deletion": deletion, "contention": contention, "watch": watch, "list": list,
+		"deleting by version": deleteByVersion, "deleting beside a write": deleteBesideWrite, "watching all": watchAll,
 	} {
 		t.Run(name, func(t *testing.T) { test(suite{t, open(t)}) })
 	}
@@ -105,6 +106,57 @@ func deletion(s suite) {
 	if again.Version <= before.Version || !maps.Equal(again.Notes, before.Notes) {
 		s.Errorf("%+v came back as %+v", before, again)
 	}
+}
+
+func deleteByVersion(s suite) {
+	first := s.create("job")
+	second := s.ok(s.renew(first))
+	s.wantConflict("deleting an old version", first, s.Store.Delete(s.Context(), first))
+	if s.ok(second, s.Store.Delete(s.Context(), second)); s.ok(s.Get(s.Context(), "job")).Exists() {
+		s.Fatal("it is still there")
+	}
+	s.wantConflict("deleting what is missing", second, s.Store.Delete(s.Context(), second))
+	s.create("job")
+	s.wantConflict("deleting an earlier Lease of that name", second, s.Store.Delete(s.Context(), second))
+}
+
+// deleteBesideWrite has exactly one win, or a Lease could go just as it was acquired.
+func deleteBesideWrite(s suite) {
+	for round := range 100 {
+		record, deleted := s.create(fmt.Sprint("job", round)), make(chan error)
+		go func() {
+			time.Sleep(time.Duration(round) * 20 * time.Microsecond) // So that they meet at every step.
+			deleted <- s.Store.Delete(s.Context(), record)
+		}()
+		_, writeErr := s.renew(record)
+		deleteErr := <-deleted
+		if exists := s.ok(s.Get(s.Context(), record.Name)).Exists(); exists != (writeErr == nil) || exists == (deleteErr == nil) {
+			s.Fatalf("the write: %v; the deletion: %v; it exists: %t", writeErr, deleteErr, exists)
+		}
+	}
+}
+
+func watchAll(s suite) {
+	ctx, cancel := context.WithTimeout(s.Context(), time.Minute)
+	defer cancel()
+	first, reports, ended := s.create("first"), make(chan lease.Record, 64), make(chan error, 1)
+	go func() { ended <- s.Watch(ctx, "", func(r lease.Record) { reports <- r }) }()
+	want := func(name string, version uint64) {
+		select {
+		case r := <-reports:
+			if r.Name != name || r.Version != version {
+				s.Fatalf("got version %d of %q, want %d of %q", r.Version, r.Name, version, name)
+			}
+		case err := <-ended:
+			s.Fatal(err)
+		}
+	}
+	want("first", first.Version)
+	want("second", s.create("second").Version)
+	s.ok(first, s.Store.Delete(s.Context(), first))
+	want("first", 0)
+	cancel()
+	<-ended
 }
 
 // contention counts in the Lease: a lost update would leave the count short.
