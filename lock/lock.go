@@ -5,6 +5,7 @@
 package lock
 
 import (
+	"cmp"
 	"time"
 
 	"leaderexec/internal/clock"
@@ -31,7 +32,7 @@ func (all Features) Waiting(v election.View) election.Advice {
 				merged.AskAgain = min(merged.AskAgain, at)
 			}
 		}
-		v.Abstains = v.Abstains || advice.Abstain
+		v.Abstains, v.Excuse, v.Closure = v.Abstains || advice.Abstain, cmp.Or(v.Excuse, advice.Excuse), cmp.Or(v.Closure, advice.Closure)
 	}
 	return merged
 }

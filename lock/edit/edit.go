@@ -61,7 +61,9 @@ type Editor struct {
 	Hooks  election.Hooks
 	// Patience is how long a failing server is tried, if that is longer than the lease duration.
 	Patience time.Duration
-	Seed     uint64
+	// Follows counts that from the last answer and not from the start, for an Edit that follows a job of any length.
+	Follows bool
+	Seed    uint64
 	// Failed, if set, hears of each failed request that will be tried again.
 	Failed func(error)
 }
@@ -81,6 +83,7 @@ func (e Editor) Make(ctx context.Context, name string, edit Edit) (Result, error
 	pace := pacing.New(e.Timing, rand.New(rand.NewPCG(e.Seed, 0)))
 	result := Result{View: election.View{Name: name, Timing: e.Timing, Began: e.Link.Now().Mono, Hooks: e.Hooks, Observation: new(election.Observation)}}
 	v, read := &result.View, election.Request{Op: election.Read, Record: lease.Record{Name: name}}
+	answeredAt := v.Began
 	for request, pause := read, firstPause; ; {
 		request.Timeout = pace.WaiterTimeout()
 		sent, sentAt := request.Record, e.Link.Now().Mono
@@ -97,7 +100,11 @@ func (e Editor) Make(ctx context.Context, name string, edit Edit) (Result, error
 		case lease.Incurable(err) && v.Now.Mono.Sub(v.Began) < e.Timing.Lease:
 			return result, err
 		case err != nil:
-			if why := v.Outlast(e.Patience).GiveUp; why != nil {
+			failing := *v
+			if e.Follows {
+				failing.Began = answeredAt
+			}
+			if why := failing.Outlast(e.Patience).GiveUp; why != nil {
 				return result, why
 			}
 			if e.Failed != nil {
@@ -107,7 +114,10 @@ func (e Editor) Make(ctx context.Context, name string, edit Edit) (Result, error
 			e.Link.Sleep(ctx, pace.SendAt.Sub(v.Now.Mono))
 			continue
 		}
-		pace.Answered(took, sent.Notes != nil)
+		if pace.Answered(took, sent.Notes != nil); v.Now.Mono.Sub(answeredAt) > e.Timing.Lease && e.Follows {
+			v.BackAt = v.Now.Mono
+		}
+		answeredAt = v.Now.Mono
 		v.Update(v.Now.Mono, stored, e.Timing.Lease)
 		step := edit(*v)
 		if err := lease.CheckNotes(sent, stored); step.Done || err != nil {

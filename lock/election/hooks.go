@@ -25,6 +25,13 @@ type Hooks interface {
 	Leaving(View) lease.Amendment
 }
 
+// A Closure is a time in which nobody is to acquire a Lease, although it may be free.
+type Closure struct {
+	Until clock.Instant
+	// Why completes "the Lease is".
+	Why string
+}
+
 // Advice is for a waiting candidate. The zero Advice has no objection.
 type Advice struct {
 	// NotBefore delays the acquisition. The hooks are asked again at that time.
@@ -41,6 +48,10 @@ type Advice struct {
 	PollEvery time.Duration
 	// Abstain tells the features that come later not to queue, or to ask anyone to yield.
 	Abstain bool
+	// Excuse tells people why this candidate has no place in the queue.
+	Excuse string
+	// Closure has the features that come later treat the Lease as held.
+	Closure Closure
 	// Withhold refuses the holder any further promise.
 	Withhold bool
 	// GiveUp ends the Election with this error.

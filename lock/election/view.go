@@ -27,8 +27,10 @@ type View struct {
 	// Jitter lies in [0, 1). Backoff grows with each race for the Lease that is lost.
 	Jitter  float64
 	Backoff time.Duration
-	// Abstains is set if an earlier feature's Advice says so.
+	// These come from the Advice of earlier features.
 	Abstains bool
+	Excuse   string
+	Closure  Closure
 	// Hooks are those of all features together.
 	Hooks Hooks
 	*Observation
@@ -80,13 +82,16 @@ func (v View) holdEnds() clock.Instant {
 // At converts a wall time.
 func (v View) At(wall time.Time) clock.Instant { return v.Now.Mono.Add(wall.Sub(v.Now.Wall)) }
 
-// FreeAt is when the Lease expires, or another's hold ends, unless it changes.
+// FreeAt is when the Lease expires, or another's hold or a Closure ends, unless it changes.
 func (v View) FreeAt() clock.Instant {
 	if hold := v.Hold(); hold == OthersHold || hold == EndedHold {
-		return max(v.ExpiresAt(), v.holdEnds())
+		return max(v.ExpiresAt(), v.Closure.Until, v.holdEnds())
 	}
-	return v.ExpiresAt()
+	return max(v.ExpiresAt(), v.Closure.Until)
 }
+
+// Barred reports whether a Closure is in force. Asking the holder to yield would then leave nobody.
+func (v View) Barred() bool { return v.Now.Mono < v.Closure.Until }
 
 // OpenAt is when the next in line may take the Lease. After an outage, its last holder first gets time to record its outcome and release.
 func (v View) OpenAt() clock.Instant { return max(v.FreeAt(), v.afterFirstWord()) }
@@ -109,7 +114,7 @@ func (v View) afterFirstWord() clock.Instant {
 	return v.BackAt.Add(pacing.FirstWord(v.Timing, v.Term.Once && !v.Term.Closed))
 }
 
-// Held reports whether someone's job may still be running, or another's hold stands.
+// Held reports whether someone's job may still be running, or another's hold or a Closure stands.
 func (v View) Held() bool { return v.Now.Mono < v.FreeAt() }
 
 // Mine reports whether the holder is this candidate.
@@ -133,6 +138,9 @@ func (v View) Jittered(d time.Duration) time.Duration { return time.Duration(flo
 
 // Busy is the error of a candidate that will wait no longer.
 func (v View) Busy() error {
+	if v.Barred() {
+		return fmt.Errorf("%w: Lease %q is %s", ErrBusy, v.Name, v.Closure.Why)
+	}
 	return fmt.Errorf("%w: Lease %q is %s", ErrBusy, v.Name, v.Record.Describe())
 }
 

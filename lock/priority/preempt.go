@@ -25,7 +25,7 @@ func (c Claim) Acquiring(_ election.View, term *lease.TermNote, _ lease.Notes) {
 // Waiting leaves alone a holder that has no priority, runs a key, or is not leaderexec.
 func (c Claim) Waiting(v election.View) election.Advice {
 	holder := Stored(v.Term.Priority)
-	if _, asked := yield.Pending(v); asked || v.Abstains || !v.Current || !v.Held() || v.Term.Once || holder.IsZero() || c.Priority.Compare(holder) <= 0 {
+	if _, asked := yield.Pending(v); asked || v.Abstains || v.Barred() || !v.Current || !v.Held() || v.Term.Once || holder.IsZero() || c.Priority.Compare(holder) <= 0 {
 		return election.Advice{}
 	}
 	at := v.Began.Add(c.PreemptAfter)

@@ -19,7 +19,7 @@ type Last struct{ lock.Base }
 // Waiting implements [election.Hooks].
 func (Last) Waiting(v election.View) election.Advice {
 	if v.Held() {
-		return election.Advice{}
+		return election.Advice{Excuse: "it needs other Leases too"}
 	}
 	if waiters := Of(v.Record.Notes); len(waiters) > 0 {
 		return election.Advice{NotBefore: v.HeadStartsFrom().Add(graceFor(waiters) + v.Jittered(graceSpread))}
@@ -33,8 +33,8 @@ func (Last) Acquiring(_ election.View, _ *lease.TermNote, notes lease.Notes) {
 }
 
 // OnlyIfNobodyElse is the advice to leave the queue, and to lead only if nobody else does.
-func OnlyIfNobodyElse(v election.View) election.Advice {
-	return election.Advice{Abstain: true, NotBefore: max(v.HeadStartsFrom(), Last{}.Waiting(v).NotBefore).Add(lastGrace)}
+func OnlyIfNobodyElse(v election.View, excuse string) election.Advice {
+	return election.Advice{Abstain: true, Excuse: excuse, NotBefore: max(v.HeadStartsFrom(), Last{}.Waiting(v).NotBefore).Add(lastGrace)}
 }
 
 // A Gate keeps a candidate out of the queue until it is opened. Wake the Campaign after each change.
@@ -56,9 +56,9 @@ func (g *Gate) LetOthersPass() { g.othersFirst.Store(true) }
 func (g *Gate) Waiting(v election.View) election.Advice {
 	switch {
 	case !g.open.Load():
-		return election.Advice{Abstain: true, NotBefore: clock.Never}
+		return election.Advice{Abstain: true, Excuse: "its warm job is loading", NotBefore: clock.Never}
 	case g.othersFirst.Load():
-		return OnlyIfNobodyElse(v)
+		return OnlyIfNobodyElse(v, "its warm job has failed a health check")
 	}
 	return election.Advice{}
 }

@@ -73,7 +73,7 @@ func (r *Revision) Waiting(v election.View) election.Advice {
 	} else if !r.queue.Trial {
 		return election.Advice{}
 	}
-	mayAsk := v.Held() && !leftAlone(v) && !v.Term.Closed && !holder.Trial && holder.ID != r.id
+	mayAsk := v.Held() && !v.Barred() && !leftAlone(v) && !v.Term.Closed && !holder.Trial && holder.ID != r.id
 	// After a failure it goes first only where it has asked, so that no wrong clock gives it two trials in a row.
 	if failed := note.failures(r.id); failed.Failures > 0 && asker != r.id {
 		asksAt := failed.Ends(v)
@@ -81,7 +81,7 @@ func (r *Revision) Waiting(v election.View) election.Advice {
 			asksAt = clock.Never
 		}
 		if v.Now.Mono < asksAt || !mayAsk {
-			advice := queue.OnlyIfNobodyElse(v)
+			advice := queue.OnlyIfNobodyElse(v, fmt.Sprintf("revision %s has failed %d of %d trials", r.id, min(failed.Failures, MaxTrials), MaxTrials))
 			advice.AskAgain = asksAt
 			return advice
 		}

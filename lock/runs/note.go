@@ -81,7 +81,13 @@ func readNote(r lease.Record, name lease.NoteName) noteOf[Run] {
 // Keys returns the runs of keys that a Lease lists, oldest first.
 func Keys(r lease.Record) []Run { return readNote(r, keysNote).List }
 
-// Periods does the same for periods.
+// HasKeys reports whether a Lease remembers any key, listed or not.
+func HasKeys(r lease.Record) bool {
+	note := readNote(r, keysNote)
+	return len(note.List) > 0 || note.Earlier != ""
+}
+
+// Periods returns the runs of periods, oldest first.
 func Periods(r lease.Record) []Run { return readNote(r, periodsNote).List }
 
 // LastSuccess returns when a period last succeeded and when a key did, in Unix seconds.

@@ -64,8 +64,12 @@ func (o oncePer) Waiting(v election.View) election.Advice {
 	}
 	switch left := o.ends.Sub(v.Now.Wall); {
 	case advice.GiveUp != nil:
+	case v.Barred() && v.Now.Mono >= v.ExpiresAt():
+		return election.Advice{GiveUp: v.Busy()}
 	case left > 0:
-		advice.AskAgain = v.Now.Mono.Add(left)
+		if advice.AskAgain = v.Now.Mono.Add(left); v.Barred() {
+			advice.AskAgain = min(advice.AskAgain, v.ExpiresAt())
+		}
 	case v.Trouble != nil:
 		return v.Outlast(0)
 	case v.Waited || v.Abstains || v.Now.Mono.Sub(v.Began) >= v.Timing.Lease:

@@ -30,7 +30,7 @@ func (l Limit) Waiting(v election.View) election.Advice {
 		return election.Advice{}
 	case v.ConfirmedAt < limit && v.ChangedAt < limit:
 		return election.Advice{Refresh: true} // A silent server must not pass for a busy Lease.
-	case v.Hold() == election.OthersHold || v.Record.LooksLive(v.ShortTenure(), v.Now.Wall) || v.Renewed && v.ChangedAt >= limit || v.Tenure > maxStaleWait:
+	case v.Barred() || v.Hold() == election.OthersHold || v.Record.LooksLive(v.ShortTenure(), v.Now.Wall) || v.Renewed && v.ChangedAt >= limit || v.Tenure > maxStaleWait:
 		return election.Advice{GiveUp: v.Busy()}
 	}
 	// The holder is dead or its clock is wrong. Watching it for its duration tells which.
@@ -45,5 +45,8 @@ type OthersFirst struct {
 
 // Waiting implements [election.Hooks].
 func (h OthersFirst) Waiting(v election.View) election.Advice {
-	return election.Advice{NotBefore: h.Until, Abstain: v.Now.Mono < h.Until}
+	if v.Now.Mono >= h.Until {
+		return election.Advice{}
+	}
+	return election.Advice{NotBefore: h.Until, Abstain: true, Excuse: "holding back after its last term"}
 }

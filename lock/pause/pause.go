@@ -1,0 +1,120 @@
+// Package pause keeps anyone new from starting, until an operator ends that or its time is up.
+package pause
+
+import (
+	"slices"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock"
+	"leaderexec/lock/edit"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
+)
+
+const noteName lease.NoteName = "pause"
+
+// A Pause is the note. It stays when it is over, so that its ticks are not caught up.
+type Pause struct {
+	Format int `json:"v"`
+	// Since and Until are in Unix milliseconds. Until is 0 for a pause without an end.
+	Since int64 `json:"since"`
+	Until int64 `json:"until,omitempty"`
+	// Ended is set by unpause, which must work at once whatever the clocks say.
+	Ended bool `json:"ended,omitempty"`
+	lease.About
+}
+
+// Of returns a Lease's last Pause, or the zero one.
+func Of(r lease.Record) Pause {
+	if !r.Exists() {
+		return Pause{}
+	}
+	return lease.ReadNote[Pause](r.Notes, noteName)
+}
+
+// End is zero if none is known.
+func (p Pause) End() time.Time {
+	if p.Until <= 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(min(p.Until, 1<<47)).UTC()
+}
+
+// InForce goes by the wall clock, which is safe because a pause only delays.
+func (p Pause) InForce(wall time.Time) bool {
+	return p.Since > 0 && !p.Ended && (p.Until <= 0 || wall.Before(p.End()))
+}
+
+// String says who made it, for how long and why.
+func (p Pause) String() string {
+	text := "paused since " + time.UnixMilli(p.Since).UTC().Format(time.RFC3339)
+	if p.Until > 0 {
+		text += " until " + p.End().Format(time.RFC3339)
+	}
+	return text + p.Signature()
+}
+
+// Begin replaces any pause with one of the given length, or with no end if that is 0.
+// It is a compare-and-swap, so whoever acquires later has seen it.
+func Begin(length time.Duration, about lease.About) edit.Edit {
+	var sent []Pause
+	return func(v election.View) edit.Step {
+		last := Of(v.Record)
+		if slices.Contains(sent, last) {
+			return edit.Finish(nil)
+		}
+		next := Pause{Format: lease.NoteFormat, Since: v.Now.Wall.UnixMilli(), About: about}
+		if last.InForce(v.Now.Wall) {
+			next.Since = last.Since
+			if next.Message == "" {
+				next.Message = last.Message
+			}
+		}
+		if length > 0 {
+			next.Until = v.Now.Wall.Add(length).UnixMilli()
+		}
+		sent = append(sent, next)
+		return edit.Step{Creates: true, Amend: func(notes lease.Notes) { lease.WriteNote(notes, noteName, next) }}
+	}
+}
+
+// End ends a pause. It marks one that has run out too, since another clock may disagree.
+func End(v election.View) edit.Step {
+	last := Of(v.Record)
+	if last.Since <= 0 || last.Ended {
+		return edit.Finish(nil)
+	}
+	return edit.Step{Amend: func(notes lease.Notes) {
+		lease.AmendNote(notes, noteName, func(note *Pause) {
+			if note.Ended = true; last.InForce(v.Now.Wall) {
+				note.Until = v.Now.Wall.UnixMilli()
+			}
+		})
+	}}
+}
+
+// A Barrier keeps a candidate from a paused Lease. Every candidate has one, ahead of its other features.
+type Barrier struct {
+	lock.Base
+	// opens has, by Lease, the end of the last pause that was seen. The queue's head starts count from it.
+	opens map[string]clock.Instant
+}
+
+// Waiting lets the next step of a pipeline pass: its hold is what is still running.
+func (b *Barrier) Waiting(v election.View) election.Advice {
+	if b.opens == nil {
+		b.opens = map[string]clock.Instant{}
+	}
+	var closure election.Closure
+	if p := Of(v.Record); p.InForce(v.Now.Wall) && v.Hold() != election.OwnHold {
+		closure = election.Closure{Until: clock.Never, Why: p.String()}
+		if p.Until > 0 {
+			closure.Until = v.At(p.End())
+		}
+	} else {
+		closure.Until = min(b.opens[v.Name], v.Now.Mono)
+	}
+	b.opens[v.Name] = closure.Until
+	return election.Advice{NotBefore: closure.Until, Closure: closure}
+}
