@@ -38,11 +38,11 @@ exec %s -n %s
 		},
 		{false, false}: {
 			"60 * * * * true", "* 24 * * * true", "* * 0 * * true", "* * * 13 * true", "* * * * 8 true", "*/0 * * * * true",
-			"* * * * true", "5/10 * * * * true", "0 0 ? * * true", "@every 5m true", "@DAILY true", "true", "export A=b",
+			"* * * * true", "5/10 * * * * true", "0 0 ? * * true", "@DAILY true", "true", "export A=b",
 			`A="b`, `A="b" # c`, "-* * * * * true", "0 0 2 * * * true",
 		},
 		// The parser's additions, and an empty value, which cronie takes.
-		{true, false}: {"H * * * * true", "0 0 L * * true", "A="},
+		{true, false}: {"@every 5m true", "H * * * * true", "0 0 L * * true", "A="},
 		// Cron takes these, but would not do what they say, or leaderexec cannot.
 		{false, true}: {"@reboot true", "0 22-2 * * * true", "*/90 * * * * true", "0 0 31 2 * true", "* * * * * root true", "RANDOM_DELAY=5"},
 	} {

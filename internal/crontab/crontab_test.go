@@ -116,7 +116,8 @@ func TestAcceptedLines(t *testing.T) {
 func TestRefusedLines(t *testing.T) {
 	for want, lines := range map[string][]string{
 		"@reboot":             {"@reboot secret"},
-		"@hourly":             {"@every 5m secret", "@secret", "@DAILY secret"},
+		"@hourly":             {"@secret", "@DAILY secret"},
+		"@every 30s":          {"@every secret", "@every 0.5s secret", "@every 5 secret"},
 		"user column":         {"@daily root secret", "* * * * * www-data /secret", "@daily alice secret", "@daily bob cd /secret", "@daily bob curl secret", "@daily bob /usr/bin/secret", "@daily bob php secret"},
 		"option":              {"* * * * * -n secret", "@daily -q secret"},
 		`starts with "-"`:     {"-* * * * * secret"},

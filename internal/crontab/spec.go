@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"leaderexec/internal/calendar"
 )
@@ -46,7 +47,9 @@ func cutSpec(line string) (spec, rest string, err error) {
 	case '-':
 		return "", "", errors.New(`starts with "-", which keeps cronie from logging the job; remove it`)
 	case '@':
-		spec, rest = cutWord(line)
+		if spec, rest = cutWord(line); spec == "@every" {
+			return cutPeriod(rest)
+		}
 		return spec, rest, checkNickname(spec)
 	}
 	words := make([]string, len(fields))
@@ -63,6 +66,15 @@ func cutSpec(line string) (spec, rest string, err error) {
 	spec = strings.Join(words, " ")
 	_, err = calendar.Parse(spec)
 	return spec, rest, err
+}
+
+// cutPeriod reads what follows @every. No cron has that, and nothing else gives a job more than one tick a minute.
+func cutPeriod(text string) (spec, rest string, err error) {
+	spec, rest = cutWord(text)
+	if period, err := time.ParseDuration(spec); err != nil || period < time.Second || period%time.Second != 0 {
+		return "", "", errors.New("has no duration in whole seconds after @every; write it like @every 30s")
+	}
+	return spec, rest, nil
 }
 
 func checkNickname(word string) error {
