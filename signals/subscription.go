@@ -2,6 +2,7 @@
 package signals
 
 import (
+	"cmp"
 	"os"
 	"os/signal"
 	"slices"
@@ -60,6 +61,16 @@ func (s *Subscription) StopOn(sig syscall.Signal) bool {
 	signal.Notify(s.received, sig)
 	return true
 }
+
+// ForOneOfMany is for a job that shares this process with others. It hears only the requests to stop, and gets no terminal.
+func (s *Subscription) ForOneOfMany() *Subscription {
+	received := make(chan os.Signal, 8)
+	signal.Notify(received, syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT, cmp.Or(s.stop, syscall.SIGTERM))
+	return &Subscription{C: received, Placement: OwnGroup, Ignored: s.Ignored, Complete: func() {}, received: received, stop: s.stop}
+}
+
+// Close ends one that ForOneOfMany has made.
+func (s *Subscription) Close() { signal.Stop(s.received) }
 
 // IgnoreReserved keeps the signals that cannot be caught from killing this process.
 func IgnoreReserved() { setReserved(true) }

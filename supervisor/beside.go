@@ -30,7 +30,7 @@ type Beside struct {
 // RunBeside returns when all of the program's processes are gone.
 func (p *Plan) RunBeside(ctx context.Context, b Beside) error {
 	single := guard.Single{
-		Options: guard.Options{Setup: protocol.Setup{StopSignal: p.StopSignal, Ignored: p.Signals.Ignored}, Output: b.Output},
+		Options: guard.Options{Setup: protocol.Setup{StopSignal: p.StopSignal, Ignored: p.Signals.Ignored}, Streams: guard.Streams{Stderr: b.Output}},
 		Command: b.Program.asHook(b.Env), Limit: b.Limit, Grace: b.Grace,
 		Report: func(event protocol.Event) {
 			switch event.Kind { //nolint:exhaustive // The others are not reported.

@@ -34,6 +34,7 @@ type Event struct {
 	Faulty              bool
 	Schedule            calendar.Schedule
 	Since               time.Time
+	Delay               time.Duration
 	Leftover            Leftover
 	Ride                election.Ride
 }
@@ -55,7 +56,7 @@ const (
 	Stopping
 	TermEnded      // Held, lease.Reason, Exit, Faulty
 	TroubleChanged // Err: why a standby's requests fail, or nil
-	Scheduled      // Schedule, and Since when it is in use
+	Scheduled      // Schedule, Delay, and Since when it is in use
 	LeftHeld       // Leftover
 	RideChanged    // Ride
 )
@@ -66,16 +67,16 @@ const queueLength = 256
 // An Observer watches, and can delay nothing.
 type Observer struct {
 	kinds []EventKind
-	watch func(context.Context, <-chan Event)
+	watch func(context.Context, <-chan *Event)
 	mu    sync.Mutex
-	queue chan Event
+	queue chan *Event
 	ended bool
 }
 
 // NewObserver has watch read the given kinds of Event. When the channel closes,
 // watch should finish its work and return; when the context is done, just return.
-func NewObserver(watch func(context.Context, <-chan Event), kinds ...EventKind) *Observer {
-	return &Observer{kinds: kinds, watch: watch, queue: make(chan Event, queueLength)}
+func NewObserver(watch func(context.Context, <-chan *Event), kinds ...EventKind) *Observer {
+	return &Observer{kinds: kinds, watch: watch, queue: make(chan *Event, queueLength)}
 }
 
 // Observers all hear the same events.
@@ -96,13 +97,14 @@ func (o *Observer) Close() {
 func (all Observers) Publish(event Event) {
 	for _, o := range all {
 		if slices.Contains(o.kinds, event.Kind) {
-			event.At = time.Now()
-			o.offer(event)
+			stamped := event
+			stamped.At = time.Now()
+			o.offer(&stamped)
 		}
 	}
 }
 
-func (o *Observer) offer(event Event) {
+func (o *Observer) offer(event *Event) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for !o.ended {

@@ -6,6 +6,7 @@ import (
 	"leaderexec/internal/clock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/pause"
 )
 
 // repeatFailureAfter keeps a long outage from flooding the log.
@@ -19,6 +20,8 @@ type listener struct {
 	lastFailure, erasedUntil clock.Instant
 	renewalsFail, explained  bool
 	place                    string
+	// pause is the last that was logged.
+	pause pause.Pause
 	// acquired and last are the latest Lease as this candidate acquired it, and as it is now.
 	acquired, last lease.Record
 	// silentPeers has since when each has given no promise, or Never once that has been logged.
@@ -48,6 +51,10 @@ func (l *listener) Saw(v election.View) {
 	l.plan.Observers.Publish(Event{Kind: LeaseSeen, Lease: v.Name, Record: v.Record, LiveUntil: liveUntil, Unready: l.unready(v), Place: place})
 	if !v.Current || !v.Term.BelongsTo(l.plan.leftover) {
 		l.announceHolder(v, v.Now.Mono < liveUntil)
+	}
+	if paused := pause.Of(v.Record); paused != l.pause && paused.InForce(v.Now.Wall) {
+		l.pause = paused
+		l.plan.Log.Info().Msgf("Lease %q is %s", v.Name, paused)
 	}
 	if place != l.place && place != "" {
 		l.plan.Log.Info().Msg(place)

@@ -42,6 +42,8 @@ type Program struct {
 	Env []string
 	// Script, if set, is the file that a shell is to run first.
 	Script string
+	// Dir, if set, is where the job starts.
+	Dir string
 }
 
 // pathNow is the Script if that has gone, so that the start fails as it would without the shell.
@@ -99,6 +101,8 @@ type Plan struct {
 	// Env is what the job and hooks inherit; Variables add to it for each term.
 	Env       []string
 	Variables []func(election.Holding) []string
+	// Streams, if set, replaces this process's own for each try, until done is called.
+	Streams func() (streams guard.Streams, done func(), err error)
 	// PrepareGuard adds to the guard's orders for each try.
 	PrepareGuard []func(candidate string, setup *protocol.Setup)
 

@@ -199,9 +199,10 @@ func Await(ctx context.Context, event <-chan struct{}) bool {
 }
 
 // IsDraining reports whether the job is on its way out, after a request to stop or in a wind-down.
-func (t *Term) IsDraining() bool { return closed(t.draining) }
+func (t *Term) IsDraining() bool { return IsClosed(t.draining) }
 
-func closed(event <-chan struct{}) bool {
+// IsClosed never blocks.
+func IsClosed(event <-chan struct{}) bool {
 	select {
 	case <-event:
 		return true

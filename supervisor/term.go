@@ -201,7 +201,7 @@ func (t *Term) order(action term.Action) {
 	case term.SetDeadlines:
 		t.guard.Extend(protocol.Extend{StopAt: action.StopAt, KillAt: action.KillAt, Serial: action.Counted})
 	case term.StartJob:
-		t.guard.Run(protocol.Command{Path: t.Plan.Job.pathNow(), Args: t.Plan.Job.Args, Env: t.jobEnvironment(), Placement: t.Plan.Signals.Placement})
+		t.guard.Run(protocol.Command{Path: t.Plan.Job.pathNow(), Args: t.Plan.Job.Args, Dir: t.Plan.Job.Dir, Env: t.jobEnvironment(), Placement: t.Plan.Signals.Placement})
 	case term.StartHook:
 		t.refusal = 0
 		t.guard.Run(t.hook)

@@ -24,6 +24,14 @@ func (p *Plan) Try(first ...election.Hooks) Result {
 	_, _ = rand.Read(config.Secret[:]) // It cannot fail.
 	config.Hooks = append(lock.Features(slices.Clip(first)), config.Hooks)
 	options := guard.Options{Setup: protocol.Setup{StopSignal: p.StopSignal, Ignored: p.Signals.Ignored}, Warm: p.Warm != nil}
+	if p.Streams != nil {
+		streams, done, err := p.Streams()
+		if err != nil {
+			return Result{Err: err}
+		}
+		defer done()
+		options.Streams = streams
+	}
 	for _, prepare := range p.PrepareGuard {
 		prepare(config.ID, &options.Setup)
 	}

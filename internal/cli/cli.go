@@ -85,6 +85,7 @@ func (call *invocation) run() error {
 	}
 	return map[config.Name]func() error{
 		config.Run: call.runJob, config.Status: call.showStatus, config.StepDown: call.stepDown, config.Forget: call.forget,
+		config.Pause: call.pause, config.Unpause: call.unpause, config.Trigger: call.trigger, config.Prune: call.prune,
 		config.Inject: call.inject, config.RBAC: call.printRBAC, config.Install: call.install, config.Releaser: call.release, config.Renewer: call.renew,
 		config.Completion: func() error { return printOut(help.Completion(call.Words[0])) },
 		config.Fetcher:    func() error { return failWith(1, hooks.Fetch()) },
@@ -120,10 +121,14 @@ func (call *invocation) openNamed() (wiring.Place, string, error) {
 
 // edit changes one Lease without acquiring it. It warns of the first failure, so that a wait for the server is explained.
 func (call *invocation) edit(where wiring.Place, name string, patience time.Duration, change edit.Edit) (edit.Result, error) {
+	return call.editor(where, patience).Make(context.Background(), name, change)
+}
+
+func (call *invocation) editor(where wiring.Place, patience time.Duration) edit.Editor {
 	var first sync.Once
 	return edit.Editor{
 		Link: lock.Link{Store: where.Store}, Timing: cmp.Or(call.Timing, lease.TimingFor(lease.Usual)), Hooks: wiring.Recorders,
 		Patience: patience, Seed: rand.Uint64(),
 		Failed: func(err error) { first.Do(func() { call.log.Warn().Msgf("%v; trying again", err) }) },
-	}.Make(context.Background(), name, change)
+	}
 }

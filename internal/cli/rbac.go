@@ -11,7 +11,9 @@ func (call *invocation) printRBAC() error {
 	if call.Local != "" {
 		return fmt.Errorf("%s uses no cluster, so it needs no Role; leave it out", call.Source("local"))
 	}
-	if len(call.Leases)+len(call.Words) == 0 {
+	if len(call.Leases)+len(call.Words) == 0 && call.Operation.Allow != nil {
+		return printOut(manifest.RBAC(call.Config, nil))
+	} else if len(call.Leases)+len(call.Words) == 0 {
 		return errors.New(`the Role is limited to the Leases that it names; give --lease, or "-- COMMAND"`)
 	}
 	if err := call.NameLeases(); err != nil {
@@ -21,5 +23,19 @@ func (call *invocation) printRBAC() error {
 		call.log.Warn().Msg("--label-pod needs to list and patch every pod of the namespace, which lets it change their images too; " +
 			"keep this service account in a namespace of its own")
 	}
-	return printOut(manifest.RBAC(call.Config))
+	if call.Crontab == "" {
+		return printOut(manifest.RBAC(call.Config, call.Elector().Names()))
+	}
+	jobs, _, err := call.ReadCrontab()
+	if err == nil && len(jobs) == 0 {
+		err = errors.New("the crontab has no jobs, and a Role that names no Lease would be for all; add one first")
+	}
+	if err != nil {
+		return err
+	}
+	var leases []string
+	for _, job := range jobs {
+		leases, call.Events = append(leases, job.Leases...), call.Events || job.Events
+	}
+	return printOut(manifest.RBAC(call.Config, leases))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/oklog/run"
 
+	"leaderexec/internal/config"
 	"leaderexec/internal/wiring"
 	"leaderexec/lock/election"
 	"leaderexec/lock/hold"
@@ -26,6 +27,11 @@ const observerPatience = 3 * time.Second
 
 // runJob is the main command.
 func (call *invocation) runJob() error {
+	if call.DryRun {
+		return call.showTicks()
+	} else if call.Crontab != "" {
+		return call.runCrontab()
+	}
 	started, emptied := time.Now(), stdoutWasEmptied()
 	var job supervisor.Program
 	if len(call.Words) > 0 {
@@ -44,7 +50,7 @@ func (call *invocation) runJob() error {
 	}
 	around := nest.Nest{Place: where.ID, Key: call.Once}
 	if call.UsesPeriods() {
-		around.Key = "\x00" + call.Schedule.String()
+		around.Key = periodKey(call.Config)
 	}
 	nested, err := call.leaveOutHeld(around)
 	if err != nil {
@@ -57,10 +63,7 @@ func (call *invocation) runJob() error {
 		return call.execNested(job, nested, where.Namespace)
 	}
 
-	plan := &supervisor.Plan{Job: job, Signals: signals.Subscribe()}
-	if !plan.Signals.StopOn(call.StopSignal) && call.StopSignal != syscall.SIGKILL {
-		call.log.Warn().Msgf("%s cannot be caught, so only TERM and INT ask leaderexec itself to stop", signals.Name(call.StopSignal))
-	}
+	plan := &supervisor.Plan{Job: job, Signals: call.subscribe()}
 	calls := nest.ServeTurns()
 	defer calls.Close()
 	around.Turns = calls.Name
@@ -70,7 +73,7 @@ func (call *invocation) runJob() error {
 	}
 	time.AfterFunc(100*time.Millisecond, call.tuneRuntime)
 	return guard.Supervise(func() error {
-		result := runActors(plan, attempt)
+		result := runActors(plan, attempt, plan.ListenToGroup)
 		if result.DismissedBy == syscall.SIGINT && result.Exit == signals.ExitStatus(syscall.SIGINT) {
 			call.log.Close()
 			plan.Signals.DieOfKeystroke()
@@ -81,6 +84,17 @@ func (call *invocation) runJob() error {
 		}
 		return call.exitFor(result, started)
 	})
+}
+
+// periodKey tells a nested call which periods the job around it runs.
+func periodKey(c *config.Config) string { return "\x00" + c.Schedule.String() }
+
+func (call *invocation) subscribe() *signals.Subscription {
+	subscription := signals.Subscribe()
+	if !subscription.StopOn(call.StopSignal) && call.StopSignal != syscall.SIGKILL {
+		call.log.Warn().Msgf("%s cannot be caught, so only TERM and INT ask leaderexec itself to stop", signals.Name(call.StopSignal))
+	}
+	return subscription
 }
 
 // tuneRuntime trades speed for memory, once start-up is over.
@@ -94,8 +108,8 @@ func (call *invocation) tuneRuntime() {
 	debug.FreeOSMemory()
 }
 
-// runActors runs the attempt, the observers and the listener for signals, and stops them all when the attempt has ended.
-func runActors(plan *supervisor.Plan, attempt supervisor.Attempt) (result supervisor.Result) {
+// runActors runs the attempt, the observers and any others, and stops them all when the attempt has ended.
+func runActors(plan *supervisor.Plan, attempt supervisor.Attempt, others ...func(context.Context)) (result supervisor.Result) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	var group run.Group
@@ -109,7 +123,9 @@ func runActors(plan *supervisor.Plan, attempt supervisor.Attempt) (result superv
 			return nil
 		}, func(error) {})
 	}
-	group.Add(func() error { plan.ListenToGroup(ctx); return nil }, func(error) {})
+	for _, other := range others {
+		group.Add(func() error { other(ctx); return nil }, func(error) {})
+	}
 	group.Add(func() error {
 		result = attempt()
 		for _, observer := range plan.Observers {

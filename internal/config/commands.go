@@ -22,7 +22,11 @@ const (
 	Run        Name = ""
 	Status     Name = "status"
 	StepDown   Name = "step-down"
+	Pause      Name = "pause"
+	Unpause    Name = "unpause"
+	Trigger    Name = "trigger"
 	Forget     Name = "forget"
+	Prune      Name = "prune"
 	RBAC       Name = "rbac"
 	Inject     Name = "inject"
 	Install    Name = "install"
@@ -49,6 +53,7 @@ func Main(program Name) *Command {
   leaderexec --lease backup --no-wait -- backup.sh        skip the run if one is under way
   leaderexec --lease db --once v42 -- migrate up          run it once among all replicas
   leaderexec --lease backup --schedule day -- backup.sh   run it each midnight, on any one replica
+  leaderexec --lease cron --crontab jobs.cron             run each line so
   leaderexec --local ~/locks --lease demo -- sleep 60     one machine, no cluster`,
 		Details: `COMMAND starts when the Lease is acquired, and gets every signal meant for it. If the
 Lease cannot be renewed, COMMAND and all its descendants are dead before anyone else
@@ -59,31 +64,19 @@ may acquire it. When they are gone, the Lease is released.`,
 
 // Subcommands lists them in the order of the help. The first group of each is its own.
 func Subcommands() []*Command {
-	return []*Command{{
+	return slices.Concat([]*Command{{
 		Name: Inject, Summary: "Wrap a workload in its manifests, and print them",
 		Examples: `  leaderexec inject --image IMAGE -f app.yaml | kubectl apply -f -                wrap it
   leaderexec inject --image IMAGE --replicas 3 -f app.yaml | kubectl apply -f -   then add standbys`,
 		Details: `Any flag of a run goes into the pod's command line, in place of what would be chosen.
 But --namespace, --kubeconfig and --context say where to look the workload up.`,
 		Groups: slices.Concat([]Group{injectGroup()}, runGroups()),
-	}, {
-		Name: Status, Operands: "[NAME]", Summary: "Show the namespace's Leases, or one with its keys",
-		Examples: "  leaderexec status\n  leaderexec status prod -o wide\n  leaderexec status backup --succeeded-within 25h",
-		maximum:  1, Groups: []Group{statusGroup(), connectionGroup(), loggingGroup()},
-	}, {
-		Name: StepDown, Operands: "NAME", Summary: "Ask the holder of a Lease to yield, or end its hold",
-		Examples: "  leaderexec step-down scheduler",
-		Details:  "Exits 0 once that term is over or if there is none, 123 after --wait, and 125 for a\nholder that is not leaderexec.",
-		minimum:  1, maximum: 1, Groups: []Group{stepDownGroup(), connectionGroup(), loggingGroup()},
-	}, {
-		Name: Forget, Operands: "NAME KEY", Summary: "Let a key or a period run again, a revision have new trials, or the sequence start anew",
-		Examples: "  leaderexec forget db v42",
-		minimum:  2, maximum: 2, Groups: []Group{connectionGroup(), loggingGroup()},
-	}, {
+	}}, operatingCommands(), []*Command{{
 		Name: RBAC, Operands: "[-- COMMAND]", Summary: "Print the least Role and RoleBinding for the given run flags",
-		Examples: "  leaderexec rbac --lease scheduler --service-account app | kubectl apply -f -",
-		Details:  "It takes every flag of a run, and needs no cluster.",
-		maximum:  -1, Groups: slices.Concat([]Group{rbacGroup()}, runGroups()),
+		Examples: "  leaderexec rbac --lease scheduler --service-account app | kubectl apply -f -\n" +
+			"  leaderexec rbac --allow status,pause,unpause,trigger --service-account operator",
+		Details: "It takes every flag of a run, and needs no cluster.",
+		maximum: -1, Groups: slices.Concat([]Group{rbacGroup()}, runGroups()),
 	}, {
 		Name: Install, Operands: "DIR", Summary: "Copy this binary into DIR, for any user to run",
 		Examples: "  leaderexec install /opt/leaderexec",
@@ -92,7 +85,7 @@ But --namespace, --kubeconfig and --context say where to look the workload up.`,
 		Name: Completion, Operands: "bash|zsh|fish", Summary: "Print a completion script",
 		Examples: "  source <(leaderexec completion bash)",
 		minimum:  1, maximum: 1,
-	}}
+	}})
 }
 
 // Options lists those of all its groups.

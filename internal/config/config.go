@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"leaderexec/lock/lease"
 	"leaderexec/lock/priority"
 	"leaderexec/lock/runs"
+	"leaderexec/lock/schedule"
 	"leaderexec/supervisor/health"
 )
 
@@ -63,8 +65,13 @@ type Config struct {
 	// cronZones is set if the zone of --once-per depends on the cron daemon.
 	cronZones       []calendar.Zone
 	CatchUp, MaxRun time.Duration
-	Rerun           runs.Rerun
-	Slots           int
+	jitter          time.Duration
+	// Crontab is the file's path. Each of its jobs has a Config of its own, with Cron set instead.
+	Crontab string
+	Cron    *CronJob
+	DryRun  bool
+	Rerun   runs.Rerun
+	Slots   int
 
 	Supersede, Resume bool
 	Sequence          *uint64
@@ -84,6 +91,7 @@ type Config struct {
 	Output          Output
 	Account         Account
 	SucceededWithin time.Duration
+	Operation       Operation
 	Injection       Injection
 }
 
@@ -104,6 +112,8 @@ type source struct {
 	isFlag     bool
 	// shortAndApart is set for the form "-n VALUE".
 	shortAndApart bool
+	// typed is a flag's long or short name.
+	typed string
 }
 
 func (c *Config) has(name string) bool {
@@ -124,14 +134,32 @@ func (c *Config) UsesPeriods() bool { return c.OncePer || c.Scheduled }
 func (c *Config) RecordsRuns() bool { return c.Once != "" || c.UsesPeriods() }
 
 // ScheduleAt puts the fields of a crontab line in the zone by which they tick now. It reports whether the zone is known.
-func (c *Config) ScheduleAt(started time.Time) (schedule calendar.Schedule, known bool) {
+func (c *Config) ScheduleAt(started time.Time) (zoned calendar.Schedule, known bool) {
 	for _, zone := range c.cronZones {
-		schedule = c.Schedule.In(zone)
-		if schedule.TicksAt(started) {
-			return schedule, true
+		zoned = c.Schedule.In(zone)
+		if zoned.TicksAt(started) {
+			return zoned, true
 		}
 	}
 	return c.Schedule, c.cronZones == nil
+}
+
+// Delay is how long after each tick its run starts.
+func (c *Config) Delay() time.Duration { return schedule.Delay(c.Leases[0], c.jitter) }
+
+// TypedNames maps each Lease's name to the one that was typed, where they differ.
+func (c *Config) TypedNames() map[string]string {
+	names := map[string]string{}
+	for typed := range strings.SplitSeq(c.given["lease"].text, ",") {
+		typed = strings.TrimSpace(typed)
+		if name, err := LeaseName(typed); err == nil && name != typed {
+			names[name] = typed
+			for slot := range c.Slots {
+				names[name+"-"+strconv.Itoa(slot)] = typed + "-" + strconv.Itoa(slot)
+			}
+		}
+	}
+	return names
 }
 
 // Elector says which Leases a term needs.

@@ -79,7 +79,7 @@ func (c *Config) readFlags(known []Option, args []string) (rest []string, slip e
 				if apart && o.Value != "" && isFlagOrEnd(known, text) {
 					slip = cmp.Or(slip, needsValue(o))
 				}
-				slip = cmp.Or(slip, c.give(o, source{text: text, name: "--" + o.Name, isFlag: true, shortAndApart: apart && name == o.Short}))
+				slip = cmp.Or(slip, c.give(o, source{text: text, name: "--" + o.Name, typed: name, isFlag: true, shortAndApart: apart && name == o.Short}))
 			}}
 			_ = (&cli.GenericFlag{Name: name, Value: value}).Apply(set) // Only a variable could fail it.
 		}
@@ -97,7 +97,7 @@ func (c *Config) give(o Option, given source) error {
 	case !repeated:
 	case o.Name == "command" && earlier.text != given.text:
 		return errors.New(`--command is given twice; join the lines with "&&"`)
-	case o.Name == "lease":
+	case o.Name == "lease", o.Name == "allow":
 		given.text = earlier.text + "," + given.text
 	case o.Name == "filename":
 		given.text = earlier.text + fileSeparator + given.text
@@ -175,7 +175,7 @@ func (c *Config) checkFlagsBelong() error {
 	own := slices.Concat(c.Command.Options(), generalOptions)
 	for _, name := range slices.Sorted(maps.Keys(c.given)) {
 		if _, found := find(own, name); !found {
-			return c.unknownFlag(name)
+			return c.unknownFlag(cmp.Or(c.given[name].typed, name))
 		}
 	}
 	return nil

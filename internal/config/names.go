@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"leaderexec/lock/lease"
 )
 
 const (
-	// maxLeases bounds a set, and the slots.
-	maxLeases = 64
 	// madeNameLength leaves room for a slot's number, and for a file's suffix.
 	madeNameLength = 240
 	// sumLength is in hexadecimal digits.
@@ -51,8 +51,8 @@ func leaseNames(text string) ([]string, error) {
 		if !slices.Contains(names, name) {
 			names = append(names, name)
 		}
-		if len(names) > maxLeases {
-			return nil, fmt.Errorf("names too many Leases; give at most %d", maxLeases)
+		if len(names) > lease.MaxSlots {
+			return nil, fmt.Errorf("names too many Leases; give at most %d", lease.MaxSlots)
 		}
 	}
 	return names, nil

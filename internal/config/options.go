@@ -82,8 +82,7 @@ func leaseGroup() Group {
 			Usage: `Run LINE with "sh -c" in place of COMMAND, so that its redirections and pipes are under the lock. Needs --lease.`},
 		{Name: "identity", Value: "ID", Usage: "Shown as the holder. Default: the host name and a random suffix.",
 			set: into(label(lease.MaxIdentityLength), func(s *Config) *string { return &s.Identity })},
-		{Name: "message", Value: "TEXT", Usage: "Why it is held, for waiters and status to show. Up to " + strconv.Itoa(lease.MaxMessageLength) + " bytes.",
-			set: into(parseMessage, func(s *Config) *string { return &s.Message })},
+		messageOption("Why it is held, for waiters and status to show. Up to " + strconv.Itoa(lease.MaxMessageLength) + " bytes."),
 		{Name: "wait", Value: "D", Usage: "Give up as busy after D. Default: wait for ever.",
 			set: into(optional(duration), func(s *Config) **time.Duration { return &s.Wait })},
 		{Name: "no-wait", Usage: "Give up as busy at once.", set: into(parseSwitch, func(s *Config) *bool { return &s.noWait })},
@@ -195,6 +194,11 @@ func jobsGroup() Group {
 			Usage: `Run once in each period: day, week, month, five crontab fields like "30 2 * * *", or a duration from the Unix epoch.`},
 		{Name: "schedule", Value: "SPEC", picksLock: true, Usage: "Stay running, and at each tick of SPEC run COMMAND once among all candidates.",
 			set: into(spec, func(s *Config) *calendar.Schedule { return &s.Schedule })},
+		{Name: "crontab", Value: "FILE", picksLock: true, set: into(NonEmpty, func(s *Config) *string { return &s.Crontab }),
+			Usage: "Run each line as --schedule would, on the Lease NAME-JOB. It is read again on HUP, and when it changes. Needs --lease NAME, and no COMMAND."},
+		dryRunOption("With --schedule or --crontab: print each job, its Lease and its next ticks, and exit."),
+		{Name: "jitter", Value: "D", Usage: "Start each tick up to D late, by an amount that is fixed for the Lease. At most 24h.",
+			set: into(jitterLength, func(s *Config) *time.Duration { return &s.jitter })},
 		{Name: "timezone", Value: "ZONE", picksLock: true, Usage: "For SPEC, like Europe/Berlin. Default: the local zone; for --once-per with five fields, cron's.",
 			set: into(calendar.ParseZone, func(s *Config) *calendar.Zone { return &s.zone })},
 		{Name: "catch-up", Value: "D", Preset: "forever", Usage: "With --schedule, run the latest missed tick if it is at most D old.",
@@ -204,7 +208,7 @@ func jobsGroup() Group {
 		{Name: "max-run", ofJob: true, ofTerm: true, Value: "D", Usage: "Stop the job after D, and exit 124.",
 			set: into(positive, func(s *Config) *time.Duration { return &s.MaxRun })},
 		{Name: "slots", Value: "N", picksLock: true, Usage: "Let up to N run at once (at most 64), on Leases NAME-0 to NAME-(N-1).",
-			set: into(number(1, maxLeases), func(s *Config) *int { return &s.Slots })},
+			set: into(number(1, lease.MaxSlots), func(s *Config) *int { return &s.Slots })},
 	}}
 }
 
@@ -255,30 +259,6 @@ func loggingGroup() Group {
 			[]logging.Format{logging.Text, logging.JSON}, func(s *Config) *logging.Format { return &s.LogFormat }),
 		{Name: "quiet", Short: "q", Usage: "Errors only, so that cron sends no mail.",
 			set: into(parseSwitch, func(s *Config) *bool { return &s.quiet })},
-	}}
-}
-
-func statusGroup() Group {
-	return Group{Title: "Output", Options: []Option{
-		choice(Option{Name: "output", Short: "o", Preset: "table", Usage: "wide adds the schedule, the queue, the last terms and the revisions. JSON is an array of objects."},
-			[]Output{Table, Wide, JSON}, func(s *Config) *Output { return &s.Output }),
-		{Name: "succeeded-within", Value: "D", Usage: "Exit 1 unless COMMAND has succeeded under the named Lease within D.",
-			set: into(positive, func(s *Config) *time.Duration { return &s.SucceededWithin })},
-	}}
-}
-
-func stepDownGroup() Group {
-	return Group{Title: "Waiting", Options: []Option{
-		{Name: "wait", Value: "D", Preset: "1m", Usage: "Give up as busy after D. The request stands.",
-			set: into(optional(duration), func(s *Config) **time.Duration { return &s.Wait })},
-		busyOption(),
-	}}
-}
-
-func rbacGroup() Group {
-	return Group{Title: "Subject", Options: []Option{
-		{Name: "service-account", Value: "NAME", Preset: "default", Usage: "Who gets the Role; NAMESPACE:NAME for one from another namespace.",
-			set: into(parseAccount, func(s *Config) *Account { return &s.Account })},
 	}}
 }
 

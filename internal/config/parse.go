@@ -49,7 +49,7 @@ func Parse(args []string, env Environment) (*Config, error) {
 
 func (c *Config) countWords() error {
 	command, count := c.Command, len(c.Words)
-	enough := count >= command.minimum || command.Name == Run && c.UsesHolds()
+	enough := count >= command.minimum || command.Name == Run && (c.UsesHolds() || c.Crontab != "" || c.DryRun)
 	problem := "wrong number of arguments"
 	if command.maximum < 0 {
 		problem = "no command to run"
@@ -76,7 +76,7 @@ func (c *Config) takeCommandLine() error {
 }
 
 // shapesManifest lists the flags whose values go into more than a command line.
-var shapesManifest = []string{"lease", "slots", "namespace", "service-account", "filename", "entrypoint", "image", "to", "replicas", "workload", "container"}
+var shapesManifest = []string{"lease", "slots", "namespace", "service-account", "crontab", "allow", "filename", "entrypoint", "image", "to", "replicas", "workload", "container"}
 
 // apply gives each option its flag, else its variable, else its default.
 func (c *Config) apply(env Environment) error {

@@ -202,7 +202,7 @@ func TestBadSchedules(t *testing.T) {
 		"--schedule=1,,2 * * * *":                     "for the minute",
 		"--once-per=0 24 * * *":                       `--once-per has "24" for the hour; that field takes 0 to 23`,
 		"--schedule=0 0 0 * *":                        "for the day of the month",
-		"--schedule=0 0 1W * *":                        "for the day of the month",
+		"--schedule=0 0 1W * *":                       "for the day of the month",
 		"--schedule=0 0 1 13 *":                       "for the month",
 		"--schedule=0 0 * * 8":                        "for the day of the week",
 		"--schedule=0 0 30 FEB *":                     `never ticks: the month "feb" has no day of the month "30"`,

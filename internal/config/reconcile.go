@@ -21,6 +21,7 @@ var alternatives = [...][2]string{
 
 // contradictions are never accepted together.
 var contradictions = [...][2]string{
+	{"check", "watch"}, {"check", "succeeded-within"}, {"watch", "succeeded-within"},
 	{"once", "once-per"}, {"slots", "once"}, {"slots", "once-per"}, {"slots", "priority"},
 	{"local", "label-pod"}, {"local", "events"}, {"rejoin", "no-wait"},
 	{"revision", "priority"}, {"revision", "slots"}, {"revision", "once"}, {"revision", "once-per"}, {"revision", "no-wait"},
@@ -60,6 +61,9 @@ func overrule(given map[string]source) {
 
 // reconcile refuses what does not go together, and fills in what depends on other options.
 func (c *Config) reconcile() error {
+	if c.has("crontab") {
+		return c.reconcileCrontab()
+	}
 	c.OncePer, c.Scheduled = c.has("once-per"), c.has("schedule")
 	for _, pair := range append(alternatives[:], contradictions[:]...) {
 		agree := pair[0] == "quiet" && c.LogLevel == logging.Error || pair[0] == "wait" && c.Wait != nil && *c.Wait == 0
@@ -101,7 +105,7 @@ func (c *Config) reconcile() error {
 		return errors.New("--advertise needs both --listen and --ride-out; add what is missing")
 	}
 	c.fillDefaults()
-	return cmp.Or(c.reconcileTiming(), c.checkForCommand())
+	return cmp.Or(c.reconcileTiming(), c.reconcileOperation(), c.checkForCommand())
 }
 
 // scheduleStopDelay lets a short run finish, which another candidate would otherwise do again.
@@ -135,7 +139,7 @@ func (c *Config) fillDefaults() {
 func (c *Config) checkForCommand() error {
 	for _, o := range c.Command.Options() {
 		misleads := o.ofJob && (c.given[o.Name].isFlag || c.has(o.Name) && o.picksLock)
-		if misleads && c.Command.Name == Run && len(c.Words) == 0 {
+		if misleads && c.Command.Name == Run && len(c.Words) == 0 && !c.DryRun {
 			return fmt.Errorf("%s is about a command, and there is none; add one, or leave it out", c.Source(o.Name))
 		}
 	}
@@ -144,7 +148,12 @@ func (c *Config) checkForCommand() error {
 
 func (c *Config) reconcileSchedule() (err error) {
 	zoned := c.UsesPeriods() && c.Schedule.Zoned()
+	if zoned {
+		c.Schedule = c.Schedule.For(c.Leases[0])
+	}
 	switch {
+	case c.given["jitter"].isFlag && !c.Scheduled, c.DryRun && !c.Scheduled && c.Command.Name == Run:
+		return fmt.Errorf("%s is for ticks that leaderexec waits for itself; add --schedule or --crontab, or leave it out", cmp.Or(c.Source("dry-run"), c.Source("jitter")))
 	case c.given["catch-up"].isFlag && c.has("once-per"):
 		return errors.New("--catch-up does nothing with --once-per, which runs only when it is started; leave it out, or use --schedule instead")
 	case c.given["catch-up"].isFlag && !c.has("schedule"):

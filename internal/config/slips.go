@@ -63,6 +63,7 @@ var flagHabits = map[string]string{
 // subcommandHabits are the same for our subcommands.
 var subcommandHabits = map[string]string{
 	"list": "status", "get": "status", "show": "status", "describe": "status", "release": "step-down", "unlock": "step-down", "resign": "step-down",
+	"suspend": "pause", "resume": "unpause", "delete": "prune",
 }
 
 // likelyMeant returns the known name that word is a habit or a typing slip for, if any.

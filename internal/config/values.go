@@ -23,6 +23,7 @@ import (
 	"leaderexec/lock/lease"
 	"leaderexec/lock/peering"
 	"leaderexec/lock/runs"
+	"leaderexec/lock/schedule"
 	"leaderexec/supervisor"
 )
 
@@ -126,6 +127,14 @@ func holdLength(text string) (time.Duration, error) {
 	return d, err
 }
 
+func jitterLength(text string) (time.Duration, error) {
+	d, err := duration(text)
+	if err == nil && d > schedule.MaxJitter {
+		err = fmt.Errorf("%s is too long; give at most 24h", Quoted(text))
+	}
+	return d, err
+}
+
 // durationOr takes a word for no limit too.
 func durationOr(endless string) func(string) (time.Duration, error) {
 	return func(text string) (time.Duration, error) {
@@ -152,12 +161,12 @@ func wholeSeconds(least time.Duration) func(string) (time.Duration, error) {
 
 // spec parses when to run.
 func spec(text string) (calendar.Schedule, error) {
-	schedule, err := calendar.Parse(text)
+	ticks, err := calendar.Parse(text)
 	if !errors.Is(err, calendar.ErrNoCalendar) {
-		return schedule, err
+		return ticks, err
 	}
 	if _, err := duration(text); err != nil && !errors.Is(err, errMinuteOrMonth) {
-		return schedule, fmt.Errorf(`%s is neither a calendar nor a duration; write day, week, month, @hourly, @yearly, 15m, or five fields in quotes like "30 2 * * *"`, Quoted(text))
+		return ticks, fmt.Errorf(`%s is neither a calendar nor a duration; write day, week, month, @hourly, @yearly, 15m, or five fields in quotes like "30 2 * * *"`, Quoted(text))
 	}
 	period, err := wholeSeconds(1)(text)
 	return calendar.Every(period), err

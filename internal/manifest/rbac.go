@@ -20,6 +20,10 @@ const roleNameLength = 240
 
 // roleName ends in a sum, since two Roles of one name would revoke each other.
 func roleName(c *config.Config) string {
+	if allow := c.Operation.Allow; allow != nil {
+		key := fmt.Sprintf("%q %q %q %q", allow, c.Elector().Names(), c.Account, c.Namespace)
+		return config.NameWithSum("leaderexec-operator-"+c.Account.Name, key, roleNameLength)
+	}
 	subject := c.Account
 	if subject.Namespace == c.Namespace {
 		subject.Namespace = ""
@@ -28,12 +32,35 @@ func roleName(c *config.Config) string {
 	return config.NameWithSum(name, fmt.Sprintf("%q %q", c.Elector().Names(), subject), roleNameLength)
 }
 
+func leaseRule(names []string, verbs ...string) rbac.PolicyRule {
+	return rbac.PolicyRule{APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, ResourceNames: names, Verbs: verbs}
+}
+
+// operatorRules are the least rights for some subcommands: on the named Leases, or else on all.
+func operatorRules(allow []config.Name, names []string) []rbac.PolicyRule {
+	var verbs []string
+	for _, command := range allow {
+		switch command {
+		case config.Status:
+			verbs = append(verbs, "get", "watch")
+		case config.Prune:
+			verbs = append(verbs, "delete")
+		case config.Pause:
+			verbs = append(verbs, "get", "create", "update")
+		default:
+			verbs = append(verbs, "get", "update")
+		}
+	}
+	rules := []rbac.PolicyRule{leaseRule(names, slices.Compact(slices.Sorted(slices.Values(verbs)))...)}
+	if slices.Contains(allow, config.Prune) || slices.Contains(allow, config.Status) && len(names) == 0 {
+		rules = append(rules, leaseRule(nil, "list"))
+	}
+	return rules
+}
+
 // Rules are the least rights for a run.
-func Rules(c *config.Config) []rbac.PolicyRule {
-	rules := []rbac.PolicyRule{{
-		APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, ResourceNames: c.Elector().Names(),
-		Verbs: []string{"get", "watch", "create", "update"},
-	}}
+func Rules(c *config.Config, leases []string) []rbac.PolicyRule {
+	rules := []rbac.PolicyRule{leaseRule(leases, "get", "watch", "create", "update")}
 	if c.PodLabel.Key != "" {
 		rules = append(rules, rbac.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"list", "patch"}})
 	}
@@ -43,27 +70,41 @@ func Rules(c *config.Config) []rbac.PolicyRule {
 	return rules
 }
 
-// RBAC is the Role with those, and its RoleBinding, as YAML.
-func RBAC(c *config.Config) (string, error) {
-	metadata := meta.ObjectMeta{Name: roleName(c), Namespace: c.Namespace}
+// RBAC is the Role for the given Leases, and its RoleBinding, as YAML.
+func RBAC(c *config.Config, leases []string) (string, error) {
+	metadata, role, rules := meta.ObjectMeta{Name: roleName(c), Namespace: c.Namespace}, "Role", Rules(c, leases)
+	if c.Operation.Allow != nil {
+		rules = operatorRules(c.Operation.Allow, leases)
+	}
+	if c.Operation.AllNamespaces {
+		metadata.Namespace, role = "", "ClusterRole"
+	}
 	kind := func(kind string) meta.TypeMeta {
 		return meta.TypeMeta{APIVersion: rbac.SchemeGroupVersion.String(), Kind: kind}
 	}
-	role, roleErr := yaml.Marshal(rbac.Role{TypeMeta: kind("Role"), ObjectMeta: metadata, Rules: Rules(c)})
+	granted, roleErr := yaml.Marshal(rbac.Role{TypeMeta: kind(role), ObjectMeta: metadata, Rules: rules})
 	binding, bindingErr := yaml.Marshal(rbac.RoleBinding{
-		TypeMeta: kind("RoleBinding"), ObjectMeta: metadata, RoleRef: rbac.RoleRef{APIGroup: rbac.GroupName, Kind: "Role", Name: metadata.Name},
+		TypeMeta: kind(role + "Binding"), ObjectMeta: metadata, RoleRef: rbac.RoleRef{APIGroup: rbac.GroupName, Kind: role, Name: metadata.Name},
 		Subjects: []rbac.Subject{{Kind: rbac.ServiceAccountKind, Name: c.Account.Name, Namespace: cmp.Or(c.Account.Namespace, c.Namespace)}},
 	})
-	return string(role) + "---\n" + string(binding), cmp.Or(roleErr, bindingErr)
+	return string(granted) + "---\n" + string(binding), cmp.Or(roleErr, bindingErr)
 }
 
 // Remedy is the line that cures a refusal. Each word of it has been checked to
 // be a Kubernetes name or label, so it is safe to paste into a shell.
 func Remedy(c *config.Config, namespace, serviceAccount string) string {
+	line := "leaderexec rbac --namespace " + namespace
 	if len(c.Leases) == 0 {
-		return `ask for the verb "list" on leases, or name one Lease`
+		line += " --allow " + string(c.Command.Name)
+	} else {
+		line += " --lease " + strings.Join(c.Leases, ",")
 	}
-	line := "leaderexec rbac --namespace " + namespace + " --lease " + strings.Join(c.Leases, ",")
+	if c.Operation.AllNamespaces {
+		line += " --all-namespaces"
+	}
+	if c.Crontab != "" {
+		line += " --crontab FILE"
+	}
 	if c.Slots > 0 {
 		line += " --slots " + strconv.Itoa(c.Slots)
 	}

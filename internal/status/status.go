@@ -9,8 +9,11 @@ import (
 	"time"
 
 	"leaderexec/internal/printable"
+	"leaderexec/lock/aside"
 	"leaderexec/lock/history"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/naming"
+	"leaderexec/lock/pause"
 	"leaderexec/lock/queue"
 	"leaderexec/lock/rollout"
 	"leaderexec/lock/runs"
@@ -20,14 +23,19 @@ import (
 type leaseState string
 
 const (
-	stateHeld  leaseState = "held"
-	stateFree  leaseState = "free"
-	stateStale leaseState = "stale"
+	stateHeld   leaseState = "held"
+	stateFree   leaseState = "free"
+	stateStale  leaseState = "stale"
+	statePaused leaseState = "paused"
+	// stateDeleted is only ever seen by a watch.
+	stateDeleted leaseState = "deleted"
 )
 
 // A Lease is one object of "status -o json". Its keys are a public interface.
 type Lease struct {
 	Name        string           `json:"name"`
+	Namespace   string           `json:"namespace"`
+	GivenName   string           `json:"givenName"`
 	Holder      string           `json:"holder"`
 	State       leaseState       `json:"state"`
 	Acquired    time.Time        `json:"acquireTime,omitzero"`
@@ -45,8 +53,13 @@ type Lease struct {
 	Queue       []waiterStatus   `json:"queue,omitempty"`
 	History     []termStatus     `json:"history,omitempty"`
 	LastSuccess time.Time        `json:"lastSuccessTime,omitzero"`
-	schedule    string
-	sequence    queue.Landed
+	Schedule    string           `json:"schedule,omitempty"`
+	NextRun     time.Time        `json:"nextRunTime,omitzero"`
+	// running is the State, but for a pause.
+	running  leaseState
+	pause    pause.Pause
+	aside    []aside.Standby
+	sequence queue.Landed
 }
 
 type waiterStatus struct {
@@ -64,6 +77,7 @@ type termStatus struct {
 	Reason lease.Reason `json:"reason"`
 	Exit   int          `json:"exitCode"`
 	lease.About
+	StepDown lease.About `json:"stepDown,omitzero"`
 }
 
 type runStatus struct {
@@ -75,12 +89,28 @@ type runStatus struct {
 	By      string          `json:"by,omitempty"`
 }
 
-// Describe reads the notes of every feature.
+// stateOf leaves a pause aside.
+func stateOf(r lease.Record, now time.Time) leaseState {
+	term, _ := r.Term()
+	until, isHold := r.HoldEnds()
+	switch tenure := lease.Tenure(r, term, lease.Usual); {
+	case isHold && now.Before(until), r.LooksLive(term.Shorten(tenure, r.Spec), now):
+		return stateHeld
+	case tenure > 0:
+		return stateStale
+	}
+	return stateFree
+}
+
+// Describe reads the notes of every feature. The Record must have its Namespace.
 func Describe(r lease.Record, now time.Time) Lease {
 	status := Lease{
-		Name: r.Name, Holder: r.Spec.Holder, State: stateFree, Seconds: r.Spec.Seconds, Transitions: r.Spec.Transitions,
+		Name: r.Name, Namespace: r.Namespace, GivenName: naming.Of(r), Holder: r.Spec.Holder, State: stateOf(r, now), Seconds: r.Spec.Seconds, Transitions: r.Spec.Transitions,
 		Acquired: r.Spec.Acquired.Time(), Renewed: r.Spec.Renewed.Time(), Keys: describeRuns(runs.Keys(r)), Periods: describeRuns(runs.Periods(r)),
-		Revisions: rollout.Of(r), schedule: schedule.Of(r), sequence: queue.HighestOf(r.Notes),
+		Revisions: rollout.Of(r), Schedule: schedule.Of(r), sequence: queue.HighestOf(r.Notes), aside: aside.Of(r.Notes),
+	}
+	if plan, known := schedule.PlanOf(r); known {
+		status.NextRun = plan.NextRun(now)
 	}
 	if succeeded := history.LastSuccess(r); !succeeded.IsZero() {
 		status.LastSuccess = storedTime(succeeded.Unix())
@@ -89,21 +119,22 @@ func Describe(r lease.Record, now time.Time) Lease {
 		status.Queue = append(status.Queue, waiterStatus{w.Identity, storedTime(w.Since / 1000), w.Priority, w.Message, r.HasPeer(w.Candidate)})
 	}
 	for _, t := range history.Of(r) {
-		status.History = append(status.History, termStatus{t.Holder, storedTime(t.Start), storedTime(t.End), t.Reason, t.Exit, t.About})
+		status.History = append(status.History, termStatus{t.Holder, storedTime(t.Start), storedTime(t.End), t.Reason, t.Exit, t.About, t.StepDown})
 	}
 	term, current := r.Term()
 	until, isHold := r.HoldEnds()
 	if isHold && now.Before(until) {
-		status.State, status.Until = stateHeld, storedTime(until.Unix())
+		status.Until = storedTime(until.Unix())
 	} else if isHold {
 		status.Holder = "" // It has run out.
-	} else if tenure := r.Tenure(lease.Usual); r.LooksLive(term.Shorten(tenure, r.Spec), now) {
-		status.State = stateHeld
-	} else if tenure > 0 {
-		status.State = stateStale
 	}
 	if current || !status.Until.IsZero() {
 		status.Priority, status.Message, status.User, status.Host = term.Priority, term.Message, term.User, term.Host
+	}
+	status.running = status.State
+	if p := pause.Of(r); p.InForce(now) {
+		status.State, status.pause, status.Until = statePaused, p, p.End()
+		status.Message, status.User, status.Host = p.Message, p.User, p.Host
 	}
 	return status
 }

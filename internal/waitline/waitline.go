@@ -16,6 +16,7 @@ import (
 	"leaderexec/internal/logging"
 	"leaderexec/internal/printable"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/pause"
 	"leaderexec/signals"
 	"leaderexec/supervisor"
 )
@@ -38,7 +39,7 @@ func Add(plan *supervisor.Plan, log *logging.Logger) {
 	plan.Before = append(plan.Before, line.erase)
 }
 
-func (w *waitLine) watch(_ context.Context, events <-chan supervisor.Event) {
+func (w *waitLine) watch(_ context.Context, events <-chan *supervisor.Event) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	var since time.Time
@@ -46,14 +47,17 @@ func (w *waitLine) watch(_ context.Context, events <-chan supervisor.Event) {
 	for {
 		select {
 		case event, open := <-events:
+			if !open {
+				return
+			}
 			place = strings.TrimSuffix("; "+event.Place, "; ")
 			switch {
-			case !open:
-				return
 			case event.Kind == supervisor.StandingBy:
 				since, what = event.At, "the server"
 				ticker.Reset(time.Second)
 				w.standBy(since)
+			case pause.Of(event.Record).InForce(event.At):
+				what = fmt.Sprintf("Lease %q, %s", event.Lease, pause.Of(event.Record))
 			case event.Record.Spec.Holder != "":
 				what = fmt.Sprintf("Lease %q, %s", event.Lease, event.Record.Describe())
 			default:

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/url"
 	"strconv"
+	"sync"
 
 	"leaderexec/internal/config"
 	"leaderexec/lock/peering"
@@ -106,24 +106,42 @@ func (j *Job) findHook(option string, hook config.Hook) (supervisor.Program, err
 	return program, nil
 }
 
-func (j *Job) wireHTTP() error {
+// A Listener serves --listen.
+type Listener struct {
+	*observe.Server
+	// desk adds the route for peers, when a job first needs that.
+	desk func() *peering.Desk
+}
+
+// Listen binds the address now. Several is for a crontab.
+func Listen(address, identity string, several bool) (*Listener, error) {
+	server, err := observe.Listen(address, identity, several)
+	return &Listener{server, sync.OnceValue(func() *peering.Desk {
+		desk := peering.NewDesk(server.Promise)
+		server.Routes.Handle("POST "+peering.Route, desk)
+		return desk
+	})}, err
+}
+
+func (j *Job) wireHTTP() (err error) {
 	if j.Listen == "" {
 		return nil
+	} else if j.Part != nil {
+		j.listener = j.Part.Listener
+	} else if j.listener, err = Listen(j.Listen, j.election.Identity, false); err != nil {
+		return err
 	}
-	routes := http.NewServeMux()
 	if standby := j.election.Standby; standby != nil {
-		desk := peering.NewDesk(j.Plan.Promise)
-		routes.Handle("POST "+peering.Route, desk)
+		desk := j.listener.desk()
 		standby.Contact = func() (address, key string) { return j.advertised(), desk.Key }
 	}
-	observer, address, err := observe.HTTP(j.Listen, j.Plan, routes)
-	j.Plan.Observers, j.listening = append(j.Plan.Observers, observer), address
-	return err
+	j.Plan.Observers = append(j.Plan.Observers, j.listener.Observer(j.Plan))
+	return nil
 }
 
 // advertised is where other candidates reach --listen. Call it only once the Lease has been read.
 func (j *Job) advertised() string {
-	bound, host := j.listening.(*net.TCPAddr), j.Advertise.Host
+	bound, host := j.listener.Address.(*net.TCPAddr), j.Advertise.Host
 	if host == "" && bound.IP.IsUnspecified() {
 		host = j.Place.ownAddress()
 	}

@@ -9,22 +9,28 @@ import (
 
 	"leaderexec/internal/config"
 	"leaderexec/lock"
+	"leaderexec/lock/aside"
 	"leaderexec/lock/election"
 	"leaderexec/lock/history"
 	"leaderexec/lock/hold"
+	"leaderexec/lock/naming"
+	"leaderexec/lock/pause"
 	"leaderexec/lock/peering"
 	"leaderexec/lock/priority"
 	"leaderexec/lock/queue"
 	"leaderexec/lock/rollout"
 	"leaderexec/lock/runs"
 	"leaderexec/lock/schedule"
+	"leaderexec/lock/trigger"
 	"leaderexec/lock/wait"
 	"leaderexec/lock/yield"
 	"leaderexec/supervisor"
 )
 
 // Recorders keep their notes right whatever the flags say, since other candidates' flags may differ.
-var Recorders = lock.Features{runs.Recorder{}, priority.Recorder{}, rollout.Recorder{}, history.Recorder{}, hold.Recorder{}, queue.Recorder{}, peering.Recorder{}}
+var Recorders = lock.Features{
+	runs.Recorder{}, trigger.Recorder{}, priority.Recorder{}, rollout.Recorder{}, history.Recorder{}, hold.Recorder{}, queue.Recorder{}, peering.Recorder{}, aside.Recorder{},
+}
 
 // An Election is one process's, with those of its features that the supervisor talks to. All but Yields may be nil.
 type Election struct {
@@ -33,6 +39,7 @@ type Election struct {
 	Queue     *queue.Queue
 	Revision  *rollout.Revision
 	Scheduler *schedule.Scheduler
+	Taker     *trigger.Taker
 	Standby   *peering.Standby
 }
 
@@ -40,15 +47,18 @@ type Election struct {
 // comes before --wait. One that keeps a candidate out of the queue must come before that.
 func NewElection(c *config.Config, identity string, started time.Time, log zerolog.Logger) Election {
 	e := Election{Yields: new(yield.Watch)}
-	var features lock.Features
+	features := lock.Features{new(pause.Barrier), naming.Given{Typed: c.TypedNames()}}
 	add := func(feature election.Hooks) { features = append(features, feature) }
 	runner := runs.Runner{Identity: identity, Started: started, Rerun: c.Rerun}
 	if c.UsesPeriods() {
 		runner.Rerun, runner.Command = cmp.Or(c.Rerun, runs.RerunInterrupted), CommandSums(c)
 	}
 	if c.Scheduled {
-		e.Scheduler = schedule.New(schedule.Options{Schedule: c.Schedule, Runner: runner, CatchUp: c.CatchUp, Warn: func(text string) { log.Warn().Msg(text) }})
-		add(e.Scheduler)
+		e.Scheduler = schedule.New(schedule.Options{
+			Schedule: c.Schedule, Runner: runner, CatchUp: c.CatchUp, Delay: c.Delay(), Warn: func(text string) { log.Warn().Msg(text) },
+		})
+		e.Taker = &trigger.Taker{Ticks: e.Scheduler}
+		add(e.Taker)
 	}
 	if c.Hold > 0 && len(c.Words) == 0 {
 		add(hold.ExtendOnly{})
@@ -101,6 +111,14 @@ func NewElection(c *config.Config, identity string, started time.Time, log zerol
 	}
 	e.Config = election.Config{Identity: identity, Elector: c.Elector(), Timing: c.Timing, Hooks: append(features, Recorders, e.Yields)}
 	return e
+}
+
+// Period is a scheduler's present tick, or the time of the request that it runs.
+func (e Election) Period() time.Time {
+	if request, taken := e.Taker.Taken(); taken {
+		return request.Time()
+	}
+	return e.Scheduler.Tick()
 }
 
 func newQueue(c *config.Config, identity string, started time.Time) *queue.Queue {

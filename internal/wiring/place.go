@@ -18,6 +18,8 @@ import (
 	"leaderexec/lock/kube"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/local"
+	"leaderexec/lock/prune"
+	"leaderexec/lock/schedule"
 )
 
 const (
@@ -67,6 +69,20 @@ func Open(c *config.Config, version string, log zerolog.Logger) (Place, error) {
 	return Place{Store: store, remote: store, Server: cluster.Server(), Namespace: cluster.Namespace, Cluster: cluster, log: log}, err
 }
 
+// A Source is what status needs of a Store.
+type Source interface {
+	List(context.Context, func(lease.Record)) error
+	Watch(ctx context.Context, name string, report func(lease.Record)) error
+}
+
+// Everywhere has the Leases of all namespaces.
+func (p Place) Everywhere() Source {
+	if p.remote != nil {
+		return p.remote.Everywhere()
+	}
+	return local.Namespaces{Dir: strings.TrimPrefix(p.Server, "local:"), Default: defaultNamespace}
+}
+
 // ownAddress is this host's on the route to the server.
 func (p Place) ownAddress() string {
 	if p.remote == nil {
@@ -114,6 +130,22 @@ func (p Place) WarnOfMissing(name string) {
 	}
 	p.log.Warn().Msg(cmp.Or(p.Absence(),
 		fmt.Sprintf("there is no Lease %q in namespace %q of %s; check the name and --namespace", name, p.Namespace, p.Server)))
+}
+
+// RefuseGroup is for a name that has no Lease. It fails if that is the name of slots or of a crontab.
+func (p Place) RefuseGroup(name string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), hintTimeout)
+	defer cancel()
+	var members []string
+	_ = p.Store.List(ctx, func(r lease.Record) { // Many may not list, and they go without the hint.
+		if prune.Family(r.Name) == name || strings.HasPrefix(r.Name, name+"-") && schedule.Of(r) != "" {
+			members = append(members, r.Name)
+		}
+	})
+	if members == nil {
+		return nil
+	}
+	return fmt.Errorf("there is no Lease %q, and each slot or job has its own; name one, such as %s", name, strings.Join(members[:min(len(members), 3)], " or "))
 }
 
 // ID is the same for two invocations that share Leases.

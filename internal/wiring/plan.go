@@ -3,7 +3,6 @@ package wiring
 import (
 	"cmp"
 	"crypto/rand"
-	"net"
 	"os"
 	"os/user"
 	"slices"
@@ -39,34 +38,40 @@ type Job struct {
 	Started time.Time
 	// Plan comes with its Job and its Signals.
 	Plan *supervisor.Plan
+	// Part is set for a job of a crontab, which finds its own Program.
+	Part *CronPart
 
 	election Election
 	// attempt starts as a plain try, and features wrap it.
 	attempt supervisor.Attempt
-	// listening is the address of --listen, once it is bound.
-	listening net.Addr
+	// listener is set once --listen is bound.
+	listener *Listener
 }
 
 // Wire fills in the Plan, and returns what to run. A flag that is absent adds nothing.
 func (j *Job) Wire() (supervisor.Attempt, error) {
 	j.wireTerm()
-	for _, wire := range []func() error{j.wireChecks, j.wireHooks, j.wireHTTP, j.wireCluster} {
+	for _, wire := range []func() error{j.wireCron, j.wireChecks, j.wireHooks, j.wireHTTP, j.wireCluster} {
 		if err := wire(); err != nil {
 			return nil, err
 		}
 	}
 	j.wireAttempts()
-	j.logStart()
-	return j.attempt, nil
+	return func(first ...election.Hooks) supervisor.Result {
+		j.logStart()
+		return j.attempt(first...)
+	}, nil
 }
 
 // wireTerm has what every term needs, and the features that cannot fail.
 func (j *Job) wireTerm() {
-	plan := j.Plan
-	host, _ := os.Hostname()
-	j.election = NewElection(j.Config, cmp.Or(j.Identity, host+"_"+strings.ToLower(rand.Text()[:6])), j.Started, j.Log.Logger)
-	j.election.About = lease.About{Message: j.Message, User: userName(), Host: host}
-	plan.Store, plan.Log, plan.Election, plan.Recorders, j.attempt = j.Place.Store, j.Log.Logger, j.election.Config, Recorders, plan.Try
+	plan, identity, log := j.Plan, Identity(j.Config), j.Log.Logger
+	if j.Part != nil {
+		identity, log = j.Part.Identity, log.With().Str("job", j.Cron.Name).Logger()
+	}
+	j.election = NewElection(j.Config, identity, j.Started, log)
+	j.election.About = About(j.Message)
+	plan.Store, plan.Log, plan.Election, plan.Recorders, j.attempt = j.Place.Store, log, j.election.Config, Recorders, plan.Try
 	plan.StopSignal, plan.Grace, plan.YieldGrace = j.StopSignal, j.Grace, j.YieldGrace
 	plan.KillAfter, plan.StopDelay, plan.Linger = j.KillAfter, j.StopDelay, j.Linger
 	plan.Env = supervisor.WithVariables(j.InheritedEnv(), "LEADER_NAMESPACE="+j.Place.Namespace)
@@ -80,7 +85,7 @@ func (j *Job) wireTerm() {
 		plan.Place = j.election.Queue.Place
 	}
 	if j.Scheduled {
-		plan.Variables = append(plan.Variables, ticks.PeriodVariable(j.Schedule, j.election.Scheduler.Tick))
+		plan.Variables = append(plan.Variables, ticks.PeriodVariable(j.Schedule, j.election.Period))
 	} else if j.OncePer {
 		periods, _ := j.ScheduleAt(j.Started)
 		plan.Variables = append(plan.Variables, ticks.PeriodVariable(periods, func() time.Time { return periods.Period(j.Started) }))
@@ -122,7 +127,11 @@ func (j *Job) wireAttempts() {
 		j.attempt = records.Late(j.attempt, j.Plan)
 	}
 	if j.Scheduled {
-		j.attempt = ticks.Attempts(j.attempt, j.Plan, j.election.Scheduler)
+		ticker := &ticks.Ticker{Plan: j.Plan, Scheduler: j.election.Scheduler, Taker: j.election.Taker}
+		if j.Part != nil {
+			ticker.Shared = &j.Part.Shared
+		}
+		j.attempt = ticker.Attempts(j.attempt)
 	}
 	if !j.Rejoin {
 		j.attempt = unreleased.BeforeExit(j.attempt, j.Plan)
@@ -136,7 +145,7 @@ func (j *Job) wireAttempts() {
 	if os.Getpid() == 1 {
 		j.attempt = trace.Recover(j.attempt, j.Plan)
 	}
-	if j.Place.needsLogin() {
+	if j.Place.needsLogin() && j.Part == nil {
 		j.attempt = j.afterLogin(j.attempt)
 	}
 }
@@ -152,13 +161,15 @@ func (j *Job) afterLogin(attempt supervisor.Attempt) supervisor.Attempt {
 }
 
 func (j *Job) logStart() {
-	first := j.Log.Info().Str("server", j.Place.Server).Str("namespace", j.Place.Namespace).
-		Str("lease", strings.Join(j.Leases, ",")).Str("identity", j.election.Identity)
-	if j.listening != nil {
-		first = first.Stringer("listen", j.listening)
+	first := j.Plan.Log.Info().Str("lease", strings.Join(j.Leases, ","))
+	if j.Part == nil { // A crontab says these once for all.
+		first = first.Str("server", j.Place.Server).Str("namespace", j.Place.Namespace).Str("identity", j.election.Identity)
+	}
+	if j.listener != nil && j.Part == nil {
+		first = first.Stringer("listen", j.listener.Address)
 	}
 	if j.Scheduled {
-		first = first.Stringer("schedule", j.Schedule).Str("next", j.Schedule.Format(j.Schedule.Next(j.Started)))
+		first = first.Stringer("schedule", j.Schedule).Str("next", j.Schedule.Format(j.Schedule.Next(time.Now().Add(-j.Delay())).Add(j.Delay())))
 	}
 	first.Msg("standing by")
 	if j.NamedAfterCommand && config.Generic(j.Leases[0]) {
@@ -186,4 +197,16 @@ func userName() string {
 		return current.Username
 	}
 	return strconv.Itoa(os.Getuid())
+}
+
+// Identity is the one that was given, or else a new one.
+func Identity(c *config.Config) string {
+	host, _ := os.Hostname()
+	return cmp.Or(c.Identity, host+"_"+strings.ToLower(rand.Text()[:6]))
+}
+
+// About says who runs this process, and why.
+func About(message string) lease.About {
+	host, _ := os.Hostname()
+	return lease.About{Message: message, User: userName(), Host: host}
 }

@@ -10,6 +10,8 @@ import (
 	"leaderexec/lock/lease"
 	"leaderexec/lock/runs"
 	"leaderexec/lock/schedule"
+	"leaderexec/lock/trigger"
+	"leaderexec/lock/yield"
 )
 
 const noteName lease.NoteName = "history"
@@ -20,6 +22,8 @@ const (
 	maxNoteLength = 12 << 10
 	// nameLength bounds a user's or a host's name.
 	nameLength = 64
+	// askerLength does so for whoever asked for a step-down, and keeps ten terms within maxNoteLength.
+	askerLength = 32
 )
 
 // history has the oldest term first.
@@ -39,6 +43,8 @@ type Term struct {
 	Reason lease.Reason `json:"reason"`
 	Exit   int          `json:"exit,omitempty"`
 	lease.About
+	// StepDown is who asked for that, and why.
+	StepDown lease.About `json:"stepDown,omitzero"`
 }
 
 // Recorder records each term that is closed. Every candidate has it.
@@ -51,7 +57,10 @@ func (Recorder) Closing(c lease.Closing, notes lease.Notes) {
 	}
 	past := Term{
 		Holder: lease.Clip(c.Spec.Holder, lease.MaxIdentityLength), Start: c.Term.Acquired.Time().Unix(), End: c.End().Unix(), Reason: c.Outcome.Reason, Exit: c.Outcome.Exit,
-		About: lease.About{Message: lease.Clip(c.Term.Message, lease.MaxMessageLength), User: lease.Clip(c.Term.User, nameLength), Host: lease.Clip(c.Term.Host, nameLength)},
+		About: clipped(c.Term.About, nameLength),
+	}
+	if request := yield.To(c.Term, notes); request.Reason == lease.StepDown {
+		past.StepDown = clipped(request.About, askerLength)
 	}
 	if len(notes[noteName]) > maxNoteLength {
 		delete(notes, noteName)
@@ -62,6 +71,10 @@ func (Recorder) Closing(c lease.Closing, notes lease.Notes) {
 			note.SucceededAt = c.At.Unix()
 		}
 	})
+}
+
+func clipped(a lease.About, nameLength int) lease.About {
+	return lease.About{Message: lease.Clip(a.Message, lease.MaxMessageLength), User: lease.Clip(a.User, nameLength), Host: lease.Clip(a.Host, nameLength)}
 }
 
 // Of returns a Lease's last terms, newest first.
@@ -77,13 +90,13 @@ func Of(r lease.Record) []Term {
 }
 
 // LastSuccess returns when a command last succeeded, or the zero time. On a Lease
-// that has periods only their runs count, or any plain run would hide their failures.
+// that has periods only their runs and triggered ones count, or any plain run would hide their failures.
 func LastSuccess(r lease.Record) time.Time {
 	last, ofKey := runs.LastSuccess(r)
 	if len(runs.Periods(r)) == 0 && schedule.Of(r) == "" {
 		last = max(ofKey, lease.ReadNote[history](r.Notes, noteName).SucceededAt)
 	}
-	if last <= 0 {
+	if last = max(last, trigger.LastSuccess(r)); last <= 0 {
 		return time.Time{}
 	}
 	return time.Unix(last, 0).UTC()

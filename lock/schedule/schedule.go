@@ -13,6 +13,7 @@ import (
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/pause"
 	"leaderexec/lock/runs"
 )
 
@@ -22,12 +23,20 @@ const LookEvery = time.Second
 // ErrNoTick ends an Election whose tick is too old to catch up, or not due after all.
 var ErrNoTick = errors.New("no tick is due")
 
+// ErrPaused ends an Election whose tick is skipped for a pause.
+var ErrPaused = errors.New("the Lease has been paused")
+
+// MaxJitter bounds the Delay.
+const MaxJitter = 24 * time.Hour
+
 // Options describe one candidate for the ticks of a schedule.
 type Options struct {
 	Schedule calendar.Schedule
 	runs.Runner
 	// CatchUp is the greatest age at which a missed tick is still run.
 	CatchUp time.Duration
+	// Delay is how long after each tick its run starts.
+	Delay time.Duration
 	// Warn hears of ticks that are skipped, and of other schedules. It must not block.
 	Warn func(string)
 }
@@ -62,12 +71,18 @@ type sought struct {
 
 // New returns the one for one process.
 func New(o Options) *Scheduler {
-	o.Started = o.Started.Round(0) // All that follows goes by the wall clock.
+	o.Started = o.behind(o.Started)
 	return &Scheduler{
-		options: o, agreement: agreement{schedule: o.Schedule, since: o.Started, warn: o.Warn},
+		options: o, agreement: agreement{schedule: o.Schedule, since: o.Started, pace: pace{true, o.Delay.Milliseconds()}, warn: o.Warn},
 		done: o.Started, reported: o.Started, idleSince: o.Started,
 	}
 }
+
+// behind gives the time by which a Scheduler goes: the wall clock's, less the Delay.
+func (o Options) behind(wall time.Time) time.Time { return wall.Round(0).Add(-o.Delay) }
+
+// Delay is the one that it was made with.
+func (s *Scheduler) Delay() time.Duration { return s.options.Delay }
 
 // Schedule is the one that it was made with.
 func (s *Scheduler) Schedule() calendar.Schedule { return s.options.Schedule }
@@ -92,7 +107,7 @@ func (s *Scheduler) Registration() edit.Edit {
 			o.Warn(fmt.Sprintf("the schedule of Lease %q changes from %q to %q, so nothing is caught up; "+
 				"candidates that still have the old one run its ticks too", v.Name, other, o.Schedule))
 		}
-		if !s.agreement.agreed || !v.Record.Exists() {
+		if !s.agreement.agreed || !v.Record.Exists() || lease.ReadNote[timetable](v.Record.Notes, noteName).pace != s.agreement.pace {
 			return edit.Step{Amend: s.agreement.write, Creates: true}
 		}
 		s.reported = s.Since()
@@ -103,9 +118,12 @@ func (s *Scheduler) Registration() edit.Edit {
 	}
 }
 
-// Due returns the tick to hold an Election for. If it is yet to come, ask again then, and at LookEvery.
+// Due returns when to hold the next Election. If that is yet to come, ask again then, or once the clock has been set back.
 func (s *Scheduler) Due(wall time.Time) time.Time {
-	wall = wall.Round(0)
+	return s.dueTick(s.options.behind(wall)).Add(s.options.Delay)
+}
+
+func (s *Scheduler) dueTick(wall time.Time) time.Time {
 	if wall.Before(s.done) {
 		// The clock has been set back. The Lease knows which ticks have run.
 		s.done, s.reported, s.idleSince = wall, wall, wall
@@ -121,8 +139,8 @@ func (s *Scheduler) Due(wall time.Time) time.Time {
 func (s *Scheduler) Ended(wall time.Time, outcome lease.Outcome, err error) (tick time.Time, open bool) {
 	tick, s.sought = s.sought.tick, sought{}
 	if _, settled := errors.AsType[runs.SettledError](err); outcome.Result != lease.NotRun || outcome.Reason != "" && outcome.Reason != lease.Lost {
-		tick, s.tried, s.idleSince = s.claimed, s.claimed, wall.Round(0)
-	} else if !settled && !errors.Is(err, ErrNoTick) {
+		tick, s.tried, s.idleSince = s.claimed, s.claimed, s.options.behind(wall)
+	} else if !settled && !errors.Is(err, ErrNoTick) && !errors.Is(err, ErrPaused) {
 		return tick, true
 	}
 	if tick.After(s.done) {
@@ -134,9 +152,9 @@ func (s *Scheduler) Ended(wall time.Time, outcome lease.Outcome, err error) (tic
 // Waiting implements [election.Hooks].
 func (s *Scheduler) Waiting(v election.View) election.Advice {
 	s.agreement.Waiting(v)
-	wall, sought := v.Now.Wall.Round(0), &s.sought
+	wall, sought := s.options.behind(v.Now.Wall), &s.sought
 	if wall.Before(sought.tick) || !wall.Before(sought.next) {
-		tick := s.Due(wall)
+		tick := s.dueTick(wall)
 		if tick.After(wall) {
 			return election.Advice{GiveUp: ErrNoTick}
 		}
@@ -153,6 +171,9 @@ func (s *Scheduler) Waiting(v election.View) election.Advice {
 	advice.Abstain = running && v.Held()
 	if advice.GiveUp != nil {
 		s.reportSkipped(v, sought.tick)
+	} else if s.paused(v, len(list) > 0 && list[0].Key == p.Key, running) {
+		s.reported = sought.tick
+		return election.Advice{GiveUp: ErrPaused}
 	} else if s.tooOld(v, running) {
 		s.reportSkipped(v, sought.next)
 		return election.Advice{GiveUp: ErrNoTick}
@@ -161,10 +182,18 @@ func (s *Scheduler) Waiting(v election.View) election.Advice {
 	return advice
 }
 
+// paused skips each tick up to a pause's end. One that has had a run may be taken up afterwards.
+func (s *Scheduler) paused(v election.View, hasRun, running bool) bool {
+	if v.Barred() {
+		return !running || v.Now.Mono >= v.ExpiresAt()
+	}
+	return !hasRun && s.sought.tick.Add(s.options.Delay).Before(pause.Of(v.Record).End())
+}
+
 func (s *Scheduler) seek(v election.View, tick time.Time) {
 	s.sought = sought{
 		tick: tick, next: s.options.Schedule.Next(tick), foundAt: v.Now.Mono,
-		missed: tick.Before(s.idleSince) || v.Now.Wall.Sub(tick) > v.Timing.Lease,
+		missed: tick.Before(s.idleSince) || s.options.behind(v.Now.Wall).Sub(tick) > v.Timing.Lease,
 	}
 }
 
@@ -177,7 +206,7 @@ func (s *Scheduler) tooOld(v election.View, running bool) bool {
 	sought := &s.sought
 	sought.begun = sought.begun || running && (!sought.missed || v.Now.Mono < v.LiveUntil())
 	sought.missed = sought.missed || v.Hold() == election.OthersHold && v.Held() || v.Waited && v.Renewed && v.ChangedAt > sought.foundAt
-	age := v.Now.Wall.Sub(sought.tick)
+	age := s.options.behind(v.Now.Wall).Sub(sought.tick)
 	late := age
 	if v.Tenure > 0 {
 		late = min(age, v.Now.Mono.Sub(v.FreeAt())) // Otherwise every tick would be skipped while a dead holder's Lease expires.
@@ -203,6 +232,9 @@ func (s *Scheduler) reportSkipped(v election.View, before time.Time) {
 		if tick, err := time.Parse(time.RFC3339, run.Key); err == nil && tick.After(s.reported) && (tick.Before(before) || i == 0 && len(list) > 1) {
 			s.reported = tick
 		}
+	}
+	if end := s.options.behind(pause.Of(v.Record).End()); end.After(s.reported) && end.Before(before) {
+		s.reported = end
 	}
 	first, last := schedule.Next(s.reported), schedule.Latest(before.Add(-time.Second))
 	if first.After(last) {

@@ -15,7 +15,8 @@ import (
 
 const noteName lease.NoteName = "schedule"
 
-const timetableLength = 160
+// timetableLength has room for any SPEC and its zone.
+const timetableLength = calendar.MaxLength + 80
 
 // A timetable says by which schedule a Lease's periods go.
 type timetable struct {
@@ -25,6 +26,13 @@ type timetable struct {
 	Sum  uint32 `json:"sum"`
 	// Since is in Unix seconds. No tick up to then was due.
 	Since int64 `json:"since"`
+	pace
+}
+
+// A pace says when a tick's run is to start. It is zero if a cron daemon decides that.
+type pace struct {
+	Scheduled   bool  `json:"scheduled,omitempty"`
+	DelayMillis int64 `json:"delay,omitempty"`
 }
 
 // Of returns the SPEC and zone that were last used with a Lease, if any.
@@ -37,6 +45,7 @@ type agreement struct {
 	lock.Base
 	schedule calendar.Schedule
 	since    time.Time
+	pace     pace
 	warn     func(string)
 	// text is the note as it was last read, and agreed is whether it has this schedule.
 	text   string
@@ -95,7 +104,7 @@ func (a *agreement) Acquiring(_ election.View, _ *lease.TermNote, notes lease.No
 
 func (a *agreement) write(notes lease.Notes) {
 	since := a.since.Truncate(time.Second)
-	lease.WriteNote(notes, noteName, timetable{lease.NoteFormat, lease.Clip(a.schedule.String(), timetableLength), a.schedule.Sum(since), since.Unix()})
+	lease.WriteNote(notes, noteName, timetable{lease.NoteFormat, lease.Clip(a.schedule.String(), timetableLength), a.schedule.Sum(since), since.Unix(), a.pace})
 }
 
 // Forget removes a period that is named by a time with any offset, or by a date or month in the schedule's zone.

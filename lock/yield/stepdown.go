@@ -11,7 +11,7 @@ import (
 )
 
 // StepDown asks the present holder to yield, and waits up to limit for its term to end. It ends a hold at once.
-func StepDown(limit time.Duration) edit.Edit {
+func StepDown(limit time.Duration, about lease.About) edit.Edit {
 	var asked lease.Spec // The term that was found on the first read.
 	wasHold := false
 	return func(v election.View) edit.Step {
@@ -36,7 +36,7 @@ func StepDown(limit time.Duration) edit.Edit {
 			if waited > max(limit, v.Timing.Lease) {
 				return edit.Finish(fmt.Errorf("the request could not be written, as Lease %q kept changing; try again", v.Name))
 			}
-			return edit.Step{Amend: Ask(v, Request{Reason: lease.StepDown})}
+			return edit.Step{Amend: Ask(v, Request{Reason: lease.StepDown, About: about})}
 		}
 		if waited < limit {
 			return edit.Step{}

@@ -20,6 +20,8 @@ type Request struct {
 	// Priority or Revision says who preempts.
 	Priority string `json:"priority,omitempty"`
 	Revision string `json:"revision,omitempty"`
+	// About says who asks for a step-down, and why.
+	lease.About
 }
 
 // To returns the request to a term, or the zero Request.

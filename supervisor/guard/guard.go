@@ -24,11 +24,13 @@ import (
 // Options are fixed for a Guard's life.
 type Options struct {
 	protocol.Setup
-	// Output replaces stderr, if set.
-	Output *os.File
+	Streams Streams
 	// Warm gives the job a pipe, on which it can be activated.
 	Warm bool
 }
+
+// Streams replace this process's own for the guard and its commands, where they are set.
+type Streams struct{ Stdin, Stdout, Stderr *os.File }
 
 // A Guard is the handle on a guard process. Only Got can block.
 type Guard struct {
@@ -106,8 +108,10 @@ func fork(options Options) (pid int, socket, pipe *os.File, err error) {
 	err = syscall.SetNonblock(pair[0], true)
 	socket = os.NewFile(uintptr(pair[0]), "guard")
 	files := []uintptr{0, 1, 2}
-	if options.Output != nil {
-		files[2] = options.Output.Fd()
+	for i, file := range []*os.File{options.Streams.Stdin, options.Streams.Stdout, options.Streams.Stderr} {
+		if file != nil {
+			files[i] = file.Fd()
+		}
 	}
 	args := []string{tree.GuardName, strconv.Itoa(pair[1]), strconv.Itoa(syscall.Getpgrp())}
 	if err == nil && options.Warm {

@@ -86,7 +86,7 @@ func OnStopped(hook supervisor.Program, limit time.Duration) func(*supervisor.Te
 // OnNewLeader runs a hook, one at a time, for each new holder that is alive.
 // With perLease unset, a holder of several Leases is announced once.
 func OnNewLeader(plan *supervisor.Plan, hook supervisor.Program, limit time.Duration, perLease bool) *supervisor.Observer {
-	return supervisor.NewObserver(func(ctx context.Context, events <-chan supervisor.Event) {
+	return supervisor.NewObserver(func(ctx context.Context, events <-chan *supervisor.Event) {
 		holders := map[string]string{}
 		for event := range events {
 			holder := event.Record.Spec.Holder

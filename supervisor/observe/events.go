@@ -40,10 +40,10 @@ type coreEvent struct {
 
 // Observer records them in order.
 func (e Events) Observer() *supervisor.Observer {
-	return supervisor.NewObserver(func(ctx context.Context, events <-chan supervisor.Event) {
+	return supervisor.NewObserver(func(ctx context.Context, events <-chan *supervisor.Event) {
 		for event := range events {
 			for _, lease := range event.Held.Leases {
-				e.record(ctx, e.describe(event, lease))
+				e.record(ctx, e.describe(*event, lease))
 			}
 		}
 	}, supervisor.TermBegan, supervisor.TermEnded)

@@ -15,59 +15,139 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"leaderexec/internal/printable"
+	"leaderexec/lock/election"
 	"leaderexec/supervisor"
 )
 
 // maxConnections keeps clients from using up the descriptors that renewals need.
 const maxConnections = 128
 
-// HTTP binds the address now, adds its own routes to the given ones, and serves them until the events end.
-func HTTP(address string, plan *supervisor.Plan, routes *http.ServeMux) (*supervisor.Observer, net.Addr, error) {
+// A Server serves the routes of --listen, for one job or for those of a crontab.
+type Server struct {
+	Routes   *http.ServeMux
+	Address  net.Addr
+	listener net.Listener
+	// several is set for a crontab, whose metrics and messages name their Lease.
+	several  bool
+	identity string
+
+	mu   sync.Mutex
+	jobs []*watched
+}
+
+// A watched is one job that is being served.
+type watched struct {
+	plan     *supervisor.Plan
+	state    *state
+	registry *prometheus.Registry
+}
+
+// Listen binds the address now.
+func Listen(address, identity string, several bool) (*Server, error) {
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
 	if err != nil {
-		return nil, nil, fmt.Errorf("cannot serve --listen: %w; choose a free port, such as :8080", err)
+		return nil, fmt.Errorf("cannot serve --listen: %w; choose a free port, such as :8080", err)
 	}
-	current := &state{leases: plan.Election.Elector.Names(), identity: plan.Election.Identity, warm: plan.Warm != nil, holders: map[string]holder{}}
-	metrics := newMetrics(current)
-	ticks := &tickMetrics{registry: metrics.registry}
-	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { answerProbe(w, current.look().unready) })
-	routes.HandleFunc("GET /serving", func(w http.ResponseWriter, _ *http.Request) {
-		now := current.look()
+	s := &Server{Routes: http.NewServeMux(), Address: listener.Addr(), listener: listener, several: several, identity: identity}
+	s.Routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	s.Routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { answerProbe(w, s.look().unready) })
+	s.Routes.HandleFunc("GET /serving", func(w http.ResponseWriter, _ *http.Request) {
+		now := s.look()
 		if !now.serving {
 			now.unready = cmp.Or(now.unready, "the job is not at work here")
 		}
 		answerProbe(w, now.unready)
 	})
-	routes.HandleFunc("GET /leader", func(w http.ResponseWriter, _ *http.Request) {
-		now := current.look()
-		w.Header().Set("Content-Type", "application/json")
-		if !now.leading {
-			w.WriteHeader(http.StatusServiceUnavailable)
+	s.Routes.HandleFunc("GET /leader", s.answerLeader)
+	s.Routes.Handle("GET /metrics", metricsHandler(s.watched))
+	return s, nil
+}
+
+func (s *Server) watched() []*watched {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.jobs)
+}
+
+// look has a crontab lead while any job does, and be ready while all are.
+func (s *Server) look() (all snapshot) {
+	jobs := s.watched()
+	if !s.several && len(jobs) == 0 { // Its events have ended.
+		return snapshot{unready: notRead}
+	} else if !s.several {
+		return jobs[0].state.look()
+	}
+	for _, job := range jobs {
+		one := job.state.look()
+		if all.leading, all.serving = all.leading || one.leading, all.serving || one.serving; one.unready != "" {
+			all.unready = job.state.leases[0] + ": " + one.unready
 		}
-		body, _ := json.Marshal(struct {
-			Leading  bool   `json:"leading"`
-			Holder   string `json:"holder"`
-			Identity string `json:"identity"`
-		}{now.leading, now.holder, plan.Election.Identity})
-		_, _ = io.WriteString(w, printable.Escape(string(body))+"\n")
-	})
-	routes.Handle("GET /metrics", metrics.handler())
+	}
+	return all
+}
+
+func (s *Server) answerLeader(w http.ResponseWriter, _ *http.Request) {
+	now := s.look()
+	w.Header().Set("Content-Type", "application/json")
+	if !now.leading {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}
+	body, _ := json.Marshal(struct {
+		Leading  bool   `json:"leading"`
+		Holder   string `json:"holder"`
+		Identity string `json:"identity"`
+	}{now.leading, now.holder, s.identity})
+	_, _ = io.WriteString(w, printable.Escape(string(body))+"\n")
+}
+
+// Promise passes a holder's question to the job that has its Lease.
+func (s *Server) Promise(ctx context.Context, q election.Question) error {
+	for _, job := range s.watched() {
+		if slices.Contains(job.state.leases, q.Lease) {
+			return job.plan.Promise(ctx, q)
+		}
+	}
+	return election.ErrStranger
+}
+
+// Start serves until stop is called.
+func (s *Server) Start() (stop func()) {
 	server := &http.Server{
-		Handler: routes, ConnState: new(connections).track, ErrorLog: stdlog.New(io.Discard, "", 0),
+		Handler: s.Routes, ConnState: new(connections).track, ErrorLog: stdlog.New(io.Discard, "", 0),
 		ReadTimeout: 5 * time.Second, WriteTimeout: 10 * time.Second, IdleTimeout: 90 * time.Second, MaxHeaderBytes: 16 << 10,
 	}
-	return supervisor.NewObserver(func(_ context.Context, events <-chan supervisor.Event) {
-		go func() { _ = server.Serve(listener) }()
-		defer server.Close()
+	go func() { _ = server.Serve(s.listener) }()
+	return func() { _ = server.Close() }
+}
+
+// Observer has a job served for as long as its events last. For a single job, it starts and stops the Server too.
+func (s *Server) Observer(plan *supervisor.Plan) *supervisor.Observer {
+	return supervisor.NewObserver(func(_ context.Context, events <-chan *supervisor.Event) {
+		job := &watched{plan, &state{leases: plan.Election.Elector.Names(), identity: s.identity, warm: plan.Warm != nil, holders: map[string]holder{}}, prometheus.NewRegistry()}
+		var registry prometheus.Registerer = job.registry
+		if s.several {
+			registry = prometheus.WrapRegistererWith(prometheus.Labels{"lease": job.state.leases[0]}, registry)
+		}
+		metrics, ticks := newMetrics(registry, job.state), &tickMetrics{registry: registry}
+		s.mu.Lock()
+		s.jobs = append(s.jobs, job)
+		s.mu.Unlock()
+		if !s.several {
+			defer s.Start()()
+		}
 		for event := range events {
 			metrics.count(event)
 			ticks.update(event)
-			current.update(event)
+			job.state.update(event)
 		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.jobs = slices.DeleteFunc(s.jobs, func(other *watched) bool { return other == job })
 	}, append(serviceEvents, supervisor.LeaseSeen, supervisor.DeadlineMoved, supervisor.Renewal, supervisor.TroubleChanged,
-		supervisor.ProofIsLate, supervisor.Scheduled, supervisor.RideChanged)...), listener.Addr(), nil
+		supervisor.ProofIsLate, supervisor.Scheduled, supervisor.RideChanged)...)
 }
 
 func answerProbe(w http.ResponseWriter, whyNot string) {

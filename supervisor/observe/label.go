@@ -54,7 +54,7 @@ func (l PodLabel) Observer() *supervisor.Observer {
 	return supervisor.NewObserver(l.watch, serviceEvents...)
 }
 
-func (l PodLabel) watch(ctx context.Context, events <-chan supervisor.Event) {
+func (l PodLabel) watch(ctx context.Context, events <-chan *supervisor.Event) {
 	var job service
 	var lastFailure string
 	timer := time.NewTimer(0)

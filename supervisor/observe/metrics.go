@@ -6,20 +6,19 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	model "github.com/prometheus/client_model/go"
 
 	"leaderexec/supervisor"
 )
 
 type metrics struct {
-	registry *prometheus.Registry
 	terms    *prometheus.CounterVec
 	latency  prometheus.Histogram
 	failures prometheus.Counter
 }
 
-func newMetrics(current *state) *metrics {
+func newMetrics(registry prometheus.Registerer, current *state) *metrics {
 	m := &metrics{
-		registry: prometheus.NewRegistry(),
 		terms: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "leaderexec_terms_total", Help: "Terms of this process that have ended, by reason.",
 		}, []string{"reason"}),
@@ -36,8 +35,8 @@ func newMetrics(current *state) *metrics {
 	gauge := func(name, help string, value func(snapshot) float64) prometheus.Collector {
 		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return value(current.look()) })
 	}
-	m.registry.MustRegister(m.terms, m.latency, m.failures,
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	registry.MustRegister(m.terms, m.latency, m.failures,
+		gauge("leaderexec_paused", "1 while a Lease is paused, as last seen; else 0.", func(s snapshot) float64 { return oneIf(s.paused) }),
 		gauge("leaderexec_leading", "1 while this process leads, else 0.", func(s snapshot) float64 { return oneIf(s.leading) }),
 		gauge("leaderexec_riding_out", "1 while the job runs on through an outage, else 0.", func(s snapshot) float64 { return oneIf(s.ridingOut) }),
 		gauge("leaderexec_peers", "Standbys that may take over after the short duration; 0 outside a term.",
@@ -57,11 +56,19 @@ func oneIf(condition bool) float64 {
 	return 0
 }
 
-func (m *metrics) handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4, DisableCompression: true})
+func metricsHandler(jobs func() []*watched) http.Handler {
+	process := prometheus.NewRegistry()
+	process.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(prometheus.GathererFunc(func() ([]*model.MetricFamily, error) {
+		all := prometheus.Gatherers{process}
+		for _, job := range jobs() {
+			all = append(all, job.registry)
+		}
+		return all.Gather()
+	}), promhttp.HandlerOpts{MaxRequestsInFlight: 4, DisableCompression: true})
 }
 
-func (m *metrics) count(event supervisor.Event) {
+func (m *metrics) count(event *supervisor.Event) {
 	switch {
 	case event.Kind == supervisor.TermEnded:
 		m.terms.WithLabelValues(string(event.Reason)).Inc()

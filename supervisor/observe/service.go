@@ -15,12 +15,12 @@ var serviceEvents = []supervisor.EventKind{
 	supervisor.StandingBy, supervisor.TermBegan, supervisor.JobWorks, supervisor.ChecksChanged, supervisor.Stopping, supervisor.TermEnded,
 }
 
-func (s *service) update(event supervisor.Event) {
+func (s *service) update(event *supervisor.Event) {
 	switch event.Kind { //nolint:exhaustive // The others change nothing.
 	case supervisor.StandingBy:
 		s.stopping = false
 	case supervisor.TermBegan:
-		s.term = event
+		s.term = *event
 	case supervisor.JobWorks:
 		s.works = true
 	case supervisor.ChecksChanged:

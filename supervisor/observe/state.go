@@ -8,6 +8,7 @@ import (
 	"leaderexec/internal/clock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/pause"
 	"leaderexec/supervisor"
 )
 
@@ -36,11 +37,14 @@ type holder struct {
 	identity    string
 	liveUntil   clock.Instant
 	transitions int32
+	pause       pause.Pause
 }
 
+const notRead = "the Lease has not been read yet"
+
 type snapshot struct {
-	leading, serving, ridingOut bool
-	peers                       int
+	leading, serving, ridingOut, paused bool
+	peers                               int
 	// holder is empty unless it is alive.
 	holder      string
 	unready     string
@@ -48,13 +52,13 @@ type snapshot struct {
 	transitions int64
 }
 
-func (s *state) update(event supervisor.Event) {
+func (s *state) update(event *supervisor.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.job.update(event)
 	switch event.Kind { //nolint:exhaustive // The others change no state.
 	case supervisor.LeaseSeen:
-		s.holders[event.Lease] = holder{event.Record.Spec.Holder, event.LiveUntil, event.Record.Spec.Transitions}
+		s.holders[event.Lease] = holder{event.Record.Spec.Holder, event.LiveUntil, event.Record.Spec.Transitions, pause.Of(event.Record)}
 		s.unready = event.Unready
 	case supervisor.RideChanged:
 		s.ride = event.Ride
@@ -94,10 +98,11 @@ func (s *state) look() snapshot {
 	}
 	for _, h := range s.holders {
 		look.transitions += int64(h.transitions)
+		look.paused = look.paused || h.pause.InForce(time.Now())
 	}
 	switch {
 	case len(s.holders) == 0:
-		look.unready = "the Lease has not been read yet"
+		look.unready = notRead
 	case s.refusedSince != 0 && now.Sub(s.refusedSince) > refusalPatience:
 		look.unready = "requests for the Lease are being refused; the log says why"
 	case held == "" && s.warm && (s.job.unhealthy || s.job.stopping):

@@ -15,6 +15,7 @@ import (
 	"leaderexec/lock/lease"
 	"leaderexec/lock/runs"
 	"leaderexec/lock/schedule"
+	"leaderexec/lock/trigger"
 	"leaderexec/supervisor"
 )
 
@@ -34,26 +35,43 @@ func OtherCommand(run runs.Run, sums string) error {
 		"give each job its own --lease, and every candidate of one job the same words", run.Key, cmp.Or(run.By, "another candidate"))
 }
 
-// Attempts makes the attempt whenever a tick is due, until leaderexec is told to
-// finish. The scheduler must be among the Plan's policies.
-func Attempts(attempt supervisor.Attempt, plan *supervisor.Plan, scheduler *schedule.Scheduler) supervisor.Attempt {
+// A Ticker makes an attempt for each tick and each request. The Taker must be among the Plan's features.
+type Ticker struct {
+	Plan      *supervisor.Plan
+	Scheduler *schedule.Scheduler
+	Taker     *trigger.Taker
+	// Shared is set for one of a crontab's jobs.
+	Shared *Shared
+
+	// last is the Lease as it was last seen.
+	last lease.Record
+	// ahead is set while ticks are settled by a run that lies in the future.
+	ahead bool
+	// otherCommand is the sum of the last other command that was reported.
+	otherCommand string
+}
+
+// Attempts goes on until leaderexec is told to finish, or the job is retired.
+func (t *Ticker) Attempts(attempt supervisor.Attempt) supervisor.Attempt {
 	return func(first ...election.Hooks) supervisor.Result {
-		ticks := &ticker{plan: plan, scheduler: scheduler}
-		ticks.publish()
-		registered, err := plan.Edit(plan.Election.Elector.Names()[0], supervisor.Forever, scheduler.Registration())
-		if err != nil {
+		if t.Shared != nil {
+			first = append(first, retirement{shared: t.Shared})
+		}
+		if err := t.register(); err != nil {
 			return supervisor.ResultOf(err)
 		}
-		plan.Observers.Publish(supervisor.Event{Kind: supervisor.LeaseSeen, Lease: registered.Name, Record: registered.Record, LiveUntil: registered.LiveUntil()})
-		ticks.publish()
 		for pause := time.Duration(0); ; {
-			if err := plan.Interruptible(func(ctx context.Context) error { return ticks.await(ctx, pause) }); err != nil {
+			if err := t.Plan.Interruptible(func(ctx context.Context) error { return t.await(ctx, pause) }); err != nil {
 				return supervisor.ResultOf(err)
 			}
 			result := attempt(first...)
-			leaving := result.DismissedBy != 0 || result.MustExit()
-			if !leaving || result.Run == lease.Succeeded || result.Run == lease.Failed {
-				pause = ticks.conclude(result)
+			t.last = result.Last
+			leaving := result.DismissedBy != 0 || result.MustExit() || errors.Is(result.Err, ErrRetired)
+			if _, requested := t.Taker.Taken(); requested {
+				t.reportRequest(result)
+				pause = 0
+			} else if !leaving || result.Run == lease.Succeeded || result.Run == lease.Failed {
+				pause = t.conclude(result)
 			}
 			if leaving {
 				return result
@@ -62,52 +80,55 @@ func Attempts(attempt supervisor.Attempt, plan *supervisor.Plan, scheduler *sche
 	}
 }
 
-// A ticker waits for ticks, and says how each has gone.
-type ticker struct {
-	plan      *supervisor.Plan
-	scheduler *schedule.Scheduler
-	// ahead is set while ticks are settled by a run that lies in the future.
-	ahead bool
-	// otherCommand is the sum of the last other command that was reported.
-	otherCommand string
+// register does not give up on one job of a crontab, since the others should go on.
+func (t *Ticker) register() error {
+	t.publish()
+	for pause := time.Duration(0); ; pause = t.Plan.Election.Timing.Lease {
+		if err := t.Plan.Interruptible(func(ctx context.Context) error { return cmp.Or(t.sleep(ctx, pause), t.Shared.awaitTurn(ctx)) }); err != nil {
+			return err
+		}
+		registered, err := t.Plan.Edit(t.Plan.Election.Elector.Names()[0], supervisor.Forever, t.Scheduler.Registration())
+		if err == nil {
+			t.saw(registered.View)
+			t.publish()
+		}
+		if err == nil || t.Shared == nil || supervisor.ResultOf(err).DismissedBy != 0 {
+			return err
+		}
+		t.Plan.Log.Error().Msgf("%v; trying again", err)
+	}
 }
 
-func (t *ticker) publish() {
-	t.plan.Observers.Publish(supervisor.Event{Kind: supervisor.Scheduled, Schedule: t.scheduler.Schedule(), Since: t.scheduler.Since()})
+func (t *Ticker) publish() {
+	t.Plan.Observers.Publish(supervisor.Event{Kind: supervisor.Scheduled, Schedule: t.Scheduler.Schedule(), Since: t.Scheduler.Since(), Delay: t.Scheduler.Delay()})
 }
 
-// await returns once the pause is over and a tick is due.
-func (t *ticker) await(ctx context.Context, pause time.Duration) error {
-	for idle := false; ; idle = true {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
-		}
-		now := time.Now()
-		tick := t.scheduler.Due(now)
-		if !tick.After(now) {
-			return nil
-		}
-		if !idle {
-			t.plan.Observers.Publish(supervisor.Event{Kind: supervisor.TroubleChanged})
-		}
-		pause = min(time.Until(tick), schedule.LookEvery)
+func (t *Ticker) reportRequest(result supervisor.Result) {
+	switch log := t.Plan.Log; {
+	case errors.Is(result.Err, trigger.ErrTaken), errors.Is(result.Err, ErrRetired), result.Err == nil && result.Reason == "":
+	case result.Err != nil:
+		log.Error().Msgf("cannot take up a triggered run: %v", result.Err)
+	case result.Run == lease.Succeeded:
+		log.Info().Msg("the triggered run succeeded")
+	case result.Run == lease.Interrupted:
+		log.Error().Msgf("the triggered run was cut short (%s)", result.Reason)
+	default:
+		log.Error().Msgf("the triggered run failed with status %d", result.Exit)
 	}
 }
 
 // conclude returns how long to wait before trying again.
-func (t *ticker) conclude(result supervisor.Result) time.Duration {
-	log, now, schedule := t.plan.Log, time.Now(), t.scheduler.Schedule()
-	tick, open := t.scheduler.Ended(now, result.Outcome(), result.Err)
-	key, next := runs.PeriodKey(tick), schedule.Format(t.scheduler.Due(now))
+func (t *Ticker) conclude(result supervisor.Result) time.Duration {
+	log, now, ticks := t.Plan.Log, time.Now(), t.Scheduler.Schedule()
+	tick, open := t.Scheduler.Ended(now, result.Outcome(), result.Err)
+	key, next := runs.PeriodKey(tick), ticks.Format(t.Scheduler.Due(now))
 	settled, isSettled := errors.AsType[runs.SettledError](result.Err)
-	wasAhead, otherCommand := t.ahead, OtherCommand(settled.Run, t.scheduler.Command())
+	wasAhead, otherCommand := t.ahead, OtherCommand(settled.Run, t.Scheduler.Command())
 	t.ahead = isSettled && settled.Run.Key > runs.PeriodKey(now)
 	switch {
 	case open && result.Err != nil:
 		log.Error().Msgf("%v; trying again", result.Err)
-		return min(t.plan.Election.Timing.Lease, schedule.Next(now).Sub(now))
+		return min(t.Plan.Election.Timing.Lease, ticks.Next(now).Sub(now))
 	case open:
 		return 0 // The term was lost before its job could start.
 	case t.ahead && !wasAhead:
@@ -120,6 +141,8 @@ func (t *ticker) conclude(result supervisor.Result) time.Duration {
 		log.Error().Str("next", next).Msg(settled.Error())
 	case isSettled:
 		log.Info().Str("next", next).Msgf("nothing to run: %v", settled)
+	case errors.Is(result.Err, schedule.ErrPaused):
+		log.Info().Str("next", next).Msgf("the tick of %s is skipped: %v", key, result.Err)
 	case result.Reason == "":
 		log.Info().Str("next", next).Msg("nothing to run")
 	case result.Run == lease.Succeeded:

@@ -15,7 +15,7 @@ import (
 
 // Observer goes on trying for as long as this process lives, beside its later tries.
 func Observer(plan *supervisor.Plan) *supervisor.Observer {
-	return supervisor.NewObserver(func(ctx context.Context, events <-chan supervisor.Event) {
+	return supervisor.NewObserver(func(ctx context.Context, events <-chan *supervisor.Event) {
 		ctx, cancel := context.WithCancel(ctx)
 		var releases sync.WaitGroup
 		for event := range events {

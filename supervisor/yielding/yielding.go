@@ -16,7 +16,7 @@ func Watcher(watch *yield.Watch) supervisor.Watcher {
 			request, changed := watch.Request()
 			switch {
 			case request.Reason == lease.StepDown:
-				t.Log.Info().Msg("asked to step down")
+				t.Log.Info().Msg("asked to step down" + request.Signature())
 				return request.Reason
 			case request.Reason == "" || t.IsDraining(): // A drain under way is not cut short.
 			case request.Revision != "":

@@ -134,7 +134,7 @@ func edits(w *world) {
 	holder := w.anyMachine().candidate("holder", "--lease=a")
 	holder.term.job = func() behaviour { return behaviour{drains: w.timing.Lease} }
 	w.await("the holder leads", 2*w.timing.Lease, holder.leading)
-	for _, change := range []edit.Edit{runs.Forget("old"), yield.StepDown(w.upTo(w.timing.Lease))} {
+	for _, change := range []edit.Edit{runs.Forget("old"), yield.StepDown(w.upTo(w.timing.Lease), lease.About{})} {
 		operator := w.anyMachine().edit("operator", "a", 0, change)
 		operator.exited = func(why error) {
 			if operator.writes != 1 || why != nil && !errors.Is(why, election.ErrBusy) {

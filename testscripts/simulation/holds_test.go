@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"leaderexec/lock/hold"
+	"leaderexec/lock/lease"
 	"leaderexec/lock/yield"
 )
 
@@ -46,7 +47,7 @@ func aHold(w *world) {
 		}
 		w.await("the hold runs out", ends-w.now+length/20+4*time.Second, taken)
 	case 1:
-		w.anyMachine().edit("operator", "a", w.timing.Lease, yield.StepDown(w.timing.Lease))
+		w.anyMachine().edit("operator", "a", w.timing.Lease, yield.StepDown(w.timing.Lease, lease.About{}))
 		w.await("step-down ends the hold", w.timing.Retry+4*time.Second, taken)
 	default:
 		rival.retire()

@@ -120,7 +120,7 @@ func (w *world) inject(p *process, name string, meddles bool) {
 	case 6:
 		p.terminate()
 	case 7:
-		w.newMachine(0).edit("operator", name, w.timing.Lease, yield.StepDown(w.timing.Lease)).limitedTo(w.timing.Lease)
+		w.newMachine(0).edit("operator", name, w.timing.Lease, yield.StepDown(w.timing.Lease, lease.About{})).limitedTo(w.timing.Lease)
 	case 8:
 		p.refusedUntil = until
 	case 9: // A steadily slow link.

@@ -16,7 +16,7 @@ import (
 
 // start forks a command. Other open descriptors pass to it as they are.
 func (k *keeper) start(c protocol.Command) (int, syscall.Errno) {
-	attr := &syscall.ProcAttr{Env: c.Env, Files: []uintptr{0, 1, 2}, Sys: tree.DyingWithParent()}
+	attr := &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Files: []uintptr{0, 1, 2}, Sys: tree.DyingWithParent()}
 	attr.Sys.Setpgid = true
 	if c.Hook {
 		null, err := os.Open(os.DevNull)

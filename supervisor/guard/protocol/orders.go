@@ -17,7 +17,7 @@ type Order interface{ isOrder() }
 
 // A Command is a program to run. Args includes its name.
 type Command struct {
-	Path      string
+	Path, Dir string
 	Args, Env []string
 	// Hook leaves stdin and stdout to the job: the command gets no input, and all its output goes to stderr.
 	Hook      bool

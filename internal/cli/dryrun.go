@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"strconv"
+	"time"
+
+	"leaderexec/internal/config"
+	"leaderexec/internal/status"
+)
+
+// showTicks leaves out the commands, which may hold passwords.
+func (call *invocation) showTicks() error {
+	jobs := []*config.Config{call.Config}
+	if call.Crontab != "" {
+		var complaints []string
+		var err error
+		if jobs, complaints, err = call.ReadCrontab(); err != nil {
+			return err
+		}
+		call.complainOfCrontab(complaints)
+	}
+	rows := [][]string{{"LINE", "JOB", "LEASE", "SCHEDULE", "NEXT", "THEN", "THEN"}}
+	for _, job := range jobs {
+		row := []string{"", "", job.Leases[0], job.Schedule.String()}
+		if job.Cron != nil {
+			row[0], row[1] = strconv.Itoa(job.Cron.Line), job.Cron.Name
+		}
+		for tick := time.Now().Add(-job.Delay()); len(row) < len(rows[0]); {
+			tick = job.Schedule.Next(tick)
+			row = append(row, job.Schedule.Format(tick.Add(job.Delay())))
+		}
+		rows = append(rows, row)
+	}
+	return printOut(status.Rows(rows), nil)
+}
+
+func (call *invocation) complainOfCrontab(complaints []string) {
+	for _, complaint := range complaints {
+		call.log.Error().Msgf("crontab %s: %s", config.Quoted(call.Crontab), complaint)
+	}
+}

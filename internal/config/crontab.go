@@ -1,0 +1,108 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"leaderexec/internal/crontab"
+)
+
+// A CronJob is what a crontab's line adds to its Config.
+type CronJob struct {
+	crontab.Job
+	// Env has the file's variables that set no flag, as NAME=value.
+	Env []string
+}
+
+// Lookup returns the value that the file gives a variable.
+func (j *CronJob) Lookup(name string) string {
+	value, _ := Environment(j.Env).lookUp(name)
+	return value
+}
+
+// ofProcess lists the options that a line of a crontab cannot set, besides those of the connection and the log.
+var ofProcess = []string{"lease", "command", "identity", "schedule", "crontab", "dry-run", "listen", "advertise", "label-pod", "pod-name"}
+
+// maxCrontabName leaves room for a job's name, in that of a Lease and of its file.
+const maxCrontabName = 180
+
+func (c *Config) reconcileCrontab() error {
+	switch {
+	case len(c.Words) > 0:
+		return fmt.Errorf("%s has the commands, so give no other; put each in the file", c.Source("crontab"))
+	case len(c.Leases) != 1 || len(c.Leases[0]) > maxCrontabName:
+		return fmt.Errorf("%s names each job's Lease NAME-JOB; give one --lease NAME of up to %d characters", c.Source("crontab"), maxCrontabName)
+	case c.has("schedule"), c.has("label-pod"):
+		return fmt.Errorf("%s and %s contradict each other; leave one out", c.Source("crontab"), cmp.Or(c.Source("schedule"), c.Source("label-pod")))
+	}
+	c.fillDefaults()
+	_, err := c.forJob(crontab.Job{Name: "job", Spec: "day", Command: "true"})
+	return cmp.Or(err, c.reconcileTiming())
+}
+
+// ReadCrontab returns a Config for each job, as if that had been given to --schedule, and what the file's author should know.
+func (c *Config) ReadCrontab() (jobs []*Config, complaints []string, err error) {
+	table, err := crontab.Read(c.Crontab)
+	for _, line := range table.Jobs {
+		var job *Config
+		if job, err = c.forJob(line); err != nil {
+			if !strings.HasPrefix(err.Error(), "line ") {
+				err = fmt.Errorf("line %d: %w", line.Line, err)
+			}
+			break
+		}
+		jobs = append(jobs, job)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("crontab %s: %w", Quoted(c.Crontab), err)
+	}
+	return jobs, table.Complaints, nil
+}
+
+func (c *Config) forJob(line crontab.Job) (*Config, error) {
+	job := &Config{Command: c.Command, given: maps.Clone(c.given), Cron: &CronJob{Job: line}, Words: []string{line.Command}}
+	delete(job.given, "crontab")
+	job.given["schedule"] = source{text: line.Spec, name: c.Source("crontab"), isFlag: true}
+	job.given["lease"] = source{text: c.Leases[0] + "-" + line.Name, name: c.Source("lease"), isFlag: true}
+	if zone, found := job.given["timezone"]; found {
+		job.given["timezone"] = source{text: zone.text, name: zone.name} // A line with a duration has no use for it.
+	}
+	for _, v := range slices.SortedFunc(slices.Values(line.Variables), func(a, b crontab.Variable) int { return a.Line - b.Line }) {
+		if err := job.takeVariable(v); err != nil {
+			return nil, fmt.Errorf("line %d: %w", v.Line, err)
+		}
+	}
+	return job, cmp.Or(job.apply(nil), job.reconcile())
+}
+
+// takeVariable lets an empty value leave an option as the command line has it.
+func (c *Config) takeVariable(v crontab.Variable) error {
+	given := source{text: v.Value, name: fmt.Sprintf("line %d: %s", v.Line, v.Name)}
+	if v.Name == "CRON_TZ" && strings.TrimSpace(v.Value) != "" {
+		c.given["timezone"] = given
+	}
+	for _, g := range c.Command.Groups {
+		for _, o := range g.Options {
+			switch {
+			case !strings.HasPrefix(v.Name, VariablePrefix) || o.variable() != v.Name:
+				continue
+			case slices.Contains(ofProcess, o.Name) || g.inherited && g.Title != timingGroup().Title:
+				return fmt.Errorf("%s cannot differ from job to job; remove the line, and give --%s on the command line if you need it", v.Name, o.Name)
+			case strings.TrimSpace(v.Value) != "":
+				c.given[o.Name] = given
+			}
+			return nil
+		}
+	}
+	c.Cron.Env = append(c.Cron.Env, v.Name+"="+v.Value)
+	return checkVariableNames(Environment{v.Name + "="})
+}
+
+// Same ignores where in the file two jobs and their variables stand.
+func (j *CronJob) Same(other *CronJob) bool {
+	return j.Spec == other.Spec && j.Command == other.Command && j.Input == other.Input &&
+		slices.EqualFunc(j.Variables, other.Variables, func(a, b crontab.Variable) bool { return a.Name == b.Name && a.Value == b.Value })
+}

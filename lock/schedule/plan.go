@@ -1,0 +1,63 @@
+package schedule
+
+import (
+	"hash/fnv"
+	"time"
+
+	"leaderexec/internal/calendar"
+	"leaderexec/lock/lease"
+	"leaderexec/lock/pause"
+	"leaderexec/lock/runs"
+)
+
+// Delay is how late a Lease's ticks start, given the most that they may.
+func Delay(name string, jitter time.Duration) time.Duration {
+	sum := fnv.New64a()
+	_, _ = sum.Write([]byte(name))
+	return time.Duration(sum.Sum64()%uint64(jitter.Milliseconds()+1)) * time.Millisecond
+}
+
+// overdueAfter allows for a dead holder's Lease to expire, and for clocks that differ.
+const overdueAfter = time.Minute
+
+// A Plan is a Lease's schedule, as someone who is no candidate can know it.
+type Plan struct {
+	calendar.Schedule
+	record lease.Record
+	note   timetable
+}
+
+// PlanOf fails if the Lease has no schedule, or one whose ticks this host does not find alike.
+func PlanOf(r lease.Record) (Plan, bool) {
+	note := lease.ReadNote[timetable](r.Notes, noteName)
+	if note.Text == "" {
+		return Plan{}, false
+	}
+	schedule, known := calendar.Restore(note.Text, r.Name, time.Unix(note.Since, 0), note.Sum)
+	return Plan{schedule, r, note}, known
+}
+
+func (p Plan) delay() time.Duration {
+	return time.Duration(min(max(p.note.DelayMillis, 0), MaxJitter.Milliseconds())) * time.Millisecond
+}
+
+// NextRun is zero during a pause that has no end.
+func (p Plan) NextRun(wall time.Time) time.Time {
+	if paused := pause.Of(p.record); paused.InForce(wall) {
+		if wall = paused.End(); wall.IsZero() {
+			return wall
+		}
+	}
+	return p.Next(wall.Add(-p.delay())).Add(p.delay())
+}
+
+// Overdue returns the latest tick that should have started by now, and whether it has not.
+func (p Plan) Overdue(wall time.Time) (tick time.Time, overdue bool) {
+	tick = p.Latest(wall.Add(-p.delay() - overdueAfter))
+	if !p.note.Scheduled && !p.HasFields() {
+		tick = p.Latest(tick.Add(-time.Second)) // Cron may start "--once-per day" at any time of that day.
+	}
+	periods := runs.Periods(p.record)
+	ran := len(periods) > 0 && periods[len(periods)-1].Key >= runs.PeriodKey(tick)
+	return tick, !ran && tick.Unix() > p.note.Since && tick.Add(p.delay()).After(pause.Of(p.record).End())
+}
