@@ -87,10 +87,12 @@ func (w *world) newAccount(leases int) account {
 
 // write is a process's compare-and-swap at the server.
 func (p *process) write(next lease.Record) (lease.Record, error) {
+	before := p.get(next.Name)
 	stored, err := p.swap(next)
 	if err != nil {
 		return stored, err
 	}
+	p.checkPause(before, stored)
 	if term, current := next.Term(); p.missedRestore != "" && current && term.BelongsTo(p.id) {
 		p.exposed[p.missedRestore] = true
 	}

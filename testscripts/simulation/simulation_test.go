@@ -34,6 +34,7 @@ var scenarios = []struct {
 	{"ticks", ticks}, {"failover", failover}, {"warm", warmStandbys},
 	{"riding storm", ridingStorm}, {"riding storm", ridingStorm}, {"riding storm", ridingStorm}, {"partitions", partitions}, {"partitions", partitions},
 	{"outage", rideOut}, {"lost holder", lostHolder}, {"tampered", tampered}, {"unseen term", unseenTerm}, {"comeback", comeback},
+	{"pauses", pauses}, {"a pause", aPause}, {"triggers", triggers},
 }
 
 func newWorld(seed uint64, trace func(string, ...any)) *world {

@@ -32,11 +32,12 @@ type book struct {
 	length func() time.Duration
 	starts map[time.Time]int
 	// settled holds the ticks whose success has been seen on the Lease.
-	settled map[time.Time]bool
+	settled  map[time.Time]bool
+	requests map[string]*request
 }
 
 func newBook(rerun runs.Rerun, length func() time.Duration) *book {
-	return &book{rerun, length, map[time.Time]int{}, map[time.Time]bool{}}
+	return &book{rerun, length, map[time.Time]int{}, map[time.Time]bool{}, map[string]*request{}}
 }
 
 func (b *book) daemon(m *machine, identity, flags string) *daemon {
@@ -77,7 +78,12 @@ func (d *daemon) later(pause time.Duration, do func()) {
 
 func (d *daemon) awaitTick() {
 	wall := d.clocks().Wall
-	if tick := d.scheduler.Due(wall); tick.After(wall) {
+	var watched lease.Record
+	if d.now >= d.cutUntil {
+		watched = d.get("a")
+	}
+	requested := d.config.Taker.Seek(watched, wall)
+	if tick := d.scheduler.Due(wall); tick.After(wall) && !requested {
 		d.later(min(tick.Sub(wall), schedule.LookEvery), d.awaitTick)
 		return
 	}
@@ -92,7 +98,10 @@ func (d *daemon) awaitTick() {
 		}
 		d.book.read(d.get("a"))
 		pause := time.Duration(0)
-		if _, open := d.scheduler.Ended(d.clocks().Wall, outcome, why); open && why != nil {
+		if requested {
+			d.later(0, d.awaitTick)
+			return
+		} else if _, open := d.scheduler.Ended(d.clocks().Wall, outcome, why); open && why != nil {
 			pause = d.timing.Lease
 		}
 		d.later(pause, d.awaitTick)
@@ -112,6 +121,9 @@ func (d *daemon) job() behaviour {
 	job := behaviour{runs: 1 + b.length(), drains: d.upTo(d.timing.Lease)}
 	if d.stormy() && d.chance(0.2) {
 		job.status = 1
+	}
+	if request, taken := d.config.Taker.Taken(); taken {
+		return d.requestedJob(request.ID, job)
 	}
 	job.started = func() {
 		d.log("%s runs the tick of %v", d.identity, tick.Sub(epoch))
