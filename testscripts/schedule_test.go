@@ -69,6 +69,8 @@ func TestAScheduleIsQuietAndReadyBetweenTicks(t *testing.T) {
 	if ticks := s.ticks(); len(ticks) != 1 || ticks[0] != tick.Format(time.RFC3339) {
 		s.Fatalf("caught up %q", ticks)
 	}
+	s.say(0, "trigger job") // That needs its watch, which it opens anew afterwards.
+	a.awaitLog("the triggered run succeeded")
 	requests := proxy.Requests()
 	s.leader("clock", shortLease+" --lease=other", "")
 	s.awaitRenewals("other", 10) // Longer than the Lease, and than a waiter stays silent.
@@ -76,7 +78,7 @@ func TestAScheduleIsQuietAndReadyBetweenTicks(t *testing.T) {
 	a.awaitStatus("/metrics", http.StatusOK, "\nleaderexec_last_success_timestamp_seconds 1.",
 		fmt.Sprintf("\nleaderexec_last_tick_timestamp_seconds %g\n", float64(tick.Unix())),
 		fmt.Sprintf("\nleaderexec_next_run_timestamp_seconds %g\n", float64(must(calendar.Parse(fields)).Next(tick).Unix())))
-	if more := proxy.Requests() - requests; more != 0 || rig.Guard(a.PID()) != 0 {
+	if more := proxy.Requests() - requests; more > 1 || rig.Guard(a.PID()) != 0 {
 		s.Fatalf("%d requests between ticks, and guard %d", more, rig.Guard(a.PID()))
 	}
 	a.Signal(syscall.SIGTERM)
