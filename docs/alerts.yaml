@@ -1,4 +1,5 @@
-# Prometheus rules. They take one scrape job, in one namespace, to be one Lease.
+# Prometheus rules. They take one scrape job, in one namespace, to be one Lease, or one crontab.
+# Those about leading and ticks are silent while a Lease is paused.
 groups:
   - name: leaderexec
     rules:
@@ -9,6 +10,7 @@ groups:
           count by (namespace, job) (max_over_time(leaderexec_leading[1d]))
           unless sum by (namespace, job) (leaderexec_leading) > 0
           unless count by (namespace, job) (max_over_time(leaderexec_next_run_timestamp_seconds[1d]))
+          unless max by (namespace, job) (leaderexec_paused) > 0
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -19,6 +21,7 @@ groups:
         expr: |
           delta(max by (namespace, job) (leaderexec_lease_transitions > 0)[15m:1m]) > 6
           unless count by (namespace, job) (max_over_time(leaderexec_next_run_timestamp_seconds[15m]))
+          unless max by (namespace, job) (leaderexec_paused) > 0
         labels: {severity: warning}
         annotations:
           summary: The leader of {{ $labels.job }} keeps changing.
@@ -41,12 +44,13 @@ groups:
       - alert: LeaderexecRunOverdue
         # Nothing has succeeded since a tick that came three hours ago. Make that longer than --max-run.
         expr: |
-          max by (namespace, job) (leaderexec_last_success_timestamp_seconds)
-          < max by (namespace, job) (leaderexec_last_tick_timestamp_seconds offset 3h)
+          max by (namespace, job, lease) (leaderexec_last_success_timestamp_seconds)
+          < max by (namespace, job, lease) (leaderexec_last_tick_timestamp_seconds offset 3h)
+          unless max by (namespace, job, lease) (leaderexec_paused) > 0
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.job }} has not succeeded in time."
+          summary: "{{ or $labels.lease $labels.job }} has not succeeded in time."
       - alert: LeaderexecNoScheduler
         expr: |
           count by (namespace, job) (max_over_time(leaderexec_next_run_timestamp_seconds[1d]))

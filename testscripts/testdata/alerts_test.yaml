@@ -7,6 +7,8 @@ tests:
       - {series: 'leaderexec_leading{namespace="n", job="down", pod="b"}', values: 0x21}
       - {series: 'leaderexec_leading{namespace="n", job="fine", pod="a"}', values: 1 0x20}
       - {series: 'leaderexec_leading{namespace="n", job="fine", pod="b"}', values: 0 1x20}
+      - {series: 'leaderexec_leading{namespace="n", job="paused", pod="a"}', values: 1 0x20}
+      - {series: 'leaderexec_paused{namespace="n", job="paused", pod="a"}', values: 1x21}
       - {series: 'leaderexec_leading{namespace="n", job="gone", pod="a"}', values: 1 1 stale}
       - {series: 'leaderexec_leading{namespace="n", job="replaced", pod="a"}', values: 1 1 stale}
       - {series: 'leaderexec_leading{namespace="n", job="replaced", pod="b"}', values: _ _ 1x20}
@@ -37,6 +39,14 @@ tests:
       - {series: 'leaderexec_lease_transitions{namespace="n", job="fine", pod="a"}', values: 0+1x310}
       - {series: 'leaderexec_last_tick_timestamp_seconds{namespace="n", job="failing", pod="a"}', values: 0x9 600x300}
       - {series: 'leaderexec_last_success_timestamp_seconds{namespace="n", job="failing", pod="a"}', values: 1x310}
+      # Of a crontab's jobs one succeeds, one fails, and one has failed and is paused.
+      - {series: 'leaderexec_last_tick_timestamp_seconds{namespace="n", job="cron", lease="cron-fine"}', values: 0x9 600x300}
+      - {series: 'leaderexec_last_success_timestamp_seconds{namespace="n", job="cron", lease="cron-fine"}', values: 0x9 601x300}
+      - {series: 'leaderexec_last_tick_timestamp_seconds{namespace="n", job="cron", lease="cron-failing"}', values: 0x9 600x300}
+      - {series: 'leaderexec_last_success_timestamp_seconds{namespace="n", job="cron", lease="cron-failing"}', values: 1x310}
+      - {series: 'leaderexec_last_tick_timestamp_seconds{namespace="n", job="cron", lease="cron-paused"}', values: 0x9 600x300}
+      - {series: 'leaderexec_last_success_timestamp_seconds{namespace="n", job="cron", lease="cron-paused"}', values: 1x310}
+      - {series: 'leaderexec_paused{namespace="n", job="cron", lease="cron-paused"}', values: 0x200 1x110}
       - {series: 'leaderexec_last_tick_timestamp_seconds{namespace="n", job="new", pod="a"}', values: 0x310}
       - {series: 'leaderexec_last_success_timestamp_seconds{namespace="n", job="new", pod="a"}', values: 0x310}
       - {series: 'leaderexec_next_run_timestamp_seconds{namespace="n", job="gone", pod="a"}', values: 600 stale}
@@ -49,6 +59,8 @@ tests:
         exp_alerts:
           - exp_labels: {namespace: "n", job: failing, severity: critical}
             exp_annotations: {summary: failing has not succeeded in time.}
+          - exp_labels: {namespace: "n", job: cron, lease: cron-failing, severity: critical}
+            exp_annotations: {summary: cron-failing has not succeeded in time.}
       - eval_time: 10m
         alertname: LeaderexecNoScheduler
         exp_alerts:
