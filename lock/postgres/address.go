@@ -1,0 +1,95 @@
+package postgres
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+const example = "postgres://user@host/database?sslmode=verify-full"
+
+// hostPatience leaves a holder the time to reach the next of several hosts.
+const hostPatience = 2 * time.Second
+
+// An Address is a database, and how to log in to it.
+type Address struct{ config *pgconn.Config }
+
+// ParseAddress reads a URL. No error quotes it, since it may hold a password.
+func ParseAddress(text string) (*Address, error) {
+	scheme, rest, _ := strings.Cut(strings.TrimSpace(text), "://")
+	if scheme = strings.ToLower(scheme); scheme != "postgres" && scheme != "postgresql" {
+		return nil, errors.New("is not a PostgreSQL URL; write it like " + example)
+	}
+	end := strings.IndexAny(rest+"/", "/?#")
+	authority, tail := rest[:end], rest[end:]
+	path, query, _ := strings.Cut(tail, "?")
+	settings, err := url.ParseQuery(query)
+	hosts := authority[strings.LastIndex(authority, "@")+1:]
+	switch database := strings.TrimPrefix(path, "/"); {
+	case err != nil || strings.ContainsAny(tail, "@#") || strings.Contains(database, "/") || strings.Count(authority, "@") > 1:
+		return nil, errors.New("has @, / or # out of place; in a password write them as %40, %2F and %23, or give it in PGPASSWORD")
+	case strings.ContainsAny(rest, "${}"):
+		return nil, errors.New("has an unexpanded variable or template; in a password write $ as %24, or give it in PGPASSWORD")
+	case (hosts == "" || hosts[0] == ':') && settings.Get("host") == "" || database == "" && settings.Get("dbname") == "":
+		return nil, errors.New("must name the host and the database, so that every candidate finds the same Leases; write it like " + example)
+	}
+	config, err := parseAlone(scheme + "://" + rest)
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	config.RuntimeParams["client_encoding"] = "UTF8"
+	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "leaderexec")
+	a := &Address{config}
+	if config.ValidateConnect = nil; len(a.hosts()) > 1 {
+		config.ValidateConnect, config.ConnectTimeout = pgconn.ValidateConnectTargetSessionAttrsReadWrite, cmp.Or(config.ConnectTimeout, hostPatience)
+	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 15*hostPatience)
+	config.DialFunc = new(net.Dialer).DialContext // Its keep-alives notice a dead server between ticks.
+	return a, nil
+}
+
+// parseAlone hides the variables that would let a job's own database move the lock. The library has no other way to leave them out.
+func parseAlone(text string) (*pgconn.Config, error) {
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		counts := strings.HasPrefix(name, "PGSSL") || slices.Contains([]string{"PGPASSWORD", "PGPASSFILE", "PGCHANNELBINDING"}, name)
+		if strings.HasPrefix(name, "PG") && !counts {
+			_ = os.Unsetenv(name)
+			defer os.Setenv(name, value) //nolint:errcheck // It was set before.
+		}
+	}
+	return pgconn.ParseConfig(text)
+}
+
+// unreadable passes on only what is known to have no part of the URL's password in it.
+func unreadable(err error) error {
+	if file, ok := errors.AsType[*os.PathError](err); ok {
+		return fmt.Errorf("names a file that cannot be read: %w; correct the URL, or the PGSSL variables", file)
+	}
+	if strings.Contains(err.Error(), "sslmode is invalid") {
+		return errors.New("has an unknown sslmode, or PGSSLMODE has; choose from disable, prefer, require, verify-ca, verify-full")
+	}
+	return errors.New("cannot be read; check its port, its settings and any % in it, and write it like " + example)
+}
+
+func (a *Address) hosts() []string {
+	hosts := []string{net.JoinHostPort(a.config.Host, strconv.Itoa(int(a.config.Port)))}
+	for _, other := range a.config.Fallbacks {
+		hosts = append(hosts, net.JoinHostPort(other.Host, strconv.Itoa(int(other.Port))))
+	}
+	return slices.Compact(slices.Sorted(slices.Values(hosts)))
+}
+
+// String has no credentials, and is the same for URLs that differ only in those or in their settings.
+func (a *Address) String() string {
+	return "postgres://" + strings.Join(a.hosts(), ",") + "/" + a.config.Database
+}

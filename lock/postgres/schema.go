@@ -1,0 +1,65 @@
+package postgres
+
+import "strings"
+
+// The names have their schema, so that no search_path can move the lock. docs/format.md describes the table.
+const (
+	table    = "public.leaderexec_leases"
+	sequence = "public.leaderexec_versions"
+)
+
+// schema leaves half of each page free, so that a renewal stays on its page and needs no new index entry.
+const schema = `CREATE SEQUENCE IF NOT EXISTS ` + sequence + `;
+CREATE TABLE IF NOT EXISTS ` + table + ` (
+    namespace text COLLATE "C" NOT NULL,
+    name text COLLATE "C" NOT NULL,
+    format integer NOT NULL DEFAULT 1,
+    version bigint NOT NULL,
+    timeline bigint NOT NULL,
+    holder text NOT NULL DEFAULT '',
+    duration_seconds integer NOT NULL DEFAULT 0,
+    acquired_micros bigint NOT NULL DEFAULT 0,
+    renewed_micros bigint NOT NULL DEFAULT 0,
+    transitions integer NOT NULL DEFAULT 0,
+    notes json NOT NULL DEFAULT '{}',
+    PRIMARY KEY (namespace, name)
+) WITH (fillfactor = 50);
+`
+
+// Grants is the SQL that makes the table, and lets the Address's user work with it.
+func (a *Address) Grants() string {
+	user := `"` + strings.ReplaceAll(a.config.User, `"`, `""`) + `"`
+	return schema + "GRANT USAGE ON SCHEMA public TO " + user + ";\n" +
+		"GRANT SELECT, INSERT, UPDATE, DELETE ON " + table + " TO " + user + ";\n" +
+		"GRANT USAGE, UPDATE ON SEQUENCE " + sequence + " TO " + user + ";\n"
+}
+
+const (
+	// timelineNow changes with each promotion. It fails on a standby, whose rows may be old.
+	timelineNow = `('x' || pg_catalog.substr(pg_catalog.pg_walfile_name(pg_catalog.pg_current_wal_lsn()), 1, 8))::bit(32)::bigint`
+
+	columns = `namespace, name, version, timeline, holder, duration_seconds, acquired_micros, renewed_micros, transitions, notes`
+
+	// readOne also gives the server's timeline, and the table's. That is on the row with no name.
+	readOne = `SELECT ` + timelineNow + `, (SELECT timeline FROM ` + table + ` WHERE namespace = '' AND name = ''), ` + columns +
+		` FROM (SELECT) AS always LEFT JOIN ` + table + ` ON namespace = $1 AND name = $2`
+	readNothing = `SELECT ` + timelineNow
+	readAll     = `SELECT ` + columns + ` FROM ` + table + ` WHERE name <> '' AND $1 IN (namespace, '') AND ` + timelineNow + ` > 0 ORDER BY namespace, name`
+
+	// nextVersion has the clock as its floor, since a failover may take the sequence back.
+	nextVersion = `(SELECT CASE WHEN counted >= micros THEN counted ELSE pg_catalog.setval('` + sequence + `', micros) END FROM (SELECT
+		pg_catalog.nextval('` + sequence + `') AS counted, (extract(epoch FROM pg_catalog.clock_timestamp()) * 1000000)::bigint AS micros) AS next)`
+
+	// announced ends each write. It tells the watchers, and has the commit wait for the disk and for any synchronous standby.
+	announced = ` RETURNING version, pg_catalog.pg_notify('leaderexec', namespace || '/' || name), pg_catalog.set_config('synchronous_commit', 'on', true)`
+	listen    = `LISTEN leaderexec`
+
+	// A write names the timeline that it was decided on, as $3.
+	insert = `INSERT INTO ` + table + ` (` + columns + `) SELECT $1, $2, ` + nextVersion + `, $4::bigint, $5, $6::integer, $7::bigint, $8::bigint, $9::integer, $10::json
+		WHERE ` + timelineNow + ` = $3 ON CONFLICT DO NOTHING` + announced
+	update = `UPDATE ` + table + ` SET version = greatest(version + 1, ` + nextVersion + `), timeline = $4, holder = $5, duration_seconds = $6,
+		acquired_micros = $7, renewed_micros = $8, transitions = $9, notes = $10 WHERE namespace = $1 AND name = $2 AND version = $11 AND ` + timelineNow + ` = $3` + announced
+	remove = `DELETE FROM ` + table + ` WHERE namespace = $1 AND name = $2 AND version = $3` + announced
+
+	stampTable = `INSERT INTO ` + table + ` (namespace, name, version, timeline) VALUES ('', '', 1, $1) ON CONFLICT (namespace, name) DO UPDATE SET timeline = $1`
+)

@@ -1,0 +1,203 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"leaderexec/lock/lease"
+)
+
+// A session is a process's one connection, since a server has few to give. Statements take turns
+// on it, and between them it waits for notifications.
+type session struct {
+	config *pgconn.Config
+	// turn is held by whoever uses the next three.
+	turn       chan struct{}
+	connection *pgconn.PgConn
+	listening  bool
+	// dialed brings the connection that is being made.
+	dialed chan dialResult
+	// severalHosts has that outlast a request, so that a dead first host cannot hide a second.
+	severalHosts bool
+	own    atomic.Pointer[net.TCPAddr]
+
+	mu sync.Mutex
+	// callers counts those who have the turn or want it. With none, the connection waits, until stopWaiting is called.
+	callers     int
+	stopWaiting func()
+	watchers    map[*watcher]bool
+}
+
+type dialResult struct {
+	connection *pgconn.PgConn
+	err        error
+}
+
+// A row has its values as text, with nil for NULL.
+type row = [][]byte
+
+func newSession(a *Address) *session {
+	s := &session{config: a.config.Copy(), severalHosts: len(a.hosts()) > 1, turn: make(chan struct{}, 1), stopWaiting: func() {}, watchers: map[*watcher]bool{}}
+	s.config.OnNotification = func(_ *pgconn.PgConn, n *pgconn.Notification) { s.notify(n.Payload) }
+	return s
+}
+
+// inTurn calls use with a connection.
+func (s *session) inTurn(ctx context.Context, use func() error) error {
+	s.mu.Lock()
+	s.callers++
+	s.stopWaiting()
+	s.mu.Unlock()
+	defer s.leave()
+	select {
+	case s.turn <- struct{}{}:
+		defer s.endTurn()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	reused := s.connection != nil
+	err := s.connect(ctx)
+	if err == nil {
+		err = use()
+	}
+	if reused && err != nil && ctx.Err() == nil && pgconn.SafeToRetry(err) {
+		s.drop()
+		if err = s.connect(ctx); err == nil {
+			err = use()
+		}
+	}
+	if isReadOnly(err) {
+		s.drop() // The name may lead to the new primary by now.
+	}
+	return err
+}
+
+func (s *session) endTurn() {
+	if s.connection != nil && s.connection.IsClosed() {
+		s.drop()
+	}
+	<-s.turn
+}
+
+// leave has the connection wait for notifications, if there are watchers and nobody else wants it.
+func (s *session) leave() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.callers--; s.callers > 0 || len(s.watchers) == 0 {
+		return
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	s.stopWaiting = cancel
+	go func() {
+		s.turn <- struct{}{}
+		defer s.endTurn()
+		for s.connection != nil && ctx.Err() == nil {
+			if err := s.connection.WaitForNotification(ctx); err != nil && ctx.Err() == nil {
+				s.drop()
+			}
+		}
+	}()
+}
+
+func (s *session) connect(ctx context.Context) error {
+	if s.connection != nil {
+		return nil
+	}
+	if s.dialed == nil {
+		dialed, dialing := make(chan dialResult, 1), ctx
+		if s.dialed = dialed; s.severalHosts {
+			dialing = context.Background()
+		}
+		go func() {
+			connection, err := pgconn.ConnectConfig(dialing, s.config)
+			dialed <- dialResult{connection, err}
+		}()
+	}
+	abandoned := ctx.Done()
+	if !s.severalHosts {
+		abandoned = nil
+	}
+	select {
+	case result := <-s.dialed:
+		if s.dialed = nil; result.err != nil {
+			return result.err
+		}
+		s.connection = result.connection
+		own, _ := s.connection.Conn().LocalAddr().(*net.TCPAddr)
+		s.own.Store(own)
+		return nil
+	case <-abandoned:
+		return ctx.Err()
+	}
+}
+
+// closePatience is for one packet.
+const closePatience = 100 * time.Millisecond
+
+// drop closes the connection, which ends every watch.
+func (s *session) drop() {
+	if s.connection != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), closePatience)
+		defer cancel()
+		_ = s.connection.Close(ctx)
+	}
+	s.connection, s.listening = nil, false
+	s.endWatches()
+}
+
+// close spares the server's log a line about a lost client.
+func (s *session) close() {
+	s.mu.Lock()
+	s.callers++
+	s.stopWaiting()
+	s.mu.Unlock()
+	select {
+	case s.turn <- struct{}{}:
+		s.drop()
+		<-s.turn
+	case <-time.After(closePatience):
+	}
+}
+
+// query runs one statement, as a transaction of its own. It prepares nothing by name, so it works behind a pooler.
+func (s *session) query(ctx context.Context, sql string, parameters ...string) (rows []row, err error) {
+	err = s.inTurn(ctx, func() error {
+		rows, err = s.run(ctx, sql, parameters...)
+		return err
+	})
+	return rows, err
+}
+
+func (s *session) run(ctx context.Context, sql string, parameters ...string) ([]row, error) {
+	values := make([][]byte, len(parameters))
+	for i, parameter := range parameters {
+		values[i] = append([]byte{}, parameter...)
+	}
+	result := s.connection.ExecParams(ctx, sql, values, nil, nil, nil).Read()
+	return result.Rows, result.Err
+}
+
+// errPooled is incurable, so that the election polls instead.
+var errPooled = lease.IncurableError{Err: errors.New("the database is behind a pooler such as PgBouncer, which may not pass notifications on; connect to the server itself for quick handovers")}
+
+// listen asks for notifications. A pooler gives its clients a process ID of its own making.
+func (s *session) listen(ctx context.Context) error {
+	if s.listening {
+		return nil
+	}
+	rows, err := s.run(ctx, "SELECT pg_catalog.pg_backend_pid()")
+	if err == nil && string(rows[0][0]) != strconv.FormatUint(uint64(s.connection.PID()), 10) {
+		return errPooled
+	} else if err == nil {
+		_, err = s.run(ctx, listen)
+	}
+	s.listening = err == nil
+	return err
+}
