@@ -38,6 +38,8 @@ func buildVersion() string {
 type invocation struct {
 	*config.Config
 	log *logging.Logger
+	// opened is closed at the end.
+	opened wiring.Place
 }
 
 // An exitError ends leaderexec with a status, and with a message if it has a cause.
@@ -59,10 +61,11 @@ func failWith(status int, err error) error {
 // Main runs the program, and returns its exit status.
 func Main(args []string) int {
 	parsed, err := config.Parse(args, os.Environ())
-	call := &invocation{parsed, logging.New(os.Stderr, parsed.LogFormat, parsed.LogLevel)}
+	call := &invocation{Config: parsed, log: logging.New(os.Stderr, parsed.LogFormat, parsed.LogLevel)}
 	defer call.log.Close()
 	if err == nil {
 		err = call.run()
+		call.opened.Close()
 	}
 	if err == nil {
 		return 0
@@ -99,9 +102,14 @@ func printOut(text string, err error) error {
 	return err
 }
 
+func (call *invocation) open() (_ wiring.Place, err error) {
+	call.opened, err = wiring.Open(call.Config, buildVersion(), call.log.Logger)
+	return call.opened, err
+}
+
 // openAndLogIn is for commands that a signal simply kills.
 func (call *invocation) openAndLogIn() (wiring.Place, error) {
-	where, err := wiring.Open(call.Config, buildVersion(), call.log.Logger)
+	where, err := call.open()
 	if err == nil {
 		err = where.LogIn(context.Background())
 	}

@@ -86,7 +86,7 @@ func readManifests(stream *documents.Stream, path string) error {
 
 // clusterReader connects only when it is first asked.
 func (call *invocation) clusterReader() inject.Cluster {
-	call.Local = "" // A variable for other commands.
+	call.Local, call.Database = "", nil // Variables for other commands.
 	open := sync.OnceValues(call.openAndLogIn)
 	return func(ctx context.Context, query inject.Query) ([]byte, error) {
 		where, err := open()

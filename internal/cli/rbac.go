@@ -8,7 +8,9 @@ import (
 )
 
 func (call *invocation) printRBAC() error {
-	if call.Local != "" {
+	if call.Database != nil {
+		return printOut(call.Database.Grants(), nil)
+	} else if call.Local != "" {
 		return fmt.Errorf("%s uses no cluster, so it needs no Role; leave it out", call.Source("local"))
 	}
 	if len(call.Leases)+len(call.Words) == 0 && call.Operation.Allow != nil {

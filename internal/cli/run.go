@@ -44,7 +44,7 @@ func (call *invocation) runJob() error {
 	if err := call.NameLeases(); err != nil {
 		return err
 	}
-	where, err := wiring.Open(call.Config, buildVersion(), call.log.Logger)
+	where, err := call.open()
 	if err != nil {
 		return err
 	}

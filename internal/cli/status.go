@@ -51,7 +51,7 @@ func (s scope) read() (records []lease.Record, err error) {
 	} else {
 		add(record)
 	}
-	if err != nil && s.Cluster != nil && !lease.Incurable(err) && !errors.Is(err, lease.ErrRefused) {
+	if err != nil && !s.IsLocal() && !lease.Incurable(err) && !errors.Is(err, lease.ErrRefused) {
 		err = fmt.Errorf("%w; check the server and the network", err)
 	}
 	return records, err

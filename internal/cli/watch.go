@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"leaderexec/internal/status"
@@ -53,7 +54,7 @@ func follow(in scope, feed *status.Feed) error {
 		case <-seconds:
 			lines = feed.Age(time.Now())
 		case err := <-ended:
-			if lease.Incurable(err) {
+			if lease.Incurable(err) && errors.Is(err, lease.ErrRefused) {
 				return err
 			}
 			return nil

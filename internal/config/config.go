@@ -16,6 +16,7 @@ import (
 	"leaderexec/internal/logging"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/postgres"
 	"leaderexec/lock/priority"
 	"leaderexec/lock/runs"
 	"leaderexec/lock/schedule"
@@ -42,6 +43,7 @@ type Config struct {
 	BusyExit int
 
 	Namespace, Kubeconfig, Context, Local string
+	Database                              *postgres.Address
 	Timing                                lease.Timing
 
 	StopSignal                              syscall.Signal
@@ -183,12 +185,22 @@ func (c *Config) TermOptions() (sources []string) {
 // PassOn repeats the options of a stand-in that were given, as flags.
 func (c *Config) PassOn(to *Command) (flags []string) {
 	for _, o := range to.Options() {
-		if c.has(o.Name) && o.Name != "lease" {
+		if c.has(o.Name) && o.Name != "lease" && o.Name != "store" {
 			flags = append(flags, "--"+o.Name+"="+c.given[o.Name].text)
 		}
 	}
 	return flags
 }
+
+// StoreVariable passes --store to a stand-in. Its arguments would show the password to every user.
+func (c *Config) StoreVariable() []string {
+	if !c.has("store") {
+		return nil
+	}
+	return []string{storeVariable + "=" + c.given["store"].text}
+}
+
+const storeVariable = VariablePrefix + "STORE"
 
 // InheritedEnv is our environment without the variables that would make a
 // leaderexec inside the job repeat this one's hooks, keys and Lease.

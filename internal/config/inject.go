@@ -58,6 +58,8 @@ func (c *Config) reconcileInjection() error {
 		return errors.New("inject takes the command from the manifests, and those from -f or stdin; give it only flags")
 	case c.has("crontab") || c.DryRun:
 		return fmt.Errorf("%s is not for a program that is wrapped; leave it out", cmp.Or(c.Source("crontab"), c.Source("dry-run")))
+	case c.given["store"].isFlag:
+		return errors.New("inject keeps the Lease in the pod's own cluster; leave out --store")
 	case c.given["local"].isFlag:
 		return errors.New("--local would give each pod a lock of its own; leave it out")
 	case c.Output == Kustomize && c.Injection.Remove:

@@ -10,6 +10,7 @@ import (
 	"leaderexec/internal/calendar"
 	"leaderexec/internal/logging"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/postgres"
 	"leaderexec/lock/priority"
 	"leaderexec/lock/rollout"
 	"leaderexec/lock/runs"
@@ -108,6 +109,8 @@ func connectionGroup() Group {
 			set: into(NonEmpty, func(s *Config) *string { return &s.Kubeconfig })},
 		{Name: "context", Value: "NAME", picksLock: true, Usage: "The kubeconfig context to use.",
 			set: into(NonEmpty, func(s *Config) *string { return &s.Context })},
+		{Name: "store", Value: "URL", picksLock: true, set: into(postgres.ParseAddress, func(s *Config) **postgres.Address { return &s.Database }),
+			Usage: "Keep Leases in PostgreSQL, as in postgres://user@host/database?sslmode=verify-full. Give the password in PGPASSWORD or ~/.pgpass."},
 		{Name: "local", Value: "DIR", picksLock: true, Usage: "Keep Leases as files in DIR: one machine, no cluster.",
 			set: into(localDirectory, func(s *Config) *string { return &s.Local })},
 	}}

@@ -26,7 +26,8 @@ func (env Environment) lookUp(name string) (value string, set bool) {
 func Parse(args []string, env Environment) (*Config, error) {
 	c := &Config{Command: Main(Name(args[0])), given: map[string]source{}}
 	if c.Command.Name != Run {
-		env = nil // A stand-in is told everything by flags.
+		// A stand-in is told everything else by flags.
+		env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return !strings.HasPrefix(entry, storeVariable+"=") })
 	}
 	if err := c.readArgs(args[1:]); err != nil {
 		return c, fmt.Errorf("%w; see %q", err, c.Command.Title()+" --help")
@@ -76,7 +77,7 @@ func (c *Config) takeCommandLine() error {
 }
 
 // shapesManifest lists the flags whose values go into more than a command line.
-var shapesManifest = []string{"lease", "slots", "namespace", "service-account", "crontab", "allow", "filename", "entrypoint", "image", "to", "replicas", "workload", "container"}
+var shapesManifest = []string{"lease", "slots", "namespace", "service-account", "store", "crontab", "allow", "filename", "entrypoint", "image", "to", "replicas", "workload", "container"}
 
 // apply gives each option its flag, else its variable, else its default.
 func (c *Config) apply(env Environment) error {

@@ -17,13 +17,14 @@ import (
 // alternatives are two ways to say one thing, so a flag overrides the other's variable.
 var alternatives = [...][2]string{
 	{"wait", "no-wait"}, {"quiet", "log-level"}, {"local", "kubeconfig"}, {"local", "context"},
+	{"store", "local"}, {"store", "kubeconfig"}, {"store", "context"},
 }
 
 // contradictions are never accepted together.
 var contradictions = [...][2]string{
 	{"check", "watch"}, {"check", "succeeded-within"}, {"watch", "succeeded-within"},
 	{"once", "once-per"}, {"slots", "once"}, {"slots", "once-per"}, {"slots", "priority"},
-	{"local", "label-pod"}, {"local", "events"}, {"rejoin", "no-wait"},
+	{"local", "label-pod"}, {"local", "events"}, {"store", "label-pod"}, {"store", "events"}, {"rejoin", "no-wait"},
 	{"revision", "priority"}, {"revision", "slots"}, {"revision", "once"}, {"revision", "once-per"}, {"revision", "no-wait"},
 	{"revision", "hold"}, {"revision", "resume"}, {"slots", "hold"}, {"slots", "resume"}, {"rejoin", "resume"},
 	// Each of these would let an older deploy land after a newer one.

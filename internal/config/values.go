@@ -235,7 +235,7 @@ func localDirectory(text string) (string, error) {
 	switch {
 	case nested && strings.HasSuffix(first, ":"), notAPort == nil:
 		// The rest is not quoted, as it may hold a password.
-		return "", fmt.Errorf("%s is an address, not a directory; it locks on one machine only, so give a path, or leave it out to use Kubernetes", Quoted(first+"..."))
+		return "", fmt.Errorf("%s is an address, not a directory; it locks on one machine only, so give a path, or use --store for PostgreSQL", Quoted(first+"..."))
 	case strings.HasPrefix(dir, "~"), strings.HasPrefix(dir, "$"):
 		return "", fmt.Errorf("%s has not been expanded by a shell; give the full path", Quoted(dir))
 	case folded(dir) == "true", folded(dir) == "false":

@@ -18,6 +18,7 @@ import (
 	"leaderexec/lock/kube"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/local"
+	"leaderexec/lock/postgres"
 	"leaderexec/lock/prune"
 	"leaderexec/lock/schedule"
 )
@@ -34,15 +35,22 @@ const (
 type Place struct {
 	Store             lease.Store
 	Server, Namespace string
-	// With --local there is a directory, and otherwise the other two.
-	dir     string
-	Cluster *kube.Cluster
-	remote  *kube.Store
-	log     zerolog.Logger
+	// There is a directory, a database, or else the other two.
+	dir      string
+	database *postgres.Store
+	Cluster  *kube.Cluster
+	remote   *kube.Store
+	log      zerolog.Logger
 }
 
 // Open makes no request, and creates nothing.
 func Open(c *config.Config, version string, log zerolog.Logger) (Place, error) {
+	if c.Database != nil {
+		p := Place{Server: c.Database.String(), Namespace: cmp.Or(c.Namespace, defaultNamespace), log: log}
+		p.database = postgres.NewStore(c.Database, p.Namespace)
+		p.Store = p.database
+		return p, nil
+	}
 	if c.Local != "" {
 		dir, err := filepath.Abs(c.Local)
 		p := Place{Server: "local:" + dir, Namespace: cmp.Or(c.Namespace, defaultNamespace), log: log}
@@ -69,6 +77,16 @@ func Open(c *config.Config, version string, log zerolog.Logger) (Place, error) {
 	return Place{Store: store, remote: store, Server: cluster.Server(), Namespace: cluster.Namespace, Cluster: cluster, log: log}, err
 }
 
+// IsLocal reports whether there is no server.
+func (p Place) IsLocal() bool { return p.dir != "" }
+
+// Close says goodbye to a database.
+func (p Place) Close() {
+	if p.database != nil {
+		p.database.Close()
+	}
+}
+
 // A Source is what status needs of a Store.
 type Source interface {
 	List(context.Context, func(lease.Record)) error
@@ -79,13 +97,17 @@ type Source interface {
 func (p Place) Everywhere() Source {
 	if p.remote != nil {
 		return p.remote.Everywhere()
+	} else if p.database != nil {
+		return p.database.Everywhere()
 	}
 	return local.Namespaces{Dir: strings.TrimPrefix(p.Server, "local:"), Default: defaultNamespace}
 }
 
 // ownAddress is this host's on the route to the server.
 func (p Place) ownAddress() string {
-	if p.remote == nil {
+	if p.database != nil {
+		return p.database.OwnAddress()
+	} else if p.remote == nil {
 		return "127.0.0.1"
 	}
 	return p.remote.OwnAddress()
@@ -107,7 +129,7 @@ func (p Place) LogIn(ctx context.Context) error {
 // Absence says that the place itself is missing, if that is known.
 func (p Place) Absence() string {
 	if p.remote == nil {
-		if _, err := os.Stat(p.dir); errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(p.dir); p.IsLocal() && errors.Is(err, fs.ErrNotExist) {
 			return fmt.Sprintf("directory %q does not exist; check --local and --namespace", p.dir)
 		}
 		return ""

@@ -13,6 +13,8 @@ import (
 	"leaderexec/internal/config"
 	"leaderexec/internal/logging"
 	"leaderexec/internal/waitline"
+	"leaderexec/lock"
+	"leaderexec/lock/doubt"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/peering"
@@ -71,6 +73,11 @@ func (j *Job) wireTerm() {
 	}
 	j.election = NewElection(j.Config, identity, j.Started, log)
 	j.election.About = About(j.Message)
+	if database := j.Place.database; database != nil {
+		store := database.For(j.Timing.Stated().Lease)
+		j.Place.Store = store
+		j.election.Hooks = lock.Features{j.election.Hooks, &doubt.Wait{TrustedFrom: store.TrustedFrom, Warn: func(text string) { log.Warn().Msg(text) }}}
+	}
 	plan.Store, plan.Log, plan.Election, plan.Recorders, j.attempt = j.Place.Store, log, j.election.Config, Recorders, plan.Try
 	plan.StopSignal, plan.Grace, plan.YieldGrace = j.StopSignal, j.Grace, j.YieldGrace
 	plan.KillAfter, plan.StopDelay, plan.Linger = j.KillAfter, j.StopDelay, j.Linger
@@ -188,7 +195,7 @@ func (j *Job) standIn(name config.Name, candidate string) protocol.Command {
 		args = append(args, "--context="+cluster.Context())
 	}
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, config.VariablePrefix) })
-	return protocol.Command{Args: slices.Concat(args, j.PassOn(config.Main(name)), []string{"--", candidate}), Env: env}
+	return protocol.Command{Args: slices.Concat(args, j.PassOn(config.Main(name)), []string{"--", candidate}), Env: append(env, j.StoreVariable()...)}
 }
 
 // userName is the number where there is no name, as in most containers.

@@ -41,7 +41,7 @@ func Find(options Options) (*Cluster, error) {
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no Kubernetes configuration found; pass --kubeconfig, set KUBECONFIG or its current context, " +
-			"mount a service account token, or use --local DIR to lock on this machine alone")
+			"mount a service account token, or use --store URL for PostgreSQL, or --local DIR to lock on this machine alone")
 	}
 	var namespace string
 	if err == nil {

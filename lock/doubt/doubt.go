@@ -1,0 +1,37 @@
+// Package doubt has a candidate wait for a Lease whose store may have lost writes. The store
+// refuses an early acquisition by itself; this keeps that from counting as a failure.
+package doubt
+
+import (
+	"fmt"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
+)
+
+// A Wait is the feature.
+type Wait struct {
+	lock.Base
+	// TrustedFrom says when a term may begin. Neither it nor Warn may block.
+	TrustedFrom func(lease.Record) clock.Instant
+	Warn        func(string)
+
+	warnedOf clock.Instant
+}
+
+// Waiting implements [election.Hooks].
+func (w *Wait) Waiting(v election.View) election.Advice {
+	from := w.TrustedFrom(v.Record)
+	if !v.Known || from <= v.Now.Mono {
+		return election.Advice{}
+	}
+	if from > w.warnedOf && !v.Held() {
+		w.warnedOf = from
+		w.Warn(fmt.Sprintf("the store has failed over since Lease %q was last used, and may have lost a term; waiting %v for its job to end",
+			v.Name, from.Sub(v.Now.Mono).Round(time.Second)))
+	}
+	return election.Advice{NotBefore: from}
+}
