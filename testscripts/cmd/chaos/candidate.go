@@ -22,6 +22,8 @@ type role struct {
 	name string
 	// These are flags: of leaderexec, of the witness, and of the host, if it has one of its own.
 	flags, job, host string
+	// crontab is the path of one, which takes the place of the job.
+	crontab string
 	// immortal ones are spared the faults that end a process, so that leaks can add up.
 	immortal bool
 	// unkillable ones keep their network: without it nothing can protect such a job.
@@ -52,6 +54,7 @@ type candidate struct {
 	mu      sync.Mutex
 	process *rig.Process
 	starts  int
+	started time.Time
 	retired bool
 }
 
@@ -74,7 +77,11 @@ func (c *chaos) enter(r role) {
 			args = append(args, "--ride-out="+(3*leaseDuration).String(), "--listen="+address, "--advertise="+entrant.inlet.Address())
 		}
 	}
-	args = slices.Concat(args, []string{c.Program("witness")}, strings.Fields("-for=24h "+r.job), []string{string(c.evidence), r.name})
+	if r.crontab != "" {
+		args = append(args, "--crontab="+r.crontab)
+	} else {
+		args = slices.Concat(args, []string{c.Program("witness")}, strings.Fields("-for=24h "+r.job), []string{string(c.evidence), r.name})
+	}
 	log := rig.Must(os.OpenFile(c.evidence.Log(r.name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666))
 	start := func() *rig.Process {
 		entrant.mu.Lock()
@@ -87,6 +94,7 @@ func (c *chaos) enter(r role) {
 			rig.OnHost(cmd, c.Program("host"), strings.Fields(r.host)...)
 		}
 		entrant.starts++
+		entrant.started = time.Now()
 		entrant.process = rig.Must(rig.Launch(cmd))
 		return entrant.process
 	}
@@ -116,6 +124,17 @@ func (c *candidate) wrapper() int {
 	}
 }
 
+// hangUp reports whether it sent HUP. It spares a process that may still be starting, which would die of it.
+func (c *candidate) hangUp() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.started) < 2*leaseDuration {
+		return false
+	}
+	c.process.Signal(syscall.SIGHUP)
+	return true
+}
+
 func (c *candidate) retire() {
 	c.mu.Lock()
 	c.retired = true
@@ -124,6 +143,16 @@ func (c *candidate) retire() {
 		signal(c.wrapper(), syscall.SIGTERM)
 		return rig.Await(leaseDuration/4, c.current().Exited)
 	})
+}
+
+// logs joins those of all candidates.
+func (c *chaos) logs() string {
+	var all strings.Builder
+	for _, candidate := range c.candidates {
+		log, _ := os.ReadFile(c.evidence.Log(candidate.name))
+		all.Write(log)
+	}
+	return all.String()
 }
 
 func signal(pid int, sig syscall.Signal) {

@@ -20,6 +20,7 @@ import (
 type target struct {
 	*candidate
 	process *os.Process
+	lease   string
 	delay   time.Duration
 }
 
@@ -36,8 +37,8 @@ type fault struct {
 
 // A strike is one fault that was injected.
 type strike struct {
-	fault, victim string
-	at, until     clock.Instant
+	fault, victim, lease string
+	at, until            clock.Instant
 }
 
 func mend(t target) { t.relay.Mend() }
@@ -63,10 +64,10 @@ var faults = []fault{
 	{name: "crash-job", fatal: true, stock: true, strike: func(_ *chaos, t target) { t.killJob() }},
 	{name: "kill-guard", strike: func(_ *chaos, t target) { signal(rig.Guard(t.process.Pid), syscall.SIGKILL) }},
 	{name: "stop-guard", strike: func(_ *chaos, t target) { signal(rig.Guard(t.process.Pid), syscall.SIGSTOP) }},
-	{name: "step-down", strike: func(c *chaos, _ target) { c.underWay.Go(c.stepDown) }},
+	{name: "step-down", strike: func(c *chaos, t target) { c.underWay.Go(func() { c.stepDown(t.lease) }) }},
 	{name: "edit", stock: true, strike: func(c *chaos, t target) {
 		patch := fmt.Appendf(nil, `{"metadata":{"labels":{"edited":"%d"}}}`, t.delay)
-		_, _ = c.Server.Client.CoordinationV1().Leases("default").Patch(context.Background(), "job", types.MergePatchType, patch, meta.PatchOptions{})
+		_, _ = c.Server.Client.CoordinationV1().Leases("default").Patch(context.Background(), t.lease, types.MergePatchType, patch, meta.PatchOptions{})
 	}},
 }
 
@@ -127,10 +128,10 @@ func (c *chaos) inject() {
 			f.name == "cut-all-but-stock" && *ticks {
 			continue
 		}
-		t := target{victim, rig.Must(os.FindProcess(wrapper)), c.upTo(leaseDuration / 2)}
+		t := target{victim, rig.Must(os.FindProcess(wrapper)), c.leases[c.random.IntN(len(c.leases))], c.upTo(leaseDuration / 2)}
 		c.faults[f.name]++
 		lasts := c.upTo(2 * leaseDuration)
-		c.strikes = append(c.strikes, strike{f.name, victim.name, clock.Now(), clock.Now().Add(lasts)})
+		c.strikes = append(c.strikes, strike{f.name, victim.name, t.lease, clock.Now(), clock.Now().Add(lasts)})
 		f.strike(c, t)
 		if f.undo == nil && !victim.unkillable {
 			return

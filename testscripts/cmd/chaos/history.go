@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -19,7 +20,9 @@ import (
 type history struct {
 	mu      sync.Mutex
 	changes []change
-	ended   bool
+	// requests has the second of each trigger's request, as a LEADER_PERIOD.
+	requests map[string]bool
+	ended    bool
 }
 
 type change struct {
@@ -29,11 +32,11 @@ type change struct {
 	byStock bool
 }
 
-func (c *chaos) recordHistory() *history {
-	h := &history{}
+func (c *chaos) recordHistory(name string) *history {
+	h := &history{requests: map[string]bool{}}
 	stream := rig.Must(c.Server.Client.CoordinationV1().Leases("default").Watch(context.Background(),
 		// Without version 0, the watch waits for an idle cache to catch up, and times out.
-		meta.ListOptions{FieldSelector: "metadata.name=job", ResourceVersion: "0", TimeoutSeconds: new(int64((*length + time.Hour).Seconds()))}))
+		meta.ListOptions{FieldSelector: "metadata.name=" + name, ResourceVersion: "0", TimeoutSeconds: new(int64((*length + time.Hour).Seconds()))}))
 	go func() {
 		var last change
 		for event := range stream.ResultChan() {
@@ -41,6 +44,7 @@ func (c *chaos) recordHistory() *history {
 			if !ok {
 				continue
 			}
+			h.noteRequests(lease)
 			var next change
 			if holder := lease.Spec.HolderIdentity; holder != nil {
 				next = change{holder: *holder, byStock: *holder == ""}
@@ -57,6 +61,32 @@ func (c *chaos) recordHistory() *history {
 		h.ended = true
 	}()
 	return h
+}
+
+func (h *history) noteRequests(lease *coordination.Lease) {
+	var note struct{ Requests []struct{ At int64 } }
+	_ = json.Unmarshal([]byte(lease.Annotations["leaderexec/trigger"]), &note) // Most Leases have none.
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, request := range note.Requests {
+		h.requests[periodKey(time.Unix(request.At, 0))] = true
+	}
+}
+
+func (h *history) hasRequest(key string) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.requests[key]
+}
+
+// historyOf returns that of the Lease on which an entry's job ran.
+func (c *chaos) historyOf(entry rig.Entry) *history {
+	for _, start := range c.evidence.Entries(rig.Start) {
+		if h := c.histories[start.Detail]; h != nil && idOf(start) == idOf(entry) {
+			return h
+		}
+	}
+	return c.histories[c.leases[0]]
 }
 
 // gap keeps a run from being judged by a history that stops short.

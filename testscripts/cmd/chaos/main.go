@@ -24,12 +24,13 @@ const (
 	grace         = time.Second
 	stockName     = "stock"
 	bestName      = "high"
+	serviceLease  = "job"
 )
 
 var (
 	length = flag.Duration("for", time.Minute, "how long to inject faults")
 	seed   = flag.Uint64("seed", 0, "the order of faults; 0 picks one")
-	ticks  = flag.Bool("schedule", false, "run a --schedule, first without faults for two fifths of the time")
+	ticks  = flag.Bool("schedule", false, "run a --crontab, first without faults for two fifths of the time, then with reloads and triggers too")
 	warm   = flag.Bool("warm", false, "have all but stock and one other stand by --warm")
 	rides  = flag.Bool("ride-out", false, "have most of them ride out outages, and add outages and cuts between peers to the faults")
 )
@@ -40,6 +41,8 @@ type chaos struct {
 	admin      string
 	random     *rand.Rand
 	candidates []*candidate
+	leases     []string
+	histories  map[string]*history
 	faults     map[string]int
 	strikes    []strike
 	// underWay counts the faults that have yet to be undone.
@@ -57,17 +60,19 @@ func main() {
 func play(stage *rig.Stage) error {
 	c := &chaos{
 		Stage: stage, evidence: stage.NewEvidence(), admin: stage.Kubeconfig(cluster.Access{Namespace: "default"}),
-		random: rand.New(rand.NewPCG(*seed, 0)), faults: map[string]int{},
+		random: rand.New(rand.NewPCG(*seed, 0)), faults: map[string]int{}, leases: []string{serviceLease}, histories: map[string]*history{},
 	}
 	fmt.Printf("chaos: %v with a Lease of %v, -seed %d\n", *length, leaseDuration, *seed)
 	servers := rig.Descendants()
-	holders := c.recordHistory()
 	rig.Must(0, rig.Share(string(c.evidence)))
 	check := c.runServices
 	if *ticks {
-		check = func() error { return c.runSchedule(holders) }
+		check, c.leases = c.runSchedule, cronLeases()
 	}
-	return c.judge(check(), servers, holders)
+	for _, lease := range c.leases {
+		c.histories[lease] = c.recordHistory(lease)
+	}
+	return c.judge(check(), servers)
 }
 
 // runServices has jobs that run until they are stopped.
@@ -102,15 +107,22 @@ func (c *chaos) expectNoLeak(before usage) error {
 	if steady.starts != 1 {
 		return errors.New("the steady candidate exited although it was never killed")
 	}
-	if before != (usage{}) && (after.descriptors > before.descriptors+8 || after.heapKiB > before.heapKiB+8<<10) {
+	slack := 8
+	if *ticks {
+		slack += 8 * len(cronJobs) // What each takes during a run, which only the second count may have met.
+	}
+	if before != (usage{}) && (after.descriptors > before.descriptors+slack || after.heapKiB > before.heapKiB+8<<10) {
 		return errors.New("descriptors or memory leaked")
 	}
 	return nil
 }
 
 // judge ends the candidates, and adds what must hold in any run.
-func (c *chaos) judge(soFar error, servers []rig.Row, holders *history) error {
-	failures := []error{soFar, c.evidence.TokenFault(), holders.gap()}
+func (c *chaos) judge(soFar error, servers []rig.Row) error {
+	failures := []error{soFar, c.evidence.TokenFault()}
+	for _, h := range c.histories {
+		failures = append(failures, h.gap())
+	}
 	for _, candidate := range c.candidates {
 		candidate.retire()
 	}
@@ -126,7 +138,7 @@ func (c *chaos) judge(soFar error, servers []rig.Row, holders *history) error {
 	var ours, outlived, stolen int
 	var stories []string
 	for _, overlap := range c.evidence.Entries(rig.Overlap) {
-		story, wasStolen := holders.explain(overlap)
+		story, wasStolen := c.historyOf(overlap).explain(overlap)
 		switch stories = append(stories, story); {
 		case overlap.Detail == stockName:
 			outlived++
@@ -180,8 +192,8 @@ func (c *chaos) leader() *candidate {
 	return c.candidates[slices.IndexFunc(c.candidates, func(o *candidate) bool { return o.name == last.Name })]
 }
 
-func (c *chaos) stepDown() {
-	_ = c.Command(c.admin, c.Program("leaderexec"), "step-down", "job", "--wait=10").Run() // Stock cannot be asked.
+func (c *chaos) stepDown(lease string) {
+	_ = c.Command(c.admin, c.Program("leaderexec"), "step-down", lease, "--wait=10").Run() // Stock cannot be asked.
 }
 
 // expectBestToLead ends the last term by hand, since its holder may be one that
@@ -190,9 +202,9 @@ func (c *chaos) expectBestToLead() error {
 	c.candidates[len(c.candidates)-1].retire()
 	time.Sleep(3 * leaseDuration)
 	if c.leader().name != bestName {
-		c.stepDown()
+		c.stepDown(serviceLease)
 	}
-	leads := func() bool { return c.leader().name == bestName && c.evidence.Running("job") }
+	leads := func() bool { return c.leader().name == bestName && c.evidence.Running(serviceLease) }
 	if !rig.Await(4*leaseDuration, leads) {
 		return errors.New("the highest priority does not lead in the end")
 	}
@@ -219,7 +231,7 @@ func watchGaps(evidence rig.Evidence) (stop func() gaps) {
 			}
 			step := time.Since(last)
 			last, current = last.Add(step), current+step
-			if found.watched += step; evidence.Running("job") {
+			if found.watched += step; evidence.Running(serviceLease) {
 				current = 0
 			} else {
 				found.total, found.longest = found.total+step, max(found.longest, current)
