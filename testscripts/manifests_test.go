@@ -190,6 +190,29 @@ func TestScheduleManifest(t *testing.T) {
 	s.apply("schedule", "backup")("a", "").awaitLog("30 2 * * * in Europe/Berlin")
 }
 
+// The pod tests replace its crontab, so this runs the one that it has.
+func TestCrontabManifest(t *testing.T) {
+	s := newScene(t)
+	s.run(0, "kubectl", "apply", "--validate=strict", "-f", manifestPath("crontab"))
+	spec := must(s.server.Client.AppsV1().Deployments(s.namespace).Get(s.Context(), "cron", meta.GetOptions{})).Spec.Template.Spec
+	s.write("crontab", must(s.server.Client.CoreV1().ConfigMaps(s.namespace).Get(s.Context(), "cron", meta.GetOptions{})).Data["crontab"])
+	wrapped := spec.Containers[0]
+	flags := strings.NewReplacer("=:29090", "=127.0.0.1:0", "/etc/leaderexec", s.dir).Replace(strings.Join(wrapped.Command[1:], " "))
+
+	rules, printed := must(s.server.Client.RbacV1().Roles(s.namespace).List(s.Context(), meta.ListOptions{})).Items[0].Rules, s.printedRules(flags)
+	if printed[0].ResourceNames = nil; !reflect.DeepEqual(rules, printed) {
+		s.Fatalf("the Role has %+v, but rbac prints, less the names, %+v", rules, printed)
+	}
+	s.awaitRight(spec.ServiceAccountName, rules[0])
+	via := s.withToken(must(s.server.Client.CoreV1().ServiceAccounts(s.namespace).
+		CreateToken(s.Context(), spec.ServiceAccountName, &authentication.TokenRequest{}, meta.CreateOptions{})).Status.Token)
+	a := s.launch("a", s.command(strings.Fields("leaderexec "+flags+via)...))
+	a.awaitStatus(wrapped.LivenessProbe.HTTPGet.Path, http.StatusOK)
+	a.awaitStatus(wrapped.ReadinessProbe.HTTPGet.Path, http.StatusOK)
+	a.awaitLog("30 2 * * * in Europe/Berlin")
+	s.wantNotIn(a.log(), "warning", "error")
+}
+
 // No node here enforces it, so this checks that it names what the Deployment has.
 func TestNetworkPolicyManifest(t *testing.T) {
 	s := newScene(t)
