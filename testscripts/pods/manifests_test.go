@@ -49,6 +49,8 @@ type workload struct {
 	// replicas, if set, replaces the manifest's.
 	replicas int32
 	stateful bool
+	// crontab replaces the one in the manifest's ConfigMap.
+	crontab string
 	// always comes before the changes of each release.
 	always []change
 }
@@ -61,6 +63,8 @@ func (w workload) apply(changes ...change) {
 		object, _, err := scheme.Codecs.UniversalDeserializer().Decode([]byte(document), nil, nil)
 		rig.Must(0, err)
 		switch typed := object.(type) {
+		case *core.ConfigMap:
+			typed.Data["crontab"] = w.crontab
 		case *batch.CronJob:
 			typed.Spec.Suspend = new(true) // The tests start its Jobs, whatever the time of day.
 			w.vary(&typed.Spec.JobTemplate.Spec.Template.Spec, changes)
