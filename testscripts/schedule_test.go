@@ -244,3 +244,11 @@ exec %s -f
 		s.Fatalf("the runs: %q; the exits: %q", ticks, exits)
 	}
 }
+
+func TestARunThatNobodyTakesUpIsNamed(t *testing.T) {
+	s := newScene(t)
+	a := s.leader("a", shortLease+" --schedule=1", "")
+	b := s.standby("b", shortLease+" --schedule=1", "-for=0")
+	a.Signal(syscall.SIGSTOP)
+	b.awaitLog("the run of " + s.ticks("a")[0] + " was cut short on a, and is not taken up")
+}

@@ -230,7 +230,9 @@ func (s *Scheduler) reportSkipped(v election.View, before time.Time) {
 	for i, run := range list {
 		// Those before the oldest that is remembered may have run.
 		if tick, err := time.Parse(time.RFC3339, run.Key); err == nil && tick.After(s.reported) && (tick.Before(before) || i == 0 && len(list) > 1) {
-			s.reported = tick
+			if s.reported = tick; tick.Before(before) && !tick.Equal(s.tried) && (run.Result == lease.Started || run.Result == lease.Interrupted) {
+				s.options.Warn(fmt.Sprintf("the run of %s was cut short on %s, and is not taken up: a later one is due", run.Key, run.By))
+			}
 		}
 	}
 	if end := s.options.behind(pause.Of(v.Record).End()); end.After(s.reported) && end.Before(before) {
