@@ -237,3 +237,22 @@ func TestCrontabsThatAreRefused(t *testing.T) {
 		s.Fatal(plan)
 	}
 }
+
+func TestSignalsWhileACrontabConnects(t *testing.T) {
+	s := newScene(t)
+	s.write("tab", s.cronLine("one", "@every 1s", "-for=0"))
+	proxy, via := s.proxy()
+	answer := make(chan struct{})
+	proxy.Tamper(func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
+		<-answer
+		upstream.ServeHTTP(w, r)
+	})
+	words := strings.Fields("leaderexec --lease=cron --crontab=tab " + longLease + via)
+	reloaded, stopped := s.launch("a", s.command(words...)), s.launch("b", s.command(words...))
+	s.await("both have asked", func() bool { return proxy.Requests() == 2 })
+	reloaded.Signal(syscall.SIGHUP)
+	stopped.Signal(syscall.SIGTERM)
+	stopped.awaitExit(143)
+	close(answer)
+	s.awaitTicks(1)
+}

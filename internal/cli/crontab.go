@@ -59,10 +59,11 @@ func (call *invocation) runCrontab() error {
 		invocation: call, starts: rate.NewLimiter(startsPerSecond, startsAtOnce), jobs: map[string]*cronJob{},
 		shared: &wiring.Crontab{Identity: wiring.Identity(call.Config)}, deserted: make(chan supervisor.Result, 1),
 	}
-	if c.where, err = call.openAndLogIn(); err != nil {
+	if c.where, err = call.open(); err != nil {
 		return err
 	}
-	if err := c.connect(lines); err != nil {
+	c.signals = call.subscribe()
+	if err := c.unlessStopped(func() error { return c.connect(lines) }); err != nil {
 		return err
 	}
 	if call.Listen != "" {
@@ -70,7 +71,6 @@ func (call *invocation) runCrontab() error {
 			return err
 		}
 	}
-	c.signals = call.subscribe()
 	debug.SetGCPercent(50)
 	return guard.Supervise(func() error {
 		if err := c.load(lines, complaints); err != nil {
@@ -83,10 +83,28 @@ func (call *invocation) runCrontab() error {
 	})
 }
 
+func (c *cron) asksToReload(sig syscall.Signal) bool { return sig == syscall.SIGHUP && c.StopSignal != sig }
+
+// unlessStopped drops a HUP: a change of the file is noticed anyway.
+func (c *cron) unlessStopped(work func() error) error {
+	finished := make(chan error, 1)
+	go func() { finished <- work() }()
+	for {
+		select {
+		case err := <-finished:
+			return err
+		case received := <-c.signals.C:
+			if sig := received.(syscall.Signal); c.signals.EndsStandby(sig) && !c.asksToReload(sig) {
+				return exitError{status: signals.ExitStatus(sig)}
+			}
+		}
+	}
+}
+
 // connect opens the one connection before the jobs each dial their own, and fails for a set-up that cannot work.
 func (c *cron) connect(lines []*config.Config) error {
-	if len(lines) == 0 {
-		return nil
+	if err := c.where.LogIn(context.Background()); err != nil || len(lines) == 0 {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), c.Timing.Renew)
 	defer cancel()
@@ -106,7 +124,7 @@ func (c *cron) serve(file *watchedFile) error {
 			sig := received.(syscall.Signal)
 			switch {
 			case finished != nil:
-			case sig == syscall.SIGHUP && c.StopSignal != sig:
+			case c.asksToReload(sig):
 				c.reload(file)
 			case c.signals.EndsStandby(sig):
 				c.log.Info().Msgf("got %s; starting no more runs", signals.Name(sig))
