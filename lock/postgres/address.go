@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -33,13 +34,18 @@ func ParseAddress(text string) (*Address, error) {
 	authority, tail := rest[:end], rest[end:]
 	path, query, _ := strings.Cut(tail, "?")
 	settings, err := url.ParseQuery(query)
-	hosts := authority[strings.LastIndex(authority, "@")+1:]
+	// As in libpq, the last setting of a name overrides what the URL has before it.
+	last := func(name, before string) string {
+		values := append([]string{before}, settings[name]...)
+		return values[len(values)-1]
+	}
+	hosts := strings.Split(last("host", authority[strings.LastIndex(authority, "@")+1:]), ",")
 	switch database := strings.TrimPrefix(path, "/"); {
 	case err != nil || strings.ContainsAny(tail, "@#") || strings.Contains(database, "/") || strings.Count(authority, "@") > 1:
 		return nil, errors.New("has @, / or # out of place; in a password write them as %40, %2F and %23, or give it in PGPASSWORD")
 	case strings.ContainsAny(rest, "${}"):
 		return nil, errors.New("has an unexpanded variable or template; in a password write $ as %24, or give it in PGPASSWORD")
-	case (hosts == "" || hosts[0] == ':') && settings.Get("host") == "" || database == "" && settings.Get("dbname") == "":
+	case slices.ContainsFunc(hosts, lacksName) || last("dbname", database) == "":
 		return nil, errors.New("must name the host and the database, so that every candidate finds the same Leases; write it like " + example)
 	}
 	config, err := parseAlone(scheme + "://" + rest)
@@ -57,17 +63,35 @@ func ParseAddress(text string) (*Address, error) {
 	return a, nil
 }
 
+func lacksName(host string) bool { return host == "" || host[0] == ':' && net.ParseIP(host) == nil }
+
+// parsed has what parseAlone has returned, by the URL and the variables that count.
+var parsed sync.Map
+
 // parseAlone hides the variables that would let a job's own database move the lock. The library has no other way to leave them out.
+// It does so only once for a URL: a crontab is read again while jobs start, and those would miss the variables.
 func parseAlone(text string) (*pgconn.Config, error) {
+	key, hidden := text, map[string]string{}
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
-		counts := strings.HasPrefix(name, "PGSSL") || slices.Contains([]string{"PGPASSWORD", "PGPASSFILE", "PGCHANNELBINDING"}, name)
-		if strings.HasPrefix(name, "PG") && !counts {
-			_ = os.Unsetenv(name)
-			defer os.Setenv(name, value) //nolint:errcheck // It was set before.
+		if strings.HasPrefix(name, "PGSSL") || slices.Contains([]string{"PGPASSWORD", "PGPASSFILE", "PGCHANNELBINDING"}, name) {
+			key += "\x00" + entry
+		} else if strings.HasPrefix(name, "PG") {
+			hidden[name] = value
 		}
 	}
-	return pgconn.ParseConfig(text)
+	if config, found := parsed.Load(key); found {
+		return config.(*pgconn.Config).Copy(), nil
+	}
+	for name, value := range hidden {
+		_ = os.Unsetenv(name)
+		defer os.Setenv(name, value) //nolint:errcheck // It was set before.
+	}
+	config, err := pgconn.ParseConfig(text)
+	if err == nil {
+		parsed.Store(key, config.Copy())
+	}
+	return config, err
 }
 
 // unreadable passes on only what is known to have no part of the URL's password in it.

@@ -28,6 +28,7 @@ const (
 	notInThisState       code = "55000"
 	tooManyConnections   code = "53300"
 	diskFull             code = "53100"
+	untranslatable       code = "22P05"
 	// fromPooler is PgBouncer's code for all its own refusals.
 	fromPooler code = "08P01"
 )
@@ -68,7 +69,7 @@ func (s *Store) classify(a action, name string, err error) error {
 	if said, ok := errors.AsType[*pgconn.PgError](err); ok {
 		failure = "the server says: " + said.Message // The rest is about tries that did not matter.
 	}
-	remedy, passes := explain(err)
+	remedy, passes := explain(err, s.session.config)
 	if remedy == "" {
 		return fmt.Errorf("%s: %s", what, failure)
 	}
@@ -82,7 +83,7 @@ func (s *Store) classify(a action, name string, err error) error {
 }
 
 // explain returns no remedy for what may be just the network. With passes set, waiting may cure the fault.
-func explain(err error) (remedy string, passes bool) {
+func explain(err error, config *pgconn.Config) (remedy string, passes bool) {
 	pooler := func(text string) bool { return hasCode(err, fromPooler) && strings.Contains(err.Error(), text) }
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
@@ -105,8 +106,15 @@ func explain(err error) (remedy string, passes bool) {
 	case isReadOnly(err):
 		// Of several hosts, one may be promoted at any moment.
 		return "the server is read-only; name the primary, or list all hosts, as in postgres://user@a,b/database", errors.Is(err, pgconn.ErrReadOnlyConnection)
-	case strings.Contains(err.Error(), "server refused TLS connection") && !strings.Contains(err.Error(), "server error"):
+	case hasCode(err, untranslatable):
+		return "the database's encoding lacks a character of the identity or the message; use a database in UTF8", false
+	case strings.Contains(err.Error(), "server refused TLS connection") && insistsOnTLS(config):
 		return "turn ssl on in the server, or choose another sslmode", false
 	}
 	return "", true
+}
+
+// insistsOnTLS is false for sslmode=prefer, where a refusal of TLS is not why the login failed.
+func insistsOnTLS(config *pgconn.Config) bool {
+	return config.TLSConfig != nil && !slices.ContainsFunc(config.Fallbacks, func(f *pgconn.FallbackConfig) bool { return f.TLSConfig == nil })
 }

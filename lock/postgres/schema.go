@@ -38,11 +38,12 @@ const (
 	// timelineNow changes with each promotion. It fails on a standby, whose rows may be old.
 	timelineNow = `('x' || pg_catalog.substr(pg_catalog.pg_walfile_name(pg_catalog.pg_current_wal_lsn()), 1, 8))::bit(32)::bigint`
 
-	columns = `namespace, name, version, timeline, holder, duration_seconds, acquired_micros, renewed_micros, transitions, notes`
+	columns = `namespace, name, version, holder, duration_seconds, acquired_micros, renewed_micros, transitions, notes`
 
-	// readOne also gives the server's timeline, and the table's. That is on the row with no name.
-	readOne = `SELECT ` + timelineNow + `, (SELECT timeline FROM ` + table + ` WHERE namespace = '' AND name = ''), ` + columns +
-		` FROM (SELECT) AS always LEFT JOIN ` + table + ` ON namespace = $1 AND name = $2`
+	// readOne also gives the server's timeline, and the table's stamp.
+	readOne = `SELECT ` + timelineNow + `, stamped, age, ` + columns + ` FROM (SELECT) AS always
+		LEFT JOIN (SELECT timeline AS stamped, duration_seconds AS age FROM ` + table + ` WHERE namespace = '' AND name = '') AS stamp ON true
+		LEFT JOIN ` + table + ` ON namespace = $1 AND name = $2`
 	readNothing = `SELECT ` + timelineNow
 	readAll     = `SELECT ` + columns + ` FROM ` + table + ` WHERE name <> '' AND $1 IN (namespace, '') AND ` + timelineNow + ` > 0 ORDER BY namespace, name`
 
@@ -55,11 +56,13 @@ const (
 	listen    = `LISTEN leaderexec`
 
 	// A write names the timeline that it was decided on, as $3.
-	insert = `INSERT INTO ` + table + ` (` + columns + `) SELECT $1, $2, ` + nextVersion + `, $4::bigint, $5, $6::integer, $7::bigint, $8::bigint, $9::integer, $10::json
+	insert = `INSERT INTO ` + table + ` (timeline, ` + columns + `) SELECT $3::bigint, $1, $2, ` + nextVersion + `, $4, $5::integer, $6::bigint, $7::bigint, $8::integer, $9::json
 		WHERE ` + timelineNow + ` = $3 ON CONFLICT DO NOTHING` + announced
-	update = `UPDATE ` + table + ` SET version = greatest(version + 1, ` + nextVersion + `), timeline = $4, holder = $5, duration_seconds = $6,
-		acquired_micros = $7, renewed_micros = $8, transitions = $9, notes = $10 WHERE namespace = $1 AND name = $2 AND version = $11 AND ` + timelineNow + ` = $3` + announced
+	update = `UPDATE ` + table + ` SET version = greatest(version + 1, ` + nextVersion + `), timeline = $3, holder = $4, duration_seconds = $5,
+		acquired_micros = $6, renewed_micros = $7, transitions = $8, notes = $9 WHERE namespace = $1 AND name = $2 AND version = $10 AND ` + timelineNow + ` = $3` + announced
 	remove = `DELETE FROM ` + table + ` WHERE namespace = $1 AND name = $2 AND version = $3` + announced
 
-	stampTable = `INSERT INTO ` + table + ` (namespace, name, version, timeline) VALUES ('', '', 1, $1) ON CONFLICT (namespace, name) DO UPDATE SET timeline = $1`
+	stampTable = `INSERT INTO ` + table + ` AS stamp (namespace, name, version, timeline, duration_seconds) SELECT '', '', 1, $1::bigint, $2::integer
+		WHERE ` + timelineNow + ` = $1 ON CONFLICT (namespace, name) DO UPDATE SET timeline = $1, duration_seconds = $2
+		WHERE stamp.timeline <> $1 OR stamp.duration_seconds < $2`
 )

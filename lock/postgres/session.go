@@ -26,13 +26,16 @@ type session struct {
 	dialed chan dialResult
 	// severalHosts has that outlast a request, so that a dead first host cannot hide a second.
 	severalHosts bool
-	own    atomic.Pointer[net.TCPAddr]
+	own          atomic.Pointer[net.TCPAddr]
 
 	mu sync.Mutex
 	// callers counts those who have the turn or want it. With none, the connection waits, until stopWaiting is called.
 	callers     int
 	stopWaiting func()
 	watchers    map[*watcher]bool
+	// turns counts those that have begun, and cutShort ends the last.
+	turns    int
+	cutShort func()
 }
 
 type dialResult struct {
@@ -44,39 +47,59 @@ type dialResult struct {
 type row = [][]byte
 
 func newSession(a *Address) *session {
-	s := &session{config: a.config.Copy(), severalHosts: len(a.hosts()) > 1, turn: make(chan struct{}, 1), stopWaiting: func() {}, watchers: map[*watcher]bool{}}
+	s := &session{config: a.config.Copy(), severalHosts: len(a.hosts()) > 1, turn: make(chan struct{}, 1), stopWaiting: func() {}, cutShort: func() {}, watchers: map[*watcher]bool{}}
 	s.config.OnNotification = func(_ *pgconn.PgConn, n *pgconn.Notification) { s.notify(n.Payload) }
 	return s
 }
 
 // inTurn calls use with a connection.
-func (s *session) inTurn(ctx context.Context, use func() error) error {
-	s.mu.Lock()
-	s.callers++
-	s.stopWaiting()
-	s.mu.Unlock()
+func (s *session) inTurn(ctx context.Context, use func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	defer s.leave()
-	select {
-	case s.turn <- struct{}{}:
-		defer s.endTurn()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := s.takeTurn(ctx, cancel); err != nil {
+		return err
 	}
+	defer s.endTurn()
 	reused := s.connection != nil
 	err := s.connect(ctx)
 	if err == nil {
-		err = use()
+		err = use(ctx)
 	}
 	if reused && err != nil && ctx.Err() == nil && pgconn.SafeToRetry(err) {
 		s.drop()
 		if err = s.connect(ctx); err == nil {
-			err = use()
+			err = use(ctx)
 		}
 	}
 	if isReadOnly(err) {
 		s.drop() // The name may lead to the new primary by now.
 	}
 	return err
+}
+
+// takeTurn cuts short a turn that has used up all of the caller's time. Otherwise a patient
+// request on a dead connection, such as a watch's, would hold up one renewal after another.
+func (s *session) takeTurn(ctx context.Context, cutShort func()) error {
+	s.mu.Lock()
+	s.callers++
+	s.stopWaiting()
+	before := s.turns
+	s.mu.Unlock()
+	select {
+	case s.turn <- struct{}{}:
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.turns, s.cutShort = s.turns+1, cutShort
+		return nil
+	case <-ctx.Done():
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.turns == before && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			s.cutShort()
+		}
+		return ctx.Err()
+	}
 }
 
 func (s *session) endTurn() {
@@ -86,11 +109,12 @@ func (s *session) endTurn() {
 	<-s.turn
 }
 
-// leave has the connection wait for notifications, if there are watchers and nobody else wants it.
+// leave has the connection wait for notifications, if nobody else wants it. It does so with no watchers too:
+// that notices a connection that the server ends, and unread notifications would fill the server's queue.
 func (s *session) leave() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.callers--; s.callers > 0 || len(s.watchers) == 0 {
+	if s.callers--; s.callers > 0 {
 		return
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -154,21 +178,17 @@ func (s *session) drop() {
 
 // close spares the server's log a line about a lost client.
 func (s *session) close() {
-	s.mu.Lock()
-	s.callers++
-	s.stopWaiting()
-	s.mu.Unlock()
-	select {
-	case s.turn <- struct{}{}:
+	ctx, cancel := context.WithTimeout(context.Background(), closePatience)
+	defer cancel()
+	if s.takeTurn(ctx, cancel) == nil {
 		s.drop()
 		<-s.turn
-	case <-time.After(closePatience):
 	}
 }
 
 // query runs one statement, as a transaction of its own. It prepares nothing by name, so it works behind a pooler.
 func (s *session) query(ctx context.Context, sql string, parameters ...string) (rows []row, err error) {
-	err = s.inTurn(ctx, func() error {
+	err = s.inTurn(ctx, func(ctx context.Context) error {
 		rows, err = s.run(ctx, sql, parameters...)
 		return err
 	})
@@ -180,8 +200,12 @@ func (s *session) run(ctx context.Context, sql string, parameters ...string) ([]
 	for i, parameter := range parameters {
 		values[i] = append([]byte{}, parameter...)
 	}
-	result := s.connection.ExecParams(ctx, sql, values, nil, nil, nil).Read()
-	return result.Rows, result.Err
+	for {
+		// A database with a stricter isolation level may refuse any statement, even a read. Nothing was written then.
+		if result := s.connection.ExecParams(ctx, sql, values, nil, nil, nil).Read(); !hasCode(result.Err, serializationFailure) {
+			return result.Rows, result.Err
+		}
+	}
 }
 
 // errPooled is incurable, so that the election polls instead.

@@ -58,14 +58,14 @@ func decimal[N ~int32 | ~int64 | ~uint64](n N) string { return strconv.FormatInt
 // decode takes a row with the columns.
 func (s *Store) decode(values row) lease.Record {
 	r := lease.Record{Name: string(values[1]), Version: uint64(max(number(values[2]), 1)), Spec: lease.Spec{
-		Holder: string(values[4]), Seconds: int32(number(values[5])), Acquired: lease.Stamp(number(values[6])), Renewed: lease.Stamp(number(values[7])),
-		Transitions: int32(number(values[8])),
+		Holder: string(values[3]), Seconds: int32(number(values[4])), Acquired: lease.Stamp(number(values[5])), Renewed: lease.Stamp(number(values[6])),
+		Transitions: int32(number(values[7])),
 	}}
 	if s.namespace == "" {
 		r.Namespace = string(values[0])
 	}
-	_ = json.Unmarshal(values[9], &r.Notes) // A note that is garbage reads as absent.
-	r.Original = originalOf(r, timeline(number(values[3])))
+	_ = json.Unmarshal(values[8], &r.Notes) // A note that is garbage reads as absent.
+	r.Original = originalOf(r)
 	return r
 }
 
@@ -80,18 +80,18 @@ func (s *Store) get(ctx context.Context, at key) (lease.Record, error) {
 		r.Namespace = at.namespace
 	}
 	// The timelines are noted within the turn, so that an older answer cannot replace a newer one.
-	err := s.session.inTurn(ctx, func() error {
+	err := s.session.inTurn(ctx, func(ctx context.Context) error {
 		rows, err := s.session.run(ctx, readOne, at.namespace, at.name)
 		if hasCode(err, undefinedTable) {
 			if rows, err = s.session.run(ctx, readNothing); err == nil {
-				s.known.learn(timeline(number(rows[0][0])), firstTimeline)
+				s.known.learn(timeline(number(rows[0][0])), stamp{})
 			}
 			return err
 		} else if err != nil {
 			return err
 		}
-		s.known.learn(timeline(number(rows[0][0])), max(timeline(number(rows[0][1])), firstTimeline))
-		if values := rows[0][2:]; values[0] != nil {
+		s.known.learn(timeline(number(rows[0][0])), stamp{timeline(number(rows[0][1])), time.Duration(number(rows[0][2])) * time.Second})
+		if values := rows[0][3:]; values[0] != nil {
 			r = s.decode(values)
 		}
 		return nil
@@ -107,15 +107,12 @@ func (s *Store) Swap(ctx context.Context, next lease.Record) (lease.Record, erro
 		}
 	}
 	known := s.known.now()
-	stamp := known.server
-	if wait := known.trustedFrom(next, s.duration).Sub(clock.Now()); wait > 0 && beginsTerm(next) {
+	if wait := known.trustedFrom(s.lostDuration(next)).Sub(clock.Now()); wait > 0 && beginsTerm(next) {
 		return lease.Record{}, fmt.Errorf("the database has failed over and may have lost a term, so Lease %q is free only in %v", next.Name, wait.Round(time.Second))
-	} else if wait > 0 {
-		stamp = known.of(next)
 	}
 	spec, statement := next.Spec, insert
 	parameters := []string{
-		s.namespace, next.Name, decimal(known.server), decimal(stamp),
+		s.namespace, next.Name, decimal(known.server),
 		spec.Holder, decimal(spec.Seconds), decimal(spec.Acquired), decimal(spec.Renewed), decimal(spec.Transitions), string(lease.Encode(next.Notes)),
 	}
 	if next.Exists() {
@@ -125,11 +122,11 @@ func (s *Store) Swap(ctx context.Context, next lease.Record) (lease.Record, erro
 	if err != nil {
 		return lease.Record{}, err
 	}
-	if known.table != known.server && clock.Now() >= known.since.Add(s.duration) {
-		go s.stampTable(known.server)
+	if news, due := s.known.takeStamp(s.lostDuration(next)); due {
+		go s.stampTable(news)
 	}
 	stored := lease.Editable(next)
-	stored.Version, stored.Original = version, originalOf(next, stamp)
+	stored.Version, stored.Original = version, originalOf(next)
 	return stored, nil
 }
 
@@ -137,13 +134,10 @@ func (s *Store) Swap(ctx context.Context, next lease.Record) (lease.Record, erro
 func (s *Store) write(ctx context.Context, name, statement string, parameters ...string) (version uint64, err error) {
 	rows, err := s.session.query(ctx, statement, parameters...)
 	if hasCode(err, undefinedTable) {
-		err = s.session.inTurn(ctx, func() error { return s.session.connection.Exec(ctx, schema).Close() })
+		err = s.session.inTurn(ctx, func(ctx context.Context) error { return s.session.connection.Exec(ctx, schema).Close() })
 		if err == nil || hasCode(err, madeByAnother...) {
 			rows, err = s.session.query(ctx, statement, parameters...)
 		}
-	}
-	if hasCode(err, serializationFailure) {
-		rows, err = nil, nil // That is how a stricter isolation level says that the row has changed.
 	}
 	if err := s.classify(writing, name, err); err != nil {
 		return 0, err
@@ -153,17 +147,11 @@ func (s *Store) write(ctx context.Context, name, statement string, parameters ..
 	return uint64(number(rows[0][0])), nil
 }
 
-// stampTable spares later processes the wait for Leases that are new. If it fails, the next write tries again.
-func (s *Store) stampTable(on timeline) {
+// stampTable only spares later processes a wait, so it may fail.
+func (s *Store) stampTable(news stamp) {
 	ctx, cancel := context.WithTimeout(context.Background(), watchPatience)
 	defer cancel()
-	_ = s.session.inTurn(ctx, func() error {
-		_, err := s.session.run(ctx, stampTable, decimal(on))
-		if err == nil && s.known.now().server == on {
-			s.known.learn(on, on)
-		}
-		return err
-	})
+	_, _ = s.session.query(ctx, stampTable, decimal(news.timeline), decimal(news.age/time.Second))
 }
 
 // Delete implements [lease.Store].

@@ -51,7 +51,7 @@ func (s *session) endWatches() {
 }
 
 func (s *session) subscribe(ctx context.Context, w *watcher) error {
-	return s.inTurn(ctx, func() error {
+	return s.inTurn(ctx, func(ctx context.Context) error {
 		err := s.listen(ctx)
 		if err == nil {
 			s.mu.Lock()

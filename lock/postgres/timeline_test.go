@@ -1,0 +1,133 @@
+package postgres
+
+import (
+	"testing"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock/lease"
+)
+
+func second(n int) clock.Instant { return clock.Instant(0).Add(time.Duration(n) * time.Second) }
+
+type reply struct {
+	at      int
+	server  timeline
+	stamped timeline
+	age     time.Duration
+}
+
+func after(replies ...reply) (h history) {
+	for _, r := range replies {
+		h.learn(second(r.at), r.server, stamp{r.stamped, r.age * time.Second})
+	}
+	return h
+}
+
+func TestWhenALostTermIsOver(t *testing.T) {
+	for name, tt := range map[string]struct {
+		history history
+		want    int
+	}{
+		"never promoted":                      {after(reply{100, 1, 0, 0}), 0},
+		"a newcomer":                          {after(reply{100, 2, 0, 0}), 160},
+		"one who saw the failover":            {after(reply{10, 1, 0, 0}, reply{100, 2, 0, 0}), 160},
+		"reading again changes nothing":       {after(reply{100, 2, 0, 0}, reply{130, 2, 2, 5}), 160},
+		"a second failover":                   {after(reply{100, 2, 2, 90}, reply{130, 3, 2, 90}), 190},
+		"back on the first server":            {after(reply{100, 2, 0, 0}, reply{130, 1, 0, 0}), 190},
+		"another has waited for all of it":    {after(reply{100, 2, 2, 60}), 100},
+		"another has waited for its own only": {after(reply{100, 2, 2, 15}), 145},
+		"the stamp is an earlier timeline's":  {after(reply{100, 3, 2, 90}), 160},
+	} {
+		if got := tt.history.trustedFrom(time.Minute); got != second(tt.want) {
+			t.Errorf("%s: got %v, want %ds", name, got.Sub(0), tt.want)
+		}
+	}
+}
+
+func TestWhenTheTableIsStamped(t *testing.T) {
+	for name, tt := range map[string]struct {
+		read reply
+		now  int
+		want stamp
+	}{
+		"never promoted":           {reply{100, 1, 0, 0}, 900, stamp{}},
+		"upgraded":                 {reply{100, 1, 2, 90}, 100, stamp{1, 0}},
+		"upgraded, and stamped":    {reply{100, 1, 1, 0}, 900, stamp{}},
+		"a new timeline":           {reply{100, 3, 2, 90}, 104, stamp{3, 4 * time.Second}},
+		"still in doubt":           {reply{100, 2, 2, 50}, 109, stamp{}},
+		"the doubt is over":        {reply{100, 2, 2, 50}, 110, stamp{2, time.Minute}},
+		"the table says so":        {reply{100, 2, 2, 60}, 160, stamp{}},
+		"the age has been doubled": {reply{100, 2, 2, 60}, 161, stamp{2, 121 * time.Second}},
+	} {
+		if got, due := after(tt.read).nextStamp(second(tt.now), time.Minute); due != (tt.want != stamp{}) || due && got != tt.want {
+			t.Errorf("%s: got %v and %t, want %v", name, got, due, tt.want)
+		}
+	}
+}
+
+// acquired is r with a new term.
+func acquired(r lease.Record, nonce string, seconds int32) lease.Record {
+	r = lease.Editable(r)
+	r.Spec = lease.Spec{Holder: "a", Seconds: seconds, Acquired: r.Spec.Acquired + 10, Renewed: r.Spec.Acquired + 10, Transitions: r.Spec.Transitions + 1}
+	lease.WriteNote(r.Notes, lease.TermNoteName, lease.NewTermNote(nonce, r.Spec, lease.About{}))
+	return r
+}
+
+func released(r lease.Record) lease.Record {
+	r = lease.Editable(r)
+	lease.AmendNote(r.Notes, lease.TermNoteName, func(n *lease.TermNote) { n.Released = true })
+	lease.Vacate(&r, time.Unix(1, 0))
+	return r
+}
+
+func asRead(r lease.Record) lease.Record {
+	r.Version, r.Original = 1, originalOf(r)
+	return r
+}
+
+func TestWhatBeginsATerm(t *testing.T) {
+	held := asRead(acquired(lease.Record{}, "a.1", 15))
+	renewed, putBack, stripped := held, held, held
+	renewed.Spec.Renewed++
+	putBack.Version = 0
+	stripped.Original = originalOf(lease.Record{Spec: held.Spec})
+	for name, tt := range map[string]struct {
+		next lease.Record
+		want bool
+	}{
+		"on a missing Lease":             {acquired(lease.Record{}, "b.1", 15), true},
+		"on a free one":                  {acquired(asRead(released(held)), "b.1", 15), true},
+		"on one that was seen, and went": {acquired(putBack, "b.1", 15), true},
+		"by the last holder":             {acquired(held, "a.2", 15), true},
+		"a note":                         {lease.Record{Notes: lease.Notes{"one": "{}"}}, false},
+		"a renewal":                      {renewed, false},
+		"a release":                      {released(held), false},
+		"putting the Lease back":         {putBack, false},
+		"putting the note back":          {stripped, false},
+	} {
+		if got := beginsTerm(tt.next); got != tt.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
+func TestTheDurationOfALostTerm(t *testing.T) {
+	hold := released(acquired(lease.Record{}, "a.1", 5))
+	hold.Spec.Holder = "a"
+	lease.MakeHold(&hold, time.Hour, time.Unix(1, 0))
+	for name, tt := range map[string]struct {
+		r    lease.Record
+		want time.Duration
+	}{
+		"a missing Lease":           {lease.Record{}, 15},
+		"a shorter term":            {asRead(acquired(lease.Record{}, "a.1", 5)), 15},
+		"a longer term":             {asRead(acquired(lease.Record{}, "a.1", 60)), 60},
+		"a longer one that is over": {asRead(released(acquired(lease.Record{}, "a.1", 60))), 60},
+		"a hold, which has no job":  {asRead(hold), 15},
+	} {
+		if got := (&Store{duration: 15 * time.Second}).lostDuration(tt.r); got != tt.want*time.Second {
+			t.Errorf("%s: got %v, want %ds", name, got, tt.want)
+		}
+	}
+}
