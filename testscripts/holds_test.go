@@ -66,7 +66,7 @@ func TestAHoldRunsOutByTheWallClock(t *testing.T) {
 		s.await("it has run out", func() bool { return s.report(store, "job").State == "free" })
 		ours.run(75, pipeline+"--resume true")
 		ours.run(0, "step-down job")
-		s.wantNotIn(binary{s, firstRelease, store}.run(0, "status job"), "pipeline")
+		s.wantNotIn(s.earlier(firstRelease, store).run(0, "status job"), "pipeline")
 	})
 }
 

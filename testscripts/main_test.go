@@ -11,12 +11,15 @@ import (
 	"testing"
 
 	"leaderexec/testscripts/cluster"
+	"leaderexec/testscripts/database"
 	"leaderexec/testscripts/rig"
 	"leaderexec/testscripts/tools"
 )
 
 var (
 	server *cluster.Cluster
+	// postgres is shared likewise. A scene has a database of its own there.
+	postgres *database.Server
 	// bin holds leaderexec, built with the race detector; static holds it as it ships, and the helpers.
 	bin, static string
 	// raceSettings send the binary's race reports to files, where none may be left at the end.
@@ -46,7 +49,7 @@ func TestMain(m *testing.M) {
 
 func run(m *testing.M) error {
 	// The scenes mostly wait, so many can share two cores. The command line may still say otherwise.
-	if err := errors.Join(flag.Set("test.parallel", "12"), tools.Use("server", "programs", "deploying")); err != nil {
+	if err := errors.Join(flag.Set("test.parallel", "12"), tools.Use("server", "programs", "database", "deploying")); err != nil {
 		return err
 	}
 	flag.Parse()
@@ -83,6 +86,10 @@ func run(m *testing.M) error {
 		return err
 	}
 	defer server.Stop()
+	if postgres, err = database.Start(database.Options{}); err != nil {
+		return err
+	}
+	defer postgres.Close()
 
 	if m.Run() != 0 {
 		err = errors.New("tests failed")

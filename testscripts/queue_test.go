@@ -68,6 +68,10 @@ func aloneOnEachStore(t *testing.T, test func(s *scene, store string)) {
 		s := sceneOn(t, server)
 		test(s, s.localStore())
 	})
+	t.Run("postgres", func(t *testing.T) {
+		s := sceneOn(t, server)
+		test(s, s.postgresStore())
+	})
 }
 
 func TestWaitersAreServedInOrder(t *testing.T) {
@@ -209,7 +213,7 @@ func TestSequences(t *testing.T) {
 		nine.awaitExit(0)
 
 		ours.run(0, "--lease=job --sequence=9 true")
-		binary{s, released, store}.run(0, "--lease=job true")
+		s.earlier(released, store).run(0, "--lease=job true")
 		ours.run(123, "--lease=job --sequence=1 true")
 		ours.run(0, "forget job sequence")
 		ours.run(0, "--lease=job --sequence=1 true")

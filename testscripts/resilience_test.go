@@ -167,6 +167,8 @@ func TestTokensGrowAcrossADeletion(t *testing.T) {
 		s.start("a", store, "-for=0").awaitExit(0)
 		if dir, local := strings.CutPrefix(store, " --local="); local {
 			s.check(os.RemoveAll(dir))
+		} else if isPostgres(store) {
+			s.sql("DROP TABLE leaderexec_leases; DROP SEQUENCE leaderexec_versions")
 		} else {
 			s.check(s.leases.Delete(s.Context(), "job", meta.DeleteOptions{}))
 		}

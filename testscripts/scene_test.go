@@ -43,6 +43,9 @@ type scene struct {
 	leases         typed.LeaseInterface
 	candidates     []*candidate
 	files          int
+	// database is its own on the shared PostgreSQL server, once it has asked for one.
+	database     string
+	usesPostgres bool
 	// mayOverlap is for the cases that the promise leaves out.
 	mayOverlap bool
 }
@@ -71,6 +74,9 @@ func (s *scene) end() {
 		if lease := strings.TrimSuffix(filepath.Base(lock), ".held"); !rig.Await(patience, func() bool { return !s.Running(lease) }) {
 			s.Errorf("a process of the job on %s outlived its wrapper", lease)
 		}
+	}
+	if s.usesPostgres {
+		s.endReleasers()
 	}
 	if overlaps := s.Entries(rig.Overlap); len(overlaps) > 0 && !s.mayOverlap {
 		s.Errorf("two jobs at once: %+v", overlaps)
@@ -314,8 +320,12 @@ func (s *scene) awaitNote(note, text string) {
 	s.await("the "+note+" note has "+text, func() bool { return strings.Contains(s.lease("job").Annotations["leaderexec/"+note], text) })
 }
 
-// notes returns the text of all notes, on either store.
+// notes returns the text of all notes, on any store.
 func (s *scene) notes(store string) string {
+	if isPostgres(store) {
+		notes, _ := postgres.SQL(s.database, "SELECT notes FROM leaderexec_leases WHERE name = 'job'") // There may be no table yet.
+		return strings.ReplaceAll(notes, `\"`, `"`)
+	}
 	if dir, local := strings.CutPrefix(store, " --local="); local {
 		data, _ := os.ReadFile(filepath.Join(dir, "job.lease"))
 		return strings.ReplaceAll(string(data), `\"`, `"`)
@@ -380,8 +390,17 @@ func eachCase[T any](t *testing.T, cases map[string]T, test func(*scene, T)) {
 	}
 }
 
-// eachStore runs a test on the API server and on the local store.
+// eachStore runs a test on the API server, on the local store and on PostgreSQL.
 func eachStore(t *testing.T, test func(s *scene, store string)) {
+	eachEarlierStore(t, test)
+	t.Run("postgres", func(t *testing.T) {
+		s := newScene(t)
+		test(s, s.postgresStore())
+	})
+}
+
+// eachEarlierStore has only those that earlier releases know.
+func eachEarlierStore(t *testing.T, test func(s *scene, store string)) {
 	t.Parallel()
 	t.Run("kube", func(t *testing.T) { test(newScene(t), "") })
 	t.Run("local", func(t *testing.T) {
@@ -392,3 +411,20 @@ func eachStore(t *testing.T, test func(s *scene, store string)) {
 
 // localStore is outside the scene's directory: a releaser may still be writing when that is removed.
 func (s *scene) localStore() string { return " --local=" + filepath.Join(static, "..", s.namespace) }
+
+const storeFlag = " --store="
+
+func isPostgres(store string) bool { return strings.HasPrefix(store, storeFlag) }
+
+func (s *scene) postgresStore() string {
+	s.database, s.usesPostgres = must(postgres.NewDatabase()), true
+	return storeFlag + postgres.URL(s.database)
+}
+
+// sql is run by the superuser, in the scene's database.
+func (s *scene) sql(statements string) string {
+	s.Helper()
+	rows, err := postgres.SQL(s.database, statements)
+	s.check(err)
+	return rows
+}

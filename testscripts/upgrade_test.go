@@ -35,12 +35,20 @@ func (b binary) run(status int, line string) string {
 	return b.scene.run(status, strings.Fields(b.path+b.store+" "+line)...)
 }
 
+// earlier is that release, or this checkout on a store that it does not know.
+func (s *scene) earlier(path, store string) binary {
+	if isPostgres(store) {
+		path = "leaderexec"
+	}
+	return binary{s, path, store}
+}
+
 // bothWays runs a test with each binary in each part, on each store.
 func bothWays(t *testing.T, test func(s *scene, first, second binary)) {
 	t.Parallel()
 	for name, paths := range map[string][2]string{"old then new": {released, "leaderexec"}, "new then old": {"leaderexec", released}} {
 		t.Run(name, func(t *testing.T) {
-			eachStore(t, func(s *scene, store string) { test(s, binary{s, paths[0], store}, binary{s, paths[1], store}) })
+			eachEarlierStore(t, func(s *scene, store string) { test(s, binary{s, paths[0], store}, binary{s, paths[1], store}) })
 		})
 	}
 }
@@ -119,7 +127,7 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 	t.Parallel()
 	for version, path := range map[string]string{"0.1.0": firstRelease, "0.2.0": released} {
 		t.Run(version, func(t *testing.T) {
-			eachStore(t, func(s *scene, store string) {
+			eachEarlierStore(t, func(s *scene, store string) {
 				old, ours := binary{s, path, store}, binary{s, "leaderexec", store}
 				const period = "--lease=job --once-per=438000h true"
 				old.run(0, "--lease=job --once=v1 true")

@@ -1,0 +1,114 @@
+package testscripts
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+
+	"leaderexec/testscripts/database"
+)
+
+// refused wants a run to end at once with an error that has all the parts.
+func (s *scene) refused(address string, parts ...string) {
+	s.Helper()
+	log := s.say(125, "--lease=job"+storeFlag+address+" true")
+	s.wantError(log, parts...)
+	s.wantNotIn(log, database.Password)
+}
+
+func TestPostgresNamesWhyALoginFails(t *testing.T) {
+	s := newScene(t)
+	server, db := s.ownServer(database.Options{TLS: true})
+	address := server.URL(db)
+	s.say(0, storeFlag+address+" true")
+	s.refused(strings.Replace(address, "@", "x@", 1), "password authentication failed", "PGPASSWORD")
+	s.refused(strings.Replace(address, ":"+database.Password, "", 1), "PGPASSWORD")
+	s.refused(server.URL("missing"), `database "missing" does not exist`, "create that database")
+	s.refused(address+"&colour=red", `"colour"`, "remove that setting")
+	bare, _, _ := strings.Cut(address, "?")
+	s.refused(bare+"?sslmode=verify-full", "certificate", "sslrootcert")
+	s.refused(bare+"?sslmode=disable", "pg_hba.conf", "sslmode")
+	s.refused(strings.Replace(postgres.URL("postgres"), "disable", "require", 1), "refused TLS", "turn ssl on")
+}
+
+func TestPostgresGrantsCureAMissingRight(t *testing.T) {
+	t.Parallel()
+	for name, old := range map[string]bool{"old": true, "new": false} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			server, db := s.ownServer(database.Options{Old: old})
+			must(server.SQL(db, "REVOKE ALL ON SCHEMA public FROM PUBLIC"))
+			// The first finds no table, and the second one that it may not use.
+			for _, user := range []string{"plain", `O'd"d; \ user`} {
+				must(server.SQL(db, fmt.Sprintf(`CREATE USER "%s" PASSWORD '%s'`, strings.ReplaceAll(user, `"`, `""`), database.Password)))
+				address := strings.Replace(server.URL(db), database.User, url.UserPassword(user, database.Password).String(), 1)
+				s.refused(address, "permission denied", "leaderexec rbac --store URL")
+				must(server.SQL(db, s.say(0, "rbac"+storeFlag+address)))
+				s.say(0, "--lease=job"+storeFlag+address+" true")
+				s.say(0, "prune job"+storeFlag+address)
+			}
+		})
+	}
+}
+
+func TestPostgresNamesAReadOnlyServer(t *testing.T) {
+	s := newScene(t)
+	primary, db := s.ownServer(database.Options{})
+	replica := s.replicaOf(primary)
+	s.refused(replica.URL(db), "read-only", "name the primary")
+	s.say(0, "--lease=job"+storeFlag+primary.URLAt(db, replica.Address(), primary.Address())+" true")
+	s.check(replica.Detach())
+	s.refused(replica.URL(db), "read-only", "name the primary")
+	must(primary.SQL(db, "ALTER DATABASE "+db+" SET default_transaction_read_only = on"))
+	s.refused(primary.URL(db), "read-only", "name the primary")
+	s.wantIn(s.say(125, "--lease=job --no-wait --lease-duration=6"+storeFlag+primary.URLAt(db, replica.Address(), primary.Address())+" true"), "name the primary")
+}
+
+func TestPostgresWaitsOutTooManyConnections(t *testing.T) {
+	s := newScene(t)
+	store := s.postgresStore()
+	s.sql("ALTER DATABASE " + s.database + " CONNECTION LIMIT 0")
+	s.wantError(s.say(125, "status"+store), "too many connections", "raise the limit")
+	a := s.start("a", longLease+store, "")
+	a.awaitLog("raise the limit")
+	s.sql("ALTER DATABASE " + s.database + " CONNECTION LIMIT -1")
+	a.awaitJob()
+}
+
+func TestPostgresWaitsOutAFullDisk(t *testing.T) {
+	s := newScene(t)
+	server, db := s.ownServer(database.Options{SmallDisk: true})
+	must(server.SQL(db, "ALTER DATABASE "+db+" SET default_tablespace = "+database.SmallDisk))
+	must(server.SQL(db, "CREATE TABLE filler (n integer) WITH (autovacuum_enabled = off)"))
+	_, err := server.SQL(db, "INSERT INTO filler SELECT generate_series(1, 1000000)")
+	s.wantIn(fmt.Sprint(err), "No space left")
+	a := s.start("a", longLease+storeFlag+server.URL(db), "")
+	a.awaitLog("the database's disk is full")
+	must(server.SQL(db, "DROP TABLE filler"))
+	a.awaitJob()
+}
+
+func TestPostgresNamesAnEncodingThatLacksACharacter(t *testing.T) {
+	s := newScene(t)
+	db := strings.ReplaceAll(s.namespace, "-", "_")
+	must(postgres.SQL("postgres", "CREATE DATABASE "+db+" TEMPLATE template0 ENCODING LATIN1 OWNER "+database.User))
+	s.refused(postgres.URL(db)+" --message=東京", "LATIN1", "use a database in UTF8")
+}
+
+func TestPostgresFiftyFirstRunsAllSucceed(t *testing.T) {
+	s := sceneOn(t, server) // Alone, since it takes both cores.
+	store := s.postgresStore()
+	var all []*candidate
+	for i := range 50 {
+		line := fmt.Sprintf("%s/leaderexec --log-level=warn --lease=job%d %s%s true", static, i%25, longLease, store)
+		all = append(all, s.launch(fmt.Sprint("c", i), s.command(strings.Fields(line)...)))
+	}
+	for _, c := range all {
+		c.awaitExit(0)
+		s.wantNotIn(c.log(), "cannot")
+	}
+	if got := s.sql("SELECT count(*) FROM leaderexec_leases WHERE transitions = 1 AND holder = ''"); got != "25" {
+		s.Fatalf("%s Leases have had two terms", got)
+	}
+}
