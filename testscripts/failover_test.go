@@ -132,6 +132,7 @@ func TestAHolderWhoseAcquisitionIsLost(t *testing.T) {
 		s.check(p.replica.Detach())
 		a := s.leader("a", brisk+p.store, stubborn)
 		b := s.standby("b", brisk+p.store, "")
+		b.awaitLog("place 1")
 		p.failOver()
 		if missing {
 			a.leadsOn(p.replica, p.db, 3)

@@ -88,6 +88,7 @@ func TestPostgresFaultsThatCostNoTerm(t *testing.T) {
 		relay, via := s.postgresRelay()
 		a := s.leader("a", brisk+via, "")
 		b := s.standby("b", brisk+via, "")
+		b.awaitLog("place 1")
 		if statements == "" {
 			relay.Strand()
 		} else {
@@ -106,10 +107,10 @@ func TestPostgresTakesOneConnectionForEachProcess(t *testing.T) {
 	s.standby("b", longLease+store+" --lease=job --lease=other", "")
 	s.write("tab", s.cronLine("one", "@yearly", "")+s.cronLine("two", "@yearly", ""))
 	s.crontab("c", longLease+store)
-	a.leadsOn(postgres, s.database, 2)
 	const connections = "SELECT string_agg(pid::text, ' ' ORDER BY pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'leaderexec'"
+	s.await("all have connected", func() bool { return len(strings.Fields(s.sql(connections))) >= 3 })
 	before := s.sql(connections)
-	a.leadsOn(postgres, s.database, 2)
+	a.leadsOn(postgres, s.database, 4)
 	if now := s.sql(connections); now != before || len(strings.Fields(now)) != 3 {
 		s.Fatalf("three processes had the backends %s, and then %s", before, now)
 	}

@@ -85,7 +85,7 @@ func parseAlone(text string) (*pgconn.Config, error) {
 	}
 	for name, value := range hidden {
 		_ = os.Unsetenv(name)
-		defer os.Setenv(name, value) //nolint:errcheck // It was set before.
+		defer os.Setenv(name, value)
 	}
 	config, err := pgconn.ParseConfig(text)
 	if err == nil {

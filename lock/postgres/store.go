@@ -133,7 +133,8 @@ func (s *Store) Swap(ctx context.Context, next lease.Record) (lease.Record, erro
 // write makes the table on first use.
 func (s *Store) write(ctx context.Context, name, statement string, parameters ...string) (version uint64, err error) {
 	rows, err := s.session.query(ctx, statement, parameters...)
-	if hasCode(err, undefinedTable) {
+	// Whoever loses the race to make it may not see it at once, since the server caches its absence.
+	for hasCode(err, undefinedTable) {
 		err = s.session.inTurn(ctx, func(ctx context.Context) error { return s.session.connection.Exec(ctx, schema).Close() })
 		if err == nil || hasCode(err, madeByAnother...) {
 			rows, err = s.session.query(ctx, statement, parameters...)

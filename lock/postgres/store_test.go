@@ -157,7 +157,7 @@ func TestAfterAFailover(t *testing.T) {
 		if _, err := store.Swap(ctx, acquired(lease.Record{Name: "lost"}, "b.1", 3600)); !errors.Is(err, lease.ErrConflict) {
 			t.Fatalf("a write that was decided before the failover: %v", err)
 		}
-		held = must(store.Swap(ctx, must(store.Get(ctx, held.Name))))
+		must(store.Swap(ctx, must(store.Get(ctx, held.Name))))
 
 		// A shorter Lease's wait must not count for a longer one.
 		brief := open(t, url, "n").For(time.Second)

@@ -16,8 +16,9 @@ import (
 const (
 	// admin is the superuser, and needs no password.
 	admin = "admin"
-	// User owns each new database, and is no superuser. It needs the Password only with [Options.TLS]; other users always need theirs.
-	User     = "tester"
+	// User owns each new database, and is no superuser.
+	User = "tester"
+	// Password is the User's, and is asked for only with [Options.TLS]. Other users always need theirs.
 	Password = "hunter2-hunter2"
 	// SmallDisk is the tablespace of [Options.SmallDisk].
 	SmallDisk = "small"
