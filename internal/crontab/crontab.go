@@ -131,9 +131,9 @@ func (p *parser) job(number int, line string) error {
 	if len(p.table.Jobs) == MaxJobs {
 		return fmt.Errorf("is past the limit of %d jobs; %w", MaxJobs, errTooMany)
 	}
-	name, nameLine, err := p.names.take()
-	p.refuse(nameLine, err)
 	spec, rest, err := cutSpec(line)
+	name, nameLine, nameErr := p.names.take(rest)
+	p.refuse(nameLine, nameErr)
 	if err != nil {
 		return err
 	}

@@ -29,8 +29,9 @@ type label struct {
 	line int
 	// prose is set for one that may be meant for people. It is used if it can be, and is never an error.
 	prose bool
-	// disabled is set once a job that is commented out has followed.
+	// disabled is set once a job that is commented out has followed. Only a line with the same program replaces that.
 	disabled bool
+	program  string
 }
 
 // names gives each job its own.
@@ -45,8 +46,9 @@ func (n *names) comment(number int, line string) (int, error) {
 	match := nameComment.FindStringSubmatch(line)
 	if match == nil {
 		if text := strings.TrimLeft(line, "#"+blanks); n.pending.name != "" && text != "" {
-			_, _, err := cutSpec(text)
-			n.pending.disabled = n.pending.disabled || err == nil
+			if _, command, err := cutSpec(text); err == nil {
+				n.pending.disabled, n.pending.program = true, program(command)
+			}
 		}
 		return 0, nil
 	}
@@ -84,11 +86,11 @@ func (n *names) drop() (line int, err error) {
 }
 
 // take returns the name for a job, if a comment has given one.
-func (n *names) take() (name string, line int, err error) {
+func (n *names) take(command string) (name string, line int, err error) {
 	l := n.pending
 	n.pending = label{}
 	switch first, taken := n.taken[l.name]; {
-	case l.name == "" || taken && l.prose:
+	case l.name == "" || taken && l.prose || l.disabled && l.program != program(command):
 		return "", 0, nil
 	case taken:
 		return "", l.line, fmt.Errorf("gives the same name as line %d; give each job its own", first)

@@ -72,7 +72,7 @@ func cutSpec(line string) (spec, rest string, err error) {
 func cutPeriod(text string) (spec, rest string, err error) {
 	spec, rest = cutWord(text)
 	if period, err := time.ParseDuration(spec); err != nil || period < time.Second || period%time.Second != 0 {
-		return "", "", errors.New("has no duration in whole seconds after @every; write it like @every 30s")
+		return "", "", errors.New("has no whole number of seconds, minutes or hours after @every; write it like @every 30s or @every 36h")
 	}
 	return spec, rest, nil
 }
