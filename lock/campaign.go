@@ -63,15 +63,11 @@ type calls struct {
 
 // NewCampaign prepares one that tells the time with present.
 func NewCampaign(store lease.Store, config election.Config, listener Listener, present func() lease.Now) *Campaign {
-	c := &Campaign{
+	return &Campaign{
 		store: store, listener: listener, election: election.New(config, present()), present: present,
 		id: config.ID, promising: make(chan struct{}, 1),
 		inbox: make(chan func(lease.Now), 16), finished: make(chan struct{}), changed: make(chan struct{}),
 	}
-	for range config.Elector.Names() {
-		c.calls = append(c.calls, calls{request: func() {}, watch: func() {}})
-	}
-	return c
 }
 
 // Status returns the latest one, and a channel that closes when there is another.
@@ -138,6 +134,9 @@ func (c *Campaign) Run() error {
 	for {
 		now := c.present()
 		requests, wakeAt := c.election.Advance(now)
+		for len(c.calls) < c.election.Tracked() {
+			c.calls = append(c.calls, calls{request: func() {}, watch: func() {}})
+		}
 		for _, req := range requests {
 			c.start(ctx, req)
 		}
@@ -160,7 +159,7 @@ func (c *Campaign) Run() error {
 
 func (c *Campaign) announce() {
 	for i := range c.calls {
-		v, last := c.election.View(i), &c.calls[i]
+		v, last := c.election.View(i).Alone(), &c.calls[i]
 		if v.Known && (v.ChangedAt != last.changedAt || v.Record.Version != last.version) {
 			last.silent = last.silent && v.ChangedAt == last.changedAt
 			last.changedAt, last.version = v.ChangedAt, v.Record.Version
@@ -197,7 +196,7 @@ type news struct {
 }
 
 func newsIn(s election.Status) news {
-	n := news{s.Phase, s.KillAt, s.Recorded, s.Ride, fmt.Sprint(s.Trouble, s.Ride.Refusal)}
+	n := news{s.Phase, s.KillAt, s.Recorded, s.Ride, fmt.Sprint(s.Trouble, s.Ride.Refusal, s.Unshared)}
 	n.ride.Refusal = nil // Not every error can be compared.
 	return n
 }

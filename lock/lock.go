@@ -32,7 +32,10 @@ func (all Features) Waiting(v election.View) election.Advice {
 				merged.AskAgain = min(merged.AskAgain, at)
 			}
 		}
-		v.Abstains, v.Excuse, v.Closure = v.Abstains || advice.Abstain, cmp.Or(v.Excuse, advice.Excuse), cmp.Or(v.Closure, advice.Closure)
+		v.Abstains, v.Excuse = v.Abstains || advice.Abstain, cmp.Or(v.Excuse, advice.Excuse)
+		if advice.Closure.Until > v.Closure.Until {
+			v.Closure, merged.Closure = advice.Closure, advice.Closure
+		}
 	}
 	return merged
 }

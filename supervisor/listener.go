@@ -40,6 +40,10 @@ func newListener(plan *Plan) *listener {
 }
 
 func (l *listener) Saw(v election.View) {
+	if v.Neighbour && !v.Home {
+		l.announceHolder(v, v.Now.Mono < v.LiveUntil())
+		return
+	}
 	l.last = v.Record
 	if v.Mine() && v.Record.Spec.Acquired != l.acquired.Spec.Acquired {
 		l.acquired = v.Record
@@ -79,7 +83,7 @@ func (l *listener) announceHolder(v election.View, live bool) {
 		return
 	}
 	l.seen[v.Name] = now
-	if live {
+	if live && !v.Neighbour {
 		l.plan.Observers.Publish(Event{Kind: NewHolder, Lease: v.Name, Record: v.Record})
 	}
 	switch {

@@ -58,7 +58,7 @@ func (t *Term) describeWindDown() string {
 		steps = append(steps, "--on-stopping")
 	}
 	if t.Plan.StopDelay > 0 {
-		steps = append(steps, fmt.Sprintf("a pause of up to %v", t.Plan.StopDelay))
+		steps = append(steps, fmt.Sprintf("a pause of up to %v (at most half the time until SIGKILL)", t.Plan.StopDelay))
 	}
 	text := "the job is signalled after " + strings.Join(steps, " and ")
 	if sig := t.machine.DismissedBy(); sig != 0 {
@@ -177,6 +177,10 @@ func (r *reporter) guardEvent(t *Term, event protocol.Event) {
 
 func (r *reporter) leaseChanged(t *Term) {
 	r.rideChanged(t)
+	if why := t.status.Unshared; why != nil && !t.Plan.warned.unshared {
+		t.Plan.warned.unshared = true
+		t.Log.Error().Msgf("the slots go on alone, so a plain run, hold or pause on their name does not exclude them: %v", why)
+	}
 	if t.machine.State() == term.StandingBy {
 		t.Plan.Observers.Publish(Event{Kind: TroubleChanged, Err: t.status.Trouble})
 	} else if errors.Is(t.status.Trouble, lease.ErrNotesDropped) && t.status.Phase <= election.Lost && !t.Plan.warned.stripped {

@@ -76,7 +76,7 @@ func (l *listener) Silent(v election.View) {
 
 // warnOfSlowTakeover is for a standby that lacks the holder's --ride-out.
 func (l *listener) warnOfSlowTakeover(v election.View) {
-	if v.Current && v.Term.Short != 0 && v.Timing.RideOut == 0 && !l.plan.warned.takeover {
+	if !v.Neighbour && v.Current && v.Term.Short != 0 && v.Timing.RideOut == 0 && !l.plan.warned.takeover {
 		l.plan.warned.takeover = true
 		l.plan.Log.Info().Msgf("the holder has --ride-out, so this process would wait %v if it were lost; add --ride-out and --listen to take over in %v",
 			v.Tenure, v.Term.ShortDuration())

@@ -122,7 +122,7 @@ func (e Election) Period() time.Time {
 }
 
 func newQueue(c *config.Config, identity string, started time.Time) *queue.Queue {
-	options := queue.Options{Identity: identity, Message: c.Message, Revision: c.Revision, Priority: c.Priority, Slots: c.Slots > 1, Supersede: c.Supersede}
+	options := queue.Options{Identity: identity, Message: c.Message, Revision: c.Revision, Priority: c.Priority, Slots: c.Slots > 0, Limit: c.Wait, Supersede: c.Supersede}
 	if c.Sequence != nil {
 		options.BySequence, options.Sequence = true, *c.Sequence
 	}

@@ -54,7 +54,7 @@ type Recorder struct{ lock.Base }
 
 // Waiting writes only while the Lease is held, since a write would delay an acquisition.
 func (r Recorder) Waiting(v election.View) election.Advice {
-	if !v.Known || !v.Held() {
+	if !v.Home || !v.Known || !v.Held() {
 		return election.Advice{}
 	} else if v.Excuse == "" {
 		return election.Advice{Amend: r.Leaving(v)}

@@ -11,6 +11,7 @@
 //   - releasing.go: a Lease is freed only after Leave, which says that the job is gone.
 //
 // A holder that rides out outages lets some rivals come sooner, by the rules in peers.go and promises.go.
+// A Lease and its slots exclude each other by the rules in sharing.go.
 package election
 
 import (
@@ -66,6 +67,8 @@ type Status struct {
 	// Trouble is why requests fail at present, or nil.
 	Trouble error
 	Ride    Ride
+	// Unshared is why a slot's candidate goes on without excluding NAME, or nil.
+	Unshared error
 }
 
 // Holding describes what a term holds.
@@ -91,8 +94,10 @@ var (
 // and at the time that it names, call Advance.
 type Election struct {
 	config Config
-	// leases has a tracker for each of the Elector's names.
+	// leases has a tracker for each of the Elector's names, and then for each neighbour.
 	leases        []*tracker
+	random        *rand.Rand
+	retreatEnds   clock.Instant
 	began         clock.Instant
 	status        Status
 	outcome       *lease.Outcome
@@ -111,13 +116,23 @@ type Election struct {
 
 // New starts an Election.
 func New(config Config, now lease.Now) *Election {
-	e := &Election{config: config, began: now.Mono, challenges: rand.NewChaCha8(config.Secret)}
-	random := rand.New(rand.NewPCG(config.Seed, 0))
-	for index, name := range config.Elector.names {
-		e.leases = append(e.leases, &tracker{candidate: config.ID, index: index, name: name, timing: config.Timing, pace: pacing.New(config.Timing, random)})
+	e := &Election{config: config, began: now.Mono, challenges: rand.NewChaCha8(config.Secret), random: rand.New(rand.NewPCG(config.Seed, 0))}
+	for _, name := range config.Elector.names {
+		e.track(name, own)
+	}
+	if config.Elector.whole != "" {
+		e.track(config.Elector.whole, whole)
 	}
 	return e
 }
+
+func (e *Election) track(name string, as role) {
+	timing := e.config.Timing
+	e.leases = append(e.leases, &tracker{candidate: e.config.ID, index: len(e.leases), name: name, role: as, timing: timing, pace: pacing.New(timing, e.random)})
+}
+
+// Tracked is how many Leases there are to View. It grows when slots become known.
+func (e *Election) Tracked() int { return len(e.leases) }
 
 // Status is valid as of the last Advance.
 func (e *Election) Status() Status { return e.status }
@@ -136,14 +151,15 @@ func (e *Election) Advance(now lease.Now) (requests []Request, wakeAt clock.Inst
 		e.leave()
 	}
 	e.status.Trouble = e.stall.why
-	for _, t := range e.leases {
+	for _, t := range e.ownLeases() {
 		e.status.Trouble = cmp.Or(e.status.Trouble, t.trouble())
 	}
+	e.status.Trouble = cmp.Or(e.status.Trouble, e.neighboursTrouble())
 	return e.requests, e.wakeAt
 }
 
 // Answer reports the result of a Read or Write, or the end of a Watch. It
-// returns false for a request that the Election has stopped waiting for.
+// returns false if there is nothing to tell anyone, as for a request that the Election has stopped waiting for.
 func (e *Election) Answer(now lease.Now, req Request, r lease.Record, err error) (awaited bool) {
 	e.expire(now)
 	t := e.leases[req.Index]
@@ -152,6 +168,9 @@ func (e *Election) Answer(now lease.Now, req Request, r lease.Record, err error)
 		t.watchEnded(now.Mono, err)
 	case t.pending.is(req):
 		fatal := t.answered(now.Mono, req, r, err)
+		if t.role != own && e.neighbourAnswered(now, t, req, err) {
+			return false
+		}
 		// A candidate that has waited this long was set up well, so a refusal will pass.
 		if lease.Incurable(err) && now.Mono.Sub(e.began) < e.config.Timing.Lease {
 			fatal = err

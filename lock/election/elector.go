@@ -3,17 +3,28 @@ package election
 import (
 	"errors"
 	"slices"
-	"strconv"
+
+	"leaderexec/lock/lease"
 )
 
 // An Elector says which Leases make a term. It waits while holding nothing.
 type Elector struct {
-	names  []string
+	names []string
+	// whole is NAME, if the names are its slots.
+	whole  string
 	choose func(have []*tracker, prospects []prospect) choice
 }
 
 // Names returns the Leases that the Elector may acquire.
 func (e Elector) Names() []string { return e.names }
+
+// Uses returns those, and then NAME if they are its slots.
+func (e Elector) Uses() []string {
+	if e.whole == "" {
+		return e.names
+	}
+	return append(slices.Clip(e.names), e.whole)
+}
 
 type choice struct {
 	keep, drop []*tracker
@@ -52,11 +63,7 @@ func chooseAll(have []*tracker, prospects []prospect) choice {
 
 // Slots leads with any one of the Leases NAME-0 to NAME-(count-1).
 func Slots(name string, count int) Elector {
-	names := make([]string, count)
-	for i := range names {
-		names[i] = name + "-" + strconv.Itoa(i)
-	}
-	return Elector{names: names, choose: chooseAny}
+	return Elector{names: lease.SlotNames(name, count), whole: name, choose: chooseAny}
 }
 
 // nextToRead looks for a free slot a few at a time, or a crowd of starters would

@@ -14,6 +14,8 @@ func (e *Election) begin(leases []*tracker) {
 	for _, t := range leases {
 		holding.Leases = append(holding.Leases, HeldLease{Name: t.name, UID: t.seen.Record.UID})
 		holding.Token = max(holding.Token, t.claim.token)
+	}
+	for _, t := range e.leases {
 		t.pace.TermBegan(e.now.Mono)
 	}
 	e.status.Phase, e.status.Held, e.stall, e.ledAt = Leading, holding, stall{}, e.now.Mono
@@ -41,7 +43,9 @@ func (e *Election) lead() {
 	for _, t := range e.leases {
 		if !e.inTerm(t) {
 			e.release(t, lease.Outcome{})
-			if t.claim == nil && e.withdraw(t, e.ledAt.Add(t.timing.Lease)) {
+			if withdrawn := t.claim == nil && e.withdraw(t, e.ledAt.Add(t.timing.Lease)); t.role == whole {
+				e.keepDeclared(t)
+			} else if withdrawn {
 				e.stopWatching(t)
 			}
 			continue

@@ -25,7 +25,7 @@ const (
 // Timeout, and reports each Watch's Records and its end.
 type Request struct {
 	Op Op
-	// Index is the Lease's index among the Elector's names.
+	// Index is the Lease's, as for a View.
 	Index int
 	// Record is what to write. For other requests only its Name is set.
 	Record  lease.Record
@@ -48,6 +48,7 @@ const (
 	acquiring
 	renewing
 	releasing
+	sweeping
 )
 
 func (r *Request) is(other Request) bool { return r != nil && r.id == other.id }

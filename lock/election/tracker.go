@@ -16,6 +16,7 @@ type tracker struct {
 	candidate string
 	index     int
 	name      string
+	role      role
 	timing    lease.Timing
 	seen      Observation
 	claim     *claim // Nil unless the Lease may be ours.
@@ -44,6 +45,13 @@ type tracker struct {
 	withholds bool
 	// withdrawn is set once there is nothing more to do about this candidate's notes as a waiter.
 	withdrawn bool
+
+	// slotsMet is how many of its slots are tracked.
+	slotsMet int
+	// The rest is for a neighbour: the hooks' last Closure, why it cannot be swept, and since when its first read is denied.
+	closure     Closure
+	sweepErr    error
+	deniedSince clock.Instant
 }
 
 // knowledge says whether the last Record is likely to be current, so that a write against it can succeed.
@@ -176,7 +184,7 @@ func (t *tracker) succeeded(now clock.Instant, req Request, r lease.Record) {
 func (t *tracker) conflicted(now clock.Instant, req Request) {
 	t.writeErr = nil
 	t.pace.Answered(now.Sub(req.sentAt), false)
-	waiting := req.purpose == acquiring || req.purpose == amending
+	waiting := req.purpose == acquiring || req.purpose == amending || req.purpose == sweeping
 	if waiting {
 		t.pace.LostRace(now)
 	}

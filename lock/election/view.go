@@ -1,6 +1,7 @@
 package election
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -15,8 +16,12 @@ type View struct {
 	Now lease.Now
 	// Name is the Lease's, and Candidate is the Election's ID.
 	Name, Candidate, Identity string
-	// Index is the Lease's place among the Elector's names.
-	Index  int
+	// Index is the Lease's place among the Elector's names. A neighbour's comes after those.
+	Index int
+	// Neighbour is set for a Lease that is only read: NAME for a slot's candidate, and its slots for NAME's. Hooks are asked only about the first kind.
+	Neighbour bool
+	// Home is set for the Lease that has this candidate's queue.
+	Home   bool
 	Timing lease.Timing
 	// Began is when the Election began.
 	Began clock.Instant
@@ -34,13 +39,49 @@ type View struct {
 	// Hooks are those of all features together.
 	Hooks Hooks
 	*Observation
+	// blocker is the other Lease that must be free too, if any. Of several, it is the one that decides.
+	blocker *View
 }
 
-// View describes the Lease with the given index among the Elector's names.
+// View describes the Lease with the given index.
 func (e *Election) View(index int) View {
 	t := e.leases[index]
+	v, others := e.viewAlone(t), e.neighbours()
+	if t.role == whole {
+		others = e.ownLeases()
+	} else if t.role != own {
+		return v
+	}
+	for _, other := range others {
+		// A plain run needs the last of the slots to end, and a slot's candidate the first.
+		if next := e.viewAlone(other); v.blocker == nil || next.FreeAt() > v.blocker.FreeAt() == (t.role == own) {
+			v.blocker = &next
+		}
+	}
+	if t.role == own && v.blocker != nil {
+		v.Closure, v.Trouble = v.blocker.Closure, cmp.Or(v.Trouble, e.neighboursTrouble())
+	}
+	return v
+}
+
+// Alone leaves out what the neighbours mean for this Lease.
+func (v View) Alone() View {
+	v.blocker = nil
+	return v
+}
+
+// Blocker is the View of the Lease that keeps this candidate waiting: NAME if that is held, and else a slot.
+func (v View) Blocker() View {
+	if v.blocker != nil && v.blocker.Held() && (v.blocker.Home || !v.Alone().Held()) {
+		return *v.blocker
+	}
+	return v.Alone()
+}
+
+func (e *Election) viewAlone(t *tracker) View {
 	v := View{
-		Now: e.now, Name: t.name, Candidate: e.config.ID, Identity: e.config.Identity, Index: index, Timing: t.timing, Began: e.began,
+		Neighbour: t.role != own, Home: t == cmp.Or(e.wholeLease(), e.leases[0]), Closure: t.closure,
+		Now: e.now, Name: t.name, Candidate: e.config.ID, Identity: e.config.Identity, Index: t.index, Timing: t.timing, Began: e.began,
 		Trouble: t.trouble(), Polling: t.pace.Polling, Jitter: t.pace.Jitter, Backoff: t.pace.Backoff, Hooks: e.config.Hooks, Observation: &t.seen,
 	}
 	if v.Trouble == nil && e.now.Mono >= t.seen.ExpiresAt() {
@@ -67,7 +108,7 @@ func (v View) Hold() HoldState {
 		return NoHold
 	case v.Now.Mono >= v.holdEnds():
 		return EndedHold
-	case v.Record.Spec.Holder == v.Identity:
+	case v.Record.Spec.Holder == v.Identity && !v.Neighbour:
 		return OwnHold
 	}
 	return OthersHold
@@ -82,12 +123,16 @@ func (v View) holdEnds() clock.Instant {
 // At converts a wall time.
 func (v View) At(wall time.Time) clock.Instant { return v.Now.Mono.Add(wall.Sub(v.Now.Wall)) }
 
-// FreeAt is when the Lease expires, or another's hold or a Closure ends, unless it changes.
+// FreeAt is when the Lease expires, or another's hold or a Closure ends, unless it changes. The neighbours count too.
 func (v View) FreeAt() clock.Instant {
+	at := max(v.ExpiresAt(), v.Closure.Until)
 	if hold := v.Hold(); hold == OthersHold || hold == EndedHold {
-		return max(v.ExpiresAt(), v.Closure.Until, v.holdEnds())
+		at = max(at, v.holdEnds())
 	}
-	return max(v.ExpiresAt(), v.Closure.Until)
+	if v.blocker != nil {
+		at = max(at, v.blocker.FreeAt())
+	}
+	return at
 }
 
 // Barred reports whether a Closure is in force. Asking the holder to yield would then leave nobody.

@@ -23,22 +23,26 @@ func (e *Election) wait() {
 	if e.due(e.stall.until) {
 		e.stall.why = nil
 	}
-	var have []*tracker
-	var prospects []prospect
-	for _, t := range e.leases {
-		if c := t.claim; c != nil && (c.release != nil || c.acknowledged() && !e.usable(t)) {
-			e.release(t, lease.Outcome{})
-		}
-		switch c := t.claim; {
-		case c != nil && c.release != nil:
-			prospects = append(prospects, prospect{tracker: t})
-		case c != nil && c.acknowledged():
-			have = append(have, t)
-		default:
-			prospects = append(prospects, e.weigh(t))
+	e.meetSlots()
+	var inQueue Advice
+	if t := e.wholeLease(); t != nil { // First, since the advice about each slot depends on it.
+		t.closure = Closure{}
+		inQueue = e.config.Hooks.Waiting(e.View(t.index))
+		t.closure = inQueue.Closure
+		e.due(inQueue.AskAgain)
+	}
+	have, prospects := e.sort()
+	choice := e.config.Elector.choose(have, prospects)
+	if choice.complete {
+		switch e.judgeNeighbours(choice.keep) {
+		case excluded:
+			e.retreat(choice.keep[0])
+			choice.complete, choice.keep, choice.drop = false, nil, have
+		case undecided:
+			choice.complete = false
+		case unshared:
 		}
 	}
-	choice := e.config.Elector.choose(have, prospects)
 	switch {
 	case choice.complete && !slices.ContainsFunc(choice.keep, e.lacksTime):
 		e.begin(choice.keep)
@@ -58,17 +62,69 @@ func (e *Election) wait() {
 			e.wakeAt = e.now.Mono
 		}
 	}
+	if len(choice.keep) == 0 || len(prospects) > 0 {
+		e.follow(choice, prospects, inQueue)
+	}
+}
+
+// sort tells the Leases that are held from the rest, and gives up those that can no longer become a term.
+func (e *Election) sort() (have []*tracker, prospects []prospect) {
+	mayAcquire := e.neighboursLookFree() && e.due(e.retreatEnds)
+	for _, t := range e.ownLeases() {
+		if c := t.claim; c != nil && (c.release != nil || c.acknowledged() && !e.usable(t)) {
+			e.release(t, lease.Outcome{})
+		}
+		switch c := t.claim; {
+		case c != nil && c.release != nil:
+			prospects = append(prospects, prospect{tracker: t})
+		case c != nil && c.acknowledged():
+			have = append(have, t)
+		default:
+			p := e.weigh(t)
+			p.open = p.open && mayAcquire
+			prospects = append(prospects, p)
+		}
+	}
+	return have, prospects
+}
+
+// follow acquires what has been chosen, and keeps up with the rest.
+func (e *Election) follow(choice choice, prospects []prospect, inQueue Advice) {
+	name := e.wholeLease()
+	// Wait for the first answer, so that the other requests can reuse its connection.
+	slotsMatter := name == nil || name.readErr != nil || name.seen.Known && !e.viewAlone(name).Held()
+	ownFree, pollEvery, refresh := true, time.Duration(0), -1
 	for _, p := range prospects {
+		ownFree = ownFree && p.seen.Known && !e.viewAlone(p.tracker).Held()
+		if pollEvery = max(pollEvery, p.advice.PollEvery); p.advice.Refresh {
+			if blocker := e.View(p.index).Blocker(); blocker.Neighbour {
+				refresh, p.advice.Refresh = blocker.Index, false
+			}
+		}
 		switch {
 		case p.claim != nil && p.claim.release != nil:
 		case p.tracker == choice.take:
 			e.acquire(p.tracker)
+		case len(choice.keep) > 0 && name != nil: // One slot is enough.
+		case !slotsMatter && p.claim == nil:
+			e.setAside(p.tracker)
 		case choice.survey != nil:
 			if slices.Contains(choice.survey, p.tracker) || p.knowledge == behind {
 				e.mayWrite(p.tracker) // Called for its side effect: it reads a Lease that is unknown or out of date.
 			}
-		case p.index == 0 || e.leases[0].seen.Known: // Wait for the first answer, so that the other requests can reuse its connection.
+		case p.index == 0 || e.leases[0].seen.Known:
 			e.standBy(p)
+		}
+	}
+	for _, t := range e.neighbours() {
+		switch {
+		case t == name:
+			inQueue.Refresh = t.index == refresh
+			e.attend(t, inQueue, slotsMatter && (choice.survey != nil || len(choice.keep) > 0))
+		case ownFree:
+			e.attend(t, Advice{Refresh: t.index == refresh, PollEvery: pollEvery}, !e.View(0).Held())
+		default:
+			e.setAside(t)
 		}
 	}
 }

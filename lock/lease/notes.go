@@ -20,9 +20,6 @@ const (
 	MaxIdentityLength = 253
 )
 
-// MaxSlots bounds the slots of one name, and the Leases of a set.
-const MaxSlots = 64
-
 // Notes are a Lease's annotations under NotePrefix, by the rest of their name.
 type Notes map[NoteName]string
 

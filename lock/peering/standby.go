@@ -65,7 +65,7 @@ func (s *Standby) progressOn(v election.View) *progress {
 
 // Waiting implements [election.Hooks].
 func (s *Standby) Waiting(v election.View) election.Advice {
-	if !v.Record.Exists() || !v.Current || v.Term.Short == 0 || v.Mine() {
+	if v.Neighbour || !v.Record.Exists() || !v.Current || v.Term.Short == 0 || v.Mine() {
 		return election.Advice{}
 	}
 	if s.Contact == nil {

@@ -60,6 +60,7 @@ type Waiter struct {
 	Revision  string `json:"revision,omitempty"`
 	// PollMillis is how late one without a watch may notice a free Lease.
 	PollMillis int64 `json:"pollMillis,omitempty"`
+	beat
 }
 
 // compare puts a trial first, then the higher priority, then the earlier arrival.

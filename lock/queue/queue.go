@@ -52,8 +52,9 @@ type Options struct {
 	Sequence   uint64
 	// Started, if set, is the first arrival: that of the process, however late its first answer comes.
 	Started time.Time
-	// Slots is set if the Elector has several. Their one queue is on the first.
+	// Slots is set for a slot's candidate. Limit, if set, is how long that waits behind a plain run.
 	Slots bool
+	Limit *time.Duration
 }
 
 // A Queue is one process's part in the queue. It serves one Election at a time.
@@ -74,6 +75,10 @@ type Queue struct {
 	movedAt clock.Instant
 	// passed holds those who were ahead at the acquisition.
 	passed []Waiter
+
+	beat     beat
+	nextBeat clock.Instant
+	heard    heard
 }
 
 // New returns the Queue for one process.
@@ -94,7 +99,7 @@ func (q *Queue) Place() string {
 	return ""
 }
 
-// read keeps up with the first Lease. Most changes are renewals, which leave the note as it was.
+// read keeps up with the Lease that has the queue. Most changes are renewals, which leave the note as it was.
 func (q *Queue) read(v election.View) {
 	restored := v.Record.Exists() && q.arrival.Seen > v.Record.Version
 	if q.arrival.Candidate != v.Candidate || v.Abstains || restored {
@@ -110,7 +115,7 @@ func (q *Queue) read(v election.View) {
 	if text == q.text && wanted == q.wanted {
 		return
 	}
-	before := len(q.ahead)
+	before := q.ahead
 	q.text, q.wanted, q.note, q.stored, q.ahead = text, wanted, readNote(v.Record.Notes), Waiter{}, nil
 	for _, w := range q.note.Waiters {
 		if w.Candidate == v.Candidate {
@@ -119,14 +124,14 @@ func (q *Queue) read(v election.View) {
 			q.ahead = append(q.ahead, w)
 		}
 	}
-	if len(q.ahead) != before {
+	if q.listen(v, before); len(q.ahead) != len(before) {
 		q.movedAt = v.Now.Mono
 	}
 }
 
 func (q *Queue) entry(v election.View) Waiter {
 	o := q.options
-	w := Waiter{Arrival: q.arrival, Trial: q.Trial, Priority: o.Priority.String(), Message: o.Message, Supersede: o.Supersede, Sequence: o.Sequence, Revision: o.Revision}
+	w := Waiter{Arrival: q.arrival, Trial: q.Trial, Priority: o.Priority.String(), Message: o.Message, Supersede: o.Supersede, Sequence: o.Sequence, Revision: o.Revision, beat: q.beat}
 	if q.Trial {
 		w.Seen = 0 // So that it comes first for a reader of format 2 as well.
 	}
@@ -138,8 +143,13 @@ func (q *Queue) entry(v election.View) Waiter {
 
 // Waiting implements [election.Hooks].
 func (q *Queue) Waiting(v election.View) (advice election.Advice) {
-	if v.Index == 0 && v.Known {
+	if v.Home && v.Known {
+		advice.AskAgain = max(q.beatIfDue(v), q.heard.until)
 		q.read(v)
+	}
+	behindPlainRun := q.options.Slots && v.Now.Mono < q.heard.until
+	if behindPlainRun && !v.Neighbour {
+		return q.behindPlainRun(v)
 	}
 	if !v.Known || v.Hold() == election.OwnHold {
 		return advice
@@ -152,12 +162,12 @@ func (q *Queue) Waiting(v election.View) (advice election.Advice) {
 	}
 	full := len(q.ahead) == Places
 	switch {
-	case v.Index > 0:
+	case !v.Home:
 		return advice
 	case v.Abstains:
 		advice.Amend = Recorder{}.Leaving(v)
 		return advice
-	case v.Held() && !full && q.stored != q.wanted:
+	case (v.Held() || behindPlainRun) && !full && q.stored != q.wanted:
 		advice.Amend = q.takePlace
 	}
 	if !q.placed() && !q.options.Slots && (full || v.Backoff > 0) {
@@ -207,15 +217,15 @@ func (q *Queue) Acquiring(v election.View, _ *lease.TermNote, notes lease.Notes)
 		q.passed = append(q.passed, q.ahead...)
 	}
 	q.recordLanding(v, notes)
-	if v.Index == 0 {
+	if q.beat = (beat{}); v.Home {
 		Remove(notes, q.wasPassed).Apply(notes)
 		q.passed = nil
 	}
 }
 
-// Leaving removes them from the first slot's queue, if it was another slot that was acquired.
+// Leaving removes them from the queue, if that is on another Lease than the one that was acquired.
 func (q *Queue) Leaving(v election.View) lease.Amendment {
-	if v.Index > 0 || q.passed == nil {
+	if !v.Home || q.passed == nil {
 		return nil
 	}
 	return Remove(v.Record.Notes, q.wasPassed)

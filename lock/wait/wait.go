@@ -20,7 +20,12 @@ type Limit struct {
 
 // Waiting implements [election.Hooks].
 func (l Limit) Waiting(v election.View) election.Advice {
-	limit := v.Began.Add(l.After)
+	if v.Neighbour {
+		return election.Advice{} // It is asked about each slot, for which this Lease counts too.
+	}
+	limit, trouble := v.Began.Add(l.After), v.Trouble
+	v = v.Blocker()
+	v.Trouble = trouble
 	switch {
 	case v.Now.Mono < limit:
 		return election.Advice{AskAgain: limit}

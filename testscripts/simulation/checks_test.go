@@ -35,6 +35,7 @@ func (w *world) jobStarted(who, lease string, token uint64) {
 	if other := w.running[lease]; other != "" && !w.exposed[other] && !w.exposed[who] {
 		w.fail("overlap on %s: %s started while %s was running", lease, who, other)
 	}
+	w.checkSharing(who, lease, token)
 	if w.running[lease] == "" || !w.exposed[who] { // An exposed one must not hide the job that replaced it.
 		w.running[lease] = who
 	}

@@ -16,9 +16,9 @@ import (
 func ridingStorm(w *world) {
 	w.riding, w.warmShare = true, oneOf(w, 0, 0, 0, 0.5)
 	if w.warmShare > 0 {
-		oneOf(w, oneLease, sets, slots)(w)
+		oneOf(w, oneLease, sets, slots, sharing)(w)
 	} else {
-		oneOf(w, oneLease, oneLease, priorities, sets, slots, once, revisions, pipelines)(w)
+		oneOf(w, oneLease, oneLease, priorities, sets, slots, sharing, once, revisions, pipelines)(w)
 	}
 }
 

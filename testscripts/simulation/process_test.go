@@ -92,11 +92,15 @@ func (m *machine) start(features wiring.Election, first ...election.Hooks) *proc
 	return p
 }
 
+// mostNeighbours is more than any scenario has slots.
+const mostNeighbours = 4
+
 func (m *machine) newProcess(identity string, names []string) *process {
 	m.posted++
+	room := len(names) + mostNeighbours
 	return &process{
 		machine: m, id: identity + "#" + strconv.Itoa(m.posted), names: names,
-		watches: make([]*watch, len(names)), wrote: make([]bool, len(names)), account: m.newAccount(len(names)), exited: func(error) {},
+		watches: make([]*watch, room), wrote: make([]bool, room), account: m.newAccount(room), exited: func(error) {},
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"leaderexec/lock/edit"
@@ -139,6 +140,9 @@ func (w *world) inject(p *process, name string, meddles bool) {
 
 // impatient starts a waiter with a time limit, whose job is over at once.
 func (w *world) impatient(lease, flags string) *process {
+	if strings.HasPrefix(lease, "s-") { // A plain run on a slot's own name cannot know that it is one.
+		lease, flags = "s", " --slots=1"
+	}
 	limit := oneOf(w, 0, w.timing.Retry)
 	p := w.anyMachine().candidate("impatient", "--lease="+lease+" --wait="+limit.String()+flags).limitedTo(limit)
 	p.term.job = func() behaviour { return behaviour{runs: time.Millisecond} }

@@ -5,7 +5,7 @@ import "leaderexec/lock/lease"
 // warmStandbys is any of the storms that services go through. A tree counts from its first hook, or its telling.
 func warmStandbys(w *world) {
 	w.warmShare = oneOf(w, 0.5, 1)
-	oneOf(w, oneLease, priorities, sets, slots, revisions)(w)
+	oneOf(w, oneLease, priorities, sets, slots, sharing, revisions)(w)
 }
 
 // loading is a warm job before it is told. In the storm it may crash, and leave a daemon that heard nothing.
