@@ -31,12 +31,14 @@ func Fault(r lease.Record, now time.Time) string {
 		return fmt.Sprintf("has the schedule %q, whose ticks this host cannot tell; give its candidates a --timezone, and this host their tzdata and release", schedule.Of(r))
 	}
 	var last runs.Run
-	if periods := runs.Periods(r); len(periods) > 0 {
-		last = periods[len(periods)-1]
+	for _, run := range runs.Periods(r) {
+		if run.Result != lease.Started { // A job that always fails must not pass while it runs.
+			last = run
+		}
 	}
 	tick, overdue := plan.Overdue(now)
 	switch {
-	case trigger.LastSuccess(r) > 0 && trigger.LastSuccess(r) >= max(last.At, tick.Unix()) && last.Result != lease.Started:
+	case trigger.LastSuccess(r) > 0 && trigger.LastSuccess(r) >= max(last.At, tick.Unix()):
 		return "" // A run by hand has made up for it.
 	case overdue && stateOf(r, now) == stateHeld:
 		return fmt.Sprintf("is overdue: the tick of %s has not started, as the Lease is %s", runs.PeriodKey(tick), r.Describe())
@@ -44,7 +46,7 @@ func Fault(r lease.Record, now time.Time) string {
 		return fmt.Sprintf("is overdue: the tick of %s has not started; check that a candidate runs", runs.PeriodKey(tick))
 	case last.Result == lease.Failed:
 		return fmt.Sprintf("has failed: the tick of %s ended with status %d, on %s", last.Key, last.Exit, last.By)
-	case last.Result == lease.Interrupted && now.Sub(storedTime(last.At)) > takeUpTime && !storedTime(last.At).Before(pause.Of(r).End()):
+	case last.Result == lease.Interrupted && now.Sub(storedTime(last.At)) > takeUpTime:
 		return fmt.Sprintf("has failed: the tick of %s was cut short on %s, and nobody has taken it up", last.Key, last.By)
 	}
 	return ""

@@ -22,7 +22,18 @@ type Pause struct {
 	Until int64 `json:"until,omitempty"`
 	// Ended is set by unpause, which must work at once whatever the clocks say.
 	Ended bool `json:"ended,omitempty"`
+	// Earlier is when the pause before this one ended.
+	Earlier int64 `json:"earlier,omitempty"`
 	lease.About
+}
+
+// waitingTime allows for a tick that had not started yet when its pause began.
+const waitingTime = time.Minute
+
+// Skips reports whether a tick that was to start at the given time falls into this pause, or may have into an earlier one.
+func (p Pause) Skips(start time.Time) bool {
+	at := start.UnixMilli()
+	return at < p.Earlier || p.Since > 0 && at >= p.Since-waitingTime.Milliseconds() && (p.Until <= 0 || at < p.Until)
 }
 
 // Of returns a Lease's last Pause, or the zero one.
@@ -64,9 +75,9 @@ func Begin(length time.Duration, about lease.About) edit.Edit {
 		if slices.Contains(sent, last) {
 			return edit.Finish(nil)
 		}
-		next := Pause{Format: lease.NoteFormat, Since: v.Now.Wall.UnixMilli(), About: about}
+		next := Pause{Format: lease.NoteFormat, Since: v.Now.Wall.UnixMilli(), Earlier: last.Until, About: about}
 		if last.InForce(v.Now.Wall) {
-			next.Since = last.Since
+			next.Since, next.Earlier = last.Since, last.Earlier
 			if next.Message == "" {
 				next.Message = last.Message
 			}
@@ -75,8 +86,14 @@ func Begin(length time.Duration, about lease.About) edit.Edit {
 			next.Until = v.Now.Wall.Add(length).UnixMilli()
 		}
 		sent = append(sent, next)
-		return edit.Step{Creates: true, Amend: func(notes lease.Notes) { lease.WriteNote(notes, noteName, next) }}
+		return edit.Step{Creates: true, Amend: next.Write}
 	}
+}
+
+// Write replaces the note.
+func (p Pause) Write(notes lease.Notes) {
+	p.Format = lease.NoteFormat
+	lease.WriteNote(notes, noteName, p)
 }
 
 // End ends a pause. It marks one that has run out too, since another clock may disagree.

@@ -59,5 +59,5 @@ func (p Plan) Overdue(wall time.Time) (tick time.Time, overdue bool) {
 	}
 	periods := runs.Periods(p.record)
 	ran := len(periods) > 0 && periods[len(periods)-1].Key >= runs.PeriodKey(tick)
-	return tick, !ran && tick.Unix() > p.note.Since && tick.Add(p.delay()).After(pause.Of(p.record).End())
+	return tick, !ran && tick.Unix() > p.note.Since && !pause.Of(p.record).Skips(tick.Add(p.delay()))
 }

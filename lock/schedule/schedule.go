@@ -182,12 +182,12 @@ func (s *Scheduler) Waiting(v election.View) election.Advice {
 	return advice
 }
 
-// paused skips each tick up to a pause's end. One that has had a run may be taken up afterwards.
+// paused skips each tick of a pause. One that has had a run may be taken up afterwards.
 func (s *Scheduler) paused(v election.View, hasRun, running bool) bool {
 	if v.Barred() {
 		return !running || v.Now.Mono >= v.ExpiresAt()
 	}
-	return !hasRun && s.sought.tick.Add(s.options.Delay).Before(pause.Of(v.Record).End())
+	return !hasRun && pause.Of(v.Record).Skips(s.sought.tick.Add(s.options.Delay))
 }
 
 func (s *Scheduler) seek(v election.View, tick time.Time) {

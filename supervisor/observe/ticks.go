@@ -46,7 +46,7 @@ func (m *tickMetrics) register() {
 		}),
 		m.gauge("leaderexec_last_tick_timestamp_seconds", "The latest tick; 0 if the schedule has had none, or a pause has skipped it.", func() time.Time {
 			latest, paused := m.schedule.Latest(time.Now().Add(-m.delay)), pause.Of(m.lease)
-			if latest.After(m.since) && !paused.InForce(time.Now()) && latest.Add(m.delay).After(paused.End()) {
+			if latest.After(m.since) && !paused.Skips(latest.Add(m.delay)) {
 				return latest
 			}
 			return time.Time{}
