@@ -51,6 +51,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ or $labels.lease $labels.job }} has not succeeded in time."
+      - alert: LeaderexecCrontabRefused
+        expr: max by (namespace, job) (leaderexec_crontab_refused) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The crontab of {{ $labels.job }} is bad, so it would not start again.
       - alert: LeaderexecNoScheduler
         expr: |
           count by (namespace, job) (max_over_time(leaderexec_next_run_timestamp_seconds[1d]))

@@ -34,7 +34,7 @@ func (t *Term) reportLeftovers(names string) {
 	switch {
 	case t.machine.State() == term.Finishing:
 		t.Log.Error().Msgf("stopping what --on-stopped left behind: %s; have it wait for them", names)
-	case t.Plan.Linger != nil:
+	case t.Plan.Linger != nil, t.Plan.Job.CronLine && t.machine.Ending().Reason != lease.Exited:
 		t.Log.Info().Msgf("stopping what was left behind: %s", names)
 	case t.machine.LeftWorkUnfinished():
 		t.Log.Error().Msgf("stopping what was left behind: %s; its work may be unfinished, so the run has failed. "+

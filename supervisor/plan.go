@@ -44,6 +44,8 @@ type Program struct {
 	Script string
 	// Dir, if set, is where the job starts.
 	Dir string
+	// CronLine is set for a shell that runs a crontab's line, which has no terminal and was not written to pass signals on.
+	CronLine bool
 }
 
 // pathNow is the Script if that has gone, so that the start fails as it would without the shell.
@@ -133,7 +135,7 @@ type Plan struct {
 
 	Log zerolog.Logger
 	// warned keeps these warnings to one each, however many terms there are.
-	warned struct{ duration, polling, dropped, stripped, takeover bool }
+	warned struct{ duration, polling, dropped, stripped, takeover, unshared bool }
 	// unready is the last answer of Unready.
 	unready string
 	// leftover is the candidate of the last Leftover.

@@ -210,6 +210,9 @@ func (t *Term) order(action term.Action) {
 	case term.ClosePipe:
 		t.guard.Send(protocol.Activate{})
 	case term.Forward, term.AskToStop:
+		if t.Plan.Job.CronLine && action.Signal == syscall.SIGINT && t.Plan.StopSignal != syscall.SIGINT {
+			action.Signal = t.Plan.StopSignal // On INT a shell lets its program finish, and then dies as if that had been cut short.
+		}
 		t.guard.Send(protocol.Signal{Number: action.Signal, Once: action.Kind == term.AskToStop})
 	case term.SignalEveryone:
 		t.guard.Send(protocol.Stop{KillAt: clock.Never})

@@ -98,6 +98,7 @@ func TestACrontabIsReadAgain(t *testing.T) {
 	s.replaceFile("tab", steady+"61 * * * * true\n")
 	a.awaitLog("line 3: ")
 	s.wantError(a.log(), "line 3", "the old one stays in force")
+	a.awaitStatus("/metrics", http.StatusOK, "\nleaderexec_crontab_refused 1\n")
 	s.replaceFile("tab", "LEADEREXEC_ON_STARTED=[\"no-such-program\"]\n"+steady)
 	a.awaitLog("not found")
 	s.check(os.Remove(s.path("tab")))
@@ -108,6 +109,8 @@ func TestACrontabIsReadAgain(t *testing.T) {
 	a.Signal(syscall.SIGHUP)
 	a.awaitLog("jobs=3 listen=" + a.address() + " namespace=" + s.namespace + " new=2")
 	s.awaitTicks(2, "added")
+	a.awaitStatus("/metrics", http.StatusOK, "\nleaderexec_crontab_refused 0\n")
+	s.wantIn(a.log(), "leaderexec prune cron-gone")
 	if len(s.Entries(rig.Signal)) > 0 || len(s.ticks("long")) != 1 || !s.Running("cron-long") || !s.Running("cron-gone") {
 		s.Fatalf("the running jobs were disturbed: %+v", s.Entries(rig.Signal))
 	}
@@ -118,6 +121,28 @@ func TestACrontabIsReadAgain(t *testing.T) {
 	s.awaitTicks(len(s.ticks("added"))+2, "added")
 	if _, metrics := a.get("/metrics"); len(s.ticks("gone")) != 1 || strings.Contains(metrics, "cron-gone") || !strings.Contains(metrics, "cron-long") {
 		s.Fatalf("the job that was removed has the ticks %q, with\n%s", s.ticks("gone"), metrics)
+	}
+}
+
+func TestAnEditedLineIsNoDifferentCommand(t *testing.T) {
+	s := newScene(t)
+	s.write("tab", "# name: one\n@every 3s touch "+s.path("first")+"\n")
+	a := s.crontab("a", longLease)
+	s.await("it has run", func() bool { return s.exists("first") })
+	s.replaceFile("tab", "# name: one\n@every 3s touch "+s.path("second")+"\n")
+	a.Signal(syscall.SIGHUP)
+	s.await("the new command has run", func() bool { return s.exists("second") })
+	s.wantNotIn(a.log(), "different command")
+}
+
+func TestCtrlCStopsACrontabsShellLines(t *testing.T) {
+	s := newScene(t)
+	s.write("tab", "LEADEREXEC_STOP_DELAY=0\n"+strings.Replace(s.cronLine("one", "@every 1s", ""), "witness", "true; witness", 1)+"\n")
+	a := s.crontab("a", longLease)
+	s.awaitTicks(1, "one")
+	a.Signal(syscall.SIGINT)
+	if a.awaitExit(130); len(s.Entries(rig.Signal)) != 1 || s.Entries(rig.Signal)[0].Detail != "15" {
+		s.Fatalf("the job got %+v", s.Entries(rig.Signal))
 	}
 }
 
@@ -225,6 +250,8 @@ func TestCrontabsThatAreRefused(t *testing.T) {
 		s.wantError(said, parts...)
 		s.wantNotIn(said, "secret")
 	}
+	s.write("tab", "HOME=/nowhere\n@daily true\n")
+	s.wantError(s.say(125, "--lease=cron --crontab=tab --dry-run"), "this host would refuse the file: line 2")
 	s.write("tab", "CRON_TZ=Asia/Tokyo\n# name: Nightly_Backup\n30 2 * * * secret\n")
 	for line, part := range map[string]string{
 		"--crontab=tab": "--lease NAME", "--lease=cron --crontab=tab true": "give no other", "--lease=cron --crontab=tab --schedule=1": "contradict",

@@ -40,6 +40,12 @@ func TestStatusChecksEveryLease(t *testing.T) {
 	s.write("mended", "")
 	s.say(0, "trigger job")
 	s.say(0, "status --check job")
+
+	s.say(3, "--lease=again --once-per=1 -c", "exit 3")
+	s.await("the next period's run has started", func() bool {
+		return s.command("leaderexec", "--lease=again", "--once-per=1", "-c", "leaderexec status --check again >checked").Run() != nil
+	})
+	s.wantIn(s.read("checked"), "again has failed")
 }
 
 func TestStatusNamesTheScheduleAndWhatWasTyped(t *testing.T) {
@@ -108,6 +114,7 @@ func TestPrune(t *testing.T) {
 			s.foreignLease("theirs", "", 1, time.Now().Add(-time.Hour))
 		}
 		s.wantError(s.say(125, "prune"+store), "--older-than")
+		s.wantError(s.say(125, "prune --older-than=30"+store), "unit")
 		s.wantIn(s.say(0, "prune --older-than=1h"+store), "deleted 0 of")
 		listed := s.say(0, "-q prune --older-than=1ms --dry-run"+store)
 		if deleted := s.say(0, "-q prune --older-than=1ms"+store); deleted != listed || strings.Count(deleted, "feature-") != 2 || strings.Count(deleted, "\n") != 2 {

@@ -1,11 +1,14 @@
 package testscripts
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	coordination "k8s.io/api/coordination/v1"
 )
 
 // say runs leaderexec with the words of a line.
@@ -17,7 +20,7 @@ func (s *scene) say(want int, line string, whole ...string) string {
 func TestAPauseKeepsAnyoneNewFromStarting(t *testing.T) {
 	eachStore(t, func(s *scene, store string) {
 		a := s.leader("a", longLease+store+listening+" --priority=1", "")
-		s.wantIn(s.say(0, "pause job"+store, "--message=moving the database"), "is paused since", "still running: it is held by a")
+		s.wantIn(s.say(0, "pause job"+store, "--message=moving the database"), "is paused since", `still running: Lease "job" is held by a`)
 		a.awaitStatus("/metrics", http.StatusOK, "\nleaderexec_paused 1\n")
 		b := s.standby("b", longLease+store+listening+" --priority=2", "")
 		b.awaitLog("is paused since")
@@ -67,15 +70,16 @@ func TestWhatAPauseSaysOfOddLeases(t *testing.T) {
 	s.say(123, "--lease=fresh --no-wait true")
 	s.foreignLease("theirs", "other", 300, time.Now())
 	s.wantError(s.say(125, "pause theirs"), "is not leaderexec and does not heed a pause")
-	s.say(0, "--lease=pool --slots=2 true")
-	s.wantError(s.say(125, "pause pool"), "pool-0")
+	s.say(0, "--lease=cron-backup true")
+	s.wantError(s.say(125, "pause backup"), "such as cron-backup")
+	s.wantError(s.say(125, "unpause backup"), "such as cron-backup")
 	s.wantIn(s.say(0, "unpause nowhere"), "there is no Lease")
 }
 
 func TestAPipelineGoesOnInAPause(t *testing.T) {
 	s := newScene(t)
 	s.say(0, "--lease=job --identity=ci --hold=1h")
-	s.wantIn(s.say(0, "pause job"), "still running: it is held by ci")
+	s.wantIn(s.say(0, "pause job"), `still running: Lease "job" is held by ci`)
 	s.say(0, "--lease=job --identity=ci --resume true")
 	s.say(123, "--lease=job --identity=ci --no-wait true")
 }
@@ -102,7 +106,11 @@ func TestAPausesTickIsNotCaughtUpByOneWhoStartsLater(t *testing.T) {
 	s := newScene(t)
 	fields, tick := rareSchedule()
 	s.inUseSince(fields, tick.Add(-time.Hour))
-	s.say(0, "pause job")
+	s.edit(func(l *coordination.Lease) {
+		l.Annotations["leaderexec/pause"] = fmt.Sprintf(`{"v":1,"since":%d}`, tick.Add(-time.Hour).UnixMilli())
+	})
+	s.say(0, "unpause job")
+	s.say(0, "pause job") // A later pause does not hide it.
 	s.say(0, "unpause job")
 	a := s.start("a", longLease+inUTC, "-for=0", "--schedule="+fields)
 	a.awaitLog("is skipped: the Lease has been paused")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -83,7 +84,9 @@ func (call *invocation) runCrontab() error {
 	})
 }
 
-func (c *cron) asksToReload(sig syscall.Signal) bool { return sig == syscall.SIGHUP && c.StopSignal != sig }
+func (c *cron) asksToReload(sig syscall.Signal) bool {
+	return sig == syscall.SIGHUP && c.StopSignal != sig
+}
 
 // unlessStopped drops a HUP: a change of the file is noticed anyway.
 func (c *cron) unlessStopped(work func() error) error {
@@ -154,17 +157,24 @@ func (c *cron) finish(finished chan<- struct{}) {
 }
 
 func (c *cron) reload(file *watchedFile) {
-	if !file.look() {
-		c.log.Error().Msgf("crontab %s is missing, or is no regular file that can be read again; the old one stays in force", config.Quoted(c.Crontab))
-		return
-	}
-	lines, complaints, err := c.ReadCrontab()
-	if err == nil {
-		err = c.load(lines, complaints)
-	}
+	err := c.readAgain(file)
 	if err != nil {
 		c.log.Error().Msgf("%v; the old one stays in force", err)
 	}
+	if listener := c.shared.Listener; listener != nil {
+		listener.CrontabRefused.Store(err != nil)
+	}
+}
+
+func (c *cron) readAgain(file *watchedFile) error {
+	if !file.look() {
+		return fmt.Errorf("crontab %s is missing, or is no regular file that can be read again", config.Quoted(c.Crontab))
+	}
+	lines, complaints, err := c.ReadCrontab()
+	if err != nil {
+		return err
+	}
+	return c.load(lines, complaints)
 }
 
 // load changes nothing unless every job can be wired.
@@ -197,6 +207,9 @@ func (c *cron) load(lines []*config.Config, complaints []string) error {
 		Int("jobs", len(lines)).Int("new", len(fresh)).Msg("the crontab is in force")
 	for name, old := range c.jobs {
 		if !kept[name] {
+			if !old.retired && !slices.ContainsFunc(fresh, func(job *cronJob) bool { return job.Cron.Name == name }) {
+				c.log.Warn().Str("job", name).Msgf("the job has left the crontab; if that is for good, use: leaderexec prune %s", old.Leases[0])
+			}
 			old.retired = true
 			if old.retire(); supervisor.IsClosed(old.ended) {
 				delete(c.jobs, name)
@@ -225,7 +238,7 @@ func (c *cron) wire(line *config.Config) (*cronJob, error) {
 	around.Turns = job.turns.Name
 	job.Job = &wiring.Job{
 		Config: line, Log: c.log, Place: c.where, Nest: around, Started: started, Plan: &supervisor.Plan{Signals: c.signals.ForOneOfMany()},
-		Part: &wiring.CronPart{Crontab: c.shared, Shared: ticks.Shared{Starts: c.starts, Retired: retired}},
+		Part: &wiring.CronPart{Crontab: c.shared, Shared: ticks.Shared{Starts: c.starts, Retired: retired, Loaded: time.Now()}},
 	}
 	var err error
 	if job.attempt, err = job.Wire(); err != nil {

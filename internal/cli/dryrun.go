@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"cmp"
+	"fmt"
 	"strconv"
 	"time"
 
 	"leaderexec/internal/config"
 	"leaderexec/internal/status"
+	"leaderexec/internal/wiring"
 )
 
 // showTicks leaves out the commands, which may hold passwords.
@@ -19,11 +22,15 @@ func (call *invocation) showTicks() error {
 		}
 		call.complainOfCrontab(complaints)
 	}
+	var failure error
 	rows := [][]string{{"LINE", "JOB", "LEASE", "SCHEDULE", "NEXT", "THEN", "THEN"}}
 	for _, job := range jobs {
 		row := []string{"", "", job.Leases[0], job.Schedule.String()}
 		if job.Cron != nil {
 			row[0], row[1] = strconv.Itoa(job.Cron.Line), job.Cron.Name
+			if _, _, err := wiring.FindCronJob(job.Cron); err != nil {
+				failure = cmp.Or(failure, fmt.Errorf("this host would refuse the file: line %d: %w", job.Cron.Line, err))
+			}
 		}
 		for tick := time.Now().Add(-job.Delay()); len(row) < len(rows[0]); {
 			tick = job.Schedule.Next(tick)
@@ -31,7 +38,7 @@ func (call *invocation) showTicks() error {
 		}
 		rows = append(rows, row)
 	}
-	return printOut(status.Rows(rows), nil)
+	return cmp.Or(printOut(status.Rows(rows), nil), failure)
 }
 
 func (call *invocation) complainOfCrontab(complaints []string) {

@@ -32,7 +32,11 @@ type nesting struct {
 func (call *invocation) leaveOutHeld(nest nest.Nest) (*nesting, error) {
 	found := &nesting{Nest: nest}
 	var missing []string
-	for index, name := range call.Elector().Names() {
+	for index, name := range call.Elector().Uses() { // A job that holds NAME has all of its slots.
+		if call.Slots == 0 && nest.InsideSlot(name) {
+			return nil, fmt.Errorf("cannot take all of Lease %q inside a job that has one of its slots, since each would wait for the other; "+
+				"give this call --slots too, or the outer one none", name)
+		}
 		if nest.InsideWarm(name) {
 			// Running at once would be unsafe before the job is told, and waiting would never end after.
 			return nil, fmt.Errorf("cannot take Lease %q inside the --warm job that waits for it or holds it; use another --lease", name)
@@ -58,7 +62,7 @@ func (call *invocation) leaveOutHeld(nest nest.Nest) (*nesting, error) {
 		found.turns, found.held.Token = append(found.turns, outer.Turns), max(found.held.Token, outer.Token)
 		found.held.Leases = append(found.held.Leases, election.HeldLease{Name: name})
 		if call.Slots > 0 {
-			found.held.Slot, found.complete = index, true
+			found.held.Slot, found.complete = index%call.Slots, true
 			return found, nil
 		}
 	}

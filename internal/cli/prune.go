@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"leaderexec/internal/config"
+	"leaderexec/internal/wiring"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/prune"
 )
@@ -34,9 +35,7 @@ func (call *invocation) prune() error {
 	for _, r := range call.toPrune(all, names) {
 		obstacle := sweep.Obstacle(r)
 		if obstacle == "" && !call.DryRun {
-			ctx, cancel := context.WithTimeout(context.Background(), statusTimeout)
-			err = where.Store.Delete(ctx, r)
-			cancel()
+			err = deleteUnused(where, r)
 		}
 		if errors.Is(err, lease.ErrConflict) {
 			obstacle, err = "has just been used", nil
@@ -61,6 +60,13 @@ func (call *invocation) prune() error {
 		return exitError{status: 1}
 	}
 	return err
+}
+
+// deleteUnused fails with [lease.ErrConflict] for a Lease that has been used since it was read.
+func deleteUnused(where wiring.Place, r lease.Record) error {
+	ctx, cancel := context.WithTimeout(context.Background(), statusTimeout)
+	defer cancel()
+	return prune.Delete(ctx, where.Store, r, wiring.About("it is being pruned"))
 }
 
 func (call *invocation) toPrune(all []lease.Record, names []string) (chosen []lease.Record) {

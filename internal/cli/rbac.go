@@ -26,7 +26,7 @@ func (call *invocation) printRBAC() error {
 			"keep this service account in a namespace of its own")
 	}
 	if call.Crontab == "" {
-		return printOut(manifest.RBAC(call.Config, call.Elector().Names()))
+		return printOut(manifest.RBAC(call.Config, call.Elector().Uses()))
 	}
 	jobs, _, err := call.ReadCrontab()
 	if err == nil && len(jobs) == 0 {

@@ -49,6 +49,9 @@ func (call *invocation) runJob() error {
 		return err
 	}
 	around := nest.Nest{Place: where.ID, Key: call.Once}
+	if call.Slots > 0 {
+		around.SlotsOf = call.Leases[0]
+	}
 	if call.UsesPeriods() {
 		around.Key = periodKey(call.Config)
 	}

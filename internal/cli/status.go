@@ -50,6 +50,11 @@ func (s scope) read() (records []lease.Record, err error) {
 		err = failure
 	} else {
 		add(record)
+		var slots []lease.Record
+		slots, err = s.Slots(ctx, record)
+		for _, slot := range slots {
+			add(slot)
+		}
 	}
 	if err != nil && !s.IsLocal() && !lease.Incurable(err) && !errors.Is(err, lease.ErrRefused) {
 		err = fmt.Errorf("%w; check the server and the network", err)

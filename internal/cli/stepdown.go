@@ -24,6 +24,8 @@ func (call *invocation) stepDown() error {
 		return exitError{call.BusyExit, fmt.Errorf("%w; it has been asked, so wait longer with --wait", err)}
 	case err != nil || result.Waited:
 		return err
+	case result.Record.SlotCount() > 0:
+		call.log.Warn().Msgf("no plain run holds Lease %q; to end a slot's term, name it, as in %[1]s-0", name)
 	case result.Record.Exists():
 		call.log.Info().Msgf("nobody holds Lease %q in namespace %q", name, where.Namespace)
 	default:

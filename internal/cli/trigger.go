@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -44,12 +43,12 @@ func (call *invocation) trigger() error {
 		}
 		return context.Cause(ctx)
 	case errors.Is(err, trigger.ErrNoSchedule) && !result.Record.Exists():
-		return cmp.Or(where.RefuseGroup(name), fmt.Errorf("there is no Lease %q in namespace %q; \"leaderexec status\" lists them", name, where.Namespace))
+		return where.Missing(name)
 	case errors.Is(err, trigger.ErrNoSchedule):
 		return fmt.Errorf("no candidate has used Lease %q with --schedule or --crontab, so there is none to ask; run the command yourself, with --lease %[1]s", name)
 	case errors.Is(err, election.ErrBusy):
 		return exitError{call.BusyExit, err}
-	case err != nil && result.Changed:
+	case err != nil && result.Changed && !lease.Incurable(err):
 		return exitError{supervisor.ExitFailure, fmt.Errorf("the run has been asked for, and its outcome is not known: %w", err)}
 	case err != nil:
 		return err

@@ -16,7 +16,11 @@ func (call *invocation) watch(in scope, records []lease.Record, feed *status.Fee
 		if err := printOut(feed.Replace(time.Now(), records), nil); err != nil {
 			return err
 		}
-		if err := follow(in, feed); err != nil {
+		names := []string{in.name}
+		if in.name != "" {
+			names = append(names, lease.SlotNames(in.name, records[0].SlotCount())...)
+		}
+		if err := follow(in, names, feed); err != nil {
 			return err
 		}
 		for {
@@ -34,22 +38,27 @@ func (call *invocation) watch(in scope, records []lease.Record, feed *status.Fee
 }
 
 // follow prints until the watch ends. It returns nil if another may work.
-func follow(in scope, feed *status.Feed) error {
+func follow(in scope, names []string, feed *status.Feed) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	reports, ended := make(chan lease.Record), make(chan error, 1)
-	go func() {
-		ended <- in.source.Watch(ctx, in.name, func(r lease.Record) {
-			select {
-			case reports <- r:
-			case <-ctx.Done():
-			}
-		})
-	}()
+	reports, ended := make(chan lease.Record), make(chan error, len(names))
+	for _, name := range names {
+		go func() {
+			ended <- in.source.Watch(ctx, name, func(r lease.Record) {
+				select {
+				case reports <- r:
+				case <-ctx.Done():
+				}
+			})
+		}()
+	}
 	for seconds := time.Tick(time.Second); ; {
 		var lines string
 		select {
 		case r := <-reports:
+			if r.Name == in.name && r.SlotCount() >= len(names) {
+				return nil // There are more slots to watch.
+			}
 			lines = feed.Report(time.Now(), in.placed(r))
 		case <-seconds:
 			lines = feed.Age(time.Now())

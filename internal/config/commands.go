@@ -3,6 +3,8 @@ package config
 import (
 	"slices"
 	"strings"
+
+	"leaderexec/lock/lease"
 )
 
 // A Command is the main one, a subcommand, or a name under which leaderexec runs its own binary.
@@ -38,7 +40,7 @@ const (
 
 // Main is the command that a program name stands for: usually the one that runs a job.
 func Main(program Name) *Command {
-	standIn := []Group{{Options: []Option{leaseOption()}}, connectionGroup(), timingGroup(), loggingGroup()}
+	standIn := []Group{{Options: []Option{leaseOption(lease.MaxSlots + 1)}}, connectionGroup(), timingGroup(), loggingGroup()}
 	switch program { //nolint:exhaustive // Subcommands are not program names.
 	case Releaser:
 		return &Command{Name: program, Operands: "CANDIDATE", minimum: 1, maximum: 1, Groups: standIn}

@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"leaderexec/lock/lease"
 )
 
 const (
@@ -38,7 +37,7 @@ func NamespaceName(text string) (string, error) {
 	return "", fmt.Errorf("%s is not a valid namespace; use up to 63 letters, digits and '-', with a letter or digit at each end", Quoted(text))
 }
 
-func leaseNames(text string) ([]string, error) {
+func leaseNames(text string, most int) ([]string, error) {
 	var names []string
 	for part := range strings.SplitSeq(text, ",") {
 		if text != "" && strings.TrimSpace(part) == "" {
@@ -51,8 +50,8 @@ func leaseNames(text string) ([]string, error) {
 		if !slices.Contains(names, name) {
 			names = append(names, name)
 		}
-		if len(names) > lease.MaxSlots {
-			return nil, fmt.Errorf("names too many Leases; give at most %d", lease.MaxSlots)
+		if len(names) > most {
+			return nil, fmt.Errorf("names too many Leases; give at most %d", most)
 		}
 	}
 	return names, nil

@@ -102,9 +102,17 @@ func triggerGroup() Group {
 
 func pruneGroup() Group {
 	return Group{Title: "Which", Options: []Option{
-		{Name: "older-than", Value: "D", Usage: "Those that have not been used for D.", set: into(positive, func(s *Config) *time.Duration { return &s.Operation.OlderThan })},
+		{Name: "older-than", Value: "D", Usage: "Those that have not been used for D.", set: into(age, func(s *Config) *time.Duration { return &s.Operation.OlderThan })},
 		dryRunOption("List them, and delete nothing."),
 	}}
+}
+
+// age refuses a bare number, which is seconds everywhere else and would be meant as days here.
+func age(text string) (time.Duration, error) {
+	if strings.Trim(folded(text), "0123456789.") == "" {
+		return 0, fmt.Errorf("%s has no unit; write it like 30d or 12h", Quoted(text))
+	}
+	return positive(text)
 }
 
 func dryRunOption(usage string) Option {

@@ -78,7 +78,7 @@ func runGroups() []Group {
 
 func leaseGroup() Group {
 	return Group{Title: "The Lease", Options: []Option{
-		leaseOption(),
+		leaseOption(lease.MaxSlots),
 		{Name: "command", Short: "c", Value: "LINE", picksLock: true, set: into(script, func(s *Config) *string { return &s.Line }),
 			Usage: `Run LINE with "sh -c" in place of COMMAND, so that its redirections and pipes are under the lock. Needs --lease.`},
 		{Name: "identity", Value: "ID", Usage: "Shown as the holder. Default: the host name and a random suffix.",
@@ -91,8 +91,9 @@ func leaseGroup() Group {
 	}}
 }
 
-func leaseOption() Option {
-	return Option{Name: "lease", Value: "NAME", picksLock: true, set: into(leaseNames, func(s *Config) *[]string { return &s.Leases }),
+func leaseOption(most int) Option {
+	names := func(text string) ([]string, error) { return leaseNames(text, most) }
+	return Option{Name: "lease", Value: "NAME", picksLock: true, set: into(names, func(s *Config) *[]string { return &s.Leases }),
 		Usage: "Repeated, or with commas: lead only with all of them. A name like feature/x is made valid. Default: COMMAND's base name, except for keys, schedules and holds."}
 }
 
@@ -210,7 +211,7 @@ func jobsGroup() Group {
 			reruns, func(s *Config) *runs.Rerun { return &s.Rerun }),
 		{Name: "max-run", ofJob: true, ofTerm: true, Value: "D", Usage: "Stop the job after D, and exit 124.",
 			set: into(positive, func(s *Config) *time.Duration { return &s.MaxRun })},
-		{Name: "slots", Value: "N", picksLock: true, Usage: "Let up to N run at once (at most 64), on Leases NAME-0 to NAME-(N-1).",
+		{Name: "slots", Value: "N", picksLock: true, Usage: "Let up to N run at once (at most 64), on Leases NAME-0 to NAME-(N-1). A run without this flag, a hold or a pause on NAME excludes them all.",
 			set: into(number(1, lease.MaxSlots), func(s *Config) *int { return &s.Slots })},
 	}}
 }

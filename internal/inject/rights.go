@@ -127,7 +127,7 @@ func (in *injection) makeRole(account string) error {
 		Verbs     []string `yaml:"verbs,flow"`
 	}
 	var rules []rule
-	for _, r := range manifest.Rules(in.final, in.final.Elector().Names()) {
+	for _, r := range manifest.Rules(in.final, in.final.Elector().Uses()) {
 		rules = append(rules, rule{r.APIGroups, r.Resources, r.ResourceNames, r.Verbs})
 		objects := r.Resources[0]
 		if r.ResourceNames != nil {

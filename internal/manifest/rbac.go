@@ -44,7 +44,7 @@ func operatorRules(allow []config.Name, names []string) []rbac.PolicyRule {
 		case config.Status:
 			verbs = append(verbs, "get", "watch")
 		case config.Prune:
-			verbs = append(verbs, "delete")
+			verbs = append(verbs, "get", "update", "delete")
 		case config.Pause:
 			verbs = append(verbs, "get", "create", "update")
 		default:
@@ -92,12 +92,14 @@ func RBAC(c *config.Config, leases []string) (string, error) {
 
 // Remedy is the line that cures a refusal. Each word of it has been checked to
 // be a Kubernetes name or label, so it is safe to paste into a shell.
-func Remedy(c *config.Config, namespace, serviceAccount string) string {
+// Slots is how many a plain run has found that its Lease has.
+func Remedy(c *config.Config, slots int, namespace, serviceAccount string) string {
 	line := "leaderexec rbac --namespace " + namespace
-	if len(c.Leases) == 0 {
-		line += " --allow " + string(c.Command.Name)
-	} else {
+	if len(c.Leases) > 0 {
 		line += " --lease " + strings.Join(c.Leases, ",")
+	}
+	if len(c.Leases) == 0 || slices.Contains([]config.Name{config.Pause, config.Unpause, config.Trigger}, c.Command.Name) {
+		line += " --allow " + string(c.Command.Name)
 	}
 	if c.Operation.AllNamespaces {
 		line += " --all-namespaces"
@@ -105,8 +107,8 @@ func Remedy(c *config.Config, namespace, serviceAccount string) string {
 	if c.Crontab != "" {
 		line += " --crontab FILE"
 	}
-	if c.Slots > 0 {
-		line += " --slots " + strconv.Itoa(c.Slots)
+	if slots = max(slots, c.Slots); slots > 0 {
+		line += " --slots " + strconv.Itoa(slots)
 	}
 	if c.PodLabel.Key != "" {
 		line += " --label-pod " + c.PodLabel.Key + "=" + c.PodLabel.Value

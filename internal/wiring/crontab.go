@@ -31,16 +31,22 @@ type CronPart struct {
 // cronShell is cron's, whatever the user's own is.
 const cronShell = "/bin/sh"
 
-// wireCron starts the command as cron would: with its shell, in HOME, and with the file's variables.
-func (j *Job) wireCron() error {
+func (j *Job) wireCron() (err error) {
 	if j.Part == nil {
 		return nil
 	}
-	job, plan := j.Cron, j.Plan
+	var variables []string
+	j.Plan.Job, variables, err = FindCronJob(j.Cron)
+	j.Plan.Env = supervisor.WithVariables(j.Plan.Env, variables...)
+	j.Plan.Streams = func() (guard.Streams, func(), error) { return j.Part.Outlet.Open(j.Cron.Name, j.Cron.Input) }
+	return err
+}
+
+// FindCronJob has the command start as under cron: with its shell, in HOME, and with the variables that it returns.
+func FindCronJob(job *config.CronJob) (program supervisor.Program, variables []string, err error) {
 	shell := cmp.Or(job.Lookup("SHELL"), cronShell)
-	program, _, err := findProgram([]string{shell, "-c", job.Command})
-	if err != nil {
-		return fmt.Errorf("its SHELL: %w", err)
+	if program, _, err = findProgram([]string{shell, "-c", job.Command}); err != nil {
+		return program, nil, fmt.Errorf("its SHELL: %w", err)
 	}
 	if first, simple := simpleCommand(job.Command); simple && shell == cronShell {
 		if program.Args[2] = "exec " + job.Command; filepath.IsAbs(first) {
@@ -54,15 +60,11 @@ func (j *Job) wireCron() error {
 	program.Dir = cmp.Or(job.Lookup("HOME"), home)
 	if info, err := os.Stat(program.Dir); err != nil || !info.IsDir() {
 		if job.Lookup("HOME") != "" {
-			return fmt.Errorf("its HOME, %s, is no directory, and the job would start there; make it, or correct that line", config.Quoted(program.Dir))
+			return program, nil, fmt.Errorf("its HOME, %s, is no directory, and the job would start there; make it, or correct that line", config.Quoted(program.Dir))
 		}
 		program.Dir = "/" // Many containers' users have no home.
 	}
-	if program.Path, err = filepath.Abs(program.Path); err != nil {
-		return err
-	}
-	plan.Job = program
-	plan.Env = supervisor.WithVariables(supervisor.WithVariables(plan.Env, "HOME="+cmp.Or(home, "/"), "LOGNAME="+login, "SHELL="+shell, "PWD="+program.Dir), job.Env...)
-	plan.Streams = func() (guard.Streams, func(), error) { return j.Part.Outlet.Open(job.Name, job.Input) }
-	return nil
+	program.CronLine = true
+	program.Path, err = filepath.Abs(program.Path)
+	return program, supervisor.WithVariables([]string{"HOME=" + cmp.Or(home, "/"), "LOGNAME=" + login, "SHELL=" + shell, "PWD=" + program.Dir}, job.Env...), err
 }

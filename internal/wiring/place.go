@@ -9,18 +9,19 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"leaderexec/internal/config"
 	"leaderexec/internal/manifest"
+	"leaderexec/lock"
+	"leaderexec/lock/election"
 	"leaderexec/lock/kube"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/local"
 	"leaderexec/lock/postgres"
-	"leaderexec/lock/prune"
-	"leaderexec/lock/schedule"
 )
 
 const (
@@ -40,7 +41,34 @@ type Place struct {
 	database *postgres.Store
 	Cluster  *kube.Cluster
 	remote   *kube.Store
+	slots    *atomic.Pointer[foundSlots]
 	log      zerolog.Logger
+}
+
+// foundSlots are those of a Lease that this process has read. It needs rights to them too.
+type foundSlots struct {
+	of    string
+	count int
+}
+
+// NoteSlots has a refusal's remedy include a Lease's slots.
+func (p Place) NoteSlots(r lease.Record) {
+	if count := r.SlotCount(); count > 0 && p.slots != nil {
+		p.slots.Store(&foundSlots{r.Name, count})
+	}
+}
+
+// slotsFinder does that for a candidate.
+type slotsFinder struct {
+	lock.Base
+	place Place
+}
+
+func (f slotsFinder) Waiting(v election.View) election.Advice {
+	if !v.Neighbour {
+		f.place.NoteSlots(v.Record)
+	}
+	return election.Advice{}
 }
 
 // Open makes no request, and creates nothing.
@@ -62,10 +90,17 @@ func Open(c *config.Config, version string, log zerolog.Logger) (Place, error) {
 		p.dir, p.Store = dir, store
 		return p, err
 	}
+	slots := new(atomic.Pointer[foundSlots])
 	cluster, err := kube.Find(kube.Options{
 		Kubeconfig: c.Kubeconfig, Context: c.Context, Namespace: c.Namespace,
 		UserAgent: "leaderexec/" + version, Warn: func(text string) { log.Warn().Msg(text) },
-		Remedy: func(namespace, account string) string { return manifest.Remedy(c, namespace, account) },
+		Remedy: func(namespace, account string) string {
+			needs, count := *c, 0
+			if found := slots.Load(); found != nil {
+				needs.Leases, count = []string{found.of}, found.count
+			}
+			return manifest.Remedy(&needs, count, namespace, account)
+		},
 	})
 	if err != nil {
 		return Place{}, err
@@ -74,7 +109,7 @@ func Open(c *config.Config, version string, log zerolog.Logger) (Place, error) {
 		return Place{}, fmt.Errorf("the configured namespace %w", err)
 	}
 	store, err := kube.NewStore(cluster)
-	return Place{Store: store, remote: store, Server: cluster.Server(), Namespace: cluster.Namespace, Cluster: cluster, log: log}, err
+	return Place{Store: store, remote: store, Server: cluster.Server(), Namespace: cluster.Namespace, Cluster: cluster, slots: slots, log: log}, err
 }
 
 // IsLocal reports whether there is no server.
@@ -142,32 +177,45 @@ func (p Place) Absence() string {
 	return ""
 }
 
-// WarnOfMissing keeps a mistyped name or namespace from reading like success.
-func (p Place) WarnOfMissing(name string) {
+// Mistaken is for a name that has no Lease. It fails if the name is a part of others, such as a crontab's.
+func (p Place) Mistaken(name string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), hintTimeout)
 	defer cancel()
-	if slot, err := p.Store.Get(ctx, name+"-0"); err == nil && slot.Exists() {
-		p.log.Warn().Msgf("there is no Lease %q, but it has slots; name one, such as %s", name, slot.Name)
-		return
-	}
-	p.log.Warn().Msg(cmp.Or(p.Absence(),
-		fmt.Sprintf("there is no Lease %q in namespace %q of %s; check the name and --namespace", name, p.Namespace, p.Server)))
-}
-
-// RefuseGroup is for a name that has no Lease. It fails if that is the name of slots or of a crontab.
-func (p Place) RefuseGroup(name string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), hintTimeout)
-	defer cancel()
-	var members []string
+	var near []string
 	_ = p.Store.List(ctx, func(r lease.Record) { // Many may not list, and they go without the hint.
-		if prune.Family(r.Name) == name || strings.HasPrefix(r.Name, name+"-") && schedule.Of(r) != "" {
-			members = append(members, r.Name)
+		if strings.HasPrefix(r.Name, name+"-") || strings.HasSuffix(r.Name, "-"+name) {
+			near = append(near, r.Name)
 		}
 	})
-	if members == nil {
+	if near == nil {
 		return nil
 	}
-	return fmt.Errorf("there is no Lease %q, and each slot or job has its own; name one, such as %s", name, strings.Join(members[:min(len(members), 3)], " or "))
+	return fmt.Errorf("there is no Lease %q; name one that exists, such as %s", name, strings.Join(near[:min(len(near), 3)], " or "))
+}
+
+// Missing is the error for a name that has no Lease.
+func (p Place) Missing(name string) error {
+	if err := p.Mistaken(name); err != nil {
+		return err
+	}
+	return errors.New(cmp.Or(p.Absence(), fmt.Sprintf("there is no Lease %q in namespace %q of %s; check the name and --namespace", name, p.Namespace, p.Server)))
+}
+
+// WarnOfMissing keeps a mistyped name or namespace from reading like success.
+func (p Place) WarnOfMissing(name string) { p.log.Warn().Msg(p.Missing(name).Error()) }
+
+// Slots reads those of a Lease that exist.
+func (p Place) Slots(ctx context.Context, of lease.Record) (slots []lease.Record, err error) {
+	p.NoteSlots(of)
+	for _, name := range lease.SlotNames(of.Name, of.SlotCount()) {
+		slot, err := p.Store.Get(ctx, name)
+		if err != nil {
+			return nil, err
+		} else if slot.Exists() {
+			slots = append(slots, slot)
+		}
+	}
+	return slots, nil
 }
 
 // ID is the same for two invocations that share Leases.

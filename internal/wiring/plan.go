@@ -73,6 +73,7 @@ func (j *Job) wireTerm() {
 	}
 	j.election = NewElection(j.Config, identity, j.Started, log)
 	j.election.About = About(j.Message)
+	j.election.Hooks = lock.Features{slotsFinder{place: j.Place}, j.election.Hooks}
 	if database := j.Place.database; database != nil {
 		store := database.For(j.Timing.Stated().Lease)
 		j.Place.Store = store
@@ -189,8 +190,12 @@ func (j *Job) logStart() {
 
 // standIn is the command line by which a guard has this binary act for a candidate: the same place and pace, and nothing else.
 func (j *Job) standIn(name config.Name, candidate string) protocol.Command {
+	leases := j.Elector().Names()
+	if name == config.Releaser {
+		leases = j.Elector().Uses() // It may have a place in the queue to give up.
+	}
 	// The context and the namespace are given outright, since the kubeconfig may change meanwhile.
-	args := []string{string(name), "--lease=" + strings.Join(j.Elector().Names(), ","), "--namespace=" + j.Place.Namespace}
+	args := []string{string(name), "--lease=" + strings.Join(leases, ","), "--namespace=" + j.Place.Namespace}
 	if cluster := j.Place.Cluster; cluster != nil && cluster.Context() != "" {
 		args = append(args, "--context="+cluster.Context())
 	}

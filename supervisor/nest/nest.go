@@ -25,6 +25,8 @@ type Nest struct {
 	Key string
 	// Turns is the name of this process's Turns.
 	Turns string
+	// SlotsOf is NAME, if this process takes one of its slots.
+	SlotsOf string
 }
 
 func (n Nest) digest(lease, key string) string {
@@ -35,12 +37,25 @@ func (n Nest) digest(lease, key string) string {
 // Variable adds a term to the list that its job inherits.
 func (n Nest) Variable(held election.Holding) []string {
 	words := append(strings.Fields(os.Getenv(supervisor.TermsVariable)), turnsWord(os.Getpid())+n.Turns)
+	if n.SlotsOf != "" {
+		words = append(words, fmt.Sprintf("%d:0:%s", os.Getpid(), n.digest(n.SlotsOf, slotKey)))
+	}
 	for _, lease := range held.Leases {
 		for _, key := range slices.Compact([]string{"", n.Key}) {
 			words = append(words, fmt.Sprintf("%d:%d:%s", os.Getpid(), held.Token, n.digest(lease.Name, key)))
 		}
 	}
 	return []string{supervisor.TermsVariable + "=" + strings.Join(words, " ")}
+}
+
+// slotKey stands in the list for a Lease of which a job has a slot.
+const slotKey = "\x00slot"
+
+// InsideSlot reports whether this process is part of a job that has one of the Lease's slots.
+func (n Nest) InsideSlot(lease string) bool {
+	n.Key = slotKey
+	outer, _ := n.Inside(lease)
+	return outer.SameKey
 }
 
 // warmKey stands in the list for a Lease that a warm job may or may not hold.

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -27,9 +28,11 @@ const maxConnections = 128
 
 // A Server serves the routes of --listen, for one job or for those of a crontab.
 type Server struct {
-	Routes   *http.ServeMux
-	Address  net.Addr
-	listener net.Listener
+	Routes  *http.ServeMux
+	Address net.Addr
+	// CrontabRefused is set while the crontab's file is not the one in force.
+	CrontabRefused atomic.Bool
+	listener       net.Listener
 	// several is set for a crontab, whose metrics and messages name their Lease.
 	several  bool
 	identity string
@@ -62,7 +65,7 @@ func Listen(address, identity string, several bool) (*Server, error) {
 		answerProbe(w, now.unready)
 	})
 	s.Routes.HandleFunc("GET /leader", s.answerLeader)
-	s.Routes.Handle("GET /metrics", metricsHandler(s.watched))
+	s.Routes.Handle("GET /metrics", s.metricsHandler())
 	return s, nil
 }
 

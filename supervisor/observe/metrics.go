@@ -56,12 +56,17 @@ func oneIf(condition bool) float64 {
 	return 0
 }
 
-func metricsHandler(jobs func() []*watched) http.Handler {
+func (s *Server) metricsHandler() http.Handler {
 	process := prometheus.NewRegistry()
 	process.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if s.several {
+		process.MustRegister(prometheus.NewGaugeFunc(
+			prometheus.GaugeOpts{Name: "leaderexec_crontab_refused", Help: "1 while the crontab is bad or missing, and an older one is in force; else 0."},
+			func() float64 { return oneIf(s.CrontabRefused.Load()) }))
+	}
 	return promhttp.HandlerFor(prometheus.GathererFunc(func() ([]*model.MetricFamily, error) {
 		all := prometheus.Gatherers{process}
-		for _, job := range jobs() {
+		for _, job := range s.watched() {
 			all = append(all, job.registry)
 		}
 		return all.Gather()

@@ -25,6 +25,8 @@ type Shared struct {
 	Starts *rate.Limiter
 	// Retired closes when the job is to start no more runs.
 	Retired <-chan struct{}
+	// Loaded is when its line was read.
+	Loaded time.Time
 }
 
 func (s *Shared) retired() <-chan struct{} {

@@ -134,6 +134,7 @@ func (t *Ticker) conclude(result supervisor.Result) time.Duration {
 	case t.ahead && !wasAhead:
 		log.Error().Str("next", next).Msgf(`ticks count as done until %s, which has run already; check the clocks, and if one was wrong, `+
 			`use "leaderexec forget" on each period in the future that "leaderexec status" lists`, settled.Run.Key)
+	case otherCommand != nil && t.Shared != nil && tick.Before(t.Shared.Loaded): // The line has been edited since that run.
 	case otherCommand != nil && settled.Run.Command != t.otherCommand:
 		t.otherCommand = settled.Run.Command
 		log.Error().Str("next", next).Msg(otherCommand.Error())

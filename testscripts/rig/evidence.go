@@ -25,6 +25,7 @@ const (
 	Start   Kind = "start"   // Its Leases.
 	Overlap Kind = "overlap" // Whose job was still alive.
 	Signal  Kind = "signal"  // The number.
+	Slot    Kind = "slot"    // The Lease of which it has a slot.
 	End     Kind = "end"
 	Loaded  Kind = "loaded" // A warm one waits to be told.
 	Never   Kind = "never"  // It has read the end of the file, and no line.
@@ -86,6 +87,19 @@ func (e Evidence) TokenFault() error {
 				return fmt.Errorf("on %s, token %d of %s came after %d of %s", lease, start.Token, start.Name, before.Token, before.Name)
 			} else if start.Token != 0 {
 				last[lease] = start
+			}
+		}
+	}
+	return e.sharedTokenFault()
+}
+
+// sharedTokenFault compares each term on a Lease with those on its slots. Two slots' tokens have no order.
+func (e Evidence) sharedTokenFault() error {
+	starts := e.Entries(Start)
+	for _, slot := range e.Entries(Slot) {
+		for _, plain := range starts {
+			if slices.Contains(strings.Split(plain.Detail, ","), slot.Detail) && plain.Token != 0 && (plain.At < slot.At) != (plain.Token < slot.Token) {
+				return fmt.Errorf("the tokens of a slot and of a plain run are out of order: %+v and %+v", slot, plain)
 			}
 		}
 	}

@@ -50,7 +50,14 @@ tests:
       - {series: 'leaderexec_last_tick_timestamp_seconds{namespace="n", job="new", pod="a"}', values: 0x310}
       - {series: 'leaderexec_last_success_timestamp_seconds{namespace="n", job="new", pod="a"}', values: 0x310}
       - {series: 'leaderexec_next_run_timestamp_seconds{namespace="n", job="gone", pod="a"}', values: 600 stale}
+      - {series: 'leaderexec_crontab_refused{namespace="n", job="cron"}', values: 0x9 1x300}
     alert_rule_test:
+      - {eval_time: 9m, alertname: LeaderexecCrontabRefused}
+      - eval_time: 20m
+        alertname: LeaderexecCrontabRefused
+        exp_alerts:
+          - exp_labels: {namespace: "n", job: cron, severity: warning}
+            exp_annotations: {summary: "The crontab of cron is bad, so it would not start again."}
       - {eval_time: 3h, alertname: LeaderexecRunOverdue}
       - {eval_time: 3h, alertname: LeaderexecNoLeader}
       - {eval_time: 3h, alertname: LeaderexecFlapping}

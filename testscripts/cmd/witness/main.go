@@ -3,6 +3,7 @@
 //
 // It holds a kernel lock for each of its Leases, which its descendants inherit.
 // If the lock is taken when it starts, some process of another job is alive.
+// In a slot of NAME, it holds a shared lock for NAME too.
 //
 //	witness [flags] DIR NAME [COMMAND...]
 //
@@ -66,11 +67,11 @@ func main() {
 	leading.Store(true)
 	leases := cmp.Or(os.Getenv("LEADER_LEASE"), "job")
 	var locks []int
-	for lease := range strings.SplitSeq(leases, ",") {
+	lock := func(lease string, kind int16) {
 		fd := must(unix.Open(filepath.Join(dir, lease+".held"), unix.O_RDWR|unix.O_CREAT, 0o666))
 		locks = append(locks, fd)
 		take := func(how int) bool {
-			taken := unix.FcntlFlock(uintptr(fd), how, &unix.Flock_t{Type: unix.F_WRLCK}) == nil
+			taken := unix.FcntlFlock(uintptr(fd), how, &unix.Flock_t{Type: kind}) == nil
 			return taken && must(unix.Pwrite(fd, fmt.Appendf(nil, "%-64s", name), 0)) > 0
 		}
 		if !take(unix.F_OFD_SETLK) {
@@ -78,6 +79,13 @@ func main() {
 			note(began, "overlap", cmp.Or(strings.TrimSpace(string(other[:must(unix.Pread(fd, other, 0))])), "unknown"))
 			go take(unix.F_OFD_SETLKW) // So that the next overlap shows too.
 		}
+	}
+	for lease := range strings.SplitSeq(leases, ",") {
+		lock(lease, unix.F_WRLCK)
+	}
+	if whole, inSlot := strings.CutSuffix(leases, "-"+os.Getenv("LEADER_SLOT")); inSlot {
+		lock(whole, unix.F_RDLCK)
+		note(began, "slot", whole)
 	}
 	if command := flag.Args()[2:]; len(command) > 0 {
 		note(began, "start", leases)

@@ -54,6 +54,7 @@ func awaitTelling(descriptor string) bool {
 	token, slot, hasSlot := strings.Cut(strings.TrimSuffix(must(line, err), "\n"), " ")
 	if must(0, os.Setenv("LEADER_FENCING_TOKEN", token)); hasSlot {
 		must(0, os.Setenv("LEADER_LEASE", "job-"+slot))
+		must(0, os.Setenv("LEADER_SLOT", slot))
 	}
 	return true
 }

@@ -1,0 +1,123 @@
+package testscripts
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+)
+
+const threeSlots = " --slots=3"
+
+func TestAPlainRunAndSlotsWaitInOneQueue(t *testing.T) {
+	eachStore(t, func(s *scene, store string) {
+		a, b := s.leader("a", longLease+store+threeSlots, ""), s.leader("b", longLease+store+threeSlots, "")
+		s.wantIn(s.say(0, "status job"+store), "job-0", "job-1")
+		s.wantIn(s.run(123, s.words("hasty", "--no-wait"+store, "")...), `busy: Lease "job-`)
+		deploy := s.start("deploy", longLease+store, "")
+		s.await("the deploy has its place", func() bool { return strings.Contains(s.notes(store), `"beat":`) })
+		s.wantIn(s.run(123, s.words("pushy", "--no-wait"+store+threeSlots, "")...), "deploy came first")
+		c := s.start("c", longLease+store+threeSlots, "")
+		s.await("c has its place", func() bool { return strings.Contains(s.notes(store), `"who":"c"`) })
+
+		a.Signal(syscall.SIGTERM)
+		a.awaitExit(0)
+		b.Signal(syscall.SIGKILL)
+		deploy.awaitJob()
+		s.wantIn(s.run(123, s.words("late", "--no-wait"+store+threeSlots, "")...), "held by deploy")
+		deploy.Signal(syscall.SIGTERM)
+		if c.awaitJob(); s.order() != "a b deploy c" {
+			s.Fatalf("they ran in the order %s", s.order())
+		}
+	})
+}
+
+func TestAHoldOrAPauseExcludesSlots(t *testing.T) {
+	eachStore(t, func(s *scene, store string) {
+		s.say(0, "--lease=job --identity=ci --hold=1h"+store)
+		a := s.standby("a", longLease+store+threeSlots, "")
+		a.neverStarted()
+		s.say(0, "step-down job"+store)
+		a.awaitJob()
+		s.say(123, "--lease=job --identity=ci --hold=1h --no-wait"+store)
+
+		s.wantIn(s.say(0, "pause job"+store), `still running: Lease "job-`)
+		b := s.start("b", longLease+store+threeSlots, "")
+		b.awaitLog("is paused since")
+		s.say(0, "pause job --now"+store)
+		a.awaitExit(75)
+		b.neverStarted()
+		s.say(0, "unpause job"+store)
+		b.awaitJob()
+	})
+}
+
+func TestAPlainRunWaitsOutACutSlot(t *testing.T) {
+	s := newScene(t)
+	relay, via := s.relay()
+	s.leader("a", shortLease+via+threeSlots, stubborn)
+	deploy := s.start("deploy", shortLease, "")
+	s.awaitNote("queue", `"beat":`)
+	relay.Cut()
+	deploy.awaitJob()
+}
+
+func TestSlotsPassAPlainWaiterThatHasDied(t *testing.T) {
+	s := newScene(t)
+	s.leader("a", shortLease+threeSlots, "")
+	deploy := s.start("deploy", shortLease, "")
+	s.awaitNote("queue", `"beat":`)
+	deploy.Signal(syscall.SIGKILL)
+	s.leader("b", shortLease+threeSlots, "")
+}
+
+func TestNestingAndSlots(t *testing.T) {
+	s := newScene(t)
+	s.wantIn(s.say(0, "--lease=job leaderexec --lease=job --slots=2 --no-wait echo inside"), "inside")
+	s.wantError(s.say(125, "--lease=job --slots=2 leaderexec --lease=job true"), "each would wait for the other")
+}
+
+func TestRolesThatLackAPartOfASharedLock(t *testing.T) {
+	s := newScene(t)
+	limited := func(account string, names ...string) string {
+		named := leaseRule("get watch update")
+		named.ResourceNames = names
+		return s.withToken(s.account(account, named, leaseRule("create")))
+	}
+	slots, plain := limited("tests", "job-0", "job-1", "job-2"), limited("deploy", "job")
+	s.say(0, "--lease=job"+plain+" true")
+	said := s.say(0, "--lease=job"+threeSlots+slots+" true")
+	s.wantError(said, "the slots go on alone", "leaderexec rbac", "--slots 3 --service-account tests")
+	if count := strings.Count(said, "leaderexec rbac"); count != 1 {
+		s.Fatalf("%d errors:\n%s", count, said)
+	}
+
+	s.say(0, "--lease=job"+threeSlots+" true")
+	s.wantError(s.say(125, "--lease=job"+plain+" true"), "has slots", "leaderexec rbac", "--slots 3 --service-account deploy")
+	s.wantFree("job")
+	s.applyText(s.say(0, "rbac --lease=job --slots=3 --service-account=deploy -n "+s.namespace))
+	s.await("the rights are enough", func() bool {
+		return s.command(strings.Fields("leaderexec --lease=job -q"+plain+" true")...).Run() == nil
+	})
+}
+
+func TestAPlainRunPaysNothingForSlotsThatWereNeverUsed(t *testing.T) {
+	s := newScene(t)
+	proxy, via := s.proxy()
+	s.await("a run takes a read and two writes", func() bool { // On a busy machine it lasts long enough to open a watch.
+		before := proxy.Requests()
+		s.say(0, "--lease=job"+via+" true")
+		return proxy.Requests()-before == 3
+	})
+}
+
+func TestPruningALeaseWithSlots(t *testing.T) {
+	eachStore(t, func(s *scene, store string) {
+		a := s.leader("a", longLease+store+threeSlots, "")
+		s.wantIn(s.say(1, "prune job"+store), `"job" stays`)
+		s.say(123, "--lease=job --no-wait"+store+" true")
+		a.Signal(syscall.SIGTERM)
+		a.awaitExit(0)
+		s.say(0, "prune --older-than=1ms"+store)
+		s.wantNotIn(s.say(0, "status"+store), "job")
+	})
+}
