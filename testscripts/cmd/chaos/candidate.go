@@ -59,7 +59,11 @@ type candidate struct {
 }
 
 func (c *chaos) enter(r role) {
-	entrant := &candidate{role: r, relay: rig.Must(cluster.NewRelay(c.Server.Address()))}
+	server := c.Server.Address()
+	if *stored {
+		server = c.database.Address()
+	}
+	entrant := &candidate{role: r, relay: rig.Must(cluster.NewRelay(server))}
 	c.candidates = append(c.candidates, entrant)
 	kubeconfig := c.Kubeconfig(cluster.Access{Namespace: "default", Address: entrant.relay.Address()})
 	rig.Must(0, rig.Share(filepath.Dir(kubeconfig)))
@@ -67,6 +71,9 @@ func (c *chaos) enter(r role) {
 	if r.name != stockName {
 		args = append([]string{c.Program("leaderexec"), "--identity=" + r.name, "--lease-duration=" + leaseDuration.String(),
 			"--grace=" + grace.String(), "--kill-after=" + grace.String()}, strings.Fields(r.flags)...)
+		if *stored {
+			args = append(args, "--store="+c.database.URLAt(c.database.name, entrant.relay.Address()))
+		}
 		if *warm && r.name != "plain" {
 			args = append(args, "--warm")
 		}
@@ -128,7 +135,7 @@ func (c *candidate) wrapper() int {
 func (c *candidate) hangUp() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if time.Since(c.started) < 2*leaseDuration {
+	if time.Since(c.started) < leaseDuration {
 		return false
 	}
 	c.process.Signal(syscall.SIGHUP)

@@ -124,8 +124,11 @@ func (c *chaos) inject() {
 		if *rides && c.random.IntN(5) < 2 {
 			f = outageFaults[c.random.IntN(len(outageFaults))]
 		}
+		if *stored && (f.name == "edit" || f.name == "cut-all-but-stock") {
+			f = databaseFaults[c.random.IntN(len(databaseFaults))]
+		}
 		if f.fatal && victim.immortal || f.cuts && victim.unkillable || victim.name == stockName && !f.stock || victim.afflicted.Load() || wrapper == 0 ||
-			f.name == "cut-all-but-stock" && *ticks {
+			f.name == "cut-all-but-stock" && (*ticks || *slots) {
 			continue
 		}
 		t := target{victim, rig.Must(os.FindProcess(wrapper)), c.leases[c.random.IntN(len(c.leases))], c.upTo(leaseDuration / 2)}

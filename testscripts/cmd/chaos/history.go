@@ -103,6 +103,9 @@ func (h *history) gap() error {
 // made it: by releasing the other's Lease, and then taking it. client-go releases
 // on an old belief that it leads, so it does that on coming back from a cut.
 func (h *history) explain(overlap rig.Entry) (story string, stolen bool) {
+	if h == nil {
+		return fmt.Sprintf("%s started beside %s", overlap.Name, overlap.Detail), false
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	var lines []string

@@ -32,6 +32,8 @@ var (
 	seed   = flag.Uint64("seed", 0, "the order of faults; 0 picks one")
 	ticks  = flag.Bool("schedule", false, "run a --crontab, first without faults for two fifths of the time, then with reloads and triggers too")
 	warm   = flag.Bool("warm", false, "have all but stock and one other stand by --warm")
+	slots  = flag.Bool("slots", false, "have short jobs share a Lease by --slots, and others take all of it")
+	stored = flag.Bool("postgres", false, "keep the Leases in PostgreSQL, which is also restarted and crashed; not with -schedule")
 	rides  = flag.Bool("ride-out", false, "have most of them ride out outages, and add outages and cuts between peers to the faults")
 )
 
@@ -39,6 +41,7 @@ type chaos struct {
 	*rig.Stage
 	evidence   rig.Evidence
 	admin      string
+	database   *postgres
 	random     *rand.Rand
 	candidates []*candidate
 	leases     []string
@@ -63,14 +66,25 @@ func play(stage *rig.Stage) error {
 		random: rand.New(rand.NewPCG(*seed, 0)), faults: map[string]int{}, leases: []string{serviceLease}, histories: map[string]*history{},
 	}
 	fmt.Printf("chaos: %v with a Lease of %v, -seed %d\n", *length, leaseDuration, *seed)
+	if *stored {
+		if *ticks {
+			return errors.New("-schedule is judged by the API server's history, so it cannot have -postgres")
+		}
+		c.database = startPostgres()
+		defer c.database.Close()
+	}
 	servers := rig.Descendants()
 	rig.Must(0, rig.Share(string(c.evidence)))
 	check := c.runServices
 	if *ticks {
 		check, c.leases = c.runSchedule, cronLeases()
+	} else if *slots {
+		check, c.leases = c.runSharing, sharedLeases
 	}
 	for _, lease := range c.leases {
-		c.histories[lease] = c.recordHistory(lease)
+		if !*stored {
+			c.histories[lease] = c.recordHistory(lease)
+		}
 	}
 	return c.judge(check(), servers)
 }
@@ -78,7 +92,9 @@ func play(stage *rig.Stage) error {
 // runServices has jobs that run until they are stopped.
 func (c *chaos) runServices() error {
 	for _, r := range roles {
-		c.enter(r)
+		if r.name != stockName || !*stored {
+			c.enter(r)
+		}
 	}
 	gaps := watchGaps(c.evidence)
 	before := c.storm()
@@ -125,6 +141,9 @@ func (c *chaos) judge(soFar error, servers []rig.Row) error {
 	}
 	for _, candidate := range c.candidates {
 		candidate.retire()
+	}
+	if *stored {
+		c.database.Stop() // Its processes are new since the start.
 	}
 	var leaked []rig.Row
 	rig.Await(3*leaseDuration, func() bool {
@@ -193,13 +212,19 @@ func (c *chaos) leader() *candidate {
 }
 
 func (c *chaos) stepDown(lease string) {
-	_ = c.Command(c.admin, c.Program("leaderexec"), "step-down", lease, "--wait=10").Run() // Stock cannot be asked.
+	words := []string{c.Program("leaderexec"), "step-down", lease, "--wait=10"}
+	if *stored {
+		words = append(words, "--store="+c.database.URL(c.database.name))
+	}
+	_ = c.Command(c.admin, words...).Run() // Stock cannot be asked.
 }
 
 // expectBestToLead ends the last term by hand, since its holder may be one that
 // is left alone, and failures may have barred the best from preempting.
 func (c *chaos) expectBestToLead() error {
-	c.candidates[len(c.candidates)-1].retire()
+	if last := c.candidates[len(c.candidates)-1]; last.name == stockName {
+		last.retire()
+	}
 	time.Sleep(3 * leaseDuration)
 	if c.leader().name != bestName {
 		c.stepDown(serviceLease)
