@@ -26,7 +26,7 @@ import (
 // version is set by release builds.
 var version string
 
-// buildVersion is what --version reports.
+// buildVersion is what --version reports. In a checkout, Go makes it of the tag or else the commit.
 func buildVersion() string {
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
 		return info.Main.Version
@@ -81,7 +81,9 @@ func Main(args []string) int {
 }
 
 func (call *invocation) run() error {
-	if call.Help {
+	if call.Brief && call.Command.Name == config.Run {
+		return printOut(help.Brief, nil)
+	} else if call.Help {
 		return printOut(help.Text(call.Command), nil)
 	} else if call.Version {
 		return printOut("leaderexec "+buildVersion()+"\n", nil)

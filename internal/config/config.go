@@ -29,6 +29,8 @@ type Config struct {
 	// Words are COMMAND and its arguments, or a subcommand's operands.
 	Words         []string
 	Help, Version bool
+	// Brief is set if Help was asked for by -h.
+	Brief bool
 	// given holds the options that the user set, by name. A switch that is off is not among them.
 	given map[string]source
 

@@ -32,7 +32,7 @@ func Parse(args []string, env Environment) (*Config, error) {
 	if err := c.readArgs(args[1:]); err != nil {
 		return c, fmt.Errorf("%w; see %q", err, c.Command.Title()+" --help")
 	}
-	c.Help, c.Version = c.has("help"), c.has("version")
+	c.Help, c.Brief, c.Version = c.has("help"), c.given["help"].typed == "h", c.has("version")
 	if c.Help || c.Version {
 		return c, nil
 	}

@@ -59,7 +59,7 @@ func sections(c *config.Command) []section {
 		return all
 	}
 	return append(all, section{"Other", []definition{
-		{"-h, --help", "Show this help, or a subcommand's."},
+		{"-h, --help", "Show the flags that most people need, or all this. After a subcommand, both show its help."},
 		{"--version", "Show the version."},
 	}}, section{"Variables for the job and hooks", []definition{
 		{"LEADER_LEASE", "The Lease's name, in its valid form; for a set, the names in order, joined by commas."},

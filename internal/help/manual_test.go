@@ -63,3 +63,16 @@ func TestTheReferenceIsTheHelp(t *testing.T) {
 		}
 	}
 }
+
+func TestTheBriefHelpFitsAScreenAndHasRealFlags(t *testing.T) {
+	lines, full := strings.Split(Brief, "\n"), Text(config.Main(config.Run))
+	if len(lines) > 24 {
+		t.Errorf("it has %d lines", len(lines))
+	}
+	for _, line := range lines {
+		term, _, _ := strings.Cut(strings.TrimSpace(line), "  ")
+		if len(line) > 80 || strings.HasPrefix(term, "-") && !strings.Contains(full, "\n  "+term+" ") {
+			t.Errorf("too long, or not in --help: %s", line)
+		}
+	}
+}

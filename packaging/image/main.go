@@ -78,7 +78,7 @@ func build(architecture string) (v1.Image, error) {
 	}
 	defer os.RemoveAll(dir)
 	fmt.Fprintln(os.Stderr, "building for", architecture)
-	cmd := exec.Command("go", "build", "-tags=urfave_cli_no_docs", "-ldflags=-s -w", "-o", filepath.Join(dir, "leaderexec"), ".")
+	cmd := exec.Command("go", "build", "-buildvcs=true", "-tags=urfave_cli_no_docs", "-ldflags=-s -w", "-o", filepath.Join(dir, "leaderexec"), ".")
 	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+architecture), os.Stderr
 	if err := cmd.Run(); err != nil {
 		return nil, fmt.Errorf("go build: %w", err)
