@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"leaderexec/testscripts/cluster"
+	"leaderexec/testscripts/database"
 	"leaderexec/testscripts/rig"
 )
 
@@ -31,9 +32,10 @@ type bench struct {
 	contenders []*contender
 	servers    []rig.Row
 	// etcd is the one of etcdctl.
-	etcd    *rig.Process
-	locks   atomic.Int64
-	results []result
+	etcd     *rig.Process
+	postgres *database.Server
+	locks    atomic.Int64
+	results  []result
 	// tables are the results under faults.
 	tables []string
 
@@ -55,6 +57,7 @@ func newBench(stage *rig.Stage) *bench {
 		{name: "consul", program: rig.Must(cluster.Find("consul")), server: b.startConsul(), flags: func(address, lock string) []string {
 			return []string{"lock", "-http-addr", address, "-shell=false", lock}
 		}},
+		b.onPostgres(),
 	}
 	if *lastRelease {
 		old := onKube("last release", "--lease", "--")
@@ -69,7 +72,7 @@ func newBench(stage *rig.Stage) *bench {
 	return b
 }
 
-// published leaves out the last release.
+// published leaves out PostgreSQL and the last release.
 func (b *bench) published() []*contender { return b.contenders[:5:5] }
 
 // warm is leaderexec with --warm, for the measures in which that matters.
@@ -77,6 +80,16 @@ func (b *bench) warm() *contender {
 	warm := *b.contenders[0]
 	warm.name, warm.flags = "leaderexec --warm", func(_, lock string) []string { return []string{"--lease", lock, "--warm", "--"} }
 	return &warm
+}
+
+// onPostgres has a copy of the binary, so that it shares no memory with the first contender.
+func (b *bench) onPostgres() *contender {
+	b.postgres = rig.Must(database.Start(database.Options{Fsync: true}))
+	name, folder := rig.Must(b.postgres.NewDatabase()), filepath.Join(b.Dir, "copy")
+	rig.Must(0, b.Command("", b.Program("leaderexec"), "-q", "install", folder).Run())
+	return &contender{name: "on PostgreSQL", program: filepath.Join(folder, "leaderexec"), server: b.postgres.Address(), flags: func(address, lock string) []string {
+		return []string{"--store", b.postgres.URLAt(name, address), "--lease", lock, "--"}
+	}}
 }
 
 func (b *bench) startEtcd() string {

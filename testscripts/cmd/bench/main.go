@@ -44,6 +44,7 @@ func main() {
 	}
 	os.Exit(rig.Play(func(stage *rig.Stage) error {
 		b := newBench(stage)
+		defer b.postgres.Close()
 		for _, m := range measures {
 			if *only == "" || slices.Contains(strings.Split(*only, ","), m.name) {
 				fmt.Fprintln(os.Stderr, "measuring:", m.name)

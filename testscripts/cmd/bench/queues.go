@@ -13,7 +13,7 @@ import (
 
 // releases lists leaderexec, and its last release if that was asked for.
 func (b *bench) releases() []*contender {
-	return append(b.contenders[:1:1], b.contenders[5:]...)
+	return append(b.contenders[:1:1], b.contenders[6:]...)
 }
 
 func (b *bench) queue() {
