@@ -53,7 +53,7 @@ const (
 
 	// announced ends each write. It tells the watchers, and has the commit wait for the disk and for any synchronous standby.
 	announced = ` RETURNING version, pg_catalog.pg_notify('leaderexec', namespace || '/' || name), pg_catalog.set_config('synchronous_commit', 'on', true)`
-	listen    = `LISTEN leaderexec`
+	listen    = `LISTEN leaderexec; SET plan_cache_mode = force_generic_plan`
 
 	// A write names the timeline that it was decided on, as $3.
 	insert = `INSERT INTO ` + table + ` (timeline, ` + columns + `) SELECT $3::bigint, $1, $2, ` + nextVersion + `, $4, $5::integer, $6::bigint, $7::bigint, $8::integer, $9::json

@@ -18,10 +18,12 @@ import (
 // on it, and between them it waits for notifications.
 type session struct {
 	config *pgconn.Config
-	// turn is held by whoever uses the next three.
+	// turn is held by whoever uses the next four.
 	turn       chan struct{}
 	connection *pgconn.PgConn
 	listening  bool
+	// prepared has the names of statements, by their text.
+	prepared map[string]string
 	// dialed brings the connection that is being made.
 	dialed chan dialResult
 	// severalHosts has that outlast a request, so that a dead first host cannot hide a second.
@@ -172,7 +174,7 @@ func (s *session) drop() {
 		defer cancel()
 		_ = s.connection.Close(ctx)
 	}
-	s.connection, s.listening = nil, false
+	s.connection, s.listening, s.prepared = nil, false, nil
 	s.endWatches()
 }
 
@@ -186,7 +188,7 @@ func (s *session) close() {
 	}
 }
 
-// query runs one statement, as a transaction of its own. It prepares nothing by name, so it works behind a pooler.
+// query runs one statement, as a transaction of its own.
 func (s *session) query(ctx context.Context, sql string, parameters ...string) (rows []row, err error) {
 	err = s.inTurn(ctx, func(ctx context.Context) error {
 		rows, err = s.run(ctx, sql, parameters...)
@@ -201,8 +203,14 @@ func (s *session) run(ctx context.Context, sql string, parameters ...string) ([]
 		values[i] = append([]byte{}, parameter...)
 	}
 	for {
+		var result *pgconn.Result
+		if name, found := s.prepared[sql]; found {
+			result = s.connection.ExecPrepared(ctx, name, values, nil, nil).Read()
+		} else {
+			result = s.connection.ExecParams(ctx, sql, values, nil, nil, nil).Read()
+		}
 		// A database with a stricter isolation level may refuse any statement, even a read. Nothing was written then.
-		if result := s.connection.ExecParams(ctx, sql, values, nil, nil, nil).Read(); !hasCode(result.Err, serializationFailure) {
+		if !hasCode(result.Err, serializationFailure) {
 			return result.Rows, result.Err
 		}
 	}
@@ -220,8 +228,20 @@ func (s *session) listen(ctx context.Context) error {
 	if err == nil && string(rows[0][0]) != strconv.FormatUint(uint64(s.connection.PID()), 10) {
 		return errPooled
 	} else if err == nil {
-		_, err = s.run(ctx, listen)
+		err = s.connection.Exec(ctx, listen).Close()
 	}
-	s.listening = err == nil
+	if s.listening = err == nil; s.listening {
+		s.prepare(ctx)
+	}
 	return err
+}
+
+// prepare takes parsing and planning out of a handover. It would not work behind a pooler, and it fails while there is no table.
+func (s *session) prepare(ctx context.Context) {
+	s.prepared = map[string]string{}
+	for name, sql := range map[string]string{"read": readOne, "update": update} {
+		if _, err := s.connection.Prepare(ctx, name, sql, nil); err == nil {
+			s.prepared[sql] = name
+		}
+	}
 }
