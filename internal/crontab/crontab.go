@@ -4,7 +4,9 @@ package crontab
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
+	"sync"
 )
 
 const (
@@ -178,4 +180,9 @@ func cutWord(text string) (word, rest string) {
 		return text, ""
 	}
 	return text[:end], strings.TrimLeft(text[end:], blanks)
+}
+
+// pattern is compiled on first use, so that runs with no crontab do not pay for it at their start.
+func pattern(text string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 )
 
@@ -16,11 +15,11 @@ const (
 )
 
 var (
-	nameComment = regexp.MustCompile(`^#+[ \t]*(?i:name)[ \t]*:(.*)$`)
-	separators  = regexp.MustCompile(`[ \t_/]+`)
-	validName   = regexp.MustCompile(`^[a-z0-9]+((-+|\.)[a-z0-9]+)*$`)
+	nameComment = pattern(`^#+[ \t]*(?i:name)[ \t]*:(.*)$`)
+	separators  = pattern(`[ \t_/]+`)
+	validName   = pattern(`^[a-z0-9]+((-+|\.)[a-z0-9]+)*$`)
 	// punctuation matches all but letters, digits and a dot that stands alone between them.
-	punctuation = regexp.MustCompile(`[^a-z0-9]{2,}|[^a-z0-9.]`)
+	punctuation = pattern(`[^a-z0-9]{2,}|[^a-z0-9.]`)
 )
 
 // A label is a name comment that waits for its job.
@@ -43,7 +42,7 @@ type names struct {
 
 // comment notes a name. An error comes with its line, which may be an earlier one.
 func (n *names) comment(number int, line string) (int, error) {
-	match := nameComment.FindStringSubmatch(line)
+	match := nameComment().FindStringSubmatch(line)
 	if match == nil {
 		if text := strings.TrimLeft(line, "#"+blanks); n.pending.name != "" && text != "" {
 			if _, command, err := cutSpec(text); err == nil {
@@ -53,9 +52,9 @@ func (n *names) comment(number int, line string) (int, error) {
 		return 0, nil
 	}
 	text := strings.Trim(match[1], blanks)
-	name := separators.ReplaceAllString(strings.ToLower(text), "-")
+	name := separators().ReplaceAllString(strings.ToLower(text), "-")
 	prose := len(strings.Fields(text)) != 1 && line != strings.ToLower(line)
-	valid := len(name) <= maxName && validName.MatchString(name)
+	valid := len(name) <= maxName && validName().MatchString(name)
 	switch {
 	case prose && (!valid || n.pending.name != "" && !n.pending.prose && !n.pending.disabled):
 		return 0, nil
@@ -119,7 +118,7 @@ func (n *names) derive(jobs []Job) {
 func derivedName(command, input string) string {
 	// Editors remove blanks from the ends of lines unasked.
 	sum := sha256.Sum256([]byte(strings.TrimRight(command, blanks) + "\n" + input))
-	name := strings.Trim(punctuation.ReplaceAllString(strings.ToLower(program(command)), "-"), "-.")
+	name := strings.Trim(punctuation().ReplaceAllString(strings.ToLower(program(command)), "-"), "-.")
 	name = strings.TrimRight(name[:min(len(name), maxProgram)], "-.")
 	return fmt.Sprintf("%s-%x", cmp.Or(name, "job"), sum[:3])
 }

@@ -1,7 +1,6 @@
 package crontab
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -13,8 +12,8 @@ var (
 	// prefixes are followed by a command.
 	prefixes = strings.Fields("! { } if then elif else fi while until do done exec")
 
-	shellAssignment = regexp.MustCompile(`^[A-Za-z_]\w*\+?=`)
-	plainProgram    = regexp.MustCompile(`^[\pL\pN_.][\pL\pN_.+-]*$`)
+	shellAssignment = pattern(`^[A-Za-z_]\w*\+?=`)
+	plainProgram    = pattern(`^[\pL\pN_.][\pL\pN_.+-]*$`)
 )
 
 // program returns the base name of the program that a command runs, or "" in case of doubt.
@@ -32,7 +31,7 @@ func program(command string) string {
 			skipTo = "]]"
 		case slices.Contains(preparations, strings.TrimPrefix(strings.TrimPrefix(word, "/usr"), "/bin/")):
 			skipTo = separator
-		case word != separator && !slices.Contains(prefixes, word) && !shellAssignment.MatchString(word):
+		case word != separator && !slices.Contains(prefixes, word) && !shellAssignment().MatchString(word):
 			return baseName(word)
 		}
 	}
@@ -44,7 +43,7 @@ func baseName(word string) string {
 		word = strings.TrimSuffix(word[:redirect], "&")
 	}
 	base := strings.Trim(word[strings.LastIndexByte(word, '/')+1:], `"'`)
-	if !plainProgram.MatchString(base) || base == "case" || strings.Trim(base, "0123456789") == "" {
+	if !plainProgram().MatchString(base) || base == "case" || strings.Trim(base, "0123456789") == "" {
 		return ""
 	}
 	return base

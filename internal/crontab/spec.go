@@ -3,7 +3,6 @@ package crontab
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,9 +35,9 @@ var (
 
 var (
 	// timeLike matches a word that is safe to quote, because it cannot be much of a command or a password.
-	timeLike = regexp.MustCompile(`^(?i:[-0-9*,/?~#()hl]|` + strings.Join(slices.Concat(months, weekdays), "|") + `)+$`)
+	timeLike = pattern(`^(?i:[-0-9*,/?~#()hl]|` + strings.Join(slices.Concat(months, weekdays), "|") + `)+$`)
 	// sixthField matches a day of the week that seconds have pushed along, or a year.
-	sixthField = regexp.MustCompile(`^(?i:\*.*|(\?|[0-9]+|` + strings.Join(weekdays, "|") + `)([-0-9,/#l]|` + strings.Join(weekdays, "|") + `)*)$`)
+	sixthField = pattern(`^(?i:\*.*|(\?|[0-9]+|` + strings.Join(weekdays, "|") + `)([-0-9,/#l]|` + strings.Join(weekdays, "|") + `)*)$`)
 )
 
 // cutSpec returns the schedule that a job's line starts with, and the text after it.
@@ -60,7 +59,7 @@ func cutSpec(line string) (spec, rest string, err error) {
 			return "", "", err
 		}
 	}
-	if sixth, _ := cutWord(rest); sixthField.MatchString(sixth) {
+	if sixth, _ := cutWord(rest); sixthField().MatchString(sixth) {
 		return "", "", errors.New("has a sixth time field, but there is none for seconds or years; give five, from the minute to the day of the week")
 	}
 	spec = strings.Join(words, " ")
@@ -90,9 +89,9 @@ func checkNickname(word string) error {
 // check refuses what calendar would take but crons do not agree on, and what its errors must not quote.
 func (f field) check(text string) error {
 	switch {
-	case !timeLike.MatchString(text) && f.name == fields[0].name:
+	case !timeLike().MatchString(text) && f.name == fields[0].name:
 		return errors.New("is not a job, a variable or a comment; write five time fields and a command on one line, or NAME=value, or start it with #")
-	case !timeLike.MatchString(text):
+	case !timeLike().MatchString(text):
 		return fmt.Errorf("has no valid %s; write five time fields before the command, and that one like %s", f.name, f.forms)
 	case strings.Contains(text, "~"):
 		return fmt.Errorf("has a random range for the %s, but all hosts must agree on the time; write H, or a range like H(%d-%d)", f.name, f.least, f.least+5)

@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -35,10 +34,10 @@ func thisHost() host {
 const maxDirectories = 64
 
 var (
-	userName    = regexp.MustCompile(`^[A-Za-z_][\w.-]{0,31}$`)
+	userName    = pattern(`^[A-Za-z_][\w.-]{0,31}$`)
 	commonUsers = strings.Fields("root www-data www nobody daemon apache postgres ubuntu ec2-user admin pi")
 	// commonPrograms may be missing on a host that only checks the file. Their first argument is often a program's name too.
-	commonPrograms = regexp.MustCompile(`^(php|python|ruby|perl|node|bash|zsh|ksh|java|npm|npx|yarn|pnpm|bun|deno|go|make|rake|bundle|composer|drush|wp|uv|` +
+	commonPrograms = pattern(`^(php|python|ruby|perl|node|bash|zsh|ksh|java|npm|npx|yarn|pnpm|bun|deno|go|make|rake|bundle|composer|drush|wp|uv|` +
 		`poetry|pipenv|docker|podman|kubectl|git|mail|sudo|doas|gosu|su-exec|chronic|cronic|run-one|nice|ionice|nohup|env|flock|timeout|systemd-cat|leaderexec)[0-9.]*$`)
 	builtins = strings.Fields("cd test source export set unset umask ulimit exec eval command type time trap " +
 		"echo printf kill true false read wait if for while until case")
@@ -50,16 +49,16 @@ func (h host) hasUserColumn(command, path string) bool {
 	first, rest := cutWord(command)
 	second, _ := cutWord(rest)
 	switch {
-	case !userName.MatchString(first) || second == "" || strings.ContainsAny(second[:1], "-<>|&;#0123456789"):
+	case !userName().MatchString(first) || second == "" || strings.ContainsAny(second[:1], "-<>|&;#0123456789"):
 		return false
-	case commonPrograms.MatchString(first) || h.isProgram(first, path):
+	case commonPrograms().MatchString(first) || h.isProgram(first, path):
 		return false
 	case slices.Contains(commonUsers, first) || h.isUser(first):
 		return true
 	case filepath.IsAbs(second):
 		return slices.Contains([]string{"bin", "sbin"}, filepath.Base(filepath.Dir(second)))
 	}
-	return second == "[" || commonPrograms.MatchString(second) || h.isProgram(second, path)
+	return second == "[" || commonPrograms().MatchString(second) || h.isProgram(second, path)
 }
 
 func (h host) isProgram(name, path string) bool {

@@ -2,7 +2,6 @@ package crontab
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -33,11 +32,11 @@ func unquote(text string) (string, bool) {
 	return inner, closed && rest == ""
 }
 
-var assignment = regexp.MustCompile(`^(export[ \t]+)?[A-Za-z_]\w*[ \t]*=`)
+var assignment = pattern(`^(export[ \t]+)?[A-Za-z_]\w*[ \t]*=`)
 
 // brokenVariable explains a line that a shell would take for an assignment, but cron does not.
 func brokenVariable(line string) error {
-	switch match := assignment.FindStringSubmatch(line); {
+	switch match := assignment().FindStringSubmatch(line); {
 	case match == nil:
 		return nil
 	case match[1] != "":
