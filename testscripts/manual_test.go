@@ -38,7 +38,7 @@ func TestTheManual(t *testing.T) {
 			examples++
 			t.Run(fmt.Sprint(filepath.Base(page), "#", i+1), func(t *testing.T) {
 				s := newScene(t)
-				s.follow(strings.Split(withFreePorts(block[1]), "\n$ "))
+				s.follow(strings.Split(s.withOwnServers(block[1]), "\n$ "))
 			})
 		}
 	}
@@ -47,8 +47,11 @@ func TestTheManual(t *testing.T) {
 	}
 }
 
-// withFreePorts replaces the two that the manual uses.
-func withFreePorts(example string) string {
+// withOwnServers replaces the manual's database, and its two ports.
+func (s *scene) withOwnServers(example string) string {
+	if url := "postgres://jobs@db.example/ops?sslmode=verify-full"; strings.Contains(example, url) {
+		example = strings.ReplaceAll(example, url, strings.TrimPrefix(s.postgresStore(), storeFlag))
+	}
 	for _, port := range []string{"7001", "7002"} {
 		example = strings.ReplaceAll(example, port, rig.FreePort())
 	}
