@@ -81,11 +81,12 @@ func Main(args []string) int {
 }
 
 func (call *invocation) run() error {
-	if call.Brief && call.Command.Name == config.Run {
+	switch {
+	case call.Brief && call.Command.Name == config.Run:
 		return printOut(help.Brief, nil)
-	} else if call.Help {
+	case call.Help:
 		return printOut(help.Text(call.Command), nil)
-	} else if call.Version {
+	case call.Version:
 		return printOut("leaderexec "+buildVersion()+"\n", nil)
 	}
 	return map[config.Name]func() error{

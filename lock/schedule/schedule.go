@@ -169,12 +169,13 @@ func (s *Scheduler) Waiting(v election.View) election.Advice {
 	running := len(list) > 0 && list[0].Key == p.Key && list[0].Result == lease.Started
 	// Those who only wait to see another's run of this tick end need no place in the queue.
 	advice.Abstain = running && v.Held()
-	if advice.GiveUp != nil {
+	switch {
+	case advice.GiveUp != nil:
 		s.reportSkipped(v, sought.tick)
-	} else if s.paused(v, len(list) > 0 && list[0].Key == p.Key, running) {
+	case s.paused(v, len(list) > 0 && list[0].Key == p.Key, running):
 		s.reported = sought.tick
 		return election.Advice{GiveUp: ErrPaused}
-	} else if s.tooOld(v, running) {
+	case s.tooOld(v, running):
 		s.reportSkipped(v, sought.next)
 		return election.Advice{GiveUp: ErrNoTick}
 	}

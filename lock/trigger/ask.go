@@ -86,9 +86,9 @@ func (a *Asker) ask(v election.View, n note) edit.Step {
 		}
 		requests = slices.Delete(requests, i, i+1)
 	}
-	request := Request{ID: a.ID, At: v.Now.Wall.Unix(), Expires: v.Now.Wall.Add(a.Limit).Add(clockSlack).Unix()}
+	requests = append(requests, Request{ID: a.ID, At: v.Now.Wall.Unix(), Expires: v.Now.Wall.Add(a.Limit).Add(clockSlack).Unix()})
 	return edit.Step{Amend: func(notes lease.Notes) {
-		amendNote(notes, func(n *note) { n.Requests = append(requests, request) })
+		amendNote(notes, func(n *note) { n.Requests = requests })
 	}}
 }
 
