@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"leaderexec/internal/config"
+	"leaderexec/internal/crontab"
 	"leaderexec/internal/wiring"
 	"leaderexec/lock/lease"
 	"leaderexec/signals"
@@ -50,8 +51,8 @@ type cronJob struct {
 }
 
 func (call *invocation) runCrontab() error {
-	file := &watchedFile{path: call.Crontab}
-	file.look()
+	file := &crontab.File{Path: call.Crontab}
+	file.Look()
 	lines, complaints, err := call.ReadCrontab()
 	if err != nil {
 		return err
@@ -118,10 +119,10 @@ func (c *cron) connect(lines []*config.Config) error {
 }
 
 // serve returns once it has been asked to stop, and every run has ended.
-func (c *cron) serve(file *watchedFile) error {
+func (c *cron) serve(file *crontab.File) error {
 	var finished chan struct{}
 	var exit exitError
-	for looks := time.Tick(lookAtFileEvery); ; {
+	for looks := time.Tick(crontab.LookEvery); ; {
 		select {
 		case received := <-c.signals.C:
 			sig := received.(syscall.Signal)
@@ -135,7 +136,7 @@ func (c *cron) serve(file *watchedFile) error {
 				go c.finish(finished)
 			}
 		case <-looks:
-			if file.hasSettledAnew() {
+			if file.HasSettledAnew() {
 				c.reload(file)
 			}
 		case result := <-c.deserted:
@@ -156,7 +157,7 @@ func (c *cron) finish(finished chan<- struct{}) {
 	close(finished)
 }
 
-func (c *cron) reload(file *watchedFile) {
+func (c *cron) reload(file *crontab.File) {
 	err := c.readAgain(file)
 	if err != nil {
 		c.log.Error().Msgf("%v; the old one stays in force", err)
@@ -166,8 +167,8 @@ func (c *cron) reload(file *watchedFile) {
 	}
 }
 
-func (c *cron) readAgain(file *watchedFile) error {
-	if !file.look() {
+func (c *cron) readAgain(file *crontab.File) error {
+	if !file.Look() {
 		return fmt.Errorf("crontab %s is missing, or is no regular file that can be read again", config.Quoted(c.Crontab))
 	}
 	lines, complaints, err := c.ReadCrontab()

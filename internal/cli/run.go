@@ -12,6 +12,7 @@ import (
 	"github.com/oklog/run"
 
 	"leaderexec/internal/config"
+	"leaderexec/internal/redirect"
 	"leaderexec/internal/wiring"
 	"leaderexec/lock/election"
 	"leaderexec/lock/hold"
@@ -32,7 +33,7 @@ func (call *invocation) runJob() error {
 	} else if call.Crontab != "" {
 		return call.runCrontab()
 	}
-	started, emptied := time.Now(), stdoutWasEmptied()
+	started, emptied := time.Now(), redirect.EmptiedStdout()
 	var job supervisor.Program
 	if len(call.Words) > 0 {
 		found, status, err := wiring.FindJob(call.Config)

@@ -3,12 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"io"
-	"os"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"leaderexec/internal/wiring"
 	"leaderexec/lock/runs"
@@ -42,17 +37,6 @@ func (call *invocation) howToRerun(settled runs.SettledError) string {
 		return "this candidate was waiting for that run, and one that starts now tries again"
 	}
 	return fmt.Sprintf(`to run it again, use "leaderexec forget", or a --rerun-if that includes %s`, settled.Run.Result)
-}
-
-// stdoutWasEmptied reports whether a shell has just opened an existing file as our stdout, with ">".
-func stdoutWasEmptied() bool {
-	info, err := os.Stdout.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		return false
-	}
-	flags, _ := unix.FcntlInt(uintptr(syscall.Stdout), unix.F_GETFL, 0)
-	offset, _ := syscall.Seek(syscall.Stdout, 0, io.SeekCurrent)
-	return flags&unix.O_APPEND == 0 && offset == 0 && !info.ModTime().Equal(birthTime(syscall.Stdout))
 }
 
 const emptiedStdout = "the command was skipped, but the shell had emptied the file that is its stdout, and so may have destroyed another run's output; " +
