@@ -23,7 +23,13 @@ func TestPostgresNamesWhyALoginFails(t *testing.T) {
 	address := server.URL(db)
 	s.say(0, storeFlag+address+" true")
 	s.refused(strings.Replace(address, "@", "x@", 1), "password authentication failed", "PGPASSWORD")
-	s.refused(strings.Replace(address, ":"+database.Password, "", 1), "PGPASSWORD")
+	s.refused(strings.Replace(address, ":"+database.Password, "", 1), "no password was found")
+	s.refused(address+"&ssl_min_protocol_version=TLSv1.3", "remove that setting")
+	for _, line := range []string{address + " -- true", "status " + address, "--lease=" + address + " true"} {
+		said := s.say(125, line)
+		s.wantError(said, "give it with --store")
+		s.wantNotIn(said, database.Password)
+	}
 	s.refused(server.URL("missing"), `database "missing" does not exist`, "create that database")
 	s.refused(address+"&colour=red", `"colour"`, "remove that setting")
 	bare, _, _ := strings.Cut(address, "?")
@@ -48,6 +54,11 @@ func TestPostgresGrantsCureAMissingRight(t *testing.T) {
 				s.say(0, "--lease=job"+storeFlag+address+" true")
 				s.say(0, "prune job"+storeFlag+address)
 			}
+			must(server.SQL(db, "CREATE USER monitor PASSWORD '"+database.Password+"'"))
+			address := strings.Replace(server.URL(db), database.User, "monitor:"+database.Password, 1)
+			must(server.SQL(db, s.say(0, "rbac --allow=status"+storeFlag+address)))
+			s.say(0, "status --check"+storeFlag+address)
+			s.refused(address, "permission denied")
 		})
 	}
 }
@@ -62,7 +73,7 @@ func TestPostgresNamesAReadOnlyServer(t *testing.T) {
 	s.refused(replica.URL(db), "read-only", "name the primary")
 	must(primary.SQL(db, "ALTER DATABASE "+db+" SET default_transaction_read_only = on"))
 	s.refused(primary.URL(db), "read-only", "name the primary")
-	s.wantIn(s.say(125, "--lease=job --no-wait --lease-duration=6"+storeFlag+primary.URLAt(db, replica.Address(), primary.Address())+" true"), "name the primary")
+	s.wantIn(s.say(125, "--lease=job --no-wait --lease-duration=6"+storeFlag+primary.URLAt(db, replica.Address(), primary.Address())+" true"), "add the primary")
 }
 
 func TestPostgresWaitsOutTooManyConnections(t *testing.T) {

@@ -3,13 +3,15 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 
+	"leaderexec/internal/config"
 	"leaderexec/internal/manifest"
 )
 
 func (call *invocation) printRBAC() error {
 	if call.Database != nil {
-		return printOut(call.Database.Grants(), nil)
+		return printOut(call.Database.Grants(slices.Equal(call.Operation.Allow, []config.Name{config.Status})), nil)
 	} else if call.Local != "" {
 		return fmt.Errorf("%s uses no cluster, so it needs no Role; leave it out", call.Source("local"))
 	}

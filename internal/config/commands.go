@@ -77,7 +77,7 @@ But --namespace, --kubeconfig and --context say where to look the workload up.`,
 		Name: RBAC, Operands: "[-- COMMAND]", Summary: "Print the least Role and RoleBinding for the given run flags",
 		Examples: "  leaderexec rbac --lease scheduler --service-account app | kubectl apply -f -\n" +
 			"  leaderexec rbac --allow status,pause,unpause,trigger --service-account operator",
-		Details: "It takes every flag of a run, and needs no cluster.",
+		Details: "It takes every flag of a run, and needs no cluster. With --store it prints SQL instead, which\ngives the URL's user all Leases there; with --allow status, only to read.",
 		maximum: -1, Groups: slices.Concat([]Group{rbacGroup()}, runGroups()),
 	}, {
 		Name: Install, Operands: "DIR", Summary: "Copy this binary into DIR, for any user to run",

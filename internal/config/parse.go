@@ -36,7 +36,8 @@ func Parse(args []string, env Environment) (*Config, error) {
 	if c.Help || c.Version {
 		return c, nil
 	}
-	if err := cmp.Or(c.apply(env), checkVariableNames(env)); err != nil {
+	invalid := c.apply(env)
+	if err := cmp.Or(c.checkStrayURL(), invalid, checkVariableNames(env)); err != nil {
 		return c, err
 	}
 	if c.Command.Name == Inject {
@@ -46,6 +47,16 @@ func Parse(args []string, env Environment) (*Config, error) {
 		return c, err
 	}
 	return c, cmp.Or(c.countWords(), c.reconcile())
+}
+
+// checkStrayURL keeps a password from being shown or stored as COMMAND or a name.
+func (c *Config) checkStrayURL() error {
+	for _, word := range append([]string{c.given["lease"].text}, c.Words[:min(len(c.Words), 1)]...) {
+		if word = folded(word); strings.HasPrefix(word, "postgres://") || strings.HasPrefix(word, "postgresql://") {
+			return errors.New("a database's URL stands where a command or a name belongs; give it with --store")
+		}
+	}
+	return nil
 }
 
 func (c *Config) countWords() error {

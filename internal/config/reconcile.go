@@ -69,7 +69,11 @@ func (c *Config) reconcile() error {
 	for _, pair := range append(alternatives[:], contradictions[:]...) {
 		agree := pair[0] == "quiet" && c.LogLevel == logging.Error || pair[0] == "wait" && c.Wait != nil && *c.Wait == 0
 		if c.has(pair[0]) && c.has(pair[1]) && !agree {
-			return fmt.Errorf("%s and %s contradict each other; leave one out", c.Source(pair[0]), c.Source(pair[1]))
+			why := ""
+			if pair[1] == "label-pod" || pair[1] == "events" {
+				why = ", since the second needs a cluster"
+			}
+			return fmt.Errorf("%s and %s contradict each other%s; leave one out", c.Source(pair[0]), c.Source(pair[1]), why)
 		}
 	}
 	for _, name := range [...]string{"slots", "once", "once-per", "schedule", "priority", "revision", "hold", "resume", "supersede", "sequence"} {

@@ -42,15 +42,29 @@ func ParseAddress(text string) (*Address, error) {
 	hosts := strings.Split(last("host", authority[strings.LastIndex(authority, "@")+1:]), ",")
 	switch database := strings.TrimPrefix(path, "/"); {
 	case err != nil || strings.ContainsAny(tail, "@#") || strings.Contains(database, "/") || strings.Count(authority, "@") > 1:
-		return nil, errors.New("has @, / or # out of place; in a password write them as %40, %2F and %23, or give it in PGPASSWORD")
+		return nil, errors.New("has @, /, ? or # out of place; it ends with the database's name and any settings, and a password needs %40, %2F, %3F and %23 for them")
 	case strings.ContainsAny(rest, "${}"):
 		return nil, errors.New("has an unexpanded variable or template; in a password write $ as %24, or give it in PGPASSWORD")
 	case slices.ContainsFunc(hosts, lacksName) || last("dbname", database) == "":
 		return nil, errors.New("must name the host and the database, so that every candidate finds the same Leases; write it like " + example)
 	}
+	for _, name := range []string{"PGSSLCRL", "PGSSLCRLDIR", "PGSSLMINPROTOCOLVERSION"} {
+		if os.Getenv(name) != "" {
+			return nil, fmt.Errorf("cannot be reached with the check that %s asks for; unset that, or set it for the job alone with env", name)
+		}
+	}
 	config, err := parseAlone(scheme + "://" + rest)
 	if err != nil {
 		return nil, unreadable(err)
+	}
+	// The library looks in the password file for the first host only. Replicas have the same password.
+	for _, other := range config.Fallbacks {
+		if config.Password == "" {
+			settings["host"], settings["port"] = []string{other.Host}, []string{strconv.Itoa(int(other.Port))}
+			if alone, err := parseAlone(scheme + "://" + authority + path + "?" + strings.ReplaceAll(settings.Encode(), "+", "%20")); err == nil {
+				config.Password = alone.Password
+			}
+		}
 	}
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "leaderexec")

@@ -98,6 +98,14 @@ func TestAJobsOwnVariablesCannotMoveTheLock(t *testing.T) {
 	}
 }
 
+func TestACheckThatCannotBeMadeIsRefused(t *testing.T) {
+	alone(t)
+	t.Setenv("PGSSLCRL", "revoked.crl")
+	if _, err := ParseAddress("postgres://u@h/d?sslmode=verify-full"); err == nil || !strings.Contains(err.Error(), "PGSSLCRL") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestThePasswordAndTLSComeFromVariables(t *testing.T) {
 	alone(t)
 	file := filepath.Join(t.TempDir(), "passwords")
@@ -105,6 +113,9 @@ func TestThePasswordAndTLSComeFromVariables(t *testing.T) {
 	t.Setenv("PGPASSFILE", file)
 	if c := must(ParseAddress("postgres://u@h/d")).config; c.Password != "filed" || insistsOnTLS(c) {
 		t.Errorf("the password is %q, and it insists on TLS: %t", c.Password, insistsOnTLS(c))
+	}
+	if c := must(ParseAddress("postgres://u@first:1,h:5432/d?application_name=a%20b")).config; c.Password != "filed" {
+		t.Errorf("with the second host's line, the password is %q", c.Password)
 	}
 	t.Setenv("PGPASSWORD", "given")
 	t.Setenv("PGSSLMODE", "verify-full")

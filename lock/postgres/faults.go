@@ -24,6 +24,7 @@ const (
 	noSchema             code = "3F000"
 	noRight              code = "42501"
 	unknownSetting       code = "42704"
+	fixedSetting         code = "55P02"
 	readOnlyTransaction  code = "25006"
 	notInThisState       code = "55000"
 	tooManyConnections   code = "53300"
@@ -65,7 +66,8 @@ func (s *Store) classify(a action, name string, err error) error {
 		what = fmt.Sprintf("cannot %s the Leases", a)
 	}
 	// The library puts each host's failure on a line of its own.
-	failure := strings.Join(slices.Compact(strings.Split(strings.TrimPrefix(err.Error(), "failed to connect to "), "\n\t")), " ")
+	failure := strings.Join(slices.Compact(strings.Split(strings.TrimPrefix(err.Error(), "failed to connect to "), "\n\t")), "; ")
+	failure = strings.Replace(failure, ":; ", ": ", 1)
 	if said, ok := errors.AsType[*pgconn.PgError](err); ok {
 		failure = "the server says: " + said.Message // The rest is about tries that did not matter.
 	}
@@ -85,27 +87,33 @@ func (s *Store) classify(a action, name string, err error) error {
 // explain returns no remedy for what may be just the network. With passes set, waiting may cure the fault.
 func explain(err error, config *pgconn.Config) (remedy string, passes bool) {
 	pooler := func(text string) bool { return hasCode(err, fromPooler) && strings.Contains(err.Error(), text) }
+	badLogin := hasCode(err, wrongPassword) || pooler("authentication failed")
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
+	case strings.Contains(err.Error(), "legacy Common Name"):
+		return "give the server a certificate with its name as a subjectAltName, or use sslmode=verify-ca", false
 	case untrusted || strings.Contains(err.Error(), "x509: "):
 		return "check the host's name, and give the server's certificate authority with sslrootcert or PGSSLROOTCERT", false
-	case hasCode(err, wrongPassword), pooler("authentication failed"):
-		return "the user or the password is wrong; give the password in PGPASSWORD, ~/.pgpass or the URL", false
+	case badLogin && config.Password == "":
+		return "no password was found; check the user in the URL, and give its password in ~/.pgpass or PGPASSWORD", false
+	case badLogin:
+		return "the user in the URL or the password is wrong; PGPASSWORD comes before ~/.pgpass, and both are read only when leaderexec starts", false
 	case hasCode(err, noDatabase), pooler("no such database"):
 		return "create that database, or correct its name in the URL", false
 	case hasCode(err, notAuthorized):
 		return "check the user and sslmode in the URL, and the server's pg_hba.conf", false
 	case hasCode(err, noRight, noSchema):
 		return `this user lacks a right; have an administrator run what "leaderexec rbac --store URL" prints, and grant CONNECT if that is missing`, false
-	case hasCode(err, unknownSetting), pooler("unsupported startup parameter"):
+	case hasCode(err, unknownSetting, fixedSetting), pooler("unsupported startup parameter"):
 		return "remove that setting from the URL", false
 	case hasCode(err, tooManyConnections), pooler("no more connections"):
 		return "each leaderexec takes one connection; raise the limit, or end idle ones", true
 	case hasCode(err, diskFull):
 		return "the database's disk is full; free some room there", true
+	case errors.Is(err, pgconn.ErrReadOnlyConnection):
+		return "each host that answers is read-only; promote one, or add the primary to the URL", true
 	case isReadOnly(err):
-		// Of several hosts, one may be promoted at any moment.
-		return "the server is read-only; name the primary, or list all hosts, as in postgres://user@a,b/database", errors.Is(err, pgconn.ErrReadOnlyConnection)
+		return "the server is read-only; name the primary, or list all hosts, as in postgres://user@a,b/database", false
 	case hasCode(err, untranslatable):
 		return "the database's encoding lacks a character of the identity or the message; use a database in UTF8", false
 	case strings.Contains(err.Error(), "server refused TLS connection") && insistsOnTLS(config):

@@ -26,11 +26,14 @@ CREATE TABLE IF NOT EXISTS ` + table + ` (
 ) WITH (fillfactor = 50);
 `
 
-// Grants is the SQL that makes the table, and lets the Address's user work with it.
-func (a *Address) Grants() string {
+// Grants is the SQL that makes the table, and lets the Address's user work with it, or only read it.
+func (a *Address) Grants(onlyRead bool) string {
 	user := `"` + strings.ReplaceAll(a.config.User, `"`, `""`) + `"`
-	return schema + "GRANT USAGE ON SCHEMA public TO " + user + ";\n" +
-		"GRANT SELECT, INSERT, UPDATE, DELETE ON " + table + " TO " + user + ";\n" +
+	usage := schema + "GRANT USAGE ON SCHEMA public TO " + user + ";\n"
+	if onlyRead {
+		return usage + "GRANT SELECT ON " + table + " TO " + user + ";\n"
+	}
+	return usage + "GRANT SELECT, INSERT, UPDATE, DELETE ON " + table + " TO " + user + ";\n" +
 		"GRANT USAGE, UPDATE ON SEQUENCE " + sequence + " TO " + user + ";\n"
 }
 
