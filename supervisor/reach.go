@@ -60,7 +60,7 @@ func (t *Term) completeDelivery(sig syscall.Signal, toGroup, toAll bool) term.Re
 	case toAll:
 		t.guard.Send(protocol.Delivered{Number: sig})
 		// Unless this is a unit's main process, someone may have picked just our own by name.
-		if os.Getenv("SYSTEMD_EXEC_PID") != strconv.Itoa(os.Getpid()) {
+		if !isUnitsMain() {
 			return term.ProbablyCommand
 		}
 	case !toGroup:
@@ -76,6 +76,8 @@ func (t *Term) completeDelivery(sig syscall.Signal, toGroup, toAll bool) term.Re
 	return term.SurelyCommand
 }
 
+func isUnitsMain() bool { return os.Getenv("SYSTEMD_EXEC_PID") == strconv.Itoa(os.Getpid()) }
+
 // sentToGroup reports whether sig went to our whole process group. Without a listener, it guesses.
 func (p *Plan) sentToGroup(sig syscall.Signal) bool {
 	if listener := p.group.Load(); listener != nil {
@@ -89,14 +91,15 @@ func (p *Plan) sentToGroup(sig syscall.Signal) bool {
 // listenAfter spares short runs the listener's start.
 const listenAfter = 50 * time.Millisecond
 
-// ListenToGroup keeps a listener until the context ends. A group that is ours alone, as in a container or a unit, needs none.
+// ListenToGroup keeps a listener until the context ends. A container's first process and a unit's need none: nobody
+// signals their group. Any other group's leader does, since CI runners cancel a step by its group.
 func (p *Plan) ListenToGroup(ctx context.Context) {
-	shared := p.Signals.Placement == signals.CallersGroup || syscall.Getpgrp() != os.Getpid() && os.Getpid() != 1
+	needed := p.Signals.Placement == signals.CallersGroup || !isUnitsMain() && os.Getpid() != 1
 	select {
 	case <-time.After(listenAfter):
 	case <-ctx.Done():
 	}
-	if shared && ctx.Err() == nil {
+	if needed && ctx.Err() == nil {
 		if listener, err := guard.ListenToGroup(); err == nil {
 			p.group.Store(listener)
 			defer listener.Close()

@@ -122,6 +122,20 @@ func TestOneStopReachesTheCommandOnce(t *testing.T) {
 	}
 }
 
+// A shell that gets INT alone lets its program finish, and goes on to the next step.
+func TestACancelledStepDoesNotGoOn(t *testing.T) {
+	s := newScene(t)
+	a := s.launch("a", s.command(s.wrapping("a", longLease, "bash", "-c", "touch started; sleep 600; touch next")...))
+	s.await("leaderexec listens to its group", func() bool {
+		return s.exists("started") && slices.ContainsFunc(rig.Children(a.PID()), func(child rig.Row) bool { return child.Name == "leader-signals" })
+	})
+	s.awaitRenewals("job", 1) // A listener says nothing of its first moments.
+	s.check(syscall.Kill(-a.PID(), syscall.SIGINT))
+	if a.awaitExit(130); s.exists("next") {
+		s.Fatal("the script went on")
+	}
+}
+
 // A plain shell that waits for its child would pass nothing on, but timeout signals its whole group.
 func TestASignalToTheGroupReachesTheJobsGroup(t *testing.T) {
 	s := newScene(t)

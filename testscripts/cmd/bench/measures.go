@@ -96,7 +96,10 @@ func (b *bench) footprint() {
 	for range 3 {
 		var wrappers []int
 		for _, l := range b.locksFor(b.contenders) {
-			wrappers = append(wrappers, l.enter().PID())
+			// As a unit's or a container's main process, leaderexec starts no third process.
+			cmd := l.command(b.Program("witness"), string(l.evidence), "job")
+			unit := b.Command(l.kubeconfig, append([]string{"sh", "-c", `SYSTEMD_EXEC_PID=$$ exec "$@"`, "sh"}, cmd.Args...)...)
+			wrappers = append(wrappers, b.launch(unit).PID())
 			l.job(1)
 		}
 		time.Sleep(10 * time.Second)
