@@ -69,7 +69,7 @@ func (l *listener) Saw(v election.View) {
 func (l *listener) announceHolder(v election.View, live bool) {
 	spec := v.Record.Spec
 	until, isHold := v.Record.HoldEnds()
-	if spec.Holder == "" && v.Held() && v.Record.Exists() && !v.Term.BelongsTo(v.Candidate) && !v.Renewed && !l.explained {
+	if spec.Holder == "" && v.Tenure > 0 && v.Held() && v.Record.Exists() && !v.Term.BelongsTo(v.Candidate) && !v.Renewed && !l.explained {
 		l.explained = true
 		l.explainNote(v)
 	}

@@ -11,7 +11,7 @@ const threeSlots = " --slots=3"
 func TestAPlainRunAndSlotsWaitInOneQueue(t *testing.T) {
 	eachStore(t, func(s *scene, store string) {
 		a, b := s.leader("a", longLease+store+threeSlots, ""), s.leader("b", longLease+store+threeSlots, "")
-		s.wantIn(s.say(0, "status job"+store), "job-0", "job-1")
+		s.wantIn(s.say(0, "status job"+store), "job-0", "job-1", " shared ")
 		s.wantIn(s.run(123, s.words("hasty", "--no-wait"+store, "")...), `busy: Lease "job-`)
 		deploy := s.start("deploy", longLease+store, "")
 		s.await("the deploy has its place", func() bool { return strings.Contains(s.notes(store), `"beat":`) })
@@ -46,6 +46,7 @@ func TestAHoldOrAPauseExcludesSlots(t *testing.T) {
 		s.say(0, "pause job --now"+store)
 		a.awaitExit(75)
 		b.neverStarted()
+		s.wantNotIn(b.log(), "warning")
 		s.say(0, "unpause job"+store)
 		b.awaitJob()
 	})

@@ -57,6 +57,7 @@ type Lease struct {
 	NextRun     time.Time        `json:"nextRunTime,omitzero"`
 	// running is the State, but for a pause.
 	running  leaseState
+	slots    int
 	pause    pause.Pause
 	aside    []aside.Standby
 	sequence queue.Landed
@@ -131,7 +132,7 @@ func Describe(r lease.Record, now time.Time) Lease {
 	if current || !status.Until.IsZero() {
 		status.Priority, status.Message, status.User, status.Host = term.Priority, term.Message, term.User, term.Host
 	}
-	status.running = status.State
+	status.running, status.slots = status.State, r.SlotCount()
 	if p := pause.Of(r); p.InForce(now) {
 		status.State, status.pause, status.Until = statePaused, p, p.End()
 		status.Message, status.User, status.Host = p.Message, p.User, p.Host

@@ -41,11 +41,19 @@ func (c Columns) rows(leases []Lease) [][]string {
 		if l.running == stateHeld {
 			held = age(l.Acquired, "")
 		}
+		state := string(l.State)
+		if l.State == stateFree && l.slots > 0 && slices.ContainsFunc(leases, l.hasHeldSlot) {
+			state = "shared" // The JSON keeps to its fixed states.
+		}
 		rows = append(rows, c.pick(l.Namespace,
-			[]string{l.Name, string(l.State), l.Holder, held, age(l.Renewed, " ago"), strconv.Itoa(int(l.Transitions)), l.Priority, by(l.User, l.Host), l.Message},
+			[]string{l.Name, state, l.Holder, held, age(l.Renewed, " ago"), strconv.Itoa(int(l.Transitions)), l.Priority, by(l.User, l.Host), l.Message},
 			[]string{age(l.Until, " ago"), strconv.Itoa(len(l.Queue) + len(l.aside)), l.lastOutcome(), age(l.LastSuccess, " ago"), l.Schedule, age(l.NextRun, " ago")}))
 	}
 	return rows
+}
+
+func (l Lease) hasHeldSlot(other Lease) bool {
+	return other.running == stateHeld && other.Namespace == l.Namespace && strings.HasPrefix(other.Name, l.Name) && slices.Contains(lease.SlotNames(l.Name, l.slots), other.Name)
 }
 
 func (c Columns) pick(namespace string, row, wide []string) []string {
