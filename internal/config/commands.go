@@ -55,7 +55,7 @@ func Main(program Name) *Command {
   leaderexec --lease backup --no-wait -- backup.sh        skip the run if one is under way
   leaderexec --lease db --once v42 -- migrate up          run it once among all replicas
   leaderexec --lease backup --schedule day -- backup.sh   run it each midnight, on any one replica
-  leaderexec --lease cron --crontab jobs.cron             run each line so
+  leaderexec --lease cron --crontab jobs.cron             do that for each line of a crontab
   leaderexec --local ~/locks --lease demo -- sleep 60     one machine, no cluster`,
 		Details: `COMMAND starts when the Lease is acquired, and gets every signal meant for it. If the
 Lease cannot be renewed, COMMAND and all its descendants are dead before anyone else

@@ -42,7 +42,7 @@ func operatingCommands() []*Command {
 		Details:  "Exits with that run's status, or 123 if no candidate takes it up. The output is in that\ncandidate's log.",
 		minimum:  1, maximum: 1, Groups: with(triggerGroup()),
 	}, {
-		Name: Forget, Operands: "NAME KEY", Summary: "Let a key or a period run again, a revision have new trials, or the sequence start anew",
+		Name: Forget, Operands: "NAME KEY", Summary: "Let a key, a period or a failed revision run again, or reset --sequence",
 		Examples: "  leaderexec forget db v42",
 		minimum:  2, maximum: 2, Groups: with(),
 	}, {

@@ -1,7 +1,7 @@
 package help
 
 // Brief is what -h prints. It fits a screen of 80 by 24, with a line to spare for the prompt.
-const Brief = `Run exactly one copy of a command, by holding a Kubernetes Lease.
+const Brief = `Run exactly one copy of a command, by a Lease in Kubernetes or PostgreSQL.
 
 Usage: leaderexec [flags] -- COMMAND [ARG...]
 

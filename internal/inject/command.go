@@ -128,9 +128,9 @@ func (in *injection) findProgram(ctx context.Context) (registry.Program, error) 
 	}
 	program, err := in.LookUp(ctx, image)
 	if err != nil && len(in.container.Command) > 0 {
-		return program, fmt.Errorf("cannot read the STOPSIGNAL of image %s: %w. Or give --stop-signal, which is TERM for most images", image, err)
+		return program, fmt.Errorf("cannot read the STOPSIGNAL of image %s: %w. To do without it, give --stop-signal, which is TERM for most images", image, err)
 	} else if err != nil {
-		return program, fmt.Errorf("cannot read the ENTRYPOINT of image %s: %w. Or give --entrypoint and --stop-signal", image, err)
+		return program, fmt.Errorf("cannot read the ENTRYPOINT of image %s: %w. To do without it, give --entrypoint and --stop-signal", image, err)
 	}
 	return program, nil
 }
