@@ -242,8 +242,9 @@ func TestFlowSchemaManifest(t *testing.T) {
 
 func TestAlertRulesNameRealMetrics(t *testing.T) {
 	s := newScene(t)
-	a := s.leader("a", longLease+listening+" --schedule=1", "")
+	s.write("tab", s.cronLine("one", "@every 1s", ""))
+	a := s.crontab("a", longLease+listening)
 	for _, metric := range regexp.MustCompile(`leaderexec_\w+`).FindAllString(string(must(os.ReadFile("../docs/alerts.yaml"))), -1) {
-		a.awaitStatus("/metrics", http.StatusOK, "\n"+metric+" ")
+		a.awaitStatus("/metrics", http.StatusOK, "\n# TYPE "+metric+" ")
 	}
 }

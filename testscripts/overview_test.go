@@ -43,7 +43,8 @@ func TestStatusChecksEveryLease(t *testing.T) {
 
 	s.say(3, "--lease=again --once-per=1 -c", "exit 3")
 	s.await("the next period's run has started", func() bool {
-		return s.command("leaderexec", "--lease=again", "--once-per=1", "-c", "leaderexec status --check again >checked").Run() != nil
+		_ = s.command("leaderexec", "--lease=again", "--once-per=1", "-c", "leaderexec status --check again >checked").Run()
+		return s.exists("checked")
 	})
 	s.wantIn(s.read("checked"), "again has failed")
 }

@@ -189,7 +189,7 @@ func TestCandidatesThatDisagreeAreWarned(t *testing.T) {
 	oncePer("month", "Europe/Berlin")
 	s.wantNotIn(oncePer("0 0 1 * *", "europe/paris"), "has the schedule")
 	s.wantIn(oncePer("month", "UTC"), `has the schedule "month in Europe/Berlin", and this candidate has "month in UTC"`)
-	s.wantIn(s.run(0, "leaderexec", "status", "other", "-o", "wide"), "SCHEDULE\nmonth in ")
+	s.wantIn(s.run(0, "leaderexec", "status", "other", "-o", "wide"), "SCHEDULE", " month in UTC ")
 	s.wantError(s.run(125, "leaderexec", "-q", "--lease=third", "--once-per=1M", "true"), "minutes or months")
 }
 
