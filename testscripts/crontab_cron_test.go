@@ -85,7 +85,7 @@ mount -t tmpfs tmpfs /var/spool
 mkdir -p /var/spool/cron/crontabs /etc/cron.d
 cp /etc/pam.d/sudo /etc/pam.d/cron
 install -m 600 %s /var/spool/cron/crontabs/root
-exec %s -f
+%s -f # Not by exec: cron changes its user, and would then outlive the host.
 `, s.path("crontab"), must(exec.LookPath("cron"))))
 	s.check(rig.Share(s.dir))
 	s.launch("cron", s.asRootOfHost("boot"))

@@ -227,7 +227,7 @@ PATH=$PATH
 KUBECONFIG=$KUBECONFIG
 * * * * * root leaderexec -q --lease job --identity $1 --once-per '* * * * *' --timezone Europe/Berlin -- witness -for=0 %s $1; echo \$? >>%[1]s/$1.exits
 EOF
-exec %s -f
+%s -f # Not by exec: cron changes its user, and would then outlive the host.
 `, s.dir, must(exec.LookPath("cron"))))
 	s.check(rig.Share(s.dir))
 	for _, name := range []string{"a", "b"} {

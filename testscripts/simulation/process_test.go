@@ -119,7 +119,11 @@ func (p *process) deliver(event func(lease.Now)) {
 	if event != nil {
 		event(now)
 	}
-	for again := p.election != nil; again && !p.dead; {
+	for again, rounds := p.election != nil, 0; again && !p.dead; rounds++ {
+		if rounds > 1000 {
+			p.fail("a candidate is in a busy loop")
+			return
+		}
 		requests, wakeAt := p.election.Advance(now)
 		for _, request := range requests {
 			if request.Op == election.Ask {
