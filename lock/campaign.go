@@ -159,7 +159,7 @@ func (c *Campaign) Run() error {
 
 func (c *Campaign) announce() {
 	for i := range c.calls {
-		v, last := c.election.View(i).Alone(), &c.calls[i]
+		v, last := c.election.ViewAlone(i), &c.calls[i]
 		if v.Known && (v.ChangedAt != last.changedAt || v.Record.Version != last.version) {
 			last.silent = last.silent && v.ChangedAt == last.changedAt
 			last.changedAt, last.version = v.ChangedAt, v.Record.Version

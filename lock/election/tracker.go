@@ -12,6 +12,9 @@ import (
 // A tracker holds a candidate's state for one Lease. It puts in order the replies and
 // reports, so that the Observation and the claim never go back to older news.
 type tracker struct {
+	// blocker is where a View points, so that making one allocates nothing.
+	blocker View
+
 	// candidate is the Election's ID.
 	candidate string
 	index     int

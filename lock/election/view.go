@@ -55,7 +55,7 @@ func (e *Election) View(index int) View {
 	for _, other := range others {
 		// A plain run needs the last of the slots to end, and a slot's candidate the first.
 		if next := e.viewAlone(other); v.blocker == nil || next.FreeAt() > v.blocker.FreeAt() == (t.role == own) {
-			v.blocker = &next
+			t.blocker, v.blocker = next, &t.blocker
 		}
 	}
 	if t.role == own && v.blocker != nil {
@@ -63,6 +63,9 @@ func (e *Election) View(index int) View {
 	}
 	return v
 }
+
+// ViewAlone is the View of a Lease by itself, which costs less.
+func (e *Election) ViewAlone(index int) View { return e.viewAlone(e.leases[index]) }
 
 // Alone leaves out what the neighbours mean for this Lease.
 func (v View) Alone() View {
