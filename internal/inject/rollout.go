@@ -45,7 +45,7 @@ func (in *injection) chooseTerm(context.Context) error {
 		in.set(documents.Path{"spec", "progressDeadlineSeconds"}, documents.From(limit+needed))
 	}
 	if in.earlier.Version == 0 && !in.record.Standbys && in.kind == deployment {
-		in.warn("this one rollout still runs two copies at once, since the unwrapped pod takes no Lease; the strategy Recreate would avoid that")
+		in.warn("if unwrapped pods are running, this one rollout still runs two copies at once, since those take no Lease; the strategy Recreate would avoid that")
 	}
 	return nil
 }
