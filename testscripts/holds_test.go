@@ -1,6 +1,8 @@
 package testscripts
 
 import (
+	"bytes"
+	"io"
 	"net/http"
 	"reflect"
 	"strings"
@@ -130,15 +132,17 @@ func TestTheRightsAreTheLastReleases(t *testing.T) {
 	}
 }
 
-// losingWrites has each write of a Lease go unanswered, from the given one on. That one is stored all the same.
-func (s *scene) losingWrites(from int32) (via string) {
+// losingWrites has every request go unanswered, from the first update with the given text on. That one is stored all the same.
+func (s *scene) losingWrites(text string) (via string) {
 	proxy, via := s.proxy()
-	var writes atomic.Int32
+	var cut atomic.Bool
 	proxy.Tamper(func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
-		if r.Method == http.MethodPut && writes.Add(1) == from {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if r.Method == http.MethodPut && strings.Contains(string(body), text) && !cut.Swap(true) {
 			upstream.ServeHTTP(discarded(), r)
 		}
-		if writes.Load() >= from {
+		if cut.Load() {
 			http.Error(w, "cut", http.StatusBadGateway)
 			return
 		}
@@ -152,7 +156,7 @@ func TestAnExtensionThatIsCutOffLeavesAHold(t *testing.T) {
 		const freeze = "leaderexec --lease=job --identity=freeze --lease-duration=3 --hold=3d"
 		s.run(0, strings.Fields(freeze+" --message=release")...)
 		waiter := s.standby("deploy", shortLease, "")
-		s.wantError(s.run(125, strings.Fields(freeze+resume+s.losingWrites(1))...), "may not be extended")
+		s.wantError(s.run(125, strings.Fields(freeze+resume+s.losingWrites(""))...), "may not be extended")
 		if r := s.report("", "job"); r.Until.IsZero() || r.Message != "release" {
 			s.Fatalf("the Lease is %+v", r)
 		}
@@ -162,7 +166,7 @@ func TestAnExtensionThatIsCutOffLeavesAHold(t *testing.T) {
 
 func TestAHoldWhoseReplyIsLostMayStand(t *testing.T) {
 	s := newScene(t)
-	log := s.run(125, strings.Fields("leaderexec --lease=job --identity=freeze --lease-duration=3 --hold=3d"+s.losingWrites(2))...)
+	log := s.run(125, strings.Fields("leaderexec --lease=job --identity=freeze --lease-duration=3 --hold=3d"+s.losingWrites(`"reserved":true`))...)
 	s.wantError(log, "may or may not be kept", "leaderexec status job")
 	s.awaitHold("", "freeze")
 }

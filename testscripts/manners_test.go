@@ -172,7 +172,8 @@ func (s *scene) onTerminal(name string, cmd *exec.Cmd) terminal {
 	screen := must(os.Create(s.path(name + ".log")))
 	go func() {
 		defer screen.Close()
-		_, _ = io.Copy(screen, master)
+		_, err := io.Copy(screen, master)
+		fmt.Fprintf(screen, "\n(the terminal has closed: %v)\n", err)
 	}()
 	return terminal{s.launch(name, cmd), master}
 }

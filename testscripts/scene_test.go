@@ -122,6 +122,12 @@ func (s *scene) write(name, text string) { s.check(os.WriteFile(s.path(name), []
 func (s *scene) await(what string, condition func() bool) {
 	s.Helper()
 	if !rig.Await(patience, condition) {
+		for _, c := range s.candidates {
+			if !c.Exited() {
+				waitsIn, _ := os.ReadFile(fmt.Sprintf("/proc/%d/wchan", c.PID()))
+				s.Logf("%s is %s, in state %c, in %s", c.name, rig.Stat(c.PID()).Name, rig.Stat(c.PID()).State, waitsIn)
+			}
+		}
 		s.Fatalf("gave up waiting until %s", what)
 	}
 }
