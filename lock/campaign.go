@@ -41,7 +41,7 @@ type Campaign struct {
 	listener  Listener
 	election  *election.Election
 	present   func() lease.Now
-	inbox     chan func(lease.Now)
+	inbox     chan event
 	finished  chan struct{}
 	calls     []calls
 	// stall is the last one that the Listener was told of.
@@ -51,6 +51,9 @@ type Campaign struct {
 	status  election.Status
 	changed chan struct{}
 }
+
+// An event reports whether the Election must advance at once.
+type event func(lease.Now) (news bool)
 
 // calls ends the calls that are under way for one Lease.
 type calls struct {
@@ -66,7 +69,7 @@ func NewCampaign(store lease.Store, config election.Config, listener Listener, p
 	return &Campaign{
 		store: store, listener: listener, election: election.New(config, present()), present: present,
 		id: config.ID, promising: make(chan struct{}, 1),
-		inbox: make(chan func(lease.Now), 16), finished: make(chan struct{}), changed: make(chan struct{}),
+		inbox: make(chan event, 16), finished: make(chan struct{}), changed: make(chan struct{}),
 	}
 }
 
@@ -117,9 +120,16 @@ func (c *Campaign) Promise(ctx context.Context, q election.Question) error {
 // Wake has the hooks asked again.
 func (c *Campaign) Wake() { c.post(func(lease.Now) {}) }
 
-func (c *Campaign) post(event func(lease.Now)) {
+func (c *Campaign) post(news func(lease.Now)) {
+	c.enqueue(func(now lease.Now) bool {
+		news(now)
+		return true
+	})
+}
+
+func (c *Campaign) enqueue(e event) {
 	select {
-	case c.inbox <- event:
+	case c.inbox <- e:
 	case <-c.finished:
 	}
 }
@@ -145,10 +155,13 @@ func (c *Campaign) Run() error {
 			return status.Err
 		}
 		timer.Reset(wakeAt.Sub(now.Mono))
-		select {
-		case event := <-c.inbox:
-			event(c.present())
-		case <-timer.C:
+		for news := false; !news; {
+			select {
+			case event := <-c.inbox:
+				news = event(c.present())
+			case <-timer.C:
+				news = true
+			}
 		}
 		// Act on the latest news only: a Lease that was free two events ago is not worth a write.
 		for range len(c.inbox) {
@@ -255,7 +268,7 @@ func (c *Campaign) watch(ctx context.Context, req election.Request) (stop func()
 	go func() {
 		defer cancel()
 		err := c.store.Watch(ctx, req.Record.Name, func(r lease.Record) {
-			c.post(func(now lease.Now) { c.election.Report(now, req, r) })
+			c.enqueue(func(now lease.Now) bool { return c.election.Report(now, req, r) })
 		})
 		if ctx.Err() != nil {
 			return

@@ -65,7 +65,7 @@ type slotsFinder struct {
 }
 
 func (f slotsFinder) Waiting(v election.View) election.Advice {
-	if !v.Neighbour {
+	if !v.Neighbour && v.Slots > 0 {
 		f.place.NoteSlots(v.Record)
 	}
 	return election.Advice{}

@@ -184,12 +184,17 @@ func (e *Election) Answer(now lease.Now, req Request, r lease.Record, err error)
 	return true
 }
 
-// Report passes on a Record from a Watch.
-func (e *Election) Report(now lease.Now, req Request, r lease.Record) {
+// Report passes on a Record from a Watch. It returns false if Advance can wait until its time:
+// a waiter sees every renewal of up to 64 slots, and would ask its hooks about all of them each time.
+func (e *Election) Report(now lease.Now, req Request, r lease.Record) (news bool) {
 	e.expire(now)
-	if t := e.leases[req.Index]; t.watch.is(req) {
-		t.reported(now.Mono, r)
+	t := e.leases[req.Index]
+	if !t.watch.is(req) {
+		return true
 	}
+	routine := e.status.Phase == Waiting && t != e.home() && t.expects(now.Mono, r)
+	t.reported(now.Mono, r)
+	return !routine
 }
 
 // Conclude sets the term's Outcome. It is written at once, or with the release.

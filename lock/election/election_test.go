@@ -392,3 +392,41 @@ func TestRenewalTimesNeverRepeatUnderAStoppedClock(t *testing.T) {
 		t.Fatal("a clock that was set back is not followed, so client-go would see no renewal")
 	}
 }
+
+func TestOnlyNewsOfASlotNeedsAnAdvance(t *testing.T) {
+	tb := &table{T: t}
+	tb.Election = election.New(election.Config{ID: "ME", Elector: election.Slots("job", 1), Timing: lease.TimingFor(15 * time.Second), Hooks: recorders}, tb.clocks())
+	stored := map[string]lease.Record{"job": {Version: 1, Notes: lease.Notes{}}, "job-0": heldBy("other", 15)}
+	lease.DeclareSlots(1)(stored["job"].Notes)
+	watches := map[string]election.Request{}
+	for range 5 {
+		requests, _ := tb.Advance(tb.clocks())
+		for _, req := range requests {
+			if req.Op == election.Watch {
+				watches[req.Record.Name] = req
+			} else {
+				tb.Answer(tb.clocks(), req, stored[req.Record.Name], nil)
+			}
+		}
+	}
+	slot := stored["job-0"]
+	for _, change := range []struct {
+		what string
+		make func()
+		news bool
+	}{
+		{"the first renewal", func() {}, true},
+		{"the second", func() {}, false},
+		{"a new note", func() { slot.Notes = lease.Notes{"yield": "{}"} }, true},
+		{"one more renewal", func() {}, false},
+		{"a renewal after a silence", func() { tb.elapsed += 20 * time.Second }, true},
+		{"the release", func() { slot.Spec.Holder = "" }, true},
+	} {
+		slot.Version++
+		slot.Spec.Renewed++
+		change.make()
+		if news := tb.Report(tb.clocks(), watches["job-0"], slot); news != change.news {
+			t.Errorf("%s is news: %v", change.what, news)
+		}
+	}
+}

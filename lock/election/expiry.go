@@ -28,6 +28,8 @@ type Observation struct {
 	// Peers is the Record's note, and Standing what that means for this candidate.
 	Peers    lease.Peers
 	Standing Standing
+	// Slots is how many the Record declares.
+	Slots int
 
 	// The rest is for hooks and pacing.
 
@@ -107,6 +109,7 @@ func (o *Observation) Update(now clock.Instant, r lease.Record, fallback time.Du
 	if r.Notes[lease.PeersNoteName] != old.Notes[lease.PeersNoteName] {
 		o.Peers = lease.ReadNote[lease.Peers](r.Notes, lease.PeersNoteName)
 	}
+	o.Slots = r.SlotCount()
 	overwritten := o.Current && !o.Term.Released && !oldTerm.Describes(r.Spec) && (o.Term.Nonce == oldTerm.Nonce || o.Term.Nonce == "")
 	if overwritten && oldTerm.Short > 0 && now >= o.Erased.Until {
 		// A holder that was written by hand may state a duration that is far shorter than the old one's job can last.

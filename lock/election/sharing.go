@@ -50,6 +50,9 @@ func (e *Election) wholeLease() *tracker {
 	return nil
 }
 
+// home is the Lease that has this candidate's queue.
+func (e *Election) home() *tracker { return cmp.Or(e.wholeLease(), e.leases[0]) }
+
 // neighboursTrouble matters only to a waiter.
 func (e *Election) neighboursTrouble() (trouble error) {
 	for _, t := range e.neighbours() {
@@ -63,7 +66,7 @@ func (e *Election) neighboursTrouble() (trouble error) {
 // meetSlots tracks those that have been declared. It must run between an acquisition and its term.
 func (e *Election) meetSlots() {
 	for _, t := range e.ownLeases() {
-		count := t.seen.Record.SlotCount()
+		count := t.seen.Slots
 		if count <= t.slotsMet || e.config.Elector.whole != "" {
 			continue
 		}
@@ -77,7 +80,7 @@ func (e *Election) meetSlots() {
 }
 
 func (e *Election) declared(t *tracker) bool {
-	return t.role != whole || t.seen.Record.Exists() && t.seen.Record.SlotCount() >= len(e.config.Elector.names)
+	return t.role != whole || t.seen.Record.Exists() && t.seen.Slots >= len(e.config.Elector.names)
 }
 
 // neighboursLookFree only delays: it keeps a candidate from acquiring in vain.

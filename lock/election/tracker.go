@@ -3,6 +3,7 @@ package election
 import (
 	"cmp"
 	"errors"
+	"maps"
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock/lease"
@@ -44,8 +45,8 @@ type tracker struct {
 	watchedChange bool
 	// bidOn is the version against which the last acquisition was sent.
 	bidOn uint64
-	// withholds is set while the hooks advise against promises.
-	withholds bool
+	// withholds is set while the hooks advise against promises, and amends while they have something to write.
+	withholds, amends bool
 	// withdrawn is set once there is nothing more to do about this candidate's notes as a waiter.
 	withdrawn bool
 
@@ -108,6 +109,14 @@ func (t *tracker) fallBehind(now clock.Instant) {
 	if t.knowledge == upToDate {
 		t.knowledge, t.pace.ReadAt = behind, now
 	}
+}
+
+// expects reports whether r is one more renewal by a live holder, and nothing was waiting for that.
+func (t *tracker) expects(now clock.Instant, r lease.Record) bool {
+	last := t.seen.Record
+	last.Spec.Renewed = r.Spec.Renewed
+	return t.seen.Renewed && now < t.seen.ChangedAt.Add(t.seen.ShortTenure()) && r.Spec == last.Spec && maps.Equal(r.Notes, last.Notes) &&
+		t.claim == nil && !t.amends && t.knowledge == upToDate && t.trouble() == nil
 }
 
 // reported handles a watch's report, which may be late.

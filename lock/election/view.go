@@ -83,7 +83,7 @@ func (v View) Blocker() View {
 
 func (e *Election) viewAlone(t *tracker) View {
 	v := View{
-		Neighbour: t.role != own, Home: t == cmp.Or(e.wholeLease(), e.leases[0]), Closure: t.closure,
+		Neighbour: t.role != own, Home: t == e.home(), Closure: t.closure,
 		Now: e.now, Name: t.name, Candidate: e.config.ID, Identity: e.config.Identity, Index: t.index, Timing: t.timing, Began: e.began,
 		Trouble: t.trouble(), Polling: t.pace.Polling, Jitter: t.pace.Jitter, Backoff: t.pace.Backoff, Hooks: e.config.Hooks, Observation: &t.seen,
 	}

@@ -134,7 +134,7 @@ func (e *Election) weigh(t *tracker) prospect {
 	if strategy := t.seen.Record.Strategy; strategy != "" {
 		p.advice.GiveUp = fmt.Errorf("the API server assigns Lease %q itself (spec.strategy is %q); choose another name with --lease", t.name, strategy)
 	}
-	if t.withholds = p.advice.Withhold; p.advice.GiveUp != nil {
+	if t.withholds, t.amends = p.advice.Withhold, p.advice.Amend != nil; p.advice.GiveUp != nil {
 		return p
 	}
 	e.due(p.advice.AskAgain)

@@ -49,11 +49,12 @@ func (a Amendment) And(next Amendment) Amendment {
 
 // ReadNote returns the zero T for a note that is missing or garbage.
 func ReadNote[T any](notes Notes, name NoteName) T {
-	var note T
-	if text, ok := notes[name]; !ok || json.Unmarshal([]byte(text), &note) != nil {
-		return *new(T)
+	if text, ok := notes[name]; ok { // Most are missing, and then nothing is allocated.
+		if note := new(T); json.Unmarshal([]byte(text), note) == nil {
+			return *note
+		}
 	}
-	return note
+	return *new(T)
 }
 
 // WriteNote replaces a note.

@@ -222,7 +222,11 @@ func (p *process) watch(request election.Request, end func(lease.Record, error))
 		return
 	}
 	w := &watch{machine: p.machine, name: request.Record.Name, busyTo: p.now + p.roundTrip, report: func(record lease.Record) {
-		p.deliver(func(now lease.Now) { p.election.Report(now, request, record) })
+		if p.dead || p.now < p.pausedUntil {
+			p.deliver(func(now lease.Now) { p.election.Report(now, request, record) })
+		} else if p.election.Report(p.clocks(), request, record) {
+			p.wake()
+		}
 	}, end: func() { end(lease.Record{}, errServer) }}
 	p.watches[request.Index], p.server.watches = w, append(p.server.watches, w)
 	if record := p.get(w.name); record.Exists() {
