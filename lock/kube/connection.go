@@ -2,7 +2,6 @@ package kube
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,7 +9,6 @@ import (
 	"net/http"
 	"reflect"
 	"sync/atomic"
-	"time"
 
 	coordination "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -63,14 +61,6 @@ func (c *Cluster) Connect() (*Connection, error) {
 		return nil, fmt.Errorf("cannot use the Kubernetes configuration: %w; check its server, certificates and user", err)
 	}
 	return connection, nil
-}
-
-func (c *Connection) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	socket, err := (&net.Dialer{Timeout: 30 * time.Second}).DialContext(ctx, network, address)
-	if err == nil {
-		c.own.Store(socket.LocalAddr().(*net.TCPAddr))
-	}
-	return socket, err
 }
 
 // use starts a session.
@@ -151,14 +141,3 @@ func credentialsOf(c *rest.Config) rest.Config {
 
 // Request starts a request that is sent once: client-go's own retries outlast a Lease.
 func (c *Connection) Request(verb string) *rest.Request { return c.client.Verb(verb).MaxRetries(0) }
-
-// Do sends a request. If it times out, the sockets are closed: HTTP/2 would go
-// on using a dead one for 45 seconds.
-func (c *Connection) Do(ctx context.Context, request *rest.Request) rest.Result {
-	result := request.Do(ctx)
-	if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
-		c.silent.Store(true)
-		c.dialer.CloseAll()
-	}
-	return result
-}
