@@ -211,6 +211,22 @@ func TestAnIdleCrontabIsOneQuietProcess(t *testing.T) {
 	}
 }
 
+// At each exit of a job all threads are interrupted, so a thread for each job made hundreds of them lose their terms.
+func TestARunningJobOfACrontabTakesNoThread(t *testing.T) {
+	const jobs = 40
+	s := newScene(t)
+	var tab strings.Builder
+	for i := range jobs {
+		fmt.Fprintf(&tab, "# name: j%d\n@every 1s echo started; exec sleep 600\n", i)
+	}
+	s.write("tab", tab.String())
+	a := s.launch("a", s.command(append([]string{static + "/leaderexec", "--lease=cron", "--crontab=tab"}, strings.Fields(longLease)...)...))
+	s.await("all have started", func() bool { return strings.Count(a.log(), "started\n") == jobs })
+	if threads := rig.Stat(a.PID()).Threads; threads >= jobs {
+		s.Fatalf("%d threads for %d jobs", threads, jobs)
+	}
+}
+
 func TestACrontabsRights(t *testing.T) {
 	s := newScene(t)
 	one := s.cronLine("one", "@every 1s", "-for=0")

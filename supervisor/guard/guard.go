@@ -250,8 +250,8 @@ func sendPipe(socket int) (*os.File, error) {
 }
 
 // A job that forks up to its limit leaves no room for a thread, so they are made before any job starts.
-// Two run Go code and one polls. The rest wait: for three guards, stderr, a credential plugin, or files.
+// Two run Go code and one polls. The rest wait: for signals, stderr, a credential plugin, or files.
 var reserveSupervisorThreads = sync.OnceFunc(func() {
 	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 2))
-	threads.Reserve(11)
+	threads.Reserve(9)
 })

@@ -3,6 +3,8 @@ package guard
 import (
 	"cmp"
 	"errors"
+	"os"
+	"os/signal"
 	"slices"
 	"syscall"
 	"time"
@@ -113,9 +115,15 @@ func (g *Guard) wait() {
 
 // awaitExit reports whether the guard exited 0, which it does only with no children.
 func (g *Guard) awaitExit() (tidy bool) {
+	// A blocking wait would take a thread, and a crontab may have hundreds of guards.
+	changed := make(chan os.Signal, 1)
+	signal.Notify(changed, syscall.SIGCHLD)
+	defer signal.Stop(changed)
 	for reported := false; ; {
 		var status syscall.WaitStatus
-		switch _, err := syscall.Wait4(g.process.PID, &status, syscall.WUNTRACED, nil); {
+		switch pid, err := syscall.Wait4(g.process.PID, &status, syscall.WUNTRACED|syscall.WNOHANG, nil); {
+		case err == nil && pid == 0:
+			<-changed
 		case err == nil && status.Stopped():
 			// Job control never reaches the guard, and while it is stopped nobody reports an exit.
 			_ = syscall.Kill(g.process.PID, syscall.SIGCONT)
