@@ -10,7 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/time/rate"
 
 	"leaderexec/internal/config"
 	"leaderexec/internal/crontab"
@@ -23,15 +22,13 @@ import (
 	"leaderexec/supervisor/ticks"
 )
 
-// startsPerSecond lets 500 jobs that are due together start within five seconds.
-const startsPerSecond, startsAtOnce = 100, 10
 
 // A cron runs all the jobs of a crontab in this process. Each has a Plan of its own, and a guard while it is due.
 type cron struct {
 	*invocation
 	where   wiring.Place
 	shared  *wiring.Crontab
-	starts  *rate.Limiter
+	starts  ticks.Starts
 	signals *signals.Subscription
 	// jobs has the latest of each name. One that is retired may still be finishing a run.
 	jobs    map[string]*cronJob
@@ -58,7 +55,7 @@ func (call *invocation) runCrontab() error {
 		return err
 	}
 	c := &cron{
-		invocation: call, starts: rate.NewLimiter(startsPerSecond, startsAtOnce), jobs: map[string]*cronJob{},
+		invocation: call, starts: ticks.NewStarts(), jobs: map[string]*cronJob{},
 		shared: &wiring.Crontab{Identity: wiring.Identity(call.Config)}, deserted: make(chan supervisor.Result, 1),
 	}
 	if c.where, err = call.open(); err != nil {

@@ -3,11 +3,8 @@ package ticks
 import (
 	"cmp"
 	"context"
-	"errors"
 	"math/rand/v2"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"leaderexec/lock"
 	"leaderexec/lock/election"
@@ -15,50 +12,6 @@ import (
 	"leaderexec/lock/schedule"
 	"leaderexec/supervisor"
 )
-
-// ErrRetired ends the attempts of a job that has left its crontab, or has been changed there.
-var ErrRetired = errors.New("the job has been retired")
-
-// Shared is what a job has from the crontab around it.
-type Shared struct {
-	// Starts spreads out the jobs that are due together. A burst would delay the renewals of those that run.
-	Starts *rate.Limiter
-	// Retired closes when the job is to start no more runs.
-	Retired <-chan struct{}
-	// Loaded is when its line was read.
-	Loaded time.Time
-}
-
-func (s *Shared) retired() <-chan struct{} {
-	if s == nil {
-		return nil
-	}
-	return s.Retired
-}
-
-func (s *Shared) check() error {
-	if supervisor.IsClosed(s.retired()) {
-		return ErrRetired
-	}
-	return nil
-}
-
-func (s *Shared) awaitTurn(ctx context.Context) error {
-	if s == nil {
-		return nil
-	}
-	return cmp.Or(s.Starts.Wait(ctx), s.check())
-}
-
-// retirement ends a wait for the Lease. The scheduler has it asked every second.
-type retirement struct {
-	lock.Base
-	shared *Shared
-}
-
-func (r retirement) Waiting(election.View) election.Advice {
-	return election.Advice{GiveUp: r.shared.check()}
-}
 
 func (t *Ticker) sleep(ctx context.Context, d time.Duration) error {
 	select {

@@ -54,9 +54,7 @@ type Ticker struct {
 // Attempts goes on until leaderexec is told to finish, or the job is retired.
 func (t *Ticker) Attempts(attempt supervisor.Attempt) supervisor.Attempt {
 	return func(first ...election.Hooks) supervisor.Result {
-		if t.Shared != nil {
-			first = append(first, retirement{shared: t.Shared})
-		}
+
 		if err := t.register(); err != nil {
 			return supervisor.ResultOf(err)
 		}
@@ -64,7 +62,7 @@ func (t *Ticker) Attempts(attempt supervisor.Attempt) supervisor.Attempt {
 			if err := t.Plan.Interruptible(func(ctx context.Context) error { return t.await(ctx, pause) }); err != nil {
 				return supervisor.ResultOf(err)
 			}
-			result := attempt(first...)
+			result := t.Shared.inTurn(attempt, first)
 			t.last = result.Last
 			leaving := result.DismissedBy != 0 || result.MustExit() || errors.Is(result.Err, ErrRetired)
 			if _, requested := t.Taker.Taken(); requested {
@@ -88,6 +86,9 @@ func (t *Ticker) register() error {
 			return err
 		}
 		registered, err := t.Plan.Edit(t.Plan.Election.Elector.Names()[0], supervisor.Forever, t.Scheduler.Registration())
+		if t.Shared != nil {
+			t.Shared.endTurn()
+		}
 		if err == nil {
 			t.saw(registered.View)
 			t.publish()
