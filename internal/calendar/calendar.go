@@ -84,6 +84,11 @@ func (s Schedule) Latest(t time.Time) time.Time {
 	return s.nearest(t, -day)
 }
 
+// NextStart returns the first start after t, for ticks that each start so much late.
+func (s Schedule) NextStart(t time.Time, late time.Duration) time.Time {
+	return s.Next(t.Add(-late)).Add(late)
+}
+
 // Next returns the first tick after t, in UTC.
 func (s Schedule) Next(t time.Time) time.Time {
 	if !s.Zoned() {

@@ -32,9 +32,9 @@ func (call *invocation) showTicks() error {
 				failure = cmp.Or(failure, fmt.Errorf("this host would refuse the file: line %d: %w", job.Cron.Line, err))
 			}
 		}
-		for tick := time.Now().Add(-job.Delay()); len(row) < len(rows[0]); {
-			tick = job.Schedule.Next(tick)
-			row = append(row, job.Schedule.Format(tick.Add(job.Delay())))
+		for start := time.Now(); len(row) < len(rows[0]); {
+			start = job.Schedule.NextStart(start, job.Delay())
+			row = append(row, job.Schedule.Format(start))
 		}
 		rows = append(rows, row)
 	}

@@ -95,7 +95,7 @@ func (call *invocation) unpause() error {
 		if err := where.Mistaken(name); err != nil {
 			return err
 		}
-		where.WarnOfMissing(name)
+		call.log.Warn().Msg(where.Lacks(name))
 	}
 	return nil
 }

@@ -122,8 +122,10 @@ func (call *invocation) explainNothing(in scope) {
 
 // check fails for a place that does not exist, since a monitor would otherwise pass for ever.
 func (call *invocation) check(in scope, records []lease.Record) error {
-	if len(records) == 0 && in.Absence() != "" {
-		return errors.New(in.Absence())
+	if len(records) == 0 {
+		if absence := in.Absence(); absence != "" {
+			return errors.New(absence)
+		}
 	}
 	var lines string
 	faulty := slices.DeleteFunc(slices.Clone(records), func(r lease.Record) bool {

@@ -198,7 +198,12 @@ func (p Place) Missing(name string) error {
 	if err := p.Mistaken(name); err != nil {
 		return err
 	}
-	return errors.New(cmp.Or(p.Absence(), fmt.Sprintf("there is no Lease %q in namespace %q of %s; check the name and --namespace", name, p.Namespace, p.Server)))
+	return errors.New(p.Lacks(name))
+}
+
+// Lacks says what to check for such a name, without looking for others like it.
+func (p Place) Lacks(name string) string {
+	return cmp.Or(p.Absence(), fmt.Sprintf("there is no Lease %q in namespace %q of %s; check the name and --namespace", name, p.Namespace, p.Server))
 }
 
 // WarnOfMissing keeps a mistyped name or namespace from reading like success.

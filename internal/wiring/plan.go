@@ -177,7 +177,7 @@ func (j *Job) logStart() {
 		first = first.Stringer("listen", j.listener.Address)
 	}
 	if j.Scheduled {
-		first = first.Stringer("schedule", j.Schedule).Str("next", j.Schedule.Format(j.Schedule.Next(time.Now().Add(-j.Delay())).Add(j.Delay())))
+		first = first.Stringer("schedule", j.Schedule).Str("next", j.Schedule.Format(j.Schedule.NextStart(time.Now(), j.Delay())))
 	}
 	first.Msg("standing by")
 	if j.NamedAfterCommand && config.Generic(j.Leases[0]) {

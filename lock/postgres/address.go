@@ -59,7 +59,7 @@ func ParseAddress(text string) (*Address, error) {
 	}
 	// The library looks in the password file for the first host only. Replicas have the same password.
 	for _, other := range config.Fallbacks {
-		if config.Password == "" {
+		if config.Password == "" && (other.Host != config.Host || other.Port != config.Port) {
 			settings["host"], settings["port"] = []string{other.Host}, []string{strconv.Itoa(int(other.Port))}
 			if alone, err := parseAlone(scheme + "://" + authority + path + "?" + strings.ReplaceAll(settings.Encode(), "+", "%20")); err == nil {
 				config.Password = alone.Password

@@ -48,7 +48,7 @@ func (p Plan) NextRun(wall time.Time) time.Time {
 			return wall
 		}
 	}
-	return p.Next(wall.Add(-p.delay())).Add(p.delay())
+	return p.NextStart(wall, p.delay())
 }
 
 // Overdue returns the latest tick that should have started by now, and whether it has not.

@@ -42,7 +42,7 @@ func (m *tickMetrics) register() {
 		m.gauge("leaderexec_last_success_timestamp_seconds", "When COMMAND last succeeded on any candidate, as last seen; 0 if never.",
 			func() time.Time { return history.LastSuccess(m.lease) }),
 		m.gauge("leaderexec_next_run_timestamp_seconds", "When the next tick starts.", func() time.Time {
-			return m.schedule.Next(time.Now().Add(-m.delay)).Add(m.delay)
+			return m.schedule.NextStart(time.Now(), m.delay)
 		}),
 		m.gauge("leaderexec_last_tick_timestamp_seconds", "The latest tick; 0 if the schedule has had none, or a pause has skipped it.", func() time.Time {
 			latest, paused := m.schedule.Latest(time.Now().Add(-m.delay)), pause.Of(m.lease)
