@@ -108,7 +108,12 @@ func TestStandbysAreRefusedUntilEveryPodIsWrapped(t *testing.T) {
 	s.wantIn(live(), "replicas: 3", "leaderexec/role: leader", "- --lease=mine")
 
 	const service = "---\n{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}}}\n"
-	s.wantIn(s.inject(plain+service, offline), "leaderexec/role: leader") // The first step, run again.
+	again, said, _ := s.tryInject(plain+service, offline) // The first step, run again.
+	s.wantIn(again+said, "leaderexec/role: leader", "give --replicas to keep them")
+	s.wantRefusal(again, "--remove", "all 3 replicas would run") // It states no replicas.
+	s.run(0, "kubectl", "autoscale", "deployment/web", "--max=5")
+	s.wantRefusal(live(), "--replicas=3", "HorizontalPodAutoscaler/web")
+	s.run(0, "kubectl", "delete", "hpa/web")
 
 	s.wantRefusal(live(), "--remove", "all 3 replicas would run", "--replicas 1")
 	s.wantRefusal(s.run(0, "kubectl", "get", "deployment", "-o", "yaml"), "--remove", "Service/web", "add that to the input")
@@ -137,14 +142,19 @@ func TestWhatKubectlHasNotAppliedIsWrappedAndUnwrapped(t *testing.T) {
 	})
 }
 
-func TestAFileThatKubectlHasCreatedIsWrapped(t *testing.T) {
-	s := newScene(t)
-	s.write("plain.yaml", s.chart())
-	s.run(0, "kubectl", "create", "-f", "plain.yaml")
-	s.applyText(s.inject(s.chart(), offline))
-	if web := s.livePod("shop").Containers[0]; web.Lifecycle != nil || web.ReadinessProbe.TCPSocket != nil {
-		s.Fatalf("%+v", web)
-	}
+func TestAFileIsWrappedHoweverItWasInstalled(t *testing.T) {
+	const serverSide = "apply --server-side"
+	eachCase(t, map[string][2]string{
+		"created": {"create", "apply"}, "applied": {"apply", "apply"}, "on the server": {serverSide, serverSide},
+	}, func(s *scene, verbs [2]string) {
+		s.write("plain.yaml", s.chart())
+		s.run(0, strings.Fields("kubectl "+verbs[0]+" -f plain.yaml")...)
+		s.write("wrapped.yaml", s.inject(s.chart(), offline))
+		s.run(0, strings.Fields("kubectl "+verbs[1]+" -f wrapped.yaml")...)
+		if web := s.livePod("shop").Containers[0]; web.Lifecycle != nil && web.Lifecycle.PreStop != nil || web.ReadinessProbe.TCPSocket != nil {
+			s.Fatalf("%+v", web)
+		}
+	})
 }
 
 func TestTheDefaultAccountsPullSecretsAreCarriedOver(t *testing.T) {
@@ -178,6 +188,9 @@ func (s *scene) followRecipe(text, helm string) {
 	s.check(os.Symlink(helm, s.path("helm")))
 	s.applyText("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: evidence}, spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}}")
 	script := regexp.MustCompile(`(?m)^kubectl rollout status.*$`).ReplaceAllString(recipe(text), "")
+	if strings.HasPrefix(text, "# Helm") {
+		s.run(0, helm, "install", "app", "./chart")
+	}
 	s.run(0, "bash", "-euo", "pipefail", "-c", `
 		PATH=$PWD:$PATH
 		export LEADEREXEC_CONTAINER=web

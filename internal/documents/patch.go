@@ -77,18 +77,19 @@ func onlyGrew(before, after *Node) bool {
 
 // MarkDeletions sets each field that has gone to null. Otherwise kubectl apply leaves in the cluster what it has not applied itself.
 // It refuses a null label or annotation, and those have a slash in their keys.
-func MarkDeletions(before, after *Node) {
+// needed is asked only if a field has gone.
+func MarkDeletions(before, after *Node, needed func() bool) {
 	switch {
 	case before == nil || before.Kind != after.Kind:
 	case after.Kind == yaml.SequenceNode:
 		for _, item := range after.Content {
-			MarkDeletions(Get(before, Text(item, "name")), item)
+			MarkDeletions(Get(before, Text(item, "name")), item, needed)
 		}
 	case after.Kind == yaml.MappingNode:
 		for _, key := range keys(before) {
 			if value := Get(after, key); value != nil {
-				MarkDeletions(Get(before, key), value)
-			} else if Get(before, key) != nil && !strings.Contains(key, "/") {
+				MarkDeletions(Get(before, key), value, needed)
+			} else if Get(before, key) != nil && !strings.Contains(key, "/") && needed() {
 				Set(after, Path{key}, &Node{Kind: yaml.ScalarNode, Value: "null"})
 			}
 		}

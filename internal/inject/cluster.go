@@ -30,6 +30,50 @@ func get[T any](ctx context.Context, in *injection, query Query) (value T, err e
 	return value, err
 }
 
+type liveWorkload struct {
+	Metadata meta.ObjectMeta
+	Spec     struct {
+		Replicas int
+		Selector *meta.LabelSelector
+		Template podTemplate
+	}
+}
+
+func (in *injection) live(ctx context.Context) (liveWorkload, error) {
+	return get[liveWorkload](ctx, in, Query{Version: kinds[in.kind].group + "/v1", Resource: in.kind.plural(), Name: in.Name()})
+}
+
+// helm4Annotation is on each object that Helm 4 gives to a post-renderer.
+const helm4Annotation = "postrenderer.helm.sh/postrender-filename"
+
+// needsNulls reports whether the workload may be from kubectl create, and would then keep its old probes and preStop.
+// Otherwise they go by themselves, and a server-side apply would take a null for an empty probe.
+func (in *injection) needsNulls(ctx context.Context) bool {
+	switch {
+	case isFromCluster(in.target):
+		return true
+	case in.Remove, annotation(in.target, helm4Annotation) != "":
+		return false
+	case in.AssumeWrapped:
+		return true
+	}
+	live, _ := in.live(ctx) // The first step needs no cluster.
+	return live.Metadata.Annotations[appliedAnnotation] == "" &&
+		!slices.ContainsFunc(live.Metadata.ManagedFields, func(f meta.ManagedFieldsEntry) bool { return f.Operation == meta.ManagedFieldsOperationApply })
+}
+
+// replicasAfterApply asks the cluster about a manifest that leaves them to someone else.
+func (in *injection) replicasAfterApply(ctx context.Context) int {
+	if !in.scales() || in.AssumeWrapped || documents.Get(in.Root, "spec", "replicas") != nil {
+		return in.replicas
+	}
+	live, err := in.live(ctx)
+	if err != nil {
+		in.warn("it states no replicas, and the cluster cannot say how many there are: %v; each of them will run the program", err)
+	}
+	return live.Spec.Replicas
+}
+
 func cannotAsk(err error) error {
 	switch {
 	case apierrors.IsNotFound(err):
@@ -47,12 +91,7 @@ func (in *injection) checkCluster(ctx context.Context) error {
 		return nil
 	}
 	const remedy = "first apply what inject prints without --replicas, and wait for that rollout"
-	live, err := get[struct {
-		Spec struct {
-			Selector *meta.LabelSelector
-			Template podTemplate
-		}
-	}](ctx, in, Query{Version: "apps/v1", Resource: in.kind.plural(), Name: in.Name()})
+	live, err := in.live(ctx)
 	if err != nil {
 		return cannotAsk(err)
 	}

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"leaderexec/internal/config"
 	"leaderexec/internal/documents"
@@ -70,9 +71,8 @@ func Run(ctx context.Context, stream *documents.Stream, request Request) (Result
 	changed := false
 	for _, o := range stream.Objects() {
 		if o.Changed() && !o.Removed && o.Before != nil {
-			// The workload in the cluster may be from kubectl create, and would then keep its old probes and preStop.
-			if o == object && (isFromCluster(o) || !request.Remove) {
-				documents.MarkDeletions(o.Before, o.Root)
+			if o == object {
+				documents.MarkDeletions(o.Before, o.Root, sync.OnceValue(func() bool { return in.needsNulls(ctx) }))
 			}
 			dropServerFields(o)
 		}
@@ -89,7 +89,7 @@ func (in *injection) run(ctx context.Context) (err error) {
 		return err
 	}
 	if in.Remove {
-		return in.remove()
+		return in.remove(ctx)
 	}
 	if in.workload, err = readWorkload(in.target, in.containerName()); err != nil {
 		return err

@@ -222,7 +222,9 @@ func TestWhatIsWarnedOf(t *testing.T) {
 	const recreating = "strategy: {type: Recreate}"
 	for input, want := range map[plain]string{
 		{spec: recreating}: "",
-		{spec: recreating, others: leaseRights("[mine]"), container: "args: [--leader-elect=false]"}:        "",
+		{spec: recreating, others: other("autoscaling/v2", "HorizontalPodAutoscaler", "spec: {scaleTargetRef: {kind: Deployment, name: web}}")}: "can only add standbys",
+		{spec: recreating, container: "livenessProbe: {tcpSocket: {port: 1}}, readinessProbe: {tcpSocket: {port: 1}, timeoutSeconds: 60}"}:      "every 60 s",
+		{spec: recreating, others: leaseRights("[mine]"), container: "args: [--leader-elect=false]"}:                                            "",
 		{spec: recreating, others: leaseRights("[]")}:                                                       "elects a leader itself",
 		{spec: recreating, container: "args: [--leader-elect]"}:                                             "elects a leader itself",
 		{spec: recreating + ", replicas: 2"}:                                                                "only one of its 2 replicas",

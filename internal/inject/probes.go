@@ -48,7 +48,9 @@ func (in *injection) carryProbes(context.Context) error {
 		interval, start = max(live.period(), live.TimeoutSeconds), live.InitialDelaySeconds+live.period()*live.retries()
 	}
 	if ready != nil && ready.TimeoutSeconds > cmp.Or(interval, wholeSeconds(in.asked.Health.Interval)) {
-		interval = ready.TimeoutSeconds
+		if interval = ready.TimeoutSeconds; live != nil && !in.gave("health-interval") {
+			in.warn("its livenessProbe now runs every %d s, since that is also the time limit of its readinessProbe; give --health-interval to shorten both", interval)
+		}
 	}
 	if startup != nil {
 		start += startup.InitialDelaySeconds + max(startup.period(), startup.TimeoutSeconds)*startup.retries()
@@ -80,7 +82,7 @@ func (in *injection) carryCheck(p *probe, field, check string) error {
 		flag = command
 	}
 	in.choose(flag, text)
-	in.report("its %s is now --%s", field, flag)
+	in.report("its %s is now --%s%s", field, flag, map[string]string{"ready": ", which is checked every second and counts at once"}[check])
 	if check == "ready" && p.Exec != nil && p.period() > 1 {
 		in.warn("its %s now runs every second, not every %d; if that is too costly, give --ready-cmd or --ready-url a lighter check", field, p.period())
 	}

@@ -2,6 +2,7 @@ package inject
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -195,12 +196,12 @@ func (in *injection) undo() (err error) {
 }
 
 // remove finishes what undo has begun.
-func (in *injection) remove() error {
+func (in *injection) remove(ctx context.Context) error {
 	if in.earlier.Version == 0 {
 		return nil
 	}
-	if was := max(in.earlier.Replicas, 1); in.replicas > was {
-		return fmt.Errorf("without leaderexec all %d replicas would run, and there were %d; first apply what inject --replicas %d prints", in.replicas, was, was)
+	if now, was := in.replicasAfterApply(ctx), max(in.earlier.Replicas, 1); now > was {
+		return fmt.Errorf("without leaderexec all %d replicas would run, and there were %d; first apply what inject --replicas %d prints", now, was, was)
 	}
 	if isFromCluster(in.target) && !strings.Contains(annotation(in.target, appliedAnnotation), recordAnnotation) {
 		return errors.New("kubectl apply has not wrapped it, and would only half undo that; deploy it without the post-renderer or component that did")

@@ -73,6 +73,9 @@ func (in *injection) addStandbys(ctx context.Context) error {
 		}
 	}
 	if !in.record.Standbys {
+		if name := in.autoscalerInInput(); name != "" && !in.finite {
+			in.warn("only one replica will work, so HorizontalPodAutoscaler/%s can only add standbys", name)
+		}
 		return nil
 	}
 	selector := documents.Fill{"SELECTOR": documents.Get(in.Root, "spec", "selector")}
@@ -114,13 +117,45 @@ func (w *workload) claimsPerPod() bool {
 	return claims != nil && len(claims.Content) > 0
 }
 
+type autoscaler struct {
+	Metadata named
+	Spec     struct{ ScaleTargetRef struct{ Kind, Name string } }
+}
+
+func (in *injection) scaledBy(a autoscaler) bool {
+	return a.Spec.ScaleTargetRef.Kind+"/"+a.Spec.ScaleTargetRef.Name == in.String()
+}
+
+// autoscalerInInput returns its name, if there is one.
+func (in *injection) autoscalerInInput() string {
+	for _, o := range in.beside("autoscaling", "HorizontalPodAutoscaler") {
+		if a, _ := documents.Read[autoscaler](o.Root); in.scaledBy(a) {
+			return o.Name()
+		}
+	}
+	return ""
+}
+
+func (in *injection) autoscalerInCluster(ctx context.Context) string {
+	if in.AssumeWrapped {
+		return ""
+	}
+	// One that cannot be seen can only change the number of standbys.
+	all, _ := get[struct{ Items []autoscaler }](ctx, in, Query{Version: "autoscaling/v2", Resource: "horizontalpodautoscalers"})
+	if i := slices.IndexFunc(all.Items, in.scaledBy); i >= 0 {
+		return all.Items[i].Metadata.Name
+	}
+	return ""
+}
+
 // refuseStandbys looks for what would keep a second pod from starting, or from taking over the work.
 func (in *injection) refuseStandbys(ctx context.Context) error {
 	const otherwise = "; or if you know that standbys can run, set the replicas yourself once every pod is wrapped"
-	for _, o := range in.beside("autoscaling", "HorizontalPodAutoscaler") {
-		if target := documents.Get(o.Root, "spec", "scaleTargetRef"); documents.Text(target, "kind")+"/"+documents.Text(target, "name") == in.String() {
-			return fmt.Errorf("%s sets its replicas; remove that, or leave out --replicas", o)
-		}
+	if name := cmp.Or(in.autoscalerInInput(), in.autoscalerInCluster(ctx)); name != "" {
+		return fmt.Errorf("HorizontalPodAutoscaler/%s sets its replicas; remove that, or leave out --replicas", name)
+	}
+	if documents.Get(in.Root, in.podPath.To("affinity", "podAntiAffinity", "requiredDuringSchedulingIgnoredDuringExecution")...) != nil {
+		in.warn("if its required podAntiAffinity keeps its own pods apart, each standby needs a node, and a rollout one more")
 	}
 	if in.claimsPerPod() {
 		return errors.New(otherData + otherwise)

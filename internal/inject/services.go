@@ -58,7 +58,7 @@ func (in *injection) route(ctx context.Context) error {
 		return nil
 	}
 	var found []*documents.Object
-	readinessWorks := in.kind == deployment && in.replicas <= 1 && !in.recreates && !in.asked.Excludes("revision") && !in.gave("revision")
+	readinessWorks := in.kind == deployment && in.replicas <= 1 && !in.recreates && !in.asked.Excludes("revision") && !in.gave("revision") && in.autoscalerInInput() == ""
 	for _, o := range in.beside("", "Service") {
 		s, err := documents.Read[service](o.Root)
 		if err != nil {
@@ -86,7 +86,12 @@ func (in *injection) route(ctx context.Context) error {
 	in.variable(podName)
 	in.choose("label-pod", label.Key+"="+label.Value)
 	services := "Service/" + strings.Join(in.record.Services, ", Service/")
-	narrowed := in.earlier.Label != "" || in.record.Standbys || !in.recreates && in.narrowedInCluster(ctx)
+	narrowed := in.earlier.Label != "" || in.record.Standbys
+	if !narrowed && !in.recreates && in.narrowedInCluster(ctx) {
+		if narrowed = true; readinessWorks {
+			in.warn("the cluster has had standbys, and applying this may drop them; give --replicas to keep them")
+		}
+	}
 	if readinessWorks && !narrowed {
 		in.routing = byReadiness
 		in.report("only the leader is ready, so that %s reaches no standby; add replicas with --replicas, not with kubectl scale", services)
