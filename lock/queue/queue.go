@@ -75,6 +75,8 @@ type Queue struct {
 	movedAt clock.Instant
 	// passed holds those who were ahead at the acquisition.
 	passed []Waiter
+	// tentative is set if that acquisition may yet give way to a slot.
+	tentative bool
 
 	beat     beat
 	nextBeat clock.Instant
@@ -212,7 +214,7 @@ func (q *Queue) takePlace(notes lease.Notes) {
 
 // Acquiring removes this waiter, and those who have missed their turn.
 func (q *Queue) Acquiring(v election.View, _ *lease.TermNote, notes lease.Notes) {
-	q.passed = []Waiter{q.wanted}
+	q.passed, q.tentative = []Waiter{q.wanted}, v.Home && v.Slots > 0
 	if v.Hold() != election.OwnHold { // The owner of a hold skips the queue, so those ahead have not missed a turn.
 		q.passed = append(q.passed, q.ahead...)
 	}
@@ -220,6 +222,13 @@ func (q *Queue) Acquiring(v election.View, _ *lease.TermNote, notes lease.Notes)
 	if q.beat = (beat{}); v.Home {
 		Remove(notes, q.wasPassed).Apply(notes)
 		q.passed = nil
+	}
+}
+
+// Closing gives a plain run its place back in the write that gives way, or a later slot would start before it.
+func (q *Queue) Closing(c lease.Closing, notes lease.Notes) {
+	if q.tentative && c.Outcome.Reason == "" && c.Outcome.Result == "" && c.Term.BelongsTo(q.wanted.Candidate) {
+		q.takePlace(notes)
 	}
 }
 

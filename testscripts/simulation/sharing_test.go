@@ -3,6 +3,7 @@ package simulation
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -100,4 +101,26 @@ func sharingInTurn(w *world) {
 		w.fail("a slot was not excluded: %v", started)
 	}
 	w.await("the last one runs", 9*duration+length+5*time.Second, func() bool { return len(started) > count })
+}
+
+// sharingByTurns has plain runs and slots queue alternately. Each plain run sees the Lease free while the slot ahead is just starting.
+func sharingByTurns(w *world) {
+	var started, want []string
+	gap := max(w.timing.Lease/2, 1500*time.Millisecond)
+	for i := range 6 {
+		identity, runs := fmt.Sprint("run", i), gap
+		if i == 0 {
+			runs = 7 * gap
+		}
+		p := w.goodMachine().candidate(identity, "--lease=s"+[]string{"", " --slots=3"}[i%2])
+		p.term.job = func() behaviour {
+			return behaviour{runs: runs, started: func() { started = append(started, identity) }}
+		}
+		want = append(want, identity)
+		w.run(gap)
+	}
+	w.await("all run", 10*gap+10*time.Second, func() bool { return len(started) == len(want) })
+	if w.failure == nil && !slices.Equal(started, want) {
+		w.fail("they ran out of order: %v", started)
+	}
 }

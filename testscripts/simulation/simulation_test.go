@@ -35,7 +35,7 @@ var scenarios = []struct {
 	{"riding storm", ridingStorm}, {"riding storm", ridingStorm}, {"riding storm", ridingStorm}, {"partitions", partitions}, {"partitions", partitions},
 	{"outage", rideOut}, {"lost holder", lostHolder}, {"tampered", tampered}, {"unseen term", unseenTerm}, {"comeback", comeback},
 	{"pauses", pauses}, {"a pause", aPause}, {"triggers", triggers},
-	{"sharing", sharing}, {"sharing", sharing}, {"sharing in turn", sharingInTurn},
+	{"sharing", sharing}, {"sharing", sharing}, {"sharing in turn", func(w *world) { oneOf(w, sharingInTurn, sharingByTurns)(w) }},
 }
 
 func newWorld(seed uint64, trace func(string, ...any)) *world {
