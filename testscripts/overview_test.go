@@ -3,6 +3,7 @@ package testscripts
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"syscall"
 	"testing"
@@ -124,6 +125,20 @@ func TestPrune(t *testing.T) {
 		said := s.say(1, "prune keys job frozen paused pool-1 missing"+store)
 		s.wantIn(said, "keys\n", `"job" stays, because it is held by a`, `"frozen" stays`, `"paused" stays`, "the slot pool-0 in use", `there is no Lease "missing"`)
 		s.wantNotIn(s.say(0, "status"+store), "feature", "keys")
+	})
+}
+
+func TestAScheduleInUseComesBackAfterPrune(t *testing.T) {
+	eachStore(t, func(s *scene, store string) {
+		a := s.start("a", longLease+store+listening, "-for=0", "--schedule=0 0 29 2 *")
+		stored := func() bool { return strings.Contains(s.say(0, "status job -o wide"+store), "29 2") }
+		s.await("the schedule is stored", stored)
+		s.say(0, "pause job"+store)
+		a.awaitStatus("/metrics", http.StatusOK, "leaderexec_paused 1") // So its watch is open.
+		s.say(0, "unpause job"+store)
+		s.say(0, "prune job"+store)
+		s.await("the schedule is back", stored)
+		s.say(0, "trigger job"+store)
 	})
 }
 

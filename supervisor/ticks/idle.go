@@ -3,6 +3,7 @@ package ticks
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -21,6 +22,9 @@ func (t *Ticker) sleep(ctx context.Context, d time.Duration) error {
 	}
 	return cmp.Or(ctx.Err(), t.Shared.check())
 }
+
+// errPruned means that the schedule must be registered again, or nobody could check or trigger the job.
+var errPruned = errors.New("the Lease has been deleted")
 
 // await returns once the pause is over, and a tick is due or a request waits. Requests go first, or a job that is always due would starve them.
 func (t *Ticker) await(ctx context.Context, pause time.Duration) error {
@@ -47,6 +51,9 @@ func (t *Ticker) await(ctx context.Context, pause time.Duration) error {
 		case <-t.Shared.retired():
 			return ErrRetired
 		case r := <-changes:
+			if !r.Exists() && t.last.Exists() && t.last.Spec.Holder == "" { // A holder puts its own back.
+				return errPruned
+			}
 			present := lease.Present()
 			seen.Update(present.Mono, r, t.Plan.Election.Timing.Lease)
 			t.saw(election.View{Now: present, Name: r.Name, Observation: &seen})

@@ -59,7 +59,14 @@ func (t *Ticker) Attempts(attempt supervisor.Attempt) supervisor.Attempt {
 			return supervisor.ResultOf(err)
 		}
 		for pause := time.Duration(0); ; {
-			if err := t.Plan.Interruptible(func(ctx context.Context) error { return t.await(ctx, pause) }); err != nil {
+			err := t.Plan.Interruptible(func(ctx context.Context) error { return t.await(ctx, pause) })
+			if errors.Is(err, errPruned) {
+				t.Plan.Log.Warn().Msgf("%v while this candidate keeps its schedule; making it again", err)
+				if err = t.register(); err == nil {
+					continue
+				}
+			}
+			if err != nil {
 				return supervisor.ResultOf(err)
 			}
 			result := t.Shared.inTurn(attempt, first)
