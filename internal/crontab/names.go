@@ -28,9 +28,9 @@ type label struct {
 	line int
 	// prose is set for one that may be meant for people. It is used if it can be, and is never an error.
 	prose bool
-	// disabled is set once a job that is commented out has followed. Only a line with the same program replaces that.
+	// disabled is set once a job that is commented out has followed. Only a line with the same command replaces that.
 	disabled bool
-	program  string
+	command  string
 }
 
 // names gives each job its own.
@@ -46,7 +46,7 @@ func (n *names) comment(number int, line string) (int, error) {
 	if match == nil {
 		if text := strings.TrimLeft(line, "#"+blanks); n.pending.name != "" && text != "" {
 			if _, command, err := cutSpec(text); err == nil {
-				n.pending.disabled, n.pending.program = true, program(command)
+				n.pending.disabled, n.pending.command = true, strings.TrimRight(command, blanks)
 			}
 		}
 		return 0, nil
@@ -89,7 +89,7 @@ func (n *names) take(command string) (name string, line int, err error) {
 	l := n.pending
 	n.pending = label{}
 	switch first, taken := n.taken[l.name]; {
-	case l.name == "" || taken && l.prose || l.disabled && l.program != program(command):
+	case l.name == "" || taken && l.prose || l.disabled && l.command != strings.TrimRight(command, blanks):
 		return "", 0, nil
 	case taken:
 		return "", l.line, fmt.Errorf("gives the same name as line %d; give each job its own", first)
