@@ -79,7 +79,7 @@ func (l *listener) announceHolder(v election.View, live bool) {
 			`to end a term, use "leaderexec step-down"`, v.Name, v.Erased.Until.Sub(v.Now.Mono).Round(time.Second))
 	}
 	now := sighting{spec.Holder, live, until}
-	if now.holder == "" || now == l.seen[v.Name] || isHold && !v.Held() {
+	if now.holder == "" || now == l.seen[v.Name] || v.Hold() == election.EndedHold || isHold && !v.Held() {
 		return
 	}
 	l.seen[v.Name] = now
@@ -96,7 +96,7 @@ func (l *listener) announceHolder(v election.View, live bool) {
 		l.Silent(v)
 	default:
 		l.plan.Log.Info().Msgf("Lease %q looks abandoned by %s; it is free in %v unless renewed", v.Name, spec.Holder,
-			max(v.FreeAt().Sub(v.Now.Mono), 0).Round(time.Second))
+			max(v.ExpiresAt().Sub(v.Now.Mono), 0).Round(time.Second))
 	}
 	if stated := v.Timing.Stated().Lease; !v.Current && !isHold && spec.Duration() != stated && !l.plan.warned.duration {
 		l.plan.warned.duration = true

@@ -64,6 +64,16 @@ func TestPauseNowStopsTheJobAndWaits(t *testing.T) {
 	})
 }
 
+func TestAPauseIsNoReasonToHoldBack(t *testing.T) {
+	s := newScene(t)
+	a := s.leader("a", longLease+" --rejoin", "")
+	s.say(0, "pause job --now")
+	a.awaitLog("standing by again")
+	s.wantNotIn(a.log(), "others go first")
+	s.say(0, "unpause job")
+	a.awaitTerm(2)
+}
+
 func TestWhatAPauseSaysOfOddLeases(t *testing.T) {
 	s := newScene(t)
 	s.wantIn(s.say(0, "pause fresh"), "there was no Lease", "nothing is running")

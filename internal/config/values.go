@@ -77,7 +77,7 @@ func number(least, most int) func(string) (int, error) {
 func wholeNumber(text string) (uint64, error) {
 	n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 63)
 	if err != nil {
-		return 0, fmt.Errorf("%s is not a whole number below 2^63; give one that grows with each release, such as CI's run number", Quoted(text))
+		return 0, fmt.Errorf("%s is not a whole number from 0 to 2^63-1; give one that grows with each release, such as CI's run number", Quoted(text))
 	}
 	return n, nil
 }

@@ -42,6 +42,8 @@ func Fault(r lease.Record, now time.Time) string {
 		return "" // A run by hand has made up for it.
 	case overdue && stateOf(r, now) == stateHeld:
 		return fmt.Sprintf("is overdue: the tick of %s has not started, as the Lease is %s", runs.PeriodKey(tick), r.Describe())
+	case overdue && last.Key != "":
+		return fmt.Sprintf("is overdue: the tick of %s has not started, and the last that ran was %s; check that a candidate runs", runs.PeriodKey(tick), last.Key)
 	case overdue:
 		return fmt.Sprintf("is overdue: the tick of %s has not started; check that a candidate runs", runs.PeriodKey(tick))
 	case last.Result == lease.Failed:

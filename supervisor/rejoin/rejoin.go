@@ -9,6 +9,7 @@ import (
 	"leaderexec/internal/clock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
+	pauses "leaderexec/lock/pause"
 	"leaderexec/lock/wait"
 	"leaderexec/lock/yield"
 	"leaderexec/supervisor"
@@ -24,7 +25,9 @@ func Attempts(attempt supervisor.Attempt, least time.Duration, log zerolog.Logge
 			switch result.Reason {
 			case lease.Lost, lease.Preempted:
 			case lease.StepDown:
-				pause = least
+				if !pauses.Of(result.Last).InForce(time.Now()) { // A pause moves the term to nobody.
+					pause = least
+				}
 			case lease.Unhealthy, lease.HookFailed:
 				if result.Lasted > yield.MaxPenalty {
 					lastPause = 0 // After a long term, the pause starts again from its least.
