@@ -52,6 +52,8 @@ func (Resume) Waiting(v election.View) election.Advice {
 	switch {
 	case !v.Known, v.Hold() == election.OwnHold, v.Held() && v.Current && ours:
 		return election.Advice{}
+	case v.Barred() && v.Record.Spec.Holder == "":
+		state += ", and " + v.Closure.Why
 	case v.Held():
 		state = v.Record.Describe()
 	case ours && v.Hold() == election.NoHold:
