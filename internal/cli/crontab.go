@@ -10,7 +10,6 @@ import (
 	"syscall"
 	"time"
 
-
 	"leaderexec/internal/config"
 	"leaderexec/internal/crontab"
 	"leaderexec/internal/wiring"
@@ -21,7 +20,6 @@ import (
 	"leaderexec/supervisor/nest"
 	"leaderexec/supervisor/ticks"
 )
-
 
 // A cron runs all the jobs of a crontab in this process. Each has a Plan of its own, and a guard while it is due.
 type cron struct {
