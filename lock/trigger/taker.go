@@ -51,7 +51,7 @@ func (t *Taker) Taken() (Request, bool) { return t.taken, t.seeking }
 func (t *Taker) Waiting(v election.View) election.Advice {
 	if !t.seeking {
 		return t.Ticks.Waiting(v)
-	} else if !v.Known || v.Mine() {
+	} else if !v.Known || v.Mine() && v.Held() { // Its own term that has expired is no request.
 		return election.Advice{}
 	}
 	t.judged = max(t.judged, v.Record.Version)

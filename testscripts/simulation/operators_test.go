@@ -101,6 +101,10 @@ func (b *book) ask(m *machine, limit time.Duration) *process {
 
 func (d *daemon) requestedJob(id string, job behaviour) behaviour {
 	r := d.book.requests[id]
+	if r == nil {
+		d.fail("%s ran the job with no tick and no request", d.identity)
+		return job
+	}
 	job.exited = func() { r.succeeded = job.status == 0 }
 	job.started = func() {
 		if r.starts++; r.starts > 1 || r.withdrawn {
