@@ -75,8 +75,8 @@ type Queue struct {
 	movedAt clock.Instant
 	// passed holds those who were ahead at the acquisition.
 	passed []Waiter
-	// tentative is set if that acquisition may yet give way to a slot.
-	tentative bool
+	// displaced has them and this waiter, if that acquisition may yet give way to a slot.
+	displaced []Waiter
 
 	beat     beat
 	nextBeat clock.Instant
@@ -205,30 +205,37 @@ func (q *Queue) turn(v election.View) clock.Instant {
 	return since.Add(graceFor(q.ahead))
 }
 
-func (q *Queue) takePlace(notes lease.Notes) {
+func (q *Queue) takePlace(notes lease.Notes) { place(notes, q.wanted) }
+
+func place(notes lease.Notes, waiter Waiter) {
 	amendNote(notes, func(note *storedNote) {
-		note.Waiters = slices.DeleteFunc(note.Waiters, func(w lease.Extensible[Waiter]) bool { return w.Known.Candidate == q.wanted.Candidate })
-		note.Waiters = append(note.Waiters, lease.Extensible[Waiter]{Known: q.wanted})
+		note.Waiters = slices.DeleteFunc(note.Waiters, func(w lease.Extensible[Waiter]) bool { return w.Known.Candidate == waiter.Candidate })
+		note.Waiters = append(note.Waiters, lease.Extensible[Waiter]{Known: waiter})
 	})
 }
 
 // Acquiring removes this waiter, and those who have missed their turn.
 func (q *Queue) Acquiring(v election.View, _ *lease.TermNote, notes lease.Notes) {
-	q.passed, q.tentative = []Waiter{q.wanted}, v.Home && v.Slots > 0
+	q.passed, q.displaced = []Waiter{q.wanted}, nil
 	if v.Hold() != election.OwnHold { // The owner of a hold skips the queue, so those ahead have not missed a turn.
 		q.passed = append(q.passed, q.ahead...)
 	}
 	q.recordLanding(v, notes)
 	if q.beat = (beat{}); v.Home {
 		Remove(notes, q.wasPassed).Apply(notes)
+		if v.Slots > 0 {
+			q.displaced = q.passed
+		}
 		q.passed = nil
 	}
 }
 
-// Closing gives a plain run its place back in the write that gives way, or a later slot would start before it.
+// Closing gives the places back in the write that gives way, since nobody has missed a turn. Otherwise a later slot would start first.
 func (q *Queue) Closing(c lease.Closing, notes lease.Notes) {
-	if q.tentative && c.Outcome.Reason == "" && c.Outcome.Result == "" && c.Term.BelongsTo(q.wanted.Candidate) {
-		q.takePlace(notes)
+	if c.Outcome == (lease.Outcome{}) && c.Term.BelongsTo(q.wanted.Candidate) {
+		for _, w := range q.displaced {
+			place(notes, w)
+		}
 	}
 }
 
