@@ -18,6 +18,8 @@ var (
 	nameComment = pattern(`^#+[ \t]*(?i:name)[ \t]*:(.*)$`)
 	separators  = pattern(`[ \t_/]+`)
 	validName   = pattern(`^[a-z0-9]+((-+|\.)[a-z0-9]+)*$`)
+	// excuse matches the word that people put before a job that they comment out, such as DISABLED or "off:".
+	excuse = pattern(`^([A-Z]{2,}|[A-Za-z]\S*:)[ \t]+`)
 	// punctuation matches all but letters, digits and a dot that stands alone between them.
 	punctuation = pattern(`[^a-z0-9]{2,}|[^a-z0-9.]`)
 )
@@ -44,7 +46,7 @@ type names struct {
 func (n *names) comment(number int, line string) (int, error) {
 	match := nameComment().FindStringSubmatch(line)
 	if match == nil {
-		if text := strings.TrimLeft(line, "#"+blanks); n.pending.name != "" && text != "" {
+		if text := excuse().ReplaceAllString(strings.TrimLeft(line, "#"+blanks), ""); n.pending.name != "" && text != "" {
 			if _, command, err := cutSpec(text); err == nil {
 				n.pending.disabled, n.pending.command = true, strings.TrimRight(command, blanks)
 			}

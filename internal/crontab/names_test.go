@@ -25,6 +25,9 @@ func TestNamesAreStoredFormat(t *testing.T) {
 		{"# name: backup\n#@daily dump\n\n@daily run\n# name: last\n# 0 0 * * * dump", "run-b5004f"},
 		{"# name: backup\n#@daily dump\n@hourly dump", "backup"},
 		{"# name: backup\n#@daily dump\n@daily run", "run-b5004f"},
+		{"# name: backup\n# DISABLED 30 2 * * * dump\n@daily run", "run-b5004f"},
+		{"# name: backup\n# TODO(bob): @daily dump\n@daily run", "run-b5004f"},
+		{"# name: backup\n# TODO: make it faster\n@daily run", "backup"},
 		{"# name: backup\n#@daily run backup\n@daily run", "run-b5004f"},
 	} {
 		var names []string
