@@ -111,6 +111,7 @@ func TestStandbysAreRefusedUntilEveryPodIsWrapped(t *testing.T) {
 	again, said, _ := s.tryInject(plain+service, offline) // The first step, run again.
 	s.wantIn(again+said, "leaderexec/role: leader", "give --replicas to keep them")
 	s.wantRefusal(again, "--remove", "all 3 replicas would run") // It states no replicas.
+	s.wantRefusal(again, "--remove --namespace=default", "not found", "check --namespace")
 	s.run(0, "kubectl", "autoscale", "deployment/web", "--max=5")
 	s.wantRefusal(live(), "--replicas=3", "HorizontalPodAutoscaler/web")
 	s.run(0, "kubectl", "delete", "hpa/web")

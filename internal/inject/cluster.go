@@ -57,21 +57,26 @@ func (in *injection) needsNulls(ctx context.Context) bool {
 	case in.AssumeWrapped:
 		return true
 	}
-	live, _ := in.live(ctx) // The first step needs no cluster.
+	live, err := in.live(ctx) // The first step needs no cluster.
+	if apierrors.IsNotFound(err) {
+		in.report("%s is not in the cluster; if it is installed elsewhere, give --namespace and --context, or a server-side apply may refuse it", in)
+	}
 	return live.Metadata.Annotations[appliedAnnotation] == "" &&
 		!slices.ContainsFunc(live.Metadata.ManagedFields, func(f meta.ManagedFieldsEntry) bool { return f.Operation == meta.ManagedFieldsOperationApply })
 }
 
 // replicasAfterApply asks the cluster about a manifest that leaves them to someone else.
-func (in *injection) replicasAfterApply(ctx context.Context) int {
+func (in *injection) replicasAfterApply(ctx context.Context) (int, error) {
 	if !in.scales() || in.AssumeWrapped || documents.Get(in.Root, "spec", "replicas") != nil {
-		return in.replicas
+		return in.replicas, nil
 	}
 	live, err := in.live(ctx)
-	if err != nil {
+	if apierrors.IsNotFound(err) {
+		return 0, fmt.Errorf("it states no replicas, so the cluster must say how many there are: %w; check --namespace and --context, or give --assume-wrapped to ask nobody", err)
+	} else if err != nil {
 		in.warn("it states no replicas, and the cluster cannot say how many there are: %v; each of them will run the program", err)
 	}
-	return live.Spec.Replicas
+	return live.Spec.Replicas, nil
 }
 
 func cannotAsk(err error) error {

@@ -99,12 +99,13 @@ func TestWhatIsCarriedOver(t *testing.T) {
 		flags string
 		want  []string
 	}{
-		"ENTRYPOINT and CMD": {want: []string{"--stop-signal=QUIT", "--, start]", "args: [serve, $$(X)]", "--lease=web", "--ride-out=5m", "pod-template-hash", "!replicas", "!strategy", "!label-pod"}},
-		"args alone":         {plain: plain{container: "args: [own, $(Y)]"}, want: []string{"args: [own, $(Y)]", "--, start]", "!serve"}},
-		"a command":          {plain: plain{container: "command: [own, $(Y)]"}, want: []string{"--stop-signal=QUIT", "--, own, $(Y)]", "!serve", "!start]"}},
-		"only CMD":           {plain: plain{container: "image: shell"}, want: []string{"--]", "args: [sh]"}},
-		"no registry needed": {plain{container: "image: private, command: [own], lifecycle: {stopSignal: SIGUSR1}"}, "", []string{"--stop-signal=USR1"}},
-		"--entrypoint":       {plain{container: "image: private, args: [a]"}, `--entrypoint={"Entrypoint":["e"],"Cmd":["c"],"StopSignal":"SIGINT"}`, []string{"--, e]", "args: [a]", "=INT"}},
+		"ENTRYPOINT and CMD":            {want: []string{"--stop-signal=QUIT", "--, start]", "args: [serve, $$(X)]", "--lease=web", "--ride-out=5m", "pod-template-hash", "!replicas", "!strategy", "!label-pod"}},
+		"args alone":                    {plain: plain{container: "args: [own, $(Y)]"}, want: []string{"args: [own, $(Y)]", "--, start]", "!serve"}},
+		"a command":                     {plain: plain{container: "command: [own, $(Y)]"}, want: []string{"--stop-signal=QUIT", "--, own, $(Y)]", "!serve", "!start]"}},
+		"a startupProbe that says more": {plain: plain{container: "livenessProbe: {exec: {command: [alive]}}, startupProbe: {exec: {command: [up]}}"}, want: []string{`--ready-cmd=["up"]`}},
+		"only CMD":                      {plain: plain{container: "image: shell"}, want: []string{"--]", "args: [sh]"}},
+		"no registry needed":            {plain{container: "image: private, command: [own], lifecycle: {stopSignal: SIGUSR1}"}, "", []string{"--stop-signal=USR1"}},
+		"--entrypoint":                  {plain{container: "image: private, args: [a]"}, `--entrypoint={"Entrypoint":["e"],"Cmd":["c"],"StopSignal":"SIGINT"}`, []string{"--, e]", "args: [a]", "=INT"}},
 
 		"probes": {plain: plain{container: port + "livenessProbe: {httpGet: {port: http, path: ok, scheme: HTTPS}, periodSeconds: 5, failureThreshold: 6, initialDelaySeconds: 7}, " +
 			"startupProbe: {tcpSocket: {port: 80}, failureThreshold: 30}, readinessProbe: {exec: {command: [test, a<b]}}"}, want: []string{

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -32,11 +33,15 @@ func (in *injection) carryProbes(context.Context) error {
 	c := in.container
 	live, ready, startup := c.LivenessProbe, c.ReadinessProbe, c.StartupProbe
 	readyField := "readinessProbe"
-	if ready == nil && live == nil && startup != nil {
+	repeats := func(p *probe) bool { return p != nil && reflect.DeepEqual(p.handler, startup.handler) }
+	if ready == nil && startup != nil && !repeats(live) {
 		ready, readyField = startup, "startupProbe" // As a health check it could end a term that the kubelet would have left alone.
 	}
 	if err := cmp.Or(in.carryCheck(live, "livenessProbe", "health"), in.carryCheck(ready, readyField, "ready")); err != nil {
 		return err
+	}
+	if startup != nil && !repeats(live) && !repeats(ready) {
+		in.warn("only the timing of its startupProbe is kept, so its readinessProbe must fail until the program has started")
 	}
 	if startup != nil && live == nil && !in.gave("health-url", "health-cmd") {
 		in.warn("with a startupProbe and no livenessProbe, a program that never starts stays unready and is not restarted; give --health-url for that")

@@ -200,11 +200,14 @@ func (in *injection) remove(ctx context.Context) error {
 	if in.earlier.Version == 0 {
 		return nil
 	}
-	if now, was := in.replicasAfterApply(ctx), max(in.earlier.Replicas, 1); now > was {
-		return fmt.Errorf("without leaderexec all %d replicas would run, and there were %d; first apply what inject --replicas %d prints", now, was, was)
+	now, err := in.replicasAfterApply(ctx)
+	if err != nil {
+		return err
+	} else if was := max(in.earlier.Replicas, 1); now > was {
+		return fmt.Errorf("without leaderexec all %d replicas would run, and it had %d before it was wrapped; first apply what inject --replicas %d prints", now, was, was)
 	}
 	if isFromCluster(in.target) && !strings.Contains(annotation(in.target, appliedAnnotation), recordAnnotation) {
-		return errors.New("kubectl apply has not wrapped it, and would only half undo that; deploy it without the post-renderer or component that did")
+		return errors.New("a client-side kubectl apply has not wrapped it, so this would only half undo that; deploy your plain manifests in your usual way, without any post-renderer or component")
 	}
 	in.report("%s: container %s runs without leaderexec", in, in.container.Name)
 	for _, o := range in.stream.Objects() {
