@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -37,6 +38,9 @@ var etc = map[string]string{
 	"sudoers":    "Defaults !fqdn, !syslog\nalice ALL=(ALL) NOPASSWD: ALL\n",
 	"pam.d/sudo": "auth required pam_permit.so\naccount required pam_permit.so\nsession required pam_permit.so\n",
 }
+
+// The signal that ends a host with its parent belongs to the first thread, and an exec by any other would lose it.
+func init() { runtime.LockOSThread() }
 
 func main() {
 	if flag.Parse(); os.Getpid() != 1 {
