@@ -152,7 +152,7 @@ func TestAFileIsWrappedHoweverItWasInstalled(t *testing.T) {
 		s.run(0, strings.Fields("kubectl "+verbs[0]+" -f plain.yaml")...)
 		s.write("wrapped.yaml", s.inject(s.chart(), offline))
 		s.run(0, strings.Fields("kubectl "+verbs[1]+" -f wrapped.yaml")...)
-		if web := s.livePod("shop").Containers[0]; web.Lifecycle != nil && web.Lifecycle.PreStop != nil || web.ReadinessProbe.TCPSocket != nil {
+		if web := s.livePod("shop").Containers[0]; web.Lifecycle != nil || web.ReadinessProbe.TCPSocket != nil {
 			s.Fatalf("%+v", web)
 		}
 	})
