@@ -51,10 +51,10 @@ type foundSlots struct {
 	count int
 }
 
-// NoteSlots has a refusal's remedy include a Lease's slots.
-func (p Place) NoteSlots(r lease.Record) {
-	if count := r.SlotCount(); count > 0 && p.slots != nil {
-		p.slots.Store(&foundSlots{r.Name, count})
+// noteSlots has a refusal's remedy include a Lease's slots.
+func (p Place) noteSlots(name string, count int) {
+	if count > 0 && p.slots != nil {
+		p.slots.Store(&foundSlots{name, count})
 	}
 }
 
@@ -65,8 +65,8 @@ type slotsFinder struct {
 }
 
 func (f slotsFinder) Waiting(v election.View) election.Advice {
-	if !v.Neighbour && v.Slots > 0 {
-		f.place.NoteSlots(v.Record)
+	if !v.Neighbour {
+		f.place.noteSlots(v.Name, v.Slots)
 	}
 	return election.Advice{}
 }
@@ -211,7 +211,7 @@ func (p Place) WarnOfMissing(name string) { p.log.Warn().Msg(p.Missing(name).Err
 
 // Slots reads those of a Lease that exist.
 func (p Place) Slots(ctx context.Context, of lease.Record) (slots []lease.Record, err error) {
-	p.NoteSlots(of)
+	p.noteSlots(of.Name, of.SlotCount())
 	for _, name := range lease.SlotNames(of.Name, of.SlotCount()) {
 		slot, err := p.Store.Get(ctx, name)
 		if err != nil {

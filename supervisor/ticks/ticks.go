@@ -54,7 +54,6 @@ type Ticker struct {
 // Attempts goes on until leaderexec is told to finish, or the job is retired.
 func (t *Ticker) Attempts(attempt supervisor.Attempt) supervisor.Attempt {
 	return func(first ...election.Hooks) supervisor.Result {
-
 		if err := t.register(); err != nil {
 			return supervisor.ResultOf(err)
 		}
