@@ -24,8 +24,8 @@ var (
 	bin, static string
 	// raceSettings send the binary's race reports to files, where none may be left at the end.
 	raceSettings string
-	// released is the last release's binary, and firstRelease the first one's.
-	released, firstRelease string
+	// released is the last release's binary. The other two are those of 0.1.0 and 0.2.0.
+	released, firstRelease, secondRelease string
 	// programs is where the real programs are unpacked.
 	programs string
 
@@ -59,14 +59,16 @@ func run(m *testing.M) error {
 	}
 	defer os.RemoveAll(root)
 	bin, static = filepath.Join(root, "bin"), filepath.Join(root, "static")
-	released, firstRelease = filepath.Join(root, "released", "leaderexec"), filepath.Join(root, "first", "leaderexec")
+	released = filepath.Join(root, "released", "leaderexec")
+	firstRelease = filepath.Join(root, "first", "leaderexec")
+	secondRelease = filepath.Join(root, "second", "leaderexec")
 	raceSettings = "GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(root, "race")
 	kubectl, kubectlErr := cluster.Find("kubectl")
 	if err := errors.Join(
 		kubectlErr, os.Chmod(root, 0o755),
 		rig.Build(bin, false, "-race", "leaderexec"),
 		rig.Build(static, true, "leaderexec", "./cmd/witness", "./cmd/stock", "./cmd/host"),
-		rig.LastRelease.Build(released), rig.FirstRelease.Build(firstRelease),
+		rig.LastRelease.Build(released), rig.FirstRelease.Build(firstRelease), rig.SecondRelease.Build(secondRelease),
 		os.Symlink(kubectl, filepath.Join(bin, "kubectl")),
 		os.Setenv("PATH", bin+":"+static+":"+os.Getenv("PATH")),
 	); err != nil {

@@ -233,11 +233,11 @@ func TestAJobThatEndsDuringAnOutageIsReleasedAfterIt(t *testing.T) {
 	})
 }
 
-func TestTheLastReleaseWaitsOutTheStatedDuration(t *testing.T) {
+func TestAReleaseWithoutRideOutWaitsOutTheStatedDuration(t *testing.T) {
 	s := newScene(t)
 	relay, via := s.relay()
 	a := s.leader("a", shortLease+" --ride-out=10s"+listening+via, stubborn)
-	old := binary{s, released, ""}.standby("old", shortLease, "")
+	old := binary{s, secondRelease, ""}.standby("old", shortLease, "")
 	relay.Cut()
 	a.awaitLog("riding out an outage")
 	old.awaitJob()

@@ -213,7 +213,7 @@ func TestSequences(t *testing.T) {
 		nine.awaitExit(0)
 
 		ours.run(0, "--lease=job --sequence=9 true")
-		s.earlier(released, store).run(0, "--lease=job true")
+		binary{s, released, store}.run(0, "--lease=job true")
 		ours.run(123, "--lease=job --sequence=1 true")
 		ours.run(0, "forget job sequence")
 		ours.run(0, "--lease=job --sequence=1 true")

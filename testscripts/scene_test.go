@@ -405,7 +405,7 @@ func eachStore(t *testing.T, test func(s *scene, store string)) {
 	})
 }
 
-// eachEarlierStore has only those that earlier releases know.
+// eachEarlierStore has only those that releases before 0.3.0 know.
 func eachEarlierStore(t *testing.T, test func(s *scene, store string)) {
 	t.Parallel()
 	t.Run("kube", func(t *testing.T) { test(newScene(t), "") })

@@ -187,7 +187,7 @@ func TestAKeyStaysSettledAfterManyOthers(t *testing.T) {
 		ours.run(0, fmt.Sprintf("--lease=job --once=v%d true", i))
 	}
 	s.wantIn(ours.run(0, "--lease=job --once=v0 false"), "settled: succeeded")
-	binary{s, released, ours.store}.run(0, "--lease=job --once=old true")
+	binary{s, secondRelease, ours.store}.run(0, "--lease=job --once=old true")
 	ours.run(0, "--lease=job --once=v1 false")
 	ours.run(0, "forget job v0")
 	ours.run(1, "--lease=job --once=v0 false")

@@ -35,7 +35,7 @@ func (b binary) run(status int, line string) string {
 	return b.scene.run(status, strings.Fields(b.path+b.store+" "+line)...)
 }
 
-// earlier is that release, or this checkout on a store that it does not know.
+// earlier is a release before 0.3.0, or this checkout on PostgreSQL, which those do not know.
 func (s *scene) earlier(path, store string) binary {
 	if isPostgres(store) {
 		path = "leaderexec"
@@ -48,7 +48,7 @@ func bothWays(t *testing.T, test func(s *scene, first, second binary)) {
 	t.Parallel()
 	for name, paths := range map[string][2]string{"old then new": {released, "leaderexec"}, "new then old": {"leaderexec", released}} {
 		t.Run(name, func(t *testing.T) {
-			eachEarlierStore(t, func(s *scene, store string) { test(s, binary{s, paths[0], store}, binary{s, paths[1], store}) })
+			eachStore(t, func(s *scene, store string) { test(s, binary{s, paths[0], store}, binary{s, paths[1], store}) })
 		})
 	}
 }
@@ -125,9 +125,13 @@ func TestAKeyThatIsNowRefusedCanBeForgotten(t *testing.T) {
 
 func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 	t.Parallel()
-	for version, path := range map[string]string{"0.1.0": firstRelease, "0.2.0": released} {
+	for version, path := range map[string]string{"0.1.0": firstRelease, "0.2.0": secondRelease, "0.3.0": released} {
 		t.Run(version, func(t *testing.T) {
-			eachEarlierStore(t, func(s *scene, store string) {
+			eachKnownStore := eachEarlierStore
+			if path == released {
+				eachKnownStore = eachStore
+			}
+			eachKnownStore(t, func(s *scene, store string) {
 				old, ours := binary{s, path, store}, binary{s, "leaderexec", store}
 				const period = "--lease=job --once-per=438000h true"
 				old.run(0, "--lease=job --once=v1 true")
