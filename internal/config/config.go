@@ -18,6 +18,7 @@ import (
 	"leaderexec/lock/lease"
 	"leaderexec/lock/postgres"
 	"leaderexec/lock/priority"
+	"leaderexec/lock/rollout"
 	"leaderexec/lock/runs"
 	"leaderexec/lock/schedule"
 	"leaderexec/supervisor/health"
@@ -81,8 +82,8 @@ type Config struct {
 	Sequence          *uint64
 	Hold              time.Duration
 
-	Revision, PodTemplate string
-	ProveAfter            time.Duration
+	Revision, PodTemplate    string
+	ProveAfter, readyTimeout time.Duration
 
 	Listen, PodName string
 	Advertise       Address
@@ -136,6 +137,18 @@ func (c *Config) UsesPeriods() bool { return c.OncePer || c.Scheduled }
 
 // RecordsRuns reports whether each run's outcome is kept on the Lease.
 func (c *Config) RecordsRuns() bool { return c.Once != "" || c.UsesPeriods() }
+
+// HasReadyCheck reports whether --ready-cmd or --ready-url was given.
+func (c *Config) HasReadyCheck() bool { return c.has("ready-cmd") || c.has("ready-url") }
+
+// ReadyOptions say how long a new job may take to pass its checks.
+func (c *Config) ReadyOptions() rollout.ReadyOptions {
+	return rollout.ReadyOptions{
+		HasChecks:   c.HasReadyCheck() || c.has("health-cmd") || c.has("health-url"),
+		Timeout:     c.readyTimeout,
+		StartPeriod: c.Health.StartPeriod,
+	}
+}
 
 // ScheduleAt puts the fields of a crontab line in the zone by which they tick now. It reports whether the zone is known.
 func (c *Config) ScheduleAt(started time.Time) (zoned calendar.Schedule, known bool) {

@@ -237,6 +237,9 @@ func rolloutGroup() Group {
 			Usage: "Where --revision is the pod's name: its pod-template-hash. It then asks for a trial only behind a pod that has this flag with another value."},
 		{Name: "prove-after", Value: "D", Preset: "10s", Usage: "A revision is proven once its job has run, and been healthy and ready, for D, and passes one more check.",
 			set: into(positive, func(s *Config) *time.Duration { return &s.ProveAfter })},
+		{Name: "ready-timeout", ofTerm: true, Value: "D", set: into(positive, func(s *Config) *time.Duration { return &s.readyTimeout }),
+			Usage: "How long the job of an unproven revision may take to pass its health and ready checks, if a standby of another revision is waiting. " +
+				"Default: the longest of 30s, --health-start-period, and twice what the last proven revision needed."},
 	}}
 }
 

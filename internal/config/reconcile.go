@@ -106,6 +106,9 @@ func (c *Config) reconcile() error {
 			return fmt.Errorf("--%s does nothing alone; add --%s", pair[0], pair[1])
 		}
 	}
+	if c.given["ready-timeout"].isFlag && !c.has("revision") && (!c.has("priority") || !c.HasReadyCheck()) {
+		return errors.New("--ready-timeout does nothing alone; add --revision, or both --priority and a ready check")
+	}
 	if c.given["advertise"].isFlag && (!c.has("listen") || !c.has("ride-out")) {
 		return errors.New("--advertise needs both --listen and --ride-out; add what is missing")
 	}

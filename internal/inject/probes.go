@@ -66,7 +66,9 @@ func (in *injection) carryProbes(context.Context) error {
 	if live != nil && live.retries() != in.asked.Health.Retries {
 		in.choose("health-retries", strconv.Itoa(live.retries()))
 	}
-	if start != 0 && start != wholeSeconds(in.asked.Health.StartPeriod) && (live != nil || in.gave("health-url", "health-cmd")) {
+	// The start period is also the least time that a new revision gets to become ready.
+	startMatters := live != nil || in.gave("health-url", "health-cmd") || !in.finite
+	if start != 0 && start != wholeSeconds(in.asked.Health.StartPeriod) && startMatters {
 		in.choose("health-start-period", seconds(start))
 	}
 	in.set(in.containerPath.To("startupProbe"), nil)

@@ -42,8 +42,20 @@ func (j *Job) wireChecks() error {
 		proof := health.Proof{Condition: condition, Revision: revision, After: j.ProveAfter, Health: alive.Checks, Ready: ready.Checks, Limit: alive.Interval}
 		plan.During, plan.Unready = append(plan.During, proof.During), revision.Unready
 	}
+	if deadline := j.election.Deadline; deadline != nil {
+		timeout := health.ReadyTimeout{Condition: condition, Deadline: deadline, Remedy: j.readyTimeoutRemedy()}
+		plan.During = append(plan.During, timeout.During)
+	}
 	j.attempt = condition.EachTry(j.attempt, len(alive.Checks) > 0, len(ready.Checks) > 0, j.Warm)
 	return cmp.Or(aliveErr, readyErr)
+}
+
+func (j *Job) readyTimeoutRemedy() string {
+	const raise = "if the job only needs longer, raise that flag"
+	if j.Revision == "" {
+		return raise
+	}
+	return fmt.Sprintf("%s. To give this revision another trial, use: leaderexec forget %s %s", raise, j.Leases[0], j.Revision)
 }
 
 // checks makes those of a pair of flags.

@@ -35,9 +35,11 @@ var Recorders = lock.Features{
 // An Election is one process's, with those of its features that the supervisor talks to. All but Yields may be nil.
 type Election struct {
 	election.Config
-	Yields    *yield.Watch
-	Queue     *queue.Queue
-	Revision  *rollout.Revision
+	Yields   *yield.Watch
+	Queue    *queue.Queue
+	Revision *rollout.Revision
+	// Deadline is the Revision's, or that of a priority.
+	Deadline  *rollout.ReadyDeadline
 	Scheduler *schedule.Scheduler
 	Taker     *trigger.Taker
 	Standby   *peering.Standby
@@ -89,6 +91,11 @@ func NewElection(c *config.Config, identity string, started time.Time, log zerol
 	} else if !c.Priority.IsZero() {
 		add(priority.Claim{Priority: c.Priority, PreemptAfter: c.PreemptAfter})
 	}
+	if !c.Priority.IsZero() && c.HasReadyCheck() { // A health check has a time limit of its own.
+		deadline := &rollout.PriorityDeadline{Priority: c.Priority, Options: c.ReadyOptions()}
+		e.Deadline = &deadline.ReadyDeadline
+		add(deadline)
+	}
 	switch {
 	case c.Resume: // It waits only for its own steps.
 	case len(c.Leases) > 1:
@@ -96,7 +103,8 @@ func NewElection(c *config.Config, identity string, started time.Time, log zerol
 	default:
 		e.Queue = newQueue(c, identity, started)
 		if c.Revision != "" {
-			e.Revision = rollout.New(c.Revision, c.PodTemplate, e.Queue)
+			e.Revision = rollout.New(c.Revision, c.PodTemplate, c.ReadyOptions(), e.Queue)
+			e.Deadline = &e.Revision.ReadyDeadline
 			add(e.Revision)
 		}
 		add(e.Queue)

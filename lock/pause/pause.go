@@ -41,8 +41,11 @@ func Of(r lease.Record) Pause {
 	if !r.Exists() {
 		return Pause{}
 	}
-	return lease.ReadNote[Pause](r.Notes, noteName)
+	return In(r.Notes)
 }
+
+// In is [Of] for the notes of a Lease that exists.
+func In(notes lease.Notes) Pause { return lease.ReadNote[Pause](notes, noteName) }
 
 // End is zero if none is known.
 func (p Pause) End() time.Time {

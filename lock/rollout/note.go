@@ -1,14 +1,12 @@
 package rollout
 
 import (
-	"math"
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
-	"leaderexec/lock"
-	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/queue"
 	"leaderexec/lock/yield"
 )
 
@@ -23,6 +21,8 @@ const (
 	rememberedRevisions = 8
 	// probation is how long after its proof a revision's failure takes that back.
 	probation = 10 * time.Minute
+	// maxStoredTime bounds a duration that is read from the note.
+	maxStoredTime = 24 * time.Hour
 )
 
 // revisions is what a Lease remembers of releases. In both lists the oldest comes first.
@@ -34,7 +34,22 @@ type revisions struct {
 	Running revisionTerm `json:"running,omitzero"`
 	// Newest is the last proof that was given.
 	Newest proof `json:"newest,omitzero"`
+	// ReadyMillis has how long each proven revision needed to pass its checks. Releases up to 0.3.0 do not record that.
+	ReadyMillis map[string]int64 `json:"readyMillis,omitempty"`
 }
+
+// A checkResult says how a trial's job did in its health and ready checks.
+type checkResult string
+
+const (
+	// notRecorded is also the value for a running job that passes, or has no checks.
+	notRecorded checkResult = ""
+	neverPassed checkResult = "never"
+	// havePassed is for a failed revision whose job has passed in some trial.
+	havePassed checkResult = "passed"
+	// nowFailing is for a running job that has passed earlier in its trial.
+	nowFailing checkResult = "failing"
+)
 
 type proof struct {
 	ID string `json:"id"`
@@ -46,11 +61,23 @@ type failedRevision struct {
 	Failures int    `json:"failures"`
 	yield.Penalty
 	// TrialSeconds is set if a proof was taken back.
-	TrialSeconds int64 `json:"trial,omitempty"`
+	TrialSeconds int64       `json:"trial,omitempty"`
+	Checks       checkResult `json:"checks,omitempty"`
+}
+
+// outOfTrials reports whether the revision may no longer ask a holder to yield.
+func (f failedRevision) outOfTrials() bool { return f.Failures >= MaxTrials || f.Checks == neverPassed }
+
+// summary completes "the revision".
+func (f failedRevision) summary() string {
+	if f.Checks == neverPassed {
+		return "never passed its checks"
+	}
+	return fmt.Sprintf("has failed %d of %d trials", min(f.Failures, MaxTrials), MaxTrials)
 }
 
 func (f failedRevision) trialLength() time.Duration {
-	return time.Duration(min(max(f.TrialSeconds, 0), 24*60*60)) * time.Second
+	return time.Duration(min(max(f.TrialSeconds, 0), int64(maxStoredTime.Seconds()))) * time.Second
 }
 
 type revisionTerm struct {
@@ -58,7 +85,8 @@ type revisionTerm struct {
 	Nonce string `json:"nonce"`
 	Trial bool   `json:"trial,omitempty"`
 	// Template is set if the ID is that of one pod.
-	Template string `json:"template,omitempty"`
+	Template string      `json:"template,omitempty"`
+	Checks   checkResult `json:"checks,omitempty"`
 }
 
 func readNote(notes lease.Notes) revisions {
@@ -68,7 +96,10 @@ func readNote(notes lease.Notes) revisions {
 func amendNote(notes lease.Notes, change func(*revisions)) {
 	lease.AmendNote(notes, noteName, func(note *revisions) {
 		change(note)
-		note.Format, note.Proven, note.Failed = max(note.Format, lease.NoteFormat), lease.Newest(note.Proven, rememberedRevisions), lease.Newest(note.Failed, rememberedRevisions)
+		note.Format = max(note.Format, lease.NoteFormat)
+		note.Proven = lease.Newest(note.Proven, rememberedRevisions)
+		note.Failed = lease.Newest(note.Failed, rememberedRevisions)
+		maps.DeleteFunc(note.ReadyMillis, func(id string, _ int64) bool { return !note.proven(id) })
 	})
 }
 
@@ -99,64 +130,46 @@ func (r *revisions) forget(id string) {
 func (r *revisions) prove(id string) {
 	r.forget(id)
 	r.Proven = append(r.Proven, id)
-	r.Running.Trial = r.Running.Trial && r.Running.ID != id
+	if r.Running.ID == id {
+		r.Running.Trial = false
+		r.Running.Checks = notRecorded
+	}
 }
 
-func markProven(notes lease.Notes, id string, wall time.Time) {
+// defaultReadyTimeout gives a new revision twice as long as the last proven one needed.
+func (r *revisions) defaultReadyTimeout() time.Duration {
+	if len(r.Proven) == 0 {
+		return leastReadyTimeout
+	}
+	millis, measured := r.ReadyMillis[r.Proven[len(r.Proven)-1]]
+	if !measured {
+		return unmeasuredReadyTimeout
+	}
+	needed := time.Duration(min(max(millis, 0), maxStoredTime.Milliseconds())) * time.Millisecond
+	return max(2*needed, leastReadyTimeout)
+}
+
+func markProven(notes lease.Notes, id string, readyAfter time.Duration, wall time.Time) {
 	amendNote(notes, func(note *revisions) {
 		note.prove(id)
 		note.Newest = proof{id, wall.Unix()}
+		if note.ReadyMillis == nil {
+			note.ReadyMillis = map[string]int64{}
+		}
+		note.ReadyMillis[id] = readyAfter.Milliseconds()
 	})
 }
 
-func (r *revisions) fail(id string, least time.Duration, wall time.Time) {
-	last := r.failures(id)
+// fail counts a failed trial, in which the checks had the given result.
+func (r *revisions) fail(id string, checks checkResult, least time.Duration, wall time.Time) {
+	failed := r.failures(id)
+	failed.Failures = min(max(failed.Failures, 0), 1e6) + 1
+	failed.Penalty = failed.Doubled(least, wall)
+	if checks != notRecorded && failed.Checks != havePassed {
+		failed.Checks = checks
+	}
 	r.forget(id)
-	r.Failed = append(r.Failed, lease.Extensible[failedRevision]{Known: failedRevision{id, min(max(last.Failures, 0), 1e6) + 1, last.Doubled(least, wall), last.TrialSeconds}})
-}
-
-// Recorder counts failed trials. Every candidate has it.
-type Recorder struct{ lock.Base }
-
-// Closing implements [election.Hooks].
-func (Recorder) Closing(c lease.Closing, notes lease.Notes) {
-	running := readNote(notes).Running
-	if running.Nonce != c.Term.Nonce {
-		return
-	}
-	excused := slices.Contains([]lease.Reason{"", lease.Signalled, lease.StepDown}, c.Outcome.Reason)
-	takenBack := !running.Trial && !excused && c.Outcome.Reason != lease.Preempted && onProbation(notes, running.ID, c.At)
-	failed := running.Trial && !excused || takenBack
-	amendNote(notes, func(note *revisions) {
-		note.Running = revisionTerm{}
-		if failed {
-			note.fail(running.ID, c.Term.ShortDuration(), c.At)
-		}
-		if takenBack {
-			note.Newest = proof{}
-			note.Failed[len(note.Failed)-1].Known.TrialSeconds = int64(math.Ceil(2 * c.End().Sub(c.Term.Acquired.Time()).Seconds()))
-		}
-	})
-	if failed { // Otherwise the failed revision's other pods would be next in the queue.
-		queue.Remove(notes, func(w queue.Waiter) bool { return w.Revision == running.ID }).Apply(notes)
-	}
-}
-
-// onProbation reports whether a revision's proof is the newest and recent, and an earlier proven one waits to take over.
-func onProbation(notes lease.Notes, id string, wall time.Time) bool {
-	note := readNote(notes)
-	return note.Newest.ID == id && note.proven(id) && wall.Sub(time.Unix(note.Newest.At, 0)).Abs() <= probation &&
-		slices.ContainsFunc(queue.Of(notes), func(w queue.Waiter) bool { return w.Revision != id && note.proven(w.Revision) })
-}
-
-// Acquiring counts it as a failure when a revision stopped the last holder and then
-// did not take the Lease, so that it cannot do so in a loop.
-func (Recorder) Acquiring(v election.View, term *lease.TermNote, notes lease.Notes) {
-	asker, note := yield.To(v.Term, notes).Revision, readNote(notes)
-	onTrial := note.Running.Nonce == term.Nonce && note.Running.Trial
-	if asker != "" && !onTrial && !note.proven(asker) && len(asker) <= MaxIDLength {
-		amendNote(notes, func(note *revisions) { note.fail(asker, v.Timing.Lease, v.Now.Wall) })
-	}
+	r.Failed = append(r.Failed, lease.Extensible[failedRevision]{Known: failed})
 }
 
 // A State says what is known of a revision.

@@ -23,13 +23,18 @@ const askersGrace = 500 * time.Millisecond
 // is proven, the candidate asks for a trial. It must come before its Queue.
 type Revision struct {
 	lock.Base
+	// ReadyDeadline applies during a trial.
+	ReadyDeadline
 	id, template string
+	ready        ReadyOptions
 	queue        *queue.Queue
 	// spare is set for a pod that a trial would gain nothing: the last holder was of its own template, or is replacing that.
 	spare bool
 	// note is what text says. Most changes are renewals, which leave the note as it was.
 	text string
 	note revisions
+	// nonce names this process's current or last term.
+	nonce string
 	// proved is set once the present term has shown that the release works.
 	proved atomic.Bool
 	// trial is nil unless the present term is one. It has the least time that it must last.
@@ -37,12 +42,15 @@ type Revision struct {
 }
 
 // New returns the Revision for one process. The template is empty, unless each pod is a revision of its own.
-func New(id, template string, q *queue.Queue) *Revision {
-	return &Revision{id: id, template: template, queue: q}
+func New(id, template string, ready ReadyOptions, q *queue.Queue) *Revision {
+	return &Revision{id: id, template: template, ready: ready, queue: q}
 }
 
 // Prove says that the job has been healthy for long enough. Wake the Campaign after it.
-func (r *Revision) Prove() { r.proved.Store(true) }
+func (r *Revision) Prove() {
+	r.update(func(term *readiness) { term.timeout = 0 })
+	r.proved.Store(true)
+}
 
 // Trial reports whether the present term is one. After a proof was taken back, it must last at least the given time.
 func (r *Revision) Trial() (least time.Duration, onTrial bool) {
@@ -77,11 +85,11 @@ func (r *Revision) Waiting(v election.View) election.Advice {
 	// After a failure it goes first only where it has asked, so that no wrong clock gives it two trials in a row.
 	if failed := note.failures(r.id); failed.Failures > 0 && asker != r.id {
 		asksAt := failed.Ends(v)
-		if failed.Failures >= MaxTrials {
+		if failed.outOfTrials() {
 			asksAt = clock.Never
 		}
 		if v.Now.Mono < asksAt || !mayAsk {
-			advice := queue.OnlyIfNobodyElse(v, fmt.Sprintf("revision %s has failed %d of %d trials", r.id, min(failed.Failures, MaxTrials), MaxTrials))
+			advice := queue.OnlyIfNobodyElse(v, "revision "+r.id+" "+failed.summary())
 			advice.AskAgain = asksAt
 			return advice
 		}
@@ -97,30 +105,59 @@ func leftAlone(v election.View) bool { return !v.Current || v.Term.Once || hold.
 
 // Acquiring implements [election.Hooks].
 func (r *Revision) Acquiring(_ election.View, term *lease.TermNote, notes lease.Notes) {
+	r.nonce = term.Nonce
 	r.proved.Store(false)
+	var start readiness
 	amendNote(notes, func(note *revisions) {
 		note.Running = revisionTerm{ID: r.id, Nonce: term.Nonce, Trial: true, Template: r.template}
 		if note.proven(r.id) {
 			note.prove(r.id) // Move it to the end, so that a revision in use is the last to be dropped.
 			r.trial.Store(nil)
-		} else {
-			r.trial.Store(new(note.failures(r.id).trialLength()))
+			return
+		}
+		r.trial.Store(new(note.failures(r.id).trialLength()))
+		if r.ready.HasChecks {
+			note.Running.Checks = neverPassed
+			start.timeout = r.ready.timeout(note.defaultReadyTimeout())
 		}
 	})
+	r.update(func(current *readiness) { *current = start })
 }
 
-// Leading writes the proof.
+// Leading records the first pass of the checks, and then the proof.
+// The first is written immediately, since another candidate closes the term if this one dies.
 func (r *Revision) Leading(v election.View) lease.Amendment {
-	if !r.proved.Load() || r.read(v).proven(r.id) || v.Trouble != nil || v.Term.Closed {
+	note := r.read(v)
+	r.findStandby(v, func(w queue.Waiter) bool { return w.Revision != r.id && note.failures(w.Revision).Failures == 0 })
+	checks := r.current()
+	switch {
+	case v.Trouble != nil || v.Term.Closed || note.proven(r.id):
 		return nil
+	case r.proved.Load():
+		return func(notes lease.Notes) { markProven(notes, r.id, checks.firstPass, v.Now.Wall) }
+	case checks.hasPassed && note.Running.Checks == neverPassed:
+		return func(notes lease.Notes) { recordChecks(notes, notRecorded) }
 	}
-	return func(notes lease.Notes) { markProven(notes, r.id, v.Now.Wall) }
+	return nil
 }
 
-// Closing is for a term that ends before its proof has been written.
+func recordChecks(notes lease.Notes, result checkResult) {
+	amendNote(notes, func(note *revisions) { note.Running.Checks = result })
+}
+
+// Closing brings the note up to date for the [Recorder], which comes later and judges the term.
 func (r *Revision) Closing(c lease.Closing, notes lease.Notes) {
-	if r.proved.Load() && readNote(notes).Running == (revisionTerm{r.id, c.Term.Nonce, true, r.template}) {
-		markProven(notes, r.id, c.At)
+	running := readNote(notes).Running
+	if !running.Trial || running.Nonce != c.Term.Nonce || running.Nonce != r.nonce {
+		return
+	}
+	switch checks := r.current(); {
+	case r.proved.Load():
+		markProven(notes, r.id, checks.firstPass, c.At)
+	case checks.passing:
+		recordChecks(notes, notRecorded)
+	case checks.hasPassed:
+		recordChecks(notes, nowFailing)
 	}
 }
 
@@ -128,15 +165,18 @@ func (r *Revision) Closing(c lease.Closing, notes lease.Notes) {
 // Call it only from the Election's goroutine.
 func (r *Revision) Unready(v election.View) string {
 	note := r.read(v)
-	switch failures := note.failures(r.id).Failures; {
+	switch failed := note.failures(r.id); {
 	case note.proven(r.id):
 		return ""
 	case r.spare:
 		return fmt.Sprintf("this pod asks only one of another --pod-template for a trial; to have it lead, use: leaderexec step-down %s", v.Name)
-	case failures >= MaxTrials:
-		return fmt.Sprintf("revision %s has failed %d trials and asks for no more; mend it, or use: leaderexec forget %s %[1]s", r.id, failures, v.Name)
-	case failures > 0:
-		return fmt.Sprintf("revision %s has failed %d of %d trials", r.id, failures, MaxTrials)
+	case failed.Checks == neverPassed:
+		return fmt.Sprintf("revision %s never passed its checks, and asks for no more trials; fix it, or raise --ready-timeout if it only needs longer. "+
+			"To try it again, use: leaderexec forget %s %[1]s", r.id, v.Name)
+	case failed.outOfTrials():
+		return fmt.Sprintf("revision %s has failed %d trials and asks for no more; fix it, or use: leaderexec forget %s %[1]s", r.id, failed.Failures, v.Name)
+	case failed.Failures > 0:
+		return "revision " + r.id + " " + failed.summary()
 	case v.Held() && v.Record.Spec.Holder != "" && leftAlone(v):
 		return "" // This holder never yields, so waiting for a trial could stall the rollout for ever.
 	}

@@ -29,6 +29,8 @@ type reading struct {
 	changed chan struct{}
 }
 
+func (r reading) passing() bool { return !r.unhealthy && !r.unready }
+
 // EachTry starts each try with the job failing the kinds of check that it has. A warm job queues only once it is healthy.
 func (c *Condition) EachTry(attempt supervisor.Attempt, unhealthy, unready, warm bool) supervisor.Attempt {
 	return func(first ...election.Hooks) supervisor.Result {

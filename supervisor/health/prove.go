@@ -35,7 +35,7 @@ func (p Proof) During(ctx context.Context, t *supervisor.Term) lease.Reason {
 	for {
 		var due <-chan time.Time
 		now := p.read()
-		fit := !now.unhealthy && !now.unready
+		fit := now.passing()
 		if fit {
 			due = time.After(max(p.After, needed))
 		}
