@@ -35,7 +35,9 @@ func (p *Plan) RunBeside(ctx context.Context, b Beside) error {
 		Report: func(event protocol.Event) {
 			switch event.Kind { //nolint:exhaustive // The others are not reported.
 			case protocol.Leftovers:
-				p.Log.Error().Msgf("stopping what a hook left behind: %s; have it wait for them", event.Text)
+				if event.Text != "" {
+					p.Log.Error().Msgf("stopping what a hook left behind: %s; have it wait for them", event.Text)
+				}
 			case protocol.Survivors, protocol.Trouble:
 				p.Log.Error().Msg(event.Text)
 			}

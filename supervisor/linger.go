@@ -32,16 +32,26 @@ func (p *Plan) timeToFinishWork() time.Duration {
 
 func (t *Term) reportLeftovers(names string) {
 	switch {
+	case names == "": // Only stray sleeps are left.
 	case t.machine.State() == term.Finishing:
 		t.Log.Error().Msgf("stopping what --on-stopped left behind: %s; have it wait for them", names)
 	case t.Plan.Linger != nil, t.Plan.Job.CronLine && t.machine.Ending().Reason != lease.Exited:
 		t.Log.Info().Msgf("stopping what was left behind: %s", names)
 	case t.machine.LeftWorkUnfinished():
 		t.Log.Error().Msgf("stopping what was left behind: %s; its work may be unfinished, so the run has failed. "+
-			"Have the command wait for it or end it, or give it time with --linger", names)
+			"Have the command wait for it or end it, or %s", names, t.Plan.lingerAdvice())
+	case t.Plan.Detach:
+		t.Log.Error().Msgf("stopping what was left behind: %s; --linger detach applies only when the command exits 0 on its own", names)
 	case t.machine.Ending().Reason == lease.Exited:
-		t.Log.Error().Msgf("stopping what was left behind: %s; give it longer with --linger, or --linger forever for a server that daemonises", names)
+		t.Log.Error().Msgf("stopping what was left behind: %s; %s", names, t.Plan.lingerAdvice())
 	default:
 		t.Log.Error().Msgf("stopping what was left behind: %s; have the command pass the signal on and wait, or start them with exec", names)
 	}
+}
+
+func (p *Plan) lingerAdvice() string {
+	if p.CanDetach {
+		return "use --linger detach to leave it running without the Lease, or --linger forever to hold the Lease until it exits"
+	}
+	return "use --linger forever to hold the Lease until it exits"
 }

@@ -120,6 +120,8 @@ type Plan struct {
 	// Linger is how long what COMMAND leaves behind may go on. If it is nil, that
 	// depends on how COMMAND ended, and stopping what is left is an error.
 	Linger *time.Duration
+	// Detach leaves it running after status 0. CanDetach is set if the other flags would allow that.
+	Detach, CanDetach bool
 
 	// Before runs in order, ahead of the job. A Reason ends the term.
 	Before []func(*Term) lease.Reason

@@ -150,6 +150,8 @@ func (r *reporter) guardEvent(t *Term, event protocol.Event) {
 		}
 	case protocol.Leftovers:
 		t.reportLeftovers(event.Text)
+	case protocol.Detached:
+		t.Log.Info().Msg("what the command left behind keeps running, without the Lease")
 	case protocol.Surveyed:
 		if event.Unfinished && event.Busy && !r.awaitsWork {
 			r.awaitsWork = true

@@ -45,7 +45,7 @@ func (p *Plan) newTerm(campaign *lock.Campaign, options guard.Options) *Term {
 		machine: term.New(term.Config{
 			Before: len(p.Before), After: 1 + len(p.After), Init: os.Getpid() == 1, Warm: p.Warm != nil,
 			Grace: p.Grace, YieldGrace: p.YieldGrace, KillAfter: p.KillAfter, StoppingHook: p.OnStopping != nil, StopDelay: p.StopDelay,
-			Linger: p.lingerAfter, FinishWork: p.timeToFinishWork(),
+			Linger: p.lingerAfter, FinishWork: p.timeToFinishWork(), StopStraySleeps: p.Linger == nil, Detach: p.Detach,
 		}),
 	}
 }
@@ -106,6 +106,17 @@ func (t *Term) ensureGuard() (err error) {
 	return err
 }
 
+// replaceGuard follows a guard's exit for --linger detach. The new one runs --on-stopped, and releases if this process is killed.
+func (t *Term) replaceGuard() {
+	t.guard = nil
+	if err := t.ensureGuard(); err != nil {
+		t.Log.Error().Msg(err.Error())
+		t.machine.GuardDied()
+		return
+	}
+	t.guard.Extend(protocol.Extend{StopAt: t.status.StopAt, KillAt: t.status.KillAt})
+}
+
 // readLease fails only while standing by, if a guard that has died cannot be replaced.
 func (t *Term) readLease() error {
 	t.status, t.leaseChanged = t.campaign.Status()
@@ -149,6 +160,9 @@ func (t *Term) onGuard(event protocol.Event) {
 		t.exited(event, term.Exit{Status: event.Status, Signalled: event.Signalled, Asked: event.Asked})
 	case protocol.Empty:
 		t.machine.Empty()
+	case protocol.Detached:
+		t.machine.Empty()
+		t.replaceGuard()
 	case protocol.Leftovers, protocol.Killing:
 		t.machine.Leftovers()
 	case protocol.Surveyed:
@@ -218,6 +232,10 @@ func (t *Term) order(action term.Action) {
 		t.guard.Send(protocol.Stop{KillAt: clock.Never})
 	case term.Survey:
 		t.guard.Send(protocol.Survey{})
+	case term.StopStraySleeps:
+		t.guard.Send(protocol.StopStraySleeps{})
+	case term.Detach:
+		t.guard.Send(protocol.Detach{})
 	case term.StopTree:
 		t.guard.Stop(action.Grace)
 	}

@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"sync"
@@ -32,6 +34,9 @@ func (call *invocation) runJob() error {
 		return call.showTicks()
 	} else if call.Crontab != "" {
 		return call.runCrontab()
+	}
+	if call.Detach && os.Getpid() == 1 {
+		return fmt.Errorf(`%s is "detach", but leaderexec is PID 1, and its exit ends every other process; use "forever" to keep them running`, call.Source("linger"))
 	}
 	started, emptied := time.Now(), redirect.EmptiedStdout()
 	var job supervisor.Program

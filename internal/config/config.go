@@ -51,7 +51,9 @@ type Config struct {
 
 	StopSignal                              syscall.Signal
 	Grace, YieldGrace, KillAfter, StopDelay time.Duration
-	Linger                                  *time.Duration
+	// Linger is nil by default, and with Detach.
+	Linger *time.Duration
+	Detach bool
 
 	OnStarted, OnStopping, OnStopped, OnNewLeader Hook
 	HookTimeout                                   time.Duration

@@ -62,6 +62,8 @@ func (c *Config) reconcileInjection() error {
 		return errors.New("inject keeps the Lease in the pod's own cluster; leave out --store")
 	case c.given["local"].isFlag:
 		return errors.New("--local would give each pod a lock of its own; leave it out")
+	case c.Detach:
+		return errors.New(`--linger detach does not work in a container, which ends when leaderexec exits; use "forever", or leave it out`)
 	case c.Output == Kustomize && c.Injection.Remove:
 		return errors.New("--remove makes no component; take the component out of your kustomization instead")
 	case (c.Output == Kustomize) != c.has("to"):

@@ -141,8 +141,9 @@ func stoppingGroup() Group {
 			set: into(duration, func(s *Config) *time.Duration { return &s.KillAfter })},
 		{Name: "stop-delay", ofTerm: true, Value: "D", set: into(duration, func(s *Config) *time.Duration { return &s.StopDelay }),
 			Usage: "On a request to stop or a yield, pause before the signal, with the pod's label gone. Default: 0; for a schedule, 10s."},
-		{Name: "linger", ofTerm: true, Value: "D", set: into(optional(durationOr("forever")), func(s *Config) **time.Duration { return &s.Linger }),
-			Usage: `After COMMAND exits, what it left behind gets D to finish; "forever" is for a server that daemonises. ` +
+		{Name: "linger", ofTerm: true, Value: "D", set: setLinger,
+			Usage: `After COMMAND exits, what it left behind gets D to finish. "forever" holds the Lease for a server that daemonises. ` +
+				`"detach" releases the Lease after status 0 and leaves the rest running, like flock -o. ` +
 				"Default: after status 0, 5s and then for as long as it is busy, up to 10m; 1s after another status, none after a signal."},
 	}}
 }

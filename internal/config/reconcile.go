@@ -113,7 +113,7 @@ func (c *Config) reconcile() error {
 		return errors.New("--advertise needs both --listen and --ride-out; add what is missing")
 	}
 	c.fillDefaults()
-	return cmp.Or(c.reconcileTiming(), c.reconcileOperation(), c.checkForCommand())
+	return cmp.Or(c.reconcileLinger(), c.reconcileTiming(), c.reconcileOperation(), c.checkForCommand())
 }
 
 // scheduleStopDelay lets a short run finish, which another candidate would otherwise do again.

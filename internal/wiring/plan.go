@@ -82,6 +82,7 @@ func (j *Job) wireTerm() {
 	plan.Store, plan.Log, plan.Election, plan.Recorders, j.attempt = j.Place.Store, log, j.election.Config, Recorders, plan.Try
 	plan.StopSignal, plan.Grace, plan.YieldGrace = j.StopSignal, j.Grace, j.YieldGrace
 	plan.KillAfter, plan.StopDelay, plan.Linger = j.KillAfter, j.StopDelay, j.Linger
+	plan.Detach, plan.CanDetach = j.Detach, j.DetachObstacle() == "" && os.Getpid() != 1
 	plan.Env = supervisor.WithVariables(j.InheritedEnv(), "LEADER_NAMESPACE="+j.Place.Namespace)
 	plan.PrepareGuard = append(plan.PrepareGuard, func(candidate string, setup *protocol.Setup) {
 		setup.OnParentDeath, setup.Renewer = j.standIn(config.Releaser, candidate), j.standIn(config.Renewer, candidate)

@@ -42,7 +42,7 @@ func (g *Guard) read() {
 			g.mu.Unlock()
 		case protocol.Killing:
 			killingReported = true
-		case protocol.Empty:
+		case protocol.Empty, protocol.Detached:
 			g.change(func() { g.commands, g.graceEnds = nil, clock.Never })
 			// If the watchdog came first, the guard has found nothing to kill.
 			if victims := g.takeVictims(); victims != "" && !killingReported {

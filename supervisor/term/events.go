@@ -96,15 +96,27 @@ func (m *Machine) Exited(now clock.Instant, exit Exit) {
 	case m.state == Stopping:
 		m.stopTree(m.grace) // Now the rest of the job gets the stop signal.
 	case linger > 0:
-		if exit.Status == 0 && m.config.FinishWork > 0 {
-			m.workEnds = now.Add(m.config.FinishWork)
-		}
-		m.lingerEnds = now.Add(linger)
-		m.enter(Lingering)
+		m.linger(now, linger)
 	case dismissed:
 		m.stop(m.config.YieldGrace) // The program may be the child of a shell that the request has ended.
 	default:
 		m.stop(m.config.Grace)
+	}
+}
+
+// linger gives what the command has left behind time to finish.
+func (m *Machine) linger(now clock.Instant, length time.Duration) {
+	succeeded := m.exit.Status == 0
+	if succeeded && m.config.FinishWork > 0 {
+		m.workEnds = now.Add(m.config.FinishWork)
+	}
+	m.lingerEnds = now.Add(length)
+	m.enter(Lingering)
+	switch {
+	case succeeded && m.config.Detach:
+		m.do(Action{Kind: Detach}) // The guard refuses if the deadline has passed, and then stops the tree.
+	case m.config.StopStraySleeps:
+		m.do(Action{Kind: StopStraySleeps})
 	}
 }
 
@@ -125,7 +137,7 @@ func (m *Machine) Surveyed(now clock.Instant, unfinished, busy bool) {
 	}
 }
 
-// Empty says that the kernel has no process of the term left.
+// Empty says that the kernel has no process of the term left, or that those left have been detached.
 func (m *Machine) Empty() {
 	if m.state == Lingering && m.wind.phase == inHook {
 		m.ending = m.endedByHook()

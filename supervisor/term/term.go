@@ -57,6 +57,10 @@ type Config struct {
 	Linger func(Exit) time.Duration
 	// FinishWork, if set, is how long lingering is extended after status 0 for work that is getting on.
 	FinishWork time.Duration
+	// StopStraySleeps has lingering not wait for a sleep that nothing else waits for.
+	StopStraySleeps bool
+	// Detach leaves running, outside the promise, what a command leaves behind when it exits 0 by itself.
+	Detach bool
 	// Init is set for PID 1, whose exit kills the job even if that belongs to another user.
 	Init bool
 	// Warm starts the job at once, and activates it where another would be started.
@@ -91,6 +95,8 @@ const (
 	StopTree  // Grace
 	SignalEveryone
 	Survey
+	StopStraySleeps
+	Detach
 
 	// For the steps. Each RunBefore and RunAfter is answered with StepEnded.
 	RunBefore // Step

@@ -85,6 +85,9 @@ func (k *keeper) enforce() clock.Instant {
 			next = min(next, k.everyoneAt)
 		}
 	}
+	if k.command == 0 && k.hook == 0 && !due {
+		next = min(next, k.leftovers.stopStraySleeps(&k.tree))
+	}
 	k.reaped = false
 	if k.overdue {
 		k.keepLease()

@@ -56,6 +56,8 @@ type keeper struct {
 	complained map[trouble]bool
 	// orphaned is set once the supervisor is gone.
 	orphaned bool
+	// detached is set once the tree is to keep running without the guard.
+	detached bool
 }
 
 // An ending is how far a tree has been stopped. It starts anew when the tree is empty.
@@ -151,6 +153,10 @@ func (k *keeper) serve(orders <-chan protocol.Order, children <-chan os.Signal, 
 			k.received.record(sig)
 		case <-children:
 		case <-alarm.C:
+		}
+		if k.detached {
+			_, _ = k.outbox.WriteTo(k.supervisor) // Without this event, the supervisor takes the exit for a failure.
+			return 0
 		}
 		next := k.enforce()
 		if tree.PollsTree && k.occupied && k.command == 0 && k.hook == 0 {

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"leaderexec/internal/clock"
 	"leaderexec/supervisor/guard/tree"
 )
 
@@ -26,19 +27,22 @@ type leftovers struct {
 	// fromHooks are the heads that hooks left running, which are not the command's work.
 	fromHooks []int
 	used      map[int]usage
+	// sleepCheckPause is 0 unless stray sleeps are being stopped. The next check is at sleepCheckAt.
+	sleepCheckPause time.Duration
+	sleepCheckAt    clock.Instant
 }
 
-// survey reports whether work is left in the job's session, and whether it has got on since the last call.
-// A process that has left the session is a daemon, and does not count.
+// survey reports whether stopping the leftovers would lose work, and whether any has been busy since the last call.
+// An idle process that has left the job's session is a daemon, and has no work to lose.
 func (l *leftovers) survey(t *tree.Tree) (unfinished, busy bool) {
 	members, _ := t.Members(func(int) {}, tree.ChildrenOf)
 	before, session, skipped := l.used, ownSession(), map[int]bool{}
 	l.used = map[int]usage{}
 	var added usage
-	working := false
+	working, inSession := false, false
 	for _, p := range members {
 		skipped[p.PID] = skipped[p.Parent] || slices.Contains(l.fromHooks, p.PID)
-		if skipped[p.PID] || p.Zombie || p.Session != session {
+		if skipped[p.PID] || p.Zombie || t.IsStraySleep(p, members) {
 			continue
 		}
 		now, last := usage{p.CPU, tree.BytesMoved(p.PID)}, before[p.PID]
@@ -46,8 +50,35 @@ func (l *leftovers) survey(t *tree.Tree) (unfinished, busy bool) {
 		added.cpu += max(now.cpu, last.cpu) - last.cpu
 		added.bytes += max(now.bytes, last.bytes) - last.bytes
 		working = working || p.Working
+		inSession = inSession || p.Session == session
 	}
-	return len(l.used) > 0, working || added.cpu >= busyCPU || added.bytes >= busyIO
+	busy = working || added.cpu >= busyCPU || added.bytes >= busyIO
+	return inSession || busy, busy
+}
+
+// Nothing announces that a process has become a stray sleep, by an exec or by its parent's exit.
+// That usually happens just after the command has exited, so the pause between checks starts short.
+const (
+	firstSleepCheckPause = 2 * time.Millisecond
+	maxSleepCheckPause   = 250 * time.Millisecond
+)
+
+func (l *leftovers) startStoppingSleeps() {
+	l.sleepCheckPause = firstSleepCheckPause
+	l.sleepCheckAt = 0
+}
+
+// stopStraySleeps kills them if a check is due, and returns when the next one is.
+func (l *leftovers) stopStraySleeps(t *tree.Tree) clock.Instant {
+	if l.sleepCheckPause == 0 {
+		return clock.Never
+	}
+	if now := clock.Now(); now >= l.sleepCheckAt {
+		t.KillStraySleeps()
+		l.sleepCheckAt = now.Add(l.sleepCheckPause)
+		l.sleepCheckPause = min(2*l.sleepCheckPause, maxSleepCheckPause)
+	}
+	return l.sleepCheckAt
 }
 
 func ownSession() int {

@@ -49,10 +49,26 @@ func (k *keeper) obey(order protocol.Order) {
 		k.reap()
 		unfinished, busy := k.leftovers.survey(&k.tree)
 		k.report(protocol.Event{Kind: protocol.Surveyed, Unfinished: unfinished, Busy: busy})
+	case protocol.StopStraySleeps:
+		if k.occupied {
+			k.leftovers.startStoppingSleeps()
+		}
+	case protocol.Detach:
+		k.detach()
 	case protocol.Ping:
 		k.report(protocol.Event{Kind: protocol.Pong})
 	case protocol.Dismiss:
 		k.renewer.command = protocol.Command{}
+	}
+}
+
+// detach gives up the tree, unless that has ended or is being stopped. The guard then exits, and the kernel finds the processes another parent.
+func (k *keeper) detach() {
+	k.reap()
+	k.checkDeadline()
+	if k.occupied && k.command == 0 && k.hook == 0 && !k.stopping && !k.overdue {
+		k.detached = true
+		k.report(protocol.Event{Kind: protocol.Detached})
 	}
 }
 

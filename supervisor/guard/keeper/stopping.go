@@ -53,17 +53,19 @@ func (k *keeper) noteDelivery(order protocol.Delivered) {
 func (k *keeper) stop(everyoneAt clock.Instant) {
 	leftBehind := k.command == 0 && k.hook == 0 && !k.stopping
 	k.stopping, k.everyoneAt = true, min(k.everyoneAt, everyoneAt)
-	if found := k.sendStopSignal(); leftBehind && len(found) > 0 {
-		k.report(protocol.Event{Kind: protocol.Leftovers, Text: tree.Names(found)})
+	pass := k.sendStopSignal()
+	if leftBehind && len(pass.Reached)+len(pass.Refused) > 0 {
+		k.report(protocol.Event{Kind: protocol.Leftovers, Text: tree.Names(k.tree.WithoutStraySleeps(pass))})
+		k.leftovers.startStoppingSleeps()
 	}
 }
 
-// sendStopSignal signals the processes whose turn has come, once each, and returns them.
-func (k *keeper) sendStopSignal() []tree.Process {
+// sendStopSignal signals the processes whose turn has come, once each.
+func (k *keeper) sendStopSignal() tree.Sweep {
 	now := clock.Now()
 	k.sparing = false
 	if now >= min(k.killAt, k.graceEnds) {
-		return nil
+		return tree.Sweep{}
 	}
 	everyone, session := now >= k.everyoneAt, ownSession()
 	pass := k.tree.SignalOnce(k.setup.StopSignal, func(p tree.Process) bool {
@@ -78,5 +80,5 @@ func (k *keeper) sendStopSignal() []tree.Process {
 	// The command may yet start more.
 	k.sparing = k.sparing || !everyone && (k.command != 0 || k.hook != 0)
 	k.review(pass)
-	return slices.Concat(pass.Reached, pass.Refused)
+	return pass
 }

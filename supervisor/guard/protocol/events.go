@@ -18,7 +18,7 @@ type Event struct {
 	Text string
 	// Unkillable is set if the kernel refuses to signal them.
 	Unkillable bool
-	// Unfinished is set if the command has left work in its session, and Busy if that is getting on.
+	// Unfinished is set if stopping what the command has left would lose work, and Busy if that is making progress.
 	Unfinished, Busy bool
 	Serial           uint64
 }
@@ -32,7 +32,7 @@ const (
 	Refused                    // Hook, Errno
 	Exited                     // Hook, Status, Asked, Signalled
 	Empty                      // No process is left. Status is that of the last one to end after the command.
-	Leftovers                  // A Stop has found processes that outlived their command. Text
+	Leftovers                  // A Stop has found processes that outlived their command. Text, which is empty if all are stray sleeps
 	Killing                    // Time is up for what is still running. Text
 	Overdue                    // The deadline has passed, and the tree is being stopped.
 	Survivors                  // SIGKILL has not ended the tree. Text, Unkillable
@@ -40,6 +40,7 @@ const (
 	Activated                  // A warm job has its line.
 	Surveyed                   // Unfinished, Busy
 	Extended                   // The guard has the deadlines that came with Serial.
+	Detached                   // The guard has let go of the tree, and exits. Died follows.
 	Died                       // The guard is dead, and so is the tree. Nothing follows.
 
 	// The client keeps these to itself.

@@ -63,26 +63,34 @@ type (
 	AskSignal struct{ Number syscall.Signal }
 	// Survey asks about what the command has left behind.
 	Survey struct{}
+	// StopStraySleeps has the guard kill each sleep that has no parent or child in the job, until the tree is empty.
+	StopStraySleeps struct{}
+	// Detach has the guard exit, and leave running what the command has left behind. The answer is Detached, or else Empty in due course.
+	Detach struct{}
 	// Ping asks for a sign of life.
 	Ping struct{}
 	// Dismiss has the guard kill what is left, and exit.
 	Dismiss struct{}
 )
 
-func (Setup) isOrder()     {}
-func (Extend) isOrder()    {}
-func (Run) isOrder()       {}
-func (Signal) isOrder()    {}
-func (Delivered) isOrder() {}
-func (Stop) isOrder()      {}
-func (Activate) isOrder()  {}
-func (AskSignal) isOrder() {}
-func (Survey) isOrder()    {}
-func (Ping) isOrder()      {}
-func (Dismiss) isOrder()   {}
+func (Setup) isOrder()           {}
+func (Extend) isOrder()          {}
+func (Run) isOrder()             {}
+func (Signal) isOrder()          {}
+func (Delivered) isOrder()       {}
+func (Stop) isOrder()            {}
+func (Activate) isOrder()        {}
+func (AskSignal) isOrder()       {}
+func (Survey) isOrder()          {}
+func (StopStraySleeps) isOrder() {}
+func (Detach) isOrder()          {}
+func (Ping) isOrder()            {}
+func (Dismiss) isOrder()         {}
 
 func init() {
-	for _, order := range []Order{Setup{}, Extend{}, Run{}, Signal{}, Delivered{}, Stop{}, Activate{}, AskSignal{}, Survey{}, Ping{}, Dismiss{}} {
+	for _, order := range []Order{
+		Setup{}, Extend{}, Run{}, Signal{}, Delivered{}, Stop{}, Activate{}, AskSignal{}, Survey{}, StopStraySleeps{}, Detach{}, Ping{}, Dismiss{},
+	} {
 		gob.Register(order)
 	}
 }
