@@ -11,7 +11,8 @@ import (
 
 // These are the only edits that change a Lease's spec. None can start or extend a job.
 
-// withdrawPatience bounds taking back a dead waiter's notes, which only saves others a moment.
+// withdrawPatience bounds taking back a dead waiter's notes. It comes on top of a retry period,
+// since the write may have to wait for the holder's next renewal.
 const withdrawPatience = time.Second
 
 // stillOf reports whether the Lease shows a term of the candidate, and no other holder.
@@ -27,7 +28,7 @@ func Release(candidate string, outcome lease.Outcome) Edit {
 		if stillOf(candidate, v) {
 			return Step{rewrite: func(r *lease.Record) { election.Free(r, outcome, v.Now.Wall, v.Hooks) }}
 		}
-		v.Candidate, withdrawUntil = candidate, min(withdrawUntil, v.Now.Mono.Add(withdrawPatience))
+		v.Candidate, withdrawUntil = candidate, min(withdrawUntil, v.Now.Mono.Add(v.Timing.Retry+withdrawPatience))
 		withdraw := v.Hooks.Leaving(v)
 		return Step{Amend: withdraw, polite: true, Done: withdraw == nil || !v.Record.Exists() || v.Now.Mono >= withdrawUntil}
 	}

@@ -346,6 +346,28 @@ func TestAWaiterDoesNotWriteWhileARenewalIsLate(t *testing.T) {
 	}
 }
 
+func TestAWaiterOnASlowServerStillLeavesTheQueue(t *testing.T) {
+	const roundTrip = 400 * time.Millisecond
+	tb := newTable(t, heldBy("other", 15), queue.New(queue.Options{}))
+	tb.serve(election.Read)
+	tb.elapsed = roundTrip
+	tb.serve(election.Write)
+
+	// The holder's renewal is late, so there is no room for a write until it has come.
+	tb.elapsed = 3 * time.Second
+	tb.Leave(tb.clocks())
+	tb.step()
+	tb.at(tb.elapsed + 4*roundTrip)
+	tb.wantNoWrite()
+	tb.want(election.Leaving, 0)
+	tb.edit(func(r *lease.Record) { r.Spec.Renewed++ })
+	tb.serve(election.Write)
+	tb.want(election.Done, 0)
+	if waiters := queue.Of(tb.stored.Notes); len(waiters) != 0 {
+		t.Fatalf("the queue still has %+v", waiters)
+	}
+}
+
 // meddler writes a note while waiting, and one while leading.
 type meddler struct{ lock.Base }
 

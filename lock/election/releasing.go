@@ -20,6 +20,8 @@ const (
 	undoPatience = 3 * time.Second
 	// withdrawPatience bounds taking back a waiter's notes, which only saves others a moment.
 	withdrawPatience = time.Second
+	// withdrawTrips allows for waiting until the holder has renewed, and for losing two races to its renewals.
+	withdrawTrips = 16
 	// releaseTrips allows for a request under way, a conflict, a read and the write.
 	releaseTrips = 5
 )
@@ -38,7 +40,8 @@ func (e *Election) leave() {
 		if gaveUp := e.release(t, outcome); gaveUp && e.status.Err == nil {
 			e.status.Err = fmt.Errorf("%w: %w", ErrUnreleased, cmp.Or(t.trouble(), fmt.Errorf("no answer about Lease %q", t.name)))
 		}
-		done = t.claim == nil && e.withdraw(t, e.leftAt.Add(withdrawPatience)) && done
+		patience := min(t.pace.Patience(withdrawPatience, withdrawTrips), max(t.timing.Lease/2, withdrawPatience))
+		done = t.claim == nil && e.withdraw(t, e.leftAt.Add(patience)) && done
 	}
 	if done {
 		e.status.Phase, e.requests, e.wakeAt = Done, nil, clock.Never
