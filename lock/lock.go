@@ -27,6 +27,7 @@ func (all Features) Waiting(v election.View) election.Advice {
 		merged.NotBefore, merged.PollEvery = max(merged.NotBefore, advice.NotBefore), max(merged.PollEvery, advice.PollEvery)
 		merged.Refresh, merged.Eager = merged.Refresh || advice.Refresh, merged.Eager || advice.Eager
 		merged.Amend, merged.Withhold = merged.Amend.And(advice.Amend), merged.Withhold || advice.Withhold
+		merged.FreeIfExpired = merged.FreeIfExpired || advice.FreeIfExpired
 		for _, at := range [...]clock.Instant{advice.NotBefore, advice.AskAgain} {
 			if at > v.Now.Mono {
 				merged.AskAgain = min(merged.AskAgain, at)

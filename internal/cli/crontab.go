@@ -234,7 +234,7 @@ func (c *cron) wire(line *config.Config) (*cronJob, error) {
 	around.Turns = job.turns.Name
 	job.Job = &wiring.Job{
 		Config: line, Log: c.log, Place: c.where, Nest: around, Started: started, Plan: &supervisor.Plan{Signals: c.signals.ForOneOfMany()},
-		Part: &wiring.CronPart{Crontab: c.shared, Shared: ticks.Shared{Starts: c.starts, Retired: retired, Loaded: time.Now()}},
+		Part: &wiring.CronPart{Crontab: c.shared, Shared: ticks.Shared{Starts: c.starts, Retired: retired}},
 	}
 	var err error
 	if job.attempt, err = job.Wire(); err != nil {

@@ -8,7 +8,6 @@ import (
 	"leaderexec/internal/wiring"
 	"leaderexec/lock/runs"
 	"leaderexec/supervisor"
-	"leaderexec/supervisor/ticks"
 )
 
 // A run that is skipped exits 0 only if this very work is known to have succeeded.
@@ -19,8 +18,8 @@ func (call *invocation) exitForSettled(settled runs.SettledError, started time.T
 		if settled.Exit() != 0 {
 			return exitError{settled.Exit(), fmt.Errorf("%w; %s", settled, call.howToRerun(settled))}
 		}
-	} else if err := ticks.OtherCommand(settled.Run, wiring.CommandSums(call.Config)); err != nil {
-		return exitError{cmp.Or(settled.Exit(), supervisor.ExitFailure), err}
+	} else if !wiring.JobOf(call.Config).Same(settled.Run.Job) {
+		return exitError{cmp.Or(settled.Exit(), supervisor.ExitFailure), runs.OtherJobError(settled)}
 	} else if _, known := call.ScheduleAt(started); !known {
 		return fmt.Errorf("this run is skipped, perhaps wrongly: %w, but this minute is no tick of %q, nor by CRON_TZ, TZ or the system's zone; "+
 			"give the fields of the crontab line, and cron's zone with --timezone", settled, call.Schedule)

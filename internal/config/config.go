@@ -152,10 +152,21 @@ func (c *Config) ReadyOptions() rollout.ReadyOptions {
 	}
 }
 
+// PossibleSchedules has the Schedule in each zone that a cron daemon may have used, the likeliest first.
+func (c *Config) PossibleSchedules() []calendar.Schedule {
+	if c.cronZones == nil {
+		return []calendar.Schedule{c.Schedule}
+	}
+	var possible []calendar.Schedule
+	for _, zone := range c.cronZones {
+		possible = append(possible, c.Schedule.In(zone))
+	}
+	return possible
+}
+
 // ScheduleAt puts the fields of a crontab line in the zone by which they tick now. It reports whether the zone is known.
 func (c *Config) ScheduleAt(started time.Time) (zoned calendar.Schedule, known bool) {
-	for _, zone := range c.cronZones {
-		zoned = c.Schedule.In(zone)
+	for _, zoned := range c.PossibleSchedules() {
 		if zoned.TicksAt(started) {
 			return zoned, true
 		}

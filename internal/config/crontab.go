@@ -13,6 +13,8 @@ import (
 // A CronJob is what a crontab's line adds to its Config.
 type CronJob struct {
 	crontab.Job
+	// Crontab is the --lease of the whole file.
+	Crontab string
 	// Env has the file's variables that set no flag, as NAME=value.
 	Env []string
 }
@@ -63,7 +65,7 @@ func (c *Config) ReadCrontab() (jobs []*Config, complaints []string, err error) 
 }
 
 func (c *Config) forJob(line crontab.Job) (*Config, error) {
-	job := &Config{Command: c.Command, given: maps.Clone(c.given), Cron: &CronJob{Job: line}, Words: []string{line.Command}}
+	job := &Config{Command: c.Command, given: maps.Clone(c.given), Cron: &CronJob{Job: line, Crontab: c.Leases[0]}, Words: []string{line.Command}}
 	delete(job.given, "crontab")
 	job.given["schedule"] = source{text: line.Spec, name: c.Source("crontab"), isFlag: true}
 	job.given["lease"] = source{text: c.Leases[0] + "-" + line.Name, name: c.Source("lease"), isFlag: true}

@@ -2,6 +2,7 @@ package status
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"leaderexec/lock/lease"
@@ -11,7 +12,7 @@ import (
 	"leaderexec/lock/trigger"
 )
 
-// takeUpTime is how long a run that was cut short is left to other candidates.
+// takeUpTime is how long an interrupted run is left to other candidates.
 const takeUpTime = time.Minute
 
 // Fault completes "the Lease" with what is wrong, or is empty.
@@ -30,11 +31,21 @@ func Fault(r lease.Record, now time.Time) string {
 	if !known {
 		return fmt.Sprintf("has the schedule %q, whose ticks this host cannot tell; give its candidates a --timezone, and this host their tzdata and release", schedule.Of(r))
 	}
-	var last runs.Run
-	for _, run := range runs.Periods(r) {
-		if run.Result != lease.Started { // A job that always fails must not pass while it runs.
-			last = run
-		}
+	return scheduleFault(r, plan, now)
+}
+
+func scheduleFault(r lease.Record, plan schedule.Plan, now time.Time) string {
+	// A job that always fails must not pass while it runs.
+	ended := slices.DeleteFunc(plan.Runs(now), func(run runs.Run) bool { return run.Result == lease.Started })
+	last, earlier := lastTwo(ended)
+	isRecent := now.Sub(storedTime(last.At)) <= takeUpTime
+
+	// A conflict over the last tick is noted only after its run has ended.
+	if conflict := schedule.ConflictOf(r); conflict.Tick != "" && (conflict.Tick >= last.Key || isRecent && conflict.Tick >= earlier.Key) {
+		return fmt.Sprintf("is shared by two different jobs, which take each other's ticks; see the log of %s, and give each job its own Lease", conflict.By)
+	}
+	if last.Result == lease.Interrupted && isRecent {
+		last = earlier // The newest run may yet be taken over, so the one before it decides.
 	}
 	tick, overdue := plan.Overdue(now)
 	switch {
@@ -48,8 +59,14 @@ func Fault(r lease.Record, now time.Time) string {
 		return fmt.Sprintf("is overdue: the tick of %s has not started; check that a candidate runs", runs.PeriodKey(tick))
 	case last.Result == lease.Failed:
 		return fmt.Sprintf("has failed: the tick of %s ended with status %d, on %s", last.Key, last.Exit, last.By)
-	case last.Result == lease.Interrupted && now.Sub(storedTime(last.At)) > takeUpTime:
-		return fmt.Sprintf("has failed: the tick of %s was cut short on %s, and nobody has taken it up", last.Key, last.By)
+	case last.Result == lease.Interrupted:
+		return fmt.Sprintf("has failed: the tick of %s was interrupted on %s, and nobody has taken it over", last.Key, last.By)
 	}
 	return ""
+}
+
+// lastTwo returns zero Runs for those that the list lacks.
+func lastTwo(list []runs.Run) (last, earlier runs.Run) {
+	padded := append(make([]runs.Run, 2), list...)
+	return padded[len(padded)-1], padded[len(padded)-2]
 }

@@ -53,12 +53,17 @@ func NewElection(c *config.Config, identity string, started time.Time, log zerol
 	add := func(feature election.Hooks) { features = append(features, feature) }
 	runner := runs.Runner{Identity: identity, Started: started, Rerun: c.Rerun}
 	if c.UsesPeriods() {
-		runner.Rerun, runner.Command = cmp.Or(c.Rerun, runs.RerunInterrupted), CommandSums(c)
+		runner.Rerun, runner.Job = cmp.Or(c.Rerun, runs.RerunInterrupted), JobOf(c)
 	}
 	if c.Scheduled {
-		e.Scheduler = schedule.New(schedule.Options{
-			Schedule: c.Schedule, Runner: runner, CatchUp: c.CatchUp, Delay: c.Delay(), Warn: func(text string) { log.Warn().Msg(text) },
-		})
+		options := schedule.Options{
+			Schedule: c.Schedule, Runner: runner, CatchUp: c.CatchUp, Delay: c.Delay(),
+			Warn: func(text string) { log.Warn().Msg(text) }, Complain: func(text string) { log.Error().Msg(text) },
+		}
+		if c.Cron != nil {
+			options.Crontab = c.Cron.Crontab
+		}
+		e.Scheduler = schedule.New(options)
 		e.Taker = &trigger.Taker{Ticks: e.Scheduler}
 		add(e.Taker)
 	}
@@ -73,7 +78,7 @@ func NewElection(c *config.Config, identity string, started time.Time, log zerol
 	}
 	if c.OncePer {
 		// An error, because a run may be lost and crontabs have -q.
-		add(schedule.Agree(c.Schedule, started, func(text string) { log.Error().Msg(text) }))
+		add(schedule.Agree(c.PossibleSchedules(), started, func(text string) { log.Error().Msg(text) }))
 		periods, _ := c.ScheduleAt(started)
 		add(runs.OncePerPeriod(periods, runner))
 	}

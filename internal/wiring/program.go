@@ -1,19 +1,16 @@
 package wiring
 
 import (
-	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"leaderexec/internal/config"
+	"leaderexec/lock/runs"
 	"leaderexec/supervisor"
 )
 
@@ -97,21 +94,12 @@ func notFound(name string) error {
 	return fmt.Errorf("command %s not found; check its spelling and PATH, or give its full path", config.Quoted(name))
 }
 
-// CommandSums tells jobs apart, whatever the dates in their words. It has two sums, since
-// the host's name in them may be $(hostname), or a server that all hosts name alike.
-// An identity that was given counts as a name of the host.
-func CommandSums(c *config.Config) string {
-	text := strings.ToLower(strings.Join(c.Words, "\x00"))
+// JobOf identifies the job among all that use its Lease's periods.
+func JobOf(c *config.Config) runs.Job {
 	host, _ := os.Hostname()
-	host = strings.ToLower(host)
-	short, _, _ := strings.Cut(host, ".")
-	// Only as a whole word, or the host "db" would lose a part of "mongodb".
-	names := regexp.QuoteMeta(host) + "|" + regexp.QuoteMeta(short) + "|" + regexp.QuoteMeta(cmp.Or(strings.ToLower(c.Identity), host))
-	name := regexp.MustCompile(`(^|[^a-z])(` + names + `)([^a-z]|$)`)
-	return sumWithoutDigits(text) + " " + sumWithoutDigits(name.ReplaceAllString(text, "$1$3"))
-}
-
-// sumWithoutDigits has only 20 bits, so that it cannot give away a password among the words.
-func sumWithoutDigits(text string) string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(strings.FieldsFunc(text, unicode.IsDigit), ""))))[:5]
+	job := runs.CommandJob(c.Words, runs.Host{Name: host, Identity: c.Identity})
+	if c.Cron != nil {
+		return job.InCrontab(c.Cron.Crontab, c.Cron.Name)
+	}
+	return job
 }

@@ -42,6 +42,8 @@ type Advice struct {
 	Amend lease.Amendment
 	// Refresh asks for a read in place of an acquisition.
 	Refresh bool
+	// FreeIfExpired has a candidate that may not acquire release the Lease for a holder that has died.
+	FreeIfExpired bool
 	// Eager has a candidate without a watch read more often.
 	Eager bool
 	// PollEvery, if set, has the candidate close its watch, and read this often.

@@ -130,7 +130,7 @@ func (e *Election) retreat(from *tracker) {
 	}
 }
 
-// sweepable reports whether a neighbour's holder has died. Nobody else might free it, and then every newcomer would wait for it anew.
+// sweepable reports whether a Lease's holder has died. Nobody else might free it, and then every newcomer would wait for it anew.
 func (t *tracker) sweepable(now clock.Instant) bool {
 	return t.seen.Record.Exists() && t.seen.Tenure > 0 && now >= t.seen.ExpiresAt() && t.sweepErr == nil
 }
@@ -142,6 +142,7 @@ func (e *Election) sweep(t *tracker) {
 		lease.Close(next, lease.Abandoned, e.now.Wall, e.config.Hooks.Closing, func(term *lease.TermNote) { term.Released = true })
 		delete(next.Notes, lease.PeersNoteName)
 		lease.Vacate(&next, e.now.Wall)
+		t.bidOn = next.Version // As after an acquisition, a peer must promise nothing more to this holder.
 		e.request(t, Write, sweeping, next)
 	}
 }

@@ -160,6 +160,8 @@ func (e *Election) standBy(p prospect) {
 	doubtsWatch := e.checkWatch(t)
 	switch {
 	case !e.mayWrite(t):
+	case p.advice.FreeIfExpired && t.claim == nil && t.sweepable(e.now.Mono) && e.due(e.viewAlone(t).afterFirstWord()):
+		e.sweep(t)
 	case amends && t.readErr == nil:
 		e.amend(t, p.advice.Amend)
 	case p.advice.Refresh, doubtsWatch, t.readErr != nil: // A watch may be back before any read has worked.

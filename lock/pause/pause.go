@@ -36,6 +36,11 @@ func (p Pause) Skips(start time.Time) bool {
 	return at < p.Earlier || p.Since > 0 && at >= p.Since-waitingTime.Milliseconds() && (p.Until <= 0 || at < p.Until)
 }
 
+// Overlaps is [Pause.Skips] for a run that may start at any time in the given period.
+func (p Pause) Overlaps(start, end time.Time) bool {
+	return p.Skips(start) || start.UnixMilli() <= p.Since && p.Since < end.UnixMilli()
+}
+
 // Of returns a Lease's last Pause, or the zero one.
 func Of(r lease.Record) Pause {
 	if !r.Exists() {

@@ -39,8 +39,8 @@ type Run struct {
 	By     string          `json:"by,omitempty"`
 	// Deaths counts the runners of a period that have died.
 	Deaths int `json:"deaths,omitempty"`
-	// Command tells the commands of a period's candidates apart.
-	Command string `json:"command,omitempty"`
+	// Job is set for a period.
+	Job
 	// FailedAt is in Unix milliseconds.
 	FailedAt int64 `json:"failedAt,omitempty"`
 	// Nonce names the term, while the Result is Started.

@@ -71,8 +71,8 @@ type Runner struct {
 	Identity string
 	Started  time.Time
 	Rerun    Rerun
-	// Command has sums of its command's words.
-	Command string
+	// Job is needed only for periods.
+	Job Job
 }
 
 // Once runs key once among all candidates.

@@ -105,5 +105,5 @@ func (p Period) Judge(v election.View, runs []Run) (advice election.Advice) {
 
 // Acquiring marks the period as started.
 func (p Period) Acquiring(v election.View, term *lease.TermNote, notes lease.Notes) {
-	start(notes, periodsNote, listedPeriods, term, Run{Key: p.Key, At: v.Now.Wall.Unix(), By: p.Runner.Identity, Command: p.Runner.Command})
+	start(notes, periodsNote, listedPeriods, term, Run{Key: p.Key, At: v.Now.Wall.Unix(), By: p.Runner.Identity, Job: p.Runner.Job})
 }

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"hash/fnv"
+	"slices"
 	"time"
 
 	"leaderexec/internal/calendar"
@@ -51,13 +52,25 @@ func (p Plan) NextRun(wall time.Time) time.Time {
 	return p.NextStart(wall, p.delay())
 }
 
+// Runs returns the Lease's periods, oldest first. It leaves out those from a clock
+// that was far ahead, which would hide every failure until their time has come.
+func (p Plan) Runs(wall time.Time) []runs.Run {
+	next := runs.PeriodKey(p.Next(wall.Add(overdueAfter)))
+	return slices.DeleteFunc(runs.Periods(p.record), func(run runs.Run) bool { return run.Key > next })
+}
+
 // Overdue returns the latest tick that should have started by now, and whether it has not.
 func (p Plan) Overdue(wall time.Time) (tick time.Time, overdue bool) {
+	paused := pause.Of(p.record)
 	tick = p.Latest(wall.Add(-p.delay() - overdueAfter))
+	excused := paused.Skips(tick.Add(p.delay()))
 	if !p.note.Scheduled && !p.HasFields() {
-		tick = p.Latest(tick.Add(-time.Second)) // Cron may start "--once-per day" at any time of that day.
+		// Cron may start "--once-per day" at any time of that day, so the day must be over, and any pause in it is an excuse.
+		end := tick
+		tick = p.Latest(end.Add(-time.Second))
+		excused = paused.Overlaps(tick, end)
 	}
-	periods := runs.Periods(p.record)
+	periods := p.Runs(wall)
 	ran := len(periods) > 0 && periods[len(periods)-1].Key >= runs.PeriodKey(tick)
-	return tick, !ran && tick.Unix() > p.note.Since && !pause.Of(p.record).Skips(tick.Add(p.delay()))
+	return tick, !ran && !excused && tick.Unix() > p.note.Since
 }

@@ -37,8 +37,10 @@ type Options struct {
 	CatchUp time.Duration
 	// Delay is how long after each tick its run starts.
 	Delay time.Duration
-	// Warn hears of ticks that are skipped, and of other schedules. It must not block.
-	Warn func(string)
+	// Crontab is the --lease of the crontab that has the job, if one has.
+	Crontab string
+	// Warn hears of ticks that are skipped, and of other schedules. Complain hears of other jobs. Neither may block.
+	Warn, Complain func(string)
 }
 
 // A Scheduler is the feature that runs each tick of a schedule once. Make its
@@ -57,6 +59,8 @@ type Scheduler struct {
 	// claimed is the tick of the last acquiring write, and tried that of the last term.
 	claimed, tried time.Time
 	sought         sought
+	// rival is the latest run of another job that has been reported.
+	rival runs.Run
 }
 
 // sought is the tick that the present Election is for.
@@ -73,7 +77,7 @@ type sought struct {
 func New(o Options) *Scheduler {
 	o.Started = o.behind(o.Started)
 	return &Scheduler{
-		options: o, agreement: agreement{schedule: o.Schedule, since: o.Started, pace: pace{true, o.Delay.Milliseconds()}, warn: o.Warn},
+		options: o, agreement: agreement{schedule: o.Schedule, since: o.Started, pace: pace{true, o.Delay.Milliseconds()}, crontab: o.Crontab, warn: o.Warn},
 		done: o.Started, reported: o.Started, idleSince: o.Started,
 	}
 }
@@ -86,9 +90,6 @@ func (s *Scheduler) Delay() time.Duration { return s.options.Delay }
 
 // Schedule is the one that it was made with.
 func (s *Scheduler) Schedule() calendar.Schedule { return s.options.Schedule }
-
-// Command is its Runner's.
-func (s *Scheduler) Command() string { return s.options.Command }
 
 // Since is when the schedule came into use, as far as is known. Do not ask during an Election.
 func (s *Scheduler) Since() time.Time { return s.agreement.since }
@@ -107,8 +108,9 @@ func (s *Scheduler) Registration() edit.Edit {
 			o.Warn(fmt.Sprintf("the schedule of Lease %q changes from %q to %q, so nothing is caught up; "+
 				"candidates that still have the old one run its ticks too", v.Name, other, o.Schedule))
 		}
-		if !s.agreement.agreed || !v.Record.Exists() || lease.ReadNote[timetable](v.Record.Notes, noteName).pace != s.agreement.pace {
-			return edit.Step{Amend: s.agreement.write, Creates: true}
+		stored := lease.ReadNote[timetable](v.Record.Notes, noteName)
+		if !s.agreement.agreed || !v.Record.Exists() || stored.pace != s.agreement.pace || stored.Crontab != o.Crontab {
+			return edit.Step{Amend: s.conflictOverName(v, stored.Crontab).And(s.agreement.write), Creates: true}
 		}
 		s.reported = s.Since()
 		if !o.Schedule.Period(o.Started).After(o.Started) {
@@ -169,12 +171,18 @@ func (s *Scheduler) Waiting(v election.View) election.Advice {
 	running := len(list) > 0 && list[0].Key == p.Key && list[0].Result == lease.Started
 	// Those who only wait to see another's run of this tick end need no place in the queue.
 	advice.Abstain = running && v.Held()
-	switch {
-	case advice.GiveUp != nil:
+	switch settled, isSettled := errors.AsType[runs.SettledError](advice.GiveUp); {
+	case isSettled:
 		s.reportSkipped(v, sought.tick)
-	case s.paused(v, len(list) > 0 && list[0].Key == p.Key, running):
+		if conflict := s.conflictOverTick(v, settled.Run); conflict != nil {
+			advice = election.Advice{Amend: conflict, Abstain: true}
+		}
+	case s.paused(v, len(list) > 0 && list[0].Key == p.Key):
 		s.reported = sought.tick
-		return election.Advice{GiveUp: ErrPaused}
+		if !s.awaitsExpiry(v, running) {
+			return election.Advice{GiveUp: ErrPaused}
+		}
+		advice = election.Advice{NotBefore: clock.Never, Abstain: true, FreeIfExpired: true}
 	case s.tooOld(v, running):
 		s.reportSkipped(v, sought.next)
 		return election.Advice{GiveUp: ErrNoTick}
@@ -184,11 +192,15 @@ func (s *Scheduler) Waiting(v election.View) election.Advice {
 }
 
 // paused skips each tick of a pause. One that has had a run may be taken up afterwards.
-func (s *Scheduler) paused(v election.View, hasRun, running bool) bool {
-	if v.Barred() {
-		return !running || v.Now.Mono >= v.ExpiresAt()
-	}
-	return !hasRun && pause.Of(v.Record).Skips(s.sought.tick.Add(s.options.Delay))
+func (s *Scheduler) paused(v election.View, hasRun bool) bool {
+	return v.Barred() || !hasRun && pause.Of(v.Record).Skips(s.sought.tick.Add(s.options.Delay))
+}
+
+// awaitsExpiry reports whether to keep watching the holder during a tick that a pause skips.
+// If the holder is dead, the next Election would otherwise have to wait for its whole duration again.
+func (s *Scheduler) awaitsExpiry(v election.View, running bool) bool {
+	seenAlive := v.Renewed && v.ChangedAt > s.sought.foundAt
+	return v.Record.Exists() && v.Tenure > 0 && (running || !seenAlive)
 }
 
 func (s *Scheduler) seek(v election.View, tick time.Time) {
@@ -218,6 +230,7 @@ func (s *Scheduler) tooOld(v election.View, running bool) bool {
 // Acquiring implements [election.Hooks].
 func (s *Scheduler) Acquiring(v election.View, term *lease.TermNote, notes lease.Notes) {
 	s.claimed = s.sought.tick
+	s.conflictOverLease(v).Apply(notes)
 	s.period().Acquiring(v, term, notes)
 	if notes[noteName] == "" {
 		s.agreement.write(notes) // Another candidate's schedule is left in place: it was written by whoever started last.

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,6 +28,13 @@ type timetable struct {
 	// Since is in Unix seconds. No tick up to then was due.
 	Since int64 `json:"since"`
 	pace
+	// Crontab is the --lease of the crontab that has the job, if one has.
+	Crontab string `json:"crontab,omitempty"`
+}
+
+// describes reports whether the note has the given schedule.
+func (t timetable) describes(schedule calendar.Schedule) bool {
+	return t.Since > 0 && t.Sum == schedule.Sum(time.Unix(t.Since, 0))
 }
 
 // A pace says when a tick's run is to start. It is zero if a cron daemon decides that.
@@ -44,18 +52,34 @@ func Of(r lease.Record) string {
 type agreement struct {
 	lock.Base
 	schedule calendar.Schedule
-	since    time.Time
-	pace     pace
-	warn     func(string)
+	// For --once-per, alternatives are the schedule in other zones that would explain this start as well.
+	// ruledOut has it in those of the host's zones that would not.
+	alternatives, ruledOut []calendar.Schedule
+	since                  time.Time
+	pace                   pace
+	crontab                string
+	warn                   func(string)
 	// text is the note as it was last read, and agreed is whether it has this schedule.
 	text   string
 	agreed bool
 }
 
-// Agree has warn told if a Lease was last used with another schedule, and records
-// this one with the acquisition. The Election began at start.
-func Agree(schedule calendar.Schedule, start time.Time, warn func(string)) election.Hooks {
-	return &agreement{schedule: schedule, since: schedule.Period(start).Add(-time.Second), warn: warn}
+// Agree warns if a Lease was last used with another schedule, and records this one with the acquisition.
+// It takes the schedule in each zone that cron may have used to start this process at the given time.
+func Agree(possible []calendar.Schedule, start time.Time, warn func(string)) election.Hooks {
+	var ticking, ruledOut []calendar.Schedule
+	for _, schedule := range possible {
+		if schedule.TicksAt(start) {
+			ticking = append(ticking, schedule)
+		} else {
+			ruledOut = append(ruledOut, schedule)
+		}
+	}
+	if len(ticking) == 0 { // A run by hand says nothing about cron's zone.
+		ticking, ruledOut = possible, nil
+	}
+	schedule := ticking[0]
+	return &agreement{schedule: schedule, alternatives: ticking[1:], ruledOut: ruledOut, since: schedule.Period(start).Add(-time.Second), warn: warn}
 }
 
 // read returns the text of a schedule that differs, the first time that it is seen.
@@ -65,13 +89,16 @@ func (a *agreement) read(v election.View) (other string) {
 		return ""
 	}
 	note := lease.ReadNote[timetable](v.Record.Notes, noteName)
+	a.text = text
+	a.agreed = note.describes(a.schedule) || slices.ContainsFunc(a.alternatives, note.describes)
 	since := time.Unix(note.Since, 0)
-	a.text, a.agreed = text, note.Since > 0 && note.Sum == a.schedule.Sum(since)
-	if !a.agreed {
-		return lease.Clip(note.Text, timetableLength)
-	}
-	if since.Before(a.since) {
+	switch {
+	case a.agreed && since.Before(a.since):
 		a.since = since
+	case a.agreed:
+	case slices.ContainsFunc(a.ruledOut, note.describes): // An earlier run picked the wrong zone, which this one corrects.
+	default:
+		return lease.Clip(note.Text, timetableLength)
 	}
 	return ""
 }
@@ -104,7 +131,7 @@ func (a *agreement) Acquiring(_ election.View, _ *lease.TermNote, notes lease.No
 
 func (a *agreement) write(notes lease.Notes) {
 	since := a.since.Truncate(time.Second)
-	lease.WriteNote(notes, noteName, timetable{lease.NoteFormat, lease.Clip(a.schedule.String(), timetableLength), a.schedule.Sum(since), since.Unix(), a.pace})
+	lease.WriteNote(notes, noteName, timetable{lease.NoteFormat, lease.Clip(a.schedule.String(), timetableLength), a.schedule.Sum(since), since.Unix(), a.pace, a.crontab})
 }
 
 // Forget removes a period that is named by a time with any offset, or by a date or month in the schedule's zone.

@@ -31,8 +31,6 @@ type Shared struct {
 	Starts Starts
 	// Retired closes when the job is to start no more runs.
 	Retired <-chan struct{}
-	// Loaded is when its line was read.
-	Loaded time.Time
 
 	endTurn func()
 }

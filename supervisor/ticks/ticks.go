@@ -5,9 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"leaderexec/internal/calendar"
@@ -26,15 +23,6 @@ func PeriodVariable(schedule calendar.Schedule, tick func() time.Time) func(elec
 	}
 }
 
-// OtherCommand returns an error if a period was settled by a run of another command than the one with the given sums.
-func OtherCommand(run runs.Run, sums string) error {
-	if run.Command == "" || slices.ContainsFunc(strings.Fields(run.Command), func(sum string) bool { return strings.Contains(sums, sum) }) {
-		return nil
-	}
-	return fmt.Errorf("this command has not run for %s: %s ran a different command for that period on the same Lease; "+
-		"give each job its own --lease, and every candidate of one job the same words", run.Key, cmp.Or(run.By, "another candidate"))
-}
-
 // A Ticker makes an attempt for each tick and each request. The Taker must be among the Plan's features.
 type Ticker struct {
 	Plan      *supervisor.Plan
@@ -47,8 +35,6 @@ type Ticker struct {
 	last lease.Record
 	// ahead is set while ticks are settled by a run that lies in the future.
 	ahead bool
-	// otherCommand is the sum of the last other command that was reported.
-	otherCommand string
 }
 
 // Attempts goes on until leaderexec is told to finish, or the job is retired.
@@ -130,7 +116,7 @@ func (t *Ticker) conclude(result supervisor.Result) time.Duration {
 	tick, open := t.Scheduler.Ended(now, result.Outcome(), result.Err)
 	key, next := runs.PeriodKey(tick), ticks.Format(t.Scheduler.Due(now))
 	settled, isSettled := errors.AsType[runs.SettledError](result.Err)
-	wasAhead, otherCommand := t.ahead, OtherCommand(settled.Run, t.Scheduler.Command())
+	wasAhead := t.ahead
 	t.ahead = isSettled && settled.Run.Key > runs.PeriodKey(now)
 	switch {
 	case open && result.Err != nil:
@@ -141,10 +127,6 @@ func (t *Ticker) conclude(result supervisor.Result) time.Duration {
 	case t.ahead && !wasAhead:
 		log.Error().Str("next", next).Msgf(`ticks count as done until %s, which has run already; check the clocks, and if one was wrong, `+
 			`use "leaderexec forget" on each period in the future that "leaderexec status" lists`, settled.Run.Key)
-	case otherCommand != nil && t.Shared != nil && tick.Before(t.Shared.Loaded): // The line has been edited since that run.
-	case otherCommand != nil && settled.Run.Command != t.otherCommand:
-		t.otherCommand = settled.Run.Command
-		log.Error().Str("next", next).Msg(otherCommand.Error())
 	case settled.Deadly():
 		log.Error().Str("next", next).Msg(settled.Error())
 	case isSettled:

@@ -1,0 +1,58 @@
+package runs
+
+import (
+	"regexp"
+	"sync"
+)
+
+// These are the parts of a date and of a time of day.
+const (
+	year      = `(?:19|20)\d\d`
+	month     = `(?:0[1-9]|1[0-2])`
+	day       = `(?:0[1-9]|[12]\d|3[01])`
+	monthName = `(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)`
+	weekday   = `(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +)?`
+	hour      = `(?:[01]\d|2[0-3])`
+	sixty     = `[0-5]\d`
+	fraction  = `(?:[.,]\d+)?`
+	offset    = `(?:Z|[+-]` + hour + `:?(?:00|30|45))?`
+)
+
+const (
+	date = `(?:` + year + `[-_./]` + month + `[-_./]` + day +
+		`|` + year + month + day +
+		`|` + day + `[-_./]` + day + `[-_./]` + year +
+		`|` + month + `/` + day + `/\d\d` +
+		`|` + weekday + `\d\d?[- ]?` + monthName + `[- ]?` + year +
+		`|` + weekday + monthName + ` +\d\d?` +
+		`|` + year + `-W\d\d` +
+		`|` + year + `[-/]` + month + `)`
+	// After a date, a time needs no colons to be recognised.
+	timeAfterDate = `(?:[-_. T]?` + hour + `[-_.:h]?` + sixty + `(?:[-_.:m]?` + sixty + fraction + `)?` + offset + `|T` + hour + `)?`
+	timeOfDay     = hour + `:` + sixty + `(?::` + sixty + fraction + `)?` + offset
+	// timestamp is from 2014 on, in seconds or a decimal fraction of them.
+	timestamp = `(?:1[4-9]|2\d)\d{8}(?:\.\d+|\d{3}|\d{6}|\d{9})?`
+)
+
+// timePatterns each match a time between two groups, which say what may come before and after it.
+// Go has no look-behind. They are compiled on first use, since most runs do not need them.
+var timePatterns = sync.OnceValue(func() []*regexp.Regexp {
+	return []*regexp.Regexp{
+		regexp.MustCompile(`(^|\D)(?:` + date + timeAfterDate + `|` + timestamp + `)($|\D)`),
+		// Not the end of an address, as in web01:22 or 10.0.0.12:22.
+		regexp.MustCompile(`(^|[^\w.:]|_)` + timeOfDay + `($|[^\d:])`),
+		// Not part of a longer row of numbers, as in ip-10-20-30-40.
+		regexp.MustCompile(`(^|[^\d-]|\D-)` + hour + `-` + sixty + `-` + sixty + `($|[^\d-]|-\D)`),
+	}
+})
+
+// maskTimes replaces each date, time of day and Unix timestamp with the same mark.
+func maskTimes(text string) string {
+	for _, pattern := range timePatterns() {
+		// Two matches that share the character between them need two passes.
+		for range 2 {
+			text = pattern.ReplaceAllString(text, "${1}\x01${2}")
+		}
+	}
+	return text
+}
