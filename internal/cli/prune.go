@@ -66,7 +66,7 @@ func (call *invocation) prune() error {
 func deleteUnused(where wiring.Place, r lease.Record) error {
 	ctx, cancel := context.WithTimeout(context.Background(), statusTimeout)
 	defer cancel()
-	return prune.Delete(ctx, where.Store, r, wiring.About("it is being pruned"))
+	return where.Store.Delete(ctx, r)
 }
 
 func (call *invocation) toPrune(all []lease.Record, names []string) (chosen []lease.Record) {

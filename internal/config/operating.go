@@ -48,7 +48,7 @@ func operatingCommands() []*Command {
 	}, {
 		Name: Prune, Operands: "[NAME...]", Summary: "Delete Leases that are no longer used",
 		Examples: "  leaderexec prune --older-than 30d --dry-run\n  leaderexec prune feature/x",
-		Details:  "It deletes only leaderexec's Leases that are free, and have no waiters or running slots.\nWithout names it spares those with keys, a schedule or a sequence.",
+		Details:  "It deletes only leaderexec's Leases that are free, have no waiters and declare no slots.\nWithout names it spares those with keys, a schedule or a sequence.",
 		maximum:  maxNames, Groups: with(pruneGroup()),
 	}}
 }

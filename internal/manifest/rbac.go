@@ -44,7 +44,7 @@ func operatorRules(allow []config.Name, names []string) []rbac.PolicyRule {
 		case config.Status:
 			verbs = append(verbs, "get", "watch")
 		case config.Prune:
-			verbs = append(verbs, "get", "update", "delete")
+			verbs = append(verbs, "get", "delete")
 		case config.Pause:
 			verbs = append(verbs, "get", "create", "update")
 		default:

@@ -14,28 +14,27 @@ import (
 	"leaderexec/lock/schedule"
 )
 
-// Family is the name that a Lease shares with its slots. For a Lease that is no slot, it is its own.
-func Family(name string) string {
-	at := strings.LastIndex(name, "-")
-	if slot, err := strconv.Atoi(name[at+1:]); at > 0 && err == nil && slot < lease.MaxSlots {
-		return name[:at]
-	}
-	return name
-}
-
 // A Sweep judges the Leases of one namespace.
 type Sweep struct {
 	now time.Time
-	// busy has, by family, a slot that is in use.
-	busy map[string]string
+	// busyPools has, by slot, the Lease that declares it, if that or any of its slots is in use.
+	busyPools map[string]string
 }
 
 // NewSweep needs all the Leases.
 func NewSweep(all []lease.Record, now time.Time) Sweep {
 	s := Sweep{now, map[string]string{}}
+	inUse := map[string]bool{}
 	for _, r := range all {
-		if family := Family(r.Name); family != r.Name && s.use(r) != "" {
-			s.busy[family] = r.Name
+		inUse[r.Name] = s.use(r) != ""
+	}
+	for _, pool := range all {
+		slots := lease.SlotNames(pool.Name, pool.SlotCount())
+		if !inUse[pool.Name] && !slices.ContainsFunc(slots, func(slot string) bool { return inUse[slot] }) {
+			continue
+		}
+		for _, slot := range slots {
+			s.busyPools[slot] = pool.Name
 		}
 	}
 	return s
@@ -64,10 +63,12 @@ func (s Sweep) Obstacle(r lease.Record) string {
 	} else if use := s.use(r); use != "" {
 		return use
 	}
-	for _, family := range []string{r.Name, Family(r.Name)} {
-		if slot := s.busy[family]; slot != "" {
-			return "has the slot " + slot + " in use"
-		}
+	if r.SlotCount() > 0 {
+		// A slot's job starts without a write to this Lease, so no deletion by version could exclude it.
+		return "declares slots, and without that a plain run could start beside one of them"
+	}
+	if pool := s.busyPools[r.Name]; pool != "" {
+		return "is a slot of " + pool + ", which is in use" // Its waiters would take a deletion for a lost term.
 	}
 	return ""
 }
