@@ -85,7 +85,7 @@ func (call *invocation) showStatus() error {
 	if call.Operation.Watch && failure == nil {
 		return call.watch(in, records, &status.Feed{Columns: columns, JSON: call.Output == config.JSON})
 	}
-	leases := describe(records)
+	leases := status.DescribeAll(records, time.Now())
 	if call.SucceededWithin > 0 {
 		failure = failWith(1, leases[0].SucceededWithin(call.SucceededWithin))
 	}
@@ -98,14 +98,6 @@ func (call *invocation) showStatus() error {
 		err = printOut(status.Table(leases, in.name != "", columns), nil)
 	}
 	return cmp.Or(err, failure)
-}
-
-func describe(records []lease.Record) []status.Lease {
-	leases := make([]status.Lease, len(records))
-	for i, r := range records {
-		leases[i] = status.Describe(r, time.Now())
-	}
-	return leases
 }
 
 func (call *invocation) explainNothing(in scope) {
@@ -140,7 +132,7 @@ func (call *invocation) check(in scope, records []lease.Record) error {
 	})
 	var err error
 	if call.Output == config.JSON {
-		lines, err = status.JSON(describe(faulty))
+		lines, err = status.JSON(status.DescribeAll(faulty, time.Now()))
 	}
 	if err := printOut(lines, err); err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"leaderexec/internal/config"
+	"leaderexec/supervisor/slotname"
 )
 
 // roleNameLength leaves room for the sum.
@@ -61,6 +62,9 @@ func operatorRules(allow []config.Name, names []string) []rbac.PolicyRule {
 // Rules are the least rights for a run.
 func Rules(c *config.Config, leases []string) []rbac.PolicyRule {
 	rules := []rbac.PolicyRule{leaseRule(leases, "get", "watch", "create", "update")}
+	if pools := slotname.Pools(leases); pools != nil {
+		rules = append(rules, leaseRule(pools, "get"))
+	}
 	if c.PodLabel.Key != "" {
 		rules = append(rules, rbac.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"list", "patch"}})
 	}

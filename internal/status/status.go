@@ -103,6 +103,26 @@ func stateOf(r lease.Record, now time.Time) leaseState {
 	return stateFree
 }
 
+// DescribeAll describes each Lease. One that has slots has succeeded whenever one of them has.
+func DescribeAll(records []lease.Record, now time.Time) []Lease {
+	type key struct{ namespace, name string }
+	leases := make([]Lease, len(records))
+	lastSuccess := map[key]time.Time{}
+	for i, r := range records {
+		leases[i] = Describe(r, now)
+		lastSuccess[key{r.Namespace, r.Name}] = leases[i].LastSuccess
+	}
+	for i := range leases {
+		pool := &leases[i]
+		for _, slot := range lease.SlotNames(pool.Name, pool.slots) {
+			if succeeded := lastSuccess[key{pool.Namespace, slot}]; succeeded.After(pool.LastSuccess) {
+				pool.LastSuccess = succeeded
+			}
+		}
+	}
+	return leases
+}
+
 // Describe reads the notes of every feature. The Record must have its Namespace.
 func Describe(r lease.Record, now time.Time) Lease {
 	status := Lease{

@@ -104,7 +104,7 @@ func NewElection(c *config.Config, identity string, started time.Time, log zerol
 	switch {
 	case c.Resume: // It waits only for its own steps.
 	case len(c.Leases) > 1:
-		add(queue.Last{})
+		add(queue.NewSet(queue.Options{Identity: identity, Message: c.Message}))
 	default:
 		e.Queue = newQueue(c, identity, started)
 		if c.Revision != "" {

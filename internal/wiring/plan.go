@@ -26,6 +26,7 @@ import (
 	"leaderexec/supervisor/records"
 	"leaderexec/supervisor/recovery"
 	"leaderexec/supervisor/rejoin"
+	"leaderexec/supervisor/slotname"
 	"leaderexec/supervisor/ticks"
 	"leaderexec/supervisor/unreleased"
 	"leaderexec/supervisor/yielding"
@@ -150,6 +151,13 @@ func (j *Job) wireAttempts() {
 	}
 	if j.Rejoin {
 		j.attempt = unreleased.BeforeExit(rejoin.Attempts(j.attempt, j.Timing.Lease, j.Plan.Log), j.Plan)
+	}
+	if j.Slots == 0 {
+		patience := supervisor.Forever
+		if j.Wait != nil {
+			patience = *j.Wait
+		}
+		j.attempt = slotname.Refuse(j.attempt, j.Plan, patience)
 	}
 	if os.Getpid() == 1 {
 		j.attempt = trace.Recover(j.attempt, j.Plan)

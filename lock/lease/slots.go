@@ -1,6 +1,9 @@
 package lease
 
-import "strconv"
+import (
+	"strconv"
+	"strings"
+)
 
 // MaxSlots bounds the slots of one name, and the Leases of a set.
 const MaxSlots = 64
@@ -21,6 +24,16 @@ func SlotNames(name string, count int) []string {
 		names[i] = name + "-" + strconv.Itoa(i)
 	}
 	return names
+}
+
+// SplitSlotName reports whether a name could be one of [SlotNames], and of which Lease. Only that Lease's [Record.SlotCount] says whether it is.
+func SplitSlotName(name string) (pool string, slot int, possible bool) {
+	dash := strings.LastIndex(name, "-")
+	slot, err := strconv.Atoi(name[dash+1:])
+	if dash <= 0 || err != nil || slot >= MaxSlots || strconv.Itoa(slot) != name[dash+1:] || name[dash-1] == '-' {
+		return "", 0, false
+	}
+	return name[:dash], slot, true
 }
 
 // SlotCount is how many slots of this Lease may be in use.

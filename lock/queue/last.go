@@ -13,7 +13,7 @@ import (
 // lastGrace is how much longer than anyone else the very last leaves a free Lease alone.
 const lastGrace = 500 * time.Millisecond
 
-// Last is for a candidate that needs other Leases too. It keeps no place, and comes after all who have one.
+// Last keeps no place, and comes after all who have one.
 type Last struct{ lock.Base }
 
 // Waiting implements [election.Hooks].
