@@ -48,20 +48,46 @@ func (c *Config) reconcileCrontab() error {
 // ReadCrontab returns a Config for each job, as if that had been given to --schedule, and what the file's author should know.
 func (c *Config) ReadCrontab() (jobs []*Config, complaints []string, err error) {
 	table, err := crontab.Read(c.Crontab)
-	for _, line := range table.Jobs {
-		var job *Config
-		if job, err = c.forJob(line); err != nil {
-			if !strings.HasPrefix(err.Error(), "line ") {
-				err = fmt.Errorf("line %d: %w", line.Line, err)
-			}
-			break
-		}
-		jobs = append(jobs, job)
+	if err == nil {
+		jobs, err = c.forJobs(table)
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("crontab %s: %w", Quoted(c.Crontab), err)
 	}
-	return jobs, table.Complaints, nil
+	return jobs, append(table.Complaints, unusedSettings(table)...), nil
+}
+
+func (c *Config) forJobs(table crontab.Table) (jobs []*Config, err error) {
+	for _, v := range table.Variables {
+		if _, err := c.settingOf(v.Name); err != nil {
+			return nil, fmt.Errorf("line %d: %w", v.Line, err)
+		}
+	}
+	for _, line := range table.Jobs {
+		job, err := c.forJob(line)
+		if err != nil && strings.HasPrefix(err.Error(), "line ") {
+			return nil, err // It names the line of a variable.
+		} else if err != nil {
+			return nil, fmt.Errorf("line %d: %w", line.Line, err)
+		}
+		jobs = append(jobs, job)
+	}
+	return jobs, nil
+}
+
+// unusedSettings complains of those below the last job. Their author probably meant them for the jobs above.
+func unusedSettings(table crontab.Table) (complaints []string) {
+	if len(table.Jobs) == 0 {
+		return nil
+	}
+	lastJob := table.Jobs[len(table.Jobs)-1]
+	for _, v := range table.Variables {
+		isSetting := v.Name == "CRON_TZ" || strings.HasPrefix(v.Name, VariablePrefix)
+		if isSetting && v.Line > lastJob.Line && strings.TrimSpace(v.Value) != "" {
+			complaints = append(complaints, fmt.Sprintf("line %d: sets %s for no job, since a setting applies only to the lines below it; move it up, or remove it", v.Line, v.Name))
+		}
+	}
+	return complaints
 }
 
 func (c *Config) forJob(line crontab.Job) (*Config, error) {
@@ -82,25 +108,41 @@ func (c *Config) forJob(line crontab.Job) (*Config, error) {
 
 // takeVariable lets an empty value leave an option as the command line has it.
 func (c *Config) takeVariable(v crontab.Variable) error {
-	given := source{text: v.Value, name: fmt.Sprintf("line %d: %s", v.Line, v.Name)}
-	if v.Name == "CRON_TZ" && strings.TrimSpace(v.Value) != "" {
-		c.given["timezone"] = given
+	option, err := c.settingOf(v.Name)
+	if option != "" && strings.TrimSpace(v.Value) != "" {
+		// It counts as a flag, so that one which would do nothing is refused. But a line with a duration has no use for a zone.
+		c.given[option] = source{text: v.Value, name: fmt.Sprintf("line %d: %s", v.Line, v.Name), isFlag: option != "timezone"}
+	}
+	if !strings.HasPrefix(v.Name, VariablePrefix) {
+		c.Cron.Env = append(c.Cron.Env, v.Name+"="+v.Value)
+	}
+	return err
+}
+
+// settingOf returns the option that a crontab's variable sets, or "" for an ordinary variable.
+func (c *Config) settingOf(variable string) (option string, err error) {
+	if variable == "CRON_TZ" {
+		return "timezone", nil
+	}
+	if !strings.HasPrefix(letters(variable), letters(VariablePrefix)) {
+		return "", nil
 	}
 	for _, g := range c.Command.Groups {
 		for _, o := range g.Options {
 			switch {
-			case !strings.HasPrefix(v.Name, VariablePrefix) || o.variable() != v.Name:
-				continue
+			case o.variable() != variable:
 			case slices.Contains(ofProcess, o.Name) || g.inherited && g.Title != timingGroup().Title:
-				return fmt.Errorf("%s cannot differ from job to job; remove the line, and give --%s on the command line if you need it", v.Name, o.Name)
-			case strings.TrimSpace(v.Value) != "":
-				c.given[o.Name] = given
+				return "", fmt.Errorf("%s cannot differ from job to job; remove the line, and give --%s on the command line if you need it", variable, o.Name)
+			default:
+				return o.Name, nil
 			}
-			return nil
 		}
 	}
-	c.Cron.Env = append(c.Cron.Env, v.Name+"="+v.Value)
-	return checkVariableNames(Environment{v.Name + "="})
+	if err := checkVariableNames(Environment{variable + "="}); err != nil {
+		return "", err
+	}
+	return "", fmt.Errorf(`there is no setting %s for a job; "leaderexec --help" lists the flags, such as --max-run, which is %sMAX_RUN here`,
+		Quoted(variable), VariablePrefix)
 }
 
 // Same ignores where in the file two jobs and their variables stand.

@@ -36,12 +36,27 @@ func parseHook(text string) (Hook, error) {
 	switch {
 	case !isArray && strings.HasPrefix(line, "[") && meantAsJSON().MatchString(line):
 		return Hook{}, errors.New(`starts like a JSON array of strings, but is none; check its double quotes, commas and brackets, as in ["notify", "--up"]`)
+	case isArray && hasUnexpandedWord(words):
+		return Hook{}, errors.New(`has a $LEADER_ variable in a JSON array, where no shell expands it; write it as a shell line, like notify "$LEADER_REASON"`)
 	case !isArray:
 		return Hook{Words: []string{"sh", "-c", line}}, nil
 	case len(words) == 0 || words[0] == "" || strings.Contains(strings.Join(words, ""), "\x00"):
 		return Hook{}, errors.New(`names no program, or has a NUL; write it like ["notify", "--up"]`)
 	}
 	return Hook{Words: words}, nil
+}
+
+// hasUnexpandedWord reports whether one of the job's variables would be passed as literal text. After an option such as -c, a shell may read it.
+func hasUnexpandedWord(words []string) bool {
+	for _, word := range words {
+		if strings.HasPrefix(word, "-") && strings.HasSuffix(word, "c") {
+			return false
+		}
+		if strings.Contains(word, "$LEADER_") || strings.Contains(word, "${LEADER_") {
+			return true
+		}
+	}
+	return false
 }
 
 // script reads text for sh.
@@ -64,8 +79,15 @@ func checkURL(text string) (*url.URL, error) {
 		// It is not quoted, as it may hold a password.
 		return nil, errors.New("is not an HTTP address; write it like http://localhost:8080/healthz, or for a check like tcp://localhost:5432")
 	}
+	if variableInURL().MatchString(address.EscapedPath() + "?" + address.RawQuery) {
+		return nil, errors.New(`has a variable that nothing has expanded, and a URL is fetched as it is written; ` +
+			`use a shell line, like curl -fsS "https://example.com/$LEADER_EXIT_CODE", or write a literal $ as %24`)
+	}
 	return address, nil
 }
+
+// variableInURL matches $NAME, ${name} and $(name), where an opening brace has been escaped. A name in lower case is left alone, as in OData's $filter.
+var variableInURL = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$([A-Z_]{2}|[{(]|%7B|%28)`) })
 
 // IsSet reports whether the option was given.
 func (h Hook) IsSet() bool { return h.Words != nil || h.Address != nil }

@@ -35,9 +35,22 @@ func inputOf(text string) string {
 	return input
 }
 
-// endsInFormat reports whether a command was cut short in something like "date +%F".
-func endsInFormat(command string) bool {
-	return strings.HasSuffix(strings.TrimRight(command, `"'`), "+")
+// surprises lists the ways in which cron's escapes may make a job's text mean something that its author did not intend.
+func surprises(text string) (found []string) {
+	command, input := cutInput(text)
+	isCut := strings.Count(text, "%") > strings.Count(command, "%")
+	// A final % is how an author shows that the input is intended.
+	isIntended := input != "" && strings.HasSuffix(strings.TrimRight(text, blanks), "%")
+	if isCut && !isIntended {
+		found = append(found, `has a % that ends the command, as it does in cron. If the rest is the job's input, end the line with %; otherwise write \%`)
+	}
+	if strings.Contains(command, `\\`) {
+		found = append(found, `has \\ in its command. The shell gets both backslashes, as from cronie, but Debian's cron passes on only one; `+
+			"move the command into a script, so that it means the same to all")
+	} else if !isCut && strings.HasSuffix(command, `\`) {
+		found = append(found, `ends with \, but a crontab's line cannot be continued; put the whole command on one line`)
+	}
+	return found
 }
 
 func checkCommand(command string) error {

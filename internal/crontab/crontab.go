@@ -20,6 +20,9 @@ const (
 	maxProblems = 5
 )
 
+// zoneVariable sets the time zone of the schedules below it.
+const zoneVariable = "CRON_TZ"
+
 // blanks separate the words of a line.
 const blanks = " \t"
 
@@ -46,6 +49,8 @@ type Job struct {
 // A Table is the content of a crontab.
 type Table struct {
 	Jobs []Job
+	// Variables has every line that sets one, even if no job follows it.
+	Variables []Variable
 	// Complaints are about lines that are accepted, but will not do what their author expects.
 	Complaints []string
 }
@@ -105,6 +110,9 @@ func (p *parser) line(number int, line string) error {
 		p.refuse(p.names.comment(number, line))
 		return nil
 	}
+	if err := jobAfterVariable(line); err != nil {
+		return err
+	}
 	if name, value, ok := cutVariable(line); ok {
 		return p.variable(Variable{name, value, number})
 	}
@@ -120,12 +128,17 @@ func (p *parser) variable(v Variable) error {
 		return fmt.Errorf("is past the limit of %d lines with variables; %w", maxVariables, errTooMany)
 	case v.Name == "":
 		return errors.New("sets a variable that has no name; write NAME=value")
+	case v.Name[0] == '-':
+		return errors.New("starts with an option, but a crontab's line cannot be continued; put the whole command on one line")
+	case v.Name != zoneVariable && strings.EqualFold(strings.ReplaceAll(v.Name, "_", ""), "CRONTZ"):
+		return fmt.Errorf("sets a variable that cron ignores; write %s for the time zone", zoneVariable)
 	case v.Name == "RANDOM_DELAY" && strings.Trim(v.Value, "0") != "":
 		return errors.New("sets RANDOM_DELAY, but all hosts must agree on a delay; set LEADEREXEC_JITTER instead, like LEADEREXEC_JITTER=10m")
 	case v.Name == "MAILTO" && v.Value != "":
 		p.complain(v.Line, `sets MAILTO, but no mail is sent; to be told of failures use "leaderexec status --check", the metrics of --listen, or a LEADEREXEC_ON_STOPPED hook`)
 	}
 	p.variables.set(v)
+	p.table.Variables = append(p.table.Variables, v)
 	return nil
 }
 
@@ -147,9 +160,10 @@ func (p *parser) job(number int, line string) error {
 	case p.system:
 		return errors.New("is in a system crontab, which has a user column; copy the jobs to another file without that column, and run leaderexec as their user")
 	case p.host.hasUserColumn(command, p.variables.value("PATH")):
-		return errors.New("seems to have a user column before the command; remove it and run leaderexec as that user, or if the word is a program, give its full path")
-	case input != "" && endsInFormat(command):
-		p.complain(number, `has a % that ends the command, as it does in cron; if it belongs to a format, write \%`)
+		return errors.New("has a user column before the command; remove it and run leaderexec as that user, or if the word is a program, give its full path")
+	}
+	for _, surprise := range surprises(rest) {
+		p.complain(number, surprise)
 	}
 	p.table.Jobs = append(p.table.Jobs, Job{number, name, spec, command, input, p.variables.share()})
 	return nil

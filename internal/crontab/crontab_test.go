@@ -42,15 +42,15 @@ A = 1
 30  2	* * Mon-Fri	pg_dump shop  >/backups/shop # nightly
 A=2
 CRON_TZ=Europe/Berlin
-  @daily mail root%Hello%world
+  @daily notify root%Hello%world%
 `
 
 func TestAFileInEachSavedForm(t *testing.T) {
 	shell := Variable{"SHELL", "/bin/bash", 2}
 	want := Table{Jobs: []Job{
 		{6, "backup", "30 2 * * Mon-Fri", "pg_dump shop  >/backups/shop # nightly", "", []Variable{shell, {"A", "1", 3}}},
-		{9, derivedName("mail root", "Hello\nworld\n"), "@daily", "mail root", "Hello\nworld\n", []Variable{shell, {"A", "2", 7}, {"CRON_TZ", "Europe/Berlin", 8}}},
-	}}
+		{9, derivedName("notify root", "Hello\nworld\n"), "@daily", "notify root", "Hello\nworld\n", []Variable{shell, {"A", "2", 7}, {"CRON_TZ", "Europe/Berlin", 8}}},
+	}, Variables: []Variable{shell, {"A", "1", 3}, {"A", "2", 7}, {"CRON_TZ", "Europe/Berlin", 8}}}
 	for _, text := range []string{sample, "\ufeff" + sample, strings.ReplaceAll(sample, "\n", "\r\n"), strings.TrimSpace(sample)} {
 		if got := mustParse(t, text); !reflect.DeepEqual(got, want) {
 			t.Errorf("%q gave %+v", text, got)
@@ -67,6 +67,9 @@ func TestVariables(t *testing.T) {
 		{`"A B" = c`, "A B", "c"},
 		{`A=$HOME/~ # no comment`, "A", "$HOME/~ # no comment"},
 		{`A==50%\n`, "A", `=50%\n`},
+		{`A=0 4 * * *`, "A", "0 4 * * *"},
+		{`A=1 2 3 4 5 6 7`, "A", "1 2 3 4 5 6 7"},
+		{`A="x 0 4 * * * run"`, "A", "x 0 4 * * * run"},
 		{`A=`, "A", ""},
 		{`A=""`, "A", ""},
 		{"A=caf\xe9", "A", "caf\xe9"},
@@ -106,6 +109,7 @@ func TestAcceptedLines(t *testing.T) {
 		"@daily php /var/www/cron.php", "@daily sync /data", "@daily mysql -e 'select 1'", "@daily npm test", "@daily chronic curl x",
 		"@daily alice", "@daily alice >log", "PATH=/opt\n@daily alice run", "@daily cd /srv", "@daily tool /srv/data",
 		"0 0 * * * 7z a x", "0 0 * * * 2>&1 run", "0 0 * * * monitor",
+		"0 3 * * * gopass sync", "@daily bob curl x", "@daily cat%input%", `@daily date +\%F`,
 	} {
 		if table := mustParse(t, line); len(table.Jobs) != 1 || table.Complaints != nil {
 			t.Errorf("%s gave %+v", line, table)
@@ -115,10 +119,15 @@ func TestAcceptedLines(t *testing.T) {
 
 func TestRefusedLines(t *testing.T) {
 	for want, lines := range map[string][]string{
-		"@reboot":             {"@reboot secret"},
-		"@hourly":             {"@secret", "@DAILY secret"},
-		"@every 30s":          {"@every secret", "@every 0.5s secret", "@every 5 secret"},
-		"user column":         {"@daily root secret", "* * * * * www-data /secret", "@daily alice secret", "@daily bob cd /secret", "@daily bob curl secret", "@daily bob /usr/bin/secret", "@daily bob php secret"},
+		"@reboot":     {"@reboot secret"},
+		"@hourly":     {"@secret", "@DAILY secret"},
+		"@every 30s":  {"@every secret", "@every 0.5s secret", "@every 5 secret"},
+		"user column": {"@daily alice secret", "* * * * * mysql /secret", "@daily alice cd /secret"},
+		"never run": {
+			"TZ=Asia/Tokyo 0 4 * * * secret", `TZ="Asia/Tokyo" 0 4 * * * secret`, "A=1 B=2 @daily secret", "TZ = UTC\t*/5 25 * * mon secret", "A= @every 5s secret",
+		},
+		"cannot be continued": {"--password=secret"},
+		"write CRON_TZ":       {"cron_tz=secret", "CRONTZ=secret"},
 		"option":              {"* * * * * -n secret", "@daily -q secret"},
 		`starts with "-"`:     {"-* * * * * secret"},
 		"write H":             {"0~30 * * * * secret", "0 ~ * * * secret"},
@@ -164,6 +173,17 @@ func TestComplaints(t *testing.T) {
 	got := strings.Join(mustParse(t, "MAILTO=\"\"\nMAILTO=secret@example.com\n@daily echo secret $(date +%F)").Complaints, "\n")
 	if !regexp.MustCompile(`^line 2: .*no mail.*status --check.*--listen.*LEADEREXEC_ON_STOPPED.*\nline 3: .*write \\%$`).MatchString(got) || strings.Contains(got, "secret") {
 		t.Error(got)
+	}
+}
+
+func TestEscapesThatMaySurprise(t *testing.T) {
+	for command, want := range map[string]string{
+		"curl http://host/a%20b": `write \%`, "date +db-%F": `write \%`, "stat -c %s file": `write \%`, "echo 100%": `write \%`,
+		`sed 's/\\/x/'`: "Debian", `backup \`: "cannot be continued",
+	} {
+		if got := mustParse(t, "@daily "+command).Complaints; len(got) != 1 || !strings.Contains(got[0], want) {
+			t.Errorf("%s gave %q, want %q", command, got, want)
+		}
 	}
 }
 

@@ -67,6 +67,15 @@ func cutSpec(line string) (spec, rest string, err error) {
 	return spec, rest, err
 }
 
+// startsWithJob reports whether some words have the shape of a schedule and a command, even with a mistake in the times.
+func startsWithJob(words []string) bool {
+	isOther := func(word string) bool { return !timeLike().MatchString(word) }
+	if first := strings.ToLower(words[0]); slices.Contains(nicknames, first) || first == "@every" || first == "@reboot" {
+		return len(words) > 1
+	}
+	return len(words) > len(fields) && !slices.ContainsFunc(words[:len(fields)], isOther) && isOther(words[len(fields)])
+}
+
 // cutPeriod reads what follows @every. No cron has that, and nothing else gives a job more than one tick a minute.
 func cutPeriod(text string) (spec, rest string, err error) {
 	spec, rest = cutWord(text)

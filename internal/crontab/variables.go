@@ -34,6 +34,26 @@ func unquote(text string) (string, bool) {
 
 var assignment = pattern(`^(export[ \t]+)?[A-Za-z_]\w*[ \t]*=`)
 
+// jobAfterVariable refuses a line such as "TZ=Asia/Tokyo 0 4 * * * backup". Cron reads all of it as one value, and never runs the job.
+func jobAfterVariable(line string) error {
+	start := assignment().FindString(line)
+	if start == "" {
+		return nil
+	}
+	value := strings.Trim(line[len(start):], spaces)
+	if _, whole := unquote(value); whole && isQuoted(value) {
+		return nil
+	}
+	words := strings.Fields(value)
+	for i := range words {
+		if startsWithJob(words[i:]) {
+			return errors.New("has a variable and a job on one line, so the job would never run. Put the variable on a line above the job, " +
+				"and write " + zoneVariable + " for the schedule's time zone; if all of it is one value, put that in quotes")
+		}
+	}
+	return nil
+}
+
 // brokenVariable explains a line that a shell would take for an assignment, but cron does not.
 func brokenVariable(line string) error {
 	switch match := assignment().FindStringSubmatch(line); {

@@ -115,7 +115,9 @@ func (in *injection) hookFor(h handler, escape bool) (string, error) {
 		return "", errors.New("has httpHeaders, which leaderexec cannot send; remove them")
 	case h.HTTPGet != nil:
 		address, err := in.address(h.HTTPGet)
-		return strings.ToLower(cmp.Or(h.HTTPGet.Scheme, "http")) + "://" + address + "/" + literal(strings.TrimPrefix(h.HTTPGet.Path, "/"))[0], err
+		// The kubelet expands nothing in a path, and leaderexec would take a $ for a variable.
+		path := strings.ReplaceAll(strings.TrimPrefix(h.HTTPGet.Path, "/"), "$", "%24")
+		return strings.ToLower(cmp.Or(h.HTTPGet.Scheme, "http")) + "://" + address + "/" + path, err
 	case h.TCPSocket != nil:
 		address, err := in.address(h.TCPSocket)
 		return "tcp://" + address, err

@@ -86,7 +86,7 @@ func Open(c *config.Config, version string, log zerolog.Logger) (Place, error) {
 			dir = filepath.Join(dir, p.Namespace)
 		}
 		store := local.NewStore(dir)
-		store.TrustsRecords = c.RecordsRuns()
+		store.TrustsRecords = c.RecordsRuns() || c.Crontab != ""
 		p.dir, p.Store = dir, store
 		return p, err
 	}

@@ -2,8 +2,7 @@
 package prune
 
 import (
-	"strconv"
-	"strings"
+	"slices"
 	"time"
 
 	"leaderexec/lock/aside"
