@@ -26,7 +26,7 @@ func TestAServerThatDaemonises(t *testing.T) {
 	s.run(0, asPostgres("initdb", "--no-sync", "-D", "data")...)
 	restart := []string{"pg_ctl", "-D", "data", "-s", "-l", "server.log", "-o", "-h '' -k " + s.dir + " -F", "restart"}
 
-	s.wantError(s.run(0, asPostgres(s.wrapping("a", "-q", restart...)...)...), "left behind: postgres (PID ", "--linger forever")
+	s.wantError(s.run(0, asPostgres(s.wrapping("a", "-q", restart...)...)...), "left behind: postgres (PID ", "--linger detach", "--linger forever")
 	s.run(3, asPostgres("pg_ctl", "-D", "data", "status")...)
 
 	b := s.launch("b", s.command(asPostgres(s.wrapping("b", longLease+" -q --linger=forever", restart...)...)...))
@@ -144,4 +144,76 @@ func TestIdleLeftoversFailTheRun(t *testing.T) {
 func TestWhatAHookLeftIsNotTheCommandsWork(t *testing.T) {
 	s := newScene(t)
 	s.run(0, s.words("a", "", "-for=0", "--on-started=sleep 300 &")...)
+}
+
+func TestBusyWorkThatHasLeftTheSessionFinishes(t *testing.T) {
+	s := newScene(t)
+	const work = `for i in 1 2 3 4 5 6 7 8; do head -c 100000 /dev/zero >/dev/null; sleep 1; done; echo whole >out`
+	if log := s.run(0, s.wrapping("a", "-q", "setsid", "-f", "sh", "-c", work)...); log != "" || s.read("out") != "whole\n" {
+		s.Fatalf("it wrote %q, and logged: %s", s.read("out"), log)
+	}
+}
+
+func TestAStraySleepIsStoppedSilently(t *testing.T) {
+	type script struct {
+		text   string
+		status int
+	}
+	eachCase(t, map[string]script{
+		"of a keep-alive loop": {`while sleep 600; do :; done & K=$!; sleep 0.2; kill $K`, 0},
+		"that starts late":     {`(sleep 0.3; exec sleep 600) &`, 0},
+		"that ignores signals": {`trap "" TERM; setsid sleep 600 &`, 0},
+		"after a failure":      {`sleep 600 & exit 3`, 3},
+		"after a fatal signal": {`sleep 600 & until grep -qx sleep /proc/$!/comm; do :; done; kill -KILL $$`, 137},
+	}, func(s *scene, c script) {
+		if log := s.run(c.status, s.wrapping("a", "-q --grace=1h", "sh", "-c", c.text)...); log != "" {
+			s.Fatalf("it should be silent: %s", log)
+		}
+	})
+}
+
+func TestASleepThatSomethingWaitsForIsLeftAlone(t *testing.T) {
+	s := newScene(t)
+	s.run(0, s.wrapping("a", "-q", "sh", "-c", `(sleep 1 && echo slept >out) &`)...)
+	s.wantIn(s.read("out"), "slept")
+}
+
+func TestDetachLeavesAServerRunning(t *testing.T) {
+	eachStore(t, func(s *scene, store string) {
+		s.run(0, s.wrapping("a", longLease+store+" --linger=detach --once=v1", leaving("a", "exit 0")...)...)
+		server := s.Entries(rig.Start)[0].PID
+		s.wantIn(s.say(0, "--lease=job --once=v1 --no-wait"+store+" false"), "settled: succeeded")
+		s.say(0, "--lease=job --no-wait"+store+" true")
+		if !s.Running("job") {
+			s.Fatal("the server was stopped")
+		}
+		s.check(syscall.Kill(server, syscall.SIGTERM))
+	})
+}
+
+func TestOnStoppedRunsUnderTheLeaseAfterDetaching(t *testing.T) {
+	s := newScene(t)
+	log := s.run(0, slices.Concat([]string{"leaderexec", "-q", "--lease=job", "--linger=detach", reportStop, "--"}, leaving("a", "exit 0"))...)
+	s.wantIn(s.read("stopped"), "exited 0 true")
+	if log != "" || !s.Running("job") {
+		s.Fatalf("the server should run, and nothing be logged: %s", log)
+	}
+	s.check(syscall.Kill(s.Entries(rig.Start)[0].PID, syscall.SIGTERM))
+}
+
+func TestDetachAppliesOnlyAfterSuccess(t *testing.T) {
+	s := newScene(t)
+	s.wantError(s.run(3, s.wrapping("a", "--linger=detach", leaving("a", "exit 3")...)...), "left behind: witness", "only when the command exits 0")
+	if s.Running("job") {
+		s.Fatal("the leftover should be dead")
+	}
+}
+
+func TestDetachIsRefusedWhereItCannotWork(t *testing.T) {
+	s := newScene(t)
+	s.write("tab", "@daily true\n")
+	for flag, rest := range map[string]string{"--schedule": "=day true", "--warm": " true", "--revision": "=v1 true", "--crontab": "=tab"} {
+		s.wantError(s.say(125, "--lease=job --linger=detach "+flag+rest), "detach", "does not go with "+flag)
+	}
+	s.wantError(s.run(125, slices.Concat(inNamespaces, s.wrapping("a", "--linger=detach", "true"))...), "detach", "PID 1")
 }

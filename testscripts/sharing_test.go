@@ -118,7 +118,80 @@ func TestPruningALeaseWithSlots(t *testing.T) {
 		s.say(123, "--lease=job --no-wait"+store+" true")
 		a.Signal(syscall.SIGTERM)
 		a.awaitExit(0)
-		s.say(0, "prune --older-than=1ms"+store)
-		s.wantNotIn(s.say(0, "status"+store), "job")
+		before := s.notes(store)
+		// With no write to the pool, there is no pause to be left over, and none that a slow clock could end early.
+		s.wantIn(s.say(1, "prune job"+store), "declares slots")
+		s.wantNotIn(s.say(0, "-q prune --older-than=30d"+store), "job")
+		s.wantIn(s.say(0, "-q prune --older-than=1ms"+store), "job-0")
+		if after := s.notes(store); after != before || !strings.Contains(after, `"count":3`) {
+			s.Fatalf("the pool had %s, and has %s", before, after)
+		}
+	})
+}
+
+func TestPruneKeepsAPoolWhoseSlotHasJustRun(t *testing.T) {
+	s := newScene(t)
+	s.say(0, "--lease=job"+threeSlots+" true")
+	s.wantIn(s.say(0, "prune --older-than=30d"), "deleted 0 of")
+}
+
+func TestANumberedNameIsNoSlotUnlessDeclared(t *testing.T) {
+	s := newScene(t)
+	s.say(0, "--lease=pr-13 true")
+	s.leader("a", longLease+" --lease=pr-12", "")
+	s.leader("b", longLease+" --lease=pr", "")
+	s.say(0, "--lease=pr-13 --no-wait true")
+	s.say(0, "prune pr-13")
+}
+
+func TestAPlainRunOnASlotsNameIsRefused(t *testing.T) {
+	eachStore(t, func(s *scene, store string) {
+		s.say(0, "--lease=job"+threeSlots+store+" true")
+		s.leader("a", longLease+store, "")
+		for _, names := range []string{"job-0", "job-2", "other,job-1"} {
+			s.wantError(s.say(125, "--lease="+names+store+" true"), `is a slot of "job"`, "--lease job --slots 3")
+		}
+		s.say(0, "--lease=job-3"+store+" true")
+	})
+}
+
+func TestTheRoleOfANumberedNameCanSeeItsPool(t *testing.T) {
+	s := newScene(t)
+	own := leaseRule("get watch update")
+	own.ResourceNames = []string{"job-0"}
+	via := s.withToken(s.account("app", own, leaseRule("create")))
+	if log := s.say(0, "-q --lease=job-0"+via+" true"); log != "" {
+		s.Fatalf("an older Role should go on working: %s", log)
+	}
+	s.say(0, "--lease=job"+threeSlots+" true")
+	s.applyText(s.say(0, "rbac --lease=job-0 --service-account=app -n "+s.namespace))
+	s.await("it is refused", func() bool {
+		said, _ := s.command(strings.Fields("leaderexec --lease=job-0" + via + " true")...).CombinedOutput()
+		return strings.Contains(string(said), "is a slot of")
+	})
+}
+
+func TestAPoolSucceedsWhenASlotDoes(t *testing.T) {
+	eachStore(t, func(s *scene, store string) {
+		s.say(1, "--lease=job"+threeSlots+store+" false")
+		s.wantIn(s.say(1, "status job --succeeded-within=1h"+store), "never succeeded")
+		s.say(0, "--lease=job"+threeSlots+store+" true")
+		s.wantIn(s.say(0, "status job --succeeded-within=1h"+store), "job last succeeded")
+	})
+}
+
+func TestASetGetsItsTurnAmongSlots(t *testing.T) {
+	eachCase(t, map[string]string{"first of the set": "job,other", "last of the set": "another,job"}, func(s *scene, names string) {
+		a := s.leader("a", longLease+threeSlots, "")
+		set := s.start("set", longLease+" --lease="+names, "")
+		s.awaitNote("queue", `"beat":`)
+		later := s.start("later", longLease+threeSlots, "")
+		s.awaitNote("queue", `"who":"later"`)
+		a.Signal(syscall.SIGTERM)
+		set.awaitJob()
+		set.Signal(syscall.SIGTERM)
+		if later.awaitJob(); s.order() != "a set later" {
+			s.Fatalf("they ran in the order %s", s.order())
+		}
 	})
 }

@@ -1,6 +1,7 @@
 package testscripts
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -96,17 +97,50 @@ func TestTwoCommandsOnOneLeaseAreReported(t *testing.T) {
 			s.wrapping(host, "-q"+halfCentury, words...))...)
 	}
 	onHost(0, "alpha", "true", "--password=hunter", "alpha-20261229.tar")
-	if log := onHost(0, "beta", "true", "--password=hunter", "beta-20270101.tar") + onHost(0, "gamma", "true", "--password=hunter", "alpha-1.tar"); log != "" {
+	if log := onHost(0, "beta", "true", "--password=hunter", "beta-20270101.tar") + onHost(0, "gamma", "true", "--password=hunter", "alpha-20270102.tar"); log != "" {
 		s.Fatalf("it is the same command: %s", log)
 	}
 	s.wantError(onHost(125, "beta", "true", "vacuum"), "alpha ran a different command", "its own --lease")
 	s.write("true", "#!/bin/sh\n")
-	s.wantError(onHost(125, "beta", "./true", "--password=hunter", "beta-1.tar"), "alpha ran a different command")
+	s.wantError(onHost(125, "beta", "./true", "--password=hunter", "beta-20270101.tar"), "alpha ran a different command")
 	s.wantNotIn(s.notes(""), "hunter")
 
 	s.launch("a", s.command("leaderexec", "--lease=ticks", "--schedule=1", "true", "backup"))
-	b := s.launch("b", s.command("leaderexec", "-q", "--lease=ticks", "--schedule=1", "true", "vacuum"))
-	b.awaitLog("ran a different command")
+	s.launch("b", s.command("leaderexec", "-q", "--lease=ticks", "--schedule=1", "true", "vacuum"))
+	s.await("one reports the other", func() bool { return strings.Contains(s.read("a.log")+s.read("b.log"), "ran a different command") })
+	s.awaitCheckFails("ticks", "two different jobs")
+}
+
+func (s *scene) awaitCheckFails(arguments, want string) {
+	s.Helper()
+	s.await("--check says "+want, func() bool {
+		said, err := s.command(strings.Fields("leaderexec status --check " + arguments)...).Output()
+		return err != nil && strings.Contains(string(said), want)
+	})
+}
+
+func TestCommandsThatDifferInANumberAreTwoJobs(t *testing.T) {
+	eachStore(t, func(s *scene, store string) {
+		line := "-q --lease=job" + halfCentury + store + " -- true backup "
+		s.say(0, line+"db1")
+		s.wantError(s.say(125, line+"db2"), "ran a different command", "its own --lease")
+		s.say(0, line+"db1")
+	})
+}
+
+func TestReleasesTellEachOthersCommandsApart(t *testing.T) {
+	bothWays(t, func(s *scene, first, second binary) {
+		line := "--lease=job" + halfCentury + " true "
+		first.run(0, line+"backup 2026-12-31")
+		second.run(0, line+"backup 2027-01-01")
+		s.wantError(second.run(125, line+"vacuum"), "ran a different command")
+	})
+}
+
+func TestCheckFailsAJobWhoseEveryTickIsInterrupted(t *testing.T) {
+	s := newScene(t)
+	s.start("a", longLease+" --schedule=1 --on-started=false", "")
+	s.awaitCheckFails("job", "was interrupted on a")
 }
 
 func TestAPeriodFromAWrongClockIsNoSuccess(t *testing.T) {
@@ -148,6 +182,12 @@ func TestFiveFieldsGoByCronsZone(t *testing.T) {
 		tick := must(time.Parse(time.RFC3339, strings.Fields(local)[0]))
 		if s.wantIn(local, " "+tick.In(h.cron).Format(time.RFC3339)); tick.Before(before) {
 			s.Fatalf("it ran for %v, so the next run would be skipped", tick)
+		}
+		// --check goes by the stored zone, as the time of the next run does.
+		var status []struct{ NextRunTime time.Time }
+		s.check(json.Unmarshal([]byte(s.say(0, "status job -o json")), &status))
+		if next := status[0].NextRunTime; time.Until(next) > time.Minute {
+			s.Fatalf("the Lease expects the next run at %v, so it has the wrong zone", next)
 		}
 	})
 }

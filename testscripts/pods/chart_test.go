@@ -125,6 +125,28 @@ func TestAChartIsWrappedRolledAndUnwrapped(t *testing.T) {
 	customer.after("unwrapping")
 }
 
+// The release is live, since it answers the liveness probe. But it does not listen on the port of its readiness probe.
+func TestAReleaseThatIsNeverReadyCostsOneOutage(t *testing.T) {
+	const rolling = "strategy: RollingUpdate\n"
+	r := release{newSite(t, chartName)}
+	r.deploy(rolling, "--replicas=2", "--assume-wrapped")
+	r.awaitRolledOut("deployment", 2)
+	customer, good := r.startCustomer(), r.podNames()
+
+	r.deploy(rolling+"readinessPort: 9", "--replicas=2")
+	r.awaitFailures(1, 1, good)
+	customer.after("a release that is never ready")
+	r.await("the new pod has given up", func() bool {
+		status, _ := r.try("", "leaderexec", "status", chartName, "-o", "wide")
+		return strings.Contains(status, "never passed its checks")
+	})
+	r.wantPods(good)
+	r.wantStarts(3)
+	if output, err := r.try("", "kubectl", "rollout", "status", "deployment/"+chartName, "--timeout=1s"); err == nil {
+		t.Fatal(output)
+	}
+}
+
 // bigDownload is cut short unless nginx gets its image's stop signal.
 func (s *site) bigDownload() (finish func()) {
 	rig.Must(0, os.WriteFile(filepath.Join(string(s.Evidence), "big"), make([]byte, bigFile), 0o644))

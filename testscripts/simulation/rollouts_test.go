@@ -5,7 +5,10 @@ import (
 	"strings"
 	"time"
 
+	"leaderexec/lock/lease"
 	"leaderexec/lock/rollout"
+	"leaderexec/lock/yield"
+	"leaderexec/supervisor"
 )
 
 // revisions has several releases alive in a storm. They must stop asking each other to yield.
@@ -72,5 +75,40 @@ func badThenGood(w *world) {
 	}
 	if w.run(2 * w.timing.Lease); len(starts) != 1 || !leads("good")() {
 		w.fail("a good rollout started %v", starts)
+	}
+}
+
+// neverReady has a release whose job runs and never passes its checks. Its one trial ends by the timeout, a crash or step-down.
+func neverReady(w *world) {
+	timeout := 2 * w.timing.Lease
+	flags := "--lease=a --ready-cmd=check --ready-timeout=" + timeout.String()
+	leads := func(name string) func() bool { return func() bool { return strings.HasPrefix(w.running["a"], name) } }
+	serves := func(*process) behaviour { return behaviour{} }
+	for range 1 + w.random.IntN(2) {
+		w.goodMachine().keptAlive("old", flags+" --revision=old", 0, serves)
+	}
+	w.run(3 * w.timing.Lease)
+
+	var trials []*process
+	for range 1 + w.random.IntN(2) {
+		w.goodMachine().keptAlive("bad", flags+" --revision=bad", w.upTo(w.timing.Lease), func(p *process) behaviour {
+			p.term.readyAfter = supervisor.Forever
+			trials = append(trials, p)
+			return behaviour{}
+		})
+	}
+	if w.await("the bad release has a trial", 3*w.timing.Lease, leads("bad")); w.failure != nil {
+		return
+	}
+	w.run(w.upTo(w.timing.Lease))
+	switch w.random.IntN(3) {
+	case 0:
+		trials[0].crash(true)
+	case 1:
+		w.operate("step-down returns", yield.StepDown(w.timing.Lease, lease.About{}))
+	}
+	w.await("the old release replaces one that is never ready", timeout+2*w.timing.Retry+time.Second, leads("old"))
+	if w.run(12 * w.timing.Lease); len(trials) != 1 || !leads("old")() {
+		w.fail("a release that was never ready had %d trials", len(trials))
 	}
 }

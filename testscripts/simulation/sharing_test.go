@@ -44,7 +44,7 @@ func sharing(w *world) {
 	w.expect("someone leads", 4*w.timing.Lease, func() bool { return len(w.running) > 0 })
 }
 
-// sharingInTurn has a plain run come into a steady stream of slots' jobs. Then a hold, a pause or a lost waiter comes.
+// sharingInTurn has a plain run or a set come into a steady stream of slots' jobs. Then a hold, a pause or a lost waiter comes.
 func sharingInTurn(w *world) {
 	duration := w.timing.Lease
 	var started []string
@@ -60,7 +60,7 @@ func sharingInTurn(w *world) {
 		enter(fmt.Sprint("before", i), " --slots=3", length+w.upTo(duration))
 		w.run(gap)
 	}
-	plain := enter("plain", "", gap)
+	plain := enter("plain", oneOf(w, "", ",t", ",a"), gap)
 	for i := range 3 {
 		w.run(gap)
 		enter(fmt.Sprint("after", i), " --slots=3", length)

@@ -23,6 +23,8 @@ type driver struct {
 
 	// job says how COMMAND behaves, when it starts.
 	job func() behaviour
+	// readyAfter is how long the job takes to pass its checks, if it has any.
+	readyAfter time.Duration
 	// ended hears how a term that began has ended.
 	ended func(lease.Outcome)
 }
@@ -108,9 +110,33 @@ func (t *driver) startOrTell(tell bool) {
 	default:
 		t.guard.run(t.job())
 	}
-	if t.features.Revision != nil {
+	if t.features.Deadline != nil && t.features.Deadline.Timeout() > 0 {
+		t.check(t.now)
+	} else if t.features.Revision != nil {
 		t.after(t.timing.Lease, func() { t.deliver(t.prove) })
 	}
+}
+
+// check models the watchers of package health, for a job that began to work at the given time.
+func (t *driver) check(began time.Duration) {
+	t.after(t.timing.Retry/4, func() {
+		t.deliver(func(lease.Now) {
+			worked := t.now - began
+			passing := worked >= t.readyAfter
+			if !t.leading() {
+				return
+			}
+			t.features.Deadline.RecordChecks(passing, worked)
+			switch {
+			case t.features.Deadline.Missed(worked):
+				t.rules.End(lease.Outcome{Reason: lease.Unhealthy, Result: lease.Interrupted, Exit: lease.ExitInterrupted, Faulty: true})
+			case !passing:
+				t.check(began)
+			case t.features.Revision != nil:
+				t.after(t.timing.Lease, func() { t.deliver(t.prove) })
+			}
+		})
+	})
 }
 
 func (t *driver) prove(lease.Now) {

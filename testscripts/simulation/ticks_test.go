@@ -8,6 +8,7 @@ import (
 
 	"leaderexec/internal/wiring"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/pause"
 	"leaderexec/lock/runs"
 	"leaderexec/lock/schedule"
 	"leaderexec/supervisor"
@@ -138,6 +139,11 @@ func (d *daemon) job() behaviour {
 	return job
 }
 
+// runnerAmong returns the index of the daemon whose job is running, or -1.
+func runnerAmong(daemons []*daemon) int {
+	return slices.IndexFunc(daemons, func(d *daemon) bool { return d.current.leading() })
+}
+
 // wantEach fails unless each tick in a span of the world's time has run once.
 func (w *world) wantEach(b *book, d *daemon, from, to time.Duration) {
 	schedule := d.scheduler.Schedule()
@@ -169,7 +175,7 @@ func ticks(w *world) {
 	}
 	for w.run(w.upTo(lease)); w.stormy() && w.failure == nil; w.run(w.upTo(lease)) {
 		d := oneOf(w, daemons...)
-		if i := slices.IndexFunc(daemons, func(d *daemon) bool { return d.current.term != nil && d.current.leading() }); i >= 0 && w.chance(0.7) {
+		if i := runnerAmong(daemons); i >= 0 && w.chance(0.7) {
 			d = daemons[i]
 		}
 		switch {
@@ -210,9 +216,7 @@ func failover(w *world) {
 	w.run(w.upTo(time.Second))
 	daemons = append(daemons, b.daemon(w.goodMachine(), node(1), flags))
 	schedule := daemons[0].scheduler.Schedule()
-	runner := func() int {
-		return slices.IndexFunc(daemons, func(d *daemon) bool { return d.current.term != nil && d.current.leading() })
-	}
+	runner := func() int { return runnerAmong(daemons) }
 	if w.await("the first tick runs", period+lease, func() bool { return runner() >= 0 }); w.failure != nil {
 		return
 	}
@@ -239,4 +243,42 @@ func failover(w *world) {
 	if want := min(int(catchUp), 1); b.starts[schedule.Next(first)] != 0 || b.starts[missed] != want || b.starts[schedule.Next(missed)] != 1 {
 		w.fail("with --catch-up %v the wrong ticks were caught up: %v", catchUp, b.starts)
 	}
+}
+
+// deathInAPause loses the holder's machine during a pause. The first tick after the pause must not wait for the Lease to expire.
+func deathInAPause(w *world) {
+	duration := w.timing.Lease
+	period := 4*duration + 4*time.Second
+	b := newBook(runs.RerunInterrupted, func() time.Duration { return period / 2 })
+	var daemons []*daemon
+	for i := range 2 {
+		daemons = append(daemons, b.daemon(w.goodMachine(), node(i), "--schedule="+period.String()))
+	}
+	w.run(period)
+	runner := func() int { return runnerAmong(daemons) }
+	w.await("no tick runs", period, func() bool { return runner() < 0 })
+	if w.await("a tick runs", period, func() bool { return runner() >= 0 }); w.failure != nil {
+		return
+	}
+	victim := daemons[runner()]
+	next := victim.scheduler.Schedule().Next(victim.scheduler.Tick())
+	w.operate("pause returns", pause.Begin(0, lease.About{}))
+	victim.current.crash(false)
+	victim.life++
+	w.runUntil(next.Sub(epoch)-duration/2, nil)
+	w.operate("unpause returns", pause.End)
+	w.await("the tick after a pause starts on time", next.Sub(epoch)-w.now+time.Second, func() bool { return b.starts[next] == 1 })
+}
+
+// rivalJobs has two different commands on one Lease. They never overlap, and the Lease must show the conflict.
+func rivalJobs(w *world) {
+	period := 2 * w.timing.Lease
+	b := newBook(runs.RerunInterrupted, func() time.Duration { return w.upTo(period / 20) })
+	b.daemon(w.goodMachine(), node(0), "--schedule="+period.String()+" -- backup db1")
+	b.daemon(w.goodMachine(), node(1), "--schedule="+period.String()+" -- backup db2")
+	w.run(4 * period)
+	w.await("the conflict is noted", period, func() bool {
+		periods := runs.Periods(w.get("a"))
+		return schedule.ConflictOf(w.get("a")).Tick == periods[len(periods)-1].Key
+	})
 }

@@ -36,7 +36,7 @@ spec:
             periodSeconds: 3
           readinessProbe:
             tcpSocket:
-              port: http
+              port: {{ .Values.readinessPort }}
             periodSeconds: 1
           lifecycle:
             preStop:
