@@ -11,6 +11,7 @@ func TestWhichCommandsAreOneJob(t *testing.T) {
 	}{
 		{"backup db-2026-12-31.sql", "backup db-2027-01-01.sql", true},
 		{"backup db1-20261231_023000.tar", "backup db1-20270101_023001.tar", true},
+		{"backup 20261231023000 2026-12-31_02-30", "backup 20270101023001 2027-01-01_02-31", true},
 		{"backup 2026-12-31T02:30:00+01:00", "backup 2026-12-31T01:30:01Z", true},
 		{"backup 2026-12-31 2026-12-31 2026-12-31", "backup 2027-01-01 2027-01-01 2027-01-01", true},
 		{"backup 31.12.2026 12/31/26 2026-12 2026-W53", "backup 01.01.2027 01/01/27 2027-01 2027-W01", true},

@@ -28,17 +28,24 @@ const (
 		`|` + year + `-W\d\d` +
 		`|` + year + `[-/]` + month + `)`
 	// After a date, a time needs no colons to be recognised.
-	timeAfterDate = `(?:[-_. T]?` + hour + `[-_.:h]?` + sixty + `(?:[-_.:m]?` + sixty + fraction + `)?` + offset + `|T` + hour + `)?`
-	timeOfDay     = hour + `:` + sixty + `(?::` + sixty + fraction + `)?` + offset
+	timeAfterDate = `(?:[-_. T]` + hour + `[-_.:h]?` + sixty + `(?:[-_.:m]?` + sixty + fraction + `)?` + offset + `|T` + hour + `)`
+	// joinedTime follows a date with no separator, as in 20261231023000.
+	joinedTime = `(?:` + hour + sixty + `(?:` + sixty + `)?)?`
+	timeOfDay  = hour + `:` + sixty + `(?::` + sixty + fraction + `)?` + offset
 	// timestamp is from 2014 on, in seconds or a decimal fraction of them.
 	timestamp = `(?:1[4-9]|2\d)\d{8}(?:\.\d+|\d{3}|\d{6}|\d{9})?`
 )
+
+// timeMark stands for a time that has been masked.
+const timeMark = "\x01"
 
 // timePatterns each match a time between two groups, which say what may come before and after it.
 // Go has no look-behind. They are compiled on first use, since most runs do not need them.
 var timePatterns = sync.OnceValue(func() []*regexp.Regexp {
 	return []*regexp.Regexp{
-		regexp.MustCompile(`(^|\D)(?:` + date + timeAfterDate + `|` + timestamp + `)($|\D)`),
+		regexp.MustCompile(`(^|\D)(?:` + date + joinedTime + `|` + timestamp + `)($|\D)`),
+		// Dates come first, or the year of a second date would pass for the time of the first.
+		regexp.MustCompile(`()` + timeMark + timeAfterDate + `($|\D)`),
 		// Not the end of an address, as in web01:22 or 10.0.0.12:22.
 		regexp.MustCompile(`(^|[^\w.:]|_)` + timeOfDay + `($|[^\d:])`),
 		// Not part of a longer row of numbers, as in ip-10-20-30-40.
@@ -51,7 +58,7 @@ func maskTimes(text string) string {
 	for _, pattern := range timePatterns() {
 		// Two matches that share the character between them need two passes.
 		for range 2 {
-			text = pattern.ReplaceAllString(text, "${1}\x01${2}")
+			text = pattern.ReplaceAllString(text, "${1}"+timeMark+"${2}")
 		}
 	}
 	return text
