@@ -123,7 +123,7 @@ func TestPrune(t *testing.T) {
 			s.Fatalf("it listed\n%sand deleted\n%s", listed, deleted)
 		}
 		said := s.say(1, "prune keys job frozen paused pool-1 missing"+store)
-		s.wantIn(said, "keys\n", `"job" stays, because it is held by a`, `"frozen" stays`, `"paused" stays`, "the slot pool-0 in use", `there is no Lease "missing"`)
+		s.wantIn(said, "keys\n", `"job" stays, because it is held by a`, `"frozen" stays`, `"paused" stays`, "is a slot of pool, which is in use", `there is no Lease "missing"`)
 		s.wantNotIn(s.say(0, "status"+store), "feature", "keys")
 	})
 }

@@ -89,7 +89,7 @@ func TestReleasesSharePeriods(t *testing.T) {
 	bothWays(t, func(s *scene, first, second binary) {
 		const period = "--lease=job --once-per=438000h " // It ends in 2069.
 		first.run(0, period+"true")
-		s.wantIn(second.run(0, period+"false"), "settled: succeeded")
+		s.wantIn(second.run(0, period+"true"), "settled: succeeded")
 	})
 }
 
