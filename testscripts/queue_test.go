@@ -203,6 +203,7 @@ func TestSupersedingGoesByTheStartOfEachProcess(t *testing.T) {
 
 func TestSequences(t *testing.T) {
 	eachStore(t, func(s *scene, store string) {
+		s.createTableAsTheLastRelease(store)
 		ours := binary{s, "leaderexec", store}
 		holder := s.leader("five", longLease+store+" --sequence=5", "")
 		s.wantIn(ours.run(123, "--lease=job --sequence=4 true"), "superseded by five, which has the higher sequence 5")

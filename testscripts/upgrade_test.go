@@ -43,12 +43,22 @@ func (s *scene) earlier(path, store string) binary {
 	return binary{s, path, store}
 }
 
+// createTableAsTheLastRelease is needed because 0.3.0 cannot join a database that a later release has used first.
+func (s *scene) createTableAsTheLastRelease(store string) {
+	if isPostgres(store) {
+		binary{s, released, store}.run(0, "--lease=first true")
+	}
+}
+
 // bothWays runs a test with each binary in each part, on each store.
 func bothWays(t *testing.T, test func(s *scene, first, second binary)) {
 	t.Parallel()
 	for name, paths := range map[string][2]string{"old then new": {released, "leaderexec"}, "new then old": {"leaderexec", released}} {
 		t.Run(name, func(t *testing.T) {
-			eachStore(t, func(s *scene, store string) { test(s, binary{s, paths[0], store}, binary{s, paths[1], store}) })
+			eachStore(t, func(s *scene, store string) {
+				s.createTableAsTheLastRelease(store)
+				test(s, binary{s, paths[0], store}, binary{s, paths[1], store})
+			})
 		})
 	}
 }

@@ -75,7 +75,7 @@ func (f slotsFinder) Waiting(v election.View) election.Advice {
 func Open(c *config.Config, version string, log zerolog.Logger) (Place, error) {
 	if c.Database != nil {
 		p := Place{Server: c.Database.String(), Namespace: cmp.Or(c.Namespace, defaultNamespace), log: log}
-		p.database = postgres.NewStore(c.Database, p.Namespace)
+		p.database = postgres.NewStore(c.Database, p.Namespace, func(text string) { log.Error().Msg(text) })
 		p.Store = p.database
 		return p, nil
 	}

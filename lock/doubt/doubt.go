@@ -9,14 +9,13 @@ import (
 	"leaderexec/internal/clock"
 	"leaderexec/lock"
 	"leaderexec/lock/election"
-	"leaderexec/lock/lease"
 )
 
 // A Wait is the feature.
 type Wait struct {
 	lock.Base
 	// TrustedFrom says when a term may begin. Neither it nor Warn may block.
-	TrustedFrom func(lease.Record) clock.Instant
+	TrustedFrom func() clock.Instant
 	Warn        func(string)
 
 	warnedOf clock.Instant
@@ -24,7 +23,7 @@ type Wait struct {
 
 // Waiting implements [election.Hooks].
 func (w *Wait) Waiting(v election.View) election.Advice {
-	from := w.TrustedFrom(v.Record)
+	from := w.TrustedFrom()
 	if !v.Known || from <= v.Now.Mono {
 		return election.Advice{}
 	}

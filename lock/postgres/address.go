@@ -7,22 +7,26 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"os/user"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
+	"github.com/jackc/pgpassfile"
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
 const example = "postgres://user@host/database?sslmode=verify-full"
 
-// hostPatience leaves a holder the time to reach the next of several hosts.
-const hostPatience = 2 * time.Second
-
 // An Address is a database, and how to log in to it.
-type Address struct{ config *pgconn.Config }
+type Address struct {
+	// config has a password only if the URL or PGPASSWORD gives one.
+	config       *pgconn.Config
+	passwordFile string
+	dialer       *net.Dialer
+}
 
 // ParseAddress reads a URL. No error quotes it, since it may hold a password.
 func ParseAddress(text string) (*Address, error) {
@@ -53,28 +57,59 @@ func ParseAddress(text string) (*Address, error) {
 			return nil, fmt.Errorf("cannot be reached with the check that %s asks for; unset that, or set it for the job alone with env", name)
 		}
 	}
-	config, err := parseAlone(scheme + "://" + rest)
+	// The library would read the password file now, and never again.
+	withoutFile := append(slices.DeleteFunc(strings.Split(query, "&"), func(setting string) bool { return setting == "" }), "passfile="+os.DevNull)
+	config, err := parseAlone(scheme + "://" + authority + path + "?" + strings.Join(withoutFile, "&"))
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	// The library looks in the password file for the first host only. Replicas have the same password.
-	for _, other := range config.Fallbacks {
-		if config.Password == "" && (other.Host != config.Host || other.Port != config.Port) {
-			settings["host"], settings["port"] = []string{other.Host}, []string{strconv.Itoa(int(other.Port))}
-			if alone, err := parseAlone(scheme + "://" + authority + path + "?" + strings.ReplaceAll(settings.Encode(), "+", "%20")); err == nil {
-				config.Password = alone.Password
-			}
+	a := &Address{config: config, passwordFile: cmp.Or(last("passfile", ""), os.Getenv("PGPASSFILE"), defaultPasswordFile())}
+	if a.dialer, err = takeClientSettings(config.RuntimeParams); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+func defaultPasswordFile() string {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		if current, err := user.Current(); err == nil { // As under systemd, which may set no HOME.
+			home = current.HomeDir
 		}
 	}
-	config.RuntimeParams["client_encoding"] = "UTF8"
-	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "leaderexec")
-	a := &Address{config}
-	if config.ValidateConnect = nil; len(a.hosts()) > 1 {
-		config.ValidateConnect, config.ConnectTimeout = pgconn.ValidateConnectTargetSessionAttrsReadWrite, cmp.Or(config.ConnectTimeout, hostPatience)
+	return filepath.Join(home, ".pgpass")
+}
+
+// configNow is for one connection.
+func (a *Address) configNow() *pgconn.Config {
+	config := a.config.Copy()
+	config.Password = a.password()
+	return config
+}
+
+// password reads the file each time, so that a password can be changed without a restart. Replicas have the same password, so any host's line will do.
+func (a *Address) password() string {
+	if a.config.Password != "" {
+		return a.config.Password
 	}
-	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 15*hostPatience)
-	config.DialFunc = new(net.Dialer).DialContext // Its keep-alives notice a dead server between ticks.
-	return a, nil
+	file, err := pgpassfile.ReadPassfile(a.passwordFile)
+	if err != nil {
+		return "" // If the server wants one, the error says where to put it.
+	}
+	for _, server := range a.servers() {
+		host := server.Host
+		if network, _ := pgconn.NetworkAddress(host, server.Port); network == "unix" {
+			host = "localhost"
+		}
+		if password := file.FindPassword(host, strconv.Itoa(int(server.Port)), a.config.Database, a.config.User); password != "" {
+			return password
+		}
+	}
+	return ""
+}
+
+func (a *Address) servers() []*pgconn.FallbackConfig {
+	return append([]*pgconn.FallbackConfig{{Host: a.config.Host, Port: a.config.Port}}, a.config.Fallbacks...)
 }
 
 func lacksName(host string) bool { return host == "" || host[0] == ':' && net.ParseIP(host) == nil }
@@ -120,9 +155,9 @@ func unreadable(err error) error {
 }
 
 func (a *Address) hosts() []string {
-	hosts := []string{net.JoinHostPort(a.config.Host, strconv.Itoa(int(a.config.Port)))}
-	for _, other := range a.config.Fallbacks {
-		hosts = append(hosts, net.JoinHostPort(other.Host, strconv.Itoa(int(other.Port))))
+	var hosts []string
+	for _, server := range a.servers() {
+		hosts = append(hosts, net.JoinHostPort(server.Host, strconv.Itoa(int(server.Port))))
 	}
 	return slices.Compact(slices.Sorted(slices.Values(hosts)))
 }

@@ -55,9 +55,11 @@ func TestBadAddresses(t *testing.T) {
 			"postgres://u:secret@h", "postgres://u:secret@h/", "postgres://u:secret@/d", "postgres://u:secret@:5432/d", "postgres://u:secret@h,/d", "postgres://u:secret@/d?host=,",
 			"postgres://u:secret@h/d?host=", "postgres://u:secret@h/d?dbname=",
 		},
-		"cannot be read; check": {"postgres://u:secret/d", "postgres://u:%secret@h/d", "postgres://u:secret@h:70000/d", "postgres://u:secret@h/d?connect_timeout=x"},
-		"unknown sslmode":       {"postgres://u:secret@h/d?sslmode=on"},
-		"open /no/ca":           {"postgres://u:secret@h/d?sslmode=verify-full&sslrootcert=/no/ca"},
+		"cannot be read; check":       {"postgres://u:secret/d", "postgres://u:%secret@h/d", "postgres://u:secret@h:70000/d", "postgres://u:secret@h/d?connect_timeout=x"},
+		"no GSSAPI":                   {"postgres://u:secret@h/d?gssencmode=require"},
+		"keepalives_idle that is not": {"postgres://u:secret@h/d?keepalives_idle=soon"},
+		"unknown sslmode":             {"postgres://u:secret@h/d?sslmode=on"},
+		"open /no/ca":                 {"postgres://u:secret@h/d?sslmode=verify-full&sslrootcert=/no/ca"},
 	} {
 		for _, text := range texts {
 			if a, err := ParseAddress(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
@@ -111,10 +113,10 @@ func TestThePasswordAndTLSComeFromVariables(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "passwords")
 	check(os.WriteFile(file, []byte("h:5432:other:u:wrong\nh:5432:d:u:filed\n"), 0o600))
 	t.Setenv("PGPASSFILE", file)
-	if c := must(ParseAddress("postgres://u@h/d")).config; c.Password != "filed" || insistsOnTLS(c) {
+	if c := must(ParseAddress("postgres://u@h/d")).configNow(); c.Password != "filed" || insistsOnTLS(c) {
 		t.Errorf("the password is %q, and it insists on TLS: %t", c.Password, insistsOnTLS(c))
 	}
-	if c := must(ParseAddress("postgres://u@first:1,h:5432/d?application_name=a%20b")).config; c.Password != "filed" {
+	if c := must(ParseAddress("postgres://u@first:1,h:5432/d?application_name=a%20b")).configNow(); c.Password != "filed" {
 		t.Errorf("with the second host's line, the password is %q", c.Password)
 	}
 	t.Setenv("PGPASSWORD", "given")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,234 +13,219 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// A session is a process's one connection, since a server has few to give. Statements take turns
-// on it, and between them it waits for notifications.
+// A session is a process's one connection, since a server has few to give.
+//
+// One goroutine owns it. That goroutine sends all the waiting requests together as a batch, and
+// between batches it waits for notifications. So a request waits for at most one round trip before it is sent.
 type session struct {
-	config *pgconn.Config
-	// turn is held by whoever uses the next four.
-	turn       chan struct{}
-	connection *pgconn.PgConn
-	listening  bool
-	// prepared has the names of statements, by their text.
-	prepared map[string]string
-	// dialed brings the connection that is being made.
-	dialed chan dialResult
-	// severalHosts has that outlast a request, so that a dead first host cannot hide a second.
-	severalHosts bool
-	own          atomic.Pointer[net.TCPAddr]
+	known *knowledge
+	own   atomic.Pointer[net.TCPAddr]
 
-	mu sync.Mutex
-	// callers counts those who have the turn or want it. With none, the connection waits, until stopWaiting is called.
-	callers     int
-	stopWaiting func()
-	watchers    map[*watcher]bool
-	// turns counts those that have begun, and cutShort ends the last.
-	turns    int
-	cutShort func()
+	start  sync.Once
+	ctx    context.Context
+	cancel func()
+	ended  chan struct{}
+
+	mu    sync.Mutex
+	queue []*request
+	// wake ends the wait for notifications.
+	wake     func()
+	underWay *exchange
+	// roundTrip is how long the last batch took.
+	roundTrip time.Duration
+	watchers  map[*watcher]bool
+
+	// Only the session's goroutine uses the rest.
+	dialer     dialer
+	connection *connection
+	// redialAt keeps a thousand jobs from each trying a server that has just refused.
+	redialAt time.Time
+	// unacknowledged has, for each row with a write whose commit may not have been acknowledged, the version that the write replaces.
+	unacknowledged map[key]uint64
+	alarms         alarms
 }
 
-type dialResult struct {
-	connection *pgconn.PgConn
-	err        error
+// A request is one job's part in a batch.
+type request struct {
+	ctx context.Context
+	operation
+	change
+	// watcher is set for listening.
+	watcher *watcher
+	// alone keeps it out of others' statements, which its content may have spoilt.
+	alone bool
+	tries int
+	reply chan reply
 }
 
-// A row has its values as text, with nil for NULL.
-type row = [][]byte
+type reply struct {
+	// records has what a read has found.
+	records []lease.Record
+	// unconfirmed is set if that may be a write of ours that no standby has.
+	unconfirmed bool
+	// version is that of a write.
+	version uint64
+	err     error
+}
 
-func newSession(a *Address) *session {
-	s := &session{config: a.config.Copy(), severalHosts: len(a.hosts()) > 1, turn: make(chan struct{}, 1), stopWaiting: func() {}, cutShort: func() {}, watchers: map[*watcher]bool{}}
-	s.config.OnNotification = func(_ *pgconn.PgConn, n *pgconn.Notification) { s.notify(n.Payload) }
+// An exchange is a batch, or a connection that has had no answer yet. A request that runs out of time may abort it.
+type exchange struct {
+	began time.Time
+	abort func()
+}
+
+const (
+	// batchPatience ends a batch for which nobody waits with a deadline.
+	batchPatience = time.Minute
+	redialPause   = 100 * time.Millisecond
+)
+
+func newSession(a *Address, complain func(string)) *session {
+	s := &session{
+		known: new(knowledge), ended: make(chan struct{}), wake: func() {}, watchers: map[*watcher]bool{},
+		unacknowledged: map[key]uint64{}, alarms: newAlarms(complain),
+	}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.dialer = dialer{address: a, onNotify: func(_ *pgconn.PgConn, n *pgconn.Notification) { s.notify(n.Payload) }}
 	return s
 }
 
-// inTurn calls use with a connection.
-func (s *session) inTurn(ctx context.Context, use func(context.Context) error) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer s.leave()
-	if err := s.takeTurn(ctx, cancel); err != nil {
-		return err
-	}
-	defer s.endTurn()
-	reused := s.connection != nil
-	err := s.connect(ctx)
-	if err == nil {
-		err = use(ctx)
-	}
-	if reused && err != nil && ctx.Err() == nil && pgconn.SafeToRetry(err) {
-		s.drop()
-		if err = s.connect(ctx); err == nil {
-			err = use(ctx)
-		}
-	}
-	if isReadOnly(err) {
-		s.drop() // The name may lead to the new primary by now.
-	}
-	return err
-}
-
-// takeTurn cuts short a turn that has used up all of the caller's time. Otherwise a patient
-// request on a dead connection, such as a watch's, would hold up one renewal after another.
-func (s *session) takeTurn(ctx context.Context, cutShort func()) error {
-	s.mu.Lock()
-	s.callers++
-	s.stopWaiting()
-	before := s.turns
-	s.mu.Unlock()
+// do returns by the end of the context. The request may still be carried out, if it has been sent by then.
+func (s *session) do(ctx context.Context, r request) reply {
+	began := time.Now()
 	select {
-	case s.turn <- struct{}{}:
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.turns, s.cutShort = s.turns+1, cutShort
-		return nil
+	case answer := <-s.submit(ctx, r):
+		return answer
+	case <-s.ctx.Done():
+		return reply{err: errConnectionEnded}
 	case <-ctx.Done():
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.turns == before && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			s.cutShort()
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			s.abortIfStuck(time.Since(began))
 		}
-		return ctx.Err()
+		return reply{err: ctx.Err()}
 	}
 }
 
-func (s *session) endTurn() {
-	if s.connection != nil && s.connection.IsClosed() {
-		s.drop()
-	}
-	<-s.turn
+func (s *session) submit(ctx context.Context, r request) <-chan reply {
+	r.ctx, r.reply = ctx, make(chan reply, 1)
+	s.start.Do(func() { go s.run() })
+	s.enqueue(&r)
+	return r.reply
 }
 
-// leave has the connection wait for notifications, if nobody else wants it. It does so with no watchers too:
-// that notices a connection that the server ends, and unread notifications would fill the server's queue.
-func (s *session) leave() {
+func (s *session) enqueue(r *request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.callers--; s.callers > 0 {
-		return
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	s.stopWaiting = cancel
-	go func() {
-		s.turn <- struct{}{}
-		defer s.endTurn()
-		for s.connection != nil && ctx.Err() == nil {
-			if err := s.connection.WaitForNotification(ctx); err != nil && ctx.Err() == nil {
-				s.drop()
-			}
-		}
-	}()
+	s.queue = append(s.queue, r)
+	s.wake()
 }
 
-func (s *session) connect(ctx context.Context) error {
+// abortIfStuck gives up on a connection that has used up most of a request's time, so that the next request gets a new one.
+// A request that was merely too impatient for a slow link must not cost the other jobs their connection.
+func (s *session) abortIfStuck(waited time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e := s.underWay; e != nil && time.Since(e.began) >= max(waited/2, 2*s.roundTrip) {
+		e.abort()
+	}
+}
+
+// begin starts an exchange. Once protect has been called, no request can abort it.
+func (s *session) begin() (ctx context.Context, protect, end func()) {
+	ctx, abort := context.WithTimeout(s.ctx, batchPatience)
+	e := &exchange{began: time.Now(), abort: abort}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.underWay = e
+	protect = func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.underWay == e {
+			s.underWay = nil
+		}
+	}
+	return ctx, protect, func() {
+		protect()
+		abort()
+	}
+}
+
+// close waits for the session's goroutine.
+func (s *session) close() {
+	s.cancel()
+	s.start.Do(func() { close(s.ended) })
+	<-s.ended
+}
+
+func (s *session) run() {
+	defer close(s.ended)
+	defer s.disconnect()
+	for s.ctx.Err() == nil {
+		if batch, idle := s.take(); batch == nil {
+			s.awaitNotifications(idle)
+		} else if err := s.connect(); err != nil {
+			fail(batch, err)
+		} else {
+			s.serve(batch)
+		}
+	}
+}
+
+// take empties the queue. If that is empty already, it returns a context that ends with the next request.
+func (s *session) take() (batch []*request, idle context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	batch, s.queue = s.queue, nil
+	if batch == nil {
+		idle, s.wake = context.WithCancel(s.ctx)
+	}
+	return batch, idle
+}
+
+// awaitNotifications reads the connection even with no watchers. That notices a
+// connection that the server ends, and unread notifications would fill the server's queue.
+func (s *session) awaitNotifications(idle context.Context) {
+	for s.connection != nil && idle.Err() == nil {
+		if err := s.connection.WaitForNotification(idle); err != nil && idle.Err() == nil || s.connection.IsClosed() {
+			s.disconnect()
+		}
+	}
+	<-idle.Done()
+}
+
+func (s *session) connect() error {
 	if s.connection != nil {
 		return nil
-	}
-	if s.dialed == nil {
-		dialed, dialing := make(chan dialResult, 1), ctx
-		if s.dialed = dialed; s.severalHosts {
-			dialing = context.Background()
-		}
-		go func() {
-			connection, err := pgconn.ConnectConfig(dialing, s.config)
-			dialed <- dialResult{connection, err}
-		}()
-	}
-	abandoned := ctx.Done()
-	if !s.severalHosts {
-		abandoned = nil
 	}
 	select {
-	case result := <-s.dialed:
-		if s.dialed = nil; result.err != nil {
-			return result.err
-		}
-		s.connection = result.connection
-		own, _ := s.connection.Conn().LocalAddr().(*net.TCPAddr)
-		s.own.Store(own)
-		return nil
-	case <-abandoned:
-		return ctx.Err()
+	case <-time.After(time.Until(s.redialAt)):
+	case <-s.ctx.Done():
 	}
+	ctx, protect, end := s.begin()
+	defer end()
+	c, err := s.dialer.connect(ctx, s.roundTrip, protect)
+	s.alarms.noteLogin(err, s.dialer.address)
+	if err != nil {
+		s.redialAt = time.Now().Add(redialPause)
+		return err
+	}
+	own, _ := c.Conn().LocalAddr().(*net.TCPAddr)
+	s.own.Store(own)
+	s.connection = c
+	return nil
 }
 
-// closePatience is for one packet.
-const closePatience = 100 * time.Millisecond
-
-// drop closes the connection, which ends every watch.
-func (s *session) drop() {
+// disconnect ends every watch, since notifications are lost from now on.
+func (s *session) disconnect() {
 	if s.connection != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), closePatience)
-		defer cancel()
-		_ = s.connection.Close(ctx)
+		s.connection.close()
 	}
-	s.connection, s.listening, s.prepared = nil, false, nil
+	s.connection = nil
 	s.endWatches()
 }
 
-// close spares the server's log a line about a lost client.
-func (s *session) close() {
-	ctx, cancel := context.WithTimeout(context.Background(), closePatience)
-	defer cancel()
-	if s.takeTurn(ctx, cancel) == nil {
-		s.drop()
-		<-s.turn
-	}
-}
-
-// query runs one statement, as a transaction of its own.
-func (s *session) query(ctx context.Context, sql string, parameters ...string) (rows []row, err error) {
-	err = s.inTurn(ctx, func(ctx context.Context) error {
-		rows, err = s.run(ctx, sql, parameters...)
-		return err
-	})
-	return rows, err
-}
-
-func (s *session) run(ctx context.Context, sql string, parameters ...string) ([]row, error) {
-	values := make([][]byte, len(parameters))
-	for i, parameter := range parameters {
-		values[i] = append([]byte{}, parameter...)
-	}
-	for {
-		var result *pgconn.Result
-		if name, found := s.prepared[sql]; found {
-			result = s.connection.ExecPrepared(ctx, name, values, nil, nil).Read()
-		} else {
-			result = s.connection.ExecParams(ctx, sql, values, nil, nil, nil).Read()
-		}
-		// A database with a stricter isolation level may refuse any statement, even a read. Nothing was written then.
-		if !hasCode(result.Err, serializationFailure) {
-			return result.Rows, result.Err
-		}
-	}
-}
-
-// errPooled is incurable, so that the election polls instead.
-var errPooled = lease.IncurableError{Err: errors.New("the database is behind a pooler such as PgBouncer, which may not pass notifications on; connect to the server itself for quick handovers")}
-
-// listen asks for notifications. A pooler gives its clients a process ID of its own making.
-func (s *session) listen(ctx context.Context) error {
-	if s.listening {
-		return nil
-	}
-	rows, err := s.run(ctx, "SELECT pg_catalog.pg_backend_pid()")
-	if err == nil && string(rows[0][0]) != strconv.FormatUint(uint64(s.connection.PID()), 10) {
-		return errPooled
-	} else if err == nil {
-		err = s.connection.Exec(ctx, listen).Close()
-	}
-	if s.listening = err == nil; s.listening {
-		s.prepare(ctx)
-	}
-	return err
-}
-
-// prepare takes parsing and planning out of a handover. It would not work behind a pooler, and it fails while there is no table.
-func (s *session) prepare(ctx context.Context) {
-	s.prepared = map[string]string{}
-	for name, sql := range map[string]string{"read": readOne, "update": update} {
-		if _, err := s.connection.Prepare(ctx, name, sql, nil); err == nil {
-			s.prepared[sql] = name
-		}
+func fail(requests []*request, err error) {
+	for _, r := range requests {
+		r.reply <- reply{err: err}
 	}
 }

@@ -1,12 +1,16 @@
 // Package postgres keeps Leases in a PostgreSQL table. It takes no advisory lock: that would die with its session, and the job does not.
+//
+// Read store.go first, then session.go and batch.go, which share one connection among all of a process's jobs.
+// failover.go has the wait after a promotion.
 package postgres
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
-	"strconv"
+	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"leaderexec/internal/clock"
@@ -16,28 +20,31 @@ import (
 // A Store is a [lease.Store] for one namespace. One for all of them can only list and watch.
 type Store struct {
 	namespace string
+	address   *Address
 	session   *session
-	known     *knowledge
-	// duration is the one that its user's terms state.
-	duration time.Duration
+	// longest is the longest duration that its user's terms state, or that any Lease which it has read has stated.
+	longest atomic.Int64
 	// worked has each kind of request that has succeeded.
 	worked sync.Map
 }
 
-// NewStore makes no request.
-func NewStore(address *Address, namespace string) *Store {
-	return &Store{namespace: namespace, session: newSession(address), known: new(knowledge), duration: lease.Usual}
+// NewStore makes no request. Complain logs an error, and must not block.
+func NewStore(address *Address, namespace string, complain func(string)) *Store {
+	s := &Store{namespace: namespace, address: address, session: newSession(address, complain)}
+	return s.For(lease.Usual)
 }
 
 // For returns the Store for a candidate whose terms state the given duration. They all share one connection.
 func (s *Store) For(duration time.Duration) *Store {
-	return &Store{namespace: s.namespace, session: s.session, known: s.known, duration: duration}
+	other := &Store{namespace: s.namespace, address: s.address, session: s.session}
+	other.longest.Store(int64(duration))
+	return other
 }
 
 // Everywhere returns the Store for all namespaces.
-func (s *Store) Everywhere() *Store { return &Store{session: s.session, known: s.known} }
+func (s *Store) Everywhere() *Store { return &Store{address: s.address, session: s.session} }
 
-// Close ends the connection, if it is idle.
+// Close ends the connection.
 func (s *Store) Close() { s.session.close() }
 
 // OwnAddress is this host's on the route to the server. Call it only once a request has been answered.
@@ -48,127 +55,131 @@ func (s *Store) OwnAddress() string {
 	return "127.0.0.1" // The server is on this host, behind a socket.
 }
 
-func number(text []byte) int64 {
-	n, _ := strconv.ParseInt(string(text), 10, 64)
-	return n
-}
-
-func decimal[N ~int32 | ~int64 | ~uint64](n N) string { return strconv.FormatInt(int64(n), 10) }
-
-// decode takes a row with the columns.
-func (s *Store) decode(values row) lease.Record {
-	r := lease.Record{Name: string(values[1]), Version: uint64(max(number(values[2]), 1)), Spec: lease.Spec{
-		Holder: string(values[3]), Seconds: int32(number(values[4])), Acquired: lease.Stamp(number(values[5])), Renewed: lease.Stamp(number(values[6])),
-		Transitions: int32(number(values[7])),
-	}}
-	if s.namespace == "" {
-		r.Namespace = string(values[0])
-	}
-	_ = json.Unmarshal(values[8], &r.Notes) // A note that is garbage reads as absent.
-	r.Original = originalOf(r)
-	return r
-}
-
 // Get implements [lease.Store].
 func (s *Store) Get(ctx context.Context, name string) (lease.Record, error) {
 	return s.get(ctx, key{s.namespace, name})
 }
 
+// get never returns a write of this process that a failover could lose, because its caller would take that for an acknowledgement.
+// If the row may be one, it first writes the row again unchanged: an acknowledged commit covers all earlier ones.
 func (s *Store) get(ctx context.Context, at key) (lease.Record, error) {
-	r := lease.Record{Name: at.name}
-	if s.namespace == "" {
-		r.Namespace = at.namespace
+	for {
+		r := lease.Record{Namespace: at.namespace, Name: at.name}
+		read := s.session.do(ctx, request{operation: getting, change: change{Namespace: at.namespace, Name: at.name}})
+		if read.records != nil {
+			r = read.records[0]
+			r.Notes = maps.Clone(r.Notes) // Others in the batch may have read the same row.
+		}
+		err := read.err
+		if read.unconfirmed {
+			confirmation := s.changeTo(r, at.namespace)
+			confirmation.Confirms = true
+			_, err = s.write(ctx, updating, confirmation)
+		}
+		if err == nil {
+			s.noteDuration(r)
+			return s.present(r), s.classify(reading, at.name, nil)
+		}
+		if !errors.Is(err, lease.ErrConflict) {
+			return lease.Record{}, s.classify(reading, at.name, err)
+		}
 	}
-	// The timelines are noted within the turn, so that an older answer cannot replace a newer one.
-	err := s.session.inTurn(ctx, func(ctx context.Context) error {
-		rows, err := s.session.run(ctx, readOne, at.namespace, at.name)
-		if hasCode(err, undefinedTable) {
-			if rows, err = s.session.run(ctx, readNothing); err == nil {
-				s.known.learn(timeline(number(rows[0][0])), stamp{})
-			}
-			return err
-		} else if err != nil {
-			return err
-		}
-		s.known.learn(timeline(number(rows[0][0])), stamp{timeline(number(rows[0][1])), time.Duration(number(rows[0][2])) * time.Second})
-		if values := rows[0][3:]; values[0] != nil {
-			r = s.decode(values)
-		}
-		return nil
-	})
-	return r, s.classify(reading, at.name, err)
+}
+
+// present prepares a Record that has been read for the caller.
+func (s *Store) present(r lease.Record) lease.Record {
+	if s.namespace != "" {
+		r.Namespace = ""
+	}
+	if r.Exists() {
+		r.Original = originalOf(r)
+	}
+	return r
+}
+
+func (s *Store) changeTo(r lease.Record, namespace string) change {
+	return change{
+		Namespace: namespace, Name: r.Name, Base: r.Version, Epoch: s.session.known.now().server,
+		Holder: r.Spec.Holder, Seconds: r.Spec.Seconds, Acquired: r.Spec.Acquired, Renewed: r.Spec.Renewed, Transitions: r.Spec.Transitions,
+		Notes: string(lease.Encode(r.Notes)),
+	}
 }
 
 // Swap implements [lease.Store]. It refuses to begin a term before [Store.TrustedFrom].
 func (s *Store) Swap(ctx context.Context, next lease.Record) (lease.Record, error) {
-	if s.known.now().server == 0 {
-		if _, err := s.Get(ctx, next.Name); err != nil {
-			return lease.Record{}, err
-		}
-	}
-	known := s.known.now()
-	if wait := known.trustedFrom(s.lostDuration(next)).Sub(clock.Now()); wait > 0 && beginsTerm(next) {
-		return lease.Record{}, fmt.Errorf("the database has failed over and may have lost a term, so Lease %q is free only in %v", next.Name, wait.Round(time.Second))
-	}
-	spec, statement := next.Spec, insert
-	parameters := []string{
-		s.namespace, next.Name, decimal(known.server),
-		spec.Holder, decimal(spec.Seconds), decimal(spec.Acquired), decimal(spec.Renewed), decimal(spec.Transitions), string(lease.Encode(next.Notes)),
-	}
-	if next.Exists() {
-		statement, parameters = update, append(parameters, decimal(next.Version))
-	}
-	version, err := s.write(ctx, next.Name, statement, parameters...)
-	if err != nil {
+	if err := s.learnEpoch(ctx, next.Name); err != nil {
 		return lease.Record{}, err
 	}
-	if news, due := s.known.takeStamp(s.lostDuration(next)); due {
-		go s.stampTable(news)
+	known := s.session.known.now()
+	if wait := known.trustedFrom(s.lostDuration()).Sub(clock.Now()); wait > 0 && beginsTerm(next) {
+		return lease.Record{}, fmt.Errorf("the database has failed over and may have lost a term, so Lease %q is free only in %v", next.Name, wait.Round(time.Second))
+	}
+	wanted, operation := s.changeTo(next, s.namespace), inserting
+	wanted.Epoch = known.server // The one for which the wait was judged.
+	if next.Exists() {
+		operation = updating
+	}
+	version, err := s.write(ctx, operation, wanted)
+	if err := s.classify(writing, next.Name, err); err != nil {
+		return lease.Record{}, err
+	}
+	if news, due := s.session.known.takeStamp(s.lostDuration()); due {
+		// A stamp only spares later processes a wait, so nobody waits for the reply.
+		s.session.submit(context.Background(), request{operation: stamping, change: change{Epoch: news.epoch, Seconds: int32(news.age / time.Second)}})
 	}
 	stored := lease.Editable(next)
 	stored.Version, stored.Original = version, originalOf(next)
 	return stored, nil
 }
 
-// write makes the table on first use.
-func (s *Store) write(ctx context.Context, name, statement string, parameters ...string) (version uint64, err error) {
-	rows, err := s.session.query(ctx, statement, parameters...)
-	// Whoever loses the race to make it may not see it at once, since the server caches its absence.
-	for hasCode(err, undefinedTable) {
-		err = s.session.inTurn(ctx, func(ctx context.Context) error { return s.session.connection.Exec(ctx, schema).Close() })
-		if err == nil || hasCode(err, madeByAnother...) {
-			rows, err = s.session.query(ctx, statement, parameters...)
-		}
+// learnEpoch is for a write that no read has come before.
+func (s *Store) learnEpoch(ctx context.Context, name string) error {
+	if s.session.known.now().server != 0 {
+		return nil
 	}
-	if err := s.classify(writing, name, err); err != nil {
-		return 0, err
-	} else if len(rows) == 0 {
-		return 0, lease.ErrConflict
-	}
-	return uint64(number(rows[0][0])), nil
+	_, err := s.Get(ctx, name)
+	return err
 }
 
-// stampTable only spares later processes a wait, so it may fail.
-func (s *Store) stampTable(news stamp) {
-	ctx, cancel := context.WithTimeout(context.Background(), watchPatience)
-	defer cancel()
-	_, _ = s.session.query(ctx, stampTable, decimal(news.timeline), decimal(news.age/time.Second))
+// A row is usually locked only while a rival commits, so the pause before another try starts short.
+const (
+	firstLockPause = time.Millisecond
+	maxLockPause   = 500 * time.Millisecond
+)
+
+// write waits here for a row that is locked, since waiting in the server would hold up all other jobs.
+func (s *Store) write(ctx context.Context, o operation, wanted change) (version uint64, err error) {
+	for pause := firstLockPause; ; pause = min(2*pause, maxLockPause) {
+		answer := s.session.do(ctx, request{operation: o, change: wanted})
+		if !errors.Is(answer.err, errRowLocked) {
+			return answer.version, answer.err
+		}
+		// Stop while there is time to say why, or the caller would blame the connection.
+		if deadline, limited := ctx.Deadline(); limited && time.Until(deadline) < 2*pause {
+			return 0, errRowLocked
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return 0, errRowLocked
+		}
+	}
 }
 
 // Delete implements [lease.Store].
 func (s *Store) Delete(ctx context.Context, r lease.Record) error {
-	_, err := s.write(ctx, r.Name, remove, s.namespace, r.Name, decimal(r.Version))
-	return err
+	if err := s.learnEpoch(ctx, r.Name); err != nil {
+		return err
+	}
+	_, err := s.write(ctx, deleting, s.changeTo(r, s.namespace))
+	return s.classify(writing, r.Name, err)
 }
 
 // List implements [lease.Store].
 func (s *Store) List(ctx context.Context, report func(lease.Record)) error {
-	rows, err := s.session.query(ctx, readAll, s.namespace)
-	if hasCode(err, undefinedTable) {
-		return nil
+	answer := s.session.do(ctx, request{operation: listing, change: change{Namespace: s.namespace}})
+	for _, r := range answer.records {
+		report(s.present(r))
 	}
-	for _, values := range rows {
-		report(s.decode(values))
-	}
-	return s.classify(reading, "", err)
+	return s.classify(reading, "", answer.err)
 }

@@ -41,7 +41,7 @@ func start(t *testing.T, options database.Options) *database.Server {
 }
 
 func open(t *testing.T, url, namespace string) *Store {
-	store := NewStore(must(ParseAddress(url)), namespace)
+	store := NewStore(must(ParseAddress(url)), namespace, func(text string) { t.Log(text) })
 	t.Cleanup(store.Close)
 	return store
 }
@@ -62,7 +62,7 @@ func runStoreTests(t *testing.T, server *database.Server, db string) {
 	storetest.Run(t, func(t *testing.T) storetest.Subject {
 		namespace := strings.ReplaceAll(t.Name(), "/", "-")
 		return storetest.Subject{Store: open(t, server.URL(db), namespace), Delete: func(name string) error {
-			_, err := server.SQL(db, fmt.Sprintf("DELETE FROM %s WHERE namespace = '%s' AND name = '%s'; NOTIFY leaderexec, '%[2]s/%[3]s'", table, namespace, name))
+			_, err := server.SQL(db, fmt.Sprintf("DELETE FROM %s WHERE namespace = '%s' AND name = '%s'; NOTIFY leaderexec, '%[2]s/%[3]s'", ownSchema.table(), namespace, name))
 			return err
 		}}
 	})
@@ -122,7 +122,7 @@ func TestFiftyFirstWritesMakeOneTable(t *testing.T) {
 		}
 		close(ready)
 		all.Wait()
-		if got := must(server.SQL(db, "SELECT count(*) FROM "+table)); got != "50" {
+		if got := must(server.SQL(db, "SELECT count(*) FROM "+ownSchema.table())); got != "50" {
 			t.Errorf("%s rows", got)
 		}
 	})
@@ -162,12 +162,13 @@ func TestAfterAFailover(t *testing.T) {
 		// A shorter Lease's wait must not count for a longer one.
 		brief := open(t, url, "n").For(time.Second)
 		missing := must(brief.Get(ctx, "brief"))
-		time.Sleep(brief.TrustedFrom(missing).Sub(clock.Now()))
+		time.Sleep(brief.TrustedFrom().Sub(clock.Now()))
 		must(brief.Swap(ctx, acquired(missing, "c.1", 1)))
 		if !rig.Await(time.Minute, func() bool {
 			later := open(t, url, "n").For(time.Second)
 			defer later.Close()
-			return later.TrustedFrom(must(later.Get(ctx, "another"))) <= clock.Now()
+			must(later.Get(ctx, "another"))
+			return later.TrustedFrom() <= clock.Now()
 		}) {
 			t.Error("each process waits again")
 		}
@@ -197,14 +198,8 @@ func TestAHungRequestHoldsUpOnlyOneOther(t *testing.T) {
 	}
 	check(get(time.Minute))
 	relay.Strand()
-	hangs := make(chan struct{})
-	go store.session.inTurn(t.Context(), func(ctx context.Context) error { //nolint:errcheck // It can only fail.
-		close(hangs)
-		_, err := store.session.run(ctx, readNothing)
-		return err
-	})
-	<-hangs
-	if first, second := get(100*time.Millisecond), get(20*time.Second); first == nil || second != nil {
+	store.session.submit(t.Context(), request{operation: listing}) // It has no deadline.
+	if first, second := get(2*time.Second), get(20*time.Second); first == nil || second != nil {
 		t.Errorf("the first got %v, and the second %v", first, second)
 	}
 }

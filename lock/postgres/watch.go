@@ -6,15 +6,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"leaderexec/lock/lease"
 )
 
 // A notification only names a Lease, which is then read: any user of the database can send one, and hear it.
 
-// watchPatience bounds each request of a watch, since those hold up the connection.
-const watchPatience = 5 * time.Second
+// errPooled is incurable, so that the election polls instead.
+var errPooled = lease.IncurableError{Err: errors.New("the database is behind a pooler such as PgBouncer, which may not pass notifications on; connect to the server itself for quick handovers")}
 
 type key struct{ namespace, name string }
 
@@ -50,16 +49,14 @@ func (s *session) endWatches() {
 	clear(s.watchers)
 }
 
-func (s *session) subscribe(ctx context.Context, w *watcher) error {
-	return s.inTurn(ctx, func(ctx context.Context) error {
-		err := s.listen(ctx)
-		if err == nil {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.watchers[w] = true
-		}
-		return err
-	})
+// subscribe answers a request to listen, once the connection does.
+func (s *session) subscribe(r *request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r.ctx.Err() == nil { // Otherwise it may have unsubscribed already.
+		s.watchers[r.watcher] = true
+	}
+	r.reply <- reply{}
 }
 
 func (s *session) unsubscribe(w *watcher) {
@@ -77,30 +74,22 @@ func (s *session) takeChanges(w *watcher) []key {
 
 // Watch implements [lease.Store].
 func (s *Store) Watch(ctx context.Context, name string, report func(lease.Record)) error {
-	// Ending a watch must not cut a statement short, which would cost the connection.
-	request := func(do func(context.Context) error) error {
-		patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), watchPatience)
-		defer cancel()
-		return do(patient)
-	}
 	read := func(at key, evenIfMissing bool) error {
-		return request(func(ctx context.Context) error {
-			r, err := s.get(ctx, at)
-			if err == nil && (r.Exists() || evenIfMissing) {
-				report(r)
-			}
-			return err
-		})
+		r, err := s.get(ctx, at)
+		if err == nil && (r.Exists() || evenIfMissing) {
+			report(r)
+		}
+		return err
 	}
 	w := &watcher{key{s.namespace, name}, map[key]bool{}, make(chan struct{}, 1)}
 	defer s.session.unsubscribe(w)
-	err := request(func(ctx context.Context) error { return s.session.subscribe(ctx, w) })
+	err := s.session.do(ctx, request{operation: listening, watcher: w}).err
 	switch {
 	case errors.Is(err, errPooled):
 	case err != nil:
 		err = s.classify(watching, name, err)
 	case name == "":
-		err = request(func(ctx context.Context) error { return s.List(ctx, report) })
+		err = s.List(ctx, report)
 	default:
 		err = read(w.key, false)
 	}
@@ -110,7 +99,7 @@ func (s *Store) Watch(ctx context.Context, name string, report func(lease.Record
 			return ctx.Err()
 		case _, open := <-w.wake:
 			if !open {
-				return errors.New("the connection to the database has ended")
+				return errConnectionEnded
 			}
 		}
 		for _, at := range s.session.takeChanges(w) {

@@ -11,12 +11,17 @@ import (
 	"leaderexec/testscripts/rig"
 )
 
+// Connect opens a session of the superuser's. It finds the table in either schema, and can undo a database's being read-only.
+func (s *Server) Connect(ctx context.Context, database string) (*pgconn.PgConn, error) {
+	const settings = "sslmode=disable&default_transaction_read_only=off&search_path=public,leaderexec"
+	return pgconn.Connect(ctx, fmt.Sprintf("postgres://%s@%s/%s?%s", admin, s.Address(), database, settings))
+}
+
 // SQL runs statements as the superuser. It returns the last one's rows as lines, with | between the values.
 func (s *Server) SQL(database, statements string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	// The last setting lets a test undo a database's being read-only.
-	connection, err := pgconn.Connect(ctx, fmt.Sprintf("postgres://%s@%s/%s?sslmode=disable&default_transaction_read_only=off", admin, s.Address(), database))
+	connection, err := s.Connect(ctx, database)
 	if err != nil {
 		return "", err
 	}

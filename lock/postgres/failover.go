@@ -10,39 +10,41 @@ import (
 
 // A failover may lose the last writes, an acquisition among them. The job of that term is dead one duration
 // after the promotion, unless its holder has written to the new primary. So no term begins, on any Lease,
-// until the server's timeline is known to be that old.
+// until the server's epoch is known to be that old.
 //
-// A process measures that age by its own clock, from when it first saw the timeline. It leaves what it
+// A process measures that age by its own clock, from when it first saw the epoch. It leaves what it
 // knows in the table, and later processes count on from there. That is an age and not a verdict,
 // because the Leases of one table differ in their durations.
 
-// A timeline is PostgreSQL's number for the stretch between two promotions.
-type timeline int64
+// An epoch is the stretch between two failovers. Its number is PostgreSQL's timeline. Where that cannot be
+// read, it is the server's start time in microseconds, so that every restart counts as a failover.
+// A standby gives none, so the age of a promoted server never includes its time as one.
+type epoch int64
 
-// firstTimeline is that of a server that has never been promoted.
-const firstTimeline timeline = 1
+// firstTimeline is the epoch of a server that has never been promoted.
+const firstTimeline epoch = 1
 
-// A stamp says that a timeline has lasted at least so long. It is on the row with no name.
+// A stamp says that an epoch has lasted at least so long. It is on the row with no name.
 type stamp struct {
-	timeline timeline
-	age      time.Duration
+	epoch epoch
+	age   time.Duration
 }
 
 // A history is what a process knows of failovers.
 type history struct {
 	// server is 0 until the first read. It was promoted no later than since.
-	server     timeline
+	server     epoch
 	since      clock.Instant
 	failedOver bool
 	stored     stamp
 }
 
 // learn takes a reply that has just arrived.
-func (h *history) learn(now clock.Instant, server timeline, stored stamp) {
+func (h *history) learn(now clock.Instant, server epoch, stored stamp) {
 	if server != h.server {
 		h.server, h.since, h.failedOver = server, now, h.server != 0 || server != firstTimeline
 	}
-	if h.stored = stored; stored.timeline == server {
+	if h.stored = stored; stored.epoch == server {
 		h.since = min(h.since, now.Add(-stored.age))
 	}
 }
@@ -59,10 +61,10 @@ func (h history) trustedFrom(duration time.Duration) clock.Instant {
 func (h history) nextStamp(now clock.Instant, duration time.Duration) (next stamp, due bool) {
 	if !h.failedOver {
 		// After an upgrade or a restore the numbers start again, and the old stamp would vouch for a later failover.
-		return stamp{timeline: h.server}, h.stored.timeline > h.server
+		return stamp{epoch: h.server}, h.stored.epoch > h.server
 	}
 	next = stamp{h.server, now.Sub(h.since).Truncate(time.Second)}
-	if h.stored.timeline != h.server {
+	if h.stored.epoch != h.server {
 		return next, true
 	}
 	return next, next.age > 2*h.stored.age || h.stored.age < duration && duration <= next.age
@@ -74,7 +76,7 @@ type knowledge struct {
 	history history
 }
 
-func (k *knowledge) learn(server timeline, stored stamp) {
+func (k *knowledge) learn(server epoch, stored stamp) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.history.learn(clock.Now(), server, stored)
@@ -100,19 +102,13 @@ func (k *knowledge) takeStamp(duration time.Duration) (next stamp, due bool) {
 type original struct {
 	acquired lease.Stamp
 	nonce    string
-	// stated is the longest duration that its holder or its last term has stated.
-	stated time.Duration
 }
 
 func (original) StoredForm() {}
 
 func originalOf(r lease.Record) original {
 	term, _ := r.Term()
-	o := original{r.Spec.Acquired, term.Nonce, lease.Tenure(r, term, 0)}
-	if !term.Hold {
-		o.stated = max(o.stated, time.Duration(term.Seconds)*time.Second)
-	}
-	return o
+	return original{r.Spec.Acquired, term.Nonce}
 }
 
 // beginsTerm is false for notes, renewals, releases, and a holder that puts its Lease back.
@@ -122,13 +118,28 @@ func beginsTerm(next lease.Record) bool {
 	return current && term.Nonce != read.nonce && next.Spec.Acquired != read.acquired
 }
 
-// lostDuration is the best guess at that of a lost term: the true one was lost with it.
-func (s *Store) lostDuration(r lease.Record) time.Duration {
-	read, _ := r.Original.(original)
-	return max(s.duration, read.stated)
+// statedDuration is the longest that a Lease's holder or its last term has stated.
+func statedDuration(r lease.Record) time.Duration {
+	term, _ := r.Term()
+	stated := lease.Tenure(r, term, 0)
+	if term.Hold { // A hold has no job.
+		return stated
+	}
+	return max(stated, time.Duration(term.Seconds)*time.Second)
 }
 
-// TrustedFrom is when a term may begin on a Lease. It does not block.
-func (s *Store) TrustedFrom(r lease.Record) clock.Instant {
-	return s.known.now().trustedFrom(s.lostDuration(r))
+func (s *Store) noteDuration(r lease.Record) {
+	stated := int64(statedDuration(r))
+	for longest := s.longest.Load(); stated > longest && !s.longest.CompareAndSwap(longest, stated); {
+		longest = s.longest.Load()
+	}
+}
+
+// lostDuration is the best guess at the duration of a term that a failover has lost, along with the write that stated it.
+// A candidate reads every Lease whose term would exclude its own, so this covers a Lease's slots too.
+func (s *Store) lostDuration() time.Duration { return time.Duration(s.longest.Load()) }
+
+// TrustedFrom is when a term may begin. It does not block.
+func (s *Store) TrustedFrom() clock.Instant {
+	return s.session.known.now().trustedFrom(s.lostDuration())
 }

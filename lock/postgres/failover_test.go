@@ -10,15 +10,15 @@ import (
 
 func second(n int) clock.Instant { return clock.Instant(0).Add(time.Duration(n) * time.Second) }
 
-type reply struct {
+type sighting struct {
 	at      int
-	server  timeline
-	stamped timeline
+	server  epoch
+	stamped epoch
 	age     time.Duration
 }
 
-func after(replies ...reply) (h history) {
-	for _, r := range replies {
+func after(sightings ...sighting) (h history) {
+	for _, r := range sightings {
 		h.learn(second(r.at), r.server, stamp{r.stamped, r.age * time.Second})
 	}
 	return h
@@ -29,15 +29,15 @@ func TestWhenALostTermIsOver(t *testing.T) {
 		history history
 		want    int
 	}{
-		"never promoted":                      {after(reply{100, 1, 0, 0}), 0},
-		"a newcomer":                          {after(reply{100, 2, 0, 0}), 160},
-		"one who saw the failover":            {after(reply{10, 1, 0, 0}, reply{100, 2, 0, 0}), 160},
-		"reading again changes nothing":       {after(reply{100, 2, 0, 0}, reply{130, 2, 2, 5}), 160},
-		"a second failover":                   {after(reply{100, 2, 2, 90}, reply{130, 3, 2, 90}), 190},
-		"back on the first server":            {after(reply{100, 2, 0, 0}, reply{130, 1, 0, 0}), 190},
-		"another has waited for all of it":    {after(reply{100, 2, 2, 60}), 100},
-		"another has waited for its own only": {after(reply{100, 2, 2, 15}), 145},
-		"the stamp is an earlier timeline's":  {after(reply{100, 3, 2, 90}), 160},
+		"never promoted":                      {after(sighting{100, 1, 0, 0}), 0},
+		"a newcomer":                          {after(sighting{100, 2, 0, 0}), 160},
+		"one who saw the failover":            {after(sighting{10, 1, 0, 0}, sighting{100, 2, 0, 0}), 160},
+		"reading again changes nothing":       {after(sighting{100, 2, 0, 0}, sighting{130, 2, 2, 5}), 160},
+		"a second failover":                   {after(sighting{100, 2, 2, 90}, sighting{130, 3, 2, 90}), 190},
+		"back on the first server":            {after(sighting{100, 2, 0, 0}, sighting{130, 1, 0, 0}), 190},
+		"another has waited for all of it":    {after(sighting{100, 2, 2, 60}), 100},
+		"another has waited for its own only": {after(sighting{100, 2, 2, 15}), 145},
+		"the stamp is an earlier timeline's":  {after(sighting{100, 3, 2, 90}), 160},
 	} {
 		if got := tt.history.trustedFrom(time.Minute); got != second(tt.want) {
 			t.Errorf("%s: got %v, want %ds", name, got.Sub(0), tt.want)
@@ -47,18 +47,18 @@ func TestWhenALostTermIsOver(t *testing.T) {
 
 func TestWhenTheTableIsStamped(t *testing.T) {
 	for name, tt := range map[string]struct {
-		read reply
+		read sighting
 		now  int
 		want stamp
 	}{
-		"never promoted":           {reply{100, 1, 0, 0}, 900, stamp{}},
-		"upgraded":                 {reply{100, 1, 2, 90}, 100, stamp{1, 0}},
-		"upgraded, and stamped":    {reply{100, 1, 1, 0}, 900, stamp{}},
-		"a new timeline":           {reply{100, 3, 2, 90}, 104, stamp{3, 4 * time.Second}},
-		"still in doubt":           {reply{100, 2, 2, 50}, 109, stamp{}},
-		"the doubt is over":        {reply{100, 2, 2, 50}, 110, stamp{2, time.Minute}},
-		"the table says so":        {reply{100, 2, 2, 60}, 160, stamp{}},
-		"the age has been doubled": {reply{100, 2, 2, 60}, 161, stamp{2, 121 * time.Second}},
+		"never promoted":           {sighting{100, 1, 0, 0}, 900, stamp{}},
+		"upgraded":                 {sighting{100, 1, 2, 90}, 100, stamp{1, 0}},
+		"upgraded, and stamped":    {sighting{100, 1, 1, 0}, 900, stamp{}},
+		"a new timeline":           {sighting{100, 3, 2, 90}, 104, stamp{3, 4 * time.Second}},
+		"still in doubt":           {sighting{100, 2, 2, 50}, 109, stamp{}},
+		"the doubt is over":        {sighting{100, 2, 2, 50}, 110, stamp{2, time.Minute}},
+		"the table says so":        {sighting{100, 2, 2, 60}, 160, stamp{}},
+		"the age has been doubled": {sighting{100, 2, 2, 60}, 161, stamp{2, 121 * time.Second}},
 	} {
 		if got, due := after(tt.read).nextStamp(second(tt.now), time.Minute); due != (tt.want != stamp{}) || due && got != tt.want {
 			t.Errorf("%s: got %v and %t, want %v", name, got, due, tt.want)
@@ -126,7 +126,9 @@ func TestTheDurationOfALostTerm(t *testing.T) {
 		"a longer one that is over": {asRead(released(acquired(lease.Record{}, "a.1", 60))), 60},
 		"a hold, which has no job":  {asRead(hold), 15},
 	} {
-		if got := (&Store{duration: 15 * time.Second}).lostDuration(tt.r); got != tt.want*time.Second {
+		store := new(Store).For(15 * time.Second)
+		store.noteDuration(tt.r)
+		if got := store.lostDuration(); got != tt.want*time.Second {
 			t.Errorf("%s: got %v, want %ds", name, got, tt.want)
 		}
 	}
