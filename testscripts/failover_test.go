@@ -1,11 +1,13 @@
 package testscripts
 
 import (
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
 
 	"leaderexec/testscripts/database"
+	"leaderexec/testscripts/rig"
 )
 
 // A pair is a PostgreSQL primary with a streaming replica.
@@ -152,4 +154,92 @@ func TestAShortLeasesWaitDoesNotCountForALongOne(t *testing.T) {
 	p.say(0, "--lease=other "+shortLease+p.store+" true")
 	b := p.start("b", longLease+p.store, "")
 	p.await("b waits, or overlaps", func() bool { return strings.Contains(b.log(), "may have lost a term") || len(b.starts()) > 0 })
+}
+
+// awaitStuckCommit returns once a commit waits for the synchronous standby.
+func (p pair) awaitStuckCommit() {
+	p.await("a commit waits for the standby", func() bool {
+		return must(p.primary.SQL(p.db, "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND application_name = 'leaderexec'")) != "0"
+	})
+}
+
+// A cancelled commit is visible on the primary, and is even reported as a success. The standby does not have it.
+func TestACommitThatNoStandbyHasStartsNothing(t *testing.T) {
+	const cancel = "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+	eachCase(t, map[string]string{"it times out": "SELECT", "it is cancelled": cancel}, func(s *scene, statement string) {
+		p := s.newPair()
+		must(p.primary.SQL(p.db, "ALTER DATABASE "+p.db+" SET client_min_messages = error"))
+		p.say(0, "--lease=job"+p.store+" true")
+		s.check(p.replica.MakeSynchronous())
+		s.check(p.replica.Detach())
+		a := s.start("a", shortLease+" --once=v42"+p.store, "-for=0")
+		p.awaitStuckCommit()
+		must(p.primary.SQL(p.db, statement))
+		s.await("the old primary shows the write", func() bool {
+			return strings.Contains(must(p.primary.SQL(p.db, "SELECT notes FROM leaderexec_leases")), "v42")
+		})
+		s.await("it tries again, or starts", func() bool { return strings.Contains(a.log(), "trying again") || len(a.starts()) > 0 })
+
+		s.check(p.replica.Promote()) // The old primary still answers, and comes first in the URL.
+		b := s.start("b", shortLease+" --once=v42"+storeFlag+p.replica.URL(p.db), "-for=0")
+		b.awaitExit(0)
+		a.awaitExit(0)
+		if starts := s.Entries(rig.Start); len(starts) != 1 {
+			s.Fatalf("the migration ran %d times", len(starts))
+		}
+	})
+}
+
+func TestARenewalThatNoStandbyHasExtendsNothing(t *testing.T) {
+	p := newScene(t).newPair()
+	p.check(p.replica.MakeSynchronous())
+	a := p.leader("a", shortLease+storeFlag+p.primary.URL(p.db), stubborn)
+	p.check(p.replica.Detach())
+	p.check(p.replica.Promote())
+	p.leader("b", shortLease+storeFlag+p.replica.URL(p.db), "")
+	a.awaitExit(75)
+}
+
+func TestAHolderSurvivesAShortAbsenceOfTheStandby(t *testing.T) {
+	p := newScene(t).newPair()
+	p.check(p.replica.MakeSynchronous())
+	a := p.leader("a", longLease+p.store, "")
+	p.replica.Stop()
+	p.awaitStuckCommit()
+	must(p.primary.SQL(p.db, "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'"))
+	a.awaitLog("check the synchronous standby")
+	p.check(p.replica.Restart())
+	a.awaitLog("renewals work again")
+	a.leadsOn(p.primary, p.db, 2)
+}
+
+func TestAPlainRunWaitsForTheDurationOfALostSlot(t *testing.T) {
+	p := newScene(t).newPair()
+	slot := longLease + threeSlots + storeFlag + p.primary.URL(p.db)
+	p.start("earlier", slot, "-for=0").awaitExit(0)
+	p.check(p.replica.Detach())
+	p.leader("slot", slot, "")
+	p.failOver()
+	plain := p.start("plain", "--lease-duration=2"+p.store, "")
+	p.await("it waits for minutes, or overlaps", func() bool {
+		return regexp.MustCompile(`lost a term.*waiting [45]m`).MatchString(plain.log()) || len(plain.starts()) > 0
+	})
+}
+
+func TestWithoutTheWALFunctionsEachRestartIsAFailover(t *testing.T) {
+	p := newScene(t).newPair()
+	p.check(p.primary.RefuseWALFunctions(p.db))
+	run := "--lease=other " + shortLease + p.store + " true"
+	p.wantIn(p.say(0, run), "may have lost a term") // Nothing says that this server was not just promoted.
+	p.wantNotIn(p.say(0, run), "may have lost a term")
+	a := p.leader("a", shortLease+p.store, "")
+	a.Signal(syscall.SIGTERM)
+	a.awaitExit(0)
+	p.check(p.primary.Restart())
+	p.wantIn(p.say(0, run), "may have lost a term")
+	p.wantError(p.say(125, "status"+storeFlag+p.replica.URL(p.db)), "read-only")
+
+	// The replica has been up for longer than the duration by now, which must not count.
+	p.check(p.replica.Detach())
+	p.failOverBeside(p.leader("lost", shortLease+storeFlag+p.primary.URL(p.db), stubborn), rival{})
 }

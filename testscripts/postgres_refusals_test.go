@@ -44,11 +44,11 @@ func TestPostgresGrantsCureAMissingRight(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
 			server, db := s.ownServer(database.Options{Old: old})
-			must(server.SQL(db, "REVOKE ALL ON SCHEMA public FROM PUBLIC"))
+			must(server.SQL(db, map[bool]string{true: "REVOKE ALL ON SCHEMA public FROM PUBLIC", false: "DROP SCHEMA public"}[old]))
 			// The first finds no table, and the second one that it may not use.
-			for _, user := range []string{"plain", `O'd"d; \ user`} {
+			for _, user := range []string{"plain", `O'd"d; \ $$ user`} {
 				must(server.SQL(db, fmt.Sprintf(`CREATE USER "%s" PASSWORD '%s'`, strings.ReplaceAll(user, `"`, `""`), database.Password)))
-				address := strings.Replace(server.URL(db), database.User, url.UserPassword(user, database.Password).String(), 1)
+				address := strings.Replace(server.URL(db), database.User, strings.ReplaceAll(url.UserPassword(user, database.Password).String(), "$", "%24"), 1)
 				s.refused(address, "permission denied", "leaderexec rbac --store URL")
 				must(server.SQL(db, s.say(0, "rbac"+storeFlag+address)))
 				s.say(0, "--lease=job"+storeFlag+address+" true")
@@ -63,17 +63,58 @@ func TestPostgresGrantsCureAMissingRight(t *testing.T) {
 	}
 }
 
-func TestPostgresNamesAReadOnlyServer(t *testing.T) {
+func TestPostgresWaitsOutAReadOnlyServer(t *testing.T) {
 	s := newScene(t)
 	primary, db := s.ownServer(database.Options{})
 	replica := s.replicaOf(primary)
-	s.refused(replica.URL(db), "read-only", "name the primary")
-	s.say(0, "--lease=job"+storeFlag+primary.URLAt(db, replica.Address(), primary.Address())+" true")
-	s.check(replica.Detach())
-	s.refused(replica.URL(db), "read-only", "name the primary")
+	s.wantError(s.say(125, "status"+storeFlag+replica.URL(db)), "read-only", "name the primary")
+	both := storeFlag + primary.URLAt(db, replica.Address(), primary.Address())
+	s.say(0, "--lease=job"+both+" true")
+
 	must(primary.SQL(db, "ALTER DATABASE "+db+" SET default_transaction_read_only = on"))
-	s.refused(primary.URL(db), "read-only", "name the primary")
-	s.wantIn(s.say(125, "--lease=job --no-wait --lease-duration=6"+storeFlag+primary.URLAt(db, replica.Address(), primary.Address())+" true"), "add the primary")
+	s.say(0, "status --check"+both)
+	impatient := s.start("impatient", shortLease+" --no-wait"+both, "")
+	patient := s.start("patient", longLease+storeFlag+primary.URL(db), "")
+	patient.awaitLog("name the primary")
+	impatient.awaitExit(125)
+	s.wantError(impatient.log(), "read-only", "name the primary")
+	must(primary.SQL(db, "ALTER DATABASE "+db+" RESET default_transaction_read_only"))
+	patient.awaitJob()
+}
+
+func TestPostgresTakesTheSettingsThatPsqlTakes(t *testing.T) {
+	s := newScene(t)
+	store := s.postgresStore()
+	s.say(0, "--lease=job"+store+"&keepalives=1&keepalives_idle=30&keepalives_interval=5&keepalives_count=3&gssencmode=disable&sslcompression=0 true")
+	s.say(0, "--lease=job"+store+"&keepalives=0&target_session_attrs=read-write&statement_timeout=5000 true")
+	s.refused(postgres.URL(s.database)+"&statement_timeout=abc", `"statement_timeout"`, "correct that setting")
+}
+
+func TestPostgresRefusesRowLevelSecurity(t *testing.T) {
+	s := newScene(t)
+	store := s.postgresStore()
+	s.leader("slot", longLease+store+threeSlots, "")
+	s.sql(`ALTER TABLE leaderexec_leases ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+		CREATE POLICY hide ON leaderexec_leases USING (name <> 'job-0')`)
+	s.refused(postgres.URL(s.database), "row-level security", "DISABLE ROW LEVEL SECURITY")
+}
+
+func TestPostgresPasswordIsChangedWithoutARestart(t *testing.T) {
+	s := newScene(t)
+	server, db := s.ownServer(database.Options{TLS: true})
+	writePassword := func(password string) { s.replaceFile(".pgpass", "*:*:*:"+database.User+":"+password+"\n") }
+	writePassword(database.Password)
+	s.write("tab", s.cronLine("backup", "@every 1s", "-for=0"))
+	a := s.crontab("a", longLease+storeFlag+strings.Replace(server.URL(db), ":"+database.Password, "", 1))
+	s.awaitTicks(1, "backup")
+
+	must(server.SQL(db, "ALTER USER "+database.User+" PASSWORD 'rotated'"))
+	s.check(server.EndSessions(db))
+	a.awaitLog("error: logging in to the database keeps failing")
+	before := len(s.ticks("backup"))
+	writePassword("rotated")
+	s.awaitTicks(before+2, "backup")
+	s.wantNotIn(a.log(), database.Password, "rotated")
 }
 
 func TestPostgresWaitsOutTooManyConnections(t *testing.T) {

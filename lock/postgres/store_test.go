@@ -214,3 +214,66 @@ func TestAnIdleConnectionThatEndsCostsNoRequest(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestASilentAddressDoesNotHideThePrimary(t *testing.T) {
+	t.Parallel()
+	primary := start(t, database.Options{})
+	replica := must(primary.NewReplica())
+	t.Cleanup(replica.Close)
+	silent := must(cluster.NewRelay(primary.Address()))
+	defer silent.Close()
+	silent.Cut()
+
+	address := must(ParseAddress(primary.URLAt(must(primary.NewDatabase()), "db.test")))
+	address.config.LookupFunc = func(context.Context, string) ([]string, error) {
+		return []string{silent.Address(), replica.Address(), primary.Address()}, nil
+	}
+	store := NewStore(address, "n", func(text string) { t.Error(text) })
+	defer store.Close()
+	// No request waits as long as the first address is given.
+	if !rig.Await(20*time.Second, func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), silencePatience/4)
+		defer cancel()
+		_, err := store.Get(ctx, "job")
+		return err == nil
+	}) {
+		t.Fatal("it never reached the primary")
+	}
+	must(store.Swap(t.Context(), lease.Record{Name: "job"}))
+}
+
+func TestOneBadRowDoesNotFailItsBatch(t *testing.T) {
+	t.Parallel()
+	server := start(t, database.Options{})
+	must(server.SQL("postgres", "CREATE DATABASE latin TEMPLATE template0 ENCODING LATIN1 OWNER "+database.User))
+	store := open(t, server.URL("latin"), "n")
+	must(store.Get(t.Context(), "any"))
+	var all sync.WaitGroup
+	for i := range 40 {
+		all.Go(func() {
+			holder := []string{"Zürich", "東京"}[i%2]
+			if _, err := store.Swap(t.Context(), lease.Record{Name: fmt.Sprint("job", i), Spec: lease.Spec{Holder: holder}}); (err == nil) != (i%2 == 0) {
+				t.Errorf("%s: %v", holder, err)
+			}
+		})
+	}
+	all.Wait()
+}
+
+func TestAnUncommittedInsertHoldsUpOnlyItsOwnLease(t *testing.T) {
+	eachVersion(t, func(t *testing.T, server *database.Server, db string) {
+		store := open(t, server.URL(db), "n")
+		held := must(store.Swap(t.Context(), lease.Record{Name: "held"}))
+		end := must(server.Hold(db, "INSERT INTO leaderexec_leases (namespace, name, version, timeline) VALUES ('n', 'new', 1, 1)"))
+		created := make(chan error)
+		go func() {
+			_, err := store.Swap(t.Context(), lease.Record{Name: "new"})
+			created <- err
+		}()
+		for range 20 {
+			held = must(store.Swap(t.Context(), held))
+		}
+		end()
+		check(<-created)
+	})
+}

@@ -10,12 +10,14 @@ import (
 // A Relay forwards TCP connections to one address, and can mistreat them.
 type Relay struct {
 	listener net.Listener
-	target   string
 	delay    atomic.Int64
+	// accepted counts connections, and relayed counts bytes in both directions.
+	accepted, relayed atomic.Int64
 
-	mu    sync.Mutex
-	cut   bool
-	links map[*link]bool
+	mu     sync.Mutex
+	target string
+	cut    bool
+	links  map[*link]bool
 }
 
 type link struct {
@@ -44,6 +46,19 @@ func NewRelay(target string) (*Relay, error) {
 
 // Address is where clients connect.
 func (r *Relay) Address() string { return r.listener.Addr().String() }
+
+// Accepted is how many connections it has had.
+func (r *Relay) Accepted() int { return int(r.accepted.Load()) }
+
+// Relayed is how many bytes it has passed on.
+func (r *Relay) Relayed() int { return int(r.relayed.Load()) }
+
+// Retarget sends new connections to another address, as a name that follows a failover does.
+func (r *Relay) Retarget(target string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.target = target
+}
 
 // Strand silently drops all traffic of the open connections. New ones work.
 func (r *Relay) Strand() { r.each(func(l *link) { l.stranded.Store(true) }) }
@@ -90,7 +105,11 @@ func (l *link) close() {
 }
 
 func (r *Relay) serve(client net.Conn) {
-	server, err := net.Dial("tcp", r.target)
+	r.accepted.Add(1)
+	r.mu.Lock()
+	target := r.target
+	r.mu.Unlock()
+	server, err := net.Dial("tcp", target)
 	if err != nil {
 		_ = client.Close()
 		return
@@ -138,5 +157,6 @@ func (r *Relay) copy(l *link, to, from net.Conn) {
 	for c := range chunks {
 		time.Sleep(time.Until(c.due))
 		_, _ = to.Write(c.data)
+		r.relayed.Add(int64(len(c.data)))
 	}
 }

@@ -37,6 +37,34 @@ func (s *Server) SQL(database, statements string) (string, error) {
 	return strings.Join(lines, "\n"), nil
 }
 
+// Hold runs statements in a transaction, and keeps that open until end is called.
+func (s *Server) Hold(database, statements string) (end func(), err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	connection, err := s.Connect(ctx, database)
+	if err != nil {
+		return nil, err
+	}
+	end = func() { _ = connection.Close(context.Background()) }
+	if err := connection.Exec(ctx, "BEGIN; "+statements).Close(); err != nil {
+		end()
+		return nil, err
+	}
+	return end, nil
+}
+
+// EndSessions terminates all other connections to a database.
+func (s *Server) EndSessions(database string) error {
+	_, err := s.SQL(database, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()")
+	return err
+}
+
+// RefuseWALFunctions has a database deny them to all but the superuser, as Aurora does.
+func (s *Server) RefuseWALFunctions(database string) error {
+	_, err := s.SQL(database, "REVOKE EXECUTE ON FUNCTION pg_current_wal_lsn() FROM PUBLIC")
+	return err
+}
+
 // NewDatabase makes an empty one that the User owns, and returns its name.
 func (s *Server) NewDatabase() (string, error) {
 	name := fmt.Sprintf("test_%s_%d", s.port, s.databases.Add(1))

@@ -34,6 +34,7 @@ type bench struct {
 	// etcd is the one of etcdctl.
 	etcd     *rig.Process
 	postgres *database.Server
+	database string
 	locks    atomic.Int64
 	results  []result
 	// tables are the results under faults.
@@ -73,7 +74,15 @@ func newBench(stage *rig.Stage) *bench {
 }
 
 // published leaves out PostgreSQL and the last release.
-func (b *bench) published() []*contender { return b.contenders[:5:5] }
+func (b *bench) published() []*contender { return b.contenders[:postgresContender:postgresContender] }
+
+// postgresContender is its index.
+const postgresContender = 5
+
+// ours is leaderexec on each store, and the last release if that was asked for.
+func (b *bench) ours() []*contender {
+	return append([]*contender{b.contenders[0]}, b.contenders[postgresContender:]...)
+}
 
 // warm is leaderexec with --warm, for the measures in which that matters.
 func (b *bench) warm() *contender {
@@ -85,10 +94,11 @@ func (b *bench) warm() *contender {
 // onPostgres has a copy of the binary, so that it shares no memory with the first contender.
 func (b *bench) onPostgres() *contender {
 	b.postgres = rig.Must(database.Start(database.Options{Fsync: true}))
-	name, folder := rig.Must(b.postgres.NewDatabase()), filepath.Join(b.Dir, "copy")
+	b.database = rig.Must(b.postgres.NewDatabase())
+	folder := filepath.Join(b.Dir, "copy")
 	rig.Must(0, b.Command("", b.Program("leaderexec"), "-q", "install", folder).Run())
 	return &contender{name: "on PostgreSQL", program: filepath.Join(folder, "leaderexec"), server: b.postgres.Address(), flags: func(address, lock string) []string {
-		return []string{"--store", b.postgres.URLAt(name, address), "--lease", lock, "--"}
+		return []string{"--store", b.postgres.URLAt(b.database, address), "--lease", lock, "--"}
 	}}
 }
 

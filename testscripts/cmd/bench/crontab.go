@@ -21,13 +21,29 @@ func (b *bench) addOwn(title, unit string, values ...float64) {
 
 // startCrontab gives each of so many jobs the same schedule, and the command with its number.
 func (l lock) startCrontab(jobs int, spec, command string) *rig.Process {
+	return l.runCrontab(crontabLines(jobs, spec, command))
+}
+
+func crontabLines(jobs int, spec, command string) string {
 	var lines strings.Builder
 	for i := range jobs {
 		fmt.Fprintf(&lines, "%s %s %d\n", spec, command, i)
 	}
+	return lines.String()
+}
+
+func (l lock) runCrontab(lines string) *rig.Process {
 	path := filepath.Join(string(l.evidence), "crontab")
-	rig.Must(0, os.WriteFile(path, []byte(lines.String()), 0o644))
-	return l.bench.launch(l.bench.Command(l.kubeconfig, l.program, "--lease", l.name, "--crontab", path, "--timezone=UTC"))
+	rig.Must(0, os.WriteFile(path, []byte(lines), 0o644))
+	cmd := l.command()
+	cmd.Args = append(cmd.Args[:len(cmd.Args)-1], "--crontab", path, "--timezone=UTC", "--ride-out=0") // In place of "--".
+	return l.bench.launch(cmd)
+}
+
+// soon returns a schedule that ticks once, at least the given time from now.
+func soon(after time.Duration) (spec string, tick time.Time) {
+	tick = time.Now().Add(after).Truncate(time.Second).Add(time.Second)
+	return fmt.Sprintf("@every %ds", tick.Unix()), tick // Such a period counts from the Unix epoch.
 }
 
 // connections counts a process's TCP sockets.
@@ -42,32 +58,48 @@ func connections(pid int) (count int) {
 	return count
 }
 
+const crontabStartUp, crontabWindow = 10 * time.Second, 20 * time.Second
+
 func (b *bench) crontab() {
-	const startUp, window = 10 * time.Second, 20 * time.Second
 	for _, jobs := range []int{50, 500} {
 		title := fmt.Sprintf("%d jobs: ", jobs)
 		proxy := rig.Must(b.Server.NewProxy())
 		b.newLock(b.contenders[0]).via(proxy.Access("")).startCrontab(jobs, "0 0 29 2 *", "echo")
-		time.Sleep(startUp)
+		time.Sleep(crontabStartUp)
 		started := proxy.Requests()
-		time.Sleep(window)
+		time.Sleep(crontabWindow)
 		b.addOwn(title+"requests to start", "", float64(started))
 		b.addOwn(title+"requests in 20 s of idling", "", float64(proxy.Requests()-started))
 		b.clear()
 		proxy.Close()
+	}
+}
 
-		l, tick := b.newLock(b.contenders[0]), time.Now().UTC().Add(2*startUp).Truncate(time.Minute).Add(time.Minute)
-		pid := l.startCrontab(jobs, tick.Format("4 15 * * *"), b.Program("witness")+" -for=10s "+string(l.evidence)).PID()
-		time.Sleep(time.Until(tick) - time.Second)
-		b.addOwn(title+"idle memory", "MiB", float64(rig.Memory(pid, "Rss"))/1024)
-		b.addOwn(title+"idle connections", "", float64(connections(pid)))
-		time.Sleep(time.Until(tick) + window + startUp) // Polling for the result would take a core from it.
-		l.job(jobs)
-		starts := l.evidence.Entries(rig.Start)
-		last := slices.MaxFunc(starts, func(a, b rig.Entry) int { return int(a.At.Sub(b.At)) })
-		b.addOwn(title+"from their tick until the last has started", "s", last.At.Sub(l.evidence.Entries(rig.Tick)[0].At).Seconds())
-		b.addOwn(title+"runs that were stopped or repeated", "", float64(len(l.evidence.Entries(rig.Signal))+len(starts)-jobs))
-		b.clear()
+// burst has all of a crontab's jobs due together, on each store.
+func (b *bench) burst() {
+	for _, jobs := range []int{50, 500} {
+		memory, open, took, disturbed := samples{}, samples{}, samples{}, samples{}
+		for _, c := range b.ours() {
+			l := b.newLock(c)
+			spec, tick := soon(crontabStartUp + 5*time.Second)
+			pid := l.startCrontab(jobs, spec, b.Program("witness")+" -for=10s "+string(l.evidence)).PID()
+			time.Sleep(time.Until(tick) - time.Second)
+			memory[c.name] = []float64{float64(rig.Memory(pid, "Rss")) / 1024}
+			open[c.name] = []float64{float64(connections(pid))}
+			time.Sleep(time.Until(tick) + crontabWindow) // Polling for the result would take a core from it.
+			l.job(jobs)
+			b.await("the jobs end", func() bool { return len(l.evidence.Entries(rig.End)) >= jobs })
+			starts := l.evidence.Entries(rig.Start)
+			last := slices.MaxFunc(starts, func(a, b rig.Entry) int { return int(a.At.Sub(b.At)) })
+			took[c.name] = []float64{last.At.Sub(l.evidence.Entries(rig.Tick)[0].At).Seconds()}
+			disturbed[c.name] = []float64{float64(len(l.evidence.Entries(rig.Signal)) + len(starts) - jobs)}
+			b.clear()
+		}
+		title := fmt.Sprintf("%d jobs: ", jobs)
+		b.add(result{title: title + "idle memory", unit: "MiB", samples: memory})
+		b.add(result{title: title + "idle connections", samples: open})
+		b.add(result{title: title + "from their tick until the last has started", unit: "s", samples: took})
+		b.add(result{title: title + "runs that were stopped or repeated", samples: disturbed})
 	}
 }
 

@@ -27,7 +27,8 @@ var measures = []struct {
 	{"handover", (*bench).handover}, {"uncontended", (*bench).uncontended}, {"footprint", (*bench).footprint},
 	{"idle", (*bench).idle}, {"queue", (*bench).queue}, {"order", (*bench).order}, {"slots", (*bench).slots},
 	{"crowd", (*bench).crowd}, {"rejoin", (*bench).rejoin}, {"faults", (*bench).faults}, {"unserved", (*bench).unserved},
-	{"outages", (*bench).outages}, {"peers", (*bench).peers}, {"crontab", (*bench).crontab}, {"overview", (*bench).overview},
+	{"outages", (*bench).outages}, {"peers", (*bench).peers}, {"crontab", (*bench).crontab}, {"burst", (*bench).burst},
+	{"latency", (*bench).latency}, {"reconnect", (*bench).reconnect}, {"overview", (*bench).overview},
 }
 
 func main() {

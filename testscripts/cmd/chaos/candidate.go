@@ -61,7 +61,7 @@ type candidate struct {
 func (c *chaos) enter(r role) {
 	server := c.Server.Address()
 	if *stored {
-		server = c.database.Address()
+		server = c.database.front.Address()
 	}
 	entrant := &candidate{role: r, relay: rig.Must(cluster.NewRelay(server))}
 	c.candidates = append(c.candidates, entrant)
@@ -72,9 +72,9 @@ func (c *chaos) enter(r role) {
 		args = append([]string{c.Program("leaderexec"), "--identity=" + r.name, "--lease-duration=" + leaseDuration.String(),
 			"--grace=" + grace.String(), "--kill-after=" + grace.String()}, strings.Fields(r.flags)...)
 		if *stored {
-			args = append(args, "--store="+c.database.URLAt(c.database.name, entrant.relay.Address()))
+			args = append(args, "--store="+c.database.urlAt(entrant.relay.Address()))
 		}
-		if *warm && r.name != "plain" {
+		if *warm && r.name != "plain" && r.crontab == "" {
 			args = append(args, "--warm")
 		}
 		if *rides && r.name != "plain" && !r.unkillable {

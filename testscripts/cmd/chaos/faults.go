@@ -124,7 +124,7 @@ func (c *chaos) inject() {
 		if *rides && c.random.IntN(5) < 2 {
 			f = outageFaults[c.random.IntN(len(outageFaults))]
 		}
-		if *stored && (f.name == "edit" || f.name == "cut-all-but-stock") {
+		if *stored && (f.name == "edit" || f.name == "cut-all-but-stock" || c.random.IntN(5) < 2) {
 			f = databaseFaults[c.random.IntN(len(databaseFaults))]
 		}
 		if f.fatal && victim.immortal || f.cuts && victim.unkillable || victim.name == stockName && !f.stock || victim.afflicted.Load() || wrapper == 0 ||

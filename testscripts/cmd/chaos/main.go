@@ -33,7 +33,7 @@ var (
 	ticks  = flag.Bool("schedule", false, "run a --crontab, first without faults for two fifths of the time, then with reloads and triggers too")
 	warm   = flag.Bool("warm", false, "have all but stock and one other stand by --warm")
 	slots  = flag.Bool("slots", false, "have short jobs share a Lease by --slots, and others take all of it")
-	stored = flag.Bool("postgres", false, "keep the Leases in PostgreSQL, which is also restarted and crashed; not with -schedule")
+	stored = flag.Bool("postgres", false, "keep the Leases in PostgreSQL, which is also restarted, promoted, slowed and locked; not with -schedule")
 	rides  = flag.Bool("ride-out", false, "have most of them ride out outages, and add outages and cuts between peers to the faults")
 )
 
@@ -92,15 +92,22 @@ func play(stage *rig.Stage) error {
 // runServices has jobs that run until they are stopped.
 func (c *chaos) runServices() error {
 	for _, r := range roles {
-		if r.name != stockName || !*stored {
+		// Stock knows no PostgreSQL, and nothing can protect an unkillable job while its row is locked or lost.
+		if !*stored || r.name != stockName && !r.unkillable {
 			c.enter(r)
 		}
+	}
+	if *stored {
+		c.enterCrontabs()
 	}
 	gaps := watchGaps(c.evidence)
 	before := c.storm()
 	leaderless := gaps()
 	fmt.Printf("without a leader:  %v in all (%.1f%%), %v at most\n", leaderless.total.Round(time.Millisecond),
 		100*leaderless.total.Seconds()/leaderless.watched.Seconds(), leaderless.longest.Round(time.Millisecond))
+	if *stored && !c.awaitTicks(time.Now()) {
+		return errors.New("the crontab's jobs did not go on after the faults")
+	}
 	return errors.Join(c.expectBestToLead(), c.expectNoLeak(before))
 }
 
@@ -201,9 +208,16 @@ func (c *chaos) judge(soFar error, servers []rig.Row) error {
 
 func (c *chaos) upTo(d time.Duration) time.Duration { return time.Duration(c.random.Int64N(int64(d))) }
 
+// terms leaves out the runs of a crontab that is only there beside the services.
+func (c *chaos) terms() []rig.Entry {
+	return slices.DeleteFunc(c.evidence.Entries(rig.Start), func(start rig.Entry) bool {
+		return !*ticks && slices.Contains(cronLeases(), start.Detail)
+	})
+}
+
 // leader returns the candidate whose job started last.
 func (c *chaos) leader() *candidate {
-	starts := c.evidence.Entries(rig.Start)
+	starts := c.terms()
 	if len(starts) == 0 {
 		return c.candidates[0]
 	}
@@ -214,7 +228,7 @@ func (c *chaos) leader() *candidate {
 func (c *chaos) stepDown(lease string) {
 	words := []string{c.Program("leaderexec"), "step-down", lease, "--wait=10"}
 	if *stored {
-		words = append(words, "--store="+c.database.URL(c.database.name))
+		words = append(words, "--store="+c.database.urlAt(c.database.front.Address()))
 	}
 	_ = c.Command(c.admin, words...).Run() // Stock cannot be asked.
 }
@@ -233,8 +247,8 @@ func (c *chaos) expectBestToLead() error {
 	if !rig.Await(4*leaseDuration, leads) {
 		return errors.New("the highest priority does not lead in the end")
 	}
-	terms := len(c.evidence.Entries(rig.Start))
-	if time.Sleep(2 * leaseDuration); !leads() || len(c.evidence.Entries(rig.Start)) != terms {
+	terms := len(c.terms())
+	if time.Sleep(2 * leaseDuration); !leads() || len(c.terms()) != terms {
 		return errors.New("the highest priority did not keep the lead")
 	}
 	return nil
