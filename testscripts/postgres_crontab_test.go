@@ -27,7 +27,7 @@ func (s *scene) runningJobs(running, idle int) {
 func (s *scene) awaitRowRenewals(job string, count int) {
 	s.Helper()
 	renewed := func() string {
-		return s.sql("SELECT renewed_micros FROM leaderexec_leases WHERE name = 'cron-" + job + "' AND pg_sleep(0.2) IS NOT NULL")
+		return s.sql("SELECT pg_sleep(0.2); SELECT renewed_micros FROM leaderexec_leases WHERE name = 'cron-" + job + "'")
 	}
 	for range count {
 		before := renewed()
