@@ -55,7 +55,7 @@ type Guard struct {
 	forking bool
 	reaped  bool
 
-	// sweeping is held while the watchdog kills, so that victims is complete when the tree is heard to be empty.
+	// sweeping is held while the watchdog decides and kills. An empty tree is reported only after that, with victims complete.
 	sweeping sync.Mutex
 	victims  string
 }

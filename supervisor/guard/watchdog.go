@@ -24,6 +24,8 @@ func (g *Guard) watchdog(alarm *clock.Alarm) {
 	children := tree.OpenChildList(g.process.PID)
 	defer children.Close()
 	for progress := (tree.Killing{}); ; {
+		// The tree must not be reported empty between the decision and the kill, or that could hit --on-stopped.
+		g.sweeping.Lock()
 		g.mu.Lock()
 		at, now := min(g.killAt, g.graceEnds), clock.Now()
 		switch {
@@ -42,6 +44,7 @@ func (g *Guard) watchdog(alarm *clock.Alarm) {
 				g.killGuard()
 			}
 		}
+		g.sweeping.Unlock()
 		alarm.Set(at)
 		select {
 		case <-g.dead:
@@ -52,9 +55,8 @@ func (g *Guard) watchdog(alarm *clock.Alarm) {
 	}
 }
 
+// sweep needs the sweeping lock.
 func (g *Guard) sweep(t *tree.Tree) tree.Sweep {
-	g.sweeping.Lock()
-	defer g.sweeping.Unlock()
 	pass := t.Kill()
 	g.victims = cmp.Or(g.victims, pass.Killed())
 	return pass
