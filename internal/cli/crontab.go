@@ -67,6 +67,7 @@ func (call *invocation) runCrontab() error {
 		if c.shared.Listener, err = wiring.Listen(call.Listen, c.shared.Identity, true); err != nil {
 			return err
 		}
+		c.shared.Listener.Expect(len(lines))
 	}
 	debug.SetGCPercent(50)
 	return guard.Supervise(func() error {

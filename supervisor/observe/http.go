@@ -39,6 +39,8 @@ type Server struct {
 
 	mu   sync.Mutex
 	jobs []*watched
+	// expected counts a crontab's first jobs that have not been added yet.
+	expected atomic.Int64
 }
 
 // A watched is one job that is being served.
@@ -75,8 +77,14 @@ func (s *Server) watched() []*watched {
 	return slices.Clone(s.jobs)
 }
 
+// Expect keeps a crontab from being ready until so many jobs are being served. Call it before any has started.
+func (s *Server) Expect(jobs int) { s.expected.Store(int64(jobs)) }
+
 // look has a crontab lead while any job does, and be ready while all are.
 func (s *Server) look() (all snapshot) {
+	if s.expected.Load() > 0 {
+		all.unready = notRead
+	}
 	jobs := s.watched()
 	if !s.several && len(jobs) == 0 { // Its events have ended.
 		return snapshot{unready: notRead}
@@ -138,6 +146,7 @@ func (s *Server) Observer(plan *supervisor.Plan) *supervisor.Observer {
 		s.mu.Lock()
 		s.jobs = append(s.jobs, job)
 		s.mu.Unlock()
+		s.expected.Add(-1)
 		if !s.several {
 			defer s.Start()()
 		}
