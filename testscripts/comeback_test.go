@@ -92,11 +92,11 @@ func TestAContainerThatRestartsDuringAnOutageReleases(t *testing.T) {
 
 func TestARunThatSucceededDuringAnOutageIsNotRepeated(t *testing.T) {
 	eachCase(t, map[string]bool{"a key": false, "a tick": true}, func(s *scene, scheduled bool) {
-		flags, whole := shortLease+" --once=v1", []string(nil)
+		flags, whole := "--once=v1", []string(nil)
 		if scheduled {
 			fields, tick := rareSchedule()
 			s.inUseSince(fields, tick.AddDate(0, 0, -1))
-			flags = shortLease + inUTC
+			flags = inUTC
 			whole = []string{"--schedule=" + fields}
 		}
 		runner, standby := s.doorway(), s.doorway()

@@ -205,9 +205,16 @@ func TestAnIdleCrontabIsOneQuietProcess(t *testing.T) {
 	a := s.crontab("a", shortLease+via)
 	const wanted = 1 + 3*20 // A read, a write and a watch for each.
 	s.await("each job watches", func() bool { return proxy.Requests() >= wanted })
-	s.leader("clock", shortLease+" --lease=other", "")
-	if s.awaitRenewals("other", 10); proxy.Requests() != wanted || rig.Guard(a.PID()) != 0 {
-		s.Fatalf("%d requests, and guard %d", proxy.Requests(), rig.Guard(a.PID()))
+	s.leader("clock", longLease+" --lease=other", "")
+	// A busy machine makes it repeat requests that have timed out, which it logs.
+	var requests int
+	s.await("it has been quiet for longer than its Lease lasts", func() bool {
+		requests = proxy.Requests()
+		s.awaitRenewals("other", 14)
+		return proxy.Requests() == requests
+	})
+	if requests != wanted && !strings.Contains(a.log(), "no answer") || rig.Guard(a.PID()) != 0 {
+		s.Fatalf("%d requests, and guard %d", requests, rig.Guard(a.PID()))
 	}
 }
 

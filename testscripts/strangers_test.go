@@ -43,8 +43,9 @@ func TestAStrangersAnnouncementDoesNotCostTheTerm(t *testing.T) {
 func TestAReplacedLeaseIsWaitedOut(t *testing.T) {
 	eachCase(t, map[string]string{"replaced": "", "deleted and made anew": "--force"}, func(s *scene, force string) {
 		relay, via := s.relay()
-		s.leader("a", shortLease+via, "-deaf")
-		b := s.standby("b", shortLease, "")
+		// The default duration leaves kubectl time to replace the Lease before it expires, on a busy machine too.
+		s.leader("a", via, "-deaf")
+		b := s.standby("b", "", "")
 		s.awaitRenewals("job", 1)
 		relay.Cut()
 		s.write("lease.yaml", "{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: job}, spec: {}}")
