@@ -40,6 +40,8 @@ func (t *Term) reportLeftovers(names string) {
 	case t.machine.LeftWorkUnfinished():
 		t.Log.Error().Msgf("stopping what was left behind: %s; its work may be unfinished, so the run has failed. "+
 			"Have the command wait for it or end it, or %s", names, t.Plan.lingerAdvice())
+	case t.machine.Ending().Reason == lease.Exited && t.machine.Ending().Exit != 0:
+		t.Log.Error().Msgf("stopping what was left behind: %s; --linger D gives it longer, but --linger detach applies only when the command exits 0", names)
 	case t.Plan.Detach:
 		t.Log.Error().Msgf("stopping what was left behind: %s; --linger detach applies only when the command exits 0 on its own", names)
 	case t.machine.Ending().Reason == lease.Exited:

@@ -32,7 +32,10 @@ func TestWhatACrontabsLineIsTakenFor(t *testing.T) {
 
 func TestAVariableThatNothingWouldExpandIsRefused(t *testing.T) {
 	s := newScene(t)
-	for _, hook := range []string{"http://localhost:1/secret/$LEADER_EXIT_CODE", "http://localhost:1/secret?code=${LEADER_EXIT_CODE}", `["echo", "secret", "$LEADER_REASON"]`} {
+	for _, hook := range []string{
+		"http://localhost:1/secret/$LEADER_EXIT_CODE", "http://localhost:1/secret?code=${LEADER_EXIT_CODE}", "http://localhost:1/secret/$?",
+		"http://localhost:1/secret || true", `["echo", "secret", "$LEADER_REASON"]`,
+	} {
 		said := s.say(125, "--lease=job", "--on-stopped="+hook, "true")
 		s.wantError(said, "--on-stopped", "variable", "shell line")
 		s.wantNotIn(said, "secret")

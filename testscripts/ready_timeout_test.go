@@ -58,6 +58,20 @@ func TestStepDownFailsATrialThatIsNotServing(t *testing.T) {
 	s.standby("again", longLease+" --revision=bad"+neverReady, "").awaitLog("never passed its checks")
 }
 
+func TestAFailedRevisionGivesWayAsSoonAsAGoodOneWaits(t *testing.T) {
+	s := newScene(t)
+	old := s.leader("old", longLease+" --revision=old"+quickProof, "")
+	s.awaitRevision("", "revision:old,state:proven")
+	flags := longLease + " --revision=bad --ready-timeout=1h" + neverReady
+	s.leader("bad", flags, "")
+	s.say(0, "step-down job")
+	old.awaitTerm(2)
+	again := s.standby("again", flags, "")
+	old.Signal(syscall.SIGTERM)
+	again.awaitJob()
+	s.leader("replacement", longLease+" --revision=old", "")
+}
+
 func TestAWarmJobsReadyTimeoutCountsFromItsActivation(t *testing.T) {
 	s := newScene(t)
 	other := s.leader("other", longLease+" --revision=other"+noProof, "") // Nobody asks a trial to yield.

@@ -138,11 +138,11 @@ func (c *Config) settingOf(variable string) (option string, err error) {
 			}
 		}
 	}
-	if err := checkVariableNames(Environment{variable + "="}); err != nil {
-		return "", err
+	advice := fmt.Sprintf(`"leaderexec --help" lists the flags, such as --max-run, which is %sMAX_RUN here`, VariablePrefix)
+	if meant := likelyMeant(strings.TrimPrefix(letters(variable), letters(VariablePrefix)), optionNames(c.Command.Options()), nil); meant != "" {
+		advice = fmt.Sprintf("did you mean %s?", Option{Name: meant}.variable())
 	}
-	return "", fmt.Errorf(`there is no setting %s for a job; "leaderexec --help" lists the flags, such as --max-run, which is %sMAX_RUN here`,
-		Quoted(variable), VariablePrefix)
+	return "", fmt.Errorf("there is no setting %s for a job; %s", Quoted(variable), advice)
 }
 
 // Same ignores where in the file two jobs and their variables stand.

@@ -79,15 +79,15 @@ func checkURL(text string) (*url.URL, error) {
 		// It is not quoted, as it may hold a password.
 		return nil, errors.New("is not an HTTP address; write it like http://localhost:8080/healthz, or for a check like tcp://localhost:5432")
 	}
-	if variableInURL().MatchString(address.EscapedPath() + "?" + address.RawQuery) {
-		return nil, errors.New(`has a variable that nothing has expanded, and a URL is fetched as it is written; ` +
-			`use a shell line, like curl -fsS "https://example.com/$LEADER_EXIT_CODE", or write a literal $ as %24`)
+	if _, afterLogin, _ := strings.Cut(text, address.Hostname()); shellSyntax().MatchString(strings.TrimSpace(afterLogin)) {
+		return nil, errors.New(`has a variable or other shell syntax, but a URL is fetched as it is written; ` +
+			`use a shell line, like curl -fsS "https://example.com/$LEADER_EXIT_CODE", or write a literal $ as %24 and a space as %20`)
 	}
 	return address, nil
 }
 
-// variableInURL matches $NAME, ${name} and $(name), where an opening brace has been escaped. A name in lower case is left alone, as in OData's $filter.
-var variableInURL = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$([A-Z_]{2}|[{(]|%7B|%28)`) })
+// shellSyntax matches $NAME, ${name}, $(name), $?, a backquote and a space. A name in lower case is left alone, as in OData's $filter.
+var shellSyntax = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\\$([A-Z_]{2}|[{(?])|[`\\s]") })
 
 // IsSet reports whether the option was given.
 func (h Hook) IsSet() bool { return h.Words != nil || h.Address != nil }

@@ -51,6 +51,7 @@ func checkVariableNames(env Environment) error {
 // variableHabits are likely guesses at our variables' names.
 var variableHabits = map[string]string{
 	"leasename": "lease", "lock": "lease", "lockname": "lease", "ns": "namespace", "oncekey": "once", "localdir": "local", "localpath": "local",
+	"timeout": "wait", "ttl": "lease-duration", "tz": "timezone",
 }
 
 // flagHabits are the names that flock, kubectl and others have for our flags.

@@ -126,6 +126,7 @@ func TestRefusedLines(t *testing.T) {
 		"never run": {
 			"TZ=Asia/Tokyo 0 4 * * * secret", `TZ="Asia/Tokyo" 0 4 * * * secret`, "A=1 B=2 @daily secret", "TZ = UTC\t*/5 25 * * mon secret", "A= @every 5s secret",
 		},
+		"more of a schedule":  {"@every 1h 30m secret", "@daily 03:00 secret", "0 3 * * 1 ,5 secret", "0 3 * * 1 - 5 secret"},
 		"cannot be continued": {"--password=secret"},
 		"write CRON_TZ":       {"cron_tz=secret", "CRONTZ=secret"},
 		"option":              {"* * * * * -n secret", "@daily -q secret"},
@@ -176,10 +177,11 @@ func TestComplaints(t *testing.T) {
 	}
 }
 
-func TestEscapesThatMaySurprise(t *testing.T) {
+func TestCommandsThatMaySurprise(t *testing.T) {
 	for command, want := range map[string]string{
 		"curl http://host/a%20b": `write \%`, "date +db-%F": `write \%`, "stat -c %s file": `write \%`, "echo 100%": `write \%`,
 		`sed 's/\\/x/'`: "Debian", `backup \`: "cannot be continued",
+		"CRON_TZ=Asia/Tokyo backup": "no effect", "A=b LEADEREXEC_MAX_RUN=1h backup": "no effect", "backup # name: nightly": "names nothing",
 	} {
 		if got := mustParse(t, "@daily "+command).Complaints; len(got) != 1 || !strings.Contains(got[0], want) {
 			t.Errorf("%s gave %q, want %q", command, got, want)

@@ -115,8 +115,8 @@ func (in *injection) hookFor(h handler, escape bool) (string, error) {
 		return "", errors.New("has httpHeaders, which leaderexec cannot send; remove them")
 	case h.HTTPGet != nil:
 		address, err := in.address(h.HTTPGet)
-		// The kubelet expands nothing in a path, and leaderexec would take a $ for a variable.
-		path := strings.ReplaceAll(strings.TrimPrefix(h.HTTPGet.Path, "/"), "$", "%24")
+		// The kubelet takes a path literally, and leaderexec would refuse these characters as shell syntax.
+		path := strings.NewReplacer("$", "%24", " ", "%20", "`", "%60").Replace(strings.TrimPrefix(h.HTTPGet.Path, "/"))
 		return strings.ToLower(cmp.Or(h.HTTPGet.Scheme, "http")) + "://" + address + "/" + path, err
 	case h.TCPSocket != nil:
 		address, err := in.address(h.TCPSocket)

@@ -5,11 +5,13 @@ import (
 	"slices"
 	"time"
 
+	"leaderexec/lock/history"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/pause"
 	"leaderexec/lock/runs"
 	"leaderexec/lock/schedule"
 	"leaderexec/lock/trigger"
+	"leaderexec/supervisor"
 )
 
 // takeUpTime is how long an interrupted run is left to other candidates.
@@ -47,10 +49,13 @@ func scheduleFault(r lease.Record, plan schedule.Plan, now time.Time) string {
 	if last.Result == lease.Interrupted && isRecent {
 		last = earlier // The newest run may yet be taken over, so the one before it decides.
 	}
+	attempt, couldNotStart := failedStart(r, last)
 	tick, overdue := plan.Overdue(now)
 	switch {
 	case trigger.LastSuccess(r) > 0 && trigger.LastSuccess(r) >= max(last.At, tick.Unix()):
 		return "" // A run by hand has made up for it.
+	case couldNotStart && now.Sub(storedTime(attempt.End)) > takeUpTime, couldNotStart && overdue:
+		return fmt.Sprintf("has failed: its command could not be started on %s, with status %d; check that the program is there, and executable", attempt.Holder, attempt.Exit)
 	case overdue && stateOf(r, now) == stateHeld:
 		return fmt.Sprintf("is overdue: the tick of %s has not started, as the Lease is %s", runs.PeriodKey(tick), r.Describe())
 	case overdue && last.Key != "":
@@ -63,6 +68,17 @@ func scheduleFault(r lease.Record, plan schedule.Plan, now time.Time) string {
 		return fmt.Sprintf("has failed: the tick of %s was interrupted on %s, and nobody has taken it over", last.Key, last.By)
 	}
 	return ""
+}
+
+// failedStart returns the last term if that was for a tick, and could not start its command. Such a term leaves no run.
+func failedStart(r lease.Record, lastRun runs.Run) (history.Term, bool) {
+	terms := history.Of(r)
+	if note, running := r.Term(); running || !note.Once || len(terms) == 0 {
+		return history.Term{}, false
+	}
+	last := terms[0]
+	cannotRun := last.Exit == supervisor.ExitCannotRun || last.Exit == supervisor.ExitNotFound
+	return last, last.Reason == lease.Exited && cannotRun && last.End > lastRun.At
 }
 
 // lastTwo returns zero Runs for those that the list lacks.

@@ -92,6 +92,11 @@ var situations = []struct {
 	{"just interrupted after a failure", "ended with status", func(p *past) { p.ran(-1, lease.Failed); p.ranUntil(0, lease.Interrupted, p.now) }},
 	{"never ran", "overdue", func(*past) {}},
 	{"stopped running", "overdue", func(p *past) { p.ran(-2, lease.Succeeded) }},
+	{"cannot start", "could not be started on host", func(p *past) {
+		p.ran(-1, lease.Succeeded)
+		p.record.Notes["term"] = `{"nonce":"term","once":true,"released":true}`
+		p.record.Notes["history"] = fmt.Sprintf(`{"terms":[{"holder":"host","end":%d,"reason":"exited","exit":127}]}`, p.due.Unix())
+	}},
 	{"hangs", "as the Lease is held", func(p *past) { p.ran(-2, lease.Started) }},
 	{"its holder has died", "stale", func(p *past) {
 		p.ran(0, lease.Started)

@@ -16,6 +16,8 @@ import (
 const (
 	// leastReadyTimeout is the default for a job that is known to start quickly.
 	leastReadyTimeout = 30 * time.Second
+	// NoTimeLeft is the timeout of a revision that has used up its one trial, and leads only because nobody else did.
+	NoTimeLeft = time.Nanosecond
 	// unmeasuredReadyTimeout is the default where nothing says how long the job needs.
 	unmeasuredReadyTimeout = 5 * time.Minute
 )

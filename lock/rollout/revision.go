@@ -116,9 +116,13 @@ func (r *Revision) Acquiring(_ election.View, term *lease.TermNote, notes lease.
 			return
 		}
 		r.trial.Store(new(note.failures(r.id).trialLength()))
-		if r.ready.HasChecks {
-			note.Running.Checks = neverPassed
-			start.timeout = r.ready.timeout(note.defaultReadyTimeout())
+		if !r.ready.HasChecks {
+			return
+		}
+		note.Running.Checks = neverPassed
+		start.timeout = r.ready.timeout(note.defaultReadyTimeout())
+		if note.failures(r.id).Checks == neverPassed {
+			start.timeout = NoTimeLeft
 		}
 	})
 	r.update(func(current *readiness) { *current = start })

@@ -33,6 +33,7 @@ func TestWhichCommandsAreOneJob(t *testing.T) {
 		{"ssh 10.0.0.11:22", "ssh 10.0.0.12:22", false},
 		{"ssh db01:22", "ssh db02:22", false},
 		{"ssh ip-10-10-10-11", "ssh ip-10-10-11-11", false},
+		{"detach vol-1712345678ab", "detach vol-1712345679ab", false},
 		{"deploy v1.2.3", "deploy v1.2.4", false},
 	} {
 		first := CommandJob([]string{tt.onWeb1}, Host{Name: "web1"})

@@ -43,7 +43,9 @@ const timeMark = "\x01"
 // Go has no look-behind. They are compiled on first use, since most runs do not need them.
 var timePatterns = sync.OnceValue(func() []*regexp.Regexp {
 	return []*regexp.Regexp{
-		regexp.MustCompile(`(^|\D)(?:` + date + joinedTime + `|` + timestamp + `)($|\D)`),
+		regexp.MustCompile(`(^|\D)` + date + joinedTime + `($|\D)`),
+		// Not the start of a longer ID, as in vol-1712345678ab.
+		regexp.MustCompile(`(^|\D)` + timestamp + `($|[^\da-zA-Z])`),
 		// Dates come first, or the year of a second date would pass for the time of the first.
 		regexp.MustCompile(`()` + timeMark + timeAfterDate + `($|\D)`),
 		// Not the end of an address, as in web01:22 or 10.0.0.12:22.

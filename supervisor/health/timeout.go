@@ -2,6 +2,7 @@ package health
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"leaderexec/lock/lease"
@@ -30,8 +31,7 @@ func (r ReadyTimeout) During(ctx context.Context, t *supervisor.Term) lease.Reas
 		now := r.read()
 		r.Deadline.RecordChecks(now.passing(), time.Since(began))
 		if r.Deadline.Missed(time.Since(began)) {
-			t.Log.Error().Msgf("the job is not passing its checks after --ready-timeout %v, so it is stopped and a standby takes over; %s",
-				r.Deadline.Timeout().Round(time.Millisecond), r.Remedy)
+			t.Log.Error().Msgf("the job is not passing its checks %s, so it is stopped and a standby takes over; %s", r.when(), r.Remedy)
 			return lease.Unhealthy
 		}
 		var recheck <-chan time.Time
@@ -48,4 +48,11 @@ func (r ReadyTimeout) During(ctx context.Context, t *supervisor.Term) lease.Reas
 		}
 	}
 	return ""
+}
+
+func (r ReadyTimeout) when() string {
+	if timeout := r.Deadline.Timeout(); timeout != rollout.NoTimeLeft {
+		return fmt.Sprintf("after --ready-timeout %v", timeout.Round(time.Millisecond))
+	}
+	return "and has used up its --ready-timeout in an earlier trial"
 }
