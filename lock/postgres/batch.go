@@ -205,9 +205,20 @@ func (s *session) concludeWrites(g group, o outcome) error {
 			}
 			s.alarms.noteVersion(r.key(), version)
 			r.reply <- reply{version: version}
+			s.announce(r.key(), r.result(version))
 		}
 	}
 	return nil
+}
+
+// result is the row after a successful write, or nil after a deletion.
+func (r *request) result(version uint64) *lease.Record {
+	if r.operation == deleting {
+		return nil
+	}
+	written := r.record
+	written.Namespace, written.Version = r.Namespace, version
+	return &written
 }
 
 func (s *session) concludeReads(g group, rows []row) error {

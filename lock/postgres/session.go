@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"leaderexec/lock/lease"
 )
 
@@ -50,6 +48,8 @@ type request struct {
 	ctx context.Context
 	operation
 	change
+	// record is what an update or an insert writes.
+	record lease.Record
 	// watcher is set for listening.
 	watcher *watcher
 	// alone keeps it out of others' statements, which its content may have spoilt.
@@ -86,7 +86,7 @@ func newSession(a *Address, complain func(string)) *session {
 		unacknowledged: map[key]uint64{}, alarms: newAlarms(complain),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.dialer = dialer{address: a, onNotify: func(_ *pgconn.PgConn, n *pgconn.Notification) { s.notify(n.Payload) }}
+	s.dialer = dialer{address: a, onNotify: s.onNotification}
 	return s
 }
 

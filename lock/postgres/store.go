@@ -72,9 +72,9 @@ func (s *Store) get(ctx context.Context, at key) (lease.Record, error) {
 		}
 		err := read.err
 		if read.unconfirmed {
-			confirmation := s.changeTo(r, at.namespace)
+			confirmation := s.newWrite(updating, r, at.namespace)
 			confirmation.Confirms = true
-			_, err = s.write(ctx, updating, confirmation)
+			_, err = s.write(ctx, confirmation)
 		}
 		if err == nil {
 			s.noteDuration(r)
@@ -97,12 +97,12 @@ func (s *Store) present(r lease.Record) lease.Record {
 	return r
 }
 
-func (s *Store) changeTo(r lease.Record, namespace string) change {
-	return change{
+func (s *Store) newWrite(o operation, r lease.Record, namespace string) request {
+	return request{operation: o, record: lease.Editable(r), change: change{
 		Namespace: namespace, Name: r.Name, Base: r.Version, Epoch: s.session.known.now().server,
 		Holder: r.Spec.Holder, Seconds: r.Spec.Seconds, Acquired: r.Spec.Acquired, Renewed: r.Spec.Renewed, Transitions: r.Spec.Transitions,
 		Notes: string(lease.Encode(r.Notes)),
-	}
+	}}
 }
 
 // Swap implements [lease.Store]. It refuses to begin a term before [Store.TrustedFrom].
@@ -114,12 +114,12 @@ func (s *Store) Swap(ctx context.Context, next lease.Record) (lease.Record, erro
 	if wait := known.trustedFrom(s.lostDuration()).Sub(clock.Now()); wait > 0 && beginsTerm(next) {
 		return lease.Record{}, fmt.Errorf("the database has failed over and may have lost a term, so Lease %q is free only in %v", next.Name, wait.Round(time.Second))
 	}
-	wanted, operation := s.changeTo(next, s.namespace), inserting
+	wanted := s.newWrite(inserting, next, s.namespace)
 	wanted.Epoch = known.server // The one for which the wait was judged.
 	if next.Exists() {
-		operation = updating
+		wanted.operation = updating
 	}
-	version, err := s.write(ctx, operation, wanted)
+	version, err := s.write(ctx, wanted)
 	if err := s.classify(writing, next.Name, err); err != nil {
 		return lease.Record{}, err
 	}
@@ -148,9 +148,9 @@ const (
 )
 
 // write waits here for a row that is locked, since waiting in the server would hold up all other jobs.
-func (s *Store) write(ctx context.Context, o operation, wanted change) (version uint64, err error) {
+func (s *Store) write(ctx context.Context, wanted request) (version uint64, err error) {
 	for pause := firstLockPause; ; pause = min(2*pause, maxLockPause) {
-		answer := s.session.do(ctx, request{operation: o, change: wanted})
+		answer := s.session.do(ctx, wanted)
 		if !errors.Is(answer.err, errRowLocked) {
 			return answer.version, answer.err
 		}
@@ -171,7 +171,7 @@ func (s *Store) Delete(ctx context.Context, r lease.Record) error {
 	if err := s.learnEpoch(ctx, r.Name); err != nil {
 		return err
 	}
-	_, err := s.write(ctx, deleting, s.changeTo(r, s.namespace))
+	_, err := s.write(ctx, s.newWrite(deleting, r, s.namespace))
 	return s.classify(writing, r.Name, err)
 }
 

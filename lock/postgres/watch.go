@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"leaderexec/lock/lease"
 )
@@ -20,22 +21,33 @@ type key struct{ namespace, name string }
 // A watcher waits for changes. An empty part of its key matches all.
 type watcher struct {
 	key
-	// changed is guarded by the session's lock. wake closes when the connection has gone.
-	changed map[key]bool
-	wake    chan struct{}
+	// changed is guarded by the session's lock. It has the Record if this process wrote it, and nil if that must be read.
+	changed map[key]*lease.Record
+	// wake closes when the connection has gone.
+	wake chan struct{}
 }
 
-func (s *session) notify(payload string) {
-	namespace, name, _ := strings.Cut(payload, "/")
+// onNotification leaves out those of this connection's own writes, which are announced once they are acknowledged.
+func (s *session) onNotification(c *pgconn.PgConn, n *pgconn.Notification) {
+	if namespace, name, _ := strings.Cut(n.Payload, "/"); name != "" && n.PID != c.PID() {
+		s.announce(key{namespace, name}, nil)
+	}
+}
+
+func (s *session) announce(at key, written *lease.Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for w := range s.watchers {
-		if name != "" && (w.namespace == "" || w.namespace == namespace) && (w.name == "" || w.name == name) {
-			w.changed[key{namespace, name}] = true
-			select {
-			case w.wake <- struct{}{}:
-			default:
-			}
+		if (w.namespace != "" && w.namespace != at.namespace) || (w.name != "" && w.name != at.name) {
+			continue
+		}
+		// A notification that has not been read yet may be about a later write.
+		if earlier, pending := w.changed[at]; !pending || earlier != nil {
+			w.changed[at] = written
+		}
+		select {
+		case w.wake <- struct{}{}:
+		default:
 		}
 	}
 }
@@ -65,11 +77,11 @@ func (s *session) unsubscribe(w *watcher) {
 	delete(s.watchers, w)
 }
 
-func (s *session) takeChanges(w *watcher) []key {
+func (s *session) takeChanges(w *watcher) map[key]*lease.Record {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	defer clear(w.changed)
-	return slices.Collect(maps.Keys(w.changed))
+	return maps.Clone(w.changed)
 }
 
 // Watch implements [lease.Store].
@@ -81,7 +93,7 @@ func (s *Store) Watch(ctx context.Context, name string, report func(lease.Record
 		}
 		return err
 	}
-	w := &watcher{key{s.namespace, name}, map[key]bool{}, make(chan struct{}, 1)}
+	w := &watcher{key{s.namespace, name}, map[key]*lease.Record{}, make(chan struct{}, 1)}
 	defer s.session.unsubscribe(w)
 	err := s.session.do(ctx, request{operation: listening, watcher: w}).err
 	switch {
@@ -102,8 +114,10 @@ func (s *Store) Watch(ctx context.Context, name string, report func(lease.Record
 				return errConnectionEnded
 			}
 		}
-		for _, at := range s.session.takeChanges(w) {
-			if err == nil {
+		for at, written := range s.session.takeChanges(w) {
+			if written != nil {
+				report(s.present(*written))
+			} else if err == nil {
 				err = read(at, true)
 			}
 		}
