@@ -12,10 +12,15 @@ import (
 	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/queue"
 	"leaderexec/signals"
 	"leaderexec/supervisor/guard"
 	"leaderexec/supervisor/guard/protocol"
 )
+
+// successorsHeadStart delays this process's exit, and its guard's, after a release that someone waits for.
+// Those exits take enough of the processor to slow down a successor on the same machine.
+const successorsHeadStart = 10 * time.Millisecond
 
 // Try is the plain [Attempt]. Call it within [guard.Supervise].
 func (p *Plan) Try(first ...election.Hooks) Result {
@@ -71,6 +76,9 @@ func (p *Plan) Try(first ...election.Hooks) Result {
 	}
 	result.Began, result.Last = heard.acquired, heard.last
 	t.endWatching()
+	if t.machine.Began() && len(queue.Of(result.Last.Notes)) > 0 {
+		time.Sleep(successorsHeadStart)
+	}
 	if t.guard != nil {
 		<-t.guard.Dismiss() // The guard stays until now, so that it can release if this process is killed first.
 	}
