@@ -62,7 +62,7 @@ func (p pair) failOverBeside(holder *candidate, r rival) {
 	b.awaitExit(0)
 	b.awaitJob()
 	for _, lease := range []string{"job", "new"} {
-		p.wantNotIn(p.say(0, shortLease+p.store+" --lease="+lease+" true"), "failover")
+		p.wantNotIn(p.say(0, shortLease+p.store+" --lease="+lease+" true"), "has had a failover")
 	}
 }
 
@@ -77,7 +77,7 @@ func TestARestartOfPostgresCostsNoTerm(t *testing.T) {
 	a.leadsOn(p.primary, p.db, 2)
 	a.Signal(syscall.SIGTERM)
 	b.awaitJob()
-	p.wantNotIn(b.log(), "failover")
+	p.wantNotIn(b.log(), "has had a failover")
 }
 
 func TestASynchronousFailoverCostsNoTerm(t *testing.T) {

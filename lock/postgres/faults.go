@@ -143,7 +143,7 @@ func explain(err error, address *Address) (remedy string, passes bool) {
 	case hasCode(err, diskFull):
 		return "the database's disk is full; free some room there", true
 	case isReadOnly(err):
-		return "the server is read-only; unless a failover is under way, name the primary, or list all hosts, as in postgres://user@a,b/database", true
+		return "only a read-only server answers; unless a restart or a failover is under way, name the primary, or list all hosts, as in postgres://user@a,b/database", true
 	case hasCode(err, untranslatable):
 		return "the database's encoding lacks a character of the identity or the message; use a database in UTF8", false
 	case strings.Contains(err.Error(), "server refused TLS connection") && insistsOnTLS(address.config):
