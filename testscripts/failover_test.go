@@ -62,7 +62,7 @@ func (p pair) failOverBeside(holder *candidate, r rival) {
 	b.awaitExit(0)
 	b.awaitJob()
 	for _, lease := range []string{"job", "new"} {
-		p.wantNotIn(p.say(0, shortLease+p.store+" --lease="+lease+" true"), "has had a failover")
+		p.wantNotIn(p.say(0, shortLease+p.store+" --lease="+lease+" true"), "may have lost a term")
 	}
 }
 
@@ -77,7 +77,7 @@ func TestARestartOfPostgresCostsNoTerm(t *testing.T) {
 	a.leadsOn(p.primary, p.db, 2)
 	a.Signal(syscall.SIGTERM)
 	b.awaitJob()
-	p.wantNotIn(b.log(), "has had a failover")
+	p.wantNotIn(b.log(), "may have lost a term")
 }
 
 func TestASynchronousFailoverCostsNoTerm(t *testing.T) {
@@ -188,6 +188,37 @@ func TestACommitThatNoStandbyHasStartsNothing(t *testing.T) {
 			s.Fatalf("the migration ran %d times", len(starts))
 		}
 	})
+}
+
+func TestACandidateLeavesAFormerPrimaryWhoseLocksAreStuck(t *testing.T) {
+	eachCase(t, map[string]string{"the row": "job", "the lock for notifications": "new"}, func(s *scene, name string) {
+		p := s.newPair()
+		s.check(p.replica.MakeSynchronous())
+		p.say(0, "--lease=job"+p.store+" true")
+		s.check(p.replica.Detach())
+		stuck := must(p.primary.Connect(s.Context(), p.db))
+		defer stuck.Conn().Close()
+		stuck.Exec(s.Context(), "SET application_name = leaderexec; UPDATE leaderexec.leaderexec_leases SET holder = holder; NOTIFY leaderexec")
+		p.awaitStuckCommit()
+		a := s.start("a", shortLease+p.store+" --lease="+name, "-for=0")
+		a.awaitLog("stuck in a commit")
+		s.check(p.replica.Promote())
+		a.awaitExit(0)
+		a.awaitJob()
+	})
+}
+
+func TestACommandUsesTheNewestPrimary(t *testing.T) {
+	p := newScene(t).newPair()
+	p.check(p.replica.MakeSynchronous())
+	p.say(0, "--lease=job"+p.store+" true")
+	p.check(p.replica.Detach())
+	p.check(p.replica.Promote()) // The old primary still answers, and comes first in the URL.
+	onNew := storeFlag + p.replica.URL(p.db)
+	p.say(0, "pause job --message=freeze"+onNew)
+	p.wantIn(p.say(0, "status job"+p.store), "freeze")
+	p.say(0, "unpause job"+p.store)
+	p.wantNotIn(p.say(0, "status job"+onNew), "freeze")
 }
 
 func TestARenewalThatNoStandbyHasExtendsNothing(t *testing.T) {

@@ -29,7 +29,7 @@ func (w *Wait) Waiting(v election.View) election.Advice {
 	}
 	if from > w.warnedOf && !v.Held() {
 		w.warnedOf = from
-		w.Warn(fmt.Sprintf("the store has had a failover, which may have lost a term on Lease %q; waiting %v for its job to end",
+		w.Warn(fmt.Sprintf("a failover of the store may have lost a term on Lease %q; waiting %v for its job to end",
 			v.Name, from.Sub(v.Now.Mono).Round(time.Second)))
 	}
 	return election.Advice{NotBefore: from}

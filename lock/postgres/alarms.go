@@ -12,8 +12,10 @@ const (
 	repeatAfter = time.Minute
 )
 
-const whatWasLost = "keys, holds and pauses were lost, so work that has been done may run again, and a freeze may be over. " +
-	"Check them with \"leaderexec status\", and give the Leases a database of their own"
+const (
+	whatWasLost = `keys, holds and pauses were lost, so work that has been done may run again, and a freeze may be over. Check them with "leaderexec status"`
+	ownDatabase = ", and give the Leases a database of their own"
+)
 
 // alarms reports the faults that need a person even though requests go on, or are only retried.
 type alarms struct {
@@ -26,13 +28,19 @@ type alarms struct {
 	tableID    int64
 	// missing is set from the table's disappearance until it is back.
 	missing  bool
-	versions map[key]uint64
+	versions map[key]sighting
 	// refusedSince is zero unless logging in fails.
 	refusedSince time.Time
 }
 
+// A sighting is a row's last version, and the epoch in which it was seen.
+type sighting struct {
+	version uint64
+	epoch   epoch
+}
+
 func newAlarms(complain func(string)) alarms {
-	return alarms{complain: complain, raised: map[string]time.Time{}, versions: map[key]uint64{}}
+	return alarms{complain: complain, raised: map[string]time.Time{}, versions: map[key]sighting{}}
 }
 
 func (a *alarms) raise(message string) {
@@ -53,23 +61,27 @@ func (a *alarms) noteLayout(l layout) {
 	case !a.missing && (a.lastSchema != "" || l.hasSequence): // Dropping the table leaves its sequence.
 		a.missing = true
 		a.tableID = 0
-		a.raise("the table " + tableName + " has disappeared; its " + whatWasLost)
+		a.raise("the table " + tableName + " has disappeared; its " + whatWasLost + ownDatabase)
 	}
 }
 
 func (a *alarms) noteTable(id int64) {
 	if a.tableID != 0 && id != a.tableID {
-		a.raise("the table " + tableName + " has been replaced, as by a restore; its latest " + whatWasLost)
+		a.raise("the table " + tableName + " has been replaced, as by a restore; its latest " + whatWasLost + ownDatabase)
 		clear(a.versions)
 	}
 	a.tableID = id
 }
 
-func (a *alarms) noteVersion(at key, version uint64) {
-	if version < a.versions[at] {
-		a.raise("the table " + tableName + " has gone back in time, as after a restore or a failover that lost writes; its latest " + whatWasLost)
+func (a *alarms) noteVersion(at key, version uint64, current epoch) {
+	switch last := a.versions[at]; {
+	case version >= last.version:
+	case current == last.epoch:
+		a.raise("the table " + tableName + " has gone back in time, as after a restore; its latest " + whatWasLost + ownDatabase)
+	default: // A former primary shows writes that its synchronous standby never confirmed, and nobody has acted on those.
+		a.raise("the table " + tableName + " has gone back in time. That is harmless after a synchronous failover. After any other failover or a restore, its latest " + whatWasLost)
 	}
-	a.versions[at] = version
+	a.versions[at] = sighting{version, current}
 }
 
 // noteLogin takes the result of connecting. An outage neither starts nor ends a time of refusals.

@@ -30,7 +30,7 @@ func (s *session) serve(batch []*request) {
 		s.failOrRetry(ctx, batch, err)
 	}
 	// The first address may be a former primary, and a name may lead to the new one by now.
-	unusable := isReadOnly(err) || errors.Is(err, errUnacknowledged) || ctx.Err() != nil
+	unusable := isReadOnly(err) || errors.Is(err, errUnacknowledged) || c.isBlocked(s.roundTrip) || ctx.Err() != nil
 	if unusable {
 		s.dialer.suspects[c.address] = true
 	}
@@ -169,7 +169,7 @@ func (s *session) conclude(g group, o outcome) error {
 
 var (
 	errUnacknowledged = errors.New("the server did not confirm the commit")
-	errRowLocked      = errors.New("another database session has locked its row")
+	errRowLocked      = errors.New("another database session has locked its row, or is stuck in a commit")
 	errRowSecurity    = errors.New("row-level security applies to the table, and a hidden Lease would read as free")
 )
 
@@ -195,15 +195,18 @@ func (s *session) concludeWrites(g group, o outcome) error {
 	for _, r := range g {
 		switch version, found := versions[r.key()]; {
 		case !found:
+			s.connection.noteProgress()
 			r.reply <- reply{err: lease.ErrConflict}
 		case version == 0:
+			s.connection.noteLock()
 			r.reply <- reply{err: errRowLocked}
 		default:
+			s.connection.noteProgress()
 			// This commit covers all earlier ones. A write against an older version can no longer land.
 			if s.unacknowledged[r.key()] != version {
 				delete(s.unacknowledged, r.key())
 			}
-			s.alarms.noteVersion(r.key(), version)
+			s.alarms.noteVersion(r.key(), version, r.Epoch)
 			r.reply <- reply{version: version}
 			s.announce(r.key(), r.result(version))
 		}
@@ -253,7 +256,7 @@ func (s *session) concludeReads(g group, rows []row) error {
 			version := answer.records[0].Version
 			base, inDoubt := s.unacknowledged[r.key()]
 			answer.unconfirmed = inDoubt && version != base
-			s.alarms.noteVersion(r.key(), version)
+			s.alarms.noteVersion(r.key(), version, state.epoch)
 		}
 		r.reply <- answer
 	}
@@ -275,6 +278,7 @@ func (s *session) failOrRetry(ctx context.Context, requests []*request, err erro
 			r.alone = true
 			s.enqueue(r)
 		case hasCode(err, lockNotAvailable):
+			s.connection.noteLock()
 			r.reply <- reply{err: errRowLocked}
 		case r.tries+1 < maxTries && (layoutChanged || wasDead && !r.writesLease()):
 			r.tries++

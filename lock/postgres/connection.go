@@ -23,6 +23,25 @@ type connection struct {
 	prepared map[string]string
 	// warning is the last one that the server has sent in the current transaction.
 	warning string
+	// blockedSince is when a write first met a lock. It is zero again once any write is acknowledged, or loses to another.
+	blockedSince time.Time
+}
+
+// blockedPatience is longer than the time between two renewals, so a healthy job keeps the connection open.
+const blockedPatience = 5 * time.Second
+
+func (c *connection) noteLock() {
+	if c.blockedSince.IsZero() {
+		c.blockedSince = time.Now()
+	}
+}
+
+func (c *connection) noteProgress() { c.blockedSince = time.Time{} }
+
+// isBlocked may mean a former primary: a commit that waits there for its promoted standby keeps its locks for ever.
+// Among those is the server's one lock for notifications, which every write needs.
+func (c *connection) isBlocked(roundTrip time.Duration) bool {
+	return !c.blockedSince.IsZero() && time.Since(c.blockedSince) > blockedPatience+2*roundTrip
 }
 
 // A statement runs as a transaction of its own.

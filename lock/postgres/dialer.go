@@ -44,20 +44,25 @@ type attempt struct {
 	// skipped is set if one has been left out without being tried.
 	skipped bool
 	silent  map[string]bool
+	// dialled has each address that was tried, and last is the latest.
+	dialled map[string]bool
 	last    string
 }
 
 var errSilent = errors.New("no answer")
 
-// connect takes the last round trip, which lengthens its patience.
-func (d *dialer) connect(ctx context.Context, roundTrip time.Duration, onAnswer func()) (*connection, error) {
+// connect takes the epoch in which this process last read, or 0, and the last round trip, which lengthens its patience.
+func (d *dialer) connect(ctx context.Context, known epoch, roundTrip time.Duration, onAnswer func()) (*connection, error) {
 	a := &attempt{
 		dialer: d.address.dialer, patience: cmp.Or(d.address.config.ConnectTimeout, max(silencePatience, 4*roundTrip)), onAnswer: onAnswer,
-		several: len(d.address.hosts()) > 1, passed: d.suspects, silent: map[string]bool{},
+		several: len(d.address.hosts()) > 1, passed: d.suspects, silent: map[string]bool{}, dialled: map[string]bool{},
 	}
 	c, err := d.try(ctx, a, true)
 	if err != nil && a.retryPassed() && ctx.Err() == nil {
 		c, err = d.try(ctx, a, false)
+	}
+	if err == nil && (known == 0 || c.layout.epoch < known) {
+		c = d.newestPrimary(ctx, a, c)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -66,6 +71,32 @@ func (d *dialer) connect(ctx context.Context, roundTrip time.Duration, onAnswer 
 	maps.Copy(d.suspects, a.silent)
 	a.passed = nil
 	return c, err
+}
+
+// newestPrimary asks the addresses that an attempt has not reached. A former primary may still answer, with rows that are out of date.
+// Only timelines can be compared: a promoted standby may have started before or after the primary.
+func (d *dialer) newestPrimary(ctx context.Context, a *attempt, newest *connection) *connection {
+	for a = a.rest(); a.several && !newest.layout.byStartTime; a = a.rest() {
+		other, err := d.try(ctx, a, false)
+		if err != nil {
+			break
+		}
+		if !other.layout.byStartTime && other.layout.epoch > newest.layout.epoch {
+			newest, other = other, newest
+		}
+		other.close()
+	}
+	return newest
+}
+
+// rest returns an attempt on the addresses that this one has not dialled.
+func (a *attempt) rest() *attempt {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return &attempt{
+		dialer: a.dialer, patience: a.patience, onAnswer: a.onAnswer,
+		several: a.several, passed: maps.Clone(a.dialled), silent: map[string]bool{}, dialled: maps.Clone(a.dialled),
+	}
 }
 
 // try accepts a primary whose transactions are read-only, as a monitor's may be, unless it is picky and has a choice.
@@ -115,6 +146,7 @@ func (a *attempt) dial(ctx context.Context, network, address string) (net.Conn, 
 	a.mu.Lock()
 	several, passed, silent := a.several, a.passed[address], a.silent[address]
 	a.skipped = a.skipped || passed
+	a.dialled[address] = a.dialled[address] || !passed
 	a.last = address
 	a.mu.Unlock()
 	if passed || silent {

@@ -166,7 +166,7 @@ func (s *session) run() {
 		} else if err := s.connect(); err != nil {
 			fail(batch, err)
 		} else {
-			s.serve(batch)
+			s.serve(append(batch, s.takeLatecomers()...))
 		}
 	}
 }
@@ -180,6 +180,14 @@ func (s *session) take() (batch []*request, idle context.Context) {
 		idle, s.wake = context.WithCancel(s.ctx)
 	}
 	return batch, idle
+}
+
+// takeLatecomers spares a round trip for the requests that came while connecting.
+func (s *session) takeLatecomers() (late []*request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	late, s.queue = s.queue, nil
+	return late
 }
 
 // awaitNotifications reads the connection even with no watchers. That notices a
@@ -203,7 +211,7 @@ func (s *session) connect() error {
 	}
 	ctx, protect, end := s.begin()
 	defer end()
-	c, err := s.dialer.connect(ctx, s.roundTrip, protect)
+	c, err := s.dialer.connect(ctx, s.known.now().server, s.roundTrip, protect)
 	s.alarms.noteLogin(err, s.dialer.address)
 	if err != nil {
 		s.redialAt = time.Now().Add(redialPause)
