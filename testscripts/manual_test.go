@@ -49,7 +49,7 @@ func TestTheManual(t *testing.T) {
 
 // withOwnServers replaces the manual's database, and its two ports.
 func (s *scene) withOwnServers(example string) string {
-	if url := "postgres://jobs@db.example/ops?sslmode=verify-full"; strings.Contains(example, url) {
+	if url := "postgres://jobs@db.example/locks?sslmode=verify-full"; strings.Contains(example, url) {
 		example = strings.ReplaceAll(example, url, strings.TrimPrefix(s.postgresStore(), storeFlag))
 	}
 	for _, port := range []string{"7001", "7002"} {

@@ -88,6 +88,8 @@ func TestPostgresTakesTheSettingsThatPsqlTakes(t *testing.T) {
 	s.say(0, "--lease=job"+store+"&keepalives=1&keepalives_idle=30&keepalives_interval=5&keepalives_count=3&gssencmode=disable&sslcompression=0 true")
 	s.say(0, "--lease=job"+store+"&keepalives=0&target_session_attrs=read-write&statement_timeout=5000 true")
 	s.refused(postgres.URL(s.database)+"&statement_timeout=abc", `"statement_timeout"`, "correct that setting")
+	s.refused(postgres.URL(s.database)+"&channel_binding=require", "channel binding needs TLS")
+	s.refused(postgres.URL(s.database)+"&require_auth=md5", "correct require_auth")
 }
 
 func TestPostgresRefusesRowLevelSecurity(t *testing.T) {

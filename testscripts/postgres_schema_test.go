@@ -93,8 +93,8 @@ func TestTwoTablesStopEveryJob(t *testing.T) {
 	binary{s, released, store}.run(0, "--lease=other true")
 	s.wantTableIn("leaderexec public")
 	a.awaitExit(75)
-	s.wantError(a.log(), "both public.leaderexec_leases and leaderexec.leaderexec_leases exist", "drop the table")
-	s.refused(postgres.URL(s.database), "both public.leaderexec_leases and", "drop the table")
+	s.wantError(a.log(), "both public.leaderexec_leases and leaderexec.leaderexec_leases exist", "drop one table along with the sequence")
+	s.refused(postgres.URL(s.database), "both public.leaderexec_leases and", "drop one table along with the sequence")
 	s.sql("DROP TABLE leaderexec.leaderexec_leases")
 	s.say(0, "--lease=job"+store+" true")
 }

@@ -54,7 +54,7 @@ func ParseAddress(text string) (*Address, error) {
 	}
 	for _, name := range []string{"PGSSLCRL", "PGSSLCRLDIR", "PGSSLMINPROTOCOLVERSION"} {
 		if os.Getenv(name) != "" {
-			return nil, fmt.Errorf("cannot be reached with the check that %s asks for; unset that, or set it for the job alone with env", name)
+			return nil, fmt.Errorf("cannot be used while %s is set, because leaderexec lacks the check that it asks for; unset that, or set it for the job alone with env", name)
 		}
 	}
 	// The library would read the password file now, and never again.

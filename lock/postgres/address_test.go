@@ -57,6 +57,7 @@ func TestBadAddresses(t *testing.T) {
 		},
 		"cannot be read; check":       {"postgres://u:secret/d", "postgres://u:%secret@h/d", "postgres://u:secret@h:70000/d", "postgres://u:secret@h/d?connect_timeout=x"},
 		"no GSSAPI":                   {"postgres://u:secret@h/d?gssencmode=require"},
+		"does not support":            {"postgres://u:secret@h/d?hostaddr=127.0.0.1", "postgres://u:secret@h/d?ssl_min_protocol_version=TLSv1.3"},
 		"keepalives_idle that is not": {"postgres://u:secret@h/d?keepalives_idle=soon"},
 		"unknown sslmode":             {"postgres://u:secret@h/d?sslmode=on"},
 		"open /no/ca":                 {"postgres://u:secret@h/d?sslmode=verify-full&sslrootcert=/no/ca"},

@@ -102,8 +102,8 @@ func describe(err error) string {
 	return strings.NewReplacer(":; ", ": ", "ValidateConnect failed: ", "").Replace(failure)
 }
 
-const twoTablesRemedy = "stop any leaderexec 0.3.0 that uses this database, and drop the table that is not needed. " +
-	"That is " + string(ownSchema) + "." + tableName + " if 0.3.0 has to stay; its keys, holds and pauses are lost with it"
+const twoTablesRemedy = "stop any leaderexec 0.3.0 that uses this database, and drop one table along with the sequence " + sequenceName + " beside it: " +
+	"those in " + string(publicSchema) + ", or those in " + string(ownSchema) + " if 0.3.0 has to stay. That table's keys, holds and pauses are lost with it"
 
 // explain returns no remedy for what may be just the network. With passes set, waiting may cure the fault.
 func explain(err error, address *Address) (remedy string, passes bool) {
@@ -133,7 +133,7 @@ func explain(err error, address *Address) (remedy string, passes bool) {
 	case hasCode(err, notAuthorized):
 		return "check the user and sslmode in the URL, and the server's pg_hba.conf", false
 	case hasCode(err, noRight, noSchema):
-		return `this user lacks a permission; have an administrator run what "leaderexec rbac --store URL" prints, and grant CONNECT if that is missing`, false
+		return `this user lacks a permission; have an administrator run what "leaderexec rbac --store URL" prints, with --allow status for an account that only monitors, and grant CONNECT if that is missing`, false
 	case hasCode(err, unknownSetting, fixedSetting), pooler("unsupported startup parameter"):
 		return "remove that setting from the URL", false
 	case loggingIn && hasCode(err, badValue, badSyntax):
@@ -146,6 +146,10 @@ func explain(err error, address *Address) (remedy string, passes bool) {
 		return "only a read-only server answers; unless a restart or a failover is under way, name the primary, or list all hosts, as in postgres://user@a,b/database", true
 	case hasCode(err, untranslatable):
 		return "the database's encoding lacks a character of the identity or the message; use a database in UTF8", false
+	case strings.Contains(err.Error(), "channel binding required"):
+		return "channel binding needs TLS and a password login by SCRAM; turn those on in the server, or remove channel_binding and PGCHANNELBINDING", false
+	case strings.Contains(err.Error(), "require_auth check failed"):
+		return "correct require_auth in the URL, or the server's pg_hba.conf", false
 	case strings.Contains(err.Error(), "server refused TLS connection") && insistsOnTLS(address.config):
 		return "turn ssl on in the server, or choose another sslmode", false
 	}

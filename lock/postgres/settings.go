@@ -15,6 +15,11 @@ func takeClientSettings(settings map[string]string) (*net.Dialer, error) {
 	if mode := settings["gssencmode"]; mode != "" && mode != "disable" && mode != "prefer" {
 		return nil, errors.New("has a gssencmode other than disable or prefer, but leaderexec has no GSSAPI encryption; use sslmode instead")
 	}
+	for _, name := range []string{"hostaddr", "requirepeer", "sslcrl", "sslcrldir", "ssl_min_protocol_version", "ssl_max_protocol_version"} {
+		if _, given := settings[name]; given {
+			return nil, fmt.Errorf("has the setting %s, which leaderexec does not support; remove it", name)
+		}
+	}
 	numbers := map[string]int{"keepalives": 1}
 	for _, name := range []string{"keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count"} {
 		if text, given := settings[name]; given {
