@@ -221,6 +221,18 @@ func TestACommandUsesTheNewestPrimary(t *testing.T) {
 	p.wantNotIn(p.say(0, "status job"+onNew), "freeze")
 }
 
+func TestAWaiterThatWritesNothingFindsTheNewestPrimary(t *testing.T) {
+	p := newScene(t).newPair()
+	p.check(p.replica.MakeSynchronous())
+	p.say(0, "pause job"+p.store)
+	a := p.start("a", shortLease+p.store, "")
+	a.awaitLog("place 1")
+	p.check(p.replica.Detach())
+	p.check(p.replica.Promote())
+	p.say(0, "unpause job"+p.store)
+	a.awaitJob()
+}
+
 func TestARenewalThatNoStandbyHasExtendsNothing(t *testing.T) {
 	p := newScene(t).newPair()
 	p.check(p.replica.MakeSynchronous())

@@ -28,19 +28,19 @@ type alarms struct {
 	tableID    int64
 	// missing is set from the table's disappearance until it is back.
 	missing  bool
-	versions map[key]sighting
+	versions map[key]seenVersion
 	// refusedSince is zero unless logging in fails.
 	refusedSince time.Time
 }
 
-// A sighting is a row's last version, and the epoch in which it was seen.
-type sighting struct {
+// A seenVersion is a row's last version, and the epoch in which it was seen.
+type seenVersion struct {
 	version uint64
 	epoch   epoch
 }
 
 func newAlarms(complain func(string)) alarms {
-	return alarms{complain: complain, raised: map[string]time.Time{}, versions: map[key]sighting{}}
+	return alarms{complain: complain, raised: map[string]time.Time{}, versions: map[key]seenVersion{}}
 }
 
 func (a *alarms) raise(message string) {
@@ -81,7 +81,7 @@ func (a *alarms) noteVersion(at key, version uint64, current epoch) {
 	default: // A former primary shows writes that its synchronous standby never confirmed, and nobody has acted on those.
 		a.raise("the table " + tableName + " has gone back in time. That is harmless after a synchronous failover. After any other failover or a restore, its latest " + whatWasLost)
 	}
-	a.versions[at] = sighting{version, current}
+	a.versions[at] = seenVersion{version, current}
 }
 
 // noteLogin takes the result of connecting. An outage neither starts nor ends a time of refusals.

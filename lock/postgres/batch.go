@@ -202,6 +202,7 @@ func (s *session) concludeWrites(g group, o outcome) error {
 			r.reply <- reply{err: errRowLocked}
 		default:
 			s.connection.noteProgress()
+			s.compareAt = time.Now().Add(compareEvery)
 			// This commit covers all earlier ones. A write against an older version can no longer land.
 			if s.unacknowledged[r.key()] != version {
 				delete(s.unacknowledged, r.key())

@@ -18,6 +18,8 @@ const (
 	silencePatience = 2 * time.Second
 	// connectPatience bounds connecting to one address, logging in included.
 	connectPatience = 30 * time.Second
+	// comparePatience bounds the search for a newer primary, during which requests wait.
+	comparePatience = 10 * time.Second
 )
 
 // A dialer connects to the primary among all the addresses of a URL's hosts.
@@ -51,12 +53,18 @@ type attempt struct {
 
 var errSilent = errors.New("no answer")
 
-// connect takes the epoch in which this process last read, or 0, and the last round trip, which lengthens its patience.
-func (d *dialer) connect(ctx context.Context, known epoch, roundTrip time.Duration, onAnswer func()) (*connection, error) {
-	a := &attempt{
+// newAttempt takes the last round trip, which lengthens its patience.
+func (d *dialer) newAttempt(roundTrip time.Duration, onAnswer func()) *attempt {
+	return &attempt{
 		dialer: d.address.dialer, patience: cmp.Or(d.address.config.ConnectTimeout, max(silencePatience, 4*roundTrip)), onAnswer: onAnswer,
-		several: len(d.address.hosts()) > 1, passed: d.suspects, silent: map[string]bool{}, dialled: map[string]bool{},
+		several: len(d.address.hosts()) > 1, silent: map[string]bool{}, dialled: map[string]bool{},
 	}
+}
+
+// connect takes the epoch in which this process last read, or 0.
+func (d *dialer) connect(ctx context.Context, known epoch, roundTrip time.Duration, onAnswer func()) (*connection, error) {
+	a := d.newAttempt(roundTrip, onAnswer)
+	a.passed = d.suspects
 	c, err := d.try(ctx, a, true)
 	if err != nil && a.retryPassed() && ctx.Err() == nil {
 		c, err = d.try(ctx, a, false)
@@ -76,6 +84,8 @@ func (d *dialer) connect(ctx context.Context, known epoch, roundTrip time.Durati
 // newestPrimary asks the addresses that an attempt has not reached. A former primary may still answer, with rows that are out of date.
 // Only timelines can be compared: a promoted standby may have started before or after the primary.
 func (d *dialer) newestPrimary(ctx context.Context, a *attempt, newest *connection) *connection {
+	ctx, cancel := context.WithTimeout(ctx, comparePatience)
+	defer cancel()
 	for a = a.rest(); a.several && !newest.layout.byStartTime; a = a.rest() {
 		other, err := d.try(ctx, a, false)
 		if err != nil {
@@ -87,6 +97,14 @@ func (d *dialer) newestPrimary(ctx context.Context, a *attempt, newest *connecti
 		other.close()
 	}
 	return newest
+}
+
+// successor returns the given connection, or closes it and returns one to a newer primary.
+func (d *dialer) successor(ctx context.Context, current *connection, roundTrip time.Duration) *connection {
+	a := d.newAttempt(roundTrip, func() {})
+	a.dialled[current.address] = true
+	a.several = true // A name may lead to another address by now.
+	return d.newestPrimary(ctx, a, current)
 }
 
 // rest returns an attempt on the addresses that this one has not dialled.

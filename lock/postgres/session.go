@@ -38,6 +38,8 @@ type session struct {
 	connection *connection
 	// redialAt keeps a thousand jobs from each trying a server that has just refused.
 	redialAt time.Time
+	// compareAt is when to look for a newer primary. Each acknowledged write puts that off.
+	compareAt time.Time
 	// unacknowledged has, for each row with a write whose commit may not have been acknowledged, the version that the write replaces.
 	unacknowledged map[key]uint64
 	alarms         alarms
@@ -78,6 +80,7 @@ const (
 	// batchPatience ends a batch for which nobody waits with a deadline.
 	batchPatience = time.Minute
 	redialPause   = 100 * time.Millisecond
+	compareEvery  = 30 * time.Second
 )
 
 func newSession(a *Address, complain func(string)) *session {
@@ -161,6 +164,7 @@ func (s *session) run() {
 	defer close(s.ended)
 	defer s.disconnect()
 	for s.ctx.Err() == nil {
+		s.leaveFormerPrimary()
 		if batch, idle := s.take(); batch == nil {
 			s.awaitNotifications(idle)
 		} else if err := s.connect(); err != nil {
@@ -171,13 +175,13 @@ func (s *session) run() {
 	}
 }
 
-// take empties the queue. If that is empty already, it returns a context that ends with the next request.
+// take empties the queue. If that is empty already, it returns a context that ends when there is something to do.
 func (s *session) take() (batch []*request, idle context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	batch, s.queue = s.queue, nil
 	if batch == nil {
-		idle, s.wake = context.WithCancel(s.ctx)
+		idle, s.wake = context.WithDeadline(s.ctx, s.compareAt)
 	}
 	return batch, idle
 }
@@ -217,10 +221,28 @@ func (s *session) connect() error {
 		s.redialAt = time.Now().Add(redialPause)
 		return err
 	}
+	s.use(c)
+	return nil
+}
+
+// leaveFormerPrimary is for a process that only waits. Nothing else would tell it that its server has been replaced.
+func (s *session) leaveFormerPrimary() {
+	if time.Now().Before(s.compareAt) {
+		return
+	}
+	if current := s.connection; current != nil {
+		if newest := s.dialer.successor(s.ctx, current, s.roundTrip); newest != current {
+			s.disconnect()
+			s.use(newest)
+		}
+	}
+	s.compareAt = time.Now().Add(compareEvery)
+}
+
+func (s *session) use(c *connection) {
 	own, _ := c.Conn().LocalAddr().(*net.TCPAddr)
 	s.own.Store(own)
 	s.connection = c
-	return nil
 }
 
 // disconnect ends every watch, since notifications are lost from now on.
