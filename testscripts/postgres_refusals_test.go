@@ -24,7 +24,7 @@ func TestPostgresNamesWhyALoginFails(t *testing.T) {
 	s.say(0, storeFlag+address+" true")
 	s.refused(strings.Replace(address, "@", "x@", 1), "password authentication failed", "PGPASSWORD")
 	s.refused(strings.Replace(address, ":"+database.Password, "", 1), "no password was found")
-	s.refused(address+"&ssl_min_protocol_version=TLSv1.3", "remove that setting")
+	s.refused(address+"&ssl_min_protocol_version=TLSv1.3", "does not support; remove it")
 	for _, line := range []string{address + " -- true", "status " + address, "--lease=" + address + " true"} {
 		said := s.say(125, line)
 		s.wantError(said, "give it with --store")
