@@ -62,7 +62,12 @@ func timeOut(t *testing.T, server *cluster.Cluster) {
 		from.Store(&r.RemoteAddr)
 		upstream.ServeHTTP(w, r)
 	})
-	store := open(t, server, proxy.Access("default"))
+	access := proxy.Access("default")
+	relay, err := cluster.NewRelay(access.Address)
+	check(t, err)
+	defer relay.Close()
+	access.Address = relay.Address()
+	store := open(t, server, access)
 	socket := func() string {
 		_, err := store.Get(t.Context(), "quick")
 		check(t, err)
@@ -85,6 +90,7 @@ func timeOut(t *testing.T, server *cluster.Cluster) {
 	if socket() != first {
 		t.Fatal("a socket was closed while it brought answers")
 	}
+	relay.Strand() // Otherwise the server answers the ping that HTTP/2 sends with a cancellation.
 	if <-hang(); socket() == first {
 		t.Fatal("a silent socket is still in use")
 	}
