@@ -91,7 +91,16 @@ func timeOut(t *testing.T, server *cluster.Cluster) {
 		t.Fatal("a socket was closed while it brought answers")
 	}
 	relay.Strand() // Otherwise the server answers the ping that HTTP/2 sends with a cancellation.
-	if <-hang(); socket() == first {
-		t.Fatal("a silent socket is still in use")
+	<-hang()
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second) // HTTP/2 alone needs 45 s.
+	defer cancel()
+	for { // A request fails until the transport has noticed that its socket is closed.
+		_, err := store.Get(ctx, "quick")
+		if err == nil {
+			return
+		}
+		if ctx.Err() != nil {
+			t.Fatalf("a silent socket is still in use: %v", err)
+		}
 	}
 }
