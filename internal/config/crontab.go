@@ -82,7 +82,7 @@ func unusedSettings(table crontab.Table) (complaints []string) {
 	}
 	lastJob := table.Jobs[len(table.Jobs)-1]
 	for _, v := range table.Variables {
-		isSetting := v.Name == "CRON_TZ" || strings.HasPrefix(v.Name, VariablePrefix)
+		isSetting := v.Name == crontab.ZoneVariable || strings.HasPrefix(v.Name, VariablePrefix)
 		if isSetting && v.Line > lastJob.Line && strings.TrimSpace(v.Value) != "" {
 			complaints = append(complaints, fmt.Sprintf("line %d: sets %s for no job, since a setting applies only to the lines below it; move it up, or remove it", v.Line, v.Name))
 		}
@@ -121,7 +121,7 @@ func (c *Config) takeVariable(v crontab.Variable) error {
 
 // settingOf returns the option that a crontab's variable sets, or "" for an ordinary variable.
 func (c *Config) settingOf(variable string) (option string, err error) {
-	if variable == "CRON_TZ" {
+	if variable == crontab.ZoneVariable {
 		return "timezone", nil
 	}
 	if !strings.HasPrefix(letters(variable), letters(VariablePrefix)) {

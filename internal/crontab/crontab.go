@@ -20,8 +20,8 @@ const (
 	maxProblems = 5
 )
 
-// zoneVariable sets the time zone of the schedules below it.
-const zoneVariable = "CRON_TZ"
+// ZoneVariable sets the time zone of the schedules below it.
+const ZoneVariable = "CRON_TZ"
 
 // blanks separate the words of a line.
 const blanks = " \t"
@@ -130,8 +130,8 @@ func (p *parser) variable(v Variable) error {
 		return errors.New("sets a variable that has no name; write NAME=value")
 	case v.Name[0] == '-':
 		return errors.New("starts with an option, but a crontab's line cannot be continued; put the whole command on one line")
-	case v.Name != zoneVariable && strings.EqualFold(strings.ReplaceAll(v.Name, "_", ""), "CRONTZ"):
-		return fmt.Errorf("sets a variable that cron ignores; write %s for the time zone", zoneVariable)
+	case v.Name != ZoneVariable && strings.EqualFold(strings.ReplaceAll(v.Name, "_", ""), "CRONTZ"):
+		return fmt.Errorf("sets a variable that cron ignores; write %s for the time zone", ZoneVariable)
 	case v.Name == "RANDOM_DELAY" && strings.Trim(v.Value, "0") != "":
 		return errors.New("sets RANDOM_DELAY, but all hosts must agree on a delay; set LEADEREXEC_JITTER instead, like LEADEREXEC_JITTER=10m")
 	case v.Name == "MAILTO" && v.Value != "":

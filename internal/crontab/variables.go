@@ -48,7 +48,7 @@ func jobAfterVariable(line string) error {
 	for i := range words {
 		if startsWithJob(words[i:]) {
 			return errors.New("has a variable and a job on one line, so the job would never run. Put the variable on a line above the job, " +
-				"and write " + zoneVariable + " for the schedule's time zone; if all of it is one value, put that in quotes")
+				"and write " + ZoneVariable + " for the schedule's time zone; if all of it is one value, put that in quotes")
 		}
 	}
 	return nil
