@@ -16,11 +16,11 @@ import (
 	"leaderexec/internal/logging"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/postgres"
 	"leaderexec/lock/priority"
 	"leaderexec/lock/rollout"
 	"leaderexec/lock/runs"
 	"leaderexec/lock/schedule"
+	"leaderexec/lock/store/postgres"
 	"leaderexec/supervisor/health"
 )
 

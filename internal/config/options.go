@@ -10,10 +10,10 @@ import (
 	"leaderexec/internal/calendar"
 	"leaderexec/internal/logging"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/postgres"
 	"leaderexec/lock/priority"
 	"leaderexec/lock/rollout"
 	"leaderexec/lock/runs"
+	"leaderexec/lock/store/postgres"
 	"leaderexec/signals"
 )
 

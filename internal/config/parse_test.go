@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"leaderexec/internal/printable"
-	"leaderexec/lock/local"
+	"leaderexec/lock/store/local"
 )
 
 // parseLine splits at spaces; leading NAME=value words are the environment.

@@ -18,10 +18,10 @@ import (
 	"leaderexec/internal/manifest"
 	"leaderexec/lock"
 	"leaderexec/lock/election"
-	"leaderexec/lock/kube"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/local"
-	"leaderexec/lock/postgres"
+	"leaderexec/lock/store/kube"
+	"leaderexec/lock/store/local"
+	"leaderexec/lock/store/postgres"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
-	"leaderexec/lock/kube"
+	"leaderexec/lock/store/kube"
 )
 
 // requestTimeout outlasts an admission webhook, which may take 10s by default and 30s at most.

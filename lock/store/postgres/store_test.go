@@ -11,7 +11,7 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/storetest"
+	"leaderexec/lock/store/storetest"
 	"leaderexec/testscripts/cluster"
 	"leaderexec/testscripts/database"
 	"leaderexec/testscripts/rig"

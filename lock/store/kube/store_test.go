@@ -11,8 +11,8 @@ import (
 
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"leaderexec/lock/kube"
-	"leaderexec/lock/storetest"
+	"leaderexec/lock/store/kube"
+	"leaderexec/lock/store/storetest"
 	"leaderexec/testscripts/cluster"
 	"leaderexec/testscripts/tools"
 )

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"leaderexec/lock/lease"
-	"leaderexec/lock/storetest"
+	"leaderexec/lock/store/storetest"
 )
 
 func TestStore(t *testing.T) {
