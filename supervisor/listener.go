@@ -5,8 +5,8 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/pause"
 )
 
 // repeatFailureAfter keeps a long outage from flooding the log.

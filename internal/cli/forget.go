@@ -6,10 +6,10 @@ import (
 
 	"leaderexec/internal/config"
 	"leaderexec/lock/edit"
-	"leaderexec/lock/queue"
-	"leaderexec/lock/rollout"
-	"leaderexec/lock/runs"
-	"leaderexec/lock/schedule"
+	"leaderexec/lock/feature/queue"
+	"leaderexec/lock/feature/rollout"
+	"leaderexec/lock/feature/runs"
+	"leaderexec/lock/feature/schedule"
 )
 
 func (call *invocation) forget() error {

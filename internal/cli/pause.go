@@ -11,8 +11,8 @@ import (
 	"leaderexec/internal/wiring"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/pause"
 	"leaderexec/supervisor"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"leaderexec/internal/config"
 	"leaderexec/internal/wiring"
+	"leaderexec/lock/feature/prune"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/prune"
 )
 
 // prune prints each name as it deletes that Lease. One that was asked for by name and has to stay is an error.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"leaderexec/internal/wiring"
-	"leaderexec/lock/runs"
+	"leaderexec/lock/feature/runs"
 	"leaderexec/supervisor"
 )
 

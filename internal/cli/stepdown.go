@@ -8,7 +8,7 @@ import (
 	"leaderexec/internal/wiring"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
-	"leaderexec/lock/yield"
+	"leaderexec/lock/feature/yield"
 )
 
 // stepDownNotice is how long step-down waits in silence.

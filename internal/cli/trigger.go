@@ -8,8 +8,8 @@ import (
 	"syscall"
 
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/trigger"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/trigger"
 	"leaderexec/signals"
 	"leaderexec/supervisor"
 )

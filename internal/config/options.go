@@ -9,10 +9,10 @@ import (
 
 	"leaderexec/internal/calendar"
 	"leaderexec/internal/logging"
+	"leaderexec/lock/feature/priority"
+	"leaderexec/lock/feature/rollout"
+	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/priority"
-	"leaderexec/lock/rollout"
-	"leaderexec/lock/runs"
 	"leaderexec/lock/store/postgres"
 	"leaderexec/signals"
 )

@@ -19,11 +19,11 @@ import (
 
 	"leaderexec/internal/calendar"
 	"leaderexec/internal/printable"
-	"leaderexec/lock/hold"
+	"leaderexec/lock/feature/hold"
+	"leaderexec/lock/feature/peering"
+	"leaderexec/lock/feature/runs"
+	"leaderexec/lock/feature/schedule"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/peering"
-	"leaderexec/lock/runs"
-	"leaderexec/lock/schedule"
 	"leaderexec/supervisor"
 )
 

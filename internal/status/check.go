@@ -5,12 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"leaderexec/lock/history"
+	"leaderexec/lock/feature/history"
+	"leaderexec/lock/feature/pause"
+	"leaderexec/lock/feature/runs"
+	"leaderexec/lock/feature/schedule"
+	"leaderexec/lock/feature/trigger"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/pause"
-	"leaderexec/lock/runs"
-	"leaderexec/lock/schedule"
-	"leaderexec/lock/trigger"
 	"leaderexec/supervisor"
 )
 

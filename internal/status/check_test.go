@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"leaderexec/internal/calendar"
+	"leaderexec/lock/feature/pause"
+	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/pause"
-	"leaderexec/lock/runs"
 )
 
 // A past is a scheduled Lease whose notes a test fills in. Its latest tick that is more than a minute old is due.

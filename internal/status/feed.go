@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"leaderexec/internal/printable"
+	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/pause"
 )
 
 // A Feed turns what a watch reports into lines. It leaves out what would read as before, such as a renewal.

@@ -10,14 +10,14 @@ import (
 
 	"leaderexec/internal/printable"
 	"leaderexec/lock/aside"
-	"leaderexec/lock/history"
+	"leaderexec/lock/feature/history"
+	"leaderexec/lock/feature/pause"
+	"leaderexec/lock/feature/queue"
+	"leaderexec/lock/feature/rollout"
+	"leaderexec/lock/feature/runs"
+	"leaderexec/lock/feature/schedule"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/naming"
-	"leaderexec/lock/pause"
-	"leaderexec/lock/queue"
-	"leaderexec/lock/rollout"
-	"leaderexec/lock/runs"
-	"leaderexec/lock/schedule"
 )
 
 type leaseState string

@@ -15,8 +15,8 @@ import (
 
 	"leaderexec/internal/logging"
 	"leaderexec/internal/printable"
+	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/pause"
 	"leaderexec/signals"
 	"leaderexec/supervisor"
 )

@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"leaderexec/internal/config"
-	"leaderexec/lock/peering"
+	"leaderexec/lock/feature/peering"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard/tree"
 	"leaderexec/supervisor/health"

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"leaderexec/internal/config"
-	"leaderexec/lock/runs"
+	"leaderexec/lock/feature/runs"
 	"leaderexec/supervisor"
 )
 

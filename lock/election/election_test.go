@@ -8,14 +8,14 @@ import (
 	"leaderexec/internal/clock"
 	"leaderexec/lock"
 	"leaderexec/lock/election"
-	"leaderexec/lock/history"
-	"leaderexec/lock/hold"
+	"leaderexec/lock/feature/history"
+	"leaderexec/lock/feature/hold"
+	"leaderexec/lock/feature/priority"
+	"leaderexec/lock/feature/queue"
+	"leaderexec/lock/feature/rollout"
+	"leaderexec/lock/feature/runs"
+	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/priority"
-	"leaderexec/lock/queue"
-	"leaderexec/lock/rollout"
-	"leaderexec/lock/runs"
-	"leaderexec/lock/yield"
 )
 
 // A table is an Election with its clock and its server moved by hand.

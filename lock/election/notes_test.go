@@ -10,11 +10,11 @@ import (
 
 	"leaderexec/internal/calendar"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/priority"
+	"leaderexec/lock/feature/queue"
+	"leaderexec/lock/feature/runs"
+	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/priority"
-	"leaderexec/lock/queue"
-	"leaderexec/lock/runs"
-	"leaderexec/lock/yield"
 )
 
 // format1 is a released format: add other samples beside it, and never change it.

@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/queue"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/queue"
 	"leaderexec/supervisor"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"leaderexec/lock/feature/rollout"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/rollout"
 	"leaderexec/supervisor"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"leaderexec/lock/feature/rollout"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/rollout"
 	"leaderexec/supervisor"
 )
 

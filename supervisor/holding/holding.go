@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"leaderexec/lock/election"
-	"leaderexec/lock/hold"
+	"leaderexec/lock/feature/hold"
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 )

@@ -7,8 +7,8 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/pause"
 	"leaderexec/supervisor"
 )
 

@@ -7,9 +7,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"leaderexec/internal/calendar"
-	"leaderexec/lock/history"
+	"leaderexec/lock/feature/history"
+	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/pause"
 	"leaderexec/supervisor"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/runs"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/unreleased"
 )

@@ -8,10 +8,10 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock/election"
+	pauses "leaderexec/lock/feature/pause"
+	"leaderexec/lock/feature/wait"
+	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
-	pauses "leaderexec/lock/pause"
-	"leaderexec/lock/wait"
-	"leaderexec/lock/yield"
 	"leaderexec/supervisor"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"leaderexec/lock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/schedule"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/schedule"
 	"leaderexec/supervisor"
 )
 

@@ -9,10 +9,10 @@ import (
 
 	"leaderexec/internal/calendar"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/runs"
+	"leaderexec/lock/feature/schedule"
+	"leaderexec/lock/feature/trigger"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/runs"
-	"leaderexec/lock/schedule"
-	"leaderexec/lock/trigger"
 	"leaderexec/supervisor"
 )
 

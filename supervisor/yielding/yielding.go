@@ -4,8 +4,8 @@ package yielding
 import (
 	"context"
 
+	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/yield"
 	"leaderexec/supervisor"
 )
 

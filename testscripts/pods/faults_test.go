@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"leaderexec/lock/rollout"
+	"leaderexec/lock/feature/rollout"
 	"leaderexec/testscripts/rig"
 )
 

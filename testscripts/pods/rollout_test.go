@@ -10,7 +10,7 @@ import (
 
 	core "k8s.io/api/core/v1"
 
-	"leaderexec/lock/rollout"
+	"leaderexec/lock/feature/rollout"
 	"leaderexec/testscripts/rig"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/runs"
+	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/runs"
-	"leaderexec/lock/yield"
 )
 
 // In these scenarios no message is lost, so more can be asked of what happens.

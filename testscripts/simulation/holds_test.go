@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"leaderexec/lock/hold"
+	"leaderexec/lock/feature/hold"
+	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/yield"
 )
 
 // pipelines has steps come and go in a storm, two for each identity, beside a rival that knows no holds.

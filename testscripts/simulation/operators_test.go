@@ -7,10 +7,10 @@ import (
 
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/pause"
+	"leaderexec/lock/feature/runs"
+	"leaderexec/lock/feature/trigger"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/pause"
-	"leaderexec/lock/runs"
-	"leaderexec/lock/trigger"
 	"leaderexec/supervisor"
 )
 

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"leaderexec/lock/edit"
+	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/runs"
 	"leaderexec/supervisor"
 )
 

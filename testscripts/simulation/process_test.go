@@ -15,8 +15,8 @@ import (
 	"leaderexec/internal/wiring"
 	"leaderexec/lock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/queue"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/queue"
 )
 
 // A process is one run of leaderexec: the real election, wired by the real

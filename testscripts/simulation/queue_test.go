@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/queue"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/queue"
 	"leaderexec/supervisor/term"
 )
 

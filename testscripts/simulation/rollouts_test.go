@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
+	"leaderexec/lock/feature/rollout"
+	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/rollout"
-	"leaderexec/lock/yield"
 	"leaderexec/supervisor"
 )
 

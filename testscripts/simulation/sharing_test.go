@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/pause"
 )
 
 // checkSharing sees that "s" and its slots exclude each other, and that tokens grow from one kind to the other.

@@ -10,11 +10,11 @@ import (
 
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/priority"
+	"leaderexec/lock/feature/runs"
+	"leaderexec/lock/feature/wait"
+	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/priority"
-	"leaderexec/lock/runs"
-	"leaderexec/lock/wait"
-	"leaderexec/lock/yield"
 	"leaderexec/supervisor"
 )
 

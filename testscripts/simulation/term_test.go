@@ -6,8 +6,8 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/yield"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/term"
 )

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"leaderexec/internal/wiring"
+	"leaderexec/lock/feature/pause"
+	"leaderexec/lock/feature/runs"
+	"leaderexec/lock/feature/schedule"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/pause"
-	"leaderexec/lock/runs"
-	"leaderexec/lock/schedule"
 	"leaderexec/supervisor"
 )
 

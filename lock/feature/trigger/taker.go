@@ -7,8 +7,8 @@ import (
 
 	"leaderexec/lock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/pause"
 )
 
 // ErrTaken ends the Election for a request that no longer waits.

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/runs"
 )
 
 // Two jobs that share a Lease take each other's ticks, and every tick still looks as if it had run.

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"leaderexec/lock"
+	"leaderexec/lock/feature/runs"
+	"leaderexec/lock/feature/schedule"
+	"leaderexec/lock/feature/trigger"
+	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/runs"
-	"leaderexec/lock/schedule"
-	"leaderexec/lock/trigger"
-	"leaderexec/lock/yield"
 )
 
 const noteName lease.NoteName = "history"

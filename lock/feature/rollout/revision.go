@@ -10,10 +10,10 @@ import (
 	"leaderexec/lock"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
-	"leaderexec/lock/hold"
+	"leaderexec/lock/feature/hold"
+	"leaderexec/lock/feature/queue"
+	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/queue"
-	"leaderexec/lock/yield"
 )
 
 // askersGrace is how long a free Lease is left to a revision that has asked for it and has no place.

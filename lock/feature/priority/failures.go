@@ -6,8 +6,8 @@ import (
 
 	"leaderexec/lock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/yield"
 )
 
 const noteName lease.NoteName = "failures"

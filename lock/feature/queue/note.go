@@ -7,8 +7,8 @@ import (
 
 	"leaderexec/lock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/priority"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/priority"
 )
 
 const noteName lease.NoteName = "queue"

@@ -18,9 +18,9 @@ import (
 	"leaderexec/internal/clock"
 	"leaderexec/lock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/priority"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/pacing"
-	"leaderexec/lock/priority"
 )
 
 const (

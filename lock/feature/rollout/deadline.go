@@ -7,10 +7,10 @@ import (
 
 	"leaderexec/lock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/pause"
+	"leaderexec/lock/feature/priority"
+	"leaderexec/lock/feature/queue"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/pause"
-	"leaderexec/lock/priority"
-	"leaderexec/lock/queue"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/pause"
+	"leaderexec/lock/feature/schedule"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/pause"
-	"leaderexec/lock/schedule"
 )
 
 // clockSlack lets a candidate whose clock is ahead take up a request.

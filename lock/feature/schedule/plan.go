@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"leaderexec/internal/calendar"
+	"leaderexec/lock/feature/pause"
+	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/pause"
-	"leaderexec/lock/runs"
 )
 
 // Delay is how late a Lease's ticks start, given the most that they may.

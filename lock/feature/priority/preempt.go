@@ -5,8 +5,8 @@ import (
 
 	"leaderexec/lock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/yield"
 )
 
 // A Claim records a candidate's priority with its term, and asks a lower holder to yield.

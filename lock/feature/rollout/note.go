@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/yield"
 )
 
 const noteName lease.NoteName = "revisions"

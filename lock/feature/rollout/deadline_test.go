@@ -6,8 +6,8 @@ import (
 
 	"leaderexec/lock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/queue"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/queue"
 )
 
 // trialOn starts a trial of the revision "new" on a Lease with the given notes.

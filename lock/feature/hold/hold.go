@@ -11,8 +11,8 @@ import (
 	"leaderexec/lock"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/yield"
 )
 
 const noteName lease.NoteName = "hold"

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"leaderexec/lock/aside"
+	"leaderexec/lock/feature/pause"
+	"leaderexec/lock/feature/queue"
+	"leaderexec/lock/feature/runs"
+	"leaderexec/lock/feature/schedule"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/pause"
-	"leaderexec/lock/queue"
-	"leaderexec/lock/runs"
-	"leaderexec/lock/schedule"
 )
 
 // A Sweep judges the Leases of one namespace.

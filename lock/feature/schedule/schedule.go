@@ -12,9 +12,9 @@ import (
 	"leaderexec/lock"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/pause"
+	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/pause"
-	"leaderexec/lock/runs"
 )
 
 // LookEvery is how often to look at the wall clock. A timer does not notice a suspend, or a clock that is set.

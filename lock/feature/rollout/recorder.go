@@ -7,10 +7,10 @@ import (
 
 	"leaderexec/lock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/pause"
+	"leaderexec/lock/feature/queue"
+	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/pause"
-	"leaderexec/lock/queue"
-	"leaderexec/lock/yield"
 )
 
 // Recorder counts failed trials. Every candidate has it.

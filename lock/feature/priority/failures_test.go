@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/yield"
 )
 
 func TestAPauseDoublesUpToTenMinutes(t *testing.T) {

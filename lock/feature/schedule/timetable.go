@@ -10,8 +10,8 @@ import (
 	"leaderexec/lock"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/runs"
 )
 
 const noteName lease.NoteName = "schedule"
