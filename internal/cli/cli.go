@@ -20,7 +20,7 @@ import (
 	"leaderexec/lock/edit"
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
-	"leaderexec/supervisor/hooks"
+	"leaderexec/supervisor/feature/hooks"
 )
 
 // version is set by release builds.

@@ -16,9 +16,9 @@ import (
 	"leaderexec/lock/lease"
 	"leaderexec/signals"
 	"leaderexec/supervisor"
+	"leaderexec/supervisor/feature/nest"
+	"leaderexec/supervisor/feature/ticks"
 	"leaderexec/supervisor/guard"
-	"leaderexec/supervisor/nest"
-	"leaderexec/supervisor/ticks"
 )
 
 // A cron runs all the jobs of a crontab in this process. Each has a Plan of its own, and a guard while it is due.

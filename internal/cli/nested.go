@@ -11,8 +11,8 @@ import (
 	"leaderexec/internal/logging"
 	"leaderexec/lock/election"
 	"leaderexec/supervisor"
+	"leaderexec/supervisor/feature/nest"
 	"leaderexec/supervisor/guard/keeper"
-	"leaderexec/supervisor/nest"
 )
 
 // maxVisits ends a script that would lock itself again for ever.

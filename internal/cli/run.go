@@ -21,8 +21,8 @@ import (
 	"leaderexec/lock/feature/runs"
 	"leaderexec/signals"
 	"leaderexec/supervisor"
+	"leaderexec/supervisor/feature/nest"
 	"leaderexec/supervisor/guard"
-	"leaderexec/supervisor/nest"
 )
 
 // observerPatience is how long observers get to finish once the Lease is released.

@@ -21,7 +21,7 @@ import (
 	"leaderexec/lock/feature/schedule"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/store/postgres"
-	"leaderexec/supervisor/health"
+	"leaderexec/supervisor/feature/health"
 )
 
 // A Config is what one invocation is asked to do. An option that is absent leaves its field zero, unless it has a default.

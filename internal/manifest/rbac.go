@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"leaderexec/internal/config"
-	"leaderexec/supervisor/slotname"
+	"leaderexec/supervisor/feature/slotname"
 )
 
 // roleNameLength leaves room for the sum.

@@ -12,10 +12,10 @@ import (
 	"leaderexec/internal/config"
 	"leaderexec/lock/feature/peering"
 	"leaderexec/supervisor"
+	"leaderexec/supervisor/feature/health"
+	"leaderexec/supervisor/feature/hooks"
+	"leaderexec/supervisor/feature/observe"
 	"leaderexec/supervisor/guard/tree"
-	"leaderexec/supervisor/health"
-	"leaderexec/supervisor/hooks"
-	"leaderexec/supervisor/observe"
 )
 
 // What runs beside the job: checks, hooks and observers.

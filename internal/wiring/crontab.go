@@ -9,9 +9,9 @@ import (
 
 	"leaderexec/internal/config"
 	"leaderexec/supervisor"
+	"leaderexec/supervisor/feature/streams"
+	"leaderexec/supervisor/feature/ticks"
 	"leaderexec/supervisor/guard"
-	"leaderexec/supervisor/streams"
-	"leaderexec/supervisor/ticks"
 )
 
 // A Crontab is what its jobs share.

@@ -14,8 +14,8 @@ import (
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
+	"leaderexec/supervisor/feature/unreleased"
 	"leaderexec/supervisor/guard/protocol"
-	"leaderexec/supervisor/unreleased"
 )
 
 // SIGKILL to PID 1 takes the guard too, so nobody releases. But a pod's /dev/shm

@@ -10,7 +10,7 @@ import (
 	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
-	"leaderexec/supervisor/unreleased"
+	"leaderexec/supervisor/feature/unreleased"
 )
 
 // patienceFor is how long an outcome is offered to a server that is away. By default that covers a managed upgrade of the control plane.
