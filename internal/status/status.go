@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"leaderexec/internal/printable"
-	"leaderexec/lock/aside"
 	"leaderexec/lock/feature/history"
 	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/feature/queue"
@@ -17,7 +16,6 @@ import (
 	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/feature/schedule"
 	"leaderexec/lock/lease"
-	"leaderexec/lock/naming"
 )
 
 type leaseState string
@@ -59,7 +57,7 @@ type Lease struct {
 	running  leaseState
 	slots    int
 	pause    pause.Pause
-	aside    []aside.Standby
+	aside    []queue.Ineligible
 	sequence queue.Landed
 }
 
@@ -126,9 +124,9 @@ func DescribeAll(records []lease.Record, now time.Time) []Lease {
 // Describe reads the notes of every feature. The Record must have its Namespace.
 func Describe(r lease.Record, now time.Time) Lease {
 	status := Lease{
-		Name: r.Name, Namespace: r.Namespace, GivenName: naming.Of(r), Holder: r.Spec.Holder, State: stateOf(r, now), Seconds: r.Spec.Seconds, Transitions: r.Spec.Transitions,
+		Name: r.Name, Namespace: r.Namespace, GivenName: history.TypedNameOf(r), Holder: r.Spec.Holder, State: stateOf(r, now), Seconds: r.Spec.Seconds, Transitions: r.Spec.Transitions,
 		Acquired: r.Spec.Acquired.Time(), Renewed: r.Spec.Renewed.Time(), Keys: describeRuns(runs.Keys(r)), Periods: describeRuns(runs.Periods(r)),
-		Revisions: rollout.Of(r), Schedule: schedule.Of(r), sequence: queue.HighestOf(r.Notes), aside: aside.Of(r.Notes),
+		Revisions: rollout.Of(r), Schedule: schedule.Of(r), sequence: queue.HighestOf(r.Notes), aside: queue.IneligibleOf(r.Notes),
 	}
 	if plan, known := schedule.PlanOf(r); known {
 		status.NextRun = plan.NextRun(now)

@@ -9,7 +9,6 @@ import (
 
 	"leaderexec/internal/config"
 	"leaderexec/lock"
-	"leaderexec/lock/aside"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/history"
 	"leaderexec/lock/feature/hold"
@@ -23,13 +22,12 @@ import (
 	"leaderexec/lock/feature/trigger"
 	"leaderexec/lock/feature/wait"
 	"leaderexec/lock/feature/yield"
-	"leaderexec/lock/naming"
 	"leaderexec/supervisor"
 )
 
 // Recorders keep their notes right whatever the flags say, since other candidates' flags may differ.
 var Recorders = lock.Features{
-	runs.Recorder{}, trigger.Recorder{}, priority.Recorder{}, rollout.Recorder{}, history.Recorder{}, hold.Recorder{}, queue.Recorder{}, peering.Recorder{}, aside.Recorder{},
+	runs.Recorder{}, trigger.Recorder{}, priority.Recorder{}, rollout.Recorder{}, history.Recorder{}, hold.Recorder{}, queue.Recorder{}, peering.Recorder{}, queue.IneligibleRecorder{},
 }
 
 // An Election is one process's, with those of its features that the supervisor talks to. All but Yields may be nil.
@@ -49,7 +47,7 @@ type Election struct {
 // comes before --wait. One that keeps a candidate out of the queue must come before that.
 func NewElection(c *config.Config, identity string, started time.Time, log zerolog.Logger) Election {
 	e := Election{Yields: new(yield.Watch)}
-	features := lock.Features{new(pause.Barrier), naming.Given{Typed: c.TypedNames()}}
+	features := lock.Features{new(pause.Barrier), history.TypedNames{Typed: c.TypedNames()}}
 	add := func(feature election.Hooks) { features = append(features, feature) }
 	runner := runs.Runner{Identity: identity, Started: started, Rerun: c.Rerun}
 	if c.UsesPeriods() {

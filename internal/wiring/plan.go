@@ -14,9 +14,9 @@ import (
 	"leaderexec/internal/logging"
 	"leaderexec/internal/waitline"
 	"leaderexec/lock"
-	"leaderexec/lock/doubt"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/peering"
+	"leaderexec/lock/feature/wait"
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/feature/holding"
@@ -78,7 +78,7 @@ func (j *Job) wireTerm() {
 	if database := j.Place.database; database != nil {
 		store := database.For(j.Timing.Stated().Lease)
 		j.Place.Store = store
-		j.election.Hooks = lock.Features{j.election.Hooks, &doubt.Wait{TrustedFrom: store.TrustedFrom, Warn: func(text string) { log.Warn().Msg(text) }}}
+		j.election.Hooks = lock.Features{j.election.Hooks, &wait.AfterFailover{TrustedFrom: store.TrustedFrom, Warn: func(text string) { log.Warn().Msg(text) }}}
 	}
 	plan.Store, plan.Log, plan.Election, plan.Recorders, j.attempt = j.Place.Store, log, j.election.Config, Recorders, plan.Try
 	plan.StopSignal, plan.Grace, plan.YieldGrace = j.StopSignal, j.Grace, j.YieldGrace

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/internal/threads"
 	_ "leaderexec/supervisor/guard/keeper" // It takes over this binary when that is started as a guard.
 	"leaderexec/supervisor/guard/protocol"
 	"leaderexec/supervisor/guard/tree"
@@ -253,5 +252,5 @@ func sendPipe(socket int) (*os.File, error) {
 // Two run Go code and one polls. The rest wait: for signals, stderr, a credential plugin, or files.
 var reserveSupervisorThreads = sync.OnceFunc(func() {
 	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 2))
-	threads.Reserve(9)
+	tree.ReserveThreads(9)
 })

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"leaderexec/lock/aside"
 	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/feature/queue"
 	"leaderexec/lock/feature/runs"
@@ -49,7 +48,7 @@ func (s Sweep) use(r lease.Record) string {
 		return "is " + r.Describe()
 	case pause.Of(r).InForce(s.now):
 		return "is " + pause.Of(r).String()
-	case len(queue.Of(r.Notes))+len(aside.Of(r.Notes)) > 0:
+	case len(queue.Of(r.Notes))+len(queue.IneligibleOf(r.Notes)) > 0:
 		return "has waiters"
 	}
 	return ""

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/internal/threads"
 	"leaderexec/supervisor/guard/protocol"
 	"leaderexec/supervisor/guard/tree"
 )
@@ -118,7 +117,7 @@ func keep(args []string) int {
 	// Only the supervisor's orders count. Commands would inherit ignored signals, but not caught ones.
 	signal.Notify(k.received.incoming, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
 	signal.Notify(unheeded, syscall.SIGABRT, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU)
-	threads.Reserve(guardThreads)
+	tree.ReserveThreads(guardThreads)
 	return k.serve(k.readOrders(), children, alarm)
 }
 

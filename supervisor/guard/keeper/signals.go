@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/internal/threads"
 	"leaderexec/signals"
 	"leaderexec/supervisor/guard/protocol"
 	"leaderexec/supervisor/guard/tree"
@@ -50,7 +49,7 @@ func listen() int {
 	}
 	signals.IgnoreReserved()
 	tree.Rename(tree.ListenerName)
-	threads.Reserve(guardThreads)
+	tree.ReserveThreads(guardThreads)
 	const earlyFor = 250 * time.Millisecond
 	began, questions := clock.Now(), make(chan syscall.Signal)
 	go func() {

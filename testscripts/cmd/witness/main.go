@@ -28,7 +28,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"leaderexec/internal/clock"
-	"leaderexec/internal/threads"
+	"leaderexec/supervisor/guard/tree"
 )
 
 var (
@@ -105,7 +105,7 @@ func main() {
 	}
 	if *fill > 0 {
 		runtime.GOMAXPROCS(1)
-		threads.Reserve(5)
+		tree.ReserveThreads(5)
 		breed(func() { forkSleepers(*fill, &unix.Timespec{Nsec: 1e6}, &unix.Timespec{Sec: 600}) })
 	}
 	if tick, err := time.Parse(time.RFC3339, os.Getenv("LEADER_PERIOD")); err == nil {

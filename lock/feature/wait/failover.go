@@ -1,6 +1,4 @@
-// Package doubt has a candidate wait for a Lease whose store may have lost writes. The store
-// refuses an early acquisition by itself; this keeps that from counting as a failure.
-package doubt
+package wait
 
 import (
 	"fmt"
@@ -11,8 +9,8 @@ import (
 	"leaderexec/lock/election"
 )
 
-// A Wait is the feature.
-type Wait struct {
+// A AfterFailover is the feature.
+type AfterFailover struct {
 	lock.Base
 	// TrustedFrom says when a term may begin. Neither it nor Warn may block.
 	TrustedFrom func() clock.Instant
@@ -22,7 +20,7 @@ type Wait struct {
 }
 
 // Waiting implements [election.Hooks].
-func (w *Wait) Waiting(v election.View) election.Advice {
+func (w *AfterFailover) Waiting(v election.View) election.Advice {
 	from := w.TrustedFrom()
 	if !v.Known || from <= v.Now.Mono {
 		return election.Advice{}

@@ -1,15 +1,16 @@
-// Package threads makes threads while there is still room for them. Go's runtime
-// dies if it cannot have one, but it keeps idle ones for ever.
-package threads
+package tree
 
 import (
 	"runtime"
 	"sync"
 )
 
-// Reserve returns once this many threads exist besides those that are busy. The
+// ReserveThreads creates threads while the process limit still allows it. The Go runtime
+// dies if it cannot create one, but it never frees an idle one.
+//
+// It returns once this many threads exist besides those that are busy. The
 // runtime needs one for each goroutine that runs or is inside a system call.
-func Reserve(count int) {
+func ReserveThreads(count int) {
 	var locked sync.WaitGroup
 	locked.Add(count)
 	for range count {
