@@ -1,4 +1,4 @@
-//nolint:revive // The methods are described in election.Hooks.
+//nolint:revive // The methods are described in election.Feature.
 package lock
 
 import (

@@ -1,7 +1,7 @@
 // Package lock runs an election against a store, and has the seam that features plug into.
 //
 // The rules are in package election. Each feature is a package beside it, which owns
-// its note on the Lease and implements some of [election.Hooks].
+// its note on the Lease and implements some of [election.Feature].
 package lock
 
 import (
@@ -14,7 +14,7 @@ import (
 )
 
 // Features combines several into one, in order of precedence.
-type Features []election.Hooks
+type Features []election.Feature
 
 // Waiting takes the longest delay and all the amendments. The first feature to give up wins.
 func (all Features) Waiting(v election.View) election.Advice {

@@ -50,7 +50,7 @@ func (p *Plan) Interruptible(work func(context.Context) error) error {
 
 // Editor gives a failing server the given time, and logs nothing.
 func (p *Plan) Editor(patience time.Duration) edit.Editor {
-	return edit.Editor{Link: lock.Link{Store: p.Store}, Timing: p.Election.Timing, Hooks: p.Recorders, Patience: patience, Seed: rand.Uint64()}
+	return edit.Editor{Link: lock.Link{Store: p.Store}, Timing: p.Election.Timing, Features: p.Recorders, Patience: patience, Seed: rand.Uint64()}
 }
 
 // Edit makes one between tries.

@@ -95,7 +95,7 @@ type Plan struct {
 	Store lease.Store
 	// Election gets its ID and Seed anew for each try. Its Hooks end with the Recorders, which edits need too.
 	Election  election.Config
-	Recorders election.Hooks
+	Recorders election.Feature
 	// Peers is set to ride out outages.
 	Peers lock.Asker
 	Job   Program
@@ -203,4 +203,4 @@ func (r Result) Outcome() lease.Outcome {
 }
 
 // An Attempt is one whole try, with the Plan's features and, ahead of them, the given ones.
-type Attempt func(first ...election.Hooks) Result
+type Attempt func(first ...election.Feature) Result

@@ -23,11 +23,11 @@ import (
 const successorsHeadStart = 10 * time.Millisecond
 
 // Try is the plain [Attempt]. Call it within [guard.Supervise].
-func (p *Plan) Try(first ...election.Hooks) Result {
+func (p *Plan) Try(first ...election.Feature) Result {
 	config := p.Election
 	config.ID, config.Seed = rand.Text()[:16], mathrand.Uint64()
 	_, _ = rand.Read(config.Secret[:]) // It cannot fail.
-	config.Hooks = append(lock.Features(slices.Clip(first)), config.Hooks)
+	config.Features = append(lock.Features(slices.Clip(first)), config.Features)
 	options := guard.Options{Setup: protocol.Setup{StopSignal: p.StopSignal, Ignored: p.Signals.Ignored}, Warm: p.Warm != nil}
 	if p.Streams != nil {
 		streams, done, err := p.Streams()

@@ -138,7 +138,7 @@ func (call *invocation) edit(where wiring.Place, name string, patience time.Dura
 func (call *invocation) editor(where wiring.Place, patience time.Duration) edit.Editor {
 	var first sync.Once
 	return edit.Editor{
-		Link: lock.Link{Store: where.Store}, Timing: cmp.Or(call.Timing, lease.TimingFor(lease.Usual)), Hooks: wiring.Recorders,
+		Link: lock.Link{Store: where.Store}, Timing: cmp.Or(call.Timing, lease.TimingFor(lease.Usual)), Features: wiring.Recorders,
 		Patience: patience, Seed: rand.Uint64(),
 		Failed: func(err error) { first.Do(func() { call.log.Warn().Msgf("%v; trying again", err) }) },
 	}

@@ -48,7 +48,7 @@ type Election struct {
 func NewElection(c *config.Config, identity string, started time.Time, log zerolog.Logger) Election {
 	e := Election{Yields: new(yield.Watch)}
 	features := lock.Features{new(pause.Barrier), history.TypedNames{Typed: c.TypedNames()}}
-	add := func(feature election.Hooks) { features = append(features, feature) }
+	add := func(feature election.Feature) { features = append(features, feature) }
 	runner := runs.Runner{Identity: identity, Started: started, Rerun: c.Rerun}
 	if c.UsesPeriods() {
 		runner.Rerun, runner.Job = cmp.Or(c.Rerun, runs.RerunInterrupted), JobOf(c)
@@ -120,7 +120,7 @@ func NewElection(c *config.Config, identity string, started time.Time, log zerol
 		e.Standby = &peering.Standby{Inform: func(text string) { log.Info().Msg(text) }, Complain: func(text string) { log.WithLevel(complaint).Msg(text) }}
 		add(e.Standby)
 	}
-	e.Config = election.Config{Identity: identity, Elector: c.Elector(), Timing: c.Timing, Hooks: append(features, Recorders, e.Yields)}
+	e.Config = election.Config{Identity: identity, Elector: c.Elector(), Timing: c.Timing, Features: append(features, Recorders, e.Yields)}
 	return e
 }
 

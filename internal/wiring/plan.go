@@ -60,7 +60,7 @@ func (j *Job) Wire() (supervisor.Attempt, error) {
 		}
 	}
 	j.wireAttempts()
-	return func(first ...election.Hooks) supervisor.Result {
+	return func(first ...election.Feature) supervisor.Result {
 		j.logStart()
 		return j.attempt(first...)
 	}, nil
@@ -74,11 +74,11 @@ func (j *Job) wireTerm() {
 	}
 	j.election = NewElection(j.Config, identity, j.Started, log)
 	j.election.About = About(j.Message)
-	j.election.Hooks = lock.Features{slotsFinder{place: j.Place}, j.election.Hooks}
+	j.election.Features = lock.Features{slotsFinder{place: j.Place}, j.election.Features}
 	if database := j.Place.database; database != nil {
 		store := database.For(j.Timing.Stated().Lease)
 		j.Place.Store = store
-		j.election.Hooks = lock.Features{j.election.Hooks, &wait.AfterFailover{TrustedFrom: store.TrustedFrom, Warn: func(text string) { log.Warn().Msg(text) }}}
+		j.election.Features = lock.Features{j.election.Features, &wait.AfterFailover{TrustedFrom: store.TrustedFrom, Warn: func(text string) { log.Warn().Msg(text) }}}
 	}
 	plan.Store, plan.Log, plan.Election, plan.Recorders, j.attempt = j.Place.Store, log, j.election.Config, Recorders, plan.Try
 	plan.StopSignal, plan.Grace, plan.YieldGrace = j.StopSignal, j.Grace, j.YieldGrace
@@ -169,7 +169,7 @@ func (j *Job) wireAttempts() {
 
 // afterLogin makes the attempt once logged in, unless a signal ends the wait.
 func (j *Job) afterLogin(attempt supervisor.Attempt) supervisor.Attempt {
-	return func(first ...election.Hooks) supervisor.Result {
+	return func(first ...election.Feature) supervisor.Result {
 		if err := j.Plan.Interruptible(j.Place.LogIn); err != nil {
 			return supervisor.ResultOf(err)
 		}

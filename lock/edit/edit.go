@@ -56,9 +56,9 @@ type Link interface {
 
 // An Editor makes edits.
 type Editor struct {
-	Link   Link
-	Timing lease.Timing
-	Hooks  election.Hooks
+	Link     Link
+	Timing   lease.Timing
+	Features election.Feature
 	// Patience is how long a failing server is tried, if that is longer than the lease duration.
 	Patience time.Duration
 	// Follows counts that from the last answer and not from the start, for an Edit that follows a job of any length.
@@ -81,7 +81,7 @@ const firstPause = 25 * time.Millisecond
 // Make returns when the Edit is done, the server has failed for too long, or the context ends.
 func (e Editor) Make(ctx context.Context, name string, edit Edit) (Result, error) {
 	pace := pacing.New(e.Timing, rand.New(rand.NewPCG(e.Seed, 0)))
-	result := Result{View: election.View{Name: name, Timing: e.Timing, Began: e.Link.Now().Mono, Hooks: e.Hooks, Observation: new(election.Observation)}}
+	result := Result{View: election.View{Name: name, Timing: e.Timing, Began: e.Link.Now().Mono, Features: e.Features, Observation: new(election.Observation)}}
 	v, read := &result.View, election.Request{Op: election.Read, Record: lease.Record{Name: name}}
 	answeredAt := v.Began
 	for request, pause := read, firstPause; ; {

@@ -26,10 +26,10 @@ func Release(candidate string, outcome lease.Outcome) Edit {
 	withdrawUntil := clock.Never
 	return func(v election.View) Step {
 		if stillOf(candidate, v) {
-			return Step{rewrite: func(r *lease.Record) { election.Free(r, outcome, v.Now.Wall, v.Hooks) }}
+			return Step{rewrite: func(r *lease.Record) { election.Free(r, outcome, v.Now.Wall, v.Features) }}
 		}
 		v.Candidate, withdrawUntil = candidate, min(withdrawUntil, v.Now.Mono.Add(v.Timing.Retry+withdrawPatience))
-		withdraw := v.Hooks.Leaving(v)
+		withdraw := v.Features.Leaving(v)
 		return Step{Amend: withdraw, polite: true, Done: withdraw == nil || !v.Record.Exists() || v.Now.Mono >= withdrawUntil}
 	}
 }

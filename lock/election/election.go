@@ -32,7 +32,7 @@ type Config struct {
 	About    lease.About
 	Elector  Elector
 	Timing   lease.Timing
-	Hooks    Hooks
+	Features Feature
 	// Seed fixes the jitter.
 	Seed uint64
 	// Secret seeds the challenges to peers.

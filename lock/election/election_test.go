@@ -34,11 +34,11 @@ var (
 	errSilent = errors.New("no answer")
 )
 
-func newTable(t *testing.T, stored lease.Record, features ...election.Hooks) *table {
+func newTable(t *testing.T, stored lease.Record, features ...election.Feature) *table {
 	stored.Name = "job"
 	tb := &table{T: t, stored: stored}
 	tb.Election = election.New(election.Config{
-		ID: "ME", Identity: "me", Elector: election.All("job"), Timing: lease.TimingFor(15 * time.Second), Hooks: append(lock.Features(features), recorders...),
+		ID: "ME", Identity: "me", Elector: election.All("job"), Timing: lease.TimingFor(15 * time.Second), Features: append(lock.Features(features), recorders...),
 	}, tb.clocks())
 	tb.step()
 	return tb
@@ -417,7 +417,7 @@ func TestRenewalTimesNeverRepeatUnderAStoppedClock(t *testing.T) {
 
 func TestOnlyNewsOfASlotNeedsAnAdvance(t *testing.T) {
 	tb := &table{T: t}
-	tb.Election = election.New(election.Config{ID: "ME", Elector: election.Slots("job", 1), Timing: lease.TimingFor(15 * time.Second), Hooks: recorders}, tb.clocks())
+	tb.Election = election.New(election.Config{ID: "ME", Elector: election.Slots("job", 1), Timing: lease.TimingFor(15 * time.Second), Features: recorders}, tb.clocks())
 	stored := map[string]lease.Record{"job": {Version: 1, Notes: lease.Notes{}}, "job-0": heldBy("other", 15)}
 	lease.DeclareSlots(1)(stored["job"].Notes)
 	watches := map[string]election.Request{}

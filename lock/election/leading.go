@@ -54,7 +54,7 @@ func (e *Election) lead() {
 		// renews too, since part of its job may be impossible to kill.
 		e.keepWatching(t)
 		if t.claim != nil && t.claim.state != taken {
-			e.renew(t, e.config.Hooks.Leading(e.View(t.index)))
+			e.renew(t, e.config.Features.Leading(e.View(t.index)))
 		}
 	}
 }
@@ -100,7 +100,7 @@ func (e *Election) renew(t *tracker, amend lease.Amendment) {
 	next := t.claim.next(&t.seen)
 	amend.Apply(next.Notes)
 	if e.outcome != nil {
-		lease.Close(next, *e.outcome, e.now.Wall, e.config.Hooks.Closing, nil)
+		lease.Close(next, *e.outcome, e.now.Wall, e.config.Features.Closing, nil)
 	}
 	t.pace.MarkHolder(next)
 	if t.claim.send(e.now, &next, t.timing); rides {

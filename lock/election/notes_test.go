@@ -49,7 +49,7 @@ func TestFormat1IsRead(t *testing.T) {
 func version(text string) priority.Priority { return priority.Stored(text) }
 
 // runOnce takes the Lease, however long that takes, and leaves the outcome on it.
-func runOnce(t *testing.T, stored lease.Record, outcome lease.Outcome, features ...election.Hooks) lease.Record {
+func runOnce(t *testing.T, stored lease.Record, outcome lease.Outcome, features ...election.Feature) lease.Record {
 	tb := newTable(t, stored, features...)
 	for steps := 0; tb.Status().Phase != election.Done; steps++ {
 		switch {

@@ -73,7 +73,7 @@ func (e *Election) release(t *tracker, outcome lease.Outcome) (gaveUp bool) {
 	t.pace.ReadAt = 0
 	if e.mayWrite(t) {
 		next := c.next(&t.seen)
-		Free(&next, outcome, e.now.Wall, e.config.Hooks)
+		Free(&next, outcome, e.now.Wall, e.config.Features)
 		e.request(t, Write, releasing, next)
 	} else if idle && t.pending != nil {
 		t.pending.purpose = releasing // This read is part of the release: give it its time.
@@ -82,7 +82,7 @@ func (e *Election) release(t *tracker, outcome lease.Outcome) (gaveUp bool) {
 }
 
 // Free turns r into a release, or into a hold if the hooks ask for one. Its term's job must be gone.
-func Free(r *lease.Record, outcome lease.Outcome, wall time.Time, hooks Hooks) {
+func Free(r *lease.Record, outcome lease.Outcome, wall time.Time, hooks Feature) {
 	lease.Close(*r, outcome, wall, hooks.Closing, func(t *lease.TermNote) { t.Released = true })
 	delete(r.Notes, lease.PeersNoteName)
 	if d := hooks.HoldAfter(r.Notes); d > 0 && r.Spec.Holder != "" {
@@ -98,7 +98,7 @@ func (e *Election) withdraw(t *tracker, until clock.Instant) (over bool) {
 	if t.withdrawn || t.pending != nil && t.pending.purpose == amending {
 		return t.withdrawn || e.due(until)
 	} else if t.trouble() == nil && t.seen.Record.Exists() {
-		amend = e.config.Hooks.Leaving(e.View(t.index))
+		amend = e.config.Features.Leaving(e.View(t.index))
 	}
 	t.withdrawn = amend == nil || e.due(until)
 	if t.withdrawn {

@@ -37,7 +37,7 @@ type View struct {
 	Excuse   string
 	Closure  Closure
 	// Hooks are those of all features together.
-	Hooks Hooks
+	Features Feature
 	*Observation
 	// blocker is the other Lease that must be free too, if any. Of several, it is the one that decides.
 	blocker *View
@@ -85,7 +85,7 @@ func (e *Election) viewAlone(t *tracker) View {
 	v := View{
 		Neighbour: t.role != own, Home: t == e.home(), Closure: t.closure,
 		Now: e.now, Name: t.name, Candidate: e.config.ID, Identity: e.config.Identity, Index: t.index, Timing: t.timing, Began: e.began,
-		Trouble: t.trouble(), Polling: t.pace.Polling, Jitter: t.pace.Jitter, Backoff: t.pace.Backoff, Hooks: e.config.Hooks, Observation: &t.seen,
+		Trouble: t.trouble(), Polling: t.pace.Polling, Jitter: t.pace.Jitter, Backoff: t.pace.Backoff, Features: e.config.Features, Observation: &t.seen,
 	}
 	if v.Trouble == nil && e.now.Mono >= t.seen.ExpiresAt() {
 		v.Trouble = e.stall.why
@@ -207,5 +207,5 @@ func (v View) Outlast(limit time.Duration) Advice {
 
 // CloseTerm records the outcome of the Lease's last term, for one who does not acquire.
 func (v View) CloseTerm(notes lease.Notes, outcome lease.Outcome) {
-	lease.Close(lease.Record{Spec: v.Record.Spec, Notes: notes}, outcome, v.Now.Wall, v.Hooks.Closing, nil)
+	lease.Close(lease.Record{Spec: v.Record.Spec, Notes: notes}, outcome, v.Now.Wall, v.Features.Closing, nil)
 }

@@ -27,7 +27,7 @@ func (e *Election) wait() {
 	var inQueue Advice
 	if t := e.wholeLease(); t != nil { // First, since the advice about each slot depends on it.
 		t.closure = Closure{}
-		inQueue = e.config.Hooks.Waiting(e.View(t.index))
+		inQueue = e.config.Features.Waiting(e.View(t.index))
 		t.closure = inQueue.Closure
 		e.due(inQueue.AskAgain)
 	}
@@ -130,7 +130,7 @@ func (e *Election) follow(choice choice, prospects []prospect, inQueue Advice) {
 }
 
 func (e *Election) weigh(t *tracker) prospect {
-	p := prospect{tracker: t, advice: e.config.Hooks.Waiting(e.View(t.index))}
+	p := prospect{tracker: t, advice: e.config.Features.Waiting(e.View(t.index))}
 	if strategy := t.seen.Record.Strategy; strategy != "" {
 		p.advice.GiveUp = fmt.Errorf("the API server assigns Lease %q itself (spec.strategy is %q); choose another name with --lease", t.name, strategy)
 	}
@@ -188,7 +188,7 @@ func (e *Election) acquire(t *tracker) {
 
 func (e *Election) newClaim(t *tracker) *claim {
 	first := lease.Editable(t.seen.Record)
-	lease.Close(first, lease.Abandoned, e.now.Wall, e.config.Hooks.Closing, nil)
+	lease.Close(first, lease.Abandoned, e.now.Wall, e.config.Features.Closing, nil)
 	delete(first.Notes, lease.PeersNoteName)
 	delete(first.Notes, pacing.WaitersNote)
 	t.pace.MarkHolder(first)
@@ -206,7 +206,7 @@ func (e *Election) newClaim(t *tracker) *claim {
 	if t.timing.RideOut > 0 {
 		term.RideOut(t.timing.Lease)
 	}
-	e.config.Hooks.Acquiring(e.View(t.index), &term, first.Notes)
+	e.config.Features.Acquiring(e.View(t.index), &term, first.Notes)
 	lease.WriteNote(first.Notes, lease.TermNoteName, term)
 	return &claim{first: first, term: term}
 }

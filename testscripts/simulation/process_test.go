@@ -73,18 +73,18 @@ func (m *machine) wire(flags, identity string, started time.Time) wiring.Electio
 }
 
 // candidate starts one with the given flags. The policies come first, as a rejoining one's do.
-func (m *machine) candidate(identity, flags string, first ...election.Hooks) *process {
+func (m *machine) candidate(identity, flags string, first ...election.Feature) *process {
 	return m.start(m.wire(flags, identity, m.clocks().Wall), first...)
 }
 
-func (m *machine) start(features wiring.Election, first ...election.Hooks) *process {
+func (m *machine) start(features wiring.Election, first ...election.Feature) *process {
 	config := features.Config
 	p := m.newProcess(config.Identity, config.Elector.Names())
 	if m.warmShare > 0 && m.chance(m.warmShare) {
 		p.gate, p.warm = new(queue.Gate), true
-		first = append([]election.Hooks{p.gate}, first...)
+		first = append([]election.Feature{p.gate}, first...)
 	}
-	config.ID, config.Seed, config.Hooks = p.id, m.random.Uint64(), append(lock.Features(first), config.Hooks)
+	config.ID, config.Seed, config.Features = p.id, m.random.Uint64(), append(lock.Features(first), config.Features)
 	p.election, p.features = election.New(config, m.clocks()), features
 	p.term, m.processes = newDriver(p), append(m.processes, p)
 	p.listen()

@@ -63,7 +63,7 @@ func node(index int) string { return "node" + strconv.Itoa(index) }
 
 // service has jobs that end by themselves only during the storm. Some start as if rejoining.
 func (m *machine) service(identity, flags string) *process {
-	var first []election.Hooks
+	var first []election.Feature
 	if m.stormy() && m.chance(0.2) {
 		first = append(first, wait.OthersFirst{Until: m.mono().Add(m.timing.Lease)})
 	}

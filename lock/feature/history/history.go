@@ -50,7 +50,7 @@ type Term struct {
 // Recorder records each term that is closed. Every candidate has it.
 type Recorder struct{ lock.Base }
 
-// Closing implements [election.Hooks].
+// Closing implements [election.Feature].
 func (Recorder) Closing(c lease.Closing, notes lease.Notes) {
 	if c.Outcome.Reason == "" {
 		return

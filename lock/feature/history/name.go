@@ -26,7 +26,7 @@ type TypedNames struct {
 	Typed map[string]string
 }
 
-// Acquiring implements [election.Hooks].
+// Acquiring implements [election.Feature].
 func (g TypedNames) Acquiring(v election.View, _ *lease.TermNote, notes lease.Notes) {
 	if typed := g.Typed[v.Name]; typed != "" {
 		lease.WriteNote(notes, nameNoteName, nameNote{lease.NoteFormat, typed})

@@ -35,7 +35,7 @@ type After struct {
 	Length time.Duration
 }
 
-// Acquiring implements [election.Hooks].
+// Acquiring implements [election.Feature].
 func (a After) Acquiring(_ election.View, term *lease.TermNote, notes lease.Notes) {
 	lease.WriteNote(notes, noteName, plan{Format: lease.NoteFormat, Nonce: term.Nonce, Seconds: int64((a.Length + time.Second - 1) / time.Second)})
 }
@@ -46,7 +46,7 @@ var ErrGone = errors.New("no hold to resume")
 // Resume leads only from this identity's hold, and waits for a step of its own. It needs no place in the queue.
 type Resume struct{ lock.Base }
 
-// Waiting implements [election.Hooks].
+// Waiting implements [election.Feature].
 func (Resume) Waiting(v election.View) election.Advice {
 	state, ours := "free, so the hold has run out or been ended", v.Record.Spec.Holder == v.Identity
 	switch {
@@ -71,7 +71,7 @@ var ErrStands = errors.New("the hold stands")
 // take two writes, and a fault between them would end the hold.
 type ExtendOnly struct{ lock.Base }
 
-// Waiting implements [election.Hooks].
+// Waiting implements [election.Feature].
 func (ExtendOnly) Waiting(v election.View) election.Advice {
 	if v.Hold() == election.OwnHold {
 		return election.Advice{GiveUp: ErrStands}
@@ -107,7 +107,7 @@ func Follows(reason lease.Reason) bool {
 // Recorder waits for the holds of others, and makes the hold when a term ends. Every candidate has it.
 type Recorder struct{ lock.Base }
 
-// Waiting implements [election.Hooks].
+// Waiting implements [election.Feature].
 func (Recorder) Waiting(v election.View) election.Advice {
 	if v.Hold() != election.OthersHold {
 		return election.Advice{}

@@ -63,7 +63,7 @@ func (s *Standby) progressOn(v election.View) *progress {
 	return p
 }
 
-// Waiting implements [election.Hooks].
+// Waiting implements [election.Feature].
 func (s *Standby) Waiting(v election.View) election.Advice {
 	if v.Neighbour || !v.Record.Exists() || !v.Current || v.Term.Short == 0 || v.Mine() {
 		return election.Advice{}
@@ -146,12 +146,12 @@ func takeOver(v election.View, offers lease.Offers) election.Advice {
 // Recorder takes back the offer of a candidate that acquires or leaves. Every candidate has it, and so has a guard.
 type Recorder struct{ lock.Base }
 
-// Acquiring implements [election.Hooks].
+// Acquiring implements [election.Feature].
 func (r Recorder) Acquiring(v election.View, _ *lease.TermNote, notes lease.Notes) {
 	r.Leaving(v).Apply(notes)
 }
 
-// Leaving implements [election.Hooks].
+// Leaving implements [election.Feature].
 func (Recorder) Leaving(v election.View) lease.Amendment {
 	if !strings.Contains(v.Record.Notes[lease.OffersNoteName], v.Candidate) {
 		return nil

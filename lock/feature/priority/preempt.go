@@ -17,7 +17,7 @@ type Claim struct {
 	PreemptAfter time.Duration
 }
 
-// Acquiring implements [election.Hooks].
+// Acquiring implements [election.Feature].
 func (c Claim) Acquiring(_ election.View, term *lease.TermNote, _ lease.Notes) {
 	term.Priority = c.Priority.String()
 }

@@ -73,7 +73,7 @@ func (IneligibleRecorder) Acquiring(_ election.View, _ *lease.TermNote, notes le
 	delete(notes, ineligibleNoteName)
 }
 
-// Leaving implements [election.Hooks].
+// Leaving implements [election.Feature].
 func (IneligibleRecorder) Leaving(v election.View) lease.Amendment {
 	if !strings.Contains(v.Record.Notes[ineligibleNoteName], v.Candidate) || !slices.ContainsFunc(IneligibleOf(v.Record.Notes), func(s Ineligible) bool { return s.Candidate == v.Candidate }) {
 		return nil

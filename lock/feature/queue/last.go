@@ -16,7 +16,7 @@ const lastGrace = 500 * time.Millisecond
 // Last keeps no place, and comes after all who have one.
 type Last struct{ lock.Base }
 
-// Waiting implements [election.Hooks].
+// Waiting implements [election.Feature].
 func (Last) Waiting(v election.View) election.Advice {
 	if v.Held() {
 		return election.Advice{Excuse: "it needs other Leases too"}
@@ -52,7 +52,7 @@ func (g *Gate) Open() {
 // LetOthersPass has the candidate lead only if nobody else does, until the next Open.
 func (g *Gate) LetOthersPass() { g.othersFirst.Store(true) }
 
-// Waiting implements [election.Hooks].
+// Waiting implements [election.Feature].
 func (g *Gate) Waiting(v election.View) election.Advice {
 	switch {
 	case !g.open.Load():

@@ -125,7 +125,7 @@ func Remove(notes lease.Notes, matches func(Waiter) bool) lease.Amendment {
 // Recorder gives up the place of a candidate that leaves. Every candidate has it, and so has a guard.
 type Recorder struct{ lock.Base }
 
-// Leaving implements [election.Hooks].
+// Leaving implements [election.Feature].
 func (Recorder) Leaving(v election.View) lease.Amendment {
 	if !strings.Contains(v.Record.Notes[noteName], v.Candidate) {
 		return nil

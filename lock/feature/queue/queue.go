@@ -143,7 +143,7 @@ func (q *Queue) entry(v election.View) Waiter {
 	return w
 }
 
-// Waiting implements [election.Hooks].
+// Waiting implements [election.Feature].
 func (q *Queue) Waiting(v election.View) (advice election.Advice) {
 	if v.Home && v.Known {
 		advice.AskAgain = max(q.beatIfDue(v), q.heard.until)

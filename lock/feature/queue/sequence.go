@@ -29,7 +29,7 @@ type Sequence struct {
 	Number uint64
 }
 
-// Waiting implements [election.Hooks].
+// Waiting implements [election.Feature].
 func (s Sequence) Waiting(v election.View) election.Advice {
 	if landed := HighestOf(v.Record.Notes); landed.Highest > s.Number {
 		return election.Advice{GiveUp: outranked(v, landed.Identity, landed.Highest)}

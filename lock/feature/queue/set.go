@@ -28,7 +28,7 @@ func NewSet(options Options) *Set {
 	return &Set{options: options, queues: map[string]*Queue{}, held: map[string]bool{}, acquired: map[string]*Queue{}}
 }
 
-// Waiting implements [election.Hooks].
+// Waiting implements [election.Feature].
 func (s *Set) Waiting(v election.View) election.Advice {
 	s.held[v.Name] = v.Alone().Held()
 	if v.Slots == 0 {
@@ -52,7 +52,7 @@ func (s *Set) waitsForAnother(name string) bool {
 	return false
 }
 
-// Acquiring implements [election.Hooks].
+// Acquiring implements [election.Feature].
 func (s *Set) Acquiring(v election.View, term *lease.TermNote, notes lease.Notes) {
 	s.held[v.Name] = false
 	q := s.queues[v.Name]
@@ -66,7 +66,7 @@ func (s *Set) Acquiring(v election.View, term *lease.TermNote, notes lease.Notes
 	q.Acquiring(v, term, notes)
 }
 
-// Closing implements [election.Hooks].
+// Closing implements [election.Feature].
 func (s *Set) Closing(c lease.Closing, notes lease.Notes) {
 	if q := s.acquired[c.Term.Nonce]; q != nil {
 		q.Closing(c, notes)

@@ -117,14 +117,14 @@ type PriorityDeadline struct {
 	Options  ReadyOptions
 }
 
-// Acquiring implements [election.Hooks].
+// Acquiring implements [election.Feature].
 func (p *PriorityDeadline) Acquiring(election.View, *lease.TermNote, lease.Notes) {
 	p.update(func(term *readiness) {
 		*term = readiness{timeout: p.Options.timeout(unmeasuredReadyTimeout), endsAtFirstPass: true}
 	})
 }
 
-// Leading implements [election.Hooks].
+// Leading implements [election.Feature].
 func (p *PriorityDeadline) Leading(v election.View) lease.Amendment {
 	p.findStandby(v, func(w queue.Waiter) bool { return priority.Stored(w.Priority).Compare(p.Priority) < 0 })
 	return nil

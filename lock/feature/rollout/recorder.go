@@ -16,7 +16,7 @@ import (
 // Recorder counts failed trials. Every candidate has it.
 type Recorder struct{ lock.Base }
 
-// Closing implements [election.Hooks].
+// Closing implements [election.Feature].
 func (Recorder) Closing(c lease.Closing, notes lease.Notes) {
 	running := readNote(notes).Running
 	if running.Nonce != c.Term.Nonce {

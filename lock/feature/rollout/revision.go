@@ -67,7 +67,7 @@ func (r *Revision) read(v election.View) *revisions {
 	return &r.note
 }
 
-// Waiting implements [election.Hooks].
+// Waiting implements [election.Feature].
 func (r *Revision) Waiting(v election.View) election.Advice {
 	note := r.read(v)
 	holder := note.holder(v.Term, v.Current)
@@ -103,7 +103,7 @@ func (r *Revision) Waiting(v election.View) election.Advice {
 // leftAlone reports whether the holder is one that no revision may ask.
 func leftAlone(v election.View) bool { return !v.Current || v.Term.Once || hold.Involves(v) }
 
-// Acquiring implements [election.Hooks].
+// Acquiring implements [election.Feature].
 func (r *Revision) Acquiring(_ election.View, term *lease.TermNote, notes lease.Notes) {
 	r.nonce = term.Nonce
 	r.proved.Store(false)

@@ -152,7 +152,7 @@ func start(notes lease.Notes, name lease.NoteName, keep int, term *lease.TermNot
 // Recorder records the outcome of a term's run. Every candidate has it, because a dead holder's term is closed by whoever comes next.
 type Recorder struct{ lock.Base }
 
-// Closing implements [election.Hooks].
+// Closing implements [election.Feature].
 func (Recorder) Closing(c lease.Closing, notes lease.Notes) {
 	for _, name := range noteNames {
 		if c.Term.Once && strings.Contains(notes[name], c.Term.Nonce) {

@@ -76,7 +76,7 @@ type Runner struct {
 }
 
 // Once runs key once among all candidates.
-func Once(key string, runner Runner) election.Hooks { return &once{key: key, runner: runner} }
+func Once(key string, runner Runner) election.Feature { return &once{key: key, runner: runner} }
 
 type once struct {
 	lock.Base

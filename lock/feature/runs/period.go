@@ -17,7 +17,7 @@ import (
 func PeriodKey(tick time.Time) string { return tick.UTC().Format(time.RFC3339) }
 
 // OncePerPeriod runs once in the period of a schedule in which the runner started.
-func OncePerPeriod(schedule calendar.Schedule, runner Runner) election.Hooks {
+func OncePerPeriod(schedule calendar.Schedule, runner Runner) election.Feature {
 	begins := schedule.Period(runner.Started)
 	return oncePer{Period: Period{Key: PeriodKey(begins), Runner: runner}, schedule: schedule, ends: schedule.Next(begins)}
 }

@@ -151,7 +151,7 @@ func (s *Scheduler) Ended(wall time.Time, outcome lease.Outcome, err error) (tic
 	return tick, false
 }
 
-// Waiting implements [election.Hooks].
+// Waiting implements [election.Feature].
 func (s *Scheduler) Waiting(v election.View) election.Advice {
 	s.agreement.Waiting(v)
 	wall, sought := s.options.behind(v.Now.Wall), &s.sought
@@ -227,7 +227,7 @@ func (s *Scheduler) tooOld(v election.View, running bool) bool {
 	return !sought.begun && !v.Held() && (v.Known || v.Trouble != nil) && age > s.options.CatchUp && (sought.missed || late > v.Timing.Lease)
 }
 
-// Acquiring implements [election.Hooks].
+// Acquiring implements [election.Feature].
 func (s *Scheduler) Acquiring(v election.View, term *lease.TermNote, notes lease.Notes) {
 	s.claimed = s.sought.tick
 	s.conflictOverLease(v).Apply(notes)

@@ -66,7 +66,7 @@ type agreement struct {
 
 // Agree warns if a Lease was last used with another schedule, and records this one with the acquisition.
 // It takes the schedule in each zone that cron may have used to start this process at the given time.
-func Agree(possible []calendar.Schedule, start time.Time, warn func(string)) election.Hooks {
+func Agree(possible []calendar.Schedule, start time.Time, warn func(string)) election.Feature {
 	var ticking, ruledOut []calendar.Schedule
 	for _, schedule := range possible {
 		if schedule.TicksAt(start) {

@@ -86,7 +86,7 @@ func LastSuccess(r lease.Record) int64 { return readNote(r).SucceededAt }
 // Recorder records the outcome of a triggered run. Every candidate has it.
 type Recorder struct{ lock.Base }
 
-// Closing implements [election.Hooks].
+// Closing implements [election.Feature].
 func (Recorder) Closing(c lease.Closing, notes lease.Notes) {
 	if !c.Term.Once || !strings.Contains(notes[noteName], c.Term.Nonce) {
 		return

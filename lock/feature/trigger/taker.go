@@ -18,7 +18,7 @@ var ErrTaken = errors.New("no request is waiting")
 type Taker struct {
 	lock.Base
 	// Ticks is the feature for the first kind.
-	Ticks election.Hooks
+	Ticks election.Feature
 
 	seeking bool
 	// judged is the newest version in which a request has been sought. A watch may report older ones later.
@@ -47,7 +47,7 @@ func (t *Taker) Seek(r lease.Record, wall time.Time) bool {
 // Taken returns the request of the present or last term, and whether that was for one.
 func (t *Taker) Taken() (Request, bool) { return t.taken, t.seeking }
 
-// Waiting implements [election.Hooks].
+// Waiting implements [election.Feature].
 func (t *Taker) Waiting(v election.View) election.Advice {
 	if !t.seeking {
 		return t.Ticks.Waiting(v)

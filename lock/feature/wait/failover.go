@@ -19,7 +19,7 @@ type AfterFailover struct {
 	warnedOf clock.Instant
 }
 
-// Waiting implements [election.Hooks].
+// Waiting implements [election.Feature].
 func (w *AfterFailover) Waiting(v election.View) election.Advice {
 	from := w.TrustedFrom()
 	if !v.Known || from <= v.Now.Mono {

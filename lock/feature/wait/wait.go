@@ -18,7 +18,7 @@ type Limit struct {
 	After time.Duration
 }
 
-// Waiting implements [election.Hooks].
+// Waiting implements [election.Feature].
 func (l Limit) Waiting(v election.View) election.Advice {
 	if v.Neighbour {
 		return election.Advice{} // It is asked about each slot, for which this Lease counts too.
@@ -48,7 +48,7 @@ type OthersFirst struct {
 	Until clock.Instant
 }
 
-// Waiting implements [election.Hooks].
+// Waiting implements [election.Feature].
 func (h OthersFirst) Waiting(v election.View) election.Advice {
 	if v.Now.Mono >= h.Until {
 		return election.Advice{}

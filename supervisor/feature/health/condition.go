@@ -33,12 +33,12 @@ func (r reading) passing() bool { return !r.unhealthy && !r.unready }
 
 // EachTry starts each try with the job failing the kinds of check that it has. A warm job queues only once it is healthy.
 func (c *Condition) EachTry(attempt supervisor.Attempt, unhealthy, unready, warm bool) supervisor.Attempt {
-	return func(first ...election.Hooks) supervisor.Result {
+	return func(first ...election.Feature) supervisor.Result {
 		c.current = reading{changed: make(chan struct{})}
 		c.update(func(r *reading) { r.unhealthy, r.unready = unhealthy || warm, unready })
 		if warm {
 			c.gate = new(queue.Gate)
-			first = append([]election.Hooks{c.gate}, first...)
+			first = append([]election.Feature{c.gate}, first...)
 		}
 		return attempt(first...)
 	}

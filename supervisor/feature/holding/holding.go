@@ -18,7 +18,7 @@ func NoJob(*supervisor.Term) lease.Reason { return lease.Exited }
 // Attempts extends a hold where there is no COMMAND, and says what has become of the hold.
 func Attempts(attempt supervisor.Attempt, plan *supervisor.Plan, length time.Duration) supervisor.Attempt {
 	name, identity := plan.Election.Elector.Names()[0], plan.Election.Identity
-	return func(first ...election.Hooks) supervisor.Result {
+	return func(first ...election.Feature) supervisor.Result {
 		result := attempt(first...)
 		for errors.Is(result.Err, hold.ErrStands) {
 			extended, err := plan.Edit(name, 0, hold.Extension(identity, length, plan.Election.About.Message))

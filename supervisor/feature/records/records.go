@@ -28,7 +28,7 @@ func FailIfInterrupted(_ *supervisor.Term, result *supervisor.Result) {
 // Late goes on trying to record a run that succeeded or failed, after its
 // term. Left unrecorded, it would count as interrupted and might run again.
 func Late(attempt supervisor.Attempt, plan *supervisor.Plan) supervisor.Attempt {
-	return func(first ...election.Hooks) supervisor.Result {
+	return func(first ...election.Feature) supervisor.Result {
 		result := attempt(first...)
 		if result.Run != lease.Succeeded && result.Run != lease.Failed || result.MustExit() {
 			return result

@@ -95,7 +95,7 @@ func (tr *File) EachTry(attempt supervisor.Attempt, plan *supervisor.Plan) super
 			setup.SharedLock = tr.file.Name()
 		}
 	})
-	return func(first ...election.Hooks) supervisor.Result {
+	return func(first ...election.Feature) supervisor.Result {
 		result := attempt(first...)
 		switch {
 		case result.MustExit(): // While the job lives, the file must stay locked until this process exits.
@@ -112,7 +112,7 @@ func (tr *File) EachTry(attempt supervisor.Attempt, plan *supervisor.Plan) super
 
 // Recover first releases for each predecessor whose file shows that it is dead.
 func (tr *File) Recover(attempt supervisor.Attempt, plan *supervisor.Plan) supervisor.Attempt {
-	return func(first ...election.Hooks) supervisor.Result {
+	return func(first ...election.Feature) supervisor.Result {
 		paths, _ := filepath.Glob(tracePrefix + "*")
 		for _, path := range paths {
 			proof, outcome := tr.dead(plan, path)

@@ -17,7 +17,7 @@ import (
 
 // Attempts stands by again whenever leaderexec itself ended the term.
 func Attempts(attempt supervisor.Attempt, least time.Duration, log zerolog.Logger) supervisor.Attempt {
-	return func(first ...election.Hooks) supervisor.Result {
+	return func(first ...election.Feature) supervisor.Result {
 		var lastPause time.Duration
 		for policies := first; ; {
 			result := attempt(policies...)
@@ -45,7 +45,7 @@ func Attempts(attempt supervisor.Attempt, least time.Duration, log zerolog.Logge
 			} else {
 				log.Info().Msgf("standing by again; others go first for %v", pause)
 			}
-			policies = append([]election.Hooks{wait.OthersFirst{Until: clock.Now().Add(pause)}}, first...)
+			policies = append([]election.Feature{wait.OthersFirst{Until: clock.Now().Add(pause)}}, first...)
 		}
 	}
 }

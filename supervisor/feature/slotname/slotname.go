@@ -27,7 +27,7 @@ func Pools(names []string) (pools []string) {
 // Refuse reads each possible pool before the attempt. It gives a failing server the given time.
 func Refuse(attempt supervisor.Attempt, plan *supervisor.Plan, patience time.Duration) supervisor.Attempt {
 	names := plan.Election.Elector.Names()
-	return func(first ...election.Hooks) supervisor.Result {
+	return func(first ...election.Feature) supervisor.Result {
 		for _, pool := range Pools(names) {
 			_, err := plan.Edit(pool, patience, func(v election.View) edit.Step { return edit.Finish(check(v.Record, names)) })
 			// Most such names, like pr-12, are no slots, and their Roles need not cover the shorter name.

@@ -66,7 +66,7 @@ func (s *Shared) awaitTurn(ctx context.Context) error {
 }
 
 // inTurn makes the attempt that awaitTurn has allowed.
-func (s *Shared) inTurn(attempt supervisor.Attempt, first []election.Hooks) supervisor.Result {
+func (s *Shared) inTurn(attempt supervisor.Attempt, first []election.Feature) supervisor.Result {
 	if s == nil {
 		return attempt(first...)
 	}

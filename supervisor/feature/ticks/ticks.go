@@ -39,7 +39,7 @@ type Ticker struct {
 
 // Attempts goes on until leaderexec is told to finish, or the job is retired.
 func (t *Ticker) Attempts(attempt supervisor.Attempt) supervisor.Attempt {
-	return func(first ...election.Hooks) supervisor.Result {
+	return func(first ...election.Feature) supervisor.Result {
 		if err := t.register(); err != nil {
 			return supervisor.ResultOf(err)
 		}

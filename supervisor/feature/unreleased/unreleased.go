@@ -35,7 +35,7 @@ func Observer(plan *supervisor.Plan) *supervisor.Observer {
 
 // BeforeExit keeps the process until the server is back, if the Lease would otherwise stay held for the long duration of --ride-out.
 func BeforeExit(attempt supervisor.Attempt, plan *supervisor.Plan) supervisor.Attempt {
-	return func(first ...election.Hooks) supervisor.Result {
+	return func(first ...election.Feature) supervisor.Result {
 		result := attempt(first...)
 		left := result.Unreleased
 		if left == nil || result.DismissedBy != 0 || clock.Now() >= left.Until {

@@ -7,9 +7,9 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// Hooks are how features take part in an Election. They can delay an
-// acquisition, give up waiting, and edit notes. None is given a spec to change.
-type Hooks interface {
+// A Feature takes part in an Election. It can delay an acquisition, give up
+// waiting, and edit notes. It is never given a spec to change.
+type Feature interface {
 	// Waiting is asked whenever something happens to a waiting candidate.
 	Waiting(View) Advice
 	// Acquiring adds to the acquiring write.
