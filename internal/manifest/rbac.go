@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"leaderexec/internal/config"
-	"leaderexec/supervisor/feature/slotname"
+	"leaderexec/lock/lease"
 )
 
 // roleNameLength leaves room for the sum.
@@ -62,7 +62,7 @@ func operatorRules(allow []config.Name, names []string) []rbac.PolicyRule {
 // Rules are the least rights for a run.
 func Rules(c *config.Config, leases []string) []rbac.PolicyRule {
 	rules := []rbac.PolicyRule{leaseRule(leases, "get", "watch", "create", "update")}
-	if pools := slotname.Pools(leases); pools != nil {
+	if pools := lease.PossiblePools(leases); pools != nil {
 		rules = append(rules, leaseRule(pools, "get"))
 	}
 	if c.PodLabel.Key != "" {

@@ -18,6 +18,7 @@ import (
 	"leaderexec/internal/manifest"
 	"leaderexec/lock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/wait"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/store/kube"
 	"leaderexec/lock/store/local"
@@ -110,6 +111,16 @@ func Open(c *config.Config, version string, log zerolog.Logger) (Place, error) {
 	}
 	store, err := kube.NewStore(cluster)
 	return Place{Store: store, remote: store, Server: cluster.Server(), Namespace: cluster.Namespace, Cluster: cluster, slots: slots, log: log}, err
+}
+
+// ForCandidate returns the store for a candidate with the given timing, and the feature that this kind of store needs.
+func (p Place) ForCandidate(timing lease.Timing, log zerolog.Logger) (lease.Store, election.Feature) {
+	if p.database == nil {
+		return p.Store, slotsFinder{place: p}
+	}
+	store := p.database.For(timing.Stated().Lease)
+	warn := func(text string) { log.Warn().Msg(text) }
+	return store, &wait.AfterFailover{TrustedFrom: store.TrustedFrom, Warn: warn}
 }
 
 // IsLocal reports whether there is no server.

@@ -16,7 +16,6 @@ import (
 	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/peering"
-	"leaderexec/lock/feature/wait"
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/feature/holding"
@@ -74,12 +73,9 @@ func (j *Job) wireTerm() {
 	}
 	j.election = NewElection(j.Config, identity, j.Started, log)
 	j.election.About = About(j.Message)
-	j.election.Features = lock.Features{slotsFinder{place: j.Place}, j.election.Features}
-	if database := j.Place.database; database != nil {
-		store := database.For(j.Timing.Stated().Lease)
-		j.Place.Store = store
-		j.election.Features = lock.Features{j.election.Features, &wait.AfterFailover{TrustedFrom: store.TrustedFrom, Warn: func(text string) { log.Warn().Msg(text) }}}
-	}
+	store, storeFeature := j.Place.ForCandidate(j.Timing, log)
+	j.Place.Store = store
+	j.election.Features = lock.Features{j.election.Features, storeFeature}
 	plan.Store, plan.Log, plan.Election, plan.Recorders, j.attempt = j.Place.Store, log, j.election.Config, Recorders, plan.Try
 	plan.StopSignal, plan.Grace, plan.YieldGrace = j.StopSignal, j.Grace, j.YieldGrace
 	plan.KillAfter, plan.StopDelay, plan.Linger = j.KillAfter, j.StopDelay, j.Linger

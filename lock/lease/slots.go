@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -34,6 +35,17 @@ func SplitSlotName(name string) (pool string, slot int, possible bool) {
 		return "", 0, false
 	}
 	return name[:dash], slot, true
+}
+
+// PossiblePools returns the Leases that may have declared one of the given names as a slot.
+func PossiblePools(names []string) (pools []string) {
+	for _, name := range names {
+		pool, _, possible := SplitSlotName(name)
+		if possible && !slices.Contains(names, pool) && !slices.Contains(pools, pool) {
+			pools = append(pools, pool)
+		}
+	}
+	return pools
 }
 
 // SlotCount is how many slots of this Lease may be in use.

@@ -14,21 +14,11 @@ import (
 	"leaderexec/supervisor"
 )
 
-// Pools returns the Leases that may have declared one of the given names as a slot.
-func Pools(names []string) (pools []string) {
-	for _, name := range names {
-		if pool, _, possible := lease.SplitSlotName(name); possible && !slices.Contains(names, pool) && !slices.Contains(pools, pool) {
-			pools = append(pools, pool)
-		}
-	}
-	return pools
-}
-
 // Refuse reads each possible pool before the attempt. It gives a failing server the given time.
 func Refuse(attempt supervisor.Attempt, plan *supervisor.Plan, patience time.Duration) supervisor.Attempt {
 	names := plan.Election.Elector.Names()
 	return func(first ...election.Feature) supervisor.Result {
-		for _, pool := range Pools(names) {
+		for _, pool := range lease.PossiblePools(names) {
 			_, err := plan.Edit(pool, patience, func(v election.View) edit.Step { return edit.Finish(check(v.Record, names)) })
 			// Most such names, like pr-12, are no slots, and their Roles need not cover the shorter name.
 			// Any other refusal applies to the attempt as well, which reports it for the right Lease.
