@@ -45,6 +45,16 @@ func (c *Config) reconcileCrontab() error {
 	return cmp.Or(err, c.reconcileTiming())
 }
 
+// CrontabJobs reads the --crontab file. It returns a Job for each line, set up as if the line had
+// been given to --schedule, and warnings for the file's author. All the jobs share c.Process.
+func (c *Config) CrontabJobs() (jobs []*Job, warnings []string, err error) {
+	configs, warnings, err := c.ReadCrontab()
+	for _, parsed := range configs {
+		jobs = append(jobs, &parsed.Job)
+	}
+	return jobs, warnings, err
+}
+
 // ReadCrontab returns a Config for each job, as if that had been given to --schedule, and what the file's author should know.
 func (c *Config) ReadCrontab() (jobs []*Config, complaints []string, err error) {
 	table, err := crontab.Read(c.Crontab)
@@ -91,7 +101,7 @@ func unusedSettings(table crontab.Table) (complaints []string) {
 }
 
 func (c *Config) forJob(line crontab.Job) (*Config, error) {
-	job := &Config{Command: c.Command, given: maps.Clone(c.given), Cron: &CronJob{Job: line, Crontab: c.Leases[0]}, Words: []string{line.Command}}
+	job := &Config{Command: c.Command, Job: Job{given: maps.Clone(c.given), Cron: &CronJob{Job: line, Crontab: c.Leases[0]}, Words: []string{line.Command}}}
 	delete(job.given, "crontab")
 	job.given["schedule"] = source{text: line.Spec, name: c.Source("crontab"), isFlag: true}
 	job.given["lease"] = source{text: c.Leases[0] + "-" + line.Name, name: c.Source("lease"), isFlag: true}

@@ -103,7 +103,7 @@ func (c *Config) Excludes(option string) bool {
 // ParseForPod reads the flags of a container's command. Values that the kubelet will fill in are left unread.
 // With partial set, flags that need others are accepted.
 func ParseForPod(flags []string, partial bool) (*Config, error) {
-	c := &Config{Command: &Command{Name: RBAC, maximum: -1, Groups: runGroups()}, given: map[string]source{}}
+	c := &Config{Command: &Command{Name: RBAC, maximum: -1, Groups: runGroups()}, Job: Job{given: map[string]source{}}}
 	if err := c.readArgs(flags); err != nil {
 		return nil, err
 	}

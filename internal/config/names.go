@@ -96,15 +96,15 @@ func NameWithSum(text, key string, limit int) string {
 }
 
 // NameLeases fills in the default name, and checks the names of slots.
-func (c *Config) NameLeases() error {
-	if len(c.Leases) == 0 {
-		name, err := defaultLease(c.Words[0])
+func (j *Job) NameLeases() error {
+	if len(j.Leases) == 0 {
+		name, err := defaultLease(j.Words[0])
 		if err != nil {
 			return err
 		}
-		c.Leases, c.NamedAfterCommand = []string{name}, true
+		j.Leases, j.NamedAfterCommand = []string{name}, true
 	}
-	names := c.Elector().Names()
+	names := j.Elector().Names()
 	if _, err := ObjectName(names[len(names)-1]); err != nil {
 		return fmt.Errorf("--slots makes the Lease's name too long: %w", err)
 	}

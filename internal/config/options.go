@@ -110,11 +110,21 @@ func connectionGroup() Group {
 			set: into(NonEmpty, func(s *Config) *string { return &s.Kubeconfig })},
 		{Name: "context", Value: "NAME", picksLock: true, Usage: "The kubeconfig context to use.",
 			set: into(NonEmpty, func(s *Config) *string { return &s.Context })},
-		{Name: "store", Value: "URL", picksLock: true, set: into(postgres.ParseAddress, func(s *Config) **postgres.Address { return &s.Database }),
+		{Name: "store", Value: "URL", picksLock: true, set: setStore,
 			Usage: "Keep Leases in PostgreSQL, as in postgres://user@host/database?sslmode=verify-full. Give the password in PGPASSWORD or ~/.pgpass."},
 		{Name: "local", Value: "DIR", picksLock: true, Usage: "Keep Leases as files in DIR: one machine, no cluster.",
 			set: into(localDirectory, func(s *Config) *string { return &s.Local })},
 	}}
+}
+
+func setStore(c *Config, text string) error {
+	address, err := postgres.ParseAddress(text)
+	if err != nil {
+		return err
+	}
+	c.Database = address
+	c.databaseURL = text
+	return nil
 }
 
 func timingGroup() Group {

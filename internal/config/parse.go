@@ -21,10 +21,20 @@ func (env Environment) lookUp(name string) (value string, set bool) {
 	return "", false
 }
 
+// A source is an option's text, and the flag or variable that it came from.
+type source struct {
+	text, name string
+	isFlag     bool
+	// shortAndApart is set for the form "-n VALUE".
+	shortAndApart bool
+	// typed is a flag's long or short name.
+	typed string
+}
+
 // Parse reads a command line, from the program's name on, and the variables. Even
 // with an error, the Config holds what could be made of the logging options.
 func Parse(args []string, env Environment) (*Config, error) {
-	c := &Config{Command: Main(Name(args[0])), given: map[string]source{}}
+	c := &Config{Command: Main(Name(args[0])), Job: Job{given: map[string]source{}}}
 	if c.Command.Name != Run {
 		// A stand-in is told everything else by flags.
 		env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return !strings.HasPrefix(entry, storeVariable+"=") })
