@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"leaderexec/internal/backend"
 	"leaderexec/internal/config"
 	"leaderexec/internal/help"
 	"leaderexec/internal/logging"
@@ -106,7 +107,7 @@ func printOut(text string, err error) error {
 }
 
 func (call *invocation) open() (_ wiring.Place, err error) {
-	call.opened, err = wiring.Open(call.Config, buildVersion(), call.log.Logger)
+	call.opened.Backend, err = backend.Open(call.Config, buildVersion(), call.log.Logger)
 	return call.opened, err
 }
 

@@ -31,7 +31,7 @@ func (call *invocation) forget() error {
 	case result.Record.Exists():
 		call.log.Warn().Msgf("Lease %q has no key %q, and no such revision; %q lists those it has", name, key, "leaderexec status -o wide "+name)
 	default:
-		where.WarnOfMissing(name)
+		where.WarnOfMissingLease(name)
 	}
 	return nil
 }

@@ -24,7 +24,7 @@ func (call *invocation) pause() error {
 	made, begin := false, pause.Begin(call.Operation.For, wiring.About(call.Message))
 	result, err := call.edit(where, name, 0, func(v election.View) edit.Step {
 		if !v.Record.Exists() && !made {
-			if err := where.Mistaken(name); err != nil {
+			if err := where.SuggestSimilarLease(name); err != nil {
 				return edit.Finish(err)
 			}
 			made = true
@@ -42,7 +42,7 @@ func (call *invocation) pause() error {
 	call.log.Info().Msgf("Lease %q is %s", name, pause.Of(result.Record))
 	ctx, cancel := context.WithTimeout(context.Background(), statusTimeout)
 	defer cancel()
-	slots, err := where.Slots(ctx, result.Record)
+	slots, err := where.ReadSlots(ctx, result.Record)
 	if err != nil {
 		return fmt.Errorf("its slots may still be running: %w", err)
 	}
@@ -92,10 +92,10 @@ func (call *invocation) unpause() error {
 	case result.Record.Exists():
 		call.log.Info().Msgf("Lease %q was not paused", name)
 	default:
-		if err := where.Mistaken(name); err != nil {
+		if err := where.SuggestSimilarLease(name); err != nil {
 			return err
 		}
-		call.log.Warn().Msg(where.Lacks(name))
+		call.log.Warn().Msg(where.ExplainMissingLease(name))
 	}
 	return nil
 }

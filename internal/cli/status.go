@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"leaderexec/internal/backend"
 	"leaderexec/internal/config"
 	"leaderexec/internal/printable"
 	"leaderexec/internal/status"
@@ -20,7 +21,7 @@ const statusTimeout = 30 * time.Second
 // A scope is the Leases that a subcommand is about: all of its source, or the one with its name.
 type scope struct {
 	wiring.Place
-	source wiring.Source
+	source backend.Reader
 	name   string
 }
 
@@ -34,7 +35,7 @@ func (call *invocation) openScope() (s scope, err error) {
 		s.Place, err = call.openAndLogIn()
 	}
 	if s.source = s.Store; err == nil && call.Operation.AllNamespaces {
-		s.source = s.Everywhere()
+		s.source = s.AllNamespaces()
 	}
 	return s, err
 }
@@ -51,12 +52,12 @@ func (s scope) read() (records []lease.Record, err error) {
 	} else {
 		add(record)
 		var slots []lease.Record
-		slots, err = s.Slots(ctx, record)
+		slots, err = s.ReadSlots(ctx, record)
 		for _, slot := range slots {
 			add(slot)
 		}
 	}
-	if err != nil && !s.IsLocal() && !lease.Incurable(err) && !errors.Is(err, lease.ErrRefused) {
+	if err != nil && s.HasServer() && !lease.Incurable(err) && !errors.Is(err, lease.ErrRefused) {
 		err = fmt.Errorf("%w; check the server and the network", err)
 	}
 	return records, err
@@ -102,8 +103,8 @@ func (call *invocation) showStatus() error {
 
 func (call *invocation) explainNothing(in scope) {
 	if in.name != "" {
-		in.WarnOfMissing(in.name)
-	} else if absence := in.Absence(); absence != "" {
+		in.WarnOfMissingLease(in.name)
+	} else if absence := in.ExplainMissingNamespace(); absence != "" {
 		call.log.Warn().Msg(absence)
 	} else if call.Operation.AllNamespaces && call.Output != config.JSON {
 		call.log.Info().Msgf("no Leases in any namespace of %s", in.Server)
@@ -115,7 +116,7 @@ func (call *invocation) explainNothing(in scope) {
 // check fails for a place that does not exist, since a monitor would otherwise pass for ever.
 func (call *invocation) check(in scope, records []lease.Record) error {
 	if len(records) == 0 {
-		if absence := in.Absence(); absence != "" {
+		if absence := in.ExplainMissingNamespace(); absence != "" {
 			return errors.New(absence)
 		}
 	}

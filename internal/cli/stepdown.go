@@ -29,7 +29,7 @@ func (call *invocation) stepDown() error {
 	case result.Record.Exists():
 		call.log.Info().Msgf("nobody holds Lease %q in namespace %q", name, where.Namespace)
 	default:
-		where.WarnOfMissing(name)
+		where.WarnOfMissingLease(name)
 	}
 	return nil
 }

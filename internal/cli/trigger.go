@@ -43,7 +43,7 @@ func (call *invocation) trigger() error {
 		}
 		return context.Cause(ctx)
 	case errors.Is(err, trigger.ErrNoSchedule) && !result.Record.Exists():
-		return where.Missing(name)
+		return where.MissingLeaseError(name)
 	case errors.Is(err, trigger.ErrNoSchedule):
 		return fmt.Errorf("no candidate has used Lease %q with --schedule or --crontab, so there is none to ask; run the command yourself, with --lease %[1]s", name)
 	case errors.Is(err, election.ErrBusy):

@@ -1,0 +1,49 @@
+package backend
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/rs/zerolog"
+
+	"leaderexec/internal/config"
+	"leaderexec/lock/election"
+	"leaderexec/lock/feature/wait"
+	"leaderexec/lock/lease"
+	"leaderexec/lock/store/postgres"
+)
+
+// postgresDriver stores Leases as rows in a PostgreSQL database.
+type postgresDriver struct {
+	store  *postgres.Store
+	server string
+}
+
+func openPostgres(c *config.Config, log zerolog.Logger) Backend {
+	namespace := cmp.Or(c.Namespace, defaultNamespace)
+	logError := func(text string) { log.Error().Msg(text) }
+	d := postgresDriver{
+		store:  postgres.NewStore(c.Database, namespace, logError),
+		server: c.Database.String(),
+	}
+	return Backend{Store: d.store, Server: d.server, Namespace: namespace, driver: d, log: log}
+}
+
+// forCandidate adds a wait after a failover, because a failover can lose the last holder's writes.
+func (d postgresDriver) forCandidate(timing lease.Timing, log zerolog.Logger) (lease.Store, election.Feature) {
+	store := d.store.For(timing.Stated().Lease)
+	warn := func(text string) { log.Warn().Msg(text) }
+	return store, &wait.AfterFailover{TrustedFrom: store.TrustedFrom, Warn: warn}
+}
+
+// explainMissingNamespace has nothing to say: a namespace is only a column of each row.
+func (d postgresDriver) explainMissingNamespace() string { return "" }
+
+func (d postgresDriver) allNamespaces() Reader       { return d.store.Everywhere() }
+func (d postgresDriver) hasServer() bool             { return true }
+func (d postgresDriver) ownAddress() string          { return d.store.OwnAddress() }
+func (d postgresDriver) canonicalServer() string     { return d.server }
+func (d postgresDriver) loginPlugin() string         { return "" }
+func (d postgresDriver) logIn(context.Context) error { return nil }
+func (d postgresDriver) foundSlots(string, int)      {}
+func (d postgresDriver) close()                      { d.store.Close() }
