@@ -166,3 +166,7 @@ func (a *Address) hosts() []string {
 func (a *Address) String() string {
 	return "postgres://" + strings.Join(a.hosts(), ",") + "/" + a.config.Database
 }
+
+// SetResolver replaces DNS, so that a test can give a host name several addresses. The function may
+// return addresses with ports. Call SetResolver before [NewStore].
+func (a *Address) SetResolver(lookUp pgconn.LookupFunc) { a.config.LookupFunc = lookUp }

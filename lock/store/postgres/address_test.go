@@ -112,7 +112,7 @@ func TestACheckThatCannotBeMadeIsRefused(t *testing.T) {
 func TestThePasswordAndTLSComeFromVariables(t *testing.T) {
 	alone(t)
 	file := filepath.Join(t.TempDir(), "passwords")
-	check(os.WriteFile(file, []byte("h:5432:other:u:wrong\nh:5432:d:u:filed\n"), 0o600))
+	must(0, os.WriteFile(file, []byte("h:5432:other:u:wrong\nh:5432:d:u:filed\n"), 0o600))
 	t.Setenv("PGPASSFILE", file)
 	if c := must(ParseAddress("postgres://u@h/d")).configNow(); c.Password != "filed" || insistsOnTLS(c) {
 		t.Errorf("the password is %q, and it insists on TLS: %t", c.Password, insistsOnTLS(c))
@@ -128,4 +128,11 @@ func TestThePasswordAndTLSComeFromVariables(t *testing.T) {
 	if c := must(ParseAddress("postgres://u:own@h/d?sslmode=disable")).config; c.Password != "own" || c.TLSConfig != nil {
 		t.Errorf("the URL should win: the password is %q, with %+v", c.Password, c.TLSConfig)
 	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

@@ -6,6 +6,7 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/store/storetest"
 )
 
 func second(n int) clock.Instant { return clock.Instant(0).Add(time.Duration(n) * time.Second) }
@@ -66,14 +67,6 @@ func TestWhenTheTableIsStamped(t *testing.T) {
 	}
 }
 
-// acquired is r with a new term.
-func acquired(r lease.Record, nonce string, seconds int32) lease.Record {
-	r = lease.Editable(r)
-	r.Spec = lease.Spec{Holder: "a", Seconds: seconds, Acquired: r.Spec.Acquired + 10, Renewed: r.Spec.Acquired + 10, Transitions: r.Spec.Transitions + 1}
-	lease.WriteNote(r.Notes, lease.TermNoteName, lease.NewTermNote(nonce, r.Spec, lease.About{}))
-	return r
-}
-
 func released(r lease.Record) lease.Record {
 	r = lease.Editable(r)
 	lease.AmendNote(r.Notes, lease.TermNoteName, func(n *lease.TermNote) { n.Released = true })
@@ -87,7 +80,7 @@ func asRead(r lease.Record) lease.Record {
 }
 
 func TestWhatBeginsATerm(t *testing.T) {
-	held := asRead(acquired(lease.Record{}, "a.1", 15))
+	held := asRead(storetest.WithNewTerm(lease.Record{}, "a.1", 15))
 	renewed, putBack, stripped := held, held, held
 	renewed.Spec.Renewed++
 	putBack.Version = 0
@@ -96,10 +89,10 @@ func TestWhatBeginsATerm(t *testing.T) {
 		next lease.Record
 		want bool
 	}{
-		"on a missing Lease":             {acquired(lease.Record{}, "b.1", 15), true},
-		"on a free one":                  {acquired(asRead(released(held)), "b.1", 15), true},
-		"on one that was seen, and went": {acquired(putBack, "b.1", 15), true},
-		"by the last holder":             {acquired(held, "a.2", 15), true},
+		"on a missing Lease":             {storetest.WithNewTerm(lease.Record{}, "b.1", 15), true},
+		"on a free one":                  {storetest.WithNewTerm(asRead(released(held)), "b.1", 15), true},
+		"on one that was seen, and went": {storetest.WithNewTerm(putBack, "b.1", 15), true},
+		"by the last holder":             {storetest.WithNewTerm(held, "a.2", 15), true},
 		"a note":                         {lease.Record{Notes: lease.Notes{"one": "{}"}}, false},
 		"a renewal":                      {renewed, false},
 		"a release":                      {released(held), false},
@@ -113,7 +106,7 @@ func TestWhatBeginsATerm(t *testing.T) {
 }
 
 func TestTheDurationOfALostTerm(t *testing.T) {
-	hold := released(acquired(lease.Record{}, "a.1", 5))
+	hold := released(storetest.WithNewTerm(lease.Record{}, "a.1", 5))
 	hold.Spec.Holder = "a"
 	lease.MakeHold(&hold, time.Hour, time.Unix(1, 0))
 	for name, tt := range map[string]struct {
@@ -121,9 +114,9 @@ func TestTheDurationOfALostTerm(t *testing.T) {
 		want time.Duration
 	}{
 		"a missing Lease":           {lease.Record{}, 15},
-		"a shorter term":            {asRead(acquired(lease.Record{}, "a.1", 5)), 15},
-		"a longer term":             {asRead(acquired(lease.Record{}, "a.1", 60)), 60},
-		"a longer one that is over": {asRead(released(acquired(lease.Record{}, "a.1", 60))), 60},
+		"a shorter term":            {asRead(storetest.WithNewTerm(lease.Record{}, "a.1", 5)), 15},
+		"a longer term":             {asRead(storetest.WithNewTerm(lease.Record{}, "a.1", 60)), 60},
+		"a longer one that is over": {asRead(released(storetest.WithNewTerm(lease.Record{}, "a.1", 60))), 60},
 		"a hold, which has no job":  {asRead(hold), 15},
 	} {
 		store := new(Store).For(15 * time.Second)

@@ -1,0 +1,18 @@
+package storetest
+
+import "leaderexec/lock/lease"
+
+// WithNewTerm returns r as a candidate would write it to begin a term of the given duration.
+func WithNewTerm(r lease.Record, nonce string, seconds int32) lease.Record {
+	r = lease.Editable(r)
+	now := r.Spec.Acquired + 10
+	r.Spec = lease.Spec{
+		Holder:      "a",
+		Seconds:     seconds,
+		Acquired:    now,
+		Renewed:     now,
+		Transitions: r.Spec.Transitions + 1,
+	}
+	lease.WriteNote(r.Notes, lease.TermNoteName, lease.NewTermNote(nonce, r.Spec, lease.About{}))
+	return r
+}
