@@ -25,10 +25,10 @@ const allVerbs = "get watch create update"
 
 // account creates a service account with the given rules, and returns its token.
 func (s *scene) account(name string, rules ...rbac.PolicyRule) string {
-	token := must(s.server.NewAccount(s.namespace, name))
-	object, client := meta.ObjectMeta{Name: name}, s.server.Client.RbacV1()
-	must(client.Roles(s.namespace).Create(s.Context(), &rbac.Role{ObjectMeta: object, Rules: rules}, meta.CreateOptions{}))
-	must(client.RoleBindings(s.namespace).Create(s.Context(), &rbac.RoleBinding{
+	token := must(s.cluster().NewAccount(s.namespace(), name))
+	object, client := meta.ObjectMeta{Name: name}, s.cluster().Client.RbacV1()
+	must(client.Roles(s.namespace()).Create(s.Context(), &rbac.Role{ObjectMeta: object, Rules: rules}, meta.CreateOptions{}))
+	must(client.RoleBindings(s.namespace()).Create(s.Context(), &rbac.RoleBinding{
 		ObjectMeta: object, RoleRef: rbac.RoleRef{Kind: "Role", Name: name}, Subjects: []rbac.Subject{{Kind: "ServiceAccount", Name: name}},
 	}, meta.CreateOptions{}))
 	if len(rules) > 0 {
@@ -40,11 +40,11 @@ func (s *scene) account(name string, rules ...rbac.PolicyRule) string {
 // awaitRight waits for the server's authorizer to catch up with a rule.
 func (s *scene) awaitRight(account string, rule rbac.PolicyRule) {
 	s.await("RBAC takes effect", func() bool {
-		return must(s.server.Client.AuthorizationV1().SubjectAccessReviews().Create(s.Context(), &authorization.SubjectAccessReview{
+		return must(s.cluster().Client.AuthorizationV1().SubjectAccessReviews().Create(s.Context(), &authorization.SubjectAccessReview{
 			Spec: authorization.SubjectAccessReviewSpec{
-				User: "system:serviceaccount:" + s.namespace + ":" + account,
+				User: "system:serviceaccount:" + s.namespace() + ":" + account,
 				ResourceAttributes: &authorization.ResourceAttributes{
-					Namespace: s.namespace, Verb: rule.Verbs[0], Group: rule.APIGroups[0], Resource: rule.Resources[0],
+					Namespace: s.namespace(), Verb: rule.Verbs[0], Group: rule.APIGroups[0], Resource: rule.Resources[0],
 					Name: cmp.Or(rule.ResourceNames...),
 				},
 			},
@@ -54,7 +54,7 @@ func (s *scene) awaitRight(account string, rule rbac.PolicyRule) {
 
 // revoke deletes a service account, which its tokens do not outlive by more than the server's cache.
 func (s *scene) revoke(account string) {
-	s.check(s.server.Client.CoreV1().ServiceAccounts(s.namespace).Delete(s.Context(), account, meta.DeleteOptions{}))
+	s.check(s.cluster().Client.CoreV1().ServiceAccounts(s.namespace()).Delete(s.Context(), account, meta.DeleteOptions{}))
 }
 
 func (s *scene) withToken(token string) string {

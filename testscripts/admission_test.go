@@ -37,11 +37,11 @@ func (s *scene) webhook(resource string, decide func() admission.AdmissionRespon
 		_ = json.NewEncoder(w).Encode(review)
 	}))
 	s.Cleanup(server.Close)
-	must(s.server.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Create(s.Context(), &registration.MutatingWebhookConfiguration{
-		ObjectMeta: meta.ObjectMeta{Name: s.namespace},
+	must(s.cluster().Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Create(s.Context(), &registration.MutatingWebhookConfiguration{
+		ObjectMeta: meta.ObjectMeta{Name: s.namespace()},
 		Webhooks: []registration.MutatingWebhook{{
 			Name: "policy.example.com", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(registration.SideEffectClassNone),
-			NamespaceSelector: &meta.LabelSelector{MatchLabels: map[string]string{core.LabelMetadataName: s.namespace}},
+			NamespaceSelector: &meta.LabelSelector{MatchLabels: map[string]string{core.LabelMetadataName: s.namespace()}},
 			ClientConfig: registration.WebhookClientConfig{
 				URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
 			},
@@ -52,7 +52,7 @@ func (s *scene) webhook(resource string, decide func() admission.AdmissionRespon
 		}},
 	}, meta.CreateOptions{}))
 	s.await("the webhook is in use", func() bool {
-		_, _ = s.leases.Create(s.Context(), &coordination.Lease{ObjectMeta: meta.ObjectMeta{Name: "probe"}}, meta.CreateOptions{DryRun: []string{"All"}})
+		_, _ = s.leases().Create(s.Context(), &coordination.Lease{ObjectMeta: meta.ObjectMeta{Name: "probe"}}, meta.CreateOptions{DryRun: []string{"All"}})
 		return probed.Load()
 	})
 }
@@ -110,12 +110,12 @@ func TestAdviceFitsARefusal(t *testing.T) {
 		"a webhook's 400": {deny(http.StatusBadRequest), "meet that admission rule"},
 		"a quota": {func(s *scene) string {
 			none := core.ResourceList{"count/leases.coordination.k8s.io": resource.MustParse("0")}
-			quotas := s.server.Client.CoreV1().ResourceQuotas(s.namespace)
+			quotas := s.cluster().Client.CoreV1().ResourceQuotas(s.namespace())
 			quota := must(quotas.Create(s.Context(), &core.ResourceQuota{ObjectMeta: meta.ObjectMeta{Name: "few"}, Spec: core.ResourceQuotaSpec{Hard: none}}, meta.CreateOptions{}))
 			quota.Status = core.ResourceQuotaStatus{Hard: none, Used: none} // As its controller would.
 			must(quotas.UpdateStatus(s.Context(), quota, meta.UpdateOptions{}))
 			s.await("the quota is in force", func() bool {
-				_, err := s.leases.Create(s.Context(), &coordination.Lease{ObjectMeta: meta.ObjectMeta{Name: "probe"}}, meta.CreateOptions{DryRun: []string{"All"}})
+				_, err := s.leases().Create(s.Context(), &coordination.Lease{ObjectMeta: meta.ObjectMeta{Name: "probe"}}, meta.CreateOptions{DryRun: []string{"All"}})
 				return err != nil
 			})
 			return ""

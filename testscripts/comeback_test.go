@@ -128,7 +128,7 @@ func TestAnOutageUsesUpNobodysPlace(t *testing.T) {
 		"a proven revision before one that has failed": {ahead: " --revision=good", behind: " --revision=bad"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := sceneOn(t, server)
+			s := newSerialScene(t)
 			s.setNote("revisions", `{"v":1,"proven":["good"],"failed":[{"id":"bad","failures":3}]}`)
 			// The pace is brisk, so that the two notice the server's return well within a second.
 			const timing = shortLease + " --retry-period=0.2"

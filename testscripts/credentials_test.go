@@ -30,11 +30,11 @@ func TestARewrittenKubeconfigIsReadAgain(t *testing.T) {
 
 	path, user := strings.TrimPrefix(via, " --kubeconfig="), &api.AuthInfo{Token: s.account("new", leaseRule(allVerbs))}
 	relay, _ := s.relay()
-	s.check(s.server.WriteKubeconfig(path, cluster.Access{Namespace: s.namespace, User: user, Address: relay.Address()}))
+	s.check(s.cluster().WriteKubeconfig(path, cluster.Access{Namespace: s.namespace(), User: user, Address: relay.Address()}))
 	b.awaitLog("names another server now")
 	b.awaitStatus("/readyz", 503, "refused")
 
-	s.check(s.server.WriteKubeconfig(path, cluster.Access{Namespace: "elsewhere", User: user}))
+	s.check(s.cluster().WriteKubeconfig(path, cluster.Access{Namespace: "elsewhere", User: user}))
 	b.awaitStatus("/readyz", 200)
 	a.Signal(syscall.SIGTERM)
 	if b.awaitJob(); s.holder("job") != "b" {
@@ -97,10 +97,10 @@ func TestAnExpiredOIDCLogin(t *testing.T) {
 func TestAPodsRevokedTokenIsNotBlamedOnAKubeconfig(t *testing.T) {
 	s := newScene(t)
 	s.write("token", s.account("app", leaseRule(allVerbs)))
-	s.write("ca.crt", string(s.server.Config.CAData))
+	s.write("ca.crt", string(s.cluster().Config.CAData))
 	s.revoke("app")
 	s.check(os.Remove(s.path("kubeconfig")))
-	host, port, err := net.SplitHostPort(s.server.Address())
+	host, port, err := net.SplitHostPort(s.cluster().Address())
 	s.check(err)
 	log := s.run(125, append(asInit, "sh", "-ec", `
 		mount -t tmpfs tmpfs /var/run; dir=/var/run/secrets/kubernetes.io/serviceaccount; mkdir -p $dir; cp token ca.crt $dir

@@ -16,7 +16,7 @@ import (
 func (s *scene) asRootOfHost(script string) *exec.Cmd {
 	cmd := s.command(s.path(script))
 	cmd.Env = append(cmd.Env, "PATH=/usr/bin:/bin")
-	return rig.OnHost(cmd, filepath.Join(static, "host"), "-root")
+	return rig.OnHost(cmd, hostBinary.get(), "-root")
 }
 
 // Debian's cron is the one at hand. Where it differs from cronie, the parser follows cronie.
@@ -87,7 +87,7 @@ cp /etc/pam.d/sudo /etc/pam.d/cron
 install -m 600 %s /var/spool/cron/crontabs/root
 %s -f # Not by exec: cron changes its user, and would then outlive the host.
 `, s.path("crontab"), must(exec.LookPath("cron"))))
-	s.check(rig.Share(s.dir))
+	s.shareWithHostUsers()
 	s.launch("cron", s.asRootOfHost("boot"))
 
 	for i, job := range must(crontab.Read(s.path("crontab"))).Jobs {

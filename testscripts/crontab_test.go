@@ -107,7 +107,7 @@ func TestACrontabIsReadAgain(t *testing.T) {
 
 	s.replaceFile("tab", "# Moved down.\n"+steady+s.cronLine("long", "@every 1s", "-for=0 -exit=9")+s.cronLine("added", "@every 1s", "-for=0"))
 	a.Signal(syscall.SIGHUP)
-	a.awaitLog("jobs=3 listen=" + a.address() + " namespace=" + s.namespace + " new=2")
+	a.awaitLog("jobs=3 listen=" + a.address() + " namespace=" + s.namespace() + " new=2")
 	s.awaitTicks(2, "added")
 	a.awaitStatus("/metrics", http.StatusOK, "\nleaderexec_crontab_refused 0\n")
 	s.wantIn(a.log(), "leaderexec prune cron-gone")
@@ -227,7 +227,7 @@ func TestARunningJobOfACrontabTakesNoThread(t *testing.T) {
 		fmt.Fprintf(&tab, "# name: j%d\n@every 1s echo started; exec sleep 600\n", i)
 	}
 	s.write("tab", tab.String())
-	a := s.launch("a", s.command(append([]string{static + "/leaderexec", "--lease=cron", "--crontab=tab"}, strings.Fields(longLease)...)...))
+	a := s.launch("a", s.command(append([]string{staticBinary.get(), "--lease=cron", "--crontab=tab"}, strings.Fields(longLease)...)...))
 	s.await("all have started", func() bool { return strings.Count(a.log(), "started\n") == jobs })
 	if threads := rig.Stat(a.PID()).Threads; threads >= jobs {
 		s.Fatalf("%d threads for %d jobs", threads, jobs)
@@ -238,10 +238,10 @@ func TestACrontabsRights(t *testing.T) {
 	s := newScene(t)
 	one := s.cronLine("one", "@every 1s", "-for=0")
 	s.write("tab", one)
-	via := s.withToken(must(s.server.NewAccount(s.namespace, "app")))
+	via := s.withToken(must(s.cluster().NewAccount(s.namespace(), "app")))
 	s.wantError(s.say(125, "--lease=cron --crontab=tab"+via), "leaderexec rbac", "--lease cron --crontab FILE --service-account app")
 	grant := func(name string) {
-		s.applyText(s.say(0, "rbac --lease=cron --crontab=tab --service-account=app -n "+s.namespace))
+		s.applyText(s.say(0, "rbac --lease=cron --crontab=tab --service-account=app -n "+s.namespace()))
 		s.await("the right is there", func() bool { return s.command(strings.Fields("leaderexec status "+name+via)...).Run() == nil })
 	}
 	grant("cron-one")

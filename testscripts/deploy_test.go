@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,7 +31,7 @@ func TestThePrintedRoleIsEnough(t *testing.T) {
 		t.Run(flags, func(t *testing.T) {
 			s := newScene(t)
 			s.pod("a", nil)
-			via := s.withToken(must(s.server.NewAccount(s.namespace, "app")))
+			via := s.withToken(must(s.cluster().NewAccount(s.namespace(), "app")))
 			s.run(0, append([]string{"sh", "-c", `leaderexec rbac --service-account=app "$@" | kubectl apply -f -`, "sh"}, strings.Fields(flags)...)...)
 			rules := s.printedRules(flags)
 			s.awaitRight("app", rules[len(rules)-1])
@@ -61,7 +60,7 @@ func TestEachPrintedVerbIsNeeded(t *testing.T) {
 			}
 			name := verb + "-" + rule.Resources[0]
 			c := s.start(name, longLease+s.withToken(s.account(name, fewer...))+" --pod-name=a "+everyFeature, "")
-			cure := "leaderexec rbac --namespace " + s.namespace + " --lease job --label-pod role=leader --events"
+			cure := "leaderexec rbac --namespace " + s.namespace() + " --lease job --label-pod role=leader --events"
 			c.awaitLog(cure)
 			// Older servers refuse to create by PUT without naming the verb or the user.
 			if !strings.Contains(c.log(), "is forbidden: )") {
@@ -79,7 +78,7 @@ func TestTheQuotedLineCuresAnAccessError(t *testing.T) {
 	via := s.withToken(s.account("app", leaseRule("get create")))
 	a := s.start("a", via, "")
 	a.awaitExit(125)
-	s.wantIn(a.log(), `cannot update Lease "`+s.namespace+`/job": access denied`)
+	s.wantIn(a.log(), `cannot update Lease "`+s.namespace()+`/job": access denied`)
 	s.run(0, "sh", "-c", regexp.MustCompile(`leaderexec rbac .* -f -`).FindString(a.log()))
 	s.await("the same command works", func() bool { return s.start("b", via, "-for=0").Wait() == 0 })
 }
@@ -88,21 +87,21 @@ func TestTheInstalledCopyInAnEmptyImage(t *testing.T) {
 	s := newScene(t)
 	// The root holds two static programs and the service account's files, and is read-only.
 	const secrets = "root/var/run/secrets/kubernetes.io/serviceaccount/"
-	s.run(0, "sh", "-c", `umask 077; "$0" install root/opt/tools`, filepath.Join(static, "leaderexec"))
+	s.run(0, "sh", "-c", `umask 077; "$0" install root/opt/tools`, staticBinary.get())
 	for _, dir := range []string{secrets, "root/proc", "root/evidence"} {
 		s.check(os.MkdirAll(s.path(dir), 0o755))
 	}
-	s.write("root/witness", string(must(os.ReadFile(filepath.Join(static, "witness")))))
+	s.write("root/witness", string(must(os.ReadFile(witnessBinary.get()))))
 	s.write(secrets+"token", s.account("app", s.printedRules("--lease=witness")...))
-	s.write(secrets+"ca.crt", string(s.server.Config.CAData))
-	s.write(secrets+"namespace", s.namespace)
+	s.write(secrets+"ca.crt", string(s.cluster().Config.CAData))
+	s.write(secrets+"namespace", s.namespace())
 	for _, path := range []string{"root/opt", "root/opt/tools", "root/opt/tools/leaderexec"} {
 		if mode := must(os.Stat(s.path(path))).Mode().Perm(); mode != 0o755 {
 			s.Fatalf("%s has mode %v, so not every user can run it", path, mode)
 		}
 	}
 
-	host, port, err := net.SplitHostPort(s.server.Address())
+	host, port, err := net.SplitHostPort(s.cluster().Address())
 	s.check(err)
 	// Root drops to a real other user. Anyone else gets a user namespace in which they are not root.
 	outer, become := asInit, "unshare --map-user=65532 --map-group=65532 --root=root"

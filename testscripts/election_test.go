@@ -169,7 +169,7 @@ func TestARestoredLeaseIsReleased(t *testing.T) {
 
 func TestANoteThatClaims68Years(t *testing.T) {
 	s := newScene(t)
-	must(s.leases.Create(s.Context(), &coordination.Lease{ObjectMeta: meta.ObjectMeta{
+	must(s.leases().Create(s.Context(), &coordination.Lease{ObjectMeta: meta.ObjectMeta{
 		Name: "job", Annotations: map[string]string{"leaderexec/term": `{"v":1,"nonce":"x.1","duration":2147483647}`},
 	}}, meta.CreateOptions{}))
 	s.wantIn(s.run(123, s.words("a", "--no-wait", "")...), "free only in 596523h", "remove the annotation leaderexec/term")

@@ -68,15 +68,15 @@ func TestAHoldRunsOutByTheWallClock(t *testing.T) {
 		s.await("it has run out", func() bool { return s.report(store, "job").State == "free" })
 		ours.run(75, pipeline+"--resume true")
 		ours.run(0, "step-down job")
-		s.wantNotIn(s.earlier(firstRelease, store).run(0, "status job"), "pipeline")
+		s.wantNotIn(s.earlier(firstRelease.get(), store).run(0, "status job"), "pipeline")
 	})
 }
 
 func TestOthersWaitForAHoldUntilItIsEnded(t *testing.T) {
 	s := newScene(t)
 	s.run(0, "leaderexec", "--lease=job", "--identity=freeze", "--hold=3d")
-	s.run(123, firstRelease, "--lease=job", "--no-wait", "true")
-	old := binary{s, firstRelease, ""}.standby("old", shortLease, "-for=0")
+	s.run(123, firstRelease.get(), "--lease=job", "--no-wait", "true")
+	old := binary{s, firstRelease.get(), ""}.standby("old", shortLease, "-for=0")
 	if seconds := *s.lease("job").Spec.LeaseDurationSeconds; seconds != 3*24*3600 {
 		s.Fatalf("other electors see a duration of %d s", seconds)
 	}
@@ -121,7 +121,7 @@ func TestAnOldHoldsNoteDoesNotFreeALiveJob(t *testing.T) {
 
 func TestTheRightsAreTheLastReleases(t *testing.T) {
 	s := newScene(t)
-	old, now := s.run(0, released, "rbac", "--lease=job"), s.run(0, strings.Fields("leaderexec rbac "+pipeline+"--hold=1h --supersede")...)
+	old, now := s.run(0, lastRelease.get(), "rbac", "--lease=job"), s.run(0, strings.Fields("leaderexec rbac "+pipeline+"--hold=1h --supersede")...)
 	rules := func(manifest string) []rbac.PolicyRule {
 		var role rbac.Role
 		s.check(yaml.Unmarshal([]byte(manifest), &role))

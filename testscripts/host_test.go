@@ -20,13 +20,19 @@ import (
 
 var trials = flag.Int("trials", 4, "how often to try a process limit")
 
+// shareWithHostUsers opens the scene's files, its kubeconfig included, to the users of a host.
+func (s *scene) shareWithHostUsers() {
+	s.writeKubeconfig()
+	s.check(rig.Share(s.dir))
+}
+
 // onHost launches words on a host of their own. leaderexec there is built as it ships.
 func (s *scene) onHost(name, flags string, words ...string) *candidate {
 	long(s.T)
-	s.check(rig.Share(s.dir))
+	s.shareWithHostUsers()
 	cmd := s.command(words...)
-	cmd.Env = append(cmd.Env, "PATH="+static+":"+os.Getenv("PATH"))
-	return s.launch(name, rig.OnHost(cmd, "host", strings.Fields(flags)...))
+	cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(staticBinary.get())+":"+os.Getenv("PATH"))
+	return s.launch(name, rig.OnHost(cmd, hostBinary.get(), strings.Fields(flags)...))
 }
 
 // wrapping is the command line of a candidate whose job is not just a witness.
@@ -157,7 +163,7 @@ func TestAJobThatCannotBeKilledKeepsItsLease(t *testing.T) {
 		// Root's process ends by itself when the test lets it.
 		a := s.onHost("a", "", s.wrapping("a", shortLease+" -q --grace=0.5",
 			"sh", "-c", `[ -z "$LEADER_FD" ] || read -r _ <&"$LEADER_FD" && exec sudo "$@"`, "sh", "sh", "-c",
-			`trap "" TERM; "$0" -deaf . a & until [ -e finish ]; do sleep 0.1; done; kill -KILL $!`, filepath.Join(static, "witness"))...)
+			`trap "" TERM; "$0" -deaf . a & until [ -e finish ]; do sleep 0.1; done; kill -KILL $!`, witnessBinary.get())...)
 		a.awaitJob()
 		b := s.standby("b", shortLease, "")
 		s.check(m.strike(a))

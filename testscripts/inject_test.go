@@ -74,7 +74,7 @@ func (s *scene) applyText(manifests string) {
 }
 
 func (s *scene) livePod(name string) core.PodSpec {
-	return must(s.server.Client.AppsV1().Deployments(s.namespace).Get(s.Context(), name, meta.GetOptions{})).Spec.Template.Spec
+	return must(s.cluster().Client.AppsV1().Deployments(s.namespace()).Get(s.Context(), name, meta.GetOptions{})).Spec.Template.Spec
 }
 
 func chartPath() string { return must(filepath.Abs("testdata/chart")) }
@@ -87,9 +87,9 @@ func TestStandbysAreRefusedUntilEveryPodIsWrapped(t *testing.T) {
 	s := newScene(t)
 	const standbys = offline + " --replicas=3"
 	plain := plainWeb("web:v1")
-	s.wantRefusal(plain, standbys, "not found", s.namespace, "--assume-wrapped")
+	s.wantRefusal(plain, standbys, "not found", s.namespace(), "--assume-wrapped")
 	s.wantRefusal(plain, standbys+" --kubeconfig=/dev/null", "no Kubernetes configuration", "--assume-wrapped")
-	s.wantRefusal(plain, standbys+s.withToken(must(s.server.NewAccount(s.namespace, "nobody"))), "forbidden", "--assume-wrapped")
+	s.wantRefusal(plain, standbys+s.withToken(must(s.cluster().NewAccount(s.namespace(), "nobody"))), "forbidden", "--assume-wrapped")
 	s.applyText(plain)
 	s.pod("old", map[string]string{"app": "web"})
 	s.pod("unrelated", map[string]string{"app": "other"})
@@ -198,7 +198,7 @@ func (s *scene) followRecipe(text, helm string) {
 		IMAGE=127.0.0.1:1/leaderexec:v1 NAMESPACE=$1
 		helm template app ./chart | tee app.yaml >app/all.yaml
 		echo 'resources: [all.yaml]' >app/kustomization.yaml
-		`+strings.ReplaceAll(script, "/usr/share/leaderexec/helm", `"$2"`), "bash", s.namespace, must(filepath.Abs("../packaging/helm")))
+		`+strings.ReplaceAll(script, "/usr/share/leaderexec/helm", `"$2"`), "bash", s.namespace(), must(filepath.Abs("../packaging/helm")))
 }
 
 func TestTheRecipesForWrapping(t *testing.T) {
@@ -295,7 +295,7 @@ func TestKubectlFindsThePlugin(t *testing.T) {
 
 // Once a template is in use, the linker keeps every exported method, and each run pays for their pages.
 func TestTheBinaryHasNoTemplates(t *testing.T) {
-	if strings.Contains(string(must(os.ReadFile(filepath.Join(static, "leaderexec")))), "text/template.(*state)") {
+	if strings.Contains(string(must(os.ReadFile(staticBinary.get()))), "text/template.(*state)") {
 		t.Fatal(`text/template is linked; "go build -ldflags=-dumpdep" shows what reaches it`)
 	}
 }

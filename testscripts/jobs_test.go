@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -183,7 +182,7 @@ func TestACopiedEnvironmentIsNoWayIn(t *testing.T) {
 func TestStatusPagesThroughFiveThousandLeases(t *testing.T) {
 	long(t)
 	// Not parallel: the writes would starve the tests with short deadlines.
-	s := sceneOn(t, server)
+	s := newSerialScene(t)
 	var writers sync.WaitGroup
 	for first := range 20 {
 		writers.Go(func() {
@@ -208,9 +207,9 @@ func TestStatusPagesThroughFiveThousandLeases(t *testing.T) {
 
 func TestTheSizeOfALeaseOnTheServer(t *testing.T) {
 	s := newScene(t)
-	shipped := filepath.Join(static, "leaderexec")
+	shipped := staticBinary.get()
 	size := func(lease string) int {
-		return len(must(s.server.Client.CoordinationV1().RESTClient().Get().Namespace(s.namespace).Resource("leases").Name(lease).
+		return len(must(s.cluster().Client.CoordinationV1().RESTClient().Get().Namespace(s.namespace()).Resource("leases").Name(lease).
 			SetHeader("Accept", "application/json").DoRaw(s.Context())))
 	}
 	for range 10 {
@@ -240,7 +239,7 @@ func TestTermToEveryProcessIsAnInterruption(t *testing.T) {
 	s := newScene(t)
 	for i := range 15 {
 		name := fmt.Sprint("run", i)
-		c := s.launch(name, s.command(append([]string{filepath.Join(static, "leaderexec")}, s.words(name, "--once=key", "")[1:]...)...))
+		c := s.launch(name, s.command(append([]string{staticBinary.get()}, s.words(name, "--once=key", "")[1:]...)...))
 		job := c.awaitJob().PID
 		c.Signal(syscall.SIGTERM)
 		_ = syscall.Kill(job, syscall.SIGTERM) // The forwarded one may have been quicker.

@@ -2,7 +2,6 @@ package testscripts
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -245,7 +244,7 @@ func TestRollingUpdateAndRollback(t *testing.T) {
 func TestAKillWithoutGraceKeepsItsReason(t *testing.T) {
 	s := newScene(t)
 	for range 20 {
-		s.run(124, filepath.Join(static, "leaderexec"), "--lease=job", "--grace=0", "--max-run=0.15", "sleep", "600")
+		s.run(124, staticBinary.get(), "--lease=job", "--grace=0", "--max-run=0.15", "sleep", "600")
 	}
 }
 

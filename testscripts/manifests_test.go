@@ -31,13 +31,13 @@ func (s *scene) apply(manifest, name string) workload {
 	s.run(0, "kubectl", "apply", "--validate=strict", "-f", manifestPath(manifest))
 	var spec core.PodSpec
 	if manifest == "cronjob" {
-		spec = must(s.server.Client.BatchV1().CronJobs(s.namespace).Get(s.Context(), name, meta.GetOptions{})).Spec.JobTemplate.Spec.Template.Spec
+		spec = must(s.cluster().Client.BatchV1().CronJobs(s.namespace()).Get(s.Context(), name, meta.GetOptions{})).Spec.JobTemplate.Spec.Template.Spec
 	} else {
-		spec = must(s.server.Client.AppsV1().Deployments(s.namespace).Get(s.Context(), name, meta.GetOptions{})).Spec.Template.Spec
+		spec = must(s.cluster().Client.AppsV1().Deployments(s.namespace()).Get(s.Context(), name, meta.GetOptions{})).Spec.Template.Spec
 	}
 	containers := slices.Concat(spec.InitContainers, spec.Containers)
 	install, wrapped := containers[0].Command[1:], containers[1]
-	s.run(0, filepath.Join(static, "leaderexec"), install[0], s.dir+install[1])
+	s.run(0, staticBinary.get(), install[0], s.dir+install[1])
 
 	// Nothing of the manifest's may listen or knock outside the test.
 	healthy := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
@@ -52,12 +52,12 @@ func (s *scene) apply(manifest, name string) workload {
 	whole := slices.DeleteFunc(slices.Clone(own), func(word string) bool { return !spaced(word) })
 	flags := strings.NewReplacer(replacements...).Replace(strings.Join(slices.DeleteFunc(slices.Clone(own), spaced), " "))
 
-	rules := must(s.server.Client.RbacV1().Roles(s.namespace).List(s.Context(), meta.ListOptions{})).Items[0].Rules
+	rules := must(s.cluster().Client.RbacV1().Roles(s.namespace()).List(s.Context(), meta.ListOptions{})).Items[0].Rules
 	if printed := s.printedRules(flags, whole...); !reflect.DeepEqual(rules, printed) {
 		s.Fatalf("the Role has %+v, but rbac prints %+v", rules, printed)
 	}
 	s.awaitRight(spec.ServiceAccountName, rules[0])
-	via := s.withToken(must(s.server.Client.CoreV1().ServiceAccounts(s.namespace).
+	via := s.withToken(must(s.cluster().Client.CoreV1().ServiceAccounts(s.namespace()).
 		CreateToken(s.Context(), spec.ServiceAccountName, &authentication.TokenRequest{}, meta.CreateOptions{})).Status.Token)
 	return func(pod, job string) *candidate {
 		s.pod(pod, map[string]string{"app": name})
@@ -95,19 +95,19 @@ func TestTheExamplesAreWhatInjectPrints(t *testing.T) {
 
 func TestLabelPolicyManifest(t *testing.T) {
 	s := newScene(t)
-	if minor := must(strconv.Atoi(must(s.server.Client.ServerVersion()).Minor)); minor < 30 {
+	if minor := must(strconv.Atoi(must(s.cluster().Client.ServerVersion()).Minor)); minor < 30 {
 		s.wantIn(s.run(1, "kubectl", "apply", "-f", manifestPath("label-policy")), "no matches for kind")
 		return
 	}
 	start := s.apply("active-passive", "gateway")
-	s.write("policy.yaml", strings.ReplaceAll(string(must(os.ReadFile(manifestPath("label-policy")))), ":default:", ":"+s.namespace+":"))
+	s.write("policy.yaml", strings.ReplaceAll(string(must(os.ReadFile(manifestPath("label-policy")))), ":default:", ":"+s.namespace()+":"))
 	s.run(0, "kubectl", "apply", "--validate=strict", "-f", "policy.yaml")
 	s.pod("victim", map[string]string{"app": "bank"})
 	patch := func(change string) string {
-		output, _ := s.command("kubectl", "--as=system:serviceaccount:"+s.namespace+":gateway", "--dry-run=server", "patch", "pod/victim", "-p", change).CombinedOutput()
+		output, _ := s.command("kubectl", "--as=system:serviceaccount:"+s.namespace()+":gateway", "--dry-run=server", "patch", "pod/victim", "-p", change).CombinedOutput()
 		return string(output)
 	}
-	s.run(0, "kubectl", "create", "rolebinding", "kubectl-reads", "--clusterrole=system:aggregate-to-view", "--serviceaccount="+s.namespace+":gateway")
+	s.run(0, "kubectl", "create", "rolebinding", "kubectl-reads", "--clusterrole=system:aggregate-to-view", "--serviceaccount="+s.namespace()+":gateway")
 	for _, change := range []string{
 		`{"spec": {"containers": [{"name": "app", "image": "other"}]}}`, `{"metadata": {"labels": {"app": "gateway"}}}`, `{"metadata": {"labels": {"app": null}}}`,
 		`{"metadata": {"annotations": {"a": "b"}}}`, `{"metadata": {"finalizers": ["example.com/stay"]}}`,
@@ -139,7 +139,7 @@ func TestActivePassiveManifest(t *testing.T) {
 	s := newScene(t)
 	start := s.apply("active-passive", "gateway")
 	selector := meta.FormatLabelSelector(&meta.LabelSelector{
-		MatchLabels: must(s.server.Client.CoreV1().Services(s.namespace).Get(s.Context(), "gateway", meta.GetOptions{})).Spec.Selector,
+		MatchLabels: must(s.cluster().Client.CoreV1().Services(s.namespace()).Get(s.Context(), "gateway", meta.GetOptions{})).Spec.Selector,
 	})
 	a := start("a", "")
 	a.awaitJob()
@@ -194,17 +194,17 @@ func TestScheduleManifest(t *testing.T) {
 func TestCrontabManifest(t *testing.T) {
 	s := newScene(t)
 	s.run(0, "kubectl", "apply", "--validate=strict", "-f", manifestPath("crontab"))
-	spec := must(s.server.Client.AppsV1().Deployments(s.namespace).Get(s.Context(), "cron", meta.GetOptions{})).Spec.Template.Spec
-	s.write("crontab", must(s.server.Client.CoreV1().ConfigMaps(s.namespace).Get(s.Context(), "cron", meta.GetOptions{})).Data["crontab"])
+	spec := must(s.cluster().Client.AppsV1().Deployments(s.namespace()).Get(s.Context(), "cron", meta.GetOptions{})).Spec.Template.Spec
+	s.write("crontab", must(s.cluster().Client.CoreV1().ConfigMaps(s.namespace()).Get(s.Context(), "cron", meta.GetOptions{})).Data["crontab"])
 	wrapped := spec.Containers[0]
 	flags := strings.NewReplacer("=:29090", "=127.0.0.1:0", "/etc/leaderexec", s.dir).Replace(strings.Join(wrapped.Command[1:], " "))
 
-	rules, printed := must(s.server.Client.RbacV1().Roles(s.namespace).List(s.Context(), meta.ListOptions{})).Items[0].Rules, s.printedRules(flags)
+	rules, printed := must(s.cluster().Client.RbacV1().Roles(s.namespace()).List(s.Context(), meta.ListOptions{})).Items[0].Rules, s.printedRules(flags)
 	if printed[0].ResourceNames = nil; !reflect.DeepEqual(rules, printed) {
 		s.Fatalf("the Role has %+v, but rbac prints, less the names, %+v", rules, printed)
 	}
 	s.awaitRight(spec.ServiceAccountName, rules[0])
-	via := s.withToken(must(s.server.Client.CoreV1().ServiceAccounts(s.namespace).
+	via := s.withToken(must(s.cluster().Client.CoreV1().ServiceAccounts(s.namespace()).
 		CreateToken(s.Context(), spec.ServiceAccountName, &authentication.TokenRequest{}, meta.CreateOptions{})).Status.Token)
 	a := s.launch("a", s.command(strings.Fields("leaderexec "+flags+via)...))
 	a.awaitStatus(wrapped.LivenessProbe.HTTPGet.Path, http.StatusOK)
@@ -217,8 +217,8 @@ func TestCrontabManifest(t *testing.T) {
 func TestNetworkPolicyManifest(t *testing.T) {
 	s := newScene(t)
 	s.run(0, "kubectl", "apply", "--validate=strict", "-f", manifestPath("deployment"), "-f", manifestPath("networkpolicy"))
-	pod := must(s.server.Client.AppsV1().Deployments(s.namespace).Get(s.Context(), "scheduler", meta.GetOptions{})).Spec.Template
-	policy := must(s.server.Client.NetworkingV1().NetworkPolicies(s.namespace).Get(s.Context(), "leaderexec-scheduler", meta.GetOptions{})).Spec
+	pod := must(s.cluster().Client.AppsV1().Deployments(s.namespace()).Get(s.Context(), "scheduler", meta.GetOptions{})).Spec.Template
+	policy := must(s.cluster().Client.NetworkingV1().NetworkPolicies(s.namespace()).Get(s.Context(), "leaderexec-scheduler", meta.GetOptions{})).Spec
 	for _, selector := range []*meta.LabelSelector{&policy.PodSelector, policy.Ingress[0].From[0].PodSelector, policy.Egress[0].To[0].PodSelector} {
 		if !reflect.DeepEqual(selector.MatchLabels, pod.Labels) {
 			s.Errorf("%v does not select the pods", selector)
@@ -232,7 +232,7 @@ func TestNetworkPolicyManifest(t *testing.T) {
 func TestFlowSchemaManifest(t *testing.T) {
 	s := newScene(t)
 	apply := []string{"kubectl", "apply", "--validate=strict", "--dry-run=server", "-f", manifestPath("flowschema")}
-	if minor := must(strconv.Atoi(must(s.server.Client.ServerVersion()).Minor)); minor < 29 {
+	if minor := must(strconv.Atoi(must(s.cluster().Client.ServerVersion()).Minor)); minor < 29 {
 		s.wantIn(s.run(1, apply...), `no matches for kind "FlowSchema"`)
 		return
 	}

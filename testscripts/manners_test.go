@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -122,7 +121,7 @@ var (
 func TestAsPID1TheStatusSurvivesReaping(t *testing.T) {
 	s := newScene(t)
 	for range 10 {
-		s.run(3, append(asInit, filepath.Join(static, "leaderexec"), "--lease=job", "sh", "-c",
+		s.run(3, append(asInit, staticBinary.get(), "--lease=job", "sh", "-c",
 			`for i in 1 2 3 4 5 6 7 8 9 10 11 12; do (exit 9 &) ; (sleep 0.001 &) ; done; exit 3`)...)
 	}
 	s.wantFree("job")

@@ -100,7 +100,7 @@ func TestTheManualsLinks(t *testing.T) {
 func (s *scene) startUnit(name string) *candidate {
 	systemd, unit := os.Getenv("LEADEREXEC_TEST_SYSTEMD"), string(must(os.ReadFile("../docs/"+name)))
 	s.wantIn(unit, "\nKillMode=mixed\n", "\nRestart=", "\nOOMPolicy=continue\n", "\nSuccessExitStatus=143\n")
-	unit = strings.NewReplacer("/usr/bin/leaderexec", filepath.Join(static, "leaderexec"), "/usr/local/bin/report", "true",
+	unit = strings.NewReplacer("/usr/bin/leaderexec", staticBinary.get(), "/usr/local/bin/report", "true",
 		"/etc/leaderexec/crontab", s.path("tab")).Replace(unit)
 	s.check(os.WriteFile(s.path(name), []byte(unit), 0o644))
 	libraries := slices.Concat(must(filepath.Glob(systemd+"/usr/lib/*-linux-*")), must(filepath.Glob(systemd+"/usr/lib/*-linux-*/systemd")),

@@ -132,7 +132,7 @@ func TestAPortInUseFailsAtStart(t *testing.T) {
 }
 
 func (s *scene) pod(name string, labels map[string]string) {
-	must(s.server.Client.CoreV1().Pods(s.namespace).Create(s.Context(), &core.Pod{
+	must(s.cluster().Client.CoreV1().Pods(s.namespace()).Create(s.Context(), &core.Pod{
 		ObjectMeta: meta.ObjectMeta{Name: name, Labels: labels},
 		Spec:       core.PodSpec{Containers: []core.Container{{Name: "app", Image: "app"}}},
 	}, meta.CreateOptions{}))
@@ -142,7 +142,7 @@ func (s *scene) awaitLabelled(selector, want string) {
 	s.Helper()
 	s.await(selector+" selects "+want, func() bool {
 		var names []string
-		for _, pod := range must(s.server.Client.CoreV1().Pods(s.namespace).List(s.Context(), meta.ListOptions{LabelSelector: selector})).Items {
+		for _, pod := range must(s.cluster().Client.CoreV1().Pods(s.namespace()).List(s.Context(), meta.ListOptions{LabelSelector: selector})).Items {
 			names = append(names, pod.Name)
 		}
 		return strings.Join(names, " ") == want
@@ -175,7 +175,7 @@ func TestTheLabelFollowsTheLeader(t *testing.T) {
 
 func (s *scene) events() string {
 	var lines []string
-	for _, event := range must(s.server.Client.CoreV1().Events(s.namespace).List(s.Context(), meta.ListOptions{
+	for _, event := range must(s.cluster().Client.CoreV1().Events(s.namespace()).List(s.Context(), meta.ListOptions{
 		FieldSelector: "involvedObject.uid=" + string(s.lease("job").UID),
 	})).Items {
 		lines = append(lines, event.Type+" "+event.Reason+" "+event.Message)

@@ -237,7 +237,7 @@ func TestAReleaseWithoutRideOutWaitsOutTheStatedDuration(t *testing.T) {
 	s := newScene(t)
 	relay, via := s.relay()
 	a := s.leader("a", shortLease+" --ride-out=10s"+listening+via, stubborn)
-	old := binary{s, secondRelease, ""}.standby("old", shortLease, "")
+	old := binary{s, secondRelease.get(), ""}.standby("old", shortLease, "")
 	relay.Cut()
 	a.awaitLog("riding out an outage")
 	old.awaitJob()

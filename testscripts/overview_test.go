@@ -32,7 +32,7 @@ func TestStatusChecksEveryLease(t *testing.T) {
 		s.Fatalf("want three lines:\n%s", said)
 	}
 	s.say(0, "status --check fine")
-	s.wantIn(s.say(1, "status --check -A"), s.namespace+"/dead is stale")
+	s.wantIn(s.say(1, "status --check -A"), s.namespace()+"/dead is stale")
 
 	// A tick that has failed is made up for by a triggered run.
 	a := s.launch("a", s.command("leaderexec", "--lease=job", "--schedule="+fields, "--timezone=UTC", "-c", "test -e mended"))
@@ -151,9 +151,9 @@ func TestRBACCoversEachSubcommand(t *testing.T) {
 		{"pause", "pause fresh"}, {"unpause", "unpause fresh"}, {"prune --lease=old", "prune old"}, {"step-down,forget", "step-down job"},
 	} {
 		account := fmt.Sprint("operator", i)
-		via := s.withToken(must(s.server.NewAccount(s.namespace, account)))
+		via := s.withToken(must(s.cluster().NewAccount(s.namespace(), account)))
 		s.wantError(s.say(125, c[1]+via), "leaderexec rbac")
-		s.applyText(s.say(0, "rbac -n "+s.namespace+" --service-account="+account+" --allow="+c[0]))
+		s.applyText(s.say(0, "rbac -n "+s.namespace()+" --service-account="+account+" --allow="+c[0]))
 		s.await("the rights are enough for "+c[1], func() bool { return s.command(strings.Fields("leaderexec "+c[1]+via)...).Run() == nil })
 	}
 	s.wantError(s.say(125, "rbac --allow=prune -A"), "for status alone")

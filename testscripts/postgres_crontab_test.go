@@ -59,12 +59,12 @@ func TestACrontabReconnectsToPostgresOnce(t *testing.T) {
 	store := s.postgresStore()
 	relay, via := s.postgresRelay()
 	s.runningJobs(1, idle)
-	s.launch("a", s.command(strings.Fields(static+"/leaderexec --lease=cron --crontab=tab"+via)...))
+	s.launch("a", s.command(strings.Fields(staticBinary.get()+" --lease=cron --crontab=tab"+via)...))
 	s.awaitTicks(1, "j0")
 	s.await("each job has its Lease", func() bool { return s.sql("SELECT count(*) FROM leaderexec_leases") == fmt.Sprint(idle+1) })
 	relay.Delay(25 * time.Millisecond)
 	before := relay.Accepted()
-	s.check(postgres.EndSessions(s.database))
+	s.check(sharedPostgres.get().EndSessions(s.database))
 	s.say(0, "trigger "+s.sql("SELECT max(name) FROM leaderexec_leases")+store) // Only a job that watches again hears that.
 	s.awaitRowRenewals("j0", 7)
 	if made := relay.Accepted() - before; made > 4 {
@@ -77,7 +77,7 @@ func TestOnlyTheJobsWithLockedRowsWait(t *testing.T) {
 	s.runningJobs(4, 0)
 	a := s.crontab("a", s.postgresStore())
 	s.await("all run", func() bool { return len(s.Entries(rig.Start)) == 4 })
-	unlock := must(postgres.Hold(s.database, "SELECT FROM leaderexec_leases WHERE name <> 'cron-j0' FOR UPDATE"))
+	unlock := must(sharedPostgres.get().Hold(s.database, "SELECT FROM leaderexec_leases WHERE name <> 'cron-j0' FOR UPDATE"))
 	defer unlock()
 	s.await("three are stopped", func() bool { return len(s.Entries(rig.Signal)) >= 3 })
 	s.awaitRowRenewals("j0", 7)

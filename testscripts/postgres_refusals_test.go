@@ -35,7 +35,7 @@ func TestPostgresNamesWhyALoginFails(t *testing.T) {
 	bare, _, _ := strings.Cut(address, "?")
 	s.refused(bare+"?sslmode=verify-full", "certificate", "sslrootcert")
 	s.refused(bare+"?sslmode=disable", "pg_hba.conf", "sslmode")
-	s.refused(strings.Replace(postgres.URL("postgres"), "disable", "require", 1), "refused TLS", "turn ssl on")
+	s.refused(strings.Replace(sharedPostgres.get().URL("postgres"), "disable", "require", 1), "refused TLS", "turn ssl on")
 }
 
 func TestPostgresGrantsCureAMissingRight(t *testing.T) {
@@ -87,9 +87,9 @@ func TestPostgresTakesTheSettingsThatPsqlTakes(t *testing.T) {
 	store := s.postgresStore()
 	s.say(0, "--lease=job"+store+"&keepalives=1&keepalives_idle=30&keepalives_interval=5&keepalives_count=3&gssencmode=disable&sslcompression=0 true")
 	s.say(0, "--lease=job"+store+"&keepalives=0&target_session_attrs=read-write&statement_timeout=5000 true")
-	s.refused(postgres.URL(s.database)+"&statement_timeout=abc", `"statement_timeout"`, "correct that setting")
-	s.refused(postgres.URL(s.database)+"&channel_binding=require", "channel binding needs TLS")
-	s.refused(postgres.URL(s.database)+"&require_auth=md5", "correct require_auth")
+	s.refused(sharedPostgres.get().URL(s.database)+"&statement_timeout=abc", `"statement_timeout"`, "correct that setting")
+	s.refused(sharedPostgres.get().URL(s.database)+"&channel_binding=require", "channel binding needs TLS")
+	s.refused(sharedPostgres.get().URL(s.database)+"&require_auth=md5", "correct require_auth")
 }
 
 func TestPostgresRefusesRowLevelSecurity(t *testing.T) {
@@ -98,7 +98,7 @@ func TestPostgresRefusesRowLevelSecurity(t *testing.T) {
 	s.leader("slot", longLease+store+threeSlots, "")
 	s.sql(`ALTER TABLE leaderexec_leases ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
 		CREATE POLICY hide ON leaderexec_leases USING (name <> 'job-0')`)
-	s.refused(postgres.URL(s.database), "row-level security", "DISABLE ROW LEVEL SECURITY")
+	s.refused(sharedPostgres.get().URL(s.database), "row-level security", "DISABLE ROW LEVEL SECURITY")
 }
 
 func TestPostgresPasswordIsChangedWithoutARestart(t *testing.T) {
@@ -145,17 +145,17 @@ func TestPostgresWaitsOutAFullDisk(t *testing.T) {
 
 func TestPostgresNamesAnEncodingThatLacksACharacter(t *testing.T) {
 	s := newScene(t)
-	db := strings.ReplaceAll(s.namespace, "-", "_")
-	must(postgres.SQL("postgres", "CREATE DATABASE "+db+" TEMPLATE template0 ENCODING LATIN1 OWNER "+database.User))
-	s.refused(postgres.URL(db)+" --message=東京", "LATIN1", "use a database in UTF8")
+	db := strings.ReplaceAll(s.namespace(), "-", "_")
+	must(sharedPostgres.get().SQL("postgres", "CREATE DATABASE "+db+" TEMPLATE template0 ENCODING LATIN1 OWNER "+database.User))
+	s.refused(sharedPostgres.get().URL(db)+" --message=東京", "LATIN1", "use a database in UTF8")
 }
 
 func TestPostgresFiftyFirstRunsAllSucceed(t *testing.T) {
-	s := sceneOn(t, server) // Alone, since it takes both cores.
+	s := newSerialScene(t) // Alone, since it takes both cores.
 	store := s.postgresStore()
 	var all []*candidate
 	for i := range 50 {
-		line := fmt.Sprintf("%s/leaderexec --log-level=warn --lease=job%d %s%s true", static, i%25, longLease, store)
+		line := fmt.Sprintf("%s --log-level=warn --lease=job%d %s%s true", staticBinary.get(), i%25, longLease, store)
 		all = append(all, s.launch(fmt.Sprint("c", i), s.command(strings.Fields(line)...)))
 	}
 	for _, c := range all {

@@ -39,7 +39,7 @@ def upgrade():
 from alembic import context
 models = sa.MetaData()
 sa.Table("orders", models, sa.Column("id", sa.Integer, primary_key=True))
-with sa.create_engine("`+strings.Replace(postgres.URL(s.database), "postgres:", "postgresql+psycopg2:", 1)+`").begin() as connection:
+with sa.create_engine("`+strings.Replace(sharedPostgres.get().URL(s.database), "postgres:", "postgresql+psycopg2:", 1)+`").begin() as connection:
     context.configure(connection=connection, target_metadata=models)
     context.run_migrations()
 `)
@@ -64,7 +64,7 @@ func moveSQL(from string) string {
 func TestTheTableIsMovedAndMovedBack(t *testing.T) {
 	s := newScene(t)
 	store := s.postgresStore()
-	old := binary{s, released, store}
+	old := binary{s, lastRelease.get(), store}
 	old.run(0, "--lease=job --once=v1 true")
 	s.sql(s.say(0, "rbac"+store))
 	a := s.leader("a", brisk+store, "")
@@ -73,11 +73,11 @@ func TestTheTableIsMovedAndMovedBack(t *testing.T) {
 
 	s.sql(moveSQL("public"))
 	s.wantTableIn("leaderexec")
-	a.leadsOn(postgres, s.database, 3)
+	a.leadsOn(sharedPostgres.get(), s.database, 3)
 	s.wantIn(s.say(0, "--lease=job --once=v1"+store+" false"), "settled: succeeded")
 
 	s.sql(moveSQL("leaderexec"))
-	a.leadsOn(postgres, s.database, 3)
+	a.leadsOn(sharedPostgres.get(), s.database, 3)
 	s.wantIn(old.run(0, "--lease=job --once=v1 false"), "settled: succeeded")
 	old.run(123, "--lease=job --no-wait true")
 	s.wantTableIn("public")
@@ -90,11 +90,11 @@ func TestTwoTablesStopEveryJob(t *testing.T) {
 	s := newScene(t)
 	store := s.postgresStore()
 	a := s.leader("a", shortLease+store, "")
-	binary{s, released, store}.run(0, "--lease=other true")
+	binary{s, lastRelease.get(), store}.run(0, "--lease=other true")
 	s.wantTableIn("leaderexec public")
 	a.awaitExit(75)
 	s.wantError(a.log(), "both public.leaderexec_leases and leaderexec.leaderexec_leases exist", "drop one table along with the sequence")
-	s.refused(postgres.URL(s.database), "both public.leaderexec_leases and", "drop one table along with the sequence")
+	s.refused(sharedPostgres.get().URL(s.database), "both public.leaderexec_leases and", "drop one table along with the sequence")
 	s.sql("DROP TABLE leaderexec.leaderexec_leases")
 	s.say(0, "--lease=job"+store+" true")
 }
@@ -107,7 +107,7 @@ func TestATableThatDisappearsIsAnErrorAndComesBackInItsPlace(t *testing.T) {
 		}
 		a := s.leader("a", brisk+store, "")
 		s.sql("DROP TABLE leaderexec_leases")
-		a.leadsOn(postgres, s.database, 2)
+		a.leadsOn(sharedPostgres.get(), s.database, 2)
 		s.wantError(a.log(), "has disappeared", "keys, holds and pauses were lost")
 		s.wantTableIn(schema)
 	})
@@ -132,7 +132,7 @@ func TestATableThatGoesBackInTimeIsAnError(t *testing.T) {
 		store := s.postgresStore()
 		a := s.leader("a", brisk+store, "")
 		s.sql("CREATE TABLE backup (LIKE leaderexec_leases INCLUDING ALL); INSERT INTO backup TABLE leaderexec_leases")
-		a.leadsOn(postgres, s.database, 2)
+		a.leadsOn(sharedPostgres.get(), s.database, 2)
 		s.sql(restore)
 		a.awaitLog("keys, holds and pauses were lost")
 		s.wantError(a.log(), "restore", "keys, holds and pauses were lost")

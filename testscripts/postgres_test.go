@@ -16,7 +16,9 @@ import (
 
 // ownServer is for a scene that stops or changes it.
 func (s *scene) ownServer(options database.Options) (server *database.Server, db string) {
-	server, s.usesPostgres = must(database.Start(options)), true
+	s.usesOtherStore = true
+	s.usesPostgres = true
+	server = must(database.Start(options))
 	s.Cleanup(server.Close)
 	return server, must(server.NewDatabase())
 }
@@ -42,9 +44,9 @@ func (s *scene) endReleasers() {
 
 // postgresRelay returns the flag for the scene's database, through a relay.
 func (s *scene) postgresRelay() (*cluster.Relay, string) {
-	relay := must(cluster.NewRelay(postgres.Address()))
+	relay := must(cluster.NewRelay(sharedPostgres.get().Address()))
 	s.Cleanup(relay.Close)
-	return relay, storeFlag + postgres.URLAt(s.database, relay.Address())
+	return relay, storeFlag + sharedPostgres.get().URLAt(s.database, relay.Address())
 }
 
 // leadsOn is stillLeads for a Lease in a database.
@@ -94,7 +96,7 @@ func TestPostgresFaultsThatCostNoTerm(t *testing.T) {
 		} else {
 			s.sql(statements)
 		}
-		a.leadsOn(postgres, s.database, 4)
+		a.leadsOn(sharedPostgres.get(), s.database, 4)
 		s.check(syscall.Kill(a.awaitJob().PID, syscall.SIGKILL))
 		b.awaitJob()
 	})
@@ -110,7 +112,7 @@ func TestPostgresTakesOneConnectionForEachProcess(t *testing.T) {
 	const connections = "SELECT string_agg(pid::text, ' ' ORDER BY pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'leaderexec'"
 	s.await("all have connected", func() bool { return len(strings.Fields(s.sql(connections))) >= 3 })
 	before := s.sql(connections)
-	a.leadsOn(postgres, s.database, 4)
+	a.leadsOn(sharedPostgres.get(), s.database, 4)
 	if now := s.sql(connections); now != before || len(strings.Fields(now)) != 3 {
 		s.Fatalf("three processes had the backends %s, and then %s", before, now)
 	}
@@ -166,7 +168,7 @@ func TestPostgresNestedCallKeepsTheJobsOwnDatabase(t *testing.T) {
 	s.postgresStore()
 	own := []string{"PGDATABASE=theirs", "PGHOST=" + s.dir, "PGOPTIONS=-csearch_path=theirs", "PGPORT=1", "PGSERVICE=theirs", "PGUSER=them"}
 	cmd := s.command("leaderexec", "--lease=job", "--", "leaderexec", "--lease=job", "--wait=1", "--", "leaderexec", "--lease=inner", "--", "sh", "-c", "env | sort")
-	cmd.Env = append(append(cmd.Env, own...), "LEADEREXEC_STORE="+postgres.URL(s.database))
+	cmd.Env = append(append(cmd.Env, own...), "LEADEREXEC_STORE="+sharedPostgres.get().URL(s.database))
 	a := s.launch("a", cmd)
 	a.awaitExit(0)
 	s.wantIn(a.log(), strings.Join(own, "\n"))
@@ -178,8 +180,8 @@ func TestPostgresNestedCallKeepsTheJobsOwnDatabase(t *testing.T) {
 func TestPostgresOverASocketKeepsTextAsItIs(t *testing.T) {
 	s := newScene(t)
 	s.postgresStore()
-	_, port, _ := strings.Cut(postgres.Address(), ":")
-	store := fmt.Sprintf("%spostgres://%s@/%s?host=%s&port=%s", storeFlag, database.User, s.database, postgres.SocketFolder(), port)
+	_, port, _ := strings.Cut(sharedPostgres.get().Address(), ":")
+	store := fmt.Sprintf("%spostgres://%s@/%s?host=%s&port=%s", storeFlag, database.User, s.database, sharedPostgres.get().SocketFolder(), port)
 	const text = `o'brien\'); DROP TABLE "x"; --\`
 	s.say(0, store, "--lease=job", "--identity="+text, "--message="+text, "true")
 	if last := s.report(store, "job").History[0]; last.Holder != text || last.Message != text {
@@ -196,7 +198,7 @@ func (s *scene) pooledStore() string {
 }
 
 func TestPgBouncerHandsOverInOrder(t *testing.T) {
-	s := sceneOn(t, server) // Alone, as in aloneOnEachStore.
+	s := newSerialScene(t) // Alone, as in aloneOnEachStore.
 	store := s.pooledStore()
 	holder := s.leader("holder", longLease+store, stubborn)
 	var queue []string

@@ -246,7 +246,7 @@ func TestForkChain(t *testing.T) {
 			"guard killed":      func(pid int) error { return syscall.Kill(rig.Guard(pid), syscall.SIGKILL) },
 		} {
 			t.Run(name+" "+chain, func(t *testing.T) {
-				s := sceneOn(t, server)
+				s := newSerialScene(t)
 				timing := longLease
 				if name == "supervisor frozen" {
 					timing = "--lease-duration=4"
@@ -371,7 +371,7 @@ func TestAHungCredentialPluginDelaysNoKill(t *testing.T) {
 func TestSharingALeaseWithStockClientGo(t *testing.T) {
 	s := newScene(t)
 	stock := func(name string) *candidate {
-		return s.launch(name, s.command("stock", "-identity="+name, "-lease-duration=9s", "witness", s.dir, name))
+		return s.launch(name, s.command(stockBinary.get(), "-identity="+name, "-lease-duration=9s", "witness", s.dir, name))
 	}
 	first := stock("first")
 	first.awaitJob()
@@ -395,7 +395,7 @@ func TestSharingALeaseWithStockClientGo(t *testing.T) {
 func TestStockReleasesOurLease(t *testing.T) {
 	s := newScene(t)
 	proxy, via := s.proxy()
-	stock := s.command("stock", "-identity=stock", "sleep", "120")
+	stock := s.command(stockBinary.get(), "-identity=stock", "sleep", "120")
 	stock.Env = append(stock.Env, "KUBECONFIG="+strings.TrimPrefix(via, " --kubeconfig="))
 	rival := s.launch("stock", stock)
 	defer rival.Signal(syscall.SIGTERM)

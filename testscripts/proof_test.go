@@ -138,7 +138,7 @@ func TestProofStaysWithNobodyToGoBackTo(t *testing.T) {
 }
 
 func TestAWarmStandbyThatFailedItsLastCheckGoesLast(t *testing.T) {
-	s := sceneOn(t, server)
+	s := newSerialScene(t)
 	a := s.leader("a", longLease, "")
 	standby := func(name string) (*candidate, *site) {
 		health := s.site(http.StatusOK)

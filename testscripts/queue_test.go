@@ -63,13 +63,13 @@ func (s *scene) awaitOrder(want string) {
 
 // These run alone: on a machine that is busy enough, a waiter is passed over for being slow.
 func aloneOnEachStore(t *testing.T, test func(s *scene, store string)) {
-	t.Run("kube", func(t *testing.T) { test(sceneOn(t, server), "") })
+	t.Run("kube", func(t *testing.T) { test(newSerialScene(t), "") })
 	t.Run("local", func(t *testing.T) {
-		s := sceneOn(t, server)
+		s := newSerialScene(t)
 		test(s, s.localStore())
 	})
 	t.Run("postgres", func(t *testing.T) {
-		s := sceneOn(t, server)
+		s := newSerialScene(t)
 		test(s, s.postgresStore())
 	})
 }
@@ -108,7 +108,7 @@ func TestSlotsAreGivenInOrder(t *testing.T) {
 }
 
 func TestAWaiterThatIsPassedOverKeepsItsPlace(t *testing.T) {
-	s := sceneOn(t, server)
+	s := newSerialScene(t)
 	holder := s.leader("holder", longLease, "")
 	slow := s.queued("slow", longLease)
 	second := s.start("second", longLease, "")
@@ -214,7 +214,7 @@ func TestSequences(t *testing.T) {
 		nine.awaitExit(0)
 
 		ours.run(0, "--lease=job --sequence=9 true")
-		binary{s, released, store}.run(0, "--lease=job true")
+		binary{s, lastRelease.get(), store}.run(0, "--lease=job true")
 		ours.run(123, "--lease=job --sequence=1 true")
 		ours.run(0, "forget job sequence")
 		ours.run(0, "--lease=job --sequence=1 true")
@@ -222,7 +222,7 @@ func TestSequences(t *testing.T) {
 }
 
 func TestATickTakesAPlace(t *testing.T) {
-	s := sceneOn(t, server)
+	s := newSerialScene(t)
 	holder := s.leader("holder", longLease, "")
 	s.start("tick", longLease+" --schedule=1", "-for=0").awaitLog("place 1 in the queue")
 	s.start("later", longLease, "").awaitLog("place 2 in the queue")

@@ -104,7 +104,8 @@ func TestServerRestart(t *testing.T) {
 	// Not parallel: starting a server takes both cores from the tests with short deadlines.
 	own := must(cluster.Start())
 	t.Cleanup(own.Stop)
-	s := sceneOn(t, own)
+	s := newSerialScene(t)
+	s.ownCluster = own
 	a := s.leader("a", longLease, "")
 	b := s.standby("b", longLease, "")
 	s.check(own.Restart())
@@ -152,7 +153,7 @@ func TestADeletedLeaseIsPutBack(t *testing.T) {
 	s.edit(func(l *coordination.Lease) { l.Labels = map[string]string{"team": "blue"} })
 	s.awaitRenewals("job", 1)
 	for range 3 {
-		s.check(s.leases.Delete(s.Context(), "job", meta.DeleteOptions{}))
+		s.check(s.leases().Delete(s.Context(), "job", meta.DeleteOptions{}))
 		a.stillLeads(2)
 	}
 	if lease := s.lease("job"); lease.Labels["team"] != "blue" || !strings.Contains(lease.Annotations["leaderexec/keys"], "kept") {
@@ -170,7 +171,7 @@ func TestTokensGrowAcrossADeletion(t *testing.T) {
 		} else if isPostgres(store) {
 			s.sql("DROP TABLE leaderexec_leases; DROP SEQUENCE leaderexec_versions")
 		} else {
-			s.check(s.leases.Delete(s.Context(), "job", meta.DeleteOptions{}))
+			s.check(s.leases().Delete(s.Context(), "job", meta.DeleteOptions{}))
 		}
 		if first, second := s.Entries(rig.Start)[0], s.leader("b", store, "").awaitJob(); second.Token <= first.Token || first.Token == 0 {
 			s.Fatalf("tokens %d and then %d", first.Token, second.Token)

@@ -140,8 +140,8 @@ func TestARevisionIsReadyBehindAnotherElector(t *testing.T) {
 }
 
 func TestReleasesGiveEachOtherTrials(t *testing.T) {
-	t.Run("old then new", func(t *testing.T) { trialBetween(sceneOn(t, server), released, "leaderexec") })
-	t.Run("new then old", func(t *testing.T) { trialBetween(sceneOn(t, server), "leaderexec", released) })
+	t.Run("old then new", func(t *testing.T) { trialBetween(newSerialScene(t), lastRelease.get(), "leaderexec") })
+	t.Run("new then old", func(t *testing.T) { trialBetween(newSerialScene(t), "leaderexec", lastRelease.get()) })
 }
 
 func trialBetween(s *scene, proven, unproven string) {
@@ -158,7 +158,7 @@ func TestAUsersDeletionCostIsKept(t *testing.T) {
 	s := newScene(t)
 	const cost = "controller.kubernetes.io/pod-deletion-cost"
 	costOf := func(name string) string {
-		return must(s.server.Client.CoreV1().Pods(s.namespace).Get(s.Context(), name, meta.GetOptions{})).Annotations[cost]
+		return must(s.cluster().Client.CoreV1().Pods(s.namespace()).Get(s.Context(), name, meta.GetOptions{})).Annotations[cost]
 	}
 	s.pod("a", nil)
 	s.pod("b", nil)

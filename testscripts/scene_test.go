@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -38,9 +40,15 @@ const (
 type scene struct {
 	*testing.T
 	rig.Evidence
-	dir, namespace string
-	server         *cluster.Cluster
-	leases         typed.LeaseInterface
+	id  int64
+	dir string
+	// ownCluster replaces the shared API server, in a test that restarts it.
+	ownCluster *cluster.Cluster
+	// namespace creates the scene's namespace and kubeconfig on first use, and returns its name.
+	namespace func() string
+	// usesOtherStore is set once the test has chosen local files or PostgreSQL. Its commands then
+	// start no API server.
+	usesOtherStore bool
 	candidates     []*candidate
 	files          int
 	// database is its own on the shared PostgreSQL server, once it has asked for one.
@@ -50,18 +58,47 @@ type scene struct {
 	mayOverlap bool
 }
 
+var sceneCount atomic.Int64
+
+// newScene returns a scene for a test that runs in parallel with others.
 func newScene(t *testing.T) *scene {
 	t.Parallel()
-	return sceneOn(t, server)
+	return newSerialScene(t)
 }
 
-func sceneOn(t *testing.T, on *cluster.Cluster) *scene {
-	s := &scene{T: t, dir: t.TempDir(), server: on}
-	s.Evidence, s.namespace = rig.Evidence(s.dir), must(on.NewNamespace())
-	s.leases = on.Client.CoordinationV1().Leases(s.namespace)
-	s.check(on.WriteKubeconfig(s.path("kubeconfig"), cluster.Access{Namespace: s.namespace}))
+// newSerialScene returns a scene for a test that needs the processor to itself.
+func newSerialScene(t *testing.T) *scene {
+	raceBinary.get()
+	witnessBinary.get()
+	dir := t.TempDir()
+	s := &scene{T: t, Evidence: rig.Evidence(dir), id: sceneCount.Add(1), dir: dir}
+	s.namespace = sync.OnceValue(s.createNamespace)
 	t.Cleanup(s.end)
 	return s
+}
+
+func (s *scene) createNamespace() string {
+	namespace := must(s.cluster().NewNamespace())
+	must(0, s.cluster().WriteKubeconfig(s.path("kubeconfig"), cluster.Access{Namespace: namespace}))
+	return namespace
+}
+
+// writeKubeconfig makes sure that the scene has its kubeconfig, unless it uses another store.
+func (s *scene) writeKubeconfig() {
+	if !s.usesOtherStore {
+		s.namespace()
+	}
+}
+
+func (s *scene) cluster() *cluster.Cluster {
+	if s.ownCluster != nil {
+		return s.ownCluster
+	}
+	return sharedCluster.get()
+}
+
+func (s *scene) leases() typed.LeaseInterface {
+	return s.cluster().Client.CoordinationV1().Leases(s.namespace())
 }
 
 func (s *scene) end() {
@@ -141,21 +178,21 @@ func (s *scene) awaitFile(name, text string) {
 func (s *scene) through(access cluster.Access) string {
 	s.files++
 	path := s.path(fmt.Sprint("kubeconfig", s.files))
-	access.Namespace = s.namespace
-	s.check(s.server.WriteKubeconfig(path, access))
+	access.Namespace = s.namespace()
+	s.check(s.cluster().WriteKubeconfig(path, access))
 	return " --kubeconfig=" + path
 }
 
 func (s *scene) relay() (*cluster.Relay, string) {
-	relay := must(cluster.NewRelay(s.server.Address()))
+	relay := must(cluster.NewRelay(s.cluster().Address()))
 	s.Cleanup(relay.Close)
 	return relay, s.through(cluster.Access{Address: relay.Address()})
 }
 
 func (s *scene) proxy() (*cluster.Proxy, string) {
-	proxy := must(s.server.NewProxy())
+	proxy := must(s.cluster().NewProxy())
 	s.Cleanup(proxy.Close)
-	return proxy, s.through(proxy.Access(s.namespace))
+	return proxy, s.through(proxy.Access(s.namespace()))
 }
 
 // A candidate is a wrapper and its log.
@@ -166,8 +203,9 @@ type candidate struct {
 }
 
 func (s *scene) command(args ...string) *exec.Cmd {
+	s.writeKubeconfig()
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Dir, cmd.Env = s.dir, rig.CleanEnv(s.dir, "KUBECONFIG="+s.path("kubeconfig"), raceSettings)
+	cmd.Dir, cmd.Env = s.dir, rig.CleanEnv(s.dir, "KUBECONFIG="+s.path("kubeconfig"), raceSettings())
 	return cmd
 }
 
@@ -284,7 +322,7 @@ func (c *candidate) neverStarted() {
 
 // lease returns an empty Lease for one that is missing.
 func (s *scene) lease(name string) *coordination.Lease {
-	lease, err := s.leases.Get(context.Background(), name, meta.GetOptions{})
+	lease, err := s.leases().Get(context.Background(), name, meta.GetOptions{})
 	if !apierrors.IsNotFound(err) {
 		s.check(err)
 	}
@@ -329,7 +367,7 @@ func (s *scene) awaitNote(note, text string) {
 // notes returns the text of all notes, on any store.
 func (s *scene) notes(store string) string {
 	if isPostgres(store) {
-		notes, _ := postgres.SQL(s.database, "SELECT notes FROM leaderexec_leases WHERE name = 'job'") // There may be no table yet.
+		notes, _ := sharedPostgres.get().SQL(s.database, "SELECT notes FROM leaderexec_leases WHERE name = 'job'") // There may be no table yet.
 		return strings.ReplaceAll(notes, `\"`, `"`)
 	}
 	if dir, local := strings.CutPrefix(store, " --local="); local {
@@ -345,7 +383,7 @@ func (s *scene) edit(change func(*coordination.Lease)) {
 	s.check(retry.RetryOnConflict(backoff, func() error {
 		lease := s.lease("job")
 		change(lease)
-		_, err := s.leases.Update(context.Background(), lease, meta.UpdateOptions{})
+		_, err := s.leases().Update(context.Background(), lease, meta.UpdateOptions{})
 		return err
 	}))
 }
@@ -353,7 +391,7 @@ func (s *scene) edit(change func(*coordination.Lease)) {
 // foreignLease creates a Lease as another elector would.
 func (s *scene) foreignLease(name, holder string, seconds int32, renewed time.Time) {
 	at := meta.NewMicroTime(renewed)
-	must(s.leases.Create(context.Background(), &coordination.Lease{
+	must(s.leases().Create(context.Background(), &coordination.Lease{
 		ObjectMeta: meta.ObjectMeta{Name: name},
 		Spec:       coordination.LeaseSpec{HolderIdentity: &holder, LeaseDurationSeconds: &seconds, AcquireTime: &at, RenewTime: &at},
 	}, meta.CreateOptions{}))
@@ -416,21 +454,26 @@ func eachEarlierStore(t *testing.T, test func(s *scene, store string)) {
 }
 
 // localStore is outside the scene's directory: a releaser may still be writing when that is removed.
-func (s *scene) localStore() string { return " --local=" + filepath.Join(static, "..", s.namespace) }
+func (s *scene) localStore() string {
+	s.usesOtherStore = true
+	return " --local=" + filepath.Join(tempRoot, fmt.Sprint("leases-", s.id))
+}
 
 const storeFlag = " --store="
 
 func isPostgres(store string) bool { return strings.HasPrefix(store, storeFlag) }
 
 func (s *scene) postgresStore() string {
-	s.database, s.usesPostgres = must(postgres.NewDatabase()), true
-	return storeFlag + postgres.URL(s.database)
+	s.usesOtherStore = true
+	s.usesPostgres = true
+	s.database = must(sharedPostgres.get().NewDatabase())
+	return storeFlag + sharedPostgres.get().URL(s.database)
 }
 
 // sql is run by the superuser, in the scene's database.
 func (s *scene) sql(statements string) string {
 	s.Helper()
-	rows, err := postgres.SQL(s.database, statements)
+	rows, err := sharedPostgres.get().SQL(s.database, statements)
 	s.check(err)
 	return rows
 }

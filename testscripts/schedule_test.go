@@ -229,11 +229,11 @@ KUBECONFIG=$KUBECONFIG
 EOF
 %s -f # Not by exec: cron changes its user, and would then outlive the host.
 `, s.dir, must(exec.LookPath("cron"))))
-	s.check(rig.Share(s.dir))
+	s.shareWithHostUsers()
 	for _, name := range []string{"a", "b"} {
 		cmd := s.command(s.path("boot"), name)
-		cmd.Env = append(cmd.Env, "PATH="+static+":/usr/bin:/bin")
-		s.launch(name, rig.OnHost(cmd, filepath.Join(static, "host"), "-root"))
+		cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(staticBinary.get())+":/usr/bin:/bin")
+		s.launch(name, rig.OnHost(cmd, hostBinary.get(), "-root"))
 	}
 	// One host may be up a moment before a minute starts, and the other after.
 	if !rig.Await(2*time.Minute+patience, func() bool { return s.read("a.exits") != "" && s.read("b.exits") != "" }) {

@@ -82,7 +82,7 @@ var postgresTemplate struct {
 // postgresData puts a database with pgbench's tables in the scene.
 func (s *scene) postgresData() {
 	postgresTemplate.Do(func() {
-		dir := filepath.Join(static, "..", "postgres")
+		dir := filepath.Join(tempRoot, "postgres")
 		s.run(0, asPostgres("sh", "-ec", `initdb --no-sync -U test -D "$0"; pg_ctl -D "$0" -w -l init.log -o "-h '' -k $0 -F" start
 			pgbench -h "$0" -U test -i -q postgres; pg_ctl -D "$0" -w stop`, dir)...)
 		postgresTemplate.dir = dir

@@ -95,7 +95,7 @@ func TestRolesThatLackAPartOfASharedLock(t *testing.T) {
 	s.say(0, "--lease=job"+threeSlots+" true")
 	s.wantError(s.say(125, "--lease=job"+plain+" true"), "has slots", "leaderexec rbac", "--slots 3 --service-account deploy")
 	s.wantFree("job")
-	s.applyText(s.say(0, "rbac --lease=job --slots=3 --service-account=deploy -n "+s.namespace))
+	s.applyText(s.say(0, "rbac --lease=job --slots=3 --service-account=deploy -n "+s.namespace()))
 	s.await("the rights are enough", func() bool {
 		return s.command(strings.Fields("leaderexec --lease=job -q"+plain+" true")...).Run() == nil
 	})
@@ -164,7 +164,7 @@ func TestTheRoleOfANumberedNameCanSeeItsPool(t *testing.T) {
 		s.Fatalf("an older Role should go on working: %s", log)
 	}
 	s.say(0, "--lease=job"+threeSlots+" true")
-	s.applyText(s.say(0, "rbac --lease=job-0 --service-account=app -n "+s.namespace))
+	s.applyText(s.say(0, "rbac --lease=job-0 --service-account=app -n "+s.namespace()))
 	s.await("it is refused", func() bool {
 		said, _ := s.command(strings.Fields("leaderexec --lease=job-0" + via + " true")...).CombinedOutput()
 		return strings.Contains(string(said), "is a slot of")

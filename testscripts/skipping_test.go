@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -222,12 +221,12 @@ func TestASuccessOutlastsThePeriodsThatAreListed(t *testing.T) {
 
 func TestAKeyStaysSettledAfterManyOthers(t *testing.T) {
 	s := newScene(t)
-	ours := binary{s, filepath.Join(static, "leaderexec"), s.localStore()}
+	ours := binary{s, staticBinary.get(), s.localStore()}
 	for i := range 34 {
 		ours.run(0, fmt.Sprintf("--lease=job --once=v%d true", i))
 	}
 	s.wantIn(ours.run(0, "--lease=job --once=v0 false"), "settled: succeeded")
-	binary{s, secondRelease, ours.store}.run(0, "--lease=job --once=old true")
+	binary{s, secondRelease.get(), ours.store}.run(0, "--lease=job --once=old true")
 	ours.run(0, "--lease=job --once=v1 false")
 	ours.run(0, "forget job v0")
 	ours.run(1, "--lease=job --once=v0 false")

@@ -66,7 +66,7 @@ func TestAsPID1AStandbyWarnsOfADroppedSignal(t *testing.T) {
 
 func TestSignalsThatGoCannotCatchDoNotKill(t *testing.T) {
 	s := newScene(t)
-	a := s.launch("a", s.command(slices.Concat([]string{filepath.Join(static, "leaderexec")}, s.words("a", longLease, "")[1:])...))
+	a := s.launch("a", s.command(slices.Concat([]string{staticBinary.get()}, s.words("a", longLease, "")[1:])...))
 	a.awaitJob()
 	for _, sig := range []syscall.Signal{32, 33, 34} {
 		s.check(syscall.Kill(a.guard(), sig))
@@ -82,8 +82,6 @@ type webServer struct {
 	config     string
 	words      func(s *scene) []string
 }
-
-func unpacked(path string) string { return filepath.Join(programs, path) }
 
 // withLibraries is how to run an unpacked program, whose libraries may not be installed either.
 func withLibraries(path string) []string {

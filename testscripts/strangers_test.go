@@ -81,7 +81,7 @@ func TestRolesNeverShareAName(t *testing.T) {
 	for i, line := range lines {
 		s.write("role.yaml", s.run(0, strings.Fields("leaderexec rbac "+line)...))
 		s.run(0, "kubectl", "apply", "-f", "role.yaml")
-		if bindings := must(s.server.Client.RbacV1().RoleBindings(s.namespace).List(s.Context(), meta.ListOptions{})); len(bindings.Items) != i+1 {
+		if bindings := must(s.cluster().Client.RbacV1().RoleBindings(s.namespace()).List(s.Context(), meta.ListOptions{})); len(bindings.Items) != i+1 {
 			s.Fatalf("%q has replaced another", line)
 		}
 	}
@@ -89,12 +89,12 @@ func TestRolesNeverShareAName(t *testing.T) {
 
 func TestAPluginThatIsDownIsNotRunInAHandshake(t *testing.T) {
 	s := newScene(t)
-	relay := must(cluster.NewRelay(s.server.Address()))
+	relay := must(cluster.NewRelay(s.cluster().Address()))
 	s.Cleanup(relay.Close)
 	// kube-apiserver asks every client for a certificate.
 	via := s.pluginAccess("[ ! -e down ] || exit 1", expired)
 	path := strings.TrimPrefix(via, " --kubeconfig=")
-	s.check(os.WriteFile(path, bytes.ReplaceAll(must(os.ReadFile(path)), []byte(s.server.Address()), []byte(relay.Address())), 0o600))
+	s.check(os.WriteFile(path, bytes.ReplaceAll(must(os.ReadFile(path)), []byte(s.cluster().Address()), []byte(relay.Address())), 0o600))
 	a := s.leader("a", brisk+via, "")
 	s.write("down", "")
 	a.awaitLog("the credential plugin")
@@ -105,20 +105,20 @@ func TestAPluginThatIsDownIsNotRunInAHandshake(t *testing.T) {
 // bufferingProxy starts nginx in front of the server, with its default buffering.
 func (s *scene) bufferingProxy() (via string) {
 	address := "127.0.0.1:" + rig.FreePort()
-	s.write("client.pem", string(s.server.Config.CertData)+string(s.server.Config.KeyData))
+	s.write("client.pem", string(s.cluster().Config.CertData)+string(s.cluster().Config.KeyData))
 	s.write("config", fmt.Sprintf(`pid pid; error_log stderr; master_process off; daemon off; events {}
 		http { access_log off; client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
 			server { listen %s; location / { proxy_pass https://%s; proxy_ssl_certificate client.pem; proxy_ssl_certificate_key client.pem; } } }`,
-		address, s.server.Address()))
+		address, s.cluster().Address()))
 	s.launch("nginx", s.command(append(withLibraries("usr/sbin/nginx"), "-e", "stderr", "-p", s.dir, "-c", "config")...))
 	s.check(s.download("http://" + address + "/version").Close())
 	s.write("proxied", fmt.Sprintf(`{"apiVersion":"v1","kind":"Config","current-context":"c","clusters":[{"name":"c","cluster":{"server":"http://%s"}}],
-		"contexts":[{"name":"c","context":{"cluster":"c","namespace":%q}}]}`, address, s.namespace))
+		"contexts":[{"name":"c","context":{"cluster":"c","namespace":%q}}]}`, address, s.namespace()))
 	return " --kubeconfig=proxied"
 }
 
 func TestBehindAProxyThatBuffersWatches(t *testing.T) {
-	s := sceneOn(t, server)
+	s := newSerialScene(t)
 	via := s.bufferingProxy()
 	holder := s.leader("holder", via, "")
 	var waiters []*candidate

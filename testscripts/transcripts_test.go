@@ -21,11 +21,14 @@ import (
 //	await PATTERN FILE   wait until the file matches
 func TestTranscripts(t *testing.T) {
 	t.Parallel()
+	raceBinary.get()
+	witnessBinary.get()
+	server := sharedCluster.get()
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			namespace, err := server.NewNamespace()
-			env.Vars = append(env.Vars, raceSettings, "HOME="+env.WorkDir, "NAMESPACE="+namespace, "SERVER="+server.Address(),
+			env.Vars = append(env.Vars, raceSettings(), "HOME="+env.WorkDir, "NAMESPACE="+namespace, "SERVER="+server.Address(),
 				"KUBECONFIG="+env.WorkDir+"/kubeconfig")
 			return errors.Join(err, server.WriteKubeconfig(env.Getenv("KUBECONFIG"), cluster.Access{Namespace: namespace}))
 		},

@@ -46,14 +46,14 @@ func (s *scene) earlier(path, store string) binary {
 // createTableAsTheLastRelease is needed because 0.3.0 cannot join a database that a later release has used first.
 func (s *scene) createTableAsTheLastRelease(store string) {
 	if isPostgres(store) {
-		binary{s, released, store}.run(0, "--lease=first true")
+		binary{s, lastRelease.get(), store}.run(0, "--lease=first true")
 	}
 }
 
 // bothWays runs a test with each binary in each part, on each store.
 func bothWays(t *testing.T, test func(s *scene, first, second binary)) {
 	t.Parallel()
-	for name, paths := range map[string][2]string{"old then new": {released, "leaderexec"}, "new then old": {"leaderexec", released}} {
+	for name, paths := range map[string][2]string{"old then new": {lastRelease.get(), "leaderexec"}, "new then old": {"leaderexec", lastRelease.get()}} {
 		t.Run(name, func(t *testing.T) {
 			eachStore(t, func(s *scene, store string) {
 				s.createTableAsTheLastRelease(store)
@@ -129,16 +129,16 @@ func TestReleasesStepDownForEachOther(t *testing.T) {
 
 func TestAKeyThatIsNowRefusedCanBeForgotten(t *testing.T) {
 	s := newScene(t)
-	s.run(0, firstRelease, "--lease=job", "--once=<nil>", "true")
+	s.run(0, firstRelease.get(), "--lease=job", "--once=<nil>", "true")
 	s.wantIn(s.run(0, "leaderexec", "forget", "job", "<nil>"), "may run again")
 }
 
 func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 	t.Parallel()
-	for version, path := range map[string]string{"0.1.0": firstRelease, "0.2.0": secondRelease, "0.3.0": released} {
+	for version, path := range map[string]string{"0.1.0": firstRelease.get(), "0.2.0": secondRelease.get(), "0.3.0": lastRelease.get()} {
 		t.Run(version, func(t *testing.T) {
 			eachKnownStore := eachEarlierStore
-			if path == released {
+			if path == lastRelease.get() {
 				eachKnownStore = eachStore
 			}
 			eachKnownStore(t, func(s *scene, store string) {
