@@ -1,18 +1,23 @@
-// Package cluster runs a throwaway kube-apiserver and etcd on loopback, and the
-// means to break the way to them.
+// Package cluster runs a throwaway kube-apiserver and etcd on loopback. Its Relay and Proxy put
+// network faults between a client and a server. Read cluster.go first.
+//
+// It does not use controller-runtime's envtest, which imports all of client-go's informers and
+// would add more than a minute to every build of the tests with an empty cache.
 package cluster
 
 import (
 	"context"
-	"errors"
+	"crypto/x509/pkix"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/go-logr/logr"
+	"leaderexec/testscripts/loopback"
+
 	authentication "k8s.io/api/authentication/v1"
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,16 +25,15 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // A Cluster is a running server, with an administrator's access to it.
 type Cluster struct {
 	Config *rest.Config
 	Client *kubernetes.Clientset
-	env    *envtest.Environment
-	dir    string
+
+	dir             string
+	etcd, apiServer daemon
 }
 
 // Find returns the path of a program in $KUBEBUILDER_ASSETS or on PATH.
@@ -46,42 +50,142 @@ func Find(name string) (string, error) {
 	return path, nil
 }
 
-// Start takes about five seconds.
+// Start returns once the server is ready, which takes about five seconds. The caller must call Stop.
 func Start() (*Cluster, error) {
-	log.SetLogger(logr.Discard())
-	server, serverErr := Find("kube-apiserver")
-	etcd, etcdErr := Find("etcd")
 	dir, err := os.MkdirTemp("", "leaderexec-cluster-")
-	if err := errors.Join(serverErr, etcdErr, err); err != nil {
-		return nil, errors.Join(err, os.RemoveAll(dir))
-	}
-	// Said outright, since a variable could otherwise point envtest at the user's own cluster.
-	c := &Cluster{dir: dir, env: &envtest.Environment{UseExistingCluster: new(false), ControlPlaneStartTimeout: 2 * time.Minute}}
-	c.env.ControlPlane.Etcd = &envtest.Etcd{Path: etcd}
-	// A short wait to stop, because open watches hold up a graceful one for a minute.
-	c.env.ControlPlane.APIServer = &envtest.APIServer{Path: server, CertDir: dir, StopTimeout: time.Second}
-	c.env.ControlPlane.APIServer.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
-	if c.Config, err = c.env.Start(); err == nil {
-		c.Client, err = kubernetes.NewForConfig(c.Config)
-	}
 	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{dir: dir}
+	if err := c.start(); err != nil {
 		c.Stop()
 		return nil, err
 	}
 	return c, nil
 }
 
+func (c *Cluster) start() error {
+	port := loopback.FreePort()
+	if err := c.createCredentials(port); err != nil {
+		return err
+	}
+	etcdAddress := "127.0.0.1:" + loopback.FreePort()
+	if err := c.startEtcd(etcdAddress); err != nil {
+		return err
+	}
+	return c.startAPIServer(port, etcdAddress)
+}
+
+// createCredentials writes the server's certificates and keys, and sets Config and Client.
+func (c *Cluster) createCredentials(port string) error {
+	server, err := loopback.SelfSigned(pkix.Name{CommonName: "kube-apiserver"})
+	if err != nil {
+		return err
+	}
+	admin, err := loopback.SelfSigned(pkix.Name{CommonName: "admin", Organization: []string{"system:masters"}})
+	if err != nil {
+		return err
+	}
+	files := map[string][]byte{"server.crt": server.Certificate, "server.key": server.Key, "admin.crt": admin.Certificate}
+	for name, content := range files {
+		if err := os.WriteFile(c.path(name), content, 0o600); err != nil {
+			return err
+		}
+	}
+	c.Config = &rest.Config{
+		Host:            "https://127.0.0.1:" + port + "/",
+		TLSClientConfig: rest.TLSClientConfig{CAData: server.Certificate, CertData: admin.Certificate, KeyData: admin.Key},
+		QPS:             1000,
+		Burst:           2000,
+	}
+	c.Client, err = kubernetes.NewForConfig(c.Config)
+	return err
+}
+
+func (c *Cluster) startEtcd(address string) error {
+	path, err := Find("etcd")
+	if err != nil {
+		return err
+	}
+	c.etcd = daemon{
+		path: path,
+		args: []string{
+			"--data-dir=" + c.path("etcd"),
+			"--listen-client-urls=http://" + address,
+			"--advertise-client-urls=http://" + address,
+			"--listen-peer-urls=http://127.0.0.1:" + loopback.FreePort(),
+			"--unsafe-no-fsync",
+		},
+		logFile:    c.path("etcd.log"),
+		checkReady: func() error { return checkListening(address) },
+	}
+	return c.etcd.start()
+}
+
+func checkListening(address string) error {
+	connection, err := net.Dial("tcp", address)
+	if err != nil {
+		return err
+	}
+	return connection.Close()
+}
+
+func (c *Cluster) startAPIServer(port, etcdAddress string) error {
+	path, err := Find("kube-apiserver")
+	if err != nil {
+		return err
+	}
+	c.apiServer = daemon{
+		path: path,
+		args: []string{
+			"--etcd-servers=http://" + etcdAddress,
+			"--bind-address=127.0.0.1",
+			"--advertise-address=127.0.0.1",
+			"--secure-port=" + port,
+			"--tls-cert-file=" + c.path("server.crt"),
+			"--tls-private-key-file=" + c.path("server.key"),
+			"--client-ca-file=" + c.path("admin.crt"),
+			"--authorization-mode=RBAC",
+			"--service-account-issuer=" + c.Config.Host,
+			"--service-account-key-file=" + c.path("server.crt"),
+			"--service-account-signing-key-file=" + c.path("server.key"),
+			"--service-cluster-ip-range=10.0.0.0/24",
+			"--allow-privileged",
+			// No controller runs that would create each namespace's default service account.
+			"--disable-admission-plugins=ServiceAccount",
+			// The reconciler refuses a loopback address.
+			"--endpoint-reconciler-type=none",
+		},
+		logFile:    c.path("kube-apiserver.log"),
+		checkReady: c.checkReady,
+	}
+	return c.apiServer.start()
+}
+
+// checkReady also looks for the namespace "default", which the server creates in the background.
+func (c *Cluster) checkReady() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	if err := c.Client.RESTClient().Get().AbsPath("/healthz").Do(ctx).Error(); err != nil {
+		return err
+	}
+	_, err := c.Client.CoreV1().Namespaces().Get(ctx, "default", meta.GetOptions{})
+	return err
+}
+
+func (c *Cluster) path(name string) string { return filepath.Join(c.dir, name) }
+
 // Stop ends both servers and removes their files.
 func (c *Cluster) Stop() {
-	_ = c.env.Stop() // It reports the kill that the short timeout leads to.
-	_ = c.env.ControlPlane.Etcd.Stop()
+	c.apiServer.stop()
+	c.etcd.stop()
 	_ = os.RemoveAll(c.dir)
 }
 
 // Restart stops kube-apiserver and starts it again, on the same port and data.
 func (c *Cluster) Restart() error {
-	_ = c.env.ControlPlane.APIServer.Stop()
-	return c.env.ControlPlane.APIServer.Start()
+	c.apiServer.stop()
+	return c.apiServer.start()
 }
 
 // Address is the server's host and port.
@@ -89,24 +193,25 @@ func (c *Cluster) Address() string {
 	return strings.TrimSuffix(strings.TrimPrefix(c.Config.Host, "https://"), "/")
 }
 
-// NewNamespace creates one with a fresh name.
+// NewNamespace creates a namespace with a fresh name.
 func (c *Cluster) NewNamespace() (string, error) {
 	created, err := c.Client.CoreV1().Namespaces().Create(context.Background(),
 		&core.Namespace{ObjectMeta: meta.ObjectMeta{GenerateName: "test-"}}, meta.CreateOptions{})
 	return created.Name, err
 }
 
-// NewAccount creates a service account with no rights, and returns a token for it.
+// NewAccount creates a service account with no permissions, and returns a token for it.
 func (c *Cluster) NewAccount(namespace, name string) (string, error) {
 	accounts := c.Client.CoreV1().ServiceAccounts(namespace)
-	if _, err := accounts.Create(context.Background(), &core.ServiceAccount{ObjectMeta: meta.ObjectMeta{Name: name}}, meta.CreateOptions{}); err != nil {
+	account := &core.ServiceAccount{ObjectMeta: meta.ObjectMeta{Name: name}}
+	if _, err := accounts.Create(context.Background(), account, meta.CreateOptions{}); err != nil {
 		return "", err
 	}
 	granted, err := accounts.CreateToken(context.Background(), name, &authentication.TokenRequest{}, meta.CreateOptions{})
 	return granted.Status.Token, err
 }
 
-// Access is what goes into a kubeconfig. What is left out is the administrator's, direct.
+// Access is what goes into a kubeconfig. Empty fields mean the administrator's direct access.
 type Access struct {
 	Namespace string
 	Address   string

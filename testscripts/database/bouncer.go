@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"leaderexec/testscripts/loopback"
 )
 
 // A Bouncer is a PgBouncer in transaction mode. It insists on TLS and the password, whether or not its server does.
@@ -37,7 +39,7 @@ func (s *Server) NewBouncer() (*Bouncer, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Bouncer{daemon{port: freePort()}}
+	b := &Bouncer{daemon{port: loopback.FreePort()}}
 	if b.dir, err = os.MkdirTemp("", "leaderexec-pgbouncer-"); err != nil {
 		return nil, err
 	}

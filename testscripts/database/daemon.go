@@ -1,16 +1,12 @@
 package database
 
 import (
-	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -24,28 +20,6 @@ const patience = time.Minute
 type daemon struct {
 	dir, port string
 	process   *rig.Process
-}
-
-// firstPort is random, since several test programs run at once.
-var (
-	firstPort  = rand.Int32N(portCount)
-	portsTried atomic.Int32
-)
-
-const lowestPort, portCount = 10_000, 20_000
-
-// freePort is below those that the kernel hands out, so that nobody takes it while its server is stopped.
-func freePort() string {
-	for {
-		port := fmt.Sprint(lowestPort + (firstPort+portsTried.Add(1))%portCount)
-		listener, err := net.Listen("tcp", "127.0.0.1:"+port)
-		if err == nil {
-			_ = listener.Close()
-		}
-		if !errors.Is(err, syscall.EADDRINUSE) {
-			return port
-		}
-	}
 }
 
 func fetched(variable string) (string, error) {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"syscall"
+
+	"leaderexec/testscripts/loopback"
 )
 
 const (
@@ -76,7 +78,7 @@ func (s *Server) create(command ...string) (err error) {
 	if s.dir, err = os.MkdirTemp("", "leaderexec-postgres-"); err != nil {
 		return err
 	}
-	s.port = freePort()
+	s.port = loopback.FreePort()
 	if output, err := exec.Command(command[0], append(command[1:], s.path("data"))...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", command[0], err, output)
 	}
