@@ -6,14 +6,43 @@ import (
 	"leaderexec/internal/clock"
 )
 
-// A step before or after the job runs outside the Machine. It may ask for one
-// hook at a time: a program that runs under the promise, in the job's tree.
+// The driver runs the steps before and after the job; the Machine only counts them. A step may
+// request one hook at a time. The hook runs in the job's tree, so the same deadlines apply to it.
 
-// A Hook is what became of one.
+// stepProgress is the position in the steps before the job, and later in those after it.
+type stepProgress struct {
+	next    int
+	running bool
+}
+
+// runNextStep starts a step. kind is RunBefore or RunAfter.
+func (m *Machine) runNextStep(kind ActionKind) {
+	m.emit(Action{Kind: kind, Step: m.steps.next})
+	m.steps.next++
+	m.steps.running = true
+}
+
+// StepEnded handles the end of the step that RunBefore or RunAfter started.
+func (m *Machine) StepEnded() { m.steps.running = false }
+
+// LetGo releases the Lease before the remaining steps, which then run without its protection. It
+// does nothing unless the job and all hooks are gone.
+func (m *Machine) LetGo() {
+	if m.state == Finishing && m.idle() {
+		m.lease = lost
+		m.emit(Action{Kind: Release})
+	}
+}
+
+// A Hook is the result of running a hook.
 type Hook struct {
-	// Exit is nil if it was TooLate to start it, or if the guard died.
-	Exit              *Exit
-	TooLate, TimedOut bool
+	// Exit is nil if the hook was not started, if the guard died, or if the hook timed out
+	// alongside a warm job and is still running.
+	Exit *Exit
+	// TooLate is set if the hook was not started, because the term was lost or ending.
+	TooLate bool
+	// TimedOut is set if the hook exceeded its time limit.
+	TimedOut bool
 	// Moot is set if the term was ended while the hook ran, so its failure should not be reported.
 	Moot bool
 }
@@ -23,71 +52,73 @@ type hookState uint8
 const (
 	noHook hookState = iota
 	hookRunning
-	// hookOverdue: it has timed out beside a warm job and still runs, but EndHook has been sent.
-	hookOverdue
-	// hookLeftovers: a hook after the job has exited, and what it left is being stopped.
-	hookLeftovers
+	// hookAbandoned means that the hook has timed out alongside a warm job. It is still running,
+	// but EndHook has already been emitted.
+	hookAbandoned
+	// hookCleaningUp means that a hook after the job has exited, and its descendants are being
+	// stopped.
+	hookCleaningUp
 )
 
-// StepEnded answers RunBefore or RunAfter.
-func (m *Machine) StepEnded() { m.step.running = false }
-
-// RunHook asks for a hook, whose whole tree is killed at the limit. EndHook answers it.
+// RunHook requests a hook, whose whole tree is killed after limit. The action EndHook answers it.
 func (m *Machine) RunHook(now clock.Instant, limit time.Duration) {
-	if !m.Held(now) || m.state != Preparing && m.state != Finishing {
-		m.do(Action{Kind: EndHook, Hook: Hook{TooLate: true, Moot: m.hookIsMoot()}})
+	runsSteps := m.state == Preparing || m.state == Finishing
+	if !runsSteps || !m.Held(now) {
+		m.emit(Action{Kind: EndHook, Hook: Hook{TooLate: true, Moot: m.hookIsMoot()}})
 		return
 	}
-	m.hookAt, m.hook, m.hookEnds = hookRunning, Hook{}, now.Add(limit)
-	m.do(Action{Kind: StartHook})
+	m.hookState = hookRunning
+	m.hookResult = Hook{}
+	m.hookEnds = now.Add(limit)
+	m.emit(Action{Kind: StartHook})
 }
 
-// HookExited says that a hook has ended. Its descendants may live on.
+// HookExited handles the end of a hook. Its descendants may still be running.
 func (m *Machine) HookExited(exit Exit) {
-	m.tried = true
+	m.mayHaveRun = true
 	if m.state < Over {
 		m.hookEnded(Hook{Exit: &exit})
 	}
 }
 
-// timeHookOut kills the hook's tree, unless a warm job is in it. Then the step ends the term, with the usual grace.
-func (m *Machine) timeHookOut() {
-	m.hookEnds, m.hook.TimedOut = clock.Never, true
-	if m.config.Warm && m.state != Finishing {
-		m.endHook()
-		m.hookAt = hookOverdue
-	} else {
-		m.stopTree(0)
-	}
-}
-
-// hookEnded makes what a hook leaves before the job part of the job. After the job, that is stopped.
-func (m *Machine) hookEnded(hook Hook) {
-	if m.hookAt != hookRunning {
-		m.hookAt = noHook
+// timeOutHook kills the tree of a hook that has exceeded its limit.
+func (m *Machine) timeOutHook() {
+	m.hookEnds = clock.Never
+	m.hookResult.TimedOut = true
+	treeHasWarmJob := m.config.Warm && m.state != Finishing
+	if !treeHasWarmJob {
+		m.killTree()
 		return
 	}
-	hook.TimedOut = m.hook.TimedOut
-	m.hook, m.hookEnds = hook, clock.Never
-	if m.state == Finishing && m.tree == occupied {
-		m.hookAt = hookLeftovers
-		m.stopTree(m.config.Grace)
-	} else {
-		m.endHook()
-	}
+	// Killing the tree would kill the warm job without grace. Report the timeout instead: the step
+	// then ends the term, which stops the hook and the job in the usual way.
+	m.endHook()
+	m.hookState = hookAbandoned
 }
 
+// hookEnded records the result of the running hook, if there is one. The descendants of a hook
+// before the job become part of the job. Those of a hook after the job are stopped.
+func (m *Machine) hookEnded(result Hook) {
+	if m.hookState != hookRunning {
+		m.hookState = noHook
+		return
+	}
+	result.TimedOut = m.hookResult.TimedOut
+	m.hookResult = result
+	m.hookEnds = clock.Never
+	if m.state == Finishing && m.tree == occupied {
+		m.hookState = hookCleaningUp
+		m.stopTree(m.config.Grace)
+		return
+	}
+	m.endHook()
+}
+
+// endHook returns the hook's result to the step that requested it.
 func (m *Machine) endHook() {
-	m.hookAt, m.hook.Moot = noHook, m.hookIsMoot()
-	m.do(Action{Kind: EndHook, Hook: m.hook})
+	m.hookState = noHook
+	m.hookResult.Moot = m.hookIsMoot()
+	m.emit(Action{Kind: EndHook, Hook: m.hookResult})
 }
 
 func (m *Machine) hookIsMoot() bool { return m.state == Stopping || m.state == Lingering }
-
-// LetGo releases the Lease ahead of the remaining steps, which then run outside the promise.
-func (m *Machine) LetGo() {
-	if m.state == Finishing && m.idle() {
-		m.lease = lost
-		m.do(Action{Kind: Release})
-	}
-}

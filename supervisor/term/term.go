@@ -1,11 +1,3 @@
-// Package term is one term as a state machine. It reads no clock and does no
-// I/O: each method is an event, and Actions says what to do about it.
-//
-// It keeps the election's side of the promise with three rules:
-//
-//   - Nothing is started, and no warm job activated, unless the Lease is held and the guard has its deadlines.
-//   - Every change of the deadlines is passed to the guard, which kills by them.
-//   - Release is asked for only while no process of the term can be alive.
 package term
 
 import (
@@ -15,276 +7,202 @@ import (
 	"leaderexec/internal/clock"
 )
 
-// A State is how far a term has come. It only moves forward.
-type State uint8
-
-// The states.
-const (
-	// StandingBy: the Lease is not held yet. A warm job is running.
-	StandingBy State = iota
-	// Preparing: the steps that come before the job are running.
-	Preparing
-	// Running: the job's command has been ordered to start, or to be activated, and has not exited.
-	Running
-	// Draining: the same, and it has been passed a request to stop.
-	Draining
-	// Lingering: the command has exited unasked, and what it left behind may finish.
-	Lingering
-	// Stopping: all of the job is being stopped. The Ending is known from here on.
-	Stopping
-	// Finishing: the job is gone, and the steps that come after it are running.
-	Finishing
-	// Over: nothing is running, and the Lease may be released.
-	Over
-	// Deserted: the job cannot be killed, but dies with this process, which must exit without releasing.
-	Deserted
-)
-
-// Config is fixed for a term.
-type Config struct {
-	// Before and After count the steps around the job.
-	Before, After int
-	// Grace is the time from the stop signal to SIGKILL.
-	Grace time.Duration
-	// YieldGrace is the time from a yield to SIGKILL.
-	YieldGrace time.Duration
-	// StoppingHook and StopDelay make up the wind-down.
-	StoppingHook bool
-	StopDelay    time.Duration
-	// KillAfter is the time from a request to stop to SIGKILL.
-	KillAfter time.Duration
-	// Linger says how long the processes that a command leaves behind may go on.
-	Linger func(Exit) time.Duration
-	// FinishWork, if set, is how long lingering is extended after status 0 for work that is getting on.
-	FinishWork time.Duration
-	// StopStraySleeps has lingering not wait for a sleep that nothing else waits for.
-	StopStraySleeps bool
-	// Detach leaves running, outside the promise, what a command leaves behind when it exits 0 by itself.
-	Detach bool
-	// Init is set for PID 1, whose exit kills the job even if that belongs to another user.
-	Init bool
-	// Warm starts the job at once, and activates it where another would be started.
-	Warm bool
-}
-
-// An Action is work for the driver, to be done in order.
-type Action struct {
-	Kind           ActionKind
-	StopAt, KillAt clock.Instant
-	Counted        uint64
-	Signal         syscall.Signal
-	Grace          time.Duration
-	Step           int
-	Hook           Hook
-	State          State
-}
-
-// An ActionKind says what to do, and which fields of the Action are set.
-type ActionKind uint8
-
-// The kinds of Action.
-const (
-	// For the guard.
-	SetDeadlines ActionKind = iota // StopAt, KillAt, Counted
-	StartJob
-	StartHook
-	Activate
-	ClosePipe
-	Forward   // Signal
-	AskToStop // Signal
-	StopTree  // Grace
-	SignalEveryone
-	Survey
-	StopStraySleeps
-	Detach
-
-	// For the steps. Each RunBefore and RunAfter is answered with StepEnded.
-	RunBefore // Step
-	RunAfter  // Step
-	EndHook   // Hook
-	StartStoppingHook
-	KillStoppingHook
-
-	// For the election.
-	Release
-
-	// These need no work, and are only logged.
-	Entered // State
-	WindingDown
-	LostLease
-	DroppedSignal // Signal
-	KillAfterPassed
-)
-
-// A Machine is one term.
+// A Machine is the state of one term. It is not safe for concurrent use.
 type Machine struct {
-	config  Config
-	state   State
+	config Config
+	state  State
+	// actions have not been collected by the driver yet.
 	actions []Action
 
-	lease  leaseState
+	lease leaseState
+	// stopAt is the Lease's latest stop deadline.
 	stopAt clock.Instant
-	tree   treeState
-	// jobIsUp is set from the order to run the job's command until that has ended.
+
+	tree treeState
+	// jobIsUp is set from the order to start the command until the command has ended.
 	jobIsUp bool
 	warm    warmState
-	hookAt  hookState
-	hook    Hook
-	step    step
 
-	wind windDown
-	// reach is that of the request to stop.
-	reach Reach
-	// grace is that of the stop under way.
-	grace time.Duration
-	// workEnds is zero unless what the command left behind may be unfinished work.
+	steps      stepProgress
+	hookState  hookState
+	hookResult Hook
+
+	// requestSignal is the first signal that asked leaderexec to stop, or 0.
+	requestSignal syscall.Signal
+	// requestReach says whether the sender of that request signalled the command too.
+	requestReach Reach
+	windDown     windDown
+	// stopGrace is the grace with which the state Stopping was entered.
+	stopGrace time.Duration
+	// workEnds is when even busy leftovers are stopped. It is 0 unless Config.FinishWork applies.
 	workEnds clock.Instant
 
 	timers
 	endingFacts
 }
 
-// timers are clock.Never unless their time is running.
+// timers holds the times at which the Machine must act. One that is not set is clock.Never.
 type timers struct {
-	hookEnds, lingerEnds clock.Instant
-	// After a request to stop: when to send it after all, when to signal the rest of the job, and when to kill.
-	resendAt, everyoneAt, killAt clock.Instant
+	// hookEnds is when the running hook times out.
+	hookEnds clock.Instant
+	// lingerEnds is when the leftovers are surveyed or stopped.
+	lingerEnds clock.Instant
+
+	// The rest run after a request to stop.
+
+	// resendAt is when to send the request to a command that was assumed to have received it.
+	resendAt clock.Instant
+	// signalEveryoneAt is when the rest of the job gets the stop signal.
+	signalEveryoneAt clock.Instant
+	// killAt is when Config.KillAfter has passed.
+	killAt clock.Instant
 }
 
-var noTimers = timers{clock.Never, clock.Never, clock.Never, clock.Never, clock.Never}
+var noTimers = timers{
+	hookEnds:         clock.Never,
+	lingerEnds:       clock.Never,
+	resendAt:         clock.Never,
+	signalEveryoneAt: clock.Never,
+	killAt:           clock.Never,
+}
 
-// leaseState says whether the promise covers what would be started now.
-type leaseState uint8
-
-const (
-	unheld leaseState = iota
-	held
-	// lost: the Lease is overdue, or another's, or the guard is dead, or it has been let go.
-	lost
-	// declined: a warm job has begun to end before any term, so there will be none.
-	declined
-)
-
-// treeState says whether any process of the term may be alive. Only a report from the guard makes it empty again.
-type treeState uint8
-
-const (
-	empty treeState = iota
-	occupied
-)
-
-// A step is the progress through the Before or the After list.
-type step struct {
-	next    int
-	running bool
+func (t timers) earliest() clock.Instant {
+	return min(t.hookEnds, t.lingerEnds, t.resendAt, t.signalEveryoneAt, t.killAt)
 }
 
 // New returns a Machine that is standing by.
 func New(config Config) *Machine {
-	return &Machine{config: config, timers: noTimers, wind: windDown{ends: clock.Never}}
+	return &Machine{config: config, timers: noTimers, windDown: windDown{ends: clock.Never}}
 }
 
-// State returns the present one.
+// State returns the current state.
 func (m *Machine) State() State { return m.state }
 
-// JobIsUp reports whether the guard has been told to run the job's command, and that has not ended.
+// JobIsUp reports whether the guard has been ordered to start the command, and the command has
+// not ended.
 func (m *Machine) JobIsUp() bool { return m.jobIsUp }
 
-// Began reports whether there is or was a term, and not only a warm job.
+// Began reports whether the Lease was ever acquired for this term. A warm job alone does not count.
 func (m *Machine) Began() bool { return m.lease == held || m.lease == lost }
 
-// Held reports whether the Lease is still held, and within its deadline.
+// Held reports whether the Lease is still held, and its stop deadline has not passed.
 func (m *Machine) Held(now clock.Instant) bool { return m.lease == held && now < m.stopAt }
 
-// Actions returns what to do about the events since the last call, and when to call it again.
+// Actions advances the Machine to now. It returns what the driver must do about the events since
+// the previous call, and when to call again if no event arrives first.
 func (m *Machine) Actions(now clock.Instant) (actions []Action, wakeAt clock.Instant) {
-	m.keepTime(now)
+	m.fireTimers(now)
 	m.proceed()
-	actions, m.actions = m.actions, nil
-	return actions, min(m.hookEnds, m.lingerEnds, m.resendAt, m.everyoneAt, m.killAt, m.wind.ends)
+	actions = m.actions
+	m.actions = nil
+	return actions, min(m.earliest(), m.windDown.ends)
 }
 
-func (m *Machine) do(action Action) { m.actions = append(m.actions, action) }
-
-func (m *Machine) enter(state State) {
-	m.state = state
-	m.do(Action{Kind: Entered, State: state})
+func (m *Machine) fireTimers(now clock.Instant) {
+	if now >= m.hookEnds {
+		m.timeOutHook()
+	}
+	if now >= m.windDown.ends {
+		m.finishWindDown(now)
+	}
+	if now >= m.lingerEnds {
+		m.timeOutLingering()
+	}
+	m.fireDrainTimers(now)
 }
 
-// idle reports whether nothing of the term is running, or about to.
-func (m *Machine) idle() bool { return m.tree == empty && !m.jobIsUp && m.hookAt == noHook }
-
-// proceed makes every move that was only waiting for something to end.
+// proceed makes the transitions that wait for a step or for processes to end. One call can pass
+// through several states.
 func (m *Machine) proceed() {
 	if m.config.Warm {
 		m.keepWarm()
 	}
-	if m.step.running || m.state == Preparing && m.jobIsUp && m.tree == empty {
+	if m.steps.running || m.awaitsWarmStart() {
 		return
 	}
+	if m.state == Preparing {
+		m.proceedWithPreparing()
+	}
+	jobIsEnding := m.state == Lingering || m.state == Stopping
+	if jobIsEnding && m.idle() {
+		m.beginFinishing()
+	}
+	if m.state == Finishing {
+		m.proceedWithFinishing()
+	}
+}
+
+// idle reports whether no process of the term is running or about to start. Releasing the Lease is
+// safe only then.
+func (m *Machine) idle() bool {
+	return m.tree == empty && !m.jobIsUp && m.hookState == noHook
+}
+
+// proceedWithPreparing runs the next step, or the job once no step is left.
+func (m *Machine) proceedWithPreparing() {
 	switch {
-	case m.state != Preparing:
-	case m.step.next < m.config.Before:
-		m.runStep(RunBefore)
+	case m.steps.next < m.config.Before:
+		m.runNextStep(RunBefore)
 	case m.config.Warm:
 		m.activate()
 	default:
 		m.enter(Running)
 		m.startJob()
 	}
-	if (m.state == Lingering || m.state == Stopping) && m.idle() {
-		m.cancelWindDown()
-		m.step, m.timers = step{}, noTimers
-		m.enter(Finishing)
-	}
-	if m.state == Finishing && m.Began() && m.step.next < m.config.After {
-		m.runStep(RunAfter)
-	} else if m.state == Finishing && m.idle() {
-		m.finish()
-	}
 }
 
 func (m *Machine) startJob() {
 	m.jobIsUp = true
-	m.do(Action{Kind: StartJob})
+	m.emit(Action{Kind: StartJob})
 }
 
-func (m *Machine) runStep(kind ActionKind) {
-	m.do(Action{Kind: kind, Step: m.step.next})
-	m.step = step{next: m.step.next + 1, running: true}
-}
-
-func (m *Machine) finish() {
-	m.enter(Over)
-	m.do(Action{Kind: Release})
-}
-
-func (m *Machine) keepTime(now clock.Instant) {
-	if now >= m.hookEnds {
-		m.timeHookOut()
-	}
-	if now >= m.wind.ends {
-		m.finishWindDown(now)
-	}
-	if now >= m.lingerEnds && m.workEnds != 0 {
-		m.lingerEnds = clock.Never
-		m.do(Action{Kind: Survey})
-	} else if now >= m.lingerEnds {
-		m.stop(m.config.Grace)
-	}
-	m.keepDrainTime(now)
-}
-
-// stop moves on to Stopping.
+// stop enters the state Stopping. The tree is killed after grace.
 func (m *Machine) stop(grace time.Duration) {
 	m.cancelWindDown()
-	m.lingerEnds, m.grace = clock.Never, grace
+	m.lingerEnds = clock.Never
+	m.stopGrace = grace
 	m.enter(Stopping)
 	m.stopTree(grace)
 }
 
+// stopTree orders the guard to stop whatever is running. It does not change the state.
 func (m *Machine) stopTree(grace time.Duration) {
 	if !m.idle() {
-		m.do(Action{Kind: StopTree, Grace: grace})
+		m.emit(Action{Kind: StopTree, Grace: grace})
 	}
 }
+
+// killTree orders the guard to kill whatever is running, without grace.
+func (m *Machine) killTree() { m.stopTree(0) }
+
+func (m *Machine) beginFinishing() {
+	m.cancelWindDown()
+	m.steps = stepProgress{}
+	m.timers = noTimers
+	m.enter(Finishing)
+}
+
+// proceedWithFinishing runs the next step, or ends the term once no step is left. A warm job that
+// never had a term gets no steps.
+func (m *Machine) proceedWithFinishing() {
+	switch {
+	case m.Began() && m.steps.next < m.config.After:
+		m.runNextStep(RunAfter)
+	case m.idle():
+		m.finish()
+	}
+}
+
+// finish ends the term and releases the Lease. Call it only while the Machine is idle.
+func (m *Machine) finish() {
+	m.enter(Over)
+	m.emit(Action{Kind: Release})
+}
+
+func (m *Machine) enter(state State) {
+	m.state = state
+	m.emit(Action{Kind: Entered, State: state})
+}
+
+// emit queues an action for the driver.
+func (m *Machine) emit(action Action) { m.actions = append(m.actions, action) }

@@ -1,44 +1,66 @@
 package term
 
-// warmState is how far a warm job has come on its way to being activated.
+// A warm job starts while the candidate is standing by, so that it can load. It waits on the pipe
+// LEADER_FD, where it reads either a line, which activates it, or the end of the file.
+
+// warmState is the progress of a warm job towards its activation.
 type warmState uint8
 
 const (
-	unstarted warmState = iota
-	waiting
-	// daemonised: it waits, though its command has exited 0, since what that left may linger for ever.
-	daemonised
-	// answered: it has been activated, or its pipe has been closed.
-	answered
+	warmNotStarted warmState = iota
+	warmWaiting
+	// warmDaemonised means that the command has exited 0, but the job is still waiting, because its
+	// leftovers may linger without limit.
+	warmDaemonised
+	// warmAnswered means that the job has been activated, or its pipe has been closed.
+	warmAnswered
 )
 
-// keepWarm starts the job. Once that has begun to end, it closes LEADER_FD and leaves the queue.
+// keepWarm starts the warm job. If the job begins to end before it is activated, keepWarm closes
+// its pipe and withdraws the candidate from the election.
 func (m *Machine) keepWarm() {
-	if m.warm == unstarted && m.state <= Preparing {
-		m.warm = waiting
+	if m.warm == warmNotStarted && m.state <= Preparing {
+		m.warm = warmWaiting
 		m.startJob()
 	}
-	if m.state <= Running || m.state >= Over || m.warm == answered {
+	jobIsEnding := m.state > Running && m.state < Over
+	if !jobIsEnding || m.warm == warmAnswered {
 		return
 	}
-	// This follows the signal, so that a job which ignores what it reads is stopped first.
-	m.warm = answered
-	m.do(Action{Kind: ClosePipe})
-	if m.lease == unheld {
+	// The order to signal the job has already been emitted. It comes first so that a job that
+	// ignores what it reads is stopped before the closing pipe wakes it.
+	m.warm = warmAnswered
+	m.emit(Action{Kind: ClosePipe})
+	if m.lease == notAcquired {
+		// The job has done no work, so no rival needs to wait for it to end.
 		m.lease = declined
-		m.do(Action{Kind: Release}) // The job has done no work, so no rival need wait for its end.
+		m.emit(Action{Kind: Release})
 	}
+}
+
+// awaitsWarmStart reports whether the Lease was acquired before the guard reported the warm job's
+// start. The steps and the activation wait for that report.
+func (m *Machine) awaitsWarmStart() bool {
+	return m.state == Preparing && m.jobIsUp && m.tree == empty
+}
+
+// daemonAwaitsActivation reports whether a warm job is still waiting, though its command has exited.
+func (m *Machine) daemonAwaitsActivation() bool {
+	return m.warm == warmDaemonised && m.state < Running
 }
 
 func (m *Machine) activate() {
 	m.enter(Running)
-	m.do(Action{Kind: Activate})
-	if m.warm == daemonised {
-		m.judgeExit(*m.exit, false, true)
+	m.emit(Action{Kind: Activate})
+	if m.warm == warmDaemonised {
+		// The command has already exited, so the term consists of lingering.
+		m.endingIfLeftovers = m.ending
+		m.recordOwnExit(*m.exit)
 		m.enter(Lingering)
 	}
-	m.warm = answered
+	m.warm = warmAnswered
 }
 
-// Activated says that the guard has written the job's line. Past the deadline it does not, and reports Overdue.
-func (m *Machine) Activated() { m.tried = true }
+// Activated handles the guard's report that it has activated the warm job. After the stop deadline
+// the guard reports Overdue instead.
+func (m *Machine) Activated() { m.mayHaveRun = true }
