@@ -7,17 +7,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// On macOS this clock goes on during sleep.
+// On macOS, this clock keeps running while the machine sleeps.
 const clockID = unix.CLOCK_MONOTONIC_RAW
 
-// Go's timers stand still during sleep, so the clock is read this often.
-const recheckEvery = 100 * time.Millisecond
+// pollInterval is how often a set Alarm reads the clock. Go's timers stop while the machine sleeps,
+// so one long timer would ring late.
+const pollInterval = 100 * time.Millisecond
 
-// An Alarm rings on C at an Instant, and soon after a sleep that passed it.
-// A ring may be left over from an earlier setting, so check the time.
+// An Alarm sends on C at an Instant. If the machine is asleep at that time, it sends soon after the
+// machine wakes. A value on C may be from an earlier setting, so check the time.
 type Alarm struct {
-	C     <-chan struct{}
-	ring  chan struct{}
+	C <-chan struct{}
+	c chan struct{}
+
 	mu    sync.Mutex
 	at    Instant
 	timer *time.Timer
@@ -25,36 +27,34 @@ type Alarm struct {
 
 // NewAlarm returns an Alarm that is not set.
 func NewAlarm() (*Alarm, error) {
-	ring := make(chan struct{}, 1)
-	a := &Alarm{C: ring, ring: ring, at: Never}
+	c := make(chan struct{}, 1)
+	a := &Alarm{C: c, c: c, at: Never}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.timer = time.AfterFunc(recheckEvery, a.check)
+	a.timer = time.AfterFunc(pollInterval, a.poll)
 	return a, nil
 }
 
-func (a *Alarm) check() {
+// poll rings if the time has come, and otherwise schedules the next poll.
+func (a *Alarm) poll() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.at == Never {
 		return
 	}
 	if left := a.at.Sub(Now()); left > 0 {
-		a.timer.Reset(min(left, recheckEvery))
+		a.timer.Reset(min(left, pollInterval))
 		return
 	}
-	select {
-	case a.ring <- struct{}{}:
-	default:
-	}
+	ring(a.c)
 }
 
-// Set replaces the time at which the Alarm rings.
+// Set replaces the time at which the Alarm rings. Never turns it off.
 func (a *Alarm) Set(at Instant) {
 	a.mu.Lock()
 	a.at = at
 	a.mu.Unlock()
-	a.check()
+	a.poll()
 }
 
 // Close frees the Alarm.

@@ -6,10 +6,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// birthTime is when an open file was made, or zero if the file system does not say.
+// birthTime returns when an open file was created, or zero if the file system does not record that.
 func birthTime(fd int) time.Time {
 	var stat unix.Stat_t
-	if unix.Fstat(fd, &stat) != nil {
+	if err := unix.Fstat(fd, &stat); err != nil {
 		return time.Time{}
 	}
 	return time.Unix(stat.Btim.Unix())

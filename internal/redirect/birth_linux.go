@@ -6,10 +6,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// birthTime is when an open file was made, or zero if the file system does not say.
+// birthTime returns when an open file was created, or zero if the file system does not record that.
 func birthTime(fd int) time.Time {
+	// Only statx reports this time. With AT_EMPTY_PATH and no path, it describes fd itself.
 	var stat unix.Statx_t
-	if unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_BTIME, &stat) != nil || stat.Mask&unix.STATX_BTIME == 0 {
+	err := unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_BTIME, &stat)
+	if err != nil || stat.Mask&unix.STATX_BTIME == 0 {
 		return time.Time{}
 	}
 	return time.Unix(stat.Btime.Sec, int64(stat.Btime.Nsec))
