@@ -10,38 +10,43 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Parse reads TERM, SIGTERM, term, 15, RTMIN+3 or SIGRTMAX-1.
+// Parse reads a signal's name or number, such as TERM, SIGTERM, term, 15, RTMIN+3 or SIGRTMAX-1.
 func Parse(text string) (syscall.Signal, error) {
 	name := strings.ToUpper(strings.TrimSpace(text))
-	if number, err := strconv.Atoi(name); err == nil && number >= 1 && number <= highest {
+	number, err := strconv.Atoi(name)
+	if err == nil && number >= 1 && number <= lastSignal {
 		return syscall.Signal(number), nil
 	}
-	if sig := unix.SignalNum("SIG" + strings.TrimPrefix(name, "SIG")); sig != 0 {
+	name = strings.TrimPrefix(name, "SIG")
+	if sig := unix.SignalNum("SIG" + name); sig != 0 {
 		return sig, nil
 	}
-	for sig := realTime; sig <= highest; sig++ {
-		if slices.Contains(realTimeNames(sig), strings.TrimPrefix(name, "SIG")) {
-			return syscall.Signal(sig), nil
+	for sig := syscall.Signal(firstRealTime); sig <= lastSignal; sig++ {
+		if slices.Contains(realTimeNames(sig), name) {
+			return sig, nil
 		}
 	}
-	return 0, fmt.Errorf("%q is not a signal; write a name such as TERM or RTMIN+3, or a number from 1 to %d", text, highest)
+	return 0, fmt.Errorf("%q is not a signal; write a name such as TERM or RTMIN+3, or a number from 1 to %d",
+		text, lastSignal)
 }
 
-func realTimeNames(sig int) []string {
-	up, down := fmt.Sprintf("RTMIN+%d", sig-realTime), fmt.Sprintf("RTMAX-%d", highest-sig)
-	return []string{strings.TrimSuffix(up, "+0"), up, strings.TrimSuffix(down, "-0"), down}
+// realTimeNames returns the spellings of a real-time signal, without "SIG". The usual one is first.
+func realTimeNames(sig syscall.Signal) []string {
+	fromMin := fmt.Sprintf("RTMIN+%d", sig-firstRealTime)
+	fromMax := fmt.Sprintf("RTMAX-%d", lastSignal-sig)
+	return []string{strings.TrimSuffix(fromMin, "+0"), fromMin, strings.TrimSuffix(fromMax, "-0"), fromMax}
 }
 
-// Name is the inverse of Parse.
+// Name returns a name such as SIGTERM or SIGRTMIN+3, or "signal 32" for a signal that has none.
 func Name(sig syscall.Signal) string {
 	if name := unix.SignalName(sig); name != "" {
 		return name
 	}
-	if sig >= realTime && sig <= highest {
-		return "SIG" + realTimeNames(int(sig))[0]
+	if sig >= firstRealTime && sig <= lastSignal {
+		return "SIG" + realTimeNames(sig)[0]
 	}
 	return "signal " + strconv.Itoa(int(sig))
 }
 
-// ExitStatus is what a shell reports for a process that sig killed.
+// ExitStatus returns the status that a shell reports for a process that sig has killed.
 func ExitStatus(sig syscall.Signal) int { return 128 + int(sig) }

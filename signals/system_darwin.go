@@ -1,8 +1,13 @@
 package signals
 
-// There are no real-time signals.
-const realTime, highest = 32, 31
+// macOS has no real-time signals, so their range is empty.
+const (
+	firstRealTime = 32
+	lastSignal    = 31
+)
 
-func setReserved(bool) {}
+// setReservedIgnored does nothing, since no signal is reserved on macOS.
+func setReservedIgnored(bool) {}
 
+// awaitHandlers does nothing, since macOS has no way to run a system call on every thread.
 func awaitHandlers() {}

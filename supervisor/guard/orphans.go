@@ -11,25 +11,25 @@ import (
 	"leaderexec/supervisor/guard/tree"
 )
 
-// The kernel hands orphans to a process's main thread, while os/exec's children
-// belong to the thread that forked them. So the main thread forks nothing and
-// does all the reaping, and cannot take a status that someone is waiting for.
+// The kernel gives orphans to a process's main thread, whereas a child of os/exec belongs to the
+// thread that forked it. So the main thread is reserved for reaping orphans, and forks nothing. It
+// can then never take an exit status that another goroutine is waiting for.
 func init() { runtime.LockOSThread() }
 
-// onMainThread carries work to Supervise.
-var onMainThread = make(chan func())
+// mainThreadTasks carries work to the main thread, which runs it in Supervise.
+var mainThreadTasks = make(chan func())
 
 // Only the main thread uses these.
 var (
-	// adopted lists its children.
+	// adopted lists the main thread's children.
 	adopted = tree.NoChildList
-	// inherited holds the children that this process had before it was leaderexec,
-	// as after "helper & exec leaderexec".
+	// inherited holds the children that this process had before it became leaderexec, as after
+	// "helper & exec leaderexec". They are not part of any job.
 	inherited = map[int]bool{}
 )
 
-// Supervise runs work while reaping orphans, as PID 1 must. Call it from the
-// main goroutine, and start guards only from work.
+// Supervise runs work while it reaps orphans, as PID 1 must. Call it from the main goroutine, and
+// start guards only from within work.
 func Supervise(work func() error) error {
 	if err := tree.CheckSystem(); err != nil {
 		return err
@@ -38,30 +38,39 @@ func Supervise(work func() error) error {
 		return err
 	}
 	adopted = tree.OpenChildList(os.Getpid())
-	if !reapOrphans() {
-		all := tree.Tree{Root: os.Getpid(), Children: adopted}
-		_, _ = all.Members(func(pid int) { inherited[pid] = true }, func(int) []int { return nil })
-	}
+	recordInherited()
+
 	done := make(chan error)
 	go func() { done <- work() }()
-	children := make(chan os.Signal, 1)
-	signal.Notify(children, syscall.SIGCHLD)
+	childChanged := make(chan os.Signal, 1)
+	signal.Notify(childChanged, syscall.SIGCHLD)
 	for {
 		reapOrphans()
 		select {
 		case err := <-done:
 			return err
-		case task := <-onMainThread:
+		case task := <-mainThreadTasks:
 			task()
-		case <-children:
+		case <-childChanged:
 		}
 	}
 }
 
-// reapOrphans reports whether the kernel says that the main thread has no children.
+func recordInherited() {
+	if childless := reapOrphans(); childless {
+		return
+	}
+	everything := tree.Tree{Root: os.Getpid(), Children: adopted}
+	for _, pid := range everything.SearchTopLevel() {
+		inherited[pid] = true
+	}
+}
+
+// reapOrphans reaps the main thread's dead children, and reports whether the kernel says that it
+// has no children left.
 func reapOrphans() (childless bool) {
 	if !tree.WaitsByThread {
-		return true
+		return true // This system gives leaderexec no orphans.
 	}
 	for {
 		pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG|tree.OwnChildren, nil)
@@ -72,34 +81,72 @@ func reapOrphans() (childless bool) {
 	}
 }
 
-// killOrphans kills what a dead guard left to this process, and returns when it
-// is gone. Orphans older than the guard, and other children, are not the guard's.
-func killOrphans(guard tree.Process, commands []int, survive func(error)) {
-	orphans := tree.Tree{Root: os.Getpid(), Callers: syscall.Getpgrp(), Commands: commands, Spares: func(pid int) bool {
-		p, visible := tree.ReadProcess(pid)
-		return inherited[pid] || visible && p.Started < guard.Started || !tree.ChildOfThisThread(pid)
-	}}
-	var progress tree.Killing
-	for gone := make(chan bool, 1); ; time.Sleep(progress.Pause()) {
-		var news error
-		onMainThread <- func() {
-			orphans.Children = adopted
-			if _, changed := progress.Sweep(&orphans); changed {
-				news = progress.Survivors
-			}
-			childless := reapOrphans()
-			// Nobody else reaps these, so the kernel's list of them skips none.
-			left, unlisted := orphans.Heads()
-			if news != nil && unlisted != nil {
-				news = fmt.Errorf("%w (%w)", news, unlisted)
-			}
-			gone <- (childless || unlisted == nil && len(left) == 0) && orphans.Gone()
-		}
-		if <-gone {
+// killOrphans kills the processes that a dead guard has left to leaderexec, and returns when they
+// are gone. It calls onSurvivors when it finds that some do not die.
+func killOrphans(guard tree.Process, commands []int, onSurvivors func(error)) {
+	orphans := tree.Tree{
+		Root:            os.Getpid(),
+		SupervisorGroup: syscall.Getpgrp(),
+		Commands:        commands,
+		Excludes:        func(pid int) bool { return !mayBeOrphanOf(guard, pid) },
+	}
+	var progress tree.KillProgress
+	for {
+		var gone bool
+		var survivors error
+		onMainThread(func() { gone, survivors = sweepOrphans(&orphans, &progress) })
+		if gone {
 			return
 		}
-		if news != nil {
-			survive(news)
+		if survivors != nil {
+			onSurvivors(survivors)
 		}
+		time.Sleep(tree.SweepDelay(progress.Sweeps))
+	}
+}
+
+// onMainThread runs task on the main thread, and waits for it.
+func onMainThread(task func()) {
+	done := make(chan struct{})
+	mainThreadTasks <- func() {
+		task()
+		close(done)
+	}
+	<-done
+}
+
+// mayBeOrphanOf reports whether a child of leaderexec may have come from the guard's tree. Call it
+// on the main thread.
+func mayBeOrphanOf(guard tree.Process, pid int) bool {
+	p, visible := tree.ReadProcess(pid)
+	olderThanGuard := visible && p.Started < guard.Started
+	if inherited[pid] || olderThanGuard {
+		return false
+	}
+	// leaderexec's own children, such as other guards, belong to other threads.
+	return tree.ChildOfThisThread(pid)
+}
+
+// sweepOrphans kills and reaps the orphans once, and reports whether they are gone. survivors is
+// set if there is something new to report about those that remain. Call it on the main thread.
+func sweepOrphans(orphans *tree.Tree, progress *tree.KillProgress) (gone bool, survivors error) {
+	orphans.Children = adopted
+	_, survivorsChanged := progress.Sweep(orphans)
+	childless := reapOrphans()
+
+	// The main thread may have unrelated children, so an empty list is accepted as proof too. The
+	// kernel's list can skip a child only while another is being reaped, and only this thread reaps.
+	remaining, listErr := orphans.TopLevel()
+	noneListed := listErr == nil && len(remaining) == 0
+	if (childless || noneListed) && orphans.GroupsAreEmpty() {
+		return true, nil
+	}
+	switch {
+	case !survivorsChanged:
+		return false, nil
+	case listErr != nil:
+		return false, fmt.Errorf("%w (%w)", progress.Survivors, listErr)
+	default:
+		return false, progress.Survivors
 	}
 }

@@ -1,10 +1,6 @@
 package guard
 
 import (
-	"cmp"
-	"errors"
-	"os"
-	"os/signal"
 	"slices"
 	"syscall"
 	"time"
@@ -14,131 +10,116 @@ import (
 	"leaderexec/supervisor/guard/tree"
 )
 
-// guardPatience is how long a guard may leave a question unanswered when there
-// is nothing more for us to kill. After that it is killed, and the reaping falls to us.
-const guardPatience = 500 * time.Millisecond
+// pingTimeout is how long the guard may leave a Ping unanswered, once the watchdog has nothing left
+// to kill. After that the guard is killed, and leaderexec reaps the tree itself.
+const pingTimeout = 500 * time.Millisecond
 
-// watchdog kills the tree at its time, whether or not the guard does.
-func (g *Guard) watchdog(alarm *clock.Alarm) {
+// runWatchdog kills the tree at its kill time, whether or not the guard does. It returns when the
+// guard is dead.
+func (g *Guard) runWatchdog(alarm *clock.Alarm) {
 	defer alarm.Close()
 	children := tree.OpenChildList(g.process.PID)
 	defer children.Close()
-	for progress := (tree.Killing{}); ; {
-		// The tree must not be reported empty between the decision and the kill, or that could hit --on-stopped.
-		g.sweeping.Lock()
-		g.mu.Lock()
-		at, now := min(g.killAt, g.graceEnds), clock.Now()
-		switch {
-		case !g.occupied() || g.reaped:
-			at, progress.Sweeps = clock.Never, 0
-		case now >= at:
-			progress.Sweeps++
-			at = now.Add(min(10*progress.Pause(), guardPatience))
-		}
-		victims := tree.Tree{Root: g.process.PID, Children: children, Callers: syscall.Getpgrp(), Commands: g.commands}
-		g.mu.Unlock()
-		if progress.Sweeps > 0 {
-			// A hidden process may be a zombie, so it is no sign that the tree lives.
-			dying := slices.ContainsFunc(g.sweep(&victims).Reached, func(p tree.Process) bool { return !p.Hidden() })
-			if g.silentFor() > guardPatience && !dying {
-				g.killGuard()
-			}
-		}
-		g.sweeping.Unlock()
-		alarm.Set(at)
+	w := watchdog{guard: g, children: children}
+	for {
+		wakeAt := w.enforce()
+		alarm.Set(wakeAt)
 		select {
 		case <-g.dead:
 			return
 		case <-alarm.C:
-		case <-g.recheck:
+		case <-g.wakeWatchdog:
 		}
 	}
 }
 
-// sweep needs the sweeping lock.
-func (g *Guard) sweep(t *tree.Tree) tree.Sweep {
-	pass := t.Kill()
-	g.victims = cmp.Or(g.victims, pass.Killed())
-	return pass
+// A watchdog is the state of runWatchdog.
+type watchdog struct {
+	guard    *Guard
+	children tree.ChildList
+	// sweeps counts the passes over the current tree. It is 0 until the kill time has come.
+	sweeps int
 }
 
-func (g *Guard) takeVictims() (victims string) {
-	g.sweeping.Lock()
-	defer g.sweeping.Unlock()
-	victims, g.victims = g.victims, ""
-	return victims
+// enforce kills the tree if its time has come, and returns when to call it again.
+func (w *watchdog) enforce() (wakeAt clock.Instant) {
+	// The tree must not be reported empty between the decision and the kill. Otherwise the kill
+	// could hit the next command, such as --on-stopped.
+	w.guard.sweepMu.Lock()
+	defer w.guard.sweepMu.Unlock()
+	commands, wakeAt := w.plan()
+	if w.sweeps > 0 {
+		w.sweep(commands)
+	}
+	return wakeAt
 }
 
-// silentFor asks the guard for a sign of life, and says how long that is overdue.
-func (g *Guard) silentFor() time.Duration {
+// plan counts another sweep if one is due. It returns the tree's commands, and when to look again.
+func (w *watchdog) plan() (commands []int, wakeAt clock.Instant) {
+	g := w.guard
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.askedAt == 0 {
-		g.askedAt, g.outbox = clock.Now(), append(g.outbox, protocol.Ping{})
-		wake(g.nudge)
+	if !g.occupied() || g.reaped {
+		w.sweeps = 0
+		return nil, clock.Never
 	}
-	return clock.Now().Sub(g.askedAt)
+	now := clock.Now()
+	if now < g.killTime() {
+		return g.commands, g.killTime()
+	}
+	w.sweeps++
+	// The guard normally kills the tree too, so the watchdog sweeps less often than it does.
+	delay := min(10*tree.SweepDelay(w.sweeps), pingTimeout)
+	return g.commands, now.Add(delay)
+}
+
+// sweep kills the tree once. If nothing is left to kill and the guard does not answer, it kills the
+// guard too, which would otherwise never report the tree empty.
+func (w *watchdog) sweep(commands []int) {
+	g := w.guard
+	t := tree.Tree{Root: g.process.PID, Children: w.children, SupervisorGroup: syscall.Getpgrp(), Commands: commands}
+	sweep := t.Kill()
+	if g.killedByWatchdog == "" {
+		g.killedByWatchdog = sweep.Killed()
+	}
+	// A hidden process may be a zombie, so it is no sign that the tree is still alive.
+	treeIsAlive := slices.ContainsFunc(sweep.Reached, func(p tree.Process) bool { return !p.Hidden() })
+	unanswered := g.ping()
+	if unanswered > pingTimeout && !treeIsAlive {
+		g.killGuard()
+	}
+}
+
+// killTime returns when the tree must be killed. The caller must hold mu.
+func (g *Guard) killTime() clock.Instant { return min(g.killAt, g.graceEnds) }
+
+// takeKilledByWatchdog waits for a sweep that is in progress, and then returns and clears the names
+// of the processes that the watchdog has killed.
+func (g *Guard) takeKilledByWatchdog() string {
+	g.sweepMu.Lock()
+	defer g.sweepMu.Unlock()
+	killed := g.killedByWatchdog
+	g.killedByWatchdog = ""
+	return killed
+}
+
+// ping sends a Ping, unless one is unanswered. It returns for how long the guard has not answered.
+func (g *Guard) ping() (unanswered time.Duration) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.pingedAt == 0 {
+		g.pingedAt = clock.Now()
+		g.outbox = append(g.outbox, protocol.Ping{})
+		wake(g.wakeWriter)
+	}
+	return clock.Now().Sub(g.pingedAt)
 }
 
 func (g *Guard) killGuard() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.reaped {
-		_ = syscall.Kill(g.process.PID, syscall.SIGKILL) // It is our own child, and of our own user.
-	}
-}
-
-// wait sees the guard out, and clears up after it.
-func (g *Guard) wait() {
-	heard := make(chan struct{})
-	go func() {
-		defer close(heard)
-		g.read()
-	}()
-	tidy := g.awaitExit()
-	g.mu.Lock()
-	g.reaped = true
-	commands := g.commands
-	g.mu.Unlock()
-	if !tidy {
-		killOrphans(g.process, commands, func(why error) {
-			g.events <- protocol.Event{Kind: protocol.Survivors, Text: why.Error(), Unkillable: errors.Is(why, tree.ErrUnkillable)}
-		})
-	}
-	// A plugin forked at the wrong instant may hold the guard's end open, so end the stream here.
-	if raw, err := g.socket.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_RD) })
-	}
-	<-heard
-	_, _ = g.socket.Close(), g.pipe.Close()
-	g.events <- protocol.Event{Kind: protocol.Died}
-	close(g.dead)
-}
-
-// awaitExit reports whether the guard exited 0, which it does only with no children.
-func (g *Guard) awaitExit() (tidy bool) {
-	// A blocking wait would take a thread, and a crontab may have hundreds of guards.
-	changed := make(chan os.Signal, 1)
-	signal.Notify(changed, syscall.SIGCHLD)
-	defer signal.Stop(changed)
-	for reported := false; ; {
-		var status syscall.WaitStatus
-		switch pid, err := syscall.Wait4(g.process.PID, &status, syscall.WUNTRACED|syscall.WNOHANG, nil); {
-		case err == nil && pid == 0:
-			<-changed
-		case err == nil && status.Stopped():
-			// Job control never reaches the guard, and while it is stopped nobody reports an exit.
-			_ = syscall.Kill(g.process.PID, syscall.SIGCONT)
-		case err == nil:
-			return status.Exited() && status.ExitStatus() == 0
-		case errors.Is(err, syscall.ECHILD):
-			return false // It is dead, but its status was taken.
-		case !errors.Is(err, syscall.EINTR):
-			if !reported {
-				reported = true
-				g.events <- protocol.Event{Kind: protocol.Trouble, Text: tree.CannotWait(err).Error()}
-			}
-			time.Sleep(guardPatience)
-		}
+		// This cannot be refused, since the guard is our own child and runs as the same user.
+		_ = syscall.Kill(g.process.PID, syscall.SIGKILL)
 	}
 }

@@ -1,16 +1,9 @@
-// Package keeper is the guard's own process. It starts commands, reaps them, and kills
-// their tree by the deadline, whatever becomes of leaderexec.
 package keeper
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/gob"
-	"fmt"
 	"os"
-	"os/signal"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -19,183 +12,127 @@ import (
 	"leaderexec/supervisor/guard/tree"
 )
 
-// guardThreads are made before any job starts, since one that forks up to its limit leaves no room for more.
-// The main thread does the guard's work. These are for its socket, its timer and the renewer's fork.
-const guardThreads = 4
-
-// A keeper is the guard process.
+// A keeper is the state of the guard process. Only the main thread uses it.
 type keeper struct {
-	supervisor *os.File
-	// outbox is written once per turn, so that an exit and an empty tree arrive together.
-	outbox  bytes.Buffer
-	events  *gob.Encoder
-	setup   protocol.Setup
-	renewer renewer
-	callers int // The supervisor's process group.
+	setup protocol.Setup
 
+	// socket connects to the supervisor.
+	socket *os.File
+	// outbox holds the events that encoder has written. It is sent once in each round of the loop,
+	// so that a command's exit and the end of its tree arrive together.
+	outbox  bytes.Buffer
+	encoder *gob.Encoder
+	// reported holds the kinds of failure that have been reported, so that none is repeated.
+	reported map[failureKind]bool
+
+	alarm *clock.Alarm
+	// childChanged receives SIGCHLD.
+	childChanged chan os.Signal
+	received     *signalLog
+
+	// stopAt and killAt are the Lease's deadlines, and serial is their serial number.
 	stopAt, killAt clock.Instant
-	// serial is that of the last Extend.
-	serial  uint64
+	serial         uint64
+	// overdue is set, permanently, once a deadline has passed.
 	overdue bool
 
-	// command and hook are the latest of each, until it exits.
-	command, hook int
-	// pipe is a warm job's, until it is closed.
-	pipe     *pipe
-	tree     tree.Tree
+	tree tree.Tree
+	// occupied is set from the start of a process until the tree is known to be empty.
 	occupied bool
-	ending
-	// reaped is set if a process has been reaped in this turn.
+	// commandPID and hookPID are 0 unless the job's command, or a hook, is running.
+	commandPID, hookPID int
+	// reaped is set if a process has been reaped since the deadlines were last enforced.
 	reaped bool
-	// lastOrphan is the status of the last process that has ended since the command.
-	lastOrphan syscall.WaitStatus
-	terminal   *terminal
-	received   *signalLog
-	// complained holds the troubles that have been reported, so that each is said once.
-	complained map[trouble]bool
-	// orphaned is set once the supervisor is gone.
+	// lastLeftoverStatus is the status of the last process that has ended since the command did.
+	lastLeftoverStatus syscall.WaitStatus
+	stopState
+
+	// pipe is a warm job's pipe, until that is closed.
+	pipe *pipe
+	// terminal is nil unless a command has been given the terminal.
+	terminal *terminal
+	renewer  renewer
+
+	// dismissed is set once the supervisor has told the guard to exit.
+	dismissed bool
+	// orphaned is set once the supervisor has gone without doing that.
 	orphaned bool
 	// detached is set once the tree is to keep running without the guard.
 	detached bool
 }
 
-// An ending is how far a tree has been stopped. It starts anew when the tree is empty.
-type ending struct {
-	stopping bool
-	// graceEnds is the kill time of a stop that was ordered.
-	graceEnds clock.Instant
-	// sparing is set while some process may not have had the stop signal. All get it at everyoneAt.
-	sparing           bool
-	everyoneAt        clock.Instant
-	probablySignalled []int
-	killing           tree.Killing
-	leftovers         leftovers
-	// refusal is the first signal that the kernel refused.
-	refusal error
+func newKeeper(supervisorGroup int) *keeper {
+	k := &keeper{
+		reported:     map[failureKind]bool{},
+		childChanged: make(chan os.Signal, 1),
+		received:     newSignalLog(),
+		stopAt:       clock.Never,
+		killAt:       clock.Never,
+		stopState:    notStopping,
+	}
+	k.encoder = gob.NewEncoder(&k.outbox)
+	k.tree = tree.Tree{
+		Root:            os.Getpid(),
+		SupervisorGroup: supervisorGroup,
+		Excludes:        func(pid int) bool { return pid == k.renewer.pid },
+	}
+	return k
 }
 
-var notEnding = ending{graceEnds: clock.Never, everyoneAt: clock.Never}
+// pollInterval is how often to check for the end of the leftovers, on a system that does not
+// announce it.
+const pollInterval = 20 * time.Millisecond
 
-// The guard takes over during initialisation, ahead of client-go and the metrics
-// library, whose own would double its start-up time and its memory. That also keeps
-// it on the main thread: a command's PDEATHSIG fires when the forking thread exits.
-// Importing net here would put this init after theirs.
-func init() {
-	switch strings.Join(os.Args[:min(len(os.Args), 1)], "") {
-	case tree.GuardName:
-		syscall.Exit(keep(os.Args))
-	case tree.ListenerName:
-		syscall.Exit(listen())
-	}
-}
-
-// keep is the guard process. It returns an exit status.
-func keep(args []string) int {
-	if len(args) < 3 {
-		return 125
-	}
-	fd, _ := strconv.Atoi(args[1])
-	callers, _ := strconv.Atoi(args[2])
-	syscall.CloseOnExec(fd)
-	k := &keeper{callers: callers, stopAt: clock.Never, killAt: clock.Never, ending: notEnding, received: newSignalLog(), complained: map[trouble]bool{}}
-	var noPipe error
-	if len(args) > 3 {
-		k.pipe, noPipe = receivePipe(fd)
-	}
-	tree.Rename(tree.GuardName)
-	alarm, err := clock.NewAlarm()
-	err = cmp.Or(noPipe, err, syscall.SetNonblock(fd, true), tree.AdoptOrphans())
-	k.supervisor, k.events = os.NewFile(uintptr(fd), "supervisor"), gob.NewEncoder(&k.outbox)
-	if err != nil {
-		k.report(protocol.Event{Kind: protocol.Trouble, Text: "the guard process cannot start: " + err.Error()})
-		_, _ = k.outbox.WriteTo(k.supervisor)
-		return 125
-	}
-	k.tree = tree.Tree{Root: os.Getpid(), Children: tree.OpenChildList(os.Getpid()), Callers: callers, Spares: func(pid int) bool { return pid == k.renewer.pid }}
-	children := make(chan os.Signal, 1)
-	signal.Notify(children, syscall.SIGCHLD)
-	// Only the supervisor's orders count. Commands would inherit ignored signals, but not caught ones.
-	signal.Notify(k.received.incoming, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
-	signal.Notify(unheeded, syscall.SIGABRT, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU)
-	tree.ReserveThreads(guardThreads)
-	return k.serve(k.readOrders(), children, alarm)
-}
-
-var unheeded = make(chan os.Signal, 1)
-
-func (k *keeper) readOrders() <-chan protocol.Order {
-	orders := make(chan protocol.Order, 16)
-	go func() {
-		defer close(orders)
-		for in := gob.NewDecoder(k.supervisor); ; {
-			var batch []protocol.Order
-			if in.Decode(&batch) != nil {
-				return
-			}
-			for _, order := range batch {
-				orders <- order
-			}
-		}
-	}()
-	return orders
-}
-
-func (k *keeper) serve(orders <-chan protocol.Order, children <-chan os.Signal, alarm *clock.Alarm) int {
-	for orders != nil || k.occupied {
-		select {
-		case order, open := <-orders:
-			k.obey(order)
-			if _, dismissed := order.(protocol.Dismiss); dismissed || !open {
-				orders, k.killAt, k.orphaned = nil, 0, !open
-			}
-		case sig := <-k.received.incoming:
-			k.received.record(sig)
-		case <-children:
-		case <-alarm.C:
-		}
+// serve is the guard's loop. It runs until the supervisor has finished with the guard and the tree
+// is gone, and returns the guard's exit status.
+func (k *keeper) serve(orders <-chan protocol.Order) int {
+	for k.takesOrders() || k.occupied {
+		k.handleNextInput(orders)
 		if k.detached {
-			_, _ = k.outbox.WriteTo(k.supervisor) // Without this event, the supervisor takes the exit for a failure.
+			// Without the event Detached, the supervisor would treat this exit as a failure.
+			_ = k.flushEvents()
 			return 0
 		}
-		next := k.enforce()
-		if tree.PollsTree && k.occupied && k.command == 0 && k.hook == 0 {
-			next = min(next, clock.Now().Add(20*time.Millisecond))
+		wakeAt := k.enforce()
+		if tree.NeedsPolling && k.occupied && !k.commandOrHookRuns() {
+			wakeAt = min(wakeAt, clock.Now().Add(pollInterval))
 		}
-		alarm.Set(next)
-		// A handful of events per command never fill the socket, even if the supervisor is frozen.
-		if _, err := k.outbox.WriteTo(k.supervisor); err != nil && !protocol.PeerIsGone(err) {
-			return 125 // The supervisor has missed an event, and now takes the tree over.
+		k.alarm.Set(wakeAt)
+		err := k.flushEvents()
+		if err != nil && !protocol.PeerIsGone(err) {
+			return exitFailure // The supervisor has missed an event, and must take over the tree.
 		}
 	}
-	if !k.orphaned || k.setup.OnParentDeath.Args == nil {
-		return 0
-	}
-	// The supervisor died, and its tree is gone: nobody need wait for the Lease to expire.
-	if err := runReleaser(k.setup.OnParentDeath); err != nil {
-		fmt.Fprintf(os.Stderr, "%s: error: cannot release the Lease, which will expire instead: %v\n", tree.GuardName, err)
-		return 125
+	if k.orphaned {
+		return k.releaseLease()
 	}
 	return 0
 }
 
-// releaserTries allows for a TERM to every process, which kills the releaser while it starts.
-const releaserTries = 5
-
-func runReleaser(c protocol.Command) error {
-	signal.Ignore(syscall.SIGTTOU)
-	for range releaserTries {
-		pid, err := syscall.ForkExec(tree.Self(), c.Args, &syscall.ProcAttr{Env: c.Env, Files: []uintptr{0, 1, 2}})
-		if err != nil {
-			break
-		}
-		var status syscall.WaitStatus
-		if _, err := syscall.Wait4(pid, &status, 0, nil); err != nil || !status.Signaled() {
-			return err
-		}
+// handleNextInput waits for an order, a signal or the alarm.
+func (k *keeper) handleNextInput(orders <-chan protocol.Order) {
+	if !k.takesOrders() {
+		orders = nil
 	}
-	// This needs no room for another process.
-	return syscall.Exec(tree.Self(), c.Args, c.Env)
+	select {
+	case order, open := <-orders:
+		if open {
+			k.handleOrder(order)
+		} else {
+			k.orphaned = true
+			k.killImmediately()
+		}
+	case sig := <-k.received.incoming:
+		k.received.record(sig)
+	case <-k.childChanged: // enforce reaps the child.
+	case <-k.alarm.C: // enforce checks the time.
+	}
 }
 
-// report cannot fail, since it writes to memory.
-func (k *keeper) report(event protocol.Event) { _ = k.events.Encode(event) }
+func (k *keeper) takesOrders() bool { return !k.dismissed && !k.orphaned }
+
+// commandOrHookRuns reports whether a process that the guard started itself is running. If none
+// is, every process in the tree is a leftover.
+func (k *keeper) commandOrHookRuns() bool { return k.commandPID != 0 || k.hookPID != 0 }
+
+func (k *keeper) isCommandOrHook(pid int) bool { return pid == k.commandPID || pid == k.hookPID }

@@ -2,53 +2,77 @@ package protocol
 
 import "syscall"
 
-// An Event comes from the guard. Its Kind says which fields are set.
+// An Event is a message from the guard to leaderexec. Kind says which of the other fields are set.
 type Event struct {
 	Kind EventKind
-	// Hook is set if the Event is about a hook, and not the job's command.
+	// Hook is set if the Event is about a hook, rather than the job's command.
 	Hook bool
 	PID  int
 	// Status is an exit status, as a shell would report it.
 	Status int
-	// Asked is set if the command was being stopped, and Signalled if a signal ended it.
-	Asked, Signalled bool
-	// Errno is why a command could not start. It is 0 if the deadline had passed.
+	// Asked is set if the guard had begun to stop the command.
+	Asked bool
+	// Signalled is set if a signal ended the command.
+	Signalled bool
+	// Errno is why a command could not be started. It is 0 if the stop deadline had passed.
 	Errno syscall.Errno
-	// Text names processes, or says what has gone wrong.
+	// Text names processes, or says what has failed.
 	Text string
-	// Unkillable is set if the kernel refuses to signal them.
+	// Unkillable is set if the kernel refuses to signal those processes.
 	Unkillable bool
-	// Unfinished is set if stopping what the command has left would lose work, and Busy if that is making progress.
-	Unfinished, Busy bool
-	Serial           uint64
+	// Unfinished is set if stopping the command's leftovers would lose work.
+	Unfinished bool
+	// Busy is set if that work is making progress.
+	Busy bool
+	// Serial repeats that of an Extend.
+	Serial uint64
 }
 
-// An EventKind says what happened. Each Run is followed by Refused, or by Started and Exited, unless the guard dies.
+// An EventKind says what happened. Unless the guard dies, each Run is answered either by Refused,
+// or by Started and later Exited.
 type EventKind uint8
 
-// The kinds of Event, each with the fields that it sets.
+// The kinds of Event.
 const (
-	Started   EventKind = iota // Hook, PID
-	Refused                    // Hook, Errno
-	Exited                     // Hook, Status, Asked, Signalled
-	Empty                      // No process is left. Status is that of the last one to end after the command.
-	Leftovers                  // A Stop has found processes that outlived their command. Text, which is empty if all are stray sleeps
-	Killing                    // Time is up for what is still running. Text
-	Overdue                    // The deadline has passed, and the tree is being stopped.
-	Survivors                  // SIGKILL has not ended the tree. Text, Unkillable
-	Trouble                    // A system call has failed that signalling or reaping relies on. Text
-	Activated                  // A warm job has its line.
-	Surveyed                   // Unfinished, Busy
-	Extended                   // The guard has the deadlines that came with Serial.
-	Detached                   // The guard has let go of the tree, and exits. Died follows.
-	Died                       // The guard is dead, and so is the tree. Nothing follows.
+	// Started means that a command is running. It sets Hook and PID.
+	Started EventKind = iota
+	// Refused means that a command was not started. It sets Hook and Errno.
+	Refused
+	// Exited means that a command has ended. It sets Hook, Status, Asked and Signalled.
+	Exited
+	// Empty means that no process is left. Status is that of the last one to end after the command.
+	Empty
+	// Leftovers means that a stop has found processes that outlived their command. Text names them,
+	// and is empty if all are stray sleeps.
+	Leftovers
+	// Killing means that time is up, and the processes that Text names have been sent SIGKILL.
+	Killing
+	// Overdue means that the stop deadline has passed, and the tree is being stopped.
+	Overdue
+	// Survivors means that SIGKILL has not ended the tree. It sets Text and Unkillable.
+	Survivors
+	// Trouble means that a system call that the guard relies on has failed. It sets Text.
+	Trouble
+	// Activated means that a warm job's line has been written.
+	Activated
+	// Surveyed answers Survey. It sets Unfinished and Busy.
+	Surveyed
+	// Extended means that the guard has the deadlines that came with Serial.
+	Extended
+	// Detached means that the guard has given up the tree, and is exiting. Died follows.
+	Detached
+	// Died means that the guard is dead, and so is the tree unless it was detached. Package guard
+	// generates it as the last event.
+	Died
 
-	// The client keeps these to itself.
+	// Package guard handles the remaining kinds itself, and does not pass them on.
+
+	// PipeClosed means that the guard has closed its writing end of a warm job's pipe.
 	PipeClosed
+	// SignalArrived answers AskSignal with yes.
 	SignalArrived
+	// NoSignal answers AskSignal with no.
 	NoSignal
+	// Pong answers Ping.
 	Pong
 )
-
-// TooEarly is the answer of a listener that has not had a signal, and may have started after it was sent.
-const TooEarly = 0xff

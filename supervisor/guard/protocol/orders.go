@@ -1,77 +1,99 @@
-// Package protocol has the messages between leaderexec and its guard process. They
-// travel as gobs, which carry arguments that are not UTF-8. Both ends are one binary, so there is no version.
 package protocol
 
 import (
 	"encoding/gob"
-	"errors"
-	"os"
 	"syscall"
 
 	"leaderexec/internal/clock"
 	"leaderexec/signals"
 )
 
-// An Order goes to the guard.
+// An Order is a message from leaderexec to the guard.
 type Order interface{ isOrder() }
 
-// A Command is a program to run. Args includes its name.
+// A Command is a program to run.
 type Command struct {
 	Path, Dir string
+	// Args starts with the program's name.
 	Args, Env []string
-	// Hook leaves stdin and stdout to the job: the command gets no input, and all its output goes to stderr.
+	// Hook is set for a hook. Stdin and stdout belong to the job, so a hook gets no input, and all
+	// its output goes to stderr.
 	Hook      bool
 	Placement signals.Placement
 }
 
-// The orders.
-type (
-	// Setup comes first.
-	Setup struct {
-		StopSignal syscall.Signal
-		// Ignored signals are ignored in commands from their start.
-		Ignored []syscall.Signal
-		// OnParentDeath is this binary's arguments and environment, to run once leaderexec has died and the tree is gone.
-		OnParentDeath Command
-		// Renewer is this binary's too. It runs, with the reason as one more argument, while an overdue tree cannot be killed.
-		Renewer Command
-		// SharedLock, if set, is a file on which the guard keeps a shared flock.
-		SharedLock string
-	}
-	// Extend sets when the tree gets the stop signal, and when it is killed. A new Serial is acknowledged.
-	Extend struct {
-		StopAt, KillAt clock.Instant
-		Serial         uint64
-	}
-	// Run starts a command, unless that is empty. An earlier one of its kind must have exited, but its descendants may live on.
-	Run struct{ Command Command }
-	// Signal is for the job's command, or with Group for its process group. With Once, it counts as the stop signal if it is that.
-	Signal struct {
-		Number      syscall.Signal
-		Group, Once bool
-	}
-	// Delivered says that a signal's sender has reached the command's group, or else probably every process.
-	Delivered struct {
-		Number syscall.Signal
-		Group  bool
-	}
-	// Stop sends the stop signal: to the command first, and from EveryoneAt to all.
-	Stop struct{ EveryoneAt, KillAt clock.Instant }
-	// Activate writes a line to a warm job unless the deadline has passed, and closes its pipe. An empty line only closes it.
-	Activate struct{ Line string }
-	// AskSignal asks whether the guard has just been sent a signal.
-	AskSignal struct{ Number syscall.Signal }
-	// Survey asks about what the command has left behind.
-	Survey struct{}
-	// StopStraySleeps has the guard kill each sleep that has no parent or child in the job, until the tree is empty.
-	StopStraySleeps struct{}
-	// Detach has the guard exit, and leave running what the command has left behind. The answer is Detached, or else Empty in due course.
-	Detach struct{}
-	// Ping asks for a sign of life.
-	Ping struct{}
-	// Dismiss has the guard kill what is left, and exit.
-	Dismiss struct{}
-)
+// Setup configures the guard. It is the first order.
+type Setup struct {
+	StopSignal syscall.Signal
+	// Ignored lists the signals that commands start with ignored.
+	Ignored []syscall.Signal
+	// OnParentDeath holds arguments and an environment for this binary. The guard runs it, to
+	// release the Lease, once leaderexec has died and the tree is gone.
+	OnParentDeath Command
+	// Renewer holds arguments and an environment for this binary too. The guard runs it, to renew
+	// the Lease, while an overdue tree cannot be killed. The reason is added as the last argument.
+	Renewer Command
+	// SharedLock, if set, is a file on which the guard holds a shared flock until it exits.
+	SharedLock string
+}
+
+// Extend sets the deadlines: the tree gets the stop signal at StopAt, and is killed at KillAt. If
+// Serial has changed, the guard acknowledges it with Extended.
+type Extend struct {
+	StopAt, KillAt clock.Instant
+	Serial         uint64
+}
+
+// Run starts the job's command or a hook. The previous one of that kind must have exited, though
+// its descendants may still be running. A Command with no Path is ignored.
+type Run struct{ Command Command }
+
+// Signal sends a signal to the job's command.
+type Signal struct {
+	Number syscall.Signal
+	// Group sends it to the command's whole process group, if the command leads one.
+	Group bool
+	// Once applies if Number is the stop signal: the command then gets that signal only once.
+	Once bool
+}
+
+// Delivered says that someone else has sent a signal to the job, so that the guard does not send
+// the stop signal to the same processes again.
+type Delivered struct {
+	Number syscall.Signal
+	// Group is set if the signal has certainly reached the command's process group. Otherwise it
+	// has probably reached every process.
+	Group bool
+}
+
+// Stop stops the tree. The command gets the stop signal immediately, every other process gets it
+// by EveryoneAt, and the tree is killed at KillAt.
+type Stop struct{ EveryoneAt, KillAt clock.Instant }
+
+// Activate writes Line to a warm job's pipe and closes the pipe, unless the stop deadline has
+// passed or the tree is being stopped. With an empty Line, it only closes the pipe.
+type Activate struct{ Line string }
+
+// AskSignal asks whether the guard has just received a signal. The answer is SignalArrived or
+// NoSignal.
+type AskSignal struct{ Number syscall.Signal }
+
+// Survey asks whether the command's leftovers are still working. The answer is Surveyed.
+type Survey struct{}
+
+// StopStraySleeps makes the guard kill each "sleep" that has no parent or child in the job, until
+// the tree is empty.
+type StopStraySleeps struct{}
+
+// Detach makes the guard exit and leave the command's leftovers running. The answer is Detached.
+// If the guard refuses, Empty follows when the tree has ended.
+type Detach struct{}
+
+// Ping checks that the guard is responsive. The answer is Pong.
+type Ping struct{}
+
+// Dismiss makes the guard kill whatever is still running, and exit.
+type Dismiss struct{}
 
 func (Setup) isOrder()           {}
 func (Extend) isOrder()          {}
@@ -87,23 +109,12 @@ func (Detach) isOrder()          {}
 func (Ping) isOrder()            {}
 func (Dismiss) isOrder()         {}
 
+// gob must know every type that is sent as an interface value.
 func init() {
 	for _, order := range []Order{
-		Setup{}, Extend{}, Run{}, Signal{}, Delivered{}, Stop{}, Activate{}, AskSignal{}, Survey{}, StopStraySleeps{}, Detach{}, Ping{}, Dismiss{},
+		Setup{}, Extend{}, Run{}, Signal{}, Delivered{}, Stop{}, Activate{},
+		AskSignal{}, Survey{}, StopStraySleeps{}, Detach{}, Ping{}, Dismiss{},
 	} {
 		gob.Register(order)
 	}
-}
-
-// PeerIsGone tells the other process's end, which is noticed elsewhere, from a write that failed.
-func PeerIsGone(err error) bool {
-	return errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, os.ErrClosed)
-}
-
-// LastQuarter is when the last quarter of the time until killAt begins.
-func LastQuarter(now, killAt clock.Instant) clock.Instant {
-	if killAt == clock.Never {
-		return clock.Never
-	}
-	return killAt.Add(-max(killAt.Sub(now), 0) / 4)
 }

@@ -1,35 +1,34 @@
 package tree
 
-import (
-	"os"
-	"syscall"
-)
+import "os"
 
-// Descends reports whether this process descends from the given one.
+// Descends reports whether the calling process is a descendant of ancestor.
 func Descends(ancestor int) bool { return IsOrDescends(os.Getppid(), ancestor) }
 
-// IsOrDescends reports whether a process is the given one, or descends from it.
+// IsOrDescends reports whether pid is ancestor, or one of its descendants.
 func IsOrDescends(pid, ancestor int) bool {
 	for pid > 0 && pid != ancestor {
-		p, _ := ReadProcess(pid)
+		p, _ := ReadProcess(pid) // A process that cannot be read has parent 0, which ends the search.
 		pid = p.Parent
 	}
 	return pid > 0
 }
 
-// A Watched is one that cannot be mistaken for a later one with the same ID.
+// A Watched is a handle on a process. It remembers the start time, so a later process with the
+// same PID is not mistaken for it.
 type Watched struct{ found Process }
 
-// Find looks one up.
-func Find(pid int) *Watched { return &Watched{LookUp(pid)} }
+// Find returns a handle on the process that has this PID now.
+func Find(pid int) *Watched { return &Watched{found: LookUp(pid)} }
 
-// ID is the one that it was found by.
-func (p *Watched) ID() int { return p.found.PID }
+// ID returns the PID.
+func (w *Watched) ID() int { return w.found.PID }
 
-// HasExited does not wait for it to be reaped, unless /proc hides it.
-func (p *Watched) HasExited() bool {
-	if now, visible := ReadProcess(p.ID()); visible {
-		return now.Zombie || now.Started != p.found.Started
+// HasExited reports whether the process has exited. If /proc hides the process, that is noticed
+// only once it has been reaped.
+func (w *Watched) HasExited() bool {
+	if current, visible := ReadProcess(w.ID()); visible {
+		return current.Zombie || current.Started != w.found.Started
 	}
-	return syscall.Kill(p.ID(), 0) == syscall.ESRCH
+	return !processExists(w.ID())
 }

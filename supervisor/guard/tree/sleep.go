@@ -5,22 +5,26 @@ import (
 	"syscall"
 )
 
+// A stray sleep is a "sleep" process with neither a parent nor a child in the job, such as the
+// timer that a script has left in the background. Nothing waits for it, so it has no work to lose.
+
 func (p Process) isSleep() bool { return p.name == "sleep" && !p.Zombie }
 
-// IsStraySleep reports whether p is a sleep that has no parent or child among the tree's members.
-// Nothing waits for such a process, so it has no work to lose.
+// IsStraySleep reports whether p, one of the tree's members, is a stray sleep.
 func (t *Tree) IsStraySleep(p Process, members []Process) bool {
-	isChild := func(other Process) bool { return other.Parent == p.PID && !other.Zombie }
-	return p.isSleep() && p.Parent == t.Root && !slices.ContainsFunc(members, isChild)
+	isLiveChild := func(other Process) bool { return other.Parent == p.PID && !other.Zombie }
+	return p.isSleep() && p.Parent == t.Root && !slices.ContainsFunc(members, isLiveChild)
 }
 
-// KillStraySleeps uses SIGKILL, since a background process may have inherited an ignored stop signal.
+// KillStraySleeps kills each stray sleep that is asleep. It uses SIGKILL, because a background
+// process may have been started with the stop signal ignored.
 func (t *Tree) KillStraySleeps() {
-	heads, err := t.Heads()
-	if err == nil && !slices.ContainsFunc(heads, func(pid int) bool { return LookUp(pid).isSleep() }) {
-		return // The usual case needs no reading of the whole process table.
+	topLevel, err := t.TopLevel()
+	isSleep := func(pid int) bool { return LookUp(pid).isSleep() }
+	if err == nil && !slices.ContainsFunc(topLevel, isSleep) {
+		return // In the usual case, there is no need to read the whole process table.
 	}
-	members, _ := t.Members(func(int) {}, ChildrenOf)
+	members, _ := t.Members()
 	for _, p := range members {
 		if t.IsStraySleep(p, members) && !p.Working {
 			_ = syscall.Kill(p.PID, syscall.SIGKILL) // A refusal is reported when the tree is stopped.
@@ -28,8 +32,10 @@ func (t *Tree) KillStraySleeps() {
 	}
 }
 
-// WithoutStraySleeps returns the processes that a pass has tried to signal, except for those.
-func (t *Tree) WithoutStraySleeps(pass Sweep) []Process {
-	reached := slices.DeleteFunc(slices.Clone(pass.Reached), func(p Process) bool { return t.IsStraySleep(p, pass.members) })
-	return append(reached, pass.Refused...)
+// WithoutStraySleeps returns the processes that a sweep reached, other than stray sleeps, and all
+// those that it was refused.
+func (t *Tree) WithoutStraySleeps(sweep Sweep) []Process {
+	isStray := func(p Process) bool { return t.IsStraySleep(p, sweep.members) }
+	reached := slices.DeleteFunc(slices.Clone(sweep.Reached), isStray)
+	return append(reached, sweep.Refused...)
 }

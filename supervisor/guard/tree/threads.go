@@ -5,12 +5,13 @@ import (
 	"sync"
 )
 
-// ReserveThreads creates threads while the process limit still allows it. The Go runtime
-// dies if it cannot create one, but it never frees an idle one.
+// ReserveThreads makes sure that count threads exist in addition to those that are busy. The Go
+// runtime needs a thread for each goroutine that is running or is inside a system call.
 //
-// It returns once this many threads exist besides those that are busy. The
-// runtime needs one for each goroutine that runs or is inside a system call.
+// Call it before starting a job. A job that forks up to the process limit leaves no room for
+// another thread, and the runtime crashes if it cannot create one. It never frees an idle one.
 func ReserveThreads(count int) {
+	// Each goroutine occupies a thread of its own until all have one. Then they return.
 	var locked sync.WaitGroup
 	locked.Add(count)
 	for range count {
