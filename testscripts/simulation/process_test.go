@@ -96,10 +96,10 @@ func (m *machine) start(features wiring.Election, first ...election.Feature) *pr
 const mostNeighbours = 4
 
 func (m *machine) newProcess(identity string, names []string) *process {
-	m.posted++
+	m.started++
 	room := len(names) + mostNeighbours
 	return &process{
-		machine: m, id: identity + "#" + strconv.Itoa(m.posted), names: names,
+		machine: m, id: identity + "#" + strconv.Itoa(m.started), names: names,
 		watches: make([]*watch, room), wrote: make([]bool, room), account: m.newAccount(room), exited: func(error) {},
 	}
 }
@@ -159,6 +159,7 @@ func (p *process) wakeBy(at, now clock.Instant) {
 
 func (p *process) send(request election.Request, heard func(lease.Now, lease.Record, error)) {
 	p.checkRequest(request)
+	p.addToDigest(request)
 	answered := false
 	answer := func(record lease.Record, err error) {
 		if !answered {

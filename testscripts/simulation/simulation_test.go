@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"flag"
+	"fmt"
 	"math/rand/v2"
 	"runtime"
 	"runtime/debug"
@@ -76,7 +77,11 @@ func TestSchedules(t *testing.T) {
 				}
 				ran.Add(1)
 				w, name := simulate(seed, nil)
-				if terms.Add(uint64(w.terms)); w.failure != nil {
+				if *printDigests {
+					fmt.Printf("digest %d %08x %s\n", seed, w.digest, name)
+				}
+				terms.Add(uint64(w.terms))
+				if w.failure != nil {
 					if *until == "" {
 						failures.Add(1)
 					} else if strings.Contains(w.failure.Error(), *until) {

@@ -26,6 +26,9 @@ type world struct {
 	now     time.Duration
 	agenda  agenda
 	posted  int
+	// started counts the processes, and digest is a checksum of their requests.
+	started int
+	digest  uint32
 	// calmAt is when the storm is over: from then on no message is lost, late or doubled.
 	calmAt time.Duration
 	timing lease.Timing

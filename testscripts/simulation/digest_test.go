@@ -1,0 +1,23 @@
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"hash/crc32"
+
+	"leaderexec/lock/election"
+)
+
+// To check that a refactoring changes no behaviour, compare the sorted output
+// of "-run Schedules -digests" before and after it.
+var printDigests = flag.Bool("digests", false, "print a checksum of all the requests in each schedule")
+
+// addToDigest records who sends a request, when, and with what content.
+func (p *process) addToDigest(request election.Request) {
+	if !*printDigests {
+		return
+	}
+	record := request.Record
+	text := fmt.Sprint(p.now, p.id, request.Op, request.Timeout, record.Name, record.Version, record.Spec, record.Notes)
+	p.digest = crc32.Update(p.digest, crc32.IEEETable, []byte(text))
+}
