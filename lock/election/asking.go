@@ -94,7 +94,7 @@ func (p *peer) worthKeeping(c *claim, timing lease.Timing) bool {
 func (c *claim) pruneOffers(notes lease.Notes, timing lease.Timing) {
 	for _, p := range c.peers {
 		if p.state == applying && c.confirmed > max(p.foundAt, p.promisedFrom).Add(timing.Lease) {
-			lease.AmendOffers(notes, func(offers *lease.Offers) { offers.Remove(p.Candidate) })
+			lease.OffersAnnotation.Amend(notes, func(offers *lease.Offers) { offers.Remove(p.Candidate) })
 		}
 	}
 }

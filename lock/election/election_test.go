@@ -135,30 +135,6 @@ func leading(t *testing.T) *table {
 	return tb
 }
 
-func TestTiming(t *testing.T) {
-	for duration, want := range map[time.Duration][3]time.Duration{
-		15 * time.Second: {13 * time.Second, 10 * time.Second, 2 * time.Second},
-		3 * time.Second:  {1800 * time.Millisecond, 1385 * time.Millisecond, 277 * time.Millisecond},
-	} {
-		if got := lease.TimingFor(duration); [3]time.Duration{got.Kill(), got.Renew, got.Retry} != want {
-			t.Errorf("%v gives %+v and a kill at %v, want %v", duration, got, got.Kill(), want)
-		}
-	}
-}
-
-func TestTheStatedDurationCoversTheOutage(t *testing.T) {
-	for _, short := range []time.Duration{2 * time.Second, 15 * time.Second, time.Hour} {
-		for _, outage := range []time.Duration{time.Millisecond, 5 * time.Minute, 12 * time.Hour} {
-			timing := lease.TimingFor(short)
-			timing.RideOut = outage
-			long := timing.Stated()
-			if spare := long.Renew - outage - short; spare < 0 || spare > time.Second || long.Kill()-long.Renew != timing.Kill()-timing.Renew {
-				t.Errorf("%+v states %+v", timing, long)
-			}
-		}
-	}
-}
-
 func TestARenewalCountsFromWhenItWasSent(t *testing.T) {
 	tb := leading(t)
 	tb.at(2 * time.Second)

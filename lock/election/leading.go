@@ -100,7 +100,7 @@ func (e *Election) renew(t *tracker, amend lease.Amendment) {
 	next := t.claim.next(&t.seen)
 	amend.Apply(next.Notes)
 	if e.outcome != nil {
-		lease.Close(next, *e.outcome, e.now.Wall, e.config.Features.Closing, nil)
+		lease.Close(next, *e.outcome, e.now.Wall, e.config.Features.Closing)
 	}
 	t.pace.MarkHolder(next)
 	if t.claim.send(e.now, &next, t.timing); rides {

@@ -83,8 +83,7 @@ func (e *Election) release(t *tracker, outcome lease.Outcome) (gaveUp bool) {
 
 // Free turns r into a release, or into a hold if the hooks ask for one. Its term's job must be gone.
 func Free(r *lease.Record, outcome lease.Outcome, wall time.Time, hooks Feature) {
-	lease.Close(*r, outcome, wall, hooks.Closing, func(t *lease.TermNote) { t.Released = true })
-	delete(r.Notes, lease.PeersNoteName)
+	lease.CloseAndRelease(*r, outcome, wall, hooks.Closing)
 	if d := hooks.HoldAfter(r.Notes); d > 0 && r.Spec.Holder != "" {
 		lease.MakeHold(r, d, wall)
 	} else {

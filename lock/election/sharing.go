@@ -139,8 +139,7 @@ func (t *tracker) sweepable(now clock.Instant) bool {
 func (e *Election) sweep(t *tracker) {
 	if e.mayWrite(t) {
 		next := lease.Editable(t.seen.Record)
-		lease.Close(next, lease.Abandoned, e.now.Wall, e.config.Features.Closing, func(term *lease.TermNote) { term.Released = true })
-		delete(next.Notes, lease.PeersNoteName)
+		lease.CloseAndRelease(next, lease.Abandoned, e.now.Wall, e.config.Features.Closing)
 		lease.Vacate(&next, e.now.Wall)
 		t.bidOn = next.Version // As after an acquisition, a peer must promise nothing more to this holder.
 		e.request(t, Write, sweeping, next)

@@ -207,5 +207,5 @@ func (v View) Outlast(limit time.Duration) Advice {
 
 // CloseTerm records the outcome of the Lease's last term, for one who does not acquire.
 func (v View) CloseTerm(notes lease.Notes, outcome lease.Outcome) {
-	lease.Close(lease.Record{Spec: v.Record.Spec, Notes: notes}, outcome, v.Now.Wall, v.Features.Closing, nil)
+	lease.Close(lease.Record{Spec: v.Record.Spec, Notes: notes}, outcome, v.Now.Wall, v.Features.Closing)
 }

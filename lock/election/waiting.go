@@ -188,7 +188,7 @@ func (e *Election) acquire(t *tracker) {
 
 func (e *Election) newClaim(t *tracker) *claim {
 	first := lease.Editable(t.seen.Record)
-	lease.Close(first, lease.Abandoned, e.now.Wall, e.config.Features.Closing, nil)
+	lease.Close(first, lease.Abandoned, e.now.Wall, e.config.Features.Closing)
 	delete(first.Notes, lease.PeersNoteName)
 	delete(first.Notes, pacing.WaitersNote)
 	t.pace.MarkHolder(first)

@@ -10,15 +10,15 @@ type Record struct {
 	Name string
 	// Namespace is set only by a Store that spans several.
 	Namespace string
-	// Version grows with every write, even across a deletion. 0 means missing.
+	// Version grows with every write, even across a deletion. It is 0 for a missing Lease.
 	Version uint64
-	// UID tells a Lease from an earlier one of the same name, where the Store has such a thing.
+	// UID distinguishes a Lease from a deleted one of the same name. Not every Store has it.
 	UID   string
 	Spec  Spec
 	Notes Notes
 	// Strategy is set on a Lease whose holder the API server chooses.
 	Strategy string
-	// Original is what the Store read, so that a write keeps all that is not ours.
+	// Original is what the Store read, so that a write preserves the fields of other programs.
 	Original Original
 }
 
@@ -68,14 +68,14 @@ func Editable(r Record) Record {
 	return r
 }
 
-// Tenure is how long a rival must see r unchanged before taking it: 0 if it is
-// free, and fallback for a holder that states no duration.
+// Tenure returns how long a rival must see r unchanged before it may acquire the Lease.
+// That is 0 for a free Lease, and fallback for a holder that states no duration.
 func (r Record) Tenure(fallback time.Duration) time.Duration {
 	term, _ := r.Term()
 	return Tenure(r, term, fallback)
 }
 
-// Tenure is [Record.Tenure] for a note that has been read already.
+// Tenure is [Record.Tenure] for a caller that has already parsed the term's annotation.
 func Tenure(r Record, term TermNote, fallback time.Duration) time.Duration {
 	var tenure time.Duration
 	if r.Spec.Holder != "" && !term.IsHold(r.Spec) {
@@ -84,31 +84,34 @@ func Tenure(r Record, term TermNote, fallback time.Duration) time.Duration {
 			tenure = fallback
 		}
 	}
-	// A spec edited by hand does not stop the job that its last holder runs.
-	if term.Open() && (term.Transitions == r.Spec.Transitions || r.Spec == Spec{}) {
+	// Editing the spec by hand does not stop the last holder's job, so its duration still applies.
+	nobodyAcquiredSince := term.Transitions == r.Spec.Transitions || r.Spec == Spec{}
+	if term.Open() && nobodyAcquiredSince {
 		tenure = max(tenure, time.Duration(term.Seconds)*time.Second)
 	}
 	return tenure
 }
 
-// LooksLive reports whether the last renewal is within tenure of the given
-// wall time. That is a guess for people and for giving up. It never frees a Lease.
+// LooksLive reports whether the last renewal is within tenure of the given wall time.
+// It compares two hosts' clocks, so it is used only for messages and for giving up a wait,
+// and never to free a Lease.
 func (r Record) LooksLive(tenure time.Duration, wall time.Time) bool {
 	return tenure > 0 && wall.Sub(r.Spec.Renewed.Time()).Abs() <= tenure
 }
 
-// HoldEnds reports whether r's holder is only a hold, and when that ends.
+// HoldEnds reports whether the holder is only a hold, and when that hold ends.
 func (r Record) HoldEnds() (until time.Time, isHold bool) {
-	if r.Spec.Renewed != r.Spec.Acquired-1 || !r.Exists() {
+	if !r.Spec.hasHoldMark() || !r.Exists() {
 		return time.Time{}, false
 	}
-	if term, _ := r.Term(); !term.IsHold(r.Spec) {
+	term, _ := r.Term()
+	if !term.IsHold(r.Spec) {
 		return time.Time{}, false
 	}
 	return r.Spec.Acquired.Time().Add(r.Spec.Duration()), true
 }
 
-// Describe says who holds r, since when and why.
+// Describe says who holds the Lease, since when and why. The text follows "the Lease is".
 func (r Record) Describe() string {
 	if r.Spec.Holder == "" {
 		return "still in use by its last holder"
@@ -116,8 +119,8 @@ func (r Record) Describe() string {
 	text := "held by " + r.Spec.Holder
 	term, current := r.Term()
 	until, isHold := r.HoldEnds()
-	current = current || isHold
-	if current && term.Host != "" {
+	termIsHolders := current || isHold
+	if termIsHolders && term.Host != "" {
 		text += " (" + term.User + "@" + term.Host + ")"
 	}
 	if r.Spec.Acquired != 0 {
@@ -126,7 +129,7 @@ func (r Record) Describe() string {
 	if isHold {
 		text += " until " + until.Format(time.RFC3339)
 	}
-	if current && term.Message != "" {
+	if termIsHolders && term.Message != "" {
 		text += ": " + term.Message
 	}
 	return text

@@ -6,15 +6,16 @@ import (
 	"strings"
 )
 
-// MaxSlots bounds the slots of one name, and the Leases of a set.
+// MaxSlots is the most slots that a Lease can have, and the most Leases in a set.
 const MaxSlots = 64
 
-// slotsNote tells a plain run that there are slots to exclude. Without it, such a run reads no other Lease.
-const slotsNote NoteName = "slots"
+// slotsAnnotation tells a plain run that the Lease has slots, which it must exclude.
+// Without the annotation, a plain run reads no other Lease.
+var slotsAnnotation = Annotation[slotDeclaration]{Name: "slots"}
 
-type slots struct {
-	Format int `json:"v"`
-	// Count is the highest that any candidate has had.
+type slotDeclaration struct {
+	Format Format `json:"v"`
+	// Count is the highest --slots of any candidate so far.
 	Count int `json:"count"`
 }
 
@@ -27,11 +28,16 @@ func SlotNames(name string, count int) []string {
 	return names
 }
 
-// SplitSlotName reports whether a name could be one of [SlotNames], and of which Lease. Only that Lease's [Record.SlotCount] says whether it is.
+// SplitSlotName reports whether a name has the form of a slot's name. Only the pool's
+// [Record.SlotCount] says whether it really is one.
 func SplitSlotName(name string) (pool string, slot int, possible bool) {
 	dash := strings.LastIndex(name, "-")
-	slot, err := strconv.Atoi(name[dash+1:])
-	if dash <= 0 || err != nil || slot >= MaxSlots || strconv.Itoa(slot) != name[dash+1:] || name[dash-1] == '-' {
+	if dash <= 0 || name[dash-1] == '-' {
+		return "", 0, false
+	}
+	digits := name[dash+1:]
+	slot, err := strconv.Atoi(digits)
+	if err != nil || slot >= MaxSlots || strconv.Itoa(slot) != digits {
 		return "", 0, false
 	}
 	return name[:dash], slot, true
@@ -48,14 +54,17 @@ func PossiblePools(names []string) (pools []string) {
 	return pools
 }
 
-// SlotCount is how many slots of this Lease may be in use.
+// SlotCount returns how many slots of this Lease may be in use.
 func (r Record) SlotCount() int {
-	return min(max(ReadNote[slots](r.Notes, slotsNote).Count, 0), MaxSlots)
+	declared := slotsAnnotation.Read(r.Notes).Count
+	return min(max(declared, 0), MaxSlots)
 }
 
-// DeclareSlots raises that count.
+// DeclareSlots raises [Record.SlotCount] to at least count.
 func DeclareSlots(count int) Amendment {
-	return func(notes Notes) {
-		AmendNote(notes, slotsNote, func(note *slots) { note.Format, note.Count = max(note.Format, NoteFormat), max(note.Count, count) })
+	return func(annotations Notes) {
+		slotsAnnotation.Amend(annotations, func(declared *slotDeclaration) {
+			declared.Count = max(declared.Count, count)
+		})
 	}
 }

@@ -12,10 +12,10 @@ type Now struct {
 	Wall time.Time
 }
 
-// Present reads the clocks, for drivers.
+// Present reads both clocks. The rules never call it: their drivers pass the time in.
 func Present() Now { return Now{Mono: clock.Now(), Wall: time.Now().Round(0)} }
 
-// Timing is a candidate's pace.
+// Timing holds a candidate's durations.
 type Timing struct {
 	Lease time.Duration // Whole seconds, 2 or more.
 	Renew time.Duration // Without a renewal for this long, the term is lost.
@@ -24,7 +24,8 @@ type Timing struct {
 	RideOut time.Duration
 }
 
-// TimingFor scales the default 10s and 2s of a 15s Lease with the kill deadline.
+// TimingFor derives the other durations from the Lease's. A 15s Lease gets 10s and 2s,
+// and both scale with the kill deadline.
 func TimingFor(lease time.Duration) Timing {
 	t := Timing{Lease: lease}
 	t.Renew = (t.Kill() / 13 * 10).Round(time.Millisecond)
@@ -32,24 +33,27 @@ func TimingFor(lease time.Duration) Timing {
 	return t
 }
 
-// Kill is how long after a renewal was sent the job must be dead. client-go
-// compares renewal times in whole seconds, so it can miss a second's worth;
-// the fifteenth covers clock rates and the kill itself.
+// Kill returns how long after a renewal was sent the job must be dead. It leaves one second
+// because client-go compares renewal times in whole seconds, and a fifteenth for differences
+// in clock rate and for the kill itself.
 func (t Timing) Kill() time.Duration {
 	return t.Lease - time.Second - t.Lease/15
 }
 
-// Stated is the Timing that the Lease shows to every elector. With RideOut, its renew deadline
-// has one usual duration to spare: for the time since the last renewal, and for getting through again.
+// Stated returns the Timing that the Lease shows to other electors. With RideOut it is longer:
+// the renew deadline covers the outage plus one usual duration, which allows for the time since
+// the last renewal and for reconnecting.
 func (t Timing) Stated() Timing {
 	if t.RideOut == 0 {
 		return t
 	}
 	grace := t.Kill() - t.Renew
-	long := Timing{Lease: ((t.RideOut + t.Lease + grace + time.Second) / 14 * 15).Truncate(time.Second) + time.Second, Retry: t.Retry}
+	kill := t.RideOut + t.Lease + grace
+	duration := (kill + time.Second) / 14 * 15 // The inverse of Kill.
+	long := Timing{Lease: duration.Truncate(time.Second) + time.Second, Retry: t.Retry}
 	long.Renew = long.Kill() - grace
 	return long
 }
 
-// Usual is the default duration, which subcommands go by.
+// Usual is the default lease duration. Subcommands use it too.
 const Usual = 15 * time.Second

@@ -69,7 +69,7 @@ func (s *stock) consider(record lease.Record) {
 		}
 		if s.old {
 			record = lease.Editable(record)
-			lease.Close(record, lease.Abandoned, now.Wall, wiring.Recorders.Closing, nil)
+			lease.Close(record, lease.Abandoned, now.Wall, wiring.Recorders.Closing)
 			lease.WriteNote(record.Notes, lease.TermNoteName, lease.NewTermNote(fmt.Sprint("old.", record.Version), record.Spec, lease.About{}))
 		}
 	}
@@ -107,7 +107,8 @@ func (s *stock) retire() {
 		stamp := lease.StampOf(s.clocks().Wall)
 		record.Spec = lease.Spec{Seconds: 1, Acquired: stamp, Renewed: stamp, Transitions: record.Spec.Transitions}
 		if record = lease.Editable(record); s.old {
-			lease.Close(record, lease.Outcome{}, s.clocks().Wall, wiring.Recorders.Closing, func(t *lease.TermNote) { t.Released = true })
+			lease.Close(record, lease.Outcome{}, s.clocks().Wall, wiring.Recorders.Closing)
+			lease.TermAnnotation.Amend(record.Notes, func(t *lease.TermNote) { t.Released = true })
 		}
 		_, _ = s.swap(record)
 	}

@@ -103,7 +103,7 @@ func (s *Standby) offer(v election.View, p *progress) lease.Amendment {
 		s.complain(v, noRoom, fmt.Sprintf("the Lease has room for %d peers, and those take over first", lease.MaxPeers))
 	default:
 		return func(notes lease.Notes) {
-			lease.AmendOffers(notes, func(offers *lease.Offers) {
+			lease.OffersAnnotation.Amend(notes, func(offers *lease.Offers) {
 				offers.Remove(v.Candidate)
 				offers.List = append(offers.List, lease.Extensible[lease.Offer]{Known: wanted})
 			})
@@ -139,7 +139,7 @@ func takeOver(v election.View, offers lease.Offers) election.Advice {
 		return election.Advice{} // Nobody asks, so the Lease expires as it is.
 	}
 	return election.Advice{Amend: func(notes lease.Notes) {
-		lease.AmendOffers(notes, func(offers *lease.Offers) { offers.Unrenewed = v.Record.Spec.Renewed })
+		lease.OffersAnnotation.Amend(notes, func(offers *lease.Offers) { offers.Unrenewed = v.Record.Spec.Renewed })
 	}}
 }
 
@@ -159,6 +159,6 @@ func (Recorder) Leaving(v election.View) lease.Amendment {
 		return nil
 	}
 	return func(notes lease.Notes) {
-		lease.AmendOffers(notes, func(offers *lease.Offers) { offers.Remove(v.Candidate) })
+		lease.OffersAnnotation.Amend(notes, func(offers *lease.Offers) { offers.Remove(v.Candidate) })
 	}
 }
