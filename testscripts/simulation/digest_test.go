@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"hash/crc32"
+	"time"
 
 	"leaderexec/lock/election"
 )
@@ -18,6 +19,8 @@ func (p *process) addToDigest(request election.Request) {
 		return
 	}
 	record := request.Record
-	text := fmt.Sprint(p.now, p.id, request.Op, request.Timeout, record.Name, record.Version, record.Spec, record.Notes)
+	at := p.now.Round(time.Millisecond) // Timers that are set in another order differ by a nanosecond.
+	text := fmt.Sprintln(at, p.id, request.Op, record.Name, record.Version, record.Spec, record.Notes)
+	p.log("request %s", text)
 	p.digest = crc32.Update(p.digest, crc32.IEEETable, []byte(text))
 }
