@@ -172,13 +172,13 @@ func (c *Campaign) Run() error {
 
 func (c *Campaign) announce() {
 	for i := range c.calls {
-		v, last := c.election.ViewAlone(i), &c.calls[i]
+		v, last := c.election.View(i), &c.calls[i]
 		if v.Known && (v.ChangedAt != last.changedAt || v.Record.Version != last.version) {
 			last.silent = last.silent && v.ChangedAt == last.changedAt
 			last.changedAt, last.version = v.ChangedAt, v.Record.Version
 			c.listener.Saw(v)
 		}
-		if !last.silent && v.ShortTenure() < v.Tenure && v.ConfirmedAt >= v.SilentFrom() && !v.Standing.Admitted && !v.Mine() {
+		if !last.silent && v.ShortTenure() < v.Tenure && v.ConfirmedAt >= v.SilentFrom() && !v.PeerStatus.Admitted && !v.Mine() {
 			last.silent = true
 			c.listener.Silent(v)
 		}

@@ -27,7 +27,7 @@ import (
 
 // Recorders keep their notes right whatever the flags say, since other candidates' flags may differ.
 var Recorders = lock.Features{
-	runs.Recorder{}, trigger.Recorder{}, priority.Recorder{}, rollout.Recorder{}, history.Recorder{}, hold.Recorder{}, queue.Recorder{}, peering.Recorder{}, queue.IneligibleRecorder{},
+	runs.Recorder{}, trigger.Recorder{}, priority.Recorder{}, rollout.Recorder{}, history.Recorder{}, hold.Recorder{}, queue.Recorder{}, peering.Recorder{},
 }
 
 // An Election is one process's, with those of its features that the supervisor talks to. All but Yields may be nil.
@@ -47,7 +47,7 @@ type Election struct {
 // comes before --wait. One that keeps a candidate out of the queue must come before that.
 func NewElection(c *config.Config, identity string, started time.Time, log zerolog.Logger) Election {
 	e := Election{Yields: new(yield.Watch)}
-	features := lock.Features{new(pause.Barrier), history.TypedNames{Typed: c.TypedNames()}}
+	features := lock.Features{history.TypedNames{Typed: c.TypedNames()}}
 	add := func(feature election.Feature) { features = append(features, feature) }
 	runner := runs.Runner{Identity: identity, Started: started, Rerun: c.Rerun}
 	if c.UsesPeriods() {
@@ -99,28 +99,29 @@ func NewElection(c *config.Config, identity string, started time.Time, log zerol
 		e.Deadline = &deadline.ReadyDeadline
 		add(deadline)
 	}
+	if c.Revision != "" {
+		e.Revision = rollout.New(c.Revision, c.PodTemplate, c.ReadyOptions())
+		e.Deadline = &e.Revision.ReadyDeadline
+		add(e.Revision)
+	}
+	var order election.Queue
 	switch {
 	case c.Resume: // It waits only for its own steps.
 	case len(c.Leases) > 1:
-		add(queue.NewSet(queue.Options{Identity: identity, Message: c.Message}))
+		order = queue.NewSet(c.Elector().Names()[0], queue.Options{Identity: identity, Message: c.Message})
 	default:
 		e.Queue = newQueue(c, identity, started)
-		if c.Revision != "" {
-			e.Revision = rollout.New(c.Revision, c.PodTemplate, c.ReadyOptions(), e.Queue)
-			e.Deadline = &e.Revision.ReadyDeadline
-			add(e.Revision)
-		}
-		add(e.Queue)
+		order = e.Queue
 	}
 	if c.Timing.RideOut > 0 {
 		complaint := zerolog.ErrorLevel
 		if c.Wait != nil || c.Once != "" || c.OncePer {
 			complaint = zerolog.WarnLevel // It waits for its turn, not for a failure, and cron should send no mail.
 		}
-		e.Standby = &peering.Standby{Inform: func(text string) { log.Info().Msg(text) }, Complain: func(text string) { log.WithLevel(complaint).Msg(text) }}
+		e.Standby = &peering.Standby{FirstLease: c.Elector().Names()[0], Inform: func(text string) { log.Info().Msg(text) }, Complain: func(text string) { log.WithLevel(complaint).Msg(text) }}
 		add(e.Standby)
 	}
-	e.Config = election.Config{Identity: identity, Elector: c.Elector(), Timing: c.Timing, Features: append(features, Recorders, e.Yields)}
+	e.Config = election.Config{Identity: identity, Elector: c.Elector(), Timing: c.Timing, Queue: order, Pauses: new(pause.Reader), Features: append(features, Recorders, e.Yields)}
 	return e
 }
 
@@ -133,7 +134,7 @@ func (e Election) Period() time.Time {
 }
 
 func newQueue(c *config.Config, identity string, started time.Time) *queue.Queue {
-	options := queue.Options{Identity: identity, Message: c.Message, Revision: c.Revision, Priority: c.Priority, Slots: c.Slots > 0, Limit: c.Wait, Supersede: c.Supersede}
+	options := queue.Options{Identity: identity, Message: c.Message, Revision: c.Revision, Priority: c.Priority, Slots: c.Slots > 0, WaitLimit: c.Wait, Supersede: c.Supersede}
 	if c.Sequence != nil {
 		options.BySequence, options.Sequence = true, *c.Sequence
 	}

@@ -1,7 +1,6 @@
 package edit
 
 import (
-	"cmp"
 	"time"
 
 	"leaderexec/internal/clock"
@@ -9,60 +8,72 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// These are the only edits that change a Lease's spec. None can start or extend a job.
+// These are the only edits that change a Lease's spec. None of them can start or extend a job.
 
-// withdrawPatience bounds taking back a dead waiter's notes. It comes on top of a retry period,
-// since the write may have to wait for the holder's next renewal.
-const withdrawPatience = time.Second
+// withdrawTimeout limits the time for removing a dead waiter's annotations. It comes on top of one
+// retry period, because the write may have to wait for the holder's next renewal.
+const withdrawTimeout = time.Second
 
-// stillOf reports whether the Lease shows a term of the candidate, and no other holder.
-func stillOf(candidate string, v election.View) bool {
-	return v.Record.Exists() && v.Term.BelongsTo(candidate) && (v.Current || v.Term.Blanked(v.Record.Spec))
+// isStillHeldBy reports whether the Lease shows a term of the candidate, and no other holder.
+func isStillHeldBy(candidate string, v election.View) bool {
+	hasNoOtherHolder := v.Current || v.Term.Blanked(v.Record.Spec)
+	return v.Record.Exists() && v.Term.BelongsTo(candidate) && hasNoOtherHolder
 }
 
-// Release frees what the Election with the given ID holds, and takes back its notes.
-// Use it only when that Election is over and its job is dead.
+// Release frees a Lease that the candidate with the given ID holds, and removes what it wrote as a
+// waiter. Use it only when that candidate's Election is over and its job is dead.
 func Release(candidate string, outcome lease.Outcome) Edit {
-	withdrawUntil := clock.Never
+	withdrawDeadline := clock.Never
 	return func(v election.View) Step {
-		if stillOf(candidate, v) {
+		if isStillHeldBy(candidate, v) {
 			return Step{rewrite: func(r *lease.Record) { election.Free(r, outcome, v.Now.Wall, v.Features) }}
 		}
-		v.Candidate, withdrawUntil = candidate, min(withdrawUntil, v.Now.Mono.Add(v.Timing.Retry+withdrawPatience))
+		if withdrawDeadline == clock.Never {
+			withdrawDeadline = v.Now.Mono.Add(v.Timing.Retry + withdrawTimeout)
+		}
+		v.Candidate = candidate
 		withdraw := v.Features.Leaving(v)
-		return Step{Amend: withdraw, polite: true, Done: withdraw == nil || !v.Record.Exists() || v.Now.Mono >= withdrawUntil}
+		if withdraw == nil || !v.Record.Exists() || v.Now.Mono >= withdrawDeadline {
+			return Finish(nil)
+		}
+		return Step{Amend: withdraw, asWaiter: true}
 	}
 }
 
-// Renew keeps rivals waiting for a job that has outlived the Election with the given ID.
-// It ends only with [election.ErrTaken].
+// Renew keeps rivals waiting for a job that has outlived its candidate's Election and cannot be
+// killed. It ends only with [election.ErrTaken].
 func Renew(candidate string) Edit {
 	return func(v election.View) Step {
-		if !stillOf(candidate, v) {
+		if !isStillHeldBy(candidate, v) {
 			return Finish(election.ErrTaken)
 		}
 		if v.Renewed && v.Now.Mono < v.ChangedAt.Add(v.Timing.Retry) {
 			return Step{}
 		}
 		return Step{rewrite: func(r *lease.Record) {
-			lease.AmendNote(r.Notes, lease.TermNoteName, func(n *lease.TermNote) { n.Format, n.Guarded = max(n.Format, lease.ExtendedFormat), true })
+			lease.TermAnnotation.Amend(r.Notes, func(term *lease.TermNote) {
+				term.Format = max(term.Format, lease.ExtendedFormat)
+				term.Guarded = true
+			})
 			r.Spec.Renewed = max(lease.StampOf(v.Now.Wall), r.Spec.Renewed+1)
 		}}
 	}
 }
 
-// ReplaceHold gives a hold a new end, and a new message unless that is empty.
+// ReplaceHold gives a hold a new length, and a new message unless that is empty.
 func ReplaceHold(v election.View, length time.Duration, message string) Step {
 	if v.Hold() == election.NoHold {
 		return Step{}
 	}
 	return Step{rewrite: func(r *lease.Record) {
 		lease.MakeHold(r, length, v.Now.Wall)
-		lease.AmendNote(r.Notes, lease.TermNoteName, func(t *lease.TermNote) { t.Message = cmp.Or(message, t.Message) })
+		if message != "" {
+			lease.TermAnnotation.Amend(r.Notes, func(term *lease.TermNote) { term.Message = message })
+		}
 	}}
 }
 
-// EndHold removes a holder that is only a hold.
+// EndHold frees a Lease whose holder is only a hold.
 func EndHold(v election.View) Step {
 	if v.Hold() == election.NoHold {
 		return Step{}

@@ -9,110 +9,159 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// Which standbys a holder asks, admits and drops, and when. None of this can make two jobs overlap.
+// This file decides when the holder asks each standby for a promise, and which standbys are worth
+// having as peers. None of it is needed for safety.
 
-// firstAsk keeps a new holder's questions out of the way of the job's start. The pause doubles from there.
-const firstAsk = 25 * time.Millisecond
+// firstQuestionDelay keeps a new holder's questions out of the way of the job's start.
+const firstQuestionDelay = 25 * time.Millisecond
 
-// askEvery leaves room for several questions to be lost before a deadline.
-func askEvery(timing lease.Timing) time.Duration { return timing.Renew / 10 }
+// questionInterval allows several questions to be lost before a deadline passes.
+func questionInterval(timing lease.Timing) time.Duration { return timing.Renew / 10 }
 
-// askPatience is how long a peer may take to answer, and may be silent while renewals work.
-func askPatience(timing lease.Timing) time.Duration { return timing.Renew / 3 }
+// answerTimeout is how long a peer may take to answer. A peer that is silent for that long
+// while renewals work is dropped.
+func answerTimeout(timing lease.Timing) time.Duration { return timing.Renew / 3 }
 
-type asking struct {
-	// offered is set while the Lease has its Offer.
-	offered        bool
-	foundAt, askAt clock.Instant
-	pause          time.Duration
-	// refusal is why the last answer was no promise, or nil.
+// questioning is the holder's schedule of questions for one standby.
+type questioning struct {
+	// hasOffer is set while the standby's Offer is on the Lease.
+	hasOffer     bool
+	offerFoundAt clock.Instant
+	askAt        clock.Instant
+	interval     time.Duration
+	// refusal is why the last answer was not a promise, or nil.
 	refusal error
 }
 
-// A Ride is the part of a Status that is about outages. It is zero without [lease.Timing.RideOut].
+// A Ride is the part of a Status that describes riding out an outage.
+// It is zero without [lease.Timing.RideOut].
 type Ride struct {
-	// Active is set while the job runs past the usual deadline.
+	// Active is set while the job runs past the short renew deadline.
 	Active bool
-	// Until is the long stop deadline.
+	// Until is the long renew deadline.
 	Until clock.Instant
+	// Peers is the number of admitted peers.
 	Peers int
-	// Counted grows whenever a peer begins to count. Pass it to Enforced.
+	// Counted grows whenever a peer begins to limit the deadlines. Pass it to
+	// [Election.Enforced] once the guard has those deadlines.
 	Counted uint64
-	// Weakest is the peer whose promise sets the deadlines, if any. Refusal is why it last gave none.
+	// Weakest is the peer whose promise sets the deadlines, if any does.
 	Weakest lease.Offer
+	// Refusal is why that peer's last answer was not a promise.
 	Refusal error
 }
 
-func (c *claim) readOffers(now clock.Instant, notes lease.Notes) {
-	if notes[lease.OffersNoteName] == c.offers {
+func (c *claim) readOffers(now clock.Instant, annotations lease.Notes) {
+	changed := c.offers.Refresh(lease.OffersAnnotation, annotations)
+	if !changed {
 		return
 	}
-	c.offers = notes[lease.OffersNoteName]
 	for _, p := range c.peers {
-		p.offered = false
+		p.hasOffer = false
 	}
-	for _, stored := range lease.ReadOffers(notes).List {
+	for _, stored := range c.offers.Value.List {
 		offer := stored.Known
-		i := slices.IndexFunc(c.peers, func(p *peer) bool { return p.Candidate == offer.Candidate })
-		if i < 0 {
-			c.peers = append(c.peers, &peer{Offer: offer, asking: asking{offered: true, foundAt: now, askAt: now.Add(firstAsk), pause: firstAsk}})
-		} else {
-			c.peers[i].offered, c.peers[i].Address = true, offer.Address
+		p := c.findPeer(offer.Candidate)
+		if p == nil {
+			p = newPeer(offer, now)
+			c.peers = append(c.peers, p)
 		}
+		p.hasOffer = true
+		p.Address = offer.Address
 	}
+}
+
+func newPeer(offer lease.Offer, now clock.Instant) *peer {
+	return &peer{
+		Offer:       offer,
+		questioning: questioning{offerFoundAt: now, askAt: now.Add(firstQuestionDelay), interval: firstQuestionDelay},
+	}
+}
+
+func (e *Election) askIfDue(t *tracker, p *peer) {
+	if e.now.Mono >= p.askAt {
+		e.ask(t, p)
+		p.scheduleQuestion(e.now.Mono, t.timing)
+	}
+	e.wakeBy(p.askAt)
 }
 
 func (e *Election) ask(t *tracker, p *peer) {
-	if !e.due(p.askAt) {
-		return
-	}
 	var challenge [16]byte
 	_, _ = e.challenges.Read(challenge[:]) // It cannot fail.
 	e.requests = append(e.requests, Request{
-		Op: Ask, Index: t.index, Timeout: askPatience(t.timing), sentAt: e.now.Mono, Peer: p.Offer,
-		Question: Question{Lease: t.name, Term: t.claim.term.Nonce, Peer: p.Candidate, Challenge: hex.EncodeToString(challenge[:])},
+		Op:      Ask,
+		Index:   t.index,
+		Timeout: answerTimeout(t.timing),
+		Peer:    p.Offer,
+		Question: Question{
+			Lease:     t.name,
+			Term:      t.claim.term.Nonce,
+			Peer:      p.Candidate,
+			Challenge: hex.EncodeToString(challenge[:]),
+		},
+		sentAt: e.now.Mono,
 	})
-	// The first may come before the standby has seen this term.
-	if p.pause = min(2*p.pause, askEvery(t.timing)); p.promisedFrom != 0 {
-		p.pause = askEvery(t.timing)
+}
+
+// scheduleQuestion repeats the first questions quickly, because they may arrive before the
+// standby has seen this term.
+func (p *peer) scheduleQuestion(now clock.Instant, timing lease.Timing) {
+	if p.promisedFrom == 0 {
+		p.interval = min(2*p.interval, questionInterval(timing))
+	} else {
+		p.interval = questionInterval(timing)
 	}
-	p.askAt = e.now.Mono.Add(p.pause)
-	e.due(p.askAt)
+	p.askAt = now.Add(p.interval)
 }
 
-// worthAdmitting waits for working renewals: during an outage, one more peer could only stop the job.
-func (e *Election) worthAdmitting(t *tracker, p *peer) bool {
-	answers := p.promisedFrom != 0 && p.refusal == nil && e.now.Mono < p.promisedFrom.Add(askPatience(t.timing))
-	return p.offered && answers && t.trouble() == nil && e.now.Mono < t.claim.confirmed.Add(t.timing.Renew/2)
+// worthAdmitting requires working renewals, because during an outage one more peer could
+// only stop the job.
+func (p *peer) worthAdmitting(t *tracker, now clock.Instant) bool {
+	answers := p.promisedFrom != 0 && p.refusal == nil && now < p.promisedFrom.Add(answerTimeout(t.timing))
+	renewalsWork := t.requestErr() == nil && now < t.claim.confirmed.Add(t.timing.Renew/2)
+	return p.hasOffer && answers && renewalsWork
 }
 
-func (p *peer) worthKeeping(c *claim, timing lease.Timing) bool {
-	return p.offered && c.confirmed <= p.promisedFrom.Add(askPatience(timing))
+func (p *peer) worthKeeping(t *tracker) bool {
+	return p.hasOffer && t.claim.confirmed <= p.promisedFrom.Add(answerTimeout(t.timing))
 }
 
-// pruneOffers makes room where a standby has died. One that lives makes its offer again.
-func (c *claim) pruneOffers(notes lease.Notes, timing lease.Timing) {
+// removeDeadOffers makes room for other standbys. One that is still alive writes its offer again.
+func (c *claim) removeDeadOffers(annotations lease.Notes, timing lease.Timing) {
 	for _, p := range c.peers {
-		if p.state == applying && c.confirmed > max(p.foundAt, p.promisedFrom).Add(timing.Lease) {
-			lease.OffersAnnotation.Amend(notes, func(offers *lease.Offers) { offers.Remove(p.Candidate) })
+		lastSignOfLife := max(p.offerFoundAt, p.promisedFrom)
+		if p.state == applying && c.confirmed > lastSignOfLife.Add(timing.Lease) {
+			lease.OffersAnnotation.Amend(annotations, func(offers *lease.Offers) { offers.Remove(p.Candidate) })
 		}
 	}
 }
 
-// describeRide takes the oldest of the Leases' last acknowledged writes.
+// describeRide fills in Status.Ride. With several Leases, confirmed is the oldest of their times.
 func (e *Election) describeRide(confirmed clock.Instant, weakest *peer) {
-	timing, ride := e.config.Timing, &e.status.Ride
-	var peers []string
-	for _, t := range e.leases {
-		if e.inTerm(t) && t.seen.Peers.Nonce == t.claim.term.Nonce {
-			peers = append(peers, t.seen.Peers.Admitted...)
-		}
-	}
-	slices.Sort(peers)
-	*ride = Ride{
-		Active: e.due(confirmed.Add(timing.Renew)), Until: confirmed.Add(timing.Stated().Renew), Peers: len(slices.Compact(peers)), Counted: ride.Counted,
+	timing := e.config.Timing
+	shortDeadline := confirmed.Add(timing.Renew)
+	e.wakeBy(shortDeadline)
+	ride := Ride{
+		Active:  e.now.Mono >= shortDeadline,
+		Until:   confirmed.Add(timing.Stated().Renew),
+		Peers:   e.countListedPeers(),
+		Counted: e.status.Ride.Counted,
 	}
 	if weakest != nil {
-		ride.Weakest, ride.Refusal = weakest.Offer, weakest.refusal
+		ride.Weakest = weakest.Offer
+		ride.Refusal = weakest.refusal
 	}
+	e.status.Ride = ride
+}
+
+func (e *Election) countListedPeers() int {
+	var candidates []string
+	for _, t := range e.term {
+		if t.seen.Peers.Nonce == t.claim.term.Nonce {
+			candidates = append(candidates, t.seen.Peers.Admitted...)
+		}
+	}
+	slices.Sort(candidates)
+	return len(slices.Compact(candidates))
 }

@@ -1,21 +1,6 @@
-// Package election decides when a candidate holds a Lease, and until when. It
-// reads no clock and does no I/O: it is told what happened, and answers with requests.
-//
-// Two terms never overlap because of four rules, each in a file of its own:
-//
-//   - expiry.go: a rival may take a Lease only if it is free, or has been seen
-//     unchanged for its whole duration; and only by compare-and-swap (waiting.go).
-//   - ownership.go: a Lease is ours only while its spec is one that we sent, and
-//     that counts from when we sent it, which no rival can have seen it before.
-//   - leading.go: the job must be dead by a deadline that falls short of that duration.
-//   - releasing.go: a Lease is freed only after Leave, which says that the job is gone.
-//
-// A holder that rides out outages lets some rivals come sooner, by the rules in peers.go and promises.go.
-// A Lease and its slots exclude each other by the rules in sharing.go.
 package election
 
 import (
-	"cmp"
 	"errors"
 	"math/rand/v2"
 
@@ -24,91 +9,118 @@ import (
 	"leaderexec/lock/pacing"
 )
 
-// Config describes one try at one term.
+// Config describes one attempt to get one term.
 type Config struct {
-	// ID is unique to this Election. Each of its nonces starts with it.
-	ID       string
+	// ID is the candidate's ID, which is unique to this Election.
+	ID string
+	// Identity is the holder's name in the spec. Several candidates may share it.
 	Identity string
 	About    lease.About
 	Elector  Elector
 	Timing   lease.Timing
+
 	Features Feature
-	// Seed fixes the jitter.
+	// Queue may be nil. The candidate then takes a free Lease without waiting for a turn.
+	Queue Queue
+	// Pauses may be nil. The candidate then ignores pauses.
+	Pauses PauseReader
+
+	// Seed determines the jitter.
 	Seed uint64
 	// Secret seeds the challenges to peers.
 	Secret [32]byte
 }
 
-// A Phase is how far an Election has come. It only moves forward.
+// A Phase says how far an Election has come. It only moves forward.
 type Phase uint8
 
 // The phases.
 const (
+	// Waiting: there is no job yet, although a Lease may already have been acquired.
 	Waiting Phase = iota
+	// Leading: the job may run.
 	Leading
 	// Lost: the job must stop, and be dead by Status.KillAt.
 	Lost
-	// Leaving: whatever is held is being released.
+	// Leaving: the job is gone, and any Lease that is held is being released.
 	Leaving
 	Done
 )
 
-// Status is what an Election tells its owner.
+// Status is what an Election reports to its driver.
 type Status struct {
 	Phase Phase
 	// Err is why the candidate gave up, why the term was lost, or why a release failed.
 	Err error
 	// Held describes the term, from Leading on.
 	Held Holding
-	// StopAt and KillAt are the renew and kill deadlines. They move later only while Leading, and may move earlier.
-	StopAt, KillAt clock.Instant
+	// StopAt is the renew deadline, and KillAt is the kill deadline. They can move earlier at
+	// any time, but later only while Leading.
+	StopAt clock.Instant
+	KillAt clock.Instant
 	// Recorded is set once the Outcome is known to be stored.
 	Recorded bool
-	// Trouble is why requests fail at present, or nil.
+	// Trouble is why requests are failing, or nil.
 	Trouble error
 	Ride    Ride
-	// Unshared is why a slot's candidate goes on without excluding NAME, or nil.
+	// Unshared is set if a slot's candidate may not read its pool, and so continues without
+	// excluding plain runs.
 	Unshared error
 }
 
 // Holding describes what a term holds.
 type Holding struct {
 	Leases []HeldLease
-	// Slot is the index of the first of Leases among the Elector's names.
-	Slot  int
+	// Slot is the index of the first Lease among the Elector's names.
+	Slot int
+	// Token is the fencing token.
 	Token uint64
 }
 
 // A HeldLease names one Lease of a term.
 type HeldLease struct{ Name, UID string }
 
-// Why a term is lost, does not begin, or is not released.
+// Reasons why a term does not begin, is lost, or is not released.
 var (
+	// ErrBusy means that the Lease is not available, and the candidate will wait no longer.
+	ErrBusy       = errors.New("busy")
+	ErrStalled    = errors.New("gave up the Lease without starting the job")
 	ErrOverdue    = errors.New("no renewal within the renew deadline")
 	ErrTaken      = errors.New("someone else changed the holder")
 	ErrUnreleased = errors.New("the Lease was not released, and will expire instead")
-	ErrStalled    = errors.New("gave up the Lease without starting the job")
 )
 
-// An Election is the rules for one try at one term. After any other method,
-// and at the time that it names, call Advance.
+// An Election is one attempt to get one term. Call Advance after every other method that
+// reports an event, and again at the time that it returns.
 type Election struct {
 	config Config
-	// leases has a tracker for each of the Elector's names, and then for each neighbour.
-	leases        []*tracker
-	random        *rand.Rand
-	retreatEnds   clock.Instant
-	began         clock.Instant
-	status        Status
-	outcome       *lease.Outcome
-	ledAt, leftAt clock.Instant
-	stall         stall
-	lastID        int
-	challenges    *rand.ChaCha8
+	// features has the Config's features and its queue.
+	features Feature
+	strategy strategy
+	random   *rand.Rand
+	// challenges is separate from random, because its output must be unguessable.
+	challenges *rand.ChaCha8
+	status     Status
+
+	// leases has a tracker for every Lease that the Election reads. It starts with own.
+	leases []*tracker
+	// own has the Leases that the candidate may acquire, and term has those of its term.
+	own  []*tracker
+	term []*tracker
+	// conflicts has the other Leases that must be free; see exclusion.go.
+	conflicts []*conflict
+
+	beganAt     clock.Instant
+	termBeganAt clock.Instant
+	leftAt      clock.Instant
+	stall       stall
+	outcome     *lease.Outcome
 	// enforced is the last Ride.Counted that the guard has acknowledged.
 	enforced uint64
+	// lastID numbers requests and nonces.
+	lastID int
 
-	// What the current Advance has come up with.
+	// These are the argument and the results of the current Advance.
 	now      lease.Now
 	requests []Request
 	wakeAt   clock.Instant
@@ -116,31 +128,48 @@ type Election struct {
 
 // New starts an Election.
 func New(config Config, now lease.Now) *Election {
-	e := &Election{config: config, began: now.Mono, challenges: rand.NewChaCha8(config.Secret), random: rand.New(rand.NewPCG(config.Seed, 0))}
+	if config.Queue == nil {
+		config.Queue = noQueue{}
+	}
+	e := &Election{
+		config:     config,
+		features:   Features{config.Features, config.Queue},
+		random:     rand.New(rand.NewPCG(config.Seed, 0)),
+		challenges: rand.NewChaCha8(config.Secret),
+		beganAt:    now.Mono,
+	}
 	for _, name := range config.Elector.names {
-		e.track(name, own)
+		e.own = append(e.own, e.track(name))
 	}
-	if config.Elector.whole != "" {
-		e.track(config.Elector.whole, whole)
-	}
+	e.strategy = config.Elector.newStrategy(e)
 	return e
 }
 
-func (e *Election) track(name string, as role) {
-	timing := e.config.Timing
-	e.leases = append(e.leases, &tracker{candidate: e.config.ID, index: len(e.leases), name: name, role: as, timing: timing, pace: pacing.New(timing, e.random)})
+func (e *Election) track(name string) *tracker {
+	t := &tracker{
+		name:      name,
+		index:     len(e.leases),
+		candidate: e.config.ID,
+		timing:    e.config.Timing,
+		pace:      pacing.New(e.config.Timing, e.random),
+	}
+	e.leases = append(e.leases, t)
+	return t
 }
 
-// Tracked is how many Leases there are to View. It grows when slots become known.
+// Tracked returns the number of Leases that the Election reads. It grows when slots are discovered.
 func (e *Election) Tracked() int { return len(e.leases) }
 
 // Status is valid as of the last Advance.
 func (e *Election) Status() Status { return e.status }
 
-// Advance returns the requests to make now, and when to call it again.
+// Advance returns the requests to send now, and the time at which to call it again.
 func (e *Election) Advance(now lease.Now) (requests []Request, wakeAt clock.Instant) {
-	e.now, e.requests, e.wakeAt = now, nil, clock.Never
-	e.expire(now)
+	e.now = now
+	e.requests = nil
+	e.wakeAt = clock.Never
+	e.checkDeadline(now)
+	// One step can lead into the next phase, which then starts without a delay.
 	if e.status.Phase == Waiting {
 		e.wait()
 	}
@@ -150,80 +179,96 @@ func (e *Election) Advance(now lease.Now) (requests []Request, wakeAt clock.Inst
 	if e.status.Phase == Leaving {
 		e.leave()
 	}
-	e.status.Trouble = e.stall.why
-	for _, t := range e.ownLeases() {
-		e.status.Trouble = cmp.Or(e.status.Trouble, t.trouble())
-	}
-	e.status.Trouble = cmp.Or(e.status.Trouble, e.neighboursTrouble())
+	e.status.Trouble = e.requestErr()
 	return e.requests, e.wakeAt
 }
 
-// Answer reports the result of a Read or Write, or the end of a Watch. It
-// returns false if there is nothing to tell anyone, as for a request that the Election has stopped waiting for.
-func (e *Election) Answer(now lease.Now, req Request, r lease.Record, err error) (awaited bool) {
-	e.expire(now)
+// wakeBy makes the next Advance come no later than the given time, if that is in the future.
+// Every Advance starts afresh, so a rule that waits for a time must call this each time.
+func (e *Election) wakeBy(at clock.Instant) {
+	if at > e.now.Mono {
+		e.wakeAt = min(e.wakeAt, at)
+	}
+}
+
+// advanceAgain makes another Advance follow immediately.
+func (e *Election) advanceAgain() { e.wakeAt = e.now.Mono }
+
+func (e *Election) requestErr() error {
+	if e.stall.err != nil {
+		return e.stall.err
+	}
+	for _, t := range e.own {
+		if err := t.requestErr(); err != nil {
+			return err
+		}
+	}
+	return e.conflictErr()
+}
+
+// Answer reports the result of a Read or Write, or the end of a Watch. It returns false if the
+// result is not worth logging, for example because the request had been abandoned.
+func (e *Election) Answer(now lease.Now, req Request, r lease.Record, err error) (relevant bool) {
+	e.checkDeadline(now)
 	t := e.leases[req.Index]
-	switch {
-	case req.Op == Watch && t.watch.is(req):
+	if req.Op == Watch && t.watch.request.is(req) {
 		t.watchEnded(now.Mono, err)
-	case t.pending.is(req):
-		fatal := t.answered(now.Mono, req, r, err)
-		if t.role != own && e.neighbourAnswered(now, t, req, err) {
-			return false
-		}
-		// A candidate that has waited this long was set up well, so a refusal will pass.
-		if lease.Incurable(err) && now.Mono.Sub(e.began) < e.config.Timing.Lease {
-			fatal = err
-		}
-		if fatal != nil && e.status.Phase == Waiting {
-			e.giveUp(now, fatal)
-		}
-	default:
+		return true
+	}
+	if !t.pending.is(req) {
 		return false
+	}
+	fatal := t.answered(now.Mono, req, r, err)
+	handled := e.handleConflictError(now, t, req, err)
+	if handled {
+		return false
+	}
+	// An early refusal means a wrong setup. A later one, after the setup has worked for a while,
+	// is more likely to be temporary.
+	if lease.Incurable(err) && now.Mono.Sub(e.beganAt) < e.config.Timing.Lease {
+		fatal = err
+	}
+	if fatal != nil && e.status.Phase == Waiting {
+		e.giveUp(now, fatal)
 	}
 	return true
 }
 
-// Report passes on a Record from a Watch. It returns false if Advance can wait until its time:
-// a waiter sees every renewal of up to 64 slots, and would ask its hooks about all of them each time.
-func (e *Election) Report(now lease.Now, req Request, r lease.Record) (news bool) {
-	e.expire(now)
+// Report passes on a Record from a Watch. It returns false if there is no need to call Advance
+// early. That saves work for a waiter that sees every renewal of up to 64 slots.
+func (e *Election) Report(now lease.Now, req Request, r lease.Record) (needsAdvance bool) {
+	e.checkDeadline(now)
 	t := e.leases[req.Index]
-	if !t.watch.is(req) {
+	if !t.watch.request.is(req) {
 		return true
 	}
-	routine := e.status.Phase == Waiting && t != e.home() && t.expects(now.Mono, r)
+	isRoutine := e.status.Phase == Waiting && t != e.strategy.mainLease() && t.isRoutineRenewal(now.Mono, r)
 	t.reported(now.Mono, r)
-	return !routine
+	return !isRoutine
 }
 
-// Conclude sets the term's Outcome. It is written at once, or with the release.
+// Conclude sets the term's Outcome, unless it has one. It is stored by the next renewal, which is
+// sent immediately, or else by the release.
 func (e *Election) Conclude(outcome lease.Outcome) {
 	if e.outcome == nil {
 		e.outcome = &outcome
 	}
 }
 
-// Leave ends the Election and releases what it holds. Call it only once the
-// job is gone, because a standby may start its own copy at once.
+// Leave ends the Election and releases what it holds. Call it only once the job is gone,
+// because a standby may start its own copy immediately.
 func (e *Election) Leave(now lease.Now) {
-	if e.status.Phase < Leaving {
-		e.Conclude(lease.Outcome{Result: lease.NotRun})
-		e.status.Phase, e.status.Err, e.leftAt = Leaving, nil, now.Mono
+	if e.status.Phase >= Leaving {
+		return
 	}
+	e.Conclude(lease.Outcome{Result: lease.NotRun})
+	e.status.Phase = Leaving
+	e.status.Err = nil
+	e.leftAt = now.Mono
 }
 
-// giveUp is only for the Waiting phase, in which there is no job.
+// giveUp may be called only in the Waiting phase, in which there is no job.
 func (e *Election) giveUp(now lease.Now, why error) {
 	e.Leave(now)
 	e.status.Err = why
-}
-
-// due reports whether the time has come, and otherwise asks to be woken then.
-func (e *Election) due(at clock.Instant) bool {
-	if at <= e.now.Mono {
-		return true
-	}
-	e.wakeAt = min(e.wakeAt, at)
-	return false
 }

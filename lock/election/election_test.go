@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/history"
 	"leaderexec/lock/feature/hold"
@@ -30,15 +29,24 @@ type table struct {
 
 var (
 	epoch     = time.Unix(1_800_000_000, 0)
-	recorders = lock.Features{runs.Recorder{}, priority.Recorder{}, rollout.Recorder{}, history.Recorder{}, hold.Recorder{}, queue.Recorder{}, new(yield.Watch)}
+	recorders = election.Features{runs.Recorder{}, priority.Recorder{}, rollout.Recorder{}, history.Recorder{}, hold.Recorder{}, queue.Recorder{}, new(yield.Watch)}
 	errSilent = errors.New("no answer")
 )
 
+// newTable takes the last feature as the queue, if it is one.
 func newTable(t *testing.T, stored lease.Record, features ...election.Feature) *table {
 	stored.Name = "job"
 	tb := &table{T: t, stored: stored}
+	var order election.Queue
+	if last := len(features) - 1; last >= 0 {
+		if q, isQueue := features[last].(election.Queue); isQueue {
+			order = q
+			features = features[:last]
+		}
+	}
 	tb.Election = election.New(election.Config{
-		ID: "ME", Identity: "me", Elector: election.All("job"), Timing: lease.TimingFor(15 * time.Second), Features: append(lock.Features(features), recorders...),
+		Queue: order,
+		ID:    "ME", Identity: "me", Elector: election.All("job"), Timing: lease.TimingFor(15 * time.Second), Features: append(election.Features(features), recorders...),
 	}, tb.clocks())
 	tb.step()
 	return tb
@@ -345,7 +353,7 @@ func TestAWaiterOnASlowServerStillLeavesTheQueue(t *testing.T) {
 }
 
 // meddler writes a note while waiting, and one while leading.
-type meddler struct{ lock.Base }
+type meddler struct{ election.Base }
 
 func (meddler) Waiting(v election.View) election.Advice {
 	if !v.Held() || v.Record.Notes["waiting"] != "" {

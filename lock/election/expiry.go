@@ -8,56 +8,62 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// An Observation is the latest Record that a candidate has seen, and when it saw
-// things change, by its own clock. No time that is stored on a Lease ever frees it.
+// An Observation is the latest Record that a candidate has seen, with the times at which it saw
+// things change. Those times are by the candidate's own clock: no time that is stored on a Lease
+// ever frees it.
 type Observation struct {
 	// Known is false until the first read.
 	Known bool
-	// Record keeps its content when the Lease is deleted, so that it can be put back.
+	// Record keeps its content when the Lease is deleted, so that the holder can put it back.
 	Record lease.Record
-	// Term is the Record's note; Current says that it describes the holder.
-	Term    lease.TermNote
+	// Term is the last leaderexec term on the Record.
+	Term lease.TermNote
+	// Current is set if Term is the current holder's. It is not if the Lease is free,
+	// is a hold, or is held by another kind of elector.
 	Current bool
+	// ChangedAt is when the spec was first seen as it is now, which is after its writer sent it.
+	ChangedAt clock.Instant
 	// Tenure is how long after ChangedAt a job may still be running. It is 0 for a free Lease.
 	Tenure time.Duration
-	// ChangedAt is when the spec was first seen as it is now. That is after its writer sent it.
-	ChangedAt clock.Instant
-
-	// Erased is the last term that went from the Lease with no sign that its job had ended.
+	// Erased is the last term that vanished from the Lease with no sign that its job had ended.
 	Erased Erased
-	// Peers is the Record's note, and Standing what that means for this candidate.
-	Peers    lease.Peers
-	Standing Standing
-	// Slots is how many the Record declares.
+	// Peers is the holder's list of peers, and PeerStatus says what it means for this candidate.
+	Peers      lease.Peers
+	PeerStatus PeerStatus
+	// Slots is the number of slots that the Record declares.
 	Slots int
 
-	// The rest is for hooks and pacing.
+	// The remaining fields only affect delays and messages.
 
-	// Renewed is set if the spec was seen to change, not merely found.
+	// Renewed is set if the spec was seen to change, as opposed to being found as it is.
 	Renewed bool
-	// HandedAt is when the Lease was first seen in its present hands, or in none.
-	HandedAt clock.Instant
-	// ConfirmedAt is when the last answered request was sent.
+	// HolderChangedAt is when the current holder, or the lack of one, was first seen.
+	HolderChangedAt clock.Instant
+	// ConfirmedAt is when the last answered request was sent. The Record is at least that recent.
 	ConfirmedAt clock.Instant
-	// BackAt is when the server last answered after an outage.
-	BackAt clock.Instant
+	// RecoveredAt is when the server first answered after its last outage, or 0.
+	RecoveredAt clock.Instant
 	// Waited is set once the Lease has been seen held.
 	Waited bool
 }
 
-// An Erased is a term whose Lease was deleted, replaced or restored. Its job may run until
-// the given time whatever the Lease says now, unless that shows the same term again.
+// Erased describes a term whose Lease was deleted, replaced or restored. Its job may run until
+// the given time whatever the Lease now says, unless the Lease shows the same term again.
 type Erased struct {
 	Nonce string
 	Until clock.Instant
 }
 
-// ExpiresAt is when the Lease may be taken, unless it changes.
+// ExpiresAt returns when this candidate may acquire the Lease, unless it changes first.
+// This is the only wait that safety needs.
 func (o *Observation) ExpiresAt() clock.Instant {
-	return max(min(o.ChangedAt.Add(o.Tenure), o.Standing.mayTakeAt(o.ChangedAt)), o.Erased.Until)
+	forAnyone := o.ChangedAt.Add(o.Tenure)
+	forPeer := o.PeerStatus.takeoverAt(o.ChangedAt)
+	return max(min(forAnyone, forPeer), o.Erased.Until)
 }
 
-// ShortTenure is the time within which a live holder renews. It never frees a Lease.
+// ShortTenure returns the time within which a live holder renews. It is less than Tenure
+// if the holder rides out outages, so it must never be used to free a Lease.
 func (o *Observation) ShortTenure() time.Duration {
 	if o.Term.Short == 0 {
 		return o.Tenure
@@ -65,75 +71,121 @@ func (o *Observation) ShortTenure() time.Duration {
 	return o.Term.Shorten(o.Tenure, o.Record.Spec)
 }
 
-// SilentFrom is when the holder will have gone a ShortTenure without a renewal, while this candidate had the server.
+// SilentFrom returns when the holder will have gone a ShortTenure without renewing,
+// counting only time in which this candidate could reach the server.
 func (o *Observation) SilentFrom() clock.Instant {
-	return max(o.ChangedAt, o.BackAt).Add(o.ShortTenure())
+	return max(o.ChangedAt, o.RecoveredAt).Add(o.ShortTenure())
 }
 
-// erase starts the time again: someone may have renewed, or even acquired, just before.
-func (o *Observation) erase(now clock.Instant, last lease.TermNote, fallback time.Duration) (tenure time.Duration) {
-	tenure = max(o.Tenure, fallback)
-	if now < o.Erased.Until && o.Erased.Nonce != last.Nonce {
-		last.Nonce = "" // There are two terms to wait for, so neither can end the wait.
+// Update makes r the latest Record. The fallback is this candidate's own duration, which it
+// assumes for a holder that states none, and for any term that it may have missed.
+func (o *Observation) Update(now clock.Instant, r lease.Record, fallback time.Duration) {
+	if !r.Exists() && o.Known {
+		o.leaseDeleted(now, fallback)
+		return
 	}
-	o.Erased = Erased{last.Nonce, max(o.Erased.Until, now.Add(tenure))}
+	oldTerm := o.Term
+	o.parseAnnotations(r)
+	o.detectErasedTerm(now, r, oldTerm, fallback)
+	o.updateTenure(now, r, oldTerm, fallback)
+	if !o.Known || !sameHolder(r.Spec, o.Record.Spec) {
+		o.HolderChangedAt = now
+	}
+	o.Known = true
+	o.Record = r
+	o.Current = o.Term.Describes(r.Spec)
+	if now < o.ExpiresAt() || r.Spec.Holder != "" {
+		o.Waited = true
+	}
+}
+
+func sameHolder(a, b lease.Spec) bool {
+	return a.Holder == b.Holder && a.Transitions == b.Transitions && a.Acquired == b.Acquired
+}
+
+func (o *Observation) leaseDeleted(now clock.Instant, fallback time.Duration) {
+	if !o.Record.Exists() {
+		return
+	}
+	o.Tenure = o.erase(now, o.Term.Nonce, fallback)
+	o.ChangedAt = now
+	o.Record.Version = 0
+	o.Record.UID = ""
+}
+
+func (o *Observation) parseAnnotations(r lease.Record) {
+	old := o.Record.Notes
+	if lease.TermAnnotation.Text(r.Notes) != lease.TermAnnotation.Text(old) {
+		o.Term = lease.TermAnnotation.Read(r.Notes)
+	}
+	if lease.PeersAnnotation.Text(r.Notes) != lease.PeersAnnotation.Text(old) {
+		o.Peers = lease.PeersAnnotation.Read(r.Notes)
+	}
+	o.Slots = r.SlotCount()
+}
+
+// detectErasedTerm notices when r hides a term whose job may still be running.
+// o.Term is already r's, and the other fields still describe the previous Record.
+func (o *Observation) detectErasedTerm(now clock.Instant, r lease.Record, oldTerm lease.TermNote, fallback time.Duration) {
+	noNewTerm := o.Term.Nonce == oldTerm.Nonce || o.Term.Nonce == ""
+	overwritten := o.Current && noNewTerm && !o.Term.Released && !oldTerm.Describes(r.Spec)
+	if overwritten && oldTerm.Short > 0 && now >= o.Erased.Until {
+		// A holder that was written by hand may state a much shorter duration than the one
+		// for which the old holder can ride out an outage.
+		o.Erased = Erased{Nonce: oldTerm.Nonce, Until: o.ChangedAt.Add(o.Tenure)}
+	}
+	if o.Record.Exists() && !canFollow(r.Spec, o.Record.Spec, o.Term, oldTerm) {
+		o.erase(now, oldTerm.Nonce, fallback)
+		return
+	}
+	isErasedTerm := o.Term.Nonce != "" && o.Term.Nonce == o.Erased.Nonce
+	if isErasedTerm && (o.Term.Released || o.Term.Describes(r.Spec)) {
+		o.Erased = Erased{} // Its holder has put the Lease back.
+	}
+}
+
+// erase restarts the wait, because someone may have renewed or even acquired the Lease
+// just before it was deleted or replaced.
+func (o *Observation) erase(now clock.Instant, nonce string, fallback time.Duration) (tenure time.Duration) {
+	tenure = max(o.Tenure, fallback)
+	if now < o.Erased.Until && o.Erased.Nonce != nonce {
+		nonce = "" // There are two terms to wait for, so the return of one cannot end the wait.
+	}
+	o.Erased = Erased{Nonce: nonce, Until: max(o.Erased.Until, now.Add(tenure))}
 	return tenure
 }
 
-// follows reports whether electors can have made next from old. They count each change
-// of hands, and keep the last term's note until they have.
-func follows(next, old lease.Spec, nextTerm, oldTerm lease.TermNote) bool {
-	switch {
-	case next == old:
+// canFollow reports whether electors could have turned the old spec into the next one.
+// They count every change of holder in Transitions, and keep the term's annotation until then.
+func canFollow(next, old lease.Spec, nextTerm, oldTerm lease.TermNote) bool {
+	if next == old {
 		return true
-	case next == lease.Spec{}, next.Transitions < old.Transitions && old.Transitions != math.MaxInt32:
+	}
+	countWentBack := next.Transitions < old.Transitions && old.Transitions != math.MaxInt32
+	if countWentBack || next == (lease.Spec{}) {
 		return false
 	}
-	// A holder that has lost its note goes on renewing.
-	renewed := next.Holder != "" && next.Holder == old.Holder && next.Acquired == old.Acquired
-	return next.Transitions != old.Transitions || renewed || nextTerm.Nonce == oldTerm.Nonce || !oldTerm.Open() || oldTerm.Transitions != old.Transitions
+	if next.Transitions != old.Transitions {
+		return true
+	}
+	// A holder that has lost its annotation continues to renew.
+	renewed := next.Holder != "" && sameHolder(next, old)
+	oldTermWasRunning := oldTerm.Open() && oldTerm.Transitions == old.Transitions
+	return renewed || !oldTermWasRunning || nextTerm.Nonce == oldTerm.Nonce
 }
 
-// Update makes r the latest Record. A holder that states no duration gets the fallback.
-func (o *Observation) Update(now clock.Instant, r lease.Record, fallback time.Duration) {
-	old, oldTerm := o.Record, o.Term
-	if !r.Exists() && o.Known {
-		if old.Exists() {
-			o.Record.Version, o.Record.UID, o.ChangedAt, o.Tenure = 0, "", now, o.erase(now, oldTerm, fallback)
-		}
-		return
-	}
-	if r.Notes[lease.TermNoteName] != old.Notes[lease.TermNoteName] {
-		o.Term = lease.ReadNote[lease.TermNote](r.Notes, lease.TermNoteName)
-	}
-	if r.Notes[lease.PeersNoteName] != old.Notes[lease.PeersNoteName] {
-		o.Peers = lease.ReadNote[lease.Peers](r.Notes, lease.PeersNoteName)
-	}
-	o.Slots = r.SlotCount()
-	overwritten := o.Current && !o.Term.Released && !oldTerm.Describes(r.Spec) && (o.Term.Nonce == oldTerm.Nonce || o.Term.Nonce == "")
-	if overwritten && oldTerm.Short > 0 && now >= o.Erased.Until {
-		// A holder that was written by hand may state a duration that is far shorter than the old one's job can last.
-		o.Erased = Erased{oldTerm.Nonce, o.ChangedAt.Add(o.Tenure)}
-	}
-	if old.Exists() && !follows(r.Spec, old.Spec, o.Term, oldTerm) {
-		o.erase(now, oldTerm, fallback)
-	} else if o.Term.Nonce != "" && o.Term.Nonce == o.Erased.Nonce && (o.Term.Released || o.Term.Describes(r.Spec)) {
-		o.Erased = Erased{} // Its holder has put it back.
-	}
-	// The holder's duration, or that of its term's note if someone has edited the spec.
+func (o *Observation) updateTenure(now clock.Instant, r lease.Record, oldTerm lease.TermNote, fallback time.Duration) {
 	tenure := lease.Tenure(r, o.Term, fallback)
+	specChanged := !o.Known || !o.Record.Exists() || r.Spec != o.Record.Spec
 	switch {
-	case !o.Known || !old.Exists() || r.Spec != old.Spec:
-		o.ChangedAt, o.Renewed, o.Tenure = now, o.Known, tenure
+	case specChanged:
+		o.ChangedAt = now
+		o.Renewed = o.Known
+		o.Tenure = tenure
 	case o.Term.Released && o.Term.Nonce == oldTerm.Nonce && tenure == 0:
 		o.Tenure = 0
 	default:
-		// Losing the note does not stop the job that it spoke of.
+		// Removing the term's annotation does not stop its job, so it never shortens the wait.
 		o.Tenure = max(o.Tenure, tenure)
 	}
-	if !o.Known || r.Spec.Holder != old.Spec.Holder || r.Spec.Transitions != old.Spec.Transitions || r.Spec.Acquired != old.Spec.Acquired {
-		o.HandedAt = now
-	}
-	o.Known, o.Record, o.Current = true, r, o.Term.Describes(r.Spec)
-	o.Waited = o.Waited || now < o.ExpiresAt() || r.Spec.Holder != ""
 }

@@ -7,55 +7,104 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// A Feature takes part in an Election. It can delay an acquisition, give up
-// waiting, and edit notes. It is never given a spec to change.
+// A Feature takes part in an Election. It can delay an acquisition, give up waiting, and edit
+// annotations. It cannot change a spec, so it cannot make two jobs overlap.
+//
+// Its methods run on the goroutine that renews the Lease. They must not block, do I/O or read a
+// clock; the time is in the [View]. Embed [Base], and implement the methods that you need.
 type Feature interface {
-	// Waiting is asked whenever something happens to a waiting candidate.
+	// Waiting says whether and when this candidate may start. It is called after every event,
+	// for each Lease that the candidate still needs. It does not see other features' advice.
 	Waiting(View) Advice
-	// Acquiring adds to the acquiring write.
+	// Acquiring adds to the write that acquires a Lease. That write may still lose a race.
 	Acquiring(View, *lease.TermNote, lease.Notes)
-	// Leading sees each Lease of a term. What it returns, if anything, goes into a renewal at once.
+	// Leading is called after every event, for each Lease of the term. An Amendment that is not
+	// nil causes an immediate renewal, so return nil once the Lease shows the change.
 	Leading(View) lease.Amendment
-	// Closing records how a term ended: this candidate's, or in the acquiring write a dead holder's.
-	// The Reason is empty if the Lease was acquired, and released before any term began.
+	// Closing records how a term ended. That is this candidate's term, or a dead holder's that it
+	// is taking over. The Reason is empty if the Lease was released before any term began.
 	Closing(lease.Closing, lease.Notes)
-	// HoldAfter is given the notes of a release, and says for how long the holder's name stays in the spec.
+	// HoldAfter is given the annotations of a release, and returns how long the holder's name
+	// stays in the spec as a hold.
 	HoldAfter(lease.Notes) time.Duration
-	// Leaving returns what takes back the notes that a waiter has written, if any.
+	// Leaving removes what the feature wrote as a waiter. It returns nil if nothing is left.
 	Leaving(View) lease.Amendment
 }
 
-// A Closure is a time in which nobody is to acquire a Lease, although it may be free.
-type Closure struct {
-	Until clock.Instant
-	// Why completes "the Lease is".
-	Why string
+// Advice is a feature's answer to [Feature.Waiting]. The zero Advice has no objection.
+type Advice struct {
+	// GiveUp ends the Election with this error. The other fields are then ignored.
+	GiveUp error
+	// Eligibility says whether the candidate competes for the Lease at all.
+	Eligibility Eligibility
+	// NotBefore delays the acquisition. The candidate keeps its place in the queue.
+	NotBefore clock.Instant
+	// AskAgain is a time at which the advice may change without any event, other than NotBefore.
+	AskAgain clock.Instant
+
+	// Amend is written to the Lease. The candidate does not acquire while there is one.
+	Amend lease.Amendment
+	// Preempt is an Amend that asks the holder to yield. It is dropped unless the candidate is
+	// Eligible, since otherwise the holder would stop and nobody would start.
+	Preempt lease.Amendment
+	// Read says how urgently the feature needs to see the Lease again.
+	Read Urgency
+	// FreeIfExpired frees a dead holder's Lease, for a candidate that may not acquire it.
+	FreeIfExpired bool
 }
 
-// Advice is for a waiting candidate. The zero Advice has no objection.
-type Advice struct {
-	// NotBefore delays the acquisition. The hooks are asked again at that time.
-	NotBefore clock.Instant
-	// AskAgain is another time at which to ask them, unless it has passed.
-	AskAgain clock.Instant
-	// Amend is written in place of an acquisition.
-	Amend lease.Amendment
-	// Refresh asks for a read in place of an acquisition.
-	Refresh bool
-	// FreeIfExpired has a candidate that may not acquire release the Lease for a holder that has died.
-	FreeIfExpired bool
-	// Eager has a candidate without a watch read more often.
-	Eager bool
-	// PollEvery, if set, has the candidate close its watch, and read this often.
-	PollEvery time.Duration
-	// Abstain tells the features that come later not to queue, or to ask anyone to yield.
-	Abstain bool
-	// Excuse tells people why this candidate has no place in the queue.
-	Excuse string
-	// Closure has the features that come later treat the Lease as held.
-	Closure Closure
-	// Withhold refuses the holder any further promise.
-	Withhold bool
-	// GiveUp ends the Election with this error.
-	GiveUp error
+// Eligibility is what the queue needs to know about a candidate.
+type Eligibility struct {
+	Level Level
+	// Reason tells people why the Level is not Eligible. If it is empty, status shows nothing.
+	Reason string
+	// Trial puts the candidate at the front of the queue, to try out a new revision.
+	Trial bool
 }
+
+// A Level says how far a candidate competes. Of several features' Levels, the highest counts.
+type Level uint8
+
+// The levels.
+const (
+	// Eligible: it takes a place in the queue, and acquires in its turn.
+	Eligible Level = iota
+	// LastResort: it has no place, and acquires only a Lease that nobody else has taken.
+	LastResort
+	// Ineligible: it has no place, and does not acquire.
+	Ineligible
+)
+
+// An Urgency says when to read a Lease. Of several, the highest counts.
+type Urgency uint8
+
+// The urgencies.
+const (
+	// ReadAsUsual relies on the watch, or polls once a retry period if there is none.
+	ReadAsUsual Urgency = iota
+	// ReadOften polls more often if there is no watch, because a release is expected.
+	ReadOften
+	// ReadNow reads immediately. The candidate does not acquire while a feature asks for this.
+	ReadNow
+)
+
+// Base implements a Feature that does nothing.
+type Base struct{}
+
+// Waiting implements [Feature].
+func (Base) Waiting(View) Advice { return Advice{} }
+
+// Acquiring implements [Feature].
+func (Base) Acquiring(View, *lease.TermNote, lease.Notes) {}
+
+// Leading implements [Feature].
+func (Base) Leading(View) lease.Amendment { return nil }
+
+// Closing implements [Feature].
+func (Base) Closing(lease.Closing, lease.Notes) {}
+
+// HoldAfter implements [Feature].
+func (Base) HoldAfter(lease.Notes) time.Duration { return 0 }
+
+// Leaving implements [Feature].
+func (Base) Leaving(View) lease.Amendment { return nil }

@@ -8,8 +8,8 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// begin starts the term on the given Leases, all of which are held.
-func (e *Election) begin(leases []*tracker) {
+// beginTerm starts the term on the given Leases, all of which must be held.
+func (e *Election) beginTerm(leases []*tracker) {
 	holding := Holding{Slot: leases[0].index}
 	for _, t := range leases {
 		holding.Leases = append(holding.Leases, HeldLease{Name: t.name, UID: t.seen.Record.UID})
@@ -18,94 +18,147 @@ func (e *Election) begin(leases []*tracker) {
 	for _, t := range e.leases {
 		t.pace.TermBegan(e.now.Mono)
 	}
-	e.status.Phase, e.status.Held, e.stall, e.ledAt = Leading, holding, stall{}, e.now.Mono
+	e.term = leases
+	e.termBeganAt = e.now.Mono
+	e.stall = stall{}
+	e.status.Phase = Leading
+	e.status.Held = holding
 }
 
-func (e *Election) inTerm(t *tracker) bool {
-	return slices.ContainsFunc(e.status.Held.Leases, func(l HeldLease) bool { return l.Name == t.name })
-}
+func (e *Election) inTerm(t *tracker) bool { return slices.Contains(e.term, t) }
 
-// expire runs before each event is handled, so that a late reply cannot revive a term that is past its deadline.
-func (e *Election) expire(now lease.Now) {
+// checkDeadline runs before each event is handled, so that a late reply cannot revive a term
+// that has passed its renew deadline.
+func (e *Election) checkDeadline(now lease.Now) {
 	if e.status.Phase == Leading && now.Mono >= e.status.StopAt {
-		e.status.Phase, e.status.Err = Lost, ErrOverdue
+		e.loseTerm(ErrOverdue)
 	}
 }
 
-// lead is the Leading and Lost phases.
+func (e *Election) loseTerm(why error) {
+	e.status.Phase = Lost
+	e.status.Err = why
+}
+
+// lead is one step of the Leading and Lost phases.
 func (e *Election) lead() {
-	for _, t := range e.leases {
-		if e.status.Phase == Leading && t.timing.RideOut > 0 && t.claim != nil && t.claim.state == held && e.inTerm(t) {
-			e.tendPeers(t)
+	if e.status.Phase == Leading && e.config.Timing.RideOut > 0 {
+		for _, t := range e.term {
+			if t.claimIs(held) {
+				e.updatePeers(t)
+			}
 		}
 	}
-	e.setDeadlines()
+	e.checkOwnership()
+	if e.status.Phase == Leading {
+		e.setDeadlines()
+	}
 	for _, t := range e.leases {
-		if !e.inTerm(t) {
-			e.release(t, lease.Outcome{})
-			if withdrawn := t.claim == nil && e.withdraw(t, e.ledAt.Add(t.timing.Lease)); t.role == whole {
-				e.keepDeclared(t)
-			} else if withdrawn {
-				e.stopWatching(t)
-			}
+		if e.inTerm(t) {
+			e.maintain(t)
+		} else {
+			e.cleanUpAfterWaiting(t)
+		}
+	}
+}
+
+// checkOwnership ends the term if any of its Leases no longer has a spec that we sent.
+func (e *Election) checkOwnership() {
+	for _, t := range e.term {
+		if t.claimIs(held) {
 			continue
 		}
-		// A lost term must notice a new holder, to cut the job's grace short. It
-		// renews too, since part of its job may be impossible to kill.
-		e.keepWatching(t)
-		if t.claim != nil && t.claim.state != taken {
-			e.renew(t, e.config.Features.Leading(e.View(t.index)))
+		if t.claimIs(guarded) {
+			e.loseTerm(ErrOverdue) // The guard has been stopping the job since its deadline.
+			continue
 		}
+		// A rival may be starting its job right now, so there is no time for a graceful stop.
+		e.loseTerm(fmt.Errorf("%w of Lease %q", ErrTaken, t.name))
+		e.status.StopAt = min(e.status.StopAt, e.now.Mono)
+		e.status.KillAt = min(e.status.KillAt, e.now.Mono)
 	}
 }
 
-// setDeadlines takes the earliest of all the Leases.
+// setDeadlines takes the earliest deadlines among the term's Leases.
 func (e *Election) setDeadlines() {
-	s := &e.status
-	confirmed, stopAt, killAt, recorded := clock.Never, clock.Never, clock.Never, true
-	var weakest *peer
-	for _, t := range e.leases {
-		switch {
-		case !e.inTerm(t):
-		case t.claim != nil && t.claim.state == held:
-			confirmed, recorded = min(confirmed, t.claim.confirmed), recorded && t.seen.Term.Closed
-			stop, kill, limiting := t.claim.deadlines(t.timing)
-			if killAt = min(killAt, kill); stop < stopAt {
-				stopAt, weakest = stop, limiting
-			}
-		case t.claim != nil && t.claim.state == guarded:
-			s.Phase, s.Err = Lost, ErrOverdue // The guard has been stopping the job since its deadline.
-		default:
-			// A rival may be starting this instant, so there is no time for grace.
-			s.Phase, s.Err = Lost, fmt.Errorf("%w of Lease %q", ErrTaken, t.name)
-			s.StopAt, s.KillAt = min(s.StopAt, e.now.Mono), min(s.KillAt, e.now.Mono)
+	earliest := deadlines{stopAt: clock.Never, killAt: clock.Never}
+	confirmed := clock.Never
+	recorded := true
+	for _, t := range e.term {
+		d := t.claim.deadlines(t.timing)
+		earliest.killAt = min(earliest.killAt, d.killAt)
+		if d.stopAt < earliest.stopAt {
+			earliest.stopAt = d.stopAt
+			earliest.limitedBy = d.limitedBy
 		}
+		confirmed = min(confirmed, t.claim.confirmed)
+		recorded = recorded && t.seen.Term.Closed
 	}
-	if s.Phase == Leading {
-		s.StopAt, s.KillAt, s.Recorded = stopAt, killAt, recorded
-		if e.due(s.StopAt); e.config.Timing.RideOut > 0 {
-			e.describeRide(confirmed, weakest)
-		}
+	e.status.StopAt = earliest.stopAt
+	e.status.KillAt = earliest.killAt
+	e.status.Recorded = recorded
+	e.wakeBy(earliest.stopAt)
+	if e.config.Timing.RideOut > 0 {
+		e.describeRide(confirmed, earliest.limitedBy)
 	}
 }
 
-// renew writes once a retry period, or at once if there is something to put back or to note.
-func (e *Election) renew(t *tracker, amend lease.Amendment) {
-	urgent := amend != nil || !t.seen.Record.Exists() || t.seen.Term.Nonce == "" || e.outcome != nil && !t.seen.Term.Closed
-	rides := t.timing.RideOut > 0
-	urgent = urgent || rides && !slices.Equal(t.claim.admitted(), t.seen.Peers.Admitted)
-	if !e.mayWrite(t) || !urgent && !e.due(t.claim.confirmed.Add(t.timing.Retry)) {
+// maintain watches and renews one of the term's Leases. It continues after the term is lost:
+// a new holder ends the job's grace period early, and a job that cannot be killed needs renewals.
+func (e *Election) maintain(t *tracker) {
+	e.keepWatching(t)
+	if t.claim != nil && t.claim.state != taken {
+		amend := e.features.Leading(e.viewOf(t))
+		e.renewIfDue(t, amend)
+	}
+}
+
+// cleanUpAfterWaiting handles a Lease that is not part of the term, such as another slot.
+// It releases the Lease if we acquired it too, and removes what we wrote there as a waiter.
+func (e *Election) cleanUpAfterWaiting(t *tracker) {
+	e.release(t, lease.Outcome{})
+	finished := false
+	if t.claim == nil {
+		finished = e.withdraw(t, e.termBeganAt.Add(t.timing.Lease))
+	}
+	needed := e.strategy.followDuringTerm(t)
+	if finished && !needed {
+		e.stopWatching(t)
+	}
+}
+
+// renewIfDue renews once every retry period, and immediately if there is something to write.
+func (e *Election) renewIfDue(t *tracker, amend lease.Amendment) {
+	e.catchUp(t)
+	if !t.readyToWrite(e.now.Mono) {
 		return
 	}
-	next := t.claim.next(&t.seen)
+	dueAt := t.claim.confirmed.Add(t.timing.Retry)
+	if e.now.Mono < dueAt && amend == nil && !e.hasUnwrittenChange(t) {
+		e.wakeBy(dueAt)
+		return
+	}
+	e.renew(t, amend)
+}
+
+func (e *Election) hasUnwrittenChange(t *tracker) bool {
+	needsRestoring := !t.seen.Record.Exists() || t.seen.Term.Nonce == ""
+	hasOutcome := e.outcome != nil && !t.seen.Term.Closed
+	peersChanged := t.timing.RideOut > 0 && !slices.Equal(t.claim.admittedPeers(), t.seen.Peers.Admitted)
+	return needsRestoring || hasOutcome || peersChanged
+}
+
+func (e *Election) renew(t *tracker, amend lease.Amendment) {
+	next := t.claim.nextWrite(&t.seen)
 	amend.Apply(next.Notes)
 	if e.outcome != nil {
-		lease.Close(next, *e.outcome, e.now.Wall, e.config.Features.Closing)
+		lease.Close(next, *e.outcome, e.now.Wall, e.features.Closing)
 	}
-	t.pace.MarkHolder(next)
-	if t.claim.send(e.now, &next, t.timing); rides {
+	t.pace.MarkHolderWrite(next)
+	t.claim.stamp(e.now, &next, t.timing)
+	if t.timing.RideOut > 0 {
 		t.claim.listPeers(e.now.Mono, next)
-		t.claim.pruneOffers(next.Notes, t.timing)
+		t.claim.removeDeadOffers(next.Notes, t.timing)
 	}
-	e.request(t, Write, renewing, next)
+	e.write(t, toRenew, next)
 }

@@ -11,134 +11,182 @@ import (
 // A claim is one acquisition of one Lease, from the first write until the release.
 type claim struct {
 	state claimState
-	// first is the acquiring write; term is its note.
+	// first is the acquiring write, and term is the annotation in it.
 	first lease.Record
 	term  lease.TermNote
-	// sent holds the last write known to have committed, and all later ones.
+	// sent has the last write that is known to be stored, and all later ones.
 	sent []sentWrite
-	// earliest and latest bound the renewal times of all writes, forgotten ones too.
-	earliest, latest lease.Stamp
-	// confirmed is when the last write known to have committed was sent.
+	// earliest and latest bound the renewal times of all writes, including those dropped from sent.
+	earliest lease.Stamp
+	latest   lease.Stamp
+	// confirmed is when the last write that is known to be stored was sent.
+	// All of the holder's deadlines count from it.
 	confirmed clock.Instant
-	// gainedAt is when the acquisition was acknowledged, and token is its version.
-	gainedAt clock.Instant
-	token    uint64
+	// acquiredAt is when the acquiring write was seen to be stored. Its version is the fencing token.
+	acquiredAt clock.Instant
+	token      uint64
 
-	// peers has each standby that has an offer, or still counts. offers is the note that they were read from.
+	// peers has each standby that offers to be a peer, or that still limits the deadlines.
 	peers  []*peer
-	offers string
-	// lists counts the writes that have listed the peers.
-	lists uint64
+	offers lease.Cache[lease.Offers]
+	// listsWritten counts the writes that have listed the peers.
+	listsWritten uint64
 
-	// release is nil while the Lease is wanted.
-	release *release
+	// releasing is set once the Lease is no longer wanted. The release is tried until releaseDeadline.
+	releasing       bool
+	releaseDeadline clock.Instant
 }
 
 type claimState uint8
 
 const (
-	// offered: the acquiring write may or may not commit.
-	offered claimState = iota
-	// refused: the only acquiring write got an error that almost always means that it did not.
+	// unconfirmed: the acquiring write has been sent, and may or may not be stored.
+	unconfirmed claimState = iota
+	// refused: the only acquiring write got an error that almost always means that it was not stored.
 	refused
-	// held: the spec is one that we sent. Only in this state may a job run on.
+	// held: the stored spec is one that we sent. A job may run only in this state.
 	held
-	// disturbed: the holder was blanked, or an old write of ours restored. It is still ours to renew and release.
+	// disturbed: someone has blanked the holder, or restored an old write of ours.
+	// We may still renew and release the Lease.
 	disturbed
-	// guarded: our guard has renewed it, for a job that it could not kill. It is ours likewise.
+	// guarded: our guard has renewed the Lease, for a job that it could not kill.
+	// We may still renew and release it.
 	guarded
-	// taken: the Lease is someone else's, and we write no more.
+	// taken: the Lease is someone else's, and we must not write to it.
 	taken
 )
 
-func (c *claim) acknowledged() bool { return c.state >= held }
+// wasAcquired reports whether the acquiring write has been seen stored.
+func (c *claim) wasAcquired() bool { return c.state >= held }
 
 type sentWrite struct {
 	spec lease.Spec
 	at   clock.Instant
 }
 
-// next returns the Record to write next, with our spec and our note in place.
-func (c *claim) next(seen *Observation) lease.Record {
-	if !c.acknowledged() {
+// nextWrite returns a Record with our spec and our term, based on the version last seen.
+func (c *claim) nextWrite(seen *Observation) lease.Record {
+	if !c.wasAcquired() {
 		r := lease.Editable(c.first)
-		r.Version, r.UID = seen.Record.Version, seen.Record.UID
+		r.Version = seen.Record.Version
+		r.UID = seen.Record.UID
 		return r
 	}
 	r := lease.Editable(seen.Record)
 	r.Spec = c.sent[0].spec
 	if seen.Term.Nonce != c.term.Nonce {
-		lease.WriteNote(r.Notes, lease.TermNoteName, c.term)
+		lease.TermAnnotation.Write(r.Notes, c.term)
 	}
 	return r
 }
 
-// send gives r a renewal time that no other write of this claim has, so that it
-// can be recognised, and remembers when it was sent.
-func (c *claim) send(now lease.Now, r *lease.Record, timing lease.Timing) {
-	// In a long outage any write may turn out to have landed, so none is forgotten. To keep
-	// them few, the last is repeated. That counts from its first sending, and a fresh one follows.
-	remembers := timing.RideOut > 0 && c.acknowledged()
-	if remembers && len(c.sent) > 1 && now.Mono.Sub(c.sent[1].at) > timing.Lease {
+// stamp gives r a renewal time that identifies it among this claim's writes, and remembers
+// when it was sent.
+func (c *claim) stamp(now lease.Now, r *lease.Record, timing lease.Timing) {
+	// While riding out an outage, any write may turn out to have been stored, so none is forgotten.
+	keepsAllWrites := timing.RideOut > 0 && c.wasAcquired()
+	if keepsAllWrites && c.unconfirmedFor(now.Mono) > timing.Lease {
+		// Repeating the last write keeps the list short. If it is stored, it counts from its
+		// first sending, and a fresh renewal follows.
 		r.Spec = c.sent[len(c.sent)-1].spec
 		return
 	}
-	stamp := lease.StampOf(now.Wall)
-	// A wall clock that is coarse, or stands still, must not bring back a time that a waiter has seen.
-	// One that is set far back is followed, since client-go notices only changes of whole seconds.
-	if len(c.sent) > 0 {
-		if last := c.sent[len(c.sent)-1].spec.Renewed; stamp <= last && last.Time().Sub(now.Wall) < time.Second {
-			stamp = last + 1
-		}
-	}
-	for slices.ContainsFunc(c.sent, func(w sentWrite) bool { return w.spec.Renewed == stamp }) {
-		stamp++
-	}
+	renewed := c.uniqueRenewalTime(now.Wall)
+	r.Spec.Renewed = renewed
 	if len(c.sent) == 0 {
-		c.earliest = stamp
+		c.earliest = renewed
 	}
-	r.Spec.Renewed, c.earliest, c.latest = stamp, min(c.earliest, stamp), max(c.latest, stamp)
-	if !remembers { // Older writes could not start or extend anything.
-		c.sent = slices.DeleteFunc(c.sent, func(w sentWrite) bool { return w.at != c.confirmed && now.Mono.Sub(w.at) > timing.Lease })
+	c.earliest = min(c.earliest, renewed)
+	c.latest = max(c.latest, renewed)
+	if !keepsAllWrites {
+		// A write from more than a lease duration ago can no longer start or extend a term.
+		c.sent = slices.DeleteFunc(c.sent, func(w sentWrite) bool {
+			return w.at != c.confirmed && now.Mono.Sub(w.at) > timing.Lease
+		})
 	}
-	c.sent = append(c.sent, sentWrite{r.Spec, now.Mono})
+	c.sent = append(c.sent, sentWrite{spec: r.Spec, at: now.Mono})
 }
 
-// update works out what the latest Record means for the claim, and reports
-// whether the claim is over: released, or never acquired.
-func (c *claim) update(now clock.Instant, seen *Observation, timing lease.Timing) (over bool) {
-	r, noted := seen.Record, seen.Term.Nonce == c.term.Nonce
-	if _, killAt, _ := c.deadlines(timing); !r.Exists() && c.acknowledged() && now >= killAt {
-		c.state = taken // It may have been another's by then, and our release would free it under that job.
+// unconfirmedFor returns the age of the oldest renewal that has not been seen stored, or 0.
+func (c *claim) unconfirmedFor(now clock.Instant) time.Duration {
+	if len(c.sent) < 2 {
+		return 0
 	}
-	if c.state == taken || !r.Exists() {
-		return false // After a deletion, the next write puts the Lease back.
-	}
-	if noted && seen.Term.Released {
-		return true
-	}
-	// A note that was removed or spoilt is only edited metadata. Another's nonce is not.
-	index := slices.IndexFunc(c.sent, func(w sentWrite) bool { return w.spec == r.Spec })
-	if index >= 0 && (noted || seen.Term.Nonce == "") {
-		// Seeing a write, in a reply or anywhere else, acknowledges it. It counts
-		// from when it was sent, since a rival may have seen it from then on.
-		c.confirmed = c.sent[index].at
-		c.sent = c.sent[index:]
-		if !c.acknowledged() {
-			c.state, c.gainedAt, c.token = held, now, r.Version
+	return now.Sub(c.sent[1].at)
+}
+
+func (c *claim) uniqueRenewalTime(wall time.Time) lease.Stamp {
+	renewed := lease.StampOf(wall)
+	if len(c.sent) > 0 {
+		// A coarse or stopped clock must not repeat a time that a waiter has seen. But a clock
+		// that was set far back is followed, because client-go notices only whole seconds.
+		last := c.sent[len(c.sent)-1].spec.Renewed
+		if renewed <= last && last.Time().Sub(wall) < time.Second {
+			renewed = last + 1
 		}
+	}
+	for slices.ContainsFunc(c.sent, func(w sentWrite) bool { return w.spec.Renewed == renewed }) {
+		renewed++
+	}
+	return renewed
+}
+
+// update applies the latest Record to the claim. The claim is over if it has been released,
+// or if someone else's write has defeated the acquisition.
+func (c *claim) update(now clock.Instant, seen *Observation, timing lease.Timing) (over bool) {
+	if c.state == taken {
 		return false
 	}
-	ours := noted && seen.Current
+	if !seen.Record.Exists() {
+		c.leaseDeleted(now, timing)
+		return false
+	}
+	hasOurTerm := seen.Term.Nonce == c.term.Nonce
+	if hasOurTerm && seen.Term.Released {
+		return true
+	}
+	// A missing or malformed annotation is only edited metadata, unlike another term's nonce.
+	hasOtherTerm := !hasOurTerm && seen.Term.Nonce != ""
+	index := slices.IndexFunc(c.sent, func(w sentWrite) bool { return w.spec == seen.Record.Spec })
 	switch {
-	case ours && seen.Term.Guarded:
+	case index >= 0 && !hasOtherTerm:
+		c.confirm(index, now, seen.Record.Version)
+	case hasOurTerm && seen.Current && seen.Term.Guarded:
 		c.state = guarded
-	case noted && seen.Term.Blanked(r.Spec), ours && c.earliest <= r.Spec.Renewed && r.Spec.Renewed <= c.latest:
+	case hasOurTerm && c.wasTamperedWith(seen):
 		c.state = disturbed
-	case !c.acknowledged():
-		return r.Version != c.first.Version
-	default:
+	case c.wasAcquired():
 		c.state = taken
+	default:
+		// The acquiring write can still be stored for as long as the version is unchanged.
+		return seen.Record.Version != c.first.Version
 	}
 	return false
+}
+
+// leaseDeleted lets the next renewal put the Lease back, but only before the kill deadline.
+// After that it may have been someone else's, and our release would free it under their job.
+func (c *claim) leaseDeleted(now clock.Instant, timing lease.Timing) {
+	if c.wasAcquired() && now >= c.deadlines(timing).killAt {
+		c.state = taken
+	}
+}
+
+// confirm handles seeing one of our writes stored, in a reply or anywhere else. The write
+// counts from when it was sent, because a rival may have seen it at any time since.
+func (c *claim) confirm(index int, now clock.Instant, version uint64) {
+	c.confirmed = c.sent[index].at
+	c.sent = c.sent[index:]
+	if !c.wasAcquired() {
+		c.state = held
+		c.acquiredAt = now
+		c.token = version
+	}
+}
+
+// wasTamperedWith reports whether our spec has been blanked, or restored to an earlier write.
+func (c *claim) wasTamperedWith(seen *Observation) bool {
+	spec := seen.Record.Spec
+	restored := seen.Current && c.earliest <= spec.Renewed && spec.Renewed <= c.latest
+	return restored || seen.Term.Blanked(spec)
 }

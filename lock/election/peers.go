@@ -7,8 +7,9 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// A holder that rides out outages states a long duration, and lets its peers take over after the short one.
-// So its job may outlast the short deadlines only by the promise of every standby that may think itself a peer.
+// This is the holder's side of riding out an outage. The holder states a long duration, but lets
+// its peers take over after the short one. So its job may outlast the short deadlines only while
+// every standby that may believe itself a peer keeps promising to wait.
 
 // A peer is a standby as the holder knows it.
 type peer struct {
@@ -18,91 +19,117 @@ type peer struct {
 	promisedFrom clock.Instant
 	// listedAt is when the last write that lists it was sent.
 	listedAt clock.Instant
-	// countedAs is what Ride.Counted was when it began to count.
-	countedAs uint64
+	// serial is the value of Ride.Counted from which the deadlines take this peer into account.
+	serial uint64
 
-	asking
+	questioning
 }
 
 type peerState uint8
 
-// It counts for the deadlines in every state but the first.
+// A peer limits the holder's deadlines in every state except applying.
 const (
-	// applying: no version that can still be stored lists it.
+	// applying: no version that is stored, or still can be, lists it.
 	applying peerState = iota
-	// awaitingGuard: the guard may still have deadlines that leave it out.
+	// awaitingGuard: it is not listed yet, because the guard may have deadlines that ignore it.
 	awaitingGuard
 	// admitted: every write lists it.
 	admitted
-	// dropped: no further write lists it, but the last one that did may still be the stored one.
+	// dropped: no further write lists it, but the stored version still may.
 	dropped
 )
 
-// deadlines are the long ones, unless a peer's promise runs out sooner. That peer is returned too.
-func (c *claim) deadlines(timing lease.Timing) (stopAt, killAt clock.Instant, weakest *peer) {
-	long := timing.Stated()
-	stopAt, killAt = c.confirmed.Add(long.Renew), c.confirmed.Add(long.Kill())
+// deadlines say when to stop the job, and when it must be dead.
+type deadlines struct {
+	stopAt clock.Instant
+	killAt clock.Instant
+	// limitedBy is the peer whose promise sets stopAt, if any does.
+	limitedBy *peer
+}
+
+// deadlines returns the stated deadlines, unless a peer's promise runs out sooner.
+func (c *claim) deadlines(timing lease.Timing) deadlines {
+	stated := timing.Stated()
+	d := deadlines{stopAt: c.confirmed.Add(stated.Renew), killAt: c.confirmed.Add(stated.Kill())}
 	for _, p := range c.peers {
 		if p.state == applying {
 			continue
 		}
 		from := max(c.confirmed, p.promisedFrom)
-		if from.Add(timing.Renew) < stopAt {
-			stopAt, weakest = from.Add(timing.Renew), p
+		if from.Add(timing.Renew) < d.stopAt {
+			d.stopAt = from.Add(timing.Renew)
+			d.limitedBy = p
 		}
-		killAt = min(killAt, from.Add(timing.Kill()))
+		d.killAt = min(d.killAt, from.Add(timing.Kill()))
 	}
-	return stopAt, killAt, weakest
+	return d
 }
 
-// tendPeers moves each peer on, as far as that is safe. It must come before setDeadlines.
-func (e *Election) tendPeers(t *tracker) {
+// updatePeers admits, drops and questions the peers. It must run before setDeadlines.
+func (e *Election) updatePeers(t *tracker) {
 	c := t.claim
 	c.readOffers(e.now.Mono, t.seen.Record.Notes)
 	for _, p := range c.peers {
-		if (p.state == awaitingGuard || p.state == admitted) && !p.worthKeeping(c, t.timing) {
-			p.state = dropped
-		}
-		switch {
-		case p.state == dropped && c.confirmed > p.listedAt:
-			p.state = applying
-		case p.state == applying && e.worthAdmitting(t, p):
-			e.status.Ride.Counted++
-			p.state, p.countedAs = awaitingGuard, e.status.Ride.Counted
-		case p.state == awaitingGuard && e.enforced >= p.countedAs:
-			p.state = admitted
-		}
+		e.advancePeer(t, p)
 	}
-	c.peers = slices.DeleteFunc(c.peers, func(p *peer) bool { return p.state == applying && !p.offered })
+	c.peers = slices.DeleteFunc(c.peers, func(p *peer) bool { return p.state == applying && !p.hasOffer })
 	for _, p := range c.peers {
-		e.ask(t, p)
+		e.askIfDue(t, p)
 	}
 }
 
-// Enforced says that the guard has the deadlines of a Status with this Ride.Counted.
+// advancePeer moves a peer to its next state as soon as that is safe.
+func (e *Election) advancePeer(t *tracker, p *peer) {
+	isWanted := p.state == awaitingGuard || p.state == admitted
+	if isWanted && !p.worthKeeping(t) {
+		p.state = dropped
+	}
+	switch {
+	case p.state == dropped && t.claim.confirmed > p.listedAt:
+		p.state = applying
+	case p.state == applying && p.worthAdmitting(t, e.now.Mono):
+		e.status.Ride.Counted++
+		p.serial = e.status.Ride.Counted
+		p.state = awaitingGuard
+	case p.state == awaitingGuard && e.enforced >= p.serial:
+		p.state = admitted
+	}
+}
+
+// Enforced reports that the guard has received the deadlines of a Status with this Ride.Counted.
 func (e *Election) Enforced(counted uint64) { e.enforced = max(e.enforced, counted) }
 
-// Promised reports the result of an Ask. The driver has checked that answer was signed with the Offer's key.
+// Promised reports the result of an Ask request. The driver must have verified that the answer
+// was signed with the Offer's key.
 func (e *Election) Promised(now lease.Now, req Request, answer Question, err error) {
-	e.expire(now)
+	e.checkDeadline(now)
 	c := e.leases[req.Index].claim
 	if c == nil || c.term.Nonce != req.Question.Term {
+		return
+	}
+	p := c.findPeer(req.Question.Peer)
+	if p == nil {
 		return
 	}
 	if err == nil && answer != req.Question {
 		err = ErrForged
 	}
-	for _, p := range c.peers {
-		if p.Candidate != req.Question.Peer {
-			continue
-		}
-		if p.refusal = err; err == nil {
-			p.promisedFrom = max(p.promisedFrom, req.sentAt)
-		}
+	p.refusal = err
+	if err == nil {
+		p.promisedFrom = max(p.promisedFrom, req.sentAt)
 	}
 }
 
-func (c *claim) admitted() (candidates []string) {
+func (c *claim) findPeer(candidate string) *peer {
+	for _, p := range c.peers {
+		if p.Candidate == candidate {
+			return p
+		}
+	}
+	return nil
+}
+
+func (c *claim) admittedPeers() (candidates []string) {
 	for _, p := range c.peers {
 		if p.state == admitted {
 			candidates = append(candidates, p.Candidate)
@@ -111,15 +138,19 @@ func (c *claim) admitted() (candidates []string) {
 	return candidates
 }
 
-// listPeers goes into every renewal, even if it lists nobody, so that a standby can tell an older list from a newer.
+// listPeers adds the list of peers to a renewal. Every renewal has one, even an empty one,
+// so that a standby can recognize an old list that a restore has brought back.
 func (c *claim) listPeers(now clock.Instant, r lease.Record) {
 	for _, p := range c.peers {
 		if p.state == admitted {
 			p.listedAt = now
 		}
 	}
-	c.lists++
-	lease.WriteNote(r.Notes, lease.PeersNoteName, lease.Peers{
-		Format: lease.NoteFormat, Nonce: c.term.Nonce, Renewed: r.Spec.Renewed, Number: c.lists, Admitted: c.admitted(),
+	c.listsWritten++
+	lease.PeersAnnotation.Write(r.Notes, lease.Peers{
+		Nonce:    c.term.Nonce,
+		Renewed:  r.Spec.Renewed,
+		Number:   c.listsWritten,
+		Admitted: c.admittedPeers(),
 	})
 }

@@ -10,19 +10,21 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// A peer may take a Lease after its holder's short duration, but not within that time of a promise.
+// This is the standby's side of riding out an outage. A peer may take a Lease after the holder's
+// short duration, but not within that duration of promising to wait.
 
-// A Question asks a standby for a promise. The answer that gives one repeats it.
+// A Question asks a standby for a promise. The standby gives one by repeating the Question.
 type Question struct {
 	Lease string `json:"lease"`
-	// Term is the holder's nonce, and Peer the standby's ID.
+	// Term is the holder's nonce.
 	Term string `json:"term"`
+	// Peer is the standby's candidate ID.
 	Peer string `json:"peer"`
-	// Challenge cannot be guessed, or a promise could be collected early and handed in late.
+	// Challenge is unguessable. Otherwise a promise could be collected early and delivered late.
 	Challenge string `json:"challenge"`
 }
 
-// Why there is no promise.
+// Reasons why the holder gets no promise.
 var (
 	ErrStranger    = errors.New("another process answers there, as after a restart")
 	ErrUnknownTerm = errors.New("it does not see this term on the Lease")
@@ -30,61 +32,80 @@ var (
 	ErrForged      = errors.New("the answer is not a promise of its own to this question")
 )
 
-// A Standing says whether a candidate is a peer of the term that it sees.
-type Standing struct {
+// A PeerStatus says whether this candidate is a peer of the term that it sees.
+type PeerStatus struct {
 	Admitted bool
 	// PromisedAt is the time of its last promise about this Lease, to any term.
 	PromisedAt clock.Instant
 
-	nonce string
-	short time.Duration
-	// highest is the greatest number of a list that has been seen in this term. One below least is ignored.
-	highest, least uint64
+	// The other fields are about the term with this nonce.
+	nonce         string
+	shortDuration time.Duration
+	// highestList is the highest number of any list of peers that has been seen.
+	highestList uint64
+	// oldestValidList is the number below which a list is stale, and ignored.
+	oldestValidList uint64
 }
 
-// update follows each change of the Observation.
-func (s *Standing) update(o *Observation, candidate string) {
+// update must follow each change of the Observation.
+func (s *PeerStatus) update(o *Observation, candidate string) {
 	if o.Term.Nonce != s.nonce && o.Term.Nonce != "" {
-		*s = Standing{PromisedAt: s.PromisedAt, nonce: o.Term.Nonce}
+		*s = PeerStatus{PromisedAt: s.PromisedAt, nonce: o.Term.Nonce}
 	}
-	s.short = max(s.short, o.Term.ShortDuration())
+	s.shortDuration = max(s.shortDuration, o.Term.ShortDuration())
 	if o.Peers.Nonce == s.nonce {
-		s.highest = max(s.highest, o.Peers.Number)
+		s.highestList = max(s.highestList, o.Peers.Number)
 	}
 	switch {
 	case !o.Record.Exists():
-		s.least = max(s.least, s.highest+1) // Only the holder can write a higher one.
+		// Anyone could put an old list back, but only the holder can write a newer one.
+		s.oldestValidList = max(s.oldestValidList, s.highestList+1)
 	case !o.Current && o.Term.Nonce != "":
-		s.least = math.MaxUint64 // The term is over, and only a restore can bring it back.
+		// The term is over, and only a restore could bring it back.
+		s.oldestValidList = math.MaxUint64
 	default:
-		s.least = max(s.least, s.highest)
+		s.oldestValidList = max(s.oldestValidList, s.highestList)
 	}
-	s.Admitted = o.Peers.Number >= s.least && o.Peers.Admits(candidate, o.Term, o.Record.Spec)
+	s.Admitted = o.Peers.Number >= s.oldestValidList && o.Peers.Admits(candidate, o.Term, o.Record.Spec)
 }
 
-// mayTakeAt is when a peer may take a Lease whose spec it first saw at the given time.
-func (s *Standing) mayTakeAt(changedAt clock.Instant) clock.Instant {
+// takeoverAt returns when a peer may take a Lease whose spec it first saw at the given time.
+func (s *PeerStatus) takeoverAt(changedAt clock.Instant) clock.Instant {
 	if !s.Admitted {
 		return clock.Never
 	}
-	return max(changedAt, s.PromisedAt).Add(s.short)
+	return max(changedAt, s.PromisedAt).Add(s.shortDuration)
 }
 
-// Promise answers a holder's Question. If the error is nil, the promise binds this candidate, whether or not it arrives.
+// Promise answers a holder's Question. A nil error is a promise, and binds this candidate
+// whether or not the answer reaches the holder.
 func (e *Election) Promise(now lease.Now, q Question) error {
 	index := slices.Index(e.config.Elector.names, q.Lease)
 	if q.Peer != e.config.ID || index < 0 {
 		return ErrStranger
 	}
-	switch t := e.leases[index]; {
-	case !t.seen.Record.Exists() || !t.seen.Current || t.seen.Term.Nonce != q.Term:
+	t := e.leases[index]
+	if !t.seen.Record.Exists() || !t.seen.Current || t.seen.Term.Nonce != q.Term {
 		return ErrUnknownTerm
-	case t.bidOn == t.seen.Record.Version: // That write may still land, even if it has been given up.
-		return ErrTakingOver
-	case t.withholds:
-		return ErrTakingOver
-	default:
-		t.seen.Standing.PromisedAt = now.Mono
-		return nil
 	}
+	// A takeover that was sent against this version may still be stored, even if it timed out.
+	if t.takeoverVersion == t.seen.Record.Version {
+		return ErrTakingOver
+	}
+	if t.onlyHolderIsCutOff(now.Mono) {
+		return ErrTakingOver
+	}
+	t.seen.PeerStatus.PromisedAt = now.Mono
+	return nil
+}
+
+// onlyHolderIsCutOff reports whether the holder has not renewed for a short duration although
+// a peer could write, and this peer can reach the server. It then stops promising, so that
+// it can take over. This decides only who leads, and is not needed for safety.
+func (t *tracker) onlyHolderIsCutOff(now clock.Instant) bool {
+	if !t.seen.PeerStatus.Admitted || now < t.seen.SilentFrom() || t.requestErr() != nil {
+		return false
+	}
+	record := t.seen.Record
+	return lease.OffersAnnotation.Read(record.Notes).Unrenewed == record.Spec.Renewed
 }

@@ -11,8 +11,8 @@ import (
 // An Op is a kind of Request.
 type Op uint8
 
-// The kinds of Request. A Watch replaces the last one for its Lease, and a Read
-// or Write replaces the last one of either kind. An Ask goes to a standby, and replaces nothing.
+// The kinds of Request. For each Lease, a Watch replaces the previous Watch, and a Read or Write
+// replaces the previous Read or Write. An Ask goes to a standby, and replaces nothing.
 const (
 	Read Op = iota
 	Write
@@ -21,117 +21,126 @@ const (
 	Ask
 )
 
-// A Request is work for the driver. It answers each Read, Write and Ask by the
-// Timeout, and reports each Watch's Records and its end.
+// A Request is work for the driver. The driver must answer each Read, Write and Ask within the
+// Timeout, and must report each Watch's Records and its end.
 type Request struct {
 	Op Op
-	// Index is the Lease's, as for a View.
+	// Index identifies the Lease, as in [Election.View].
 	Index int
-	// Record is what to write. For other requests only its Name is set.
+	// Record is what to write. For other requests, only its Name is set.
 	Record  lease.Record
 	Timeout time.Duration
 	// Peer and Question are set for an Ask.
 	Peer     lease.Offer
 	Question Question
 
-	id         int
-	purpose    purpose
-	sentAt     clock.Instant
-	sawVersion uint64
+	id      int
+	purpose purpose
+	sentAt  clock.Instant
+	// versionWhenSent is the latest version that had been seen at that time.
+	versionWhenSent uint64
 }
 
 type purpose uint8
 
 const (
-	looking purpose = iota
-	amending
-	acquiring
-	renewing
-	releasing
-	sweeping
+	toObserve purpose = iota
+	toAmend
+	toAcquire
+	toRenew
+	toRelease
+	toFreeExpired
 )
 
+// is reports whether r is the same request as other. r may be nil.
 func (r *Request) is(other Request) bool { return r != nil && r.id == other.id }
 
 // RenewalSentAt reports whether a Request is a renewal, and when it was made.
-func RenewalSentAt(r Request) (clock.Instant, bool) { return r.sentAt, r.purpose == renewing }
+func RenewalSentAt(r Request) (sentAt clock.Instant, isRenewal bool) {
+	return r.sentAt, r.purpose == toRenew
+}
 
-func (e *Election) request(t *tracker, op Op, why purpose, r lease.Record) {
+func (e *Election) read(t *tracker) { t.pending = e.send(t, Read, toObserve, lease.Record{}) }
+
+func (e *Election) write(t *tracker, why purpose, r lease.Record) {
+	t.pending = e.send(t, Write, why, r)
+}
+
+// send adds a request to those that the current Advance returns.
+func (e *Election) send(t *tracker, op Op, why purpose, r lease.Record) *Request {
 	e.lastID++
 	r.Name = t.name
 	req := Request{
-		Op: op, Index: t.index, Record: r, Timeout: t.pace.WaiterTimeout(),
-		id: e.lastID, purpose: why, sentAt: e.now.Mono, sawVersion: t.seen.Record.Version,
+		Op:              op,
+		Index:           t.index,
+		Record:          r,
+		Timeout:         t.pace.WaiterTimeout(),
+		id:              e.lastID,
+		purpose:         why,
+		sentAt:          e.now.Mono,
+		versionWhenSent: t.seen.Record.Version,
 	}
 	if e.status.Phase == Leading || e.status.Phase == Lost {
 		req.Timeout = t.pace.HolderTimeout(e.status.StopAt.Sub(e.now.Mono))
 	}
-	switch op { //nolint:exhaustive // An Ask is not made here.
-	case Read, Write:
-		t.pending = &req
-	case Watch:
-		t.watch, t.stream, t.watched, t.unreported = &req, opening, 0, unreported{}
-	case Unwatch:
-		t.watch = nil
-	}
 	e.requests = append(e.requests, req)
+	return &req
 }
 
-// mayWrite reports whether t is ready for a write. If it is behind, it reads first.
-func (e *Election) mayWrite(t *tracker) bool {
-	if t.pending != nil || !e.due(t.pace.SendAt) {
+// readyToWrite reports whether the Record is fresh, no request is in flight, and any delay after
+// a failure is over. Call catchUp first, which works toward that state.
+func (t *tracker) readyToWrite(now clock.Instant) bool {
+	return t.freshness == fresh && t.pending == nil && now >= t.pace.SendAt
+}
+
+// catchUp reads a Lease that is stale or has never been read, as soon as the pace allows.
+func (e *Election) catchUp(t *tracker) {
+	if t.pending != nil {
+		return // The reply leads to another Advance.
+	}
+	if e.now.Mono < t.pace.SendAt {
+		e.wakeBy(t.pace.SendAt)
+		return
+	}
+	if t.freshness == fresh {
+		return
+	}
+	if e.now.Mono < t.pace.ReadAt {
+		e.wakeBy(t.pace.ReadAt)
+		return
+	}
+	e.read(t)
+}
+
+// LastRenewal describes the holder's last write. hasHolder is false if nobody is likely to renew.
+func (o *Observation) LastRenewal(now clock.Instant) (last pacing.Renewal, hasHolder bool) {
+	last = pacing.Renewal{
+		Record:          o.Record,
+		Tenure:          o.ShortTenure(),
+		Age:             now.Sub(o.ChangedAt),
+		ReplacedAnother: o.Renewed,
+	}
+	isRidingOut := o.Term.Short != 0 && now >= o.SilentFrom()
+	return last, o.Record.Spec.Holder != "" && now < o.ExpiresAt() && !isRidingOut
+}
+
+// mayAmend reports whether a waiter may write annotations now. It may not while it backs off
+// after a lost race, or while the write could defeat the holder's next renewal.
+func (t *tracker) mayAmend(now lease.Now) bool {
+	if !t.seen.Record.Exists() || now.Mono < t.pace.RetryAt {
 		return false
 	}
-	if t.knowledge != upToDate && e.due(t.pace.ReadAt) {
-		e.request(t, Read, looking, lease.Record{})
-	}
-	return t.knowledge == upToDate
+	last, hasHolder := t.seen.LastRenewal(now.Mono)
+	last.Watched = t.changeWasWatched
+	return !hasHolder || t.pace.WaiterMayWrite(last, now.Wall)
 }
 
-func (e *Election) keepWatching(t *tracker) {
-	if t.watch != nil && t.stream == lagging || t.watch == nil && e.due(t.pace.WatchAt) {
-		e.request(t, Watch, looking, lease.Record{})
-	}
-}
-
-func (e *Election) stopWatching(t *tracker) {
-	if t.watch != nil {
-		e.request(t, Unwatch, looking, lease.Record{})
-	}
-}
-
-// readIfSilent reads a Lease of which there has been no news for too long.
-func (e *Election) readIfSilent(t *tracker, advice Advice) {
-	silence := t.pace.Silence(t.watch != nil && !t.pace.Polling, advice.Eager, t.seen.ShortTenure())
-	if e.now.Mono < t.seen.BackAt.Add(2*pacing.Reconnect) && t.seen.Tenure > 0 && t.watched < t.seen.Record.Version {
-		silence = t.pace.Silence(false, true, 0) // A release is likely, and a server's watches come back later than its reads.
-	}
-	if advice.PollEvery > 0 {
-		silence = min(advice.PollEvery, t.pace.Silence(true, false, t.seen.ShortTenure()))
-	}
-	if e.due(max(t.seenAt, t.seen.ConfirmedAt).Add(silence)) {
-		e.request(t, Read, looking, lease.Record{})
-	}
-}
-
-// LastRenewal describes the holder's last write, if there is a holder that may be renewing.
-func (o *Observation) LastRenewal(now clock.Instant) (last pacing.Renewal, hasHolder bool) {
-	last = pacing.Renewal{Record: o.Record, Tenure: o.ShortTenure(), Seen: now.Sub(o.ChangedAt), Changed: o.Renewed}
-	return last, o.Record.Spec.Holder != "" && now < o.ExpiresAt() && (o.Term.Short == 0 || now < o.SilentFrom())
-}
-
-// mayAmend keeps a waiter's notes out of the way of a holder's renewals.
-func (e *Election) mayAmend(t *tracker) bool {
-	last, hasHolder := t.seen.LastRenewal(e.now.Mono)
-	last.Watched = t.watchedChange
-	return t.seen.Record.Exists() && e.due(t.pace.RetryAt) && (!hasHolder || t.pace.MayDisturb(last, e.now.Wall))
-}
-
-func (e *Election) amend(t *tracker, amend lease.Amendment) {
+// amend writes annotations as a waiter, and leaves the spec as it is.
+func (e *Election) amend(t *tracker, change lease.Amendment) {
 	next := lease.Editable(t.seen.Record)
-	amend(next.Notes)
+	change(next.Notes)
 	if _, hasHolder := t.seen.LastRenewal(e.now.Mono); hasHolder {
-		pacing.MarkDisturbed(next)
+		pacing.MarkWaiterWrite(next)
 	}
-	e.request(t, Write, amending, next)
+	e.write(t, toAmend, next)
 }

@@ -1,9 +1,6 @@
 package election
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"time"
 
 	"leaderexec/internal/clock"
@@ -11,201 +8,189 @@ import (
 	"leaderexec/lock/pacing"
 )
 
-// A View is what one candidate knows about one Lease. It is valid during the call that it is given to.
+// A View is what one candidate knows about one Lease. It is valid only during the call that
+// receives it.
+//
+// In the Waiting phase, a View combines everything that keeps the Lease from being available:
+// its holder, a hold, a pause, and the Leases that exclude it (a Lease and its slots exclude
+// each other). So FreeAt, Held and Occupancy work the same with and without slots.
 type View struct {
 	Now lease.Now
-	// Name is the Lease's, and Candidate is the Election's ID.
-	Name, Candidate, Identity string
-	// Index is the Lease's place among the Elector's names. A neighbour's comes after those.
-	Index int
-	// Neighbour is set for a Lease that is only read: NAME for a slot's candidate, and its slots for NAME's. Hooks are asked only about the first kind.
-	Neighbour bool
-	// Home is set for the Lease that has this candidate's queue.
-	Home   bool
-	Timing lease.Timing
+	// Name is the Lease's name.
+	Name string
+	// Candidate is the Election's ID.
+	Candidate string
+	Identity  string
+	Timing    lease.Timing
 	// Began is when the Election began.
 	Began clock.Instant
-	// Trouble is why requests fail, or nil.
-	Trouble error
-	// Polling is set where a watch is refused, or does not work.
-	Polling bool
-	// Jitter lies in [0, 1). Backoff grows with each race for the Lease that is lost.
-	Jitter  float64
-	Backoff time.Duration
-	// These come from the Advice of earlier features.
-	Abstains bool
-	Excuse   string
-	Closure  Closure
-	// Hooks are those of all features together.
-	Features Feature
+
+	// Observation describes this Lease alone.
 	*Observation
-	// blocker is the other Lease that must be free too, if any. Of several, it is the one that decides.
+	// Pause is the Lease's current or last pause. It is set only in the Waiting phase.
+	Pause Pause
+
+	// Trouble is why requests are failing, or nil.
+	Trouble error
+	// Polling is set if a watch is refused or does not work.
+	Polling bool
+	// Jitter is a random number in [0, 1), drawn again whenever the holder changes.
+	Jitter float64
+	// Backoff is zero until the candidate loses a race to write, and grows with each lost race.
+	Backoff time.Duration
+	// Features has all the features, for [View.CloseTerm].
+	Features Feature
+
+	// Neighbour is set for a Lease that is only read, and Home for the main Lease.
+	Neighbour, Home bool
+
+	// source is nil outside an Election.
+	source *tracker
+	// blocker is another Lease that must be free too. Of several, it is the one that decides.
 	blocker *View
+	// isConflict is set for a Lease that the candidate only reads, and cannot acquire.
+	isConflict bool
+	// isSlot is set if the blocker is this Lease's pool.
+	isSlot bool
 }
 
-// View describes the Lease with the given index.
-func (e *Election) View(index int) View {
-	t := e.leases[index]
-	v, others := e.viewAlone(t), e.neighbours()
-	if t.role == whole {
-		others = e.ownLeases()
-	} else if t.role != own {
-		return v
-	}
-	for _, other := range others {
-		// A plain run needs the last of the slots to end, and a slot's candidate the first.
-		if next := e.viewAlone(other); v.blocker == nil || next.FreeAt() > v.blocker.FreeAt() == (t.role == own) {
-			t.blocker, v.blocker = next, &t.blocker
-		}
-	}
-	if t.role == own && v.blocker != nil {
-		v.Closure, v.Trouble = v.blocker.Closure, cmp.Or(v.Trouble, e.neighboursTrouble())
-	}
-	return v
+// A Pause is a time in which nobody may acquire a Lease, although it may be free.
+type Pause struct {
+	// Until is in the past once the pause is over.
+	Until clock.Instant
+	// Description follows the words "the Lease is".
+	Description string
 }
 
-// ViewAlone is the View of a Lease by itself, which costs less.
-func (e *Election) ViewAlone(index int) View { return e.viewAlone(e.leases[index]) }
-
-// Alone leaves out what the neighbours mean for this Lease.
-func (v View) Alone() View {
-	v.blocker = nil
-	return v
+// A PauseReader finds a Lease's pause. Package pause implements it.
+type PauseReader interface {
+	ReadPause(View) Pause
 }
 
-// Blocker is the View of the Lease that keeps this candidate waiting: NAME if that is held, and else a slot.
-func (v View) Blocker() View {
-	if v.blocker != nil && v.blocker.Held() && (v.blocker.Home || !v.Alone().Held()) {
-		return *v.blocker
-	}
-	return v.Alone()
-}
+// View describes the Lease with the given index by itself.
+func (e *Election) View(index int) View { return e.viewOf(e.leases[index]) }
 
-func (e *Election) viewAlone(t *tracker) View {
+// viewOf describes a Lease by itself, without its pause.
+func (e *Election) viewOf(t *tracker) View {
 	v := View{
-		Neighbour: t.role != own, Home: t == e.home(), Closure: t.closure,
-		Now: e.now, Name: t.name, Candidate: e.config.ID, Identity: e.config.Identity, Index: t.index, Timing: t.timing, Began: e.began,
-		Trouble: t.trouble(), Polling: t.pace.Polling, Jitter: t.pace.Jitter, Backoff: t.pace.Backoff, Features: e.config.Features, Observation: &t.seen,
+		Now:         e.now,
+		Name:        t.name,
+		Candidate:   e.config.ID,
+		Identity:    e.config.Identity,
+		Timing:      t.timing,
+		Began:       e.beganAt,
+		Observation: &t.seen,
+		Trouble:     t.requestErr(),
+		Polling:     t.pace.Polling,
+		Jitter:      t.pace.Jitter,
+		Backoff:     t.pace.Backoff,
+		Features:    e.features,
+		source:      t,
+		isConflict:  t.index >= len(e.own),
 	}
+	v.Neighbour, v.Home = v.isConflict, t == e.strategy.mainLease()
 	if v.Trouble == nil && e.now.Mono >= t.seen.ExpiresAt() {
-		v.Trouble = e.stall.why
+		v.Trouble = e.stall.err
 	}
 	return v
 }
 
-// A HoldState says whether the Lease is kept for an identity that has no job running.
-type HoldState uint8
+// viewWithPause is for the Waiting phase.
+func (e *Election) viewWithPause(t *tracker) View {
+	v := e.viewOf(t)
+	v.Pause = t.pause
+	return v
+}
 
-// The states. An EndedHold has run out, but other electors still see a holder.
-const (
-	NoHold HoldState = iota
-	OwnHold
-	OthersHold
-	EndedHold
-)
-
-// Hold goes by the wall clock, which is safe because a hold only delays.
-func (v View) Hold() HoldState {
-	switch {
-	case !v.Record.Exists() || v.Tenure > 0 || !v.Term.IsHold(v.Record.Spec):
-		return NoHold
-	case v.Now.Mono >= v.holdEnds():
-		return EndedHold
-	case v.Record.Spec.Holder == v.Identity && !v.Neighbour:
-		return OwnHold
+func (e *Election) updatePause(t *tracker) {
+	if e.config.Pauses != nil {
+		t.pause = e.config.Pauses.ReadPause(e.viewOf(t))
 	}
-	return OthersHold
 }
 
-// holdEnds is never more than the hold's length away, even by a clock that is far behind.
-func (v View) holdEnds() clock.Instant {
-	spec := v.Record.Spec
-	return max(min(v.At(spec.Acquired.Time().Add(spec.Duration())), v.ChangedAt.Add(spec.Duration())), v.ChangedAt)
-}
-
-// At converts a wall time.
+// At converts a wall time to the candidate's clock. Use it only for delays, which a wrong wall
+// clock cannot make unsafe.
 func (v View) At(wall time.Time) clock.Instant { return v.Now.Mono.Add(wall.Sub(v.Now.Wall)) }
 
-// FreeAt is when the Lease expires, or another's hold or a Closure ends, unless it changes. The neighbours count too.
-func (v View) FreeAt() clock.Instant {
-	at := max(v.ExpiresAt(), v.Closure.Until)
-	if hold := v.Hold(); hold == OthersHold || hold == EndedHold {
-		at = max(at, v.holdEnds())
-	}
-	if v.blocker != nil {
-		at = max(at, v.blocker.FreeAt())
-	}
-	return at
-}
-
-// Barred reports whether a Closure is in force. Asking the holder to yield would then leave nobody.
-func (v View) Barred() bool { return v.Now.Mono < v.Closure.Until }
-
-// OpenAt is when the next in line may take the Lease. After an outage, its last holder first gets time to record its outcome and release.
-func (v View) OpenAt() clock.Instant { return max(v.FreeAt(), v.afterFirstWord()) }
-
-// HeadStartsFrom is when the waiters who are further back begin to count their delays.
-func (v View) HeadStartsFrom() clock.Instant {
-	if v.BackAt == 0 {
-		return v.FreeAt()
-	}
-	if v.ChangedAt <= v.BackAt {
-		return v.OpenAt().Add(pacing.Reconnect) // Those ahead may count the expiry from a later return.
-	}
-	return max(v.FreeAt(), v.afterFirstWord().Add(pacing.Reconnect))
-}
-
-func (v View) afterFirstWord() clock.Instant {
-	if v.BackAt == 0 || !v.Current {
-		return v.BackAt
-	}
-	return v.BackAt.Add(pacing.FirstWord(v.Timing, v.Term.Once && !v.Term.Closed))
-}
-
-// Held reports whether someone's job may still be running, or another's hold or a Closure stands.
-func (v View) Held() bool { return v.Now.Mono < v.FreeAt() }
+// Jittered returns a random part of a duration, which stays the same until the holder changes.
+func (v View) Jittered(d time.Duration) time.Duration { return time.Duration(float64(d) * v.Jitter) }
 
 // Mine reports whether the holder is this candidate.
 func (v View) Mine() bool { return v.Current && v.Term.BelongsTo(v.Candidate) }
 
-// LiveUntil is when to stop telling people that the holder is alive.
+// Paused reports whether a pause is in force.
+func (v View) Paused() bool { return v.Now.Mono < v.Pause.Until }
+
+// Held reports whether the Lease is unavailable for any reason; see [View.FreeAt].
+func (v View) Held() bool { return v.Now.Mono < v.FreeAt() }
+
+// HeldOnlyBySlots reports whether the Lease would be available if none of its slots were held.
+func (v View) HeldOnlyBySlots() bool { return v.Held() && !v.heldItself() }
+
+func (v View) heldItself() bool { return v.Now.Mono < v.freeAtItself() }
+
+// FreeAt returns when the Lease becomes available if nothing changes: it has expired, any pause
+// and any hold of another identity have ended, and the same is true of the Leases that exclude it.
+func (v View) FreeAt() clock.Instant {
+	if v.blocker == nil {
+		return v.freeAtItself()
+	}
+	return max(v.freeAtItself(), v.blocker.FreeAt())
+}
+
+func (v View) freeAtItself() clock.Instant {
+	at := max(v.ExpiresAt(), v.Pause.Until)
+	hold := v.Hold()
+	if hold == OthersHold || hold == EndedHold {
+		at = max(at, v.holdEnds())
+	}
+	return at
+}
+
+// FirstTurnAt returns when the first waiter may acquire the Lease. That is FreeAt, except after an
+// outage, when the last holder first gets time to record its outcome and release.
+func (v View) FirstTurnAt() clock.Instant { return max(v.FreeAt(), v.holderHeadStartEnd()) }
+
+// LaterTurnsFrom returns the time from which the other waiters count their delays. That is FreeAt,
+// except after an outage, when the waiters ahead may notice the server's return later.
+func (v View) LaterTurnsFrom() clock.Instant {
+	if v.RecoveredAt == 0 {
+		return v.FreeAt()
+	}
+	if v.ChangedAt <= v.RecoveredAt {
+		// They may also have first seen this spec later, so it expires later for them.
+		return v.FirstTurnAt().Add(pacing.ReconnectSpread)
+	}
+	return max(v.FreeAt(), v.holderHeadStartEnd().Add(pacing.ReconnectSpread))
+}
+
+func (v View) holderHeadStartEnd() clock.Instant {
+	if v.RecoveredAt == 0 || !v.Current {
+		return v.RecoveredAt
+	}
+	hasUnrecordedRun := v.Term.Once && !v.Term.Closed
+	return v.RecoveredAt.Add(pacing.HolderHeadStart(v.Timing, hasUnrecordedRun))
+}
+
+// LiveUntil returns until when to tell people that the holder is alive, or 0 if it looks dead.
 func (v View) LiveUntil() clock.Instant {
-	switch tenure := v.ShortTenure(); {
-	case v.Renewed && tenure < v.Tenure:
+	tenure := v.ShortTenure()
+	holderRidesOut := tenure < v.Tenure
+	switch {
+	case v.Renewed && holderRidesOut:
 		return v.ChangedAt.Add(tenure)
 	case v.Renewed || v.Hold() == OthersHold:
 		return v.FreeAt()
 	case v.Record.LooksLive(tenure, v.Now.Wall):
 		return min(v.FreeAt(), v.At(v.Record.Spec.Renewed.Time().Add(tenure)))
+	default:
+		return 0
 	}
-	return 0
 }
 
-// Jittered scales a time by the Jitter.
-func (v View) Jittered(d time.Duration) time.Duration { return time.Duration(float64(d) * v.Jitter) }
-
-// Busy is the error of a candidate that will wait no longer.
-func (v View) Busy() error {
-	if v.Barred() {
-		return fmt.Errorf("%w: Lease %q is %s", ErrBusy, v.Name, v.Closure.Why)
-	}
-	return fmt.Errorf("%w: Lease %q is %s", ErrBusy, v.Name, v.Record.Describe())
-}
-
-// Outlast advises giving up on a failing server after limit, or after one lease duration if that is longer.
-func (v View) Outlast(limit time.Duration) Advice {
-	patience := max(limit, v.Timing.Lease)
-	if end := v.Began.Add(patience); v.Now.Mono < end {
-		return Advice{AskAgain: end}
-	}
-	why := fmt.Errorf("still failing after %v: %w", patience, v.Trouble)
-	if !errors.Is(why, lease.ErrRefused) {
-		why = fmt.Errorf("%w; check the server and the network", why)
-	}
-	return Advice{GiveUp: why}
-}
-
-// CloseTerm records the outcome of the Lease's last term, for one who does not acquire.
-func (v View) CloseTerm(notes lease.Notes, outcome lease.Outcome) {
-	lease.Close(lease.Record{Spec: v.Record.Spec, Notes: notes}, outcome, v.Now.Wall, v.Features.Closing)
+// CloseTerm records the outcome of the Lease's last term, for a feature that does so without
+// acquiring the Lease.
+func (v View) CloseTerm(annotations lease.Notes, outcome lease.Outcome) {
+	r := lease.Record{Spec: v.Record.Spec, Notes: annotations}
+	lease.Close(r, outcome, v.Now.Wall, v.Features.Closing)
 }

@@ -1,5 +1,8 @@
-// Package pacing says when a candidate may send a request, and how long to wait
-// for the answer. It can only delay: nothing here lets a job start or run longer.
+// Package pacing decides when a candidate may send a request, and how long it waits for the
+// answer. It can only delay: nothing here lets a job start sooner or run longer.
+//
+// Read pacing.go first. watch.go schedules watches and reads, outage.go has the head starts
+// after an outage, and waiters.go keeps waiters' writes out of the holder's way.
 package pacing
 
 import (
@@ -12,136 +15,162 @@ import (
 )
 
 const (
-	// firstPause follows a failed request, and doubles with each further one.
-	firstPause = 25 * time.Millisecond
-	// watchLag is how long the loser of a race waits for its watch to say who
-	// won. A read from every loser would double the load of a crowd.
+	// firstRetryDelay follows a failed request. It doubles with each further failure.
+	firstRetryDelay = 25 * time.Millisecond
+	// watchLag is how long the loser of a race waits for its watch to report the winning
+	// write. A read from every loser would double the load on the server.
 	watchLag = 500 * time.Millisecond
 	// maxTimeout is longer than anyone would wait for one answer.
 	maxTimeout = 30 * time.Second
-	// backoffTrips is the first back-off, in round trips.
+	// backoffTrips is the first back-off after a lost race, in round trips.
 	backoffTrips = 6
-	// connectTrips is what a request may take on a new connection, with some to spare.
+	// connectTrips is how many round trips a request may need on a new connection.
 	connectTrips = 5
+	// promptConflicts is how many conflicts in a row are retried without a delay.
+	promptConflicts = 3
 )
 
-// A Pace is what one candidate has learnt about its requests for one Lease.
+// A Pace holds what one candidate has learned from its requests for one Lease.
 type Pace struct {
 	timing lease.Timing
 	random *rand.Rand
 
-	// SendAt is when the next read or write may go.
+	// SendAt is the earliest time for the next read or write. Failures push it back.
 	SendAt clock.Instant
-	// ReadAt is when to read a Lease that is known to have changed.
+	// ReadAt is the earliest time to read a Lease that is known to have changed.
 	ReadAt clock.Instant
-	// RetryAt is when a waiter that has lost a race may try again.
+	// RetryAt is the earliest time for a waiter that lost a race to write annotations again.
 	RetryAt clock.Instant
 	// RoundTrip is how long the last answer took.
 	RoundTrip time.Duration
-	// Jitter lies in [0, 1), and is drawn anew whenever the Lease changes hands.
+	// Jitter is a random number in [0, 1), drawn again whenever the holder changes.
 	Jitter float64
-	// Backoff is the time over which the losers of a race spread their next tries.
+	// Backoff is the time over which the losers of a race spread their next writes.
+	// It is zero until a race is lost, and again after a successful write.
 	Backoff time.Duration
 
-	// These count in a row.
-	failures, timeouts, conflicts int
+	// These count consecutive events.
+	failures  int
+	timeouts  int
+	conflicts int
 
 	Watch
 }
 
 // New returns the Pace of a candidate that has sent nothing.
-func New(timing lease.Timing, random *rand.Rand) Pace { return Pace{timing: timing, random: random} }
+func New(timing lease.Timing, random *rand.Rand) Pace {
+	return Pace{timing: timing, random: random}
+}
 
-// usualTimeout leaves a holder room for more tries after a renewal that hangs.
+// usualTimeout leaves a holder time for further renewals after one that hangs.
 func (p *Pace) usualTimeout() time.Duration { return (p.timing.Renew - p.timing.Retry) / 2 }
 
-// WaiterTimeout grows while requests time out, so that a slow link gets its handshake done.
+// WaiterTimeout grows while requests time out, so that a slow link can finish its handshake.
 func (p *Pace) WaiterTimeout() time.Duration {
-	first := max(min(p.usualTimeout(), 10*time.Second), time.Second, 2*p.RoundTrip)
+	usual := min(p.usualTimeout(), 10*time.Second)
+	first := max(usual, time.Second, 2*p.RoundTrip)
 	return min(first<<min(p.timeouts, 2), maxTimeout)
 }
 
-// HolderTimeout shrinks after a timeout instead. A connection that was opened
-// during an outage may stay dead, so the time that is left is split over several.
+// HolderTimeout shrinks after a timeout. A connection that was opened during an outage may
+// stay dead, so the time left until the renew deadline is split among several connections.
 func (p *Pace) HolderTimeout(left time.Duration) time.Duration {
 	if p.timeouts == 0 {
 		return max(p.usualTimeout(), 2*p.RoundTrip)
 	}
-	return max(min(left/3, p.WaiterTimeout()), p.timing.Retry/4, connectTrips*p.RoundTrip)
+	share := min(left/3, p.WaiterTimeout())
+	return max(share, p.timing.Retry/4, connectTrips*p.RoundTrip)
 }
 
-// Answered notes a reply of any kind. With untroubled set, nothing is failing any more.
-func (p *Pace) Answered(took time.Duration, untroubled bool) {
-	p.RoundTrip, p.timeouts = took, 0
-	if untroubled {
-		p.failures = 0
-	}
+// TimeFor returns the time for a number of round trips, but no less than minimum.
+func (p *Pace) TimeFor(trips int, minimum time.Duration) time.Duration {
+	return max(minimum, time.Duration(trips)*p.RoundTrip)
 }
 
-// Wrote notes a write that was stored.
-func (p *Pace) Wrote() { p.conflicts, p.Backoff = 0, 0 }
+// Answered records a reply, whether a success or a conflict.
+func (p *Pace) Answered(took time.Duration) {
+	p.RoundTrip = took
+	p.timeouts = 0
+}
 
-// LostRace notes a waiter's write that another beat. The more wrote at once, the
-// longer the answer took, so the back-off starts from the round trip.
+// Recovered records that neither reads nor writes are failing.
+func (p *Pace) Recovered() { p.failures = 0 }
+
+// Wrote records a write that was stored.
+func (p *Pace) Wrote() {
+	p.conflicts = 0
+	p.Backoff = 0
+}
+
+// HolderChanged records that the Lease has a new holder, or none.
+func (p *Pace) HolderChanged() { p.Jitter = p.random.Float64() }
+
+// LostRace records that someone else's write defeated a waiter's. The more waiters write
+// together, the longer the answer takes, so the back-off starts from the round trip.
 func (p *Pace) LostRace(now clock.Instant) {
-	p.Backoff = min(max(p.Backoff*7/4, backoffTrips*p.RoundTrip, time.Millisecond), MaxBackoff(p.timing))
-	p.RetryAt = now.Add(time.Duration(float64(p.Backoff) * p.random.Float64()))
+	grown := max(p.Backoff*7/4, backoffTrips*p.RoundTrip, time.Millisecond)
+	p.Backoff = min(grown, MaxBackoff(p.timing))
+	p.RetryAt = now.Add(p.randomPartOf(p.Backoff))
 }
 
-// MaxBackoff is also the longest that a waiter without a watch goes between reads.
+// MaxBackoff is also the longest time between the reads of a waiter without a watch.
 func MaxBackoff(timing lease.Timing) time.Duration { return 3 * timing.Retry }
 
-// FellBehind notes a conflict with a change that has not been seen. A waiter gives its watch time to bring it.
-func (p *Pace) FellBehind(now clock.Instant, waiting bool) {
+// FellBehind records a conflict with a change that the candidate has not seen yet.
+// A holder reads immediately, but a waiter first gives its watch time to report the change.
+func (p *Pace) FellBehind(now clock.Instant, isWaiter bool) {
 	p.ReadAt = now
-	if waiting && !p.Polling {
+	if isWaiter && !p.Polling {
 		p.ReadAt = now.Add(min(watchLag, p.timing.Retry))
 	}
-	// Losing to unseen changes again and again must not become a busy loop.
 	p.conflicts++
-	if p.conflicts > 3 {
-		p.SendAt = now.Add(p.backoff(p.conflicts-3, p.timing.Retry/4))
+	if p.conflicts > promptConflicts { // Repeated conflicts must not become a busy loop.
+		p.SendAt = now.Add(p.retryDelay(p.conflicts-promptConflicts, p.timing.Retry/4))
 	}
 }
 
-// WaiterFailed pauses briefly, so that a server that is back is soon noticed.
+// WaiterFailed records a waiter's failed request. The delay stays short, so that the waiter
+// soon notices when the server is back.
 func (p *Pace) WaiterFailed(now clock.Instant, err error, timedOut bool) {
-	p.failed(now, err, timedOut, min(p.timing.Retry, reconnectPause), p.timing.Lease)
+	p.countFailure(timedOut)
+	delay := p.retryDelay(p.failures, min(p.timing.Retry, maxReconnectDelay))
+	p.SendAt = now.Add(max(delay, requestedDelay(err, p.timing.Lease)))
 }
 
-// HolderFailed pauses less, and leaves time for a last try.
+// HolderFailed records a holder's failed request. The delay is shorter than a waiter's,
+// and leaves part of the time until the renew deadline for a last request.
 func (p *Pace) HolderFailed(now clock.Instant, err error, timedOut bool, left time.Duration) {
-	p.failed(now, err, timedOut, min(p.timing.Retry/4, reconnectPause), left/2)
+	p.countFailure(timedOut)
+	delay := p.retryDelay(p.failures, min(p.timing.Retry/4, maxReconnectDelay))
+	p.SendAt = now.Add(max(delay, requestedDelay(err, left/2)))
 }
 
-func (p *Pace) failed(now clock.Instant, err error, timedOut bool, limit, throttleLimit time.Duration) {
+func (p *Pace) countFailure(timedOut bool) {
 	p.failures++
 	if timedOut {
 		p.timeouts++
 	}
-	p.SendAt = now.Add(max(p.backoff(p.failures, limit), throttle(err, throttleLimit)))
 }
 
-func (p *Pace) backoff(failures int, limit time.Duration) time.Duration {
-	pause := min(firstPause<<min(failures-1, 20), limit)
-	return pause/2 + time.Duration(float64(pause/2)*p.random.Float64())
+// retryDelay doubles with each failure up to the limit. Half of it is random.
+func (p *Pace) retryDelay(failures int, limit time.Duration) time.Duration {
+	delay := min(firstRetryDelay<<min(failures-1, 20), limit)
+	return delay/2 + p.randomPartOf(delay/2)
 }
 
-func throttle(err error, limit time.Duration) time.Duration {
+func (p *Pace) randomPartOf(d time.Duration) time.Duration {
+	return time.Duration(float64(d) * p.random.Float64())
+}
+
+// requestedDelay returns the delay that a throttling server has asked for, up to the limit.
+func requestedDelay(err error, limit time.Duration) time.Duration {
 	throttled, _ := errors.AsType[lease.ThrottledError](err)
 	return min(throttled.Pause, limit)
 }
 
-// ChangedHands notes a new holder, or none.
-func (p *Pace) ChangedHands() { p.Jitter = p.random.Float64() }
-
-// Patience is at least the given time, and enough for so many round trips.
-func (p *Pace) Patience(least time.Duration, trips int) time.Duration {
-	return max(least, time.Duration(trips)*p.RoundTrip)
-}
-
-// Stall is how long to leave a Lease to others after acquiring it in vain so many times in a row.
-func Stall(timing lease.Timing, times int) time.Duration {
+// StallDelay returns how long to leave a Lease to others, after acquiring it a number of
+// times in a row without being able to start a term.
+func StallDelay(timing lease.Timing, times int) time.Duration {
 	if times == 1 {
 		return timing.Retry
 	}

@@ -13,7 +13,6 @@ import (
 	"leaderexec/internal/clock"
 	"leaderexec/internal/config"
 	"leaderexec/internal/wiring"
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/queue"
 	"leaderexec/lock/lease"
@@ -84,7 +83,7 @@ func (m *machine) start(features wiring.Election, first ...election.Feature) *pr
 		p.gate, p.warm = new(queue.Gate), true
 		first = append([]election.Feature{p.gate}, first...)
 	}
-	config.ID, config.Seed, config.Features = p.id, m.random.Uint64(), append(lock.Features(first), config.Features)
+	config.ID, config.Seed, config.Features = p.id, m.random.Uint64(), append(election.Features(first), config.Features)
 	p.election, p.features = election.New(config, m.clocks()), features
 	p.term, m.processes = newDriver(p), append(m.processes, p)
 	p.listen()

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"leaderexec/lock"
+	"leaderexec/lock/election"
 	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/feature/schedule"
 	"leaderexec/lock/feature/trigger"
@@ -48,7 +48,7 @@ type Term struct {
 }
 
 // Recorder records each term that is closed. Every candidate has it.
-type Recorder struct{ lock.Base }
+type Recorder struct{ election.Base }
 
 // Closing implements [election.Feature].
 func (Recorder) Closing(c lease.Closing, notes lease.Notes) {

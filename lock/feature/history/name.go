@@ -3,7 +3,6 @@ package history
 import (
 	"cmp"
 
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
@@ -22,7 +21,7 @@ func TypedNameOf(r lease.Record) string {
 
 // TypedNames is the feature. Typed maps a Lease's name to the one that was typed.
 type TypedNames struct {
-	lock.Base
+	election.Base
 	Typed map[string]string
 }
 

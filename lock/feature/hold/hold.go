@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"leaderexec/lock"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/yield"
@@ -31,7 +30,7 @@ type plan struct {
 
 // After keeps the Lease for this identity for the given time, once the job has ended.
 type After struct {
-	lock.Base
+	election.Base
 	Length time.Duration
 }
 
@@ -44,7 +43,7 @@ func (a After) Acquiring(_ election.View, term *lease.TermNote, notes lease.Note
 var ErrGone = errors.New("no hold to resume")
 
 // Resume leads only from this identity's hold, and waits for a step of its own. It needs no place in the queue.
-type Resume struct{ lock.Base }
+type Resume struct{ election.Base }
 
 // Waiting implements [election.Feature].
 func (Resume) Waiting(v election.View) election.Advice {
@@ -52,8 +51,8 @@ func (Resume) Waiting(v election.View) election.Advice {
 	switch {
 	case !v.Known, v.Hold() == election.OwnHold, v.Held() && v.Current && ours:
 		return election.Advice{}
-	case v.Barred() && v.Record.Spec.Holder == "":
-		state += ", and " + v.Closure.Why
+	case v.Paused() && v.Record.Spec.Holder == "":
+		state += ", and " + v.Pause.Description
 	case v.Held():
 		state = v.Record.Describe()
 	case ours && v.Hold() == election.NoHold:
@@ -69,7 +68,7 @@ var ErrStands = errors.New("the hold stands")
 
 // ExtendOnly is for a candidate with no command. Acquiring and releasing would
 // take two writes, and a fault between them would end the hold.
-type ExtendOnly struct{ lock.Base }
+type ExtendOnly struct{ election.Base }
 
 // Waiting implements [election.Feature].
 func (ExtendOnly) Waiting(v election.View) election.Advice {
@@ -105,7 +104,7 @@ func Follows(reason lease.Reason) bool {
 }
 
 // Recorder waits for the holds of others, and makes the hold when a term ends. Every candidate has it.
-type Recorder struct{ lock.Base }
+type Recorder struct{ election.Base }
 
 // Waiting implements [election.Feature].
 func (Recorder) Waiting(v election.View) election.Advice {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
@@ -119,27 +118,26 @@ func End(v election.View) edit.Step {
 	}}
 }
 
-// A Barrier keeps a candidate from a paused Lease. Every candidate has one, ahead of its other features.
-type Barrier struct {
-	lock.Base
-	// opens has, by Lease, the end of the last pause that was seen. The queue's head starts count from it.
-	opens map[string]clock.Instant
+// A Reader implements [election.PauseReader] for one process.
+type Reader struct {
+	// ends has, by Lease, the end of the last pause that was seen. Turns in the queue count from it.
+	ends map[string]clock.Instant
 }
 
-// Waiting lets the next step of a pipeline pass: its hold is what is still running.
-func (b *Barrier) Waiting(v election.View) election.Advice {
-	if b.opens == nil {
-		b.opens = map[string]clock.Instant{}
+// ReadPause lets the owner of a hold pass, because a pause does not interrupt a pipeline.
+func (r *Reader) ReadPause(v election.View) election.Pause {
+	if r.ends == nil {
+		r.ends = map[string]clock.Instant{}
 	}
-	var closure election.Closure
-	if p := Of(v.Record); p.InForce(v.Now.Wall) && v.Hold() != election.OwnHold {
-		closure = election.Closure{Until: clock.Never, Why: p.String()}
-		if p.Until > 0 {
-			closure.Until = v.At(p.End())
-		}
-	} else {
-		closure.Until = min(b.opens[v.Name], v.Now.Mono)
+	stored := Of(v.Record)
+	if !stored.InForce(v.Now.Wall) || v.Hold() == election.OwnHold {
+		r.ends[v.Name] = min(r.ends[v.Name], v.Now.Mono)
+		return election.Pause{Until: r.ends[v.Name]}
 	}
-	b.opens[v.Name] = closure.Until
-	return election.Advice{NotBefore: closure.Until, Closure: closure}
+	until := clock.Never
+	if stored.Until > 0 {
+		until = v.At(stored.End())
+	}
+	r.ends[v.Name] = until
+	return election.Pause{Until: until, Description: stored.String()}
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
@@ -17,9 +16,11 @@ const identityLength = 80
 
 // A Standby offers to be a peer, says why if that comes to nothing, and decides when to promise no more.
 type Standby struct {
-	lock.Base
+	election.Base
 	// Contact gives the address and the key for the offer. It is nil without --listen.
 	Contact func() (address, key string)
+	// FirstLease is the one Lease of a set about which admission is logged.
+	FirstLease string
 	// Inform and Complain must not block.
 	Inform, Complain func(string)
 
@@ -65,7 +66,7 @@ func (s *Standby) progressOn(v election.View) *progress {
 
 // Waiting implements [election.Feature].
 func (s *Standby) Waiting(v election.View) election.Advice {
-	if v.Neighbour || !v.Record.Exists() || !v.Current || v.Term.Short == 0 || v.Mine() {
+	if !v.Record.Exists() || !v.Current || v.Term.Short == 0 || v.Mine() {
 		return election.Advice{}
 	}
 	if s.Contact == nil {
@@ -75,8 +76,8 @@ func (s *Standby) Waiting(v election.View) election.Advice {
 		return election.Advice{}
 	}
 	p := s.progressOn(v)
-	if v.Standing.Admitted {
-		if !p.admitted && v.Index == 0 {
+	if v.PeerStatus.Admitted {
+		if !p.admitted && v.Name == s.FirstLease {
 			s.Inform(fmt.Sprintf("this standby is a peer of %s, and can take over %v after it falls silent", v.Record.Spec.Holder, v.Term.ShortDuration()))
 		}
 		p.admitted, p.since, s.complaint = true, clock.Never, 0
@@ -95,7 +96,7 @@ func (s *Standby) offer(v election.View, p *progress) lease.Amendment {
 	case stored == wanted:
 		// The renewals show that the holder has been running, and has had the offer before it.
 		p.since = min(p.since, v.Now.Mono)
-		if v.ChangedAt > max(p.since, v.BackAt).Add(v.Term.ShortDuration()/3) {
+		if v.ChangedAt > max(p.since, v.RecoveredAt).Add(v.Term.ShortDuration()/3) {
 			p.admitted = false
 			s.complain(v, unreachable, unreached(v, p.since, wanted.Address))
 		}
@@ -113,7 +114,7 @@ func (s *Standby) offer(v election.View, p *progress) lease.Amendment {
 }
 
 func unreached(v election.View, since clock.Instant, address string) string {
-	if v.Standing.PromisedAt > since {
+	if v.PeerStatus.PromisedAt > since {
 		return "its answers do not reach the holder in time; check the network between them"
 	}
 	return fmt.Sprintf("the holder cannot reach it at %s; allow that traffic, as in a NetworkPolicy, or give another address with --advertise", address)
@@ -134,8 +135,8 @@ func takeOver(v election.View, offers lease.Offers) election.Advice {
 	case v.Now.Mono < silentFrom:
 		return election.Advice{AskAgain: silentFrom}
 	case offers.Unrenewed == v.Record.Spec.Renewed:
-		return election.Advice{Withhold: v.Trouble == nil}
-	case !v.Held() || v.Standing.PromisedAt.Add(v.ShortTenure()/2) < silentFrom:
+		return election.Advice{} // The Election now refuses further promises.
+	case !v.Held() || v.PeerStatus.PromisedAt.Add(v.ShortTenure()/2) < silentFrom:
 		return election.Advice{} // Nobody asks, so the Lease expires as it is.
 	}
 	return election.Advice{Amend: func(notes lease.Notes) {
@@ -144,7 +145,7 @@ func takeOver(v election.View, offers lease.Offers) election.Advice {
 }
 
 // Recorder takes back the offer of a candidate that acquires or leaves. Every candidate has it, and so has a guard.
-type Recorder struct{ lock.Base }
+type Recorder struct{ election.Base }
 
 // Acquiring implements [election.Feature].
 func (r Recorder) Acquiring(v election.View, _ *lease.TermNote, notes lease.Notes) {

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
@@ -26,7 +25,7 @@ type failure struct {
 }
 
 // Recorder counts the failures of priorities. Every candidate has it.
-type Recorder struct{ lock.Base }
+type Recorder struct{ election.Base }
 
 // Closing counts a term that failed.
 func (Recorder) Closing(c lease.Closing, notes lease.Notes) {

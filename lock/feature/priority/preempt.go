@@ -3,7 +3,6 @@ package priority
 import (
 	"time"
 
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
@@ -11,7 +10,7 @@ import (
 
 // A Claim records a candidate's priority with its term, and asks a lower holder to yield.
 type Claim struct {
-	lock.Base
+	election.Base
 	Priority Priority
 	// PreemptAfter is how long to stand by before asking.
 	PreemptAfter time.Duration
@@ -25,7 +24,7 @@ func (c Claim) Acquiring(_ election.View, term *lease.TermNote, _ lease.Notes) {
 // Waiting leaves alone a holder that has no priority, runs a key, or is not leaderexec.
 func (c Claim) Waiting(v election.View) election.Advice {
 	holder := Stored(v.Term.Priority)
-	if _, asked := yield.Pending(v); asked || v.Abstains || v.Barred() || !v.Current || !v.Held() || v.Term.Once || holder.IsZero() || c.Priority.Compare(holder) <= 0 {
+	if _, asked := yield.Pending(v); asked || v.Paused() || !v.Current || !v.Held() || v.Term.Once || holder.IsZero() || c.Priority.Compare(holder) <= 0 {
 		return election.Advice{}
 	}
 	at := v.Began.Add(c.PreemptAfter)
@@ -35,5 +34,5 @@ func (c Claim) Waiting(v election.View) election.Advice {
 	if v.Now.Mono < at {
 		return election.Advice{AskAgain: at}
 	}
-	return election.Advice{Amend: yield.Ask(v, yield.Request{Reason: lease.Preempted, Priority: c.Priority.String()})}
+	return election.Advice{Preempt: yield.Ask(v, yield.Request{Reason: lease.Preempted, Priority: c.Priority.String()})}
 }

@@ -2,81 +2,101 @@ package queue
 
 import (
 	"slices"
-	"strings"
 
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
 
-const ineligibleNoteName lease.NoteName = "aside"
+// Standbys that take no place are listed in an annotation of their own, so that status can show
+// them and say why. No decision depends on that list.
 
 const (
-	maxIneligible                          = 16
-	ineligibleIdentityLength, excuseLength = 80, 120
-	// maxIneligibleLength is more than a full list can take. A longer note is garbage.
-	maxIneligibleLength = 8 << 10
+	maxIneligible   = 16
+	maxReasonLength = 120
 )
 
-// A Ineligible is one that has no place in the queue.
+// Ineligible describes a standby that takes no place in the queue.
 type Ineligible struct {
 	Candidate string `json:"id"`
 	Identity  string `json:"who"`
 	Why       string `json:"why"`
 }
 
-type ineligibleNote struct {
-	Format   int          `json:"v"`
+type ineligibleList struct {
+	Format   lease.Format `json:"v"`
 	Standbys []Ineligible `json:"standbys"`
 }
 
-// IneligibleOf returns those who have stood aside in the present term.
-func IneligibleOf(notes lease.Notes) []Ineligible {
-	if len(notes[ineligibleNoteName]) > maxIneligibleLength {
+var ineligibleAnnotation = lease.Annotation[ineligibleList]{
+	Name:      "aside",
+	MaxLength: 8 << 10,
+	Normalize: func(list *ineligibleList) { list.Standbys = lease.First(list.Standbys, maxIneligible) },
+	IsEmpty:   func(list ineligibleList) bool { return len(list.Standbys) == 0 },
+}
+
+// IneligibleOf returns the standbys that have listed themselves during the current term.
+func IneligibleOf(annotations lease.Notes) []Ineligible {
+	return ineligibleAnnotation.Read(annotations).Standbys
+}
+
+// withReason adds to a Place the write that lists this candidate, or that unlists it if the reason
+// is empty. It writes only while the Lease is held, so that it never delays an acquisition.
+func withReason(place election.Place, v election.View, reason string) election.Place {
+	if !v.Known || !v.Held() {
+		return place
+	}
+	if reason == "" {
+		place.Amend = place.Amend.And(unlist(v))
+		return place
+	}
+	listAt := v.Began.Add(v.Timing.Retry / 4) // Many reasons last only for a moment after the start.
+	if v.Now.Mono >= listAt {
+		place.Amend = place.Amend.And(list(v, reason))
+	} else if place.AskAgain <= v.Now.Mono || listAt < place.AskAgain {
+		place.AskAgain = listAt
+	}
+	return place
+}
+
+// list returns nil if the candidate is already listed with this reason, or the list is full.
+func list(v election.View, reason string) lease.Amendment {
+	entry := Ineligible{
+		Candidate: v.Candidate,
+		Identity:  lease.Clip(v.Identity, maxIdentityLength),
+		Why:       lease.Clip(reason, maxReasonLength),
+	}
+	standbys := IneligibleOf(v.Record.Notes)
+	hasNoRoom := len(standbys) == maxIneligible && !isListed(v)
+	if hasNoRoom || slices.Contains(standbys, entry) {
 		return nil
 	}
-	list := lease.ReadNote[ineligibleNote](notes, ineligibleNoteName).Standbys
-	return list[:min(len(list), maxIneligible)]
-}
-
-func replaceIneligible(candidate string, with ...Ineligible) lease.Amendment {
-	return func(notes lease.Notes) {
-		list := append(slices.DeleteFunc(IneligibleOf(notes), func(s Ineligible) bool { return s.Candidate == candidate }), with...)
-		if delete(notes, ineligibleNoteName); len(list) > 0 {
-			lease.WriteNote(notes, ineligibleNoteName, ineligibleNote{lease.NoteFormat, list})
-		}
+	return func(annotations lease.Notes) {
+		ineligibleAnnotation.Amend(annotations, func(stored *ineligibleList) {
+			stored.remove(v.Candidate)
+			stored.Standbys = append(stored.Standbys, entry)
+		})
 	}
 }
 
-// IneligibleRecorder keeps a candidate's entry. Every candidate has it, after the features that give an excuse.
-type IneligibleRecorder struct{ lock.Base }
-
-// Waiting writes only while the Lease is held, since a write would delay an acquisition.
-func (r IneligibleRecorder) Waiting(v election.View) election.Advice {
-	if !v.Home || !v.Known || !v.Held() {
-		return election.Advice{}
-	} else if v.Excuse == "" {
-		return election.Advice{Amend: r.Leaving(v)}
-	}
-	if at := v.Began.Add(v.Timing.Retry / 4); v.Now.Mono < at {
-		return election.Advice{AskAgain: at} // Many excuses last only for a moment.
-	}
-	wanted, list := Ineligible{v.Candidate, lease.Clip(v.Identity, ineligibleIdentityLength), lease.Clip(v.Excuse, excuseLength)}, IneligibleOf(v.Record.Notes)
-	if slices.Contains(list, wanted) || len(list) == maxIneligible && r.Leaving(v) == nil {
-		return election.Advice{}
-	}
-	return election.Advice{Amend: replaceIneligible(v.Candidate, wanted)}
-}
-
-// Acquiring empties the list, which is how the dead leave it. The living write again.
-func (IneligibleRecorder) Acquiring(_ election.View, _ *lease.TermNote, notes lease.Notes) {
-	delete(notes, ineligibleNoteName)
-}
-
-// Leaving implements [election.Feature].
-func (IneligibleRecorder) Leaving(v election.View) lease.Amendment {
-	if !strings.Contains(v.Record.Notes[ineligibleNoteName], v.Candidate) || !slices.ContainsFunc(IneligibleOf(v.Record.Notes), func(s Ineligible) bool { return s.Candidate == v.Candidate }) {
+// unlist returns nil if the candidate is not listed.
+func unlist(v election.View) lease.Amendment {
+	if !isListed(v) {
 		return nil
 	}
-	return replaceIneligible(v.Candidate)
+	return func(annotations lease.Notes) {
+		ineligibleAnnotation.Amend(annotations, func(stored *ineligibleList) { stored.remove(v.Candidate) })
+	}
+}
+
+func isListed(v election.View) bool {
+	if !ineligibleAnnotation.Mentions(v.Record.Notes, v.Candidate) {
+		return false
+	}
+	return slices.ContainsFunc(IneligibleOf(v.Record.Notes), func(s Ineligible) bool {
+		return s.Candidate == v.Candidate
+	})
+}
+
+func (l *ineligibleList) remove(candidate string) {
+	l.Standbys = slices.DeleteFunc(l.Standbys, func(s Ineligible) bool { return s.Candidate == candidate })
 }

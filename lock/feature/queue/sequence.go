@@ -4,56 +4,63 @@ import (
 	"fmt"
 	"strings"
 
-	"leaderexec/lock"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
 
-// SequenceName names the note with the highest sequence that has held the Lease. Forget takes it as a key.
+// SequenceName is the name of the annotation that has the highest sequence number.
+// "leaderexec forget" accepts it as a key.
 const SequenceName = "sequence"
 
-// Landed is that note.
+// Landed describes the deploy with the highest sequence number that has held the Lease.
 type Landed struct {
-	Format   int    `json:"v"`
-	Highest  uint64 `json:"highest"`
-	Identity string `json:"who"`
+	Format   lease.Format `json:"v"`
+	Highest  uint64       `json:"highest"`
+	Identity string       `json:"who"`
 }
 
-// HighestOf is zero if no sequence has held the Lease.
-func HighestOf(notes lease.Notes) Landed { return lease.ReadNote[Landed](notes, SequenceName) }
+var sequenceAnnotation = lease.Annotation[Landed]{Name: SequenceName}
 
-// A Sequence gives up if a higher one has held the Lease. Unlike the queue, it binds the steps of a hold too.
+// HighestOf returns the zero value if no deploy with a sequence number has held the Lease.
+func HighestOf(annotations lease.Notes) Landed { return sequenceAnnotation.Read(annotations) }
+
+// Sequence is the feature that gives up if a higher sequence number has held the Lease.
+// It also applies to the steps that resume a hold, which skip the queue.
 type Sequence struct {
-	lock.Base
+	election.Base
 	Number uint64
 }
 
 // Waiting implements [election.Feature].
 func (s Sequence) Waiting(v election.View) election.Advice {
-	if landed := HighestOf(v.Record.Notes); landed.Highest > s.Number {
-		return election.Advice{GiveUp: outranked(v, landed.Identity, landed.Highest)}
+	landed := HighestOf(v.Record.Notes)
+	if landed.Highest > s.Number {
+		return election.Advice{GiveUp: higherSequenceError(v, landed.Identity, landed.Highest)}
 	}
 	return election.Advice{}
 }
 
-func outranked(v election.View, identity string, number uint64) error {
-	return fmt.Errorf("%w: superseded by %s, which has the higher sequence %d for Lease %q", election.ErrBusy, identity, number, v.Name)
+func higherSequenceError(v election.View, identity string, number uint64) error {
+	return fmt.Errorf("%w: superseded by %s, which has the higher sequence %d for Lease %q",
+		election.ErrBusy, identity, number, v.Name)
 }
 
 // Acquiring records the number.
-func (s Sequence) Acquiring(v election.View, _ *lease.TermNote, notes lease.Notes) {
-	lease.AmendNote(notes, SequenceName, func(note *Landed) {
-		*note = Landed{max(note.Format, lease.NoteFormat), s.Number, lease.Clip(v.Identity, identityLength)}
+func (s Sequence) Acquiring(v election.View, _ *lease.TermNote, annotations lease.Notes) {
+	sequenceAnnotation.Amend(annotations, func(landed *Landed) {
+		landed.Highest = s.Number
+		landed.Identity = lease.Clip(v.Identity, maxIdentityLength)
 	})
 }
 
-// Forget resets the sequence, if the key names that.
+// Forget resets the sequence if the key is [SequenceName], and otherwise does nothing.
 func Forget(key string) edit.Edit {
 	return func(v election.View) edit.Step {
-		if !strings.EqualFold(key, SequenceName) || v.Record.Notes[SequenceName] == "" || !v.Record.Exists() {
+		hasSequence := v.Record.Exists() && sequenceAnnotation.Text(v.Record.Notes) != ""
+		if !hasSequence || !strings.EqualFold(key, SequenceName) {
 			return edit.Finish(nil)
 		}
-		return edit.Step{Amend: func(notes lease.Notes) { delete(notes, SequenceName) }}
+		return edit.Step{Amend: sequenceAnnotation.Delete}
 	}
 }

@@ -3,72 +3,103 @@ package queue
 import (
 	"maps"
 
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
 
-// A Set is the part in the queues of a candidate that needs several Leases.
+// A Set is the [election.Queue] of a candidate that needs several Leases.
 //
-// It usually comes last, since it may be unable to use its turn. But a stream of slots never leaves
-// a Lease free, so on a Lease that has slots it takes a place, as a plain run does.
+// It usually takes no place and goes last, because it could not use its turn on one Lease while
+// another is held. But a stream of slots never leaves their pool free. So on a Lease that has
+// slots, it takes a place as a plain run does.
 type Set struct {
-	lock.Base
+	election.Base
 	options Options
-	// queues has one for each Lease that has slots.
+	// firstLease is where the candidate says why it has no place.
+	firstLease string
+	// queues has a Queue for each Lease that has slots.
 	queues map[string]*Queue
-	// held says which Leases someone else holds, leaving their slots aside.
-	held map[string]bool
-	// acquired has the Queue of each Lease by the nonce of its acquisition.
-	acquired map[string]*Queue
+	// isHeld says which Leases are held themselves, as opposed to through their slots.
+	isHeld map[string]bool
+	// acquisitions has each Queue by the nonce of its Lease's last acquisition.
+	acquisitions map[string]*Queue
 }
 
 // NewSet returns the Set for one process.
-func NewSet(options Options) *Set {
-	return &Set{options: options, queues: map[string]*Queue{}, held: map[string]bool{}, acquired: map[string]*Queue{}}
+func NewSet(firstLease string, options Options) *Set {
+	return &Set{
+		options:      options,
+		firstLease:   firstLease,
+		queues:       map[string]*Queue{},
+		isHeld:       map[string]bool{},
+		acquisitions: map[string]*Queue{},
+	}
 }
 
-// Waiting implements [election.Feature].
-func (s *Set) Waiting(v election.View) election.Advice {
-	s.held[v.Name] = v.Alone().Held()
-	if v.Slots == 0 {
-		return Last{}.Waiting(v)
+// KeepPlace implements [election.Queue].
+func (s *Set) KeepPlace(v election.View, eligibility election.Eligibility) election.Place {
+	s.isHeld[v.Name] = v.Held() && !v.HeldOnlyBySlots()
+	var place election.Place
+	reason := eligibility.Reason
+	if v.Slots > 0 {
+		place = s.keepPlaceOnPool(v, eligibility)
+	} else if reason == "" {
+		reason = "it needs other Leases too"
 	}
+	if v.Name != s.firstLease {
+		return place
+	}
+	return withReason(place, v, reason)
+}
+
+func (s *Set) keepPlaceOnPool(v election.View, eligibility election.Eligibility) election.Place {
 	if s.queues[v.Name] == nil {
 		s.queues[v.Name] = New(s.options)
 	}
-	v.Home = true
-	// While another of its Leases is held, a place would keep the slots idle for nothing.
-	v.Abstains = v.Abstains || s.waitsForAnother(v.Name)
-	return s.queues[v.Name].Waiting(v)
+	if s.waitsForOtherThan(v.Name) {
+		eligibility.Level = election.Ineligible // A place would keep the slots idle for nothing.
+	}
+	return s.queues[v.Name].keepPlace(v, eligibility)
 }
 
-func (s *Set) waitsForAnother(name string) bool {
-	for other, held := range s.held {
-		if held && other != name {
+func (s *Set) waitsForOtherThan(name string) bool {
+	for other, isHeld := range s.isHeld {
+		if isHeld && other != name {
 			return true
 		}
 	}
 	return false
 }
 
+// Turn implements [election.Queue].
+func (s *Set) Turn(v election.View, eligibility election.Eligibility) election.Turn {
+	switch {
+	case v.Slots > 0:
+		return s.queues[v.Name].Turn(v, eligibility)
+	case eligibility.Level == election.LastResort:
+		return election.Turn{At: lastResortTurn(v)}
+	default:
+		return election.Turn{At: turnAfterQueue(v)}
+	}
+}
+
 // Acquiring implements [election.Feature].
-func (s *Set) Acquiring(v election.View, term *lease.TermNote, notes lease.Notes) {
-	s.held[v.Name] = false
+func (s *Set) Acquiring(v election.View, term *lease.TermNote, annotations lease.Notes) {
+	s.isHeld[v.Name] = false
 	q := s.queues[v.Name]
 	if q == nil || v.Slots == 0 {
-		Last{}.Acquiring(v, term, notes)
+		// This candidate went last, so every waiter has missed its turn.
+		Remove(annotations, func(Waiter) bool { return true }).Apply(annotations)
 		return
 	}
-	maps.DeleteFunc(s.acquired, func(_ string, earlier *Queue) bool { return earlier == q })
-	s.acquired[term.Nonce] = q
-	v.Home = true
-	q.Acquiring(v, term, notes)
+	maps.DeleteFunc(s.acquisitions, func(_ string, earlier *Queue) bool { return earlier == q })
+	s.acquisitions[term.Nonce] = q
+	q.Acquiring(v, term, annotations)
 }
 
 // Closing implements [election.Feature].
-func (s *Set) Closing(c lease.Closing, notes lease.Notes) {
-	if q := s.acquired[c.Term.Nonce]; q != nil {
-		q.Closing(c, notes)
+func (s *Set) Closing(c lease.Closing, annotations lease.Notes) {
+	if q := s.acquisitions[c.Term.Nonce]; q != nil {
+		q.Closing(c, annotations)
 	}
 }

@@ -8,35 +8,47 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// superseded returns an error if a later deploy is waiting, or has held the Lease.
-func (q *Queue) superseded(v election.View) error {
+// checkSuperseded returns an error if a later deploy is waiting, or has held the Lease.
+func (q *Queue) checkSuperseded(v election.View) error {
 	if !q.options.Supersede {
 		return nil
 	}
-	for _, rival := range append(slices.Clone(q.note.Waiters), Waiter{Arrival: q.note.Newest, Supersede: true}) {
-		// One from a version that is yet to come is garbage, or older than a restore.
-		possible := rival.Candidate != "" && rival.Candidate != v.Candidate && (rival.Seen < v.Record.Version || !v.Record.Exists())
-		switch {
-		case q.options.BySequence && rival.Sequence > q.options.Sequence:
-			return outranked(v, rival.Identity, rival.Sequence)
-		case !q.options.BySequence && rival.Supersede && possible && rival.startedAfter(q.wanted.Arrival):
-			return fmt.Errorf("%w: superseded by %s, which came later for Lease %q", election.ErrBusy, rival.Identity, v.Name)
+	lastToHold := Waiter{Arrival: q.stored.Value.Newest, Supersede: true}
+	rivals := append(slices.Clone(q.stored.Value.Waiters), lastToHold)
+	for _, rival := range rivals {
+		if q.options.BySequence && rival.Sequence > q.options.Sequence {
+			return higherSequenceError(v, rival.Identity, rival.Sequence)
+		}
+		if !q.options.BySequence && q.isSupersededBy(rival, v) {
+			return fmt.Errorf("%w: superseded by %s, which came later for Lease %q",
+				election.ErrBusy, rival.Identity, v.Name)
 		}
 	}
 	return nil
 }
 
-// startedAfter goes by versions, which need no clock. But those say nothing if one
-// started while the other was still waiting for its first answer: then the clocks decide.
+func (q *Queue) isSupersededBy(rival Waiter, v election.View) bool {
+	if !rival.Supersede || rival.Candidate == "" || rival.Candidate == v.Candidate {
+		return false
+	}
+	// An arrival at a version that the Lease has not reached is invalid, or predates a restore.
+	isFromFuture := v.Record.Exists() && rival.Seen >= v.Record.Version
+	return !isFromFuture && rival.startedAfter(q.entry.Arrival)
+}
+
+// startedAfter compares versions, which needs no clock. But versions say nothing if one process
+// started while the other was still waiting for its first answer, so then the clocks decide.
 func (a Arrival) startedAfter(b Arrival) bool {
-	if a.Since != b.Since && a.Since <= b.Since+b.Delay && b.Since <= a.Since+a.Delay {
+	firstReadsOverlap := a.Since <= b.Since+b.Delay && b.Since <= a.Since+a.Delay
+	if firstReadsOverlap && a.Since != b.Since {
 		return a.Since > b.Since
 	}
 	return a.compare(b) > 0
 }
 
-func (q *Queue) recordLanding(v election.View, notes lease.Notes) {
+// recordNewest lets an older deploy see later that this one has held the Lease.
+func (q *Queue) recordNewest(v election.View, annotations lease.Notes) {
 	if q.options.Supersede && v.Hold() != election.OwnHold {
-		amendNote(notes, func(note *storedNote) { note.Newest = q.wanted.Arrival })
+		editableAnnotation.Amend(annotations, func(stored *editableQueue) { stored.Newest = q.entry.Arrival })
 	}
 }

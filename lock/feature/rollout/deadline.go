@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/feature/priority"
@@ -111,7 +110,7 @@ func (d *ReadyDeadline) findStandby(v election.View, canReplace func(queue.Waite
 // A PriorityDeadline keeps a job that never becomes ready from holding the Lease against a lower priority.
 // A priority stops a working holder just as a new revision does.
 type PriorityDeadline struct {
-	lock.Base
+	election.Base
 	ReadyDeadline
 	Priority priority.Priority
 	Options  ReadyOptions

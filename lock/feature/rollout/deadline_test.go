@@ -4,16 +4,14 @@ import (
 	"testing"
 	"time"
 
-	"leaderexec/lock"
 	"leaderexec/lock/election"
-	"leaderexec/lock/feature/queue"
 	"leaderexec/lock/lease"
 )
 
 // trialOn starts a trial of the revision "new" on a Lease with the given notes.
 func trialOn(notes lease.Notes, options ReadyOptions) (*Revision, election.View) {
 	options.HasChecks = true
-	revision := New("new", "", options, queue.New(queue.Options{}))
+	revision := New("new", "", options)
 	v := election.View{Observation: &election.Observation{Record: lease.Record{Version: 1, Notes: notes}}}
 	revision.Acquiring(v, &lease.TermNote{Nonce: "trial"}, notes)
 	return revision, v
@@ -87,7 +85,7 @@ func TestWhatAFailedTrialCosts(t *testing.T) {
 			revision.RecordChecks(passing, time.Second)
 		}
 		closing := lease.Closing{Term: lease.TermNote{Nonce: "trial"}, Outcome: lease.Outcome{Reason: tt.reason}}
-		lock.Features{revision, Recorder{}}.Closing(closing, notes)
+		election.Features{revision, Recorder{}}.Closing(closing, notes)
 		note := readNote(notes)
 		if got := note.failures("new"); got.Failures != tt.failures || got.outOfTrials() != tt.outOfTrials {
 			t.Errorf("%s: %+v", name, got)

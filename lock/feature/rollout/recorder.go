@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/feature/queue"
@@ -14,7 +13,7 @@ import (
 )
 
 // Recorder counts failed trials. Every candidate has it.
-type Recorder struct{ lock.Base }
+type Recorder struct{ election.Base }
 
 // Closing implements [election.Feature].
 func (Recorder) Closing(c lease.Closing, notes lease.Notes) {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/hold"
@@ -22,12 +21,11 @@ const askersGrace = 500 * time.Millisecond
 // A Revision is the feature of a candidate that belongs to one release. Until that
 // is proven, the candidate asks for a trial. It must come before its Queue.
 type Revision struct {
-	lock.Base
+	election.Base
 	// ReadyDeadline applies during a trial.
 	ReadyDeadline
 	id, template string
 	ready        ReadyOptions
-	queue        *queue.Queue
 	// spare is set for a pod that a trial would gain nothing: the last holder was of its own template, or is replacing that.
 	spare bool
 	// note is what text says. Most changes are renewals, which leave the note as it was.
@@ -42,8 +40,8 @@ type Revision struct {
 }
 
 // New returns the Revision for one process. The template is empty, unless each pod is a revision of its own.
-func New(id, template string, ready ReadyOptions, q *queue.Queue) *Revision {
-	return &Revision{id: id, template: template, ready: ready, queue: q}
+func New(id, template string, ready ReadyOptions) *Revision {
+	return &Revision{id: id, template: template, ready: ready}
 }
 
 // Prove says that the job has been healthy for long enough. Wake the Campaign after it.
@@ -74,14 +72,15 @@ func (r *Revision) Waiting(v election.View) election.Advice {
 	if r.template != "" && holder.ID != "" {
 		r.spare = holder.Template == r.template || holder.Template == ""
 	}
-	r.queue.Trial = !note.proven(r.id) && !r.spare
 	asker := yield.To(v.Term, v.Record.Notes).Revision
-	if !r.queue.Trial && asker != "" && !note.proven(asker) {
-		return election.Advice{NotBefore: v.HeadStartsFrom().Add(askersGrace)}
-	} else if !r.queue.Trial {
+	if note.proven(r.id) || r.spare {
+		if asker != "" && !note.proven(asker) {
+			return election.Advice{NotBefore: v.LaterTurnsFrom().Add(askersGrace)}
+		}
 		return election.Advice{}
 	}
-	mayAsk := v.Held() && !v.Barred() && !leftAlone(v) && !v.Term.Closed && !holder.Trial && holder.ID != r.id
+	advice := election.Advice{Eligibility: election.Eligibility{Trial: true}}
+	mayAsk := v.Held() && !v.Paused() && !leftAlone(v) && !v.Term.Closed && !holder.Trial && holder.ID != r.id
 	// After a failure it goes first only where it has asked, so that no wrong clock gives it two trials in a row.
 	if failed := note.failures(r.id); failed.Failures > 0 && asker != r.id {
 		asksAt := failed.Ends(v)
@@ -89,15 +88,16 @@ func (r *Revision) Waiting(v election.View) election.Advice {
 			asksAt = clock.Never
 		}
 		if v.Now.Mono < asksAt || !mayAsk {
-			advice := queue.OnlyIfNobodyElse(v, "revision "+r.id+" "+failed.summary())
+			advice.Eligibility.Level = election.LastResort
+			advice.Eligibility.Reason = "revision " + r.id + " " + failed.summary()
 			advice.AskAgain = asksAt
 			return advice
 		}
 	}
-	if _, pending := yield.Pending(v); pending || !mayAsk || v.Abstains {
-		return election.Advice{}
+	if _, pending := yield.Pending(v); mayAsk && !pending {
+		advice.Preempt = yield.Ask(v, yield.Request{Reason: lease.Preempted, Revision: r.id})
 	}
-	return election.Advice{Amend: yield.Ask(v, yield.Request{Reason: lease.Preempted, Revision: r.id})}
+	return advice
 }
 
 // leftAlone reports whether the holder is one that no revision may ask.

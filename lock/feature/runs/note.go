@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"leaderexec/lock"
+	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
 
@@ -150,7 +150,7 @@ func start(notes lease.Notes, name lease.NoteName, keep int, term *lease.TermNot
 }
 
 // Recorder records the outcome of a term's run. Every candidate has it, because a dead holder's term is closed by whoever comes next.
-type Recorder struct{ lock.Base }
+type Recorder struct{ election.Base }
 
 // Closing implements [election.Feature].
 func (Recorder) Closing(c lease.Closing, notes lease.Notes) {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
@@ -79,7 +78,7 @@ type Runner struct {
 func Once(key string, runner Runner) election.Feature { return &once{key: key, runner: runner} }
 
 type once struct {
-	lock.Base
+	election.Base
 	key    string
 	runner Runner
 	// found is the key's run as this candidate first saw it, or zero.
@@ -119,8 +118,8 @@ func (o *once) Acquiring(v election.View, term *lease.TermNote, notes lease.Note
 func closeAbandoned(v election.View, run Run) election.Advice {
 	if run.Result != lease.Started || v.Held() {
 		return election.Advice{}
-	} else if v.Now.Mono < v.OpenAt() {
-		return election.Advice{NotBefore: v.OpenAt()}
+	} else if v.Now.Mono < v.FirstTurnAt() {
+		return election.Advice{NotBefore: v.FirstTurnAt()}
 	}
 	return election.Advice{Amend: func(notes lease.Notes) { v.CloseTerm(notes, lease.Abandoned) }}
 }

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,7 +9,6 @@ import (
 	"time"
 
 	"leaderexec/internal/calendar"
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
@@ -19,13 +19,15 @@ func PeriodKey(tick time.Time) string { return tick.UTC().Format(time.RFC3339) }
 // OncePerPeriod runs once in the period of a schedule in which the runner started.
 func OncePerPeriod(schedule calendar.Schedule, runner Runner) election.Feature {
 	begins := schedule.Period(runner.Started)
-	return oncePer{Period: Period{Key: PeriodKey(begins), Runner: runner}, schedule: schedule, ends: schedule.Next(begins)}
+	return &oncePer{Period: Period{Key: PeriodKey(begins), Runner: runner}, schedule: schedule, ends: schedule.Next(begins)}
 }
 
 type oncePer struct {
 	Period
 	schedule calendar.Schedule
 	ends     time.Time
+	// firstCandidate is the ID of the process's first Election. Later ones come from --rejoin.
+	firstCandidate string
 }
 
 // A FutureError ends the Election of a period that counts as settled only because of one that is yet to come.
@@ -45,7 +47,7 @@ func (e FutureError) Error() string {
 }
 
 // futureOf allows for a clock that is ahead by less than a period.
-func (o oncePer) futureOf(v election.View) (keys []string) {
+func (o *oncePer) futureOf(v election.View) (keys []string) {
 	next := o.schedule.Next(o.schedule.Period(v.Now.Wall))
 	for _, run := range Periods(v.Record) {
 		if tick, err := time.Parse(time.RFC3339, run.Key); err == nil && tick.After(next) {
@@ -55,7 +57,8 @@ func (o oncePer) futureOf(v election.View) (keys []string) {
 	return keys
 }
 
-func (o oncePer) Waiting(v election.View) election.Advice {
+func (o *oncePer) Waiting(v election.View) election.Advice {
+	o.firstCandidate = cmp.Or(o.firstCandidate, v.Candidate)
 	advice := o.Judge(v, Periods(v.Record))
 	if settled, ok := errors.AsType[SettledError](advice.GiveUp); ok && settled.Run.Key != o.Key {
 		if future := o.futureOf(v); slices.Contains(future, settled.Run.Key) {
@@ -64,15 +67,15 @@ func (o oncePer) Waiting(v election.View) election.Advice {
 	}
 	switch left := o.ends.Sub(v.Now.Wall); {
 	case advice.GiveUp != nil:
-	case v.Barred() && v.Now.Mono >= v.ExpiresAt():
+	case v.Paused() && v.Now.Mono >= v.ExpiresAt():
 		return election.Advice{GiveUp: v.Busy()}
 	case left > 0:
-		if advice.AskAgain = v.Now.Mono.Add(left); v.Barred() {
+		if advice.AskAgain = v.Now.Mono.Add(left); v.Paused() {
 			advice.AskAgain = min(advice.AskAgain, v.ExpiresAt())
 		}
 	case v.Trouble != nil:
-		return v.Outlast(0)
-	case v.Waited || v.Abstains || v.Now.Mono.Sub(v.Began) >= v.Timing.Lease:
+		return v.RetryFor(0)
+	case v.Waited || v.Candidate != o.firstCandidate || v.Now.Mono.Sub(v.Began) >= v.Timing.Lease:
 		// Only a wait is cut short: a start in the period's last moment still runs.
 		return election.Advice{GiveUp: fmt.Errorf("%w: the period from %s ended while waiting for Lease %q", election.ErrBusy, o.Key, v.Name)}
 	}
@@ -81,7 +84,7 @@ func (o oncePer) Waiting(v election.View) election.Advice {
 
 // A Period is one candidate's try at one key of the periods note.
 type Period struct {
-	lock.Base
+	election.Base
 	Key    string
 	Runner Runner
 }

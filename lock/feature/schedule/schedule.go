@@ -9,7 +9,6 @@ import (
 
 	"leaderexec/internal/calendar"
 	"leaderexec/internal/clock"
-	"leaderexec/lock"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/pause"
@@ -49,7 +48,7 @@ type Options struct {
 // An Election goes on to later ticks as they come. A new one would have to watch
 // a dead holder anew, and with ticks closer than the Lease's duration none would see it expire.
 type Scheduler struct {
-	lock.Base
+	election.Base
 	options   Options
 	agreement agreement
 	// Ticks up to done need nothing more, and those up to reported have a run or a warning.
@@ -170,19 +169,22 @@ func (s *Scheduler) Waiting(v election.View) election.Advice {
 	advice := p.Judge(v, list)
 	running := len(list) > 0 && list[0].Key == p.Key && list[0].Result == lease.Started
 	// Those who only wait to see another's run of this tick end need no place in the queue.
-	advice.Abstain = running && v.Held()
+	ineligible := election.Eligibility{Level: election.Ineligible}
+	if running && v.Held() {
+		advice.Eligibility = ineligible
+	}
 	switch settled, isSettled := errors.AsType[runs.SettledError](advice.GiveUp); {
 	case isSettled:
 		s.reportSkipped(v, sought.tick)
 		if conflict := s.conflictOverTick(v, settled.Run); conflict != nil {
-			advice = election.Advice{Amend: conflict, Abstain: true}
+			advice = election.Advice{Amend: conflict, Eligibility: ineligible}
 		}
 	case s.paused(v, len(list) > 0 && list[0].Key == p.Key):
 		s.reported = sought.tick
 		if !s.awaitsExpiry(v, running) {
 			return election.Advice{GiveUp: ErrPaused}
 		}
-		advice = election.Advice{NotBefore: clock.Never, Abstain: true, FreeIfExpired: true}
+		advice = election.Advice{Eligibility: ineligible, FreeIfExpired: true}
 	case s.tooOld(v, running):
 		s.reportSkipped(v, sought.next)
 		return election.Advice{GiveUp: ErrNoTick}
@@ -193,7 +195,7 @@ func (s *Scheduler) Waiting(v election.View) election.Advice {
 
 // paused skips each tick of a pause. One that has had a run may be taken up afterwards.
 func (s *Scheduler) paused(v election.View, hasRun bool) bool {
-	return v.Barred() || !hasRun && pause.Of(v.Record).Skips(s.sought.tick.Add(s.options.Delay))
+	return v.Paused() || !hasRun && pause.Of(v.Record).Skips(s.sought.tick.Add(s.options.Delay))
 }
 
 // awaitsExpiry reports whether to keep watching the holder during a tick that a pause skips.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"leaderexec/internal/calendar"
-	"leaderexec/lock"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/runs"
@@ -50,7 +49,7 @@ func Of(r lease.Record) string {
 
 // An agreement keeps one candidate's schedule and the Lease's side by side.
 type agreement struct {
-	lock.Base
+	election.Base
 	schedule calendar.Schedule
 	// For --once-per, alternatives are the schedule in other zones that would explain this start as well.
 	// ruledOut has it in those of the host's zones that would not.

@@ -100,7 +100,7 @@ func (a *Asker) follow(v election.View, run Request) edit.Step {
 	switch {
 	case run.Result != lease.Started:
 		return edit.Finish(nil)
-	case v.Now.Mono < v.OpenAt():
+	case v.Now.Mono < v.FirstTurnAt():
 		return edit.Step{}
 	}
 	return edit.Step{Amend: func(notes lease.Notes) { v.CloseTerm(notes, lease.Abandoned) }}

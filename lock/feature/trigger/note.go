@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"leaderexec/lock"
+	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
 
@@ -84,7 +84,7 @@ func amendNote(notes lease.Notes, change func(*note)) {
 func LastSuccess(r lease.Record) int64 { return readNote(r).SucceededAt }
 
 // Recorder records the outcome of a triggered run. Every candidate has it.
-type Recorder struct{ lock.Base }
+type Recorder struct{ election.Base }
 
 // Closing implements [election.Feature].
 func (Recorder) Closing(c lease.Closing, notes lease.Notes) {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/lease"
@@ -16,7 +15,7 @@ var ErrTaken = errors.New("no request is waiting")
 
 // A Taker is a scheduler's part. Each of its Elections is for a tick or for a request, as Seek has last decided.
 type Taker struct {
-	lock.Base
+	election.Base
 	// Ticks is the feature for the first kind.
 	Ticks election.Feature
 

@@ -1,57 +1,53 @@
-// Package wait limits how long a candidate waits, and makes it let others go first.
+// Package wait has the small features that decide how long a candidate waits: --wait, the delay
+// before --rejoin competes again, and the wait after a database failover. Read wait.go first.
 package wait
 
 import (
 	"time"
 
 	"leaderexec/internal/clock"
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 )
 
-// maxStaleWait is how long a candidate with a time limit watches a holder that looks dead.
-const maxStaleWait = 24 * time.Hour
-
-// Limit gives up on a live holder after the given time.
+// Limit is the feature for --wait and --no-wait. It gives up on a live holder after the given time.
 type Limit struct {
-	lock.Base
+	election.Base
 	After time.Duration
 }
 
 // Waiting implements [election.Feature].
 func (l Limit) Waiting(v election.View) election.Advice {
-	if v.Neighbour {
-		return election.Advice{} // It is asked about each slot, for which this Lease counts too.
+	deadline := v.Began.Add(l.After)
+	if v.Now.Mono < deadline {
+		return election.Advice{AskAgain: deadline}
 	}
-	limit, trouble := v.Began.Add(l.After), v.Trouble
-	v = v.Blocker()
-	v.Trouble = trouble
-	switch {
-	case v.Now.Mono < limit:
-		return election.Advice{AskAgain: limit}
-	case v.Trouble != nil:
-		return v.Outlast(l.After)
-	case !v.Known || !v.Held():
-		return election.Advice{}
-	case v.ConfirmedAt < limit && v.ChangedAt < limit:
-		return election.Advice{Refresh: true} // A silent server must not pass for a busy Lease.
-	case v.Barred() || v.Hold() == election.OthersHold || v.Record.LooksLive(v.ShortTenure(), v.Now.Wall) || v.Renewed && v.ChangedAt >= limit || v.Tenure > maxStaleWait:
+	if v.Trouble != nil {
+		return v.RetryFor(l.After)
+	}
+	switch v.Occupancy(deadline) {
+	case election.Occupied:
 		return election.Advice{GiveUp: v.Busy()}
+	case election.Unverified:
+		return election.Advice{Read: election.ReadNow}
+	default:
+		// A dead holder must not make the job be skipped, so the candidate waits for it to expire.
+		return election.Advice{}
 	}
-	// The holder is dead or its clock is wrong. Watching it for its duration tells which.
-	return election.Advice{}
 }
 
-// OthersFirst neither acquires nor queues until the given time.
+// OthersFirst is the feature that makes a candidate ineligible until the given time.
 type OthersFirst struct {
-	lock.Base
+	election.Base
 	Until clock.Instant
 }
 
 // Waiting implements [election.Feature].
-func (h OthersFirst) Waiting(v election.View) election.Advice {
-	if v.Now.Mono >= h.Until {
+func (o OthersFirst) Waiting(v election.View) election.Advice {
+	if v.Now.Mono >= o.Until {
 		return election.Advice{}
 	}
-	return election.Advice{NotBefore: h.Until, Abstain: true, Excuse: "holding back after its last term"}
+	return election.Advice{
+		Eligibility: election.Eligibility{Level: election.Ineligible, Reason: "holding back after its last term"},
+		AskAgain:    o.Until,
+	}
 }

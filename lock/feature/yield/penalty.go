@@ -29,5 +29,5 @@ func (p Penalty) Doubled(least time.Duration, wall time.Time) Penalty {
 // Ends goes by the wall clock, since a crashed process has no memory. A clock
 // that is far off cannot make the pause longer than it is.
 func (p Penalty) Ends(v election.View) clock.Instant {
-	return min(v.At(time.Unix(p.Until, 0)), v.HandedAt.Add(p.pause()))
+	return min(v.At(time.Unix(p.Until, 0)), v.HolderChangedAt.Add(p.pause()))
 }

@@ -4,7 +4,6 @@ package yield
 import (
 	"sync"
 
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
@@ -51,7 +50,7 @@ func Ask(v election.View, request Request) lease.Amendment {
 
 // A Watch notices requests to this process's terms. Every candidate has one, after all other features.
 type Watch struct {
-	lock.Base
+	election.Base
 	// text is the note as it was last looked at.
 	text string
 
@@ -79,13 +78,21 @@ func (w *Watch) set(request Request) {
 	w.request, w.changed = request, nil
 }
 
-// Waiting has a candidate that polls read more often while the holder is about to release.
-func (*Watch) Waiting(v election.View) election.Advice {
+// IsExpected reports whether a candidate without a watch should expect a release soon.
+func IsExpected(v election.View) bool {
 	if !v.Polling {
-		return election.Advice{}
+		return false
 	}
 	_, pending := Pending(v)
-	return election.Advice{Eager: pending}
+	return pending
+}
+
+// Waiting makes a candidate that polls read more often while the holder is about to release.
+func (*Watch) Waiting(v election.View) election.Advice {
+	if IsExpected(v) {
+		return election.Advice{Read: election.ReadOften}
+	}
+	return election.Advice{}
 }
 
 // Acquiring removes the request to the last term.

@@ -1,0 +1,228 @@
+package election
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock/lease"
+)
+
+// After giving way to a plain run, a slot's candidate waits between one and two times this long.
+const (
+	giveWayDelay = 100 * time.Millisecond
+	giveWayTrips = 8
+)
+
+// slotStrategy acquires any one slot of a pool. The pool is its only conflict, and has the queue.
+type slotStrategy struct {
+	*Election
+	// pool is nil if the candidate may not read it. The slots then work on their own.
+	pool *conflict
+	// eligibility is the features' latest answer about the slots. It is used for the place on the pool.
+	eligibility Eligibility
+	// givingWayUntil is when the candidate may acquire again after giving way.
+	givingWayUntil clock.Instant
+	// searching is set while the candidate reads slots to find a free one, or is acquiring one.
+	// It opens no watches until the search has failed. toRead has the slots to read in this step.
+	searching bool
+	toRead    []*tracker
+}
+
+func newSlotStrategy(e *Election, poolName string) *slotStrategy {
+	pool := e.addConflict(poolName)
+	pool.slotsToDeclare = len(e.own)
+	return &slotStrategy{Election: e, pool: pool}
+}
+
+func (s *slotStrategy) prepare() {
+	if s.pool != nil {
+		s.pool.needs = upkeep{}
+		s.updatePause(s.pool.tracker)
+	}
+}
+
+func (s *slotStrategy) combinedView(slot *tracker) View {
+	v := s.viewWithPause(slot)
+	if s.pool == nil {
+		return v
+	}
+	v.isSlot = true
+	v.blocker = new(s.viewWithPause(s.pool.tracker))
+	v.Trouble = cmp.Or(v.Trouble, s.conflictErr())
+	if s.pool.pause.Until >= v.Pause.Until {
+		v.Pause = s.pool.pause
+	}
+	return v
+}
+
+// keepPlaces shows the queue the pool, which counts as held until the first slot is free.
+func (s *slotStrategy) keepPlaces(prospects []*prospect) {
+	if len(prospects) > 0 {
+		s.eligibility = prospects[0].eligibility
+	}
+	if s.pool != nil {
+		v := s.viewWithPause(s.pool.tracker)
+		v.blocker = s.firstSlotToBeFree()
+		s.keepPlace(v, s.eligibility, &s.pool.needs)
+		return
+	}
+	// Without the pool, the candidates queue on the first slot.
+	if len(prospects) > 0 && prospects[0].tracker == s.own[0] {
+		s.keepPlace(prospects[0].view, s.eligibility, &prospects[0].needs)
+	}
+}
+
+func (s *slotStrategy) firstSlotToBeFree() *View {
+	first := s.viewOf(s.own[0])
+	for _, slot := range s.own[1:] {
+		v := s.viewOf(slot)
+		if v.FreeAt() < first.FreeAt() {
+			first = v
+		}
+	}
+	return &first
+}
+
+func (s *slotStrategy) choose(acquired []*tracker, prospects []*prospect) plan {
+	s.searching = false
+	s.toRead = nil
+	if len(acquired) > 0 {
+		return plan{keep: acquired[:1], drop: acquired[1:], complete: true}
+	}
+	for _, p := range prospects {
+		if p.claim != nil && p.isPending(toAcquire) {
+			s.searching = true
+			return plan{} // A second acquisition could only be released again.
+		}
+	}
+	s.wakeBy(s.givingWayUntil)
+	for _, p := range prospects {
+		if p.acquirable && s.now.Mono >= s.givingWayUntil {
+			s.searching = true
+			return plan{acquire: p.tracker}
+		}
+	}
+	if err := giveUpOnSlots(prospects); err != nil {
+		return plan{giveUp: err}
+	}
+	s.toRead, s.searching = nextSlotsToRead(prospects)
+	return plan{}
+}
+
+// giveUpOnSlots returns an error if every slot is busy, or a feature gives up for another reason.
+func giveUpOnSlots(prospects []*prospect) error {
+	for _, p := range prospects {
+		if !errors.Is(p.giveUp, ErrBusy) {
+			return p.giveUp
+		}
+	}
+	return prospects[0].giveUp
+}
+
+// nextSlotsToRead reads a few slots at a time, because many candidates that start together would
+// otherwise overload the server. It goes in order until a race is lost, and then continues from a
+// random slot.
+func nextSlotsToRead(prospects []*prospect) (next []*tracker, anyUnread bool) {
+	var unread []*tracker
+	startFraction := 0.0
+	for _, p := range prospects {
+		if !p.seen.Known {
+			unread = append(unread, p.tracker)
+		} else if p.pace.Backoff > 0 {
+			startFraction = p.pace.Jitter
+		}
+	}
+	start := int(startFraction * float64(len(unread)))
+	// One read at a time at first, and one more for every eight slots that have been read.
+	allowedReads := 1 + (len(prospects)-len(unread))/8
+	for _, t := range slices.Concat(unread[start:], unread[:start]) {
+		if t.pending != nil {
+			allowedReads--
+		} else {
+			next = append(next, t)
+		}
+	}
+	return lease.First(next, max(allowedReads, 0)), len(unread) > 0
+}
+
+func (s *slotStrategy) pursue(p plan, prospects []*prospect) {
+	hasSlot := len(p.keep) > 0
+	poolIsOpen := s.poolIsOpen()
+	for _, slot := range prospects {
+		if slot.tracker == p.acquire {
+			s.acquire(slot.tracker)
+		} else if !hasSlot && !slot.isReleasing() {
+			s.followSlot(slot, poolIsOpen)
+		}
+	}
+	if s.pool != nil {
+		aboutToAcquire := poolIsOpen && (s.searching || hasSlot)
+		s.followConflict(s.pool, aboutToAcquire)
+	}
+}
+
+// poolIsOpen reports whether the state of the slots matters. It does not while the pool is held,
+// or until the pool's first read has made a connection that the other requests can reuse.
+func (s *slotStrategy) poolIsOpen() bool {
+	if s.pool == nil || s.pool.readErr != nil {
+		return true
+	}
+	return s.pool.seen.Known && !s.viewWithPause(s.pool.tracker).Held()
+}
+
+func (s *slotStrategy) followSlot(slot *prospect, poolIsOpen bool) {
+	switch {
+	case !poolIsOpen && slot.claim == nil:
+		s.stopFollowing(slot.tracker)
+	case s.searching:
+		if slices.Contains(s.toRead, slot.tracker) || slot.freshness == stale {
+			s.catchUp(slot.tracker)
+		}
+	case s.isConnectedFor(slot.tracker):
+		s.follow(slot.tracker, slot.needs)
+	}
+}
+
+// giveWay lets the plain run go first. Otherwise both could acquire and give way again and again.
+func (s *slotStrategy) giveWay(acquired *tracker) {
+	delay := acquired.pace.TimeFor(giveWayTrips, giveWayDelay)
+	s.givingWayUntil = s.now.Mono.Add(delay + s.viewOf(acquired).Jittered(delay))
+}
+
+// conflictDenied continues without the pool, once a slot has shown that only the pool is denied.
+func (s *slotStrategy) conflictDenied(_ lease.Now, err error) {
+	first := s.own[0]
+	if first.seen.Known && first.readErr == nil {
+		s.pool = nil
+		s.conflicts = nil
+		s.status.Unshared = err
+	}
+}
+
+// followDuringTerm declares the slots again if the pool loses its declaration, so that a plain
+// run that starts later still knows about this slot.
+func (s *slotStrategy) followDuringTerm(t *tracker) (needsWatch bool) {
+	if s.pool == nil || t != s.pool.tracker {
+		return false
+	}
+	s.keepWatching(t)
+	if s.pool.lacksDeclaration() {
+		s.declareSlots(s.pool)
+		return true
+	}
+	s.catchUp(t)
+	if t.readyToWrite(s.now.Mono) && t.pace.Polling {
+		s.readAfterSilence(t, t.allowedSilence(s.now.Mono, upkeep{}))
+	}
+	return true
+}
+
+func (s *slotStrategy) mainLease() *tracker {
+	if s.pool == nil {
+		return s.own[0]
+	}
+	return s.pool.tracker
+}

@@ -1,0 +1,17 @@
+// Package queue decides which waiter gets a free Lease. It only delays candidates, so it has no
+// part in safety: if it went wrong, waiters would start late or out of order, but never together.
+//
+// One annotation on the Lease lists up to 32 waiters: first a trial of a new revision, then by
+// priority, then by arrival. Each waiter writes its own entry, which is its place.
+//
+//   - The first waiter acquires a free Lease immediately.
+//   - Every other waiter gives those ahead of it some time. If the Lease is still free after that,
+//     they are dead or slow, so it acquires the Lease and removes them. One that was only slow
+//     writes its entry again, and gets its old position because its arrival is unchanged.
+//   - A waiter that finds the queue full, or loses the race to write its entry, polls instead of
+//     watching, which spares the server. It too keeps its arrival.
+//
+// Read queue.go first, and then turn.go for the timing. heartbeat.go is for a plain run that waits
+// behind slots, set.go for a candidate that needs several Leases, and supersede.go and sequence.go
+// for deploys that make older ones give up.
+package queue

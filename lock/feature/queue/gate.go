@@ -1,0 +1,35 @@
+package queue
+
+import (
+	"sync/atomic"
+
+	"leaderexec/lock/election"
+)
+
+// A Gate is the feature that keeps a candidate with a warm job out of the queue until the job has
+// loaded. Other goroutines may change it, and must then wake the Campaign.
+type Gate struct {
+	election.Base
+	isOpen      atomic.Bool
+	isUnhealthy atomic.Bool
+}
+
+// Open makes the candidate eligible.
+func (g *Gate) Open() {
+	g.isUnhealthy.Store(false)
+	g.isOpen.Store(true)
+}
+
+// LetOthersPass makes the candidate a last resort, until the next Open.
+func (g *Gate) LetOthersPass() { g.isUnhealthy.Store(true) }
+
+// Waiting implements [election.Feature].
+func (g *Gate) Waiting(election.View) election.Advice {
+	var eligibility election.Eligibility
+	if !g.isOpen.Load() {
+		eligibility = election.Eligibility{Level: election.Ineligible, Reason: "its warm job is loading"}
+	} else if g.isUnhealthy.Load() {
+		eligibility = election.Eligibility{Level: election.LastResort, Reason: "its warm job has failed a health check"}
+	}
+	return election.Advice{Eligibility: eligibility}
+}
