@@ -2,7 +2,6 @@ package status
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"leaderexec/lock/feature/history"
@@ -14,75 +13,140 @@ import (
 	"leaderexec/supervisor"
 )
 
-// takeUpTime is how long an interrupted run is left to other candidates.
-const takeUpTime = time.Minute
+// takeoverTime is how long other candidates have to take over a run that was interrupted, or could
+// not start, before it counts as a fault.
+const takeoverTime = time.Minute
 
-// Fault completes "the Lease" with what is wrong, or is empty.
+// Fault says what "status --check" finds wrong with a Lease, or returns "" if it is healthy. The
+// text follows the Lease's name in a sentence, for example "is stale: ...".
 func Fault(r lease.Record, now time.Time) string {
 	switch {
 	case !r.Exists():
 		return "does not exist; check the name and --namespace"
 	case pause.Of(r).InForce(now):
 		return ""
-	case stateOf(r, now) == stateStale:
-		return fmt.Sprintf("is stale: it is %s, and was last renewed %s", r.Describe(), age(r.Spec.Renewed.Time(), " ago"))
+	case holderStateOf(r, now) == stateStale:
+		return fmt.Sprintf("is stale: it is %s, and was last renewed %s", r.Describe(), ago(r.Spec.Renewed.Time()))
 	case schedule.Of(r) == "":
 		return ""
 	}
 	plan, known := schedule.PlanOf(r)
 	if !known {
-		return fmt.Sprintf("has the schedule %q, whose ticks this host cannot tell; give its candidates a --timezone, and this host their tzdata and release", schedule.Of(r))
+		return fmt.Sprintf("has the schedule %q, whose ticks this host cannot compute; "+
+			"give its candidates a --timezone, and use the same tzdata and leaderexec release on this host",
+			schedule.Of(r))
 	}
 	return scheduleFault(r, plan, now)
 }
 
+// scheduleFault checks that a scheduled job runs on time, and succeeds.
 func scheduleFault(r lease.Record, plan schedule.Plan, now time.Time) string {
-	// A job that always fails must not pass while it runs.
-	ended := slices.DeleteFunc(plan.Runs(now), func(run runs.Run) bool { return run.Result == lease.Started })
-	last, earlier := lastTwo(ended)
-	isRecent := now.Sub(storedTime(last.At)) <= takeUpTime
+	ended := lastEndedRuns(plan, now)
+	if conflict := schedule.ConflictOf(r); ended.conflictIsCurrent(conflict.Tick, now) {
+		return fmt.Sprintf("is shared by two different jobs, which take each other's ticks; "+
+			"see the log of %s, and give each job its own Lease", conflict.By)
+	}
 
-	// A conflict over the last tick is noted only after its run has ended.
-	if conflict := schedule.ConflictOf(r); conflict.Tick != "" && (conflict.Tick >= last.Key || isRecent && conflict.Tick >= earlier.Key) {
-		return fmt.Sprintf("is shared by two different jobs, which take each other's ticks; see the log of %s, and give each job its own Lease", conflict.By)
-	}
-	if last.Result == lease.Interrupted && isRecent {
-		last = earlier // The newest run may yet be taken over, so the one before it decides.
-	}
-	attempt, couldNotStart := failedStart(r, last)
+	run := ended.decisive(now)
 	tick, overdue := plan.Overdue(now)
-	switch {
-	case trigger.LastSuccess(r) > 0 && trigger.LastSuccess(r) >= max(last.At, tick.Unix()):
-		return "" // A run by hand has made up for it.
-	case couldNotStart && now.Sub(storedTime(attempt.End)) > takeUpTime, couldNotStart && overdue:
-		return fmt.Sprintf("has failed: its command could not be started on %s, with status %d; check that the program is there, and executable", attempt.Holder, attempt.Exit)
-	case overdue && stateOf(r, now) == stateHeld:
-		return fmt.Sprintf("is overdue: the tick of %s has not started, as the Lease is %s", runs.PeriodKey(tick), r.Describe())
-	case overdue && last.Key != "":
-		return fmt.Sprintf("is overdue: the tick of %s has not started, and the last that ran was %s; check that a candidate runs", runs.PeriodKey(tick), last.Key)
-	case overdue:
-		return fmt.Sprintf("is overdue: the tick of %s has not started; check that a candidate runs", runs.PeriodKey(tick))
-	case last.Result == lease.Failed:
-		return fmt.Sprintf("has failed: the tick of %s ended with status %d, on %s", last.Key, last.Exit, last.By)
-	case last.Result == lease.Interrupted:
-		return fmt.Sprintf("has failed: the tick of %s was interrupted on %s, and nobody has taken it over", last.Key, last.By)
+	if triggerSucceededSince(r, max(run.At, tick.Unix())) {
+		return "" // A successful "leaderexec trigger" makes up for a failed or missed tick.
 	}
-	return ""
+	if term, found := failedStart(r, run); found {
+		takeoverIsOver := now.Sub(storedTime(term.End)) > takeoverTime
+		if takeoverIsOver || overdue {
+			return fmt.Sprintf("has failed: its command could not be started on %s, with status %d; "+
+				"check that the program is there, and executable", term.Holder, term.Exit)
+		}
+	}
+	if overdue {
+		return overdueFault(r, tick, run, now)
+	}
+	return runFault(run)
 }
 
-// failedStart returns the last term if that was for a tick, and could not start its command. Such a term leaves no run.
+// endedRuns are the two newest runs that have ended. A run that does not exist is zero.
+type endedRuns struct{ last, previous runs.Run }
+
+// lastEndedRuns ignores a run that is in progress. Otherwise a job that always fails would pass
+// the check whenever it is running.
+func lastEndedRuns(plan schedule.Plan, now time.Time) endedRuns {
+	var ended endedRuns
+	for _, run := range plan.Runs(now) {
+		if run.Result != lease.Started {
+			ended.previous = ended.last
+			ended.last = run
+		}
+	}
+	return ended
+}
+
+func (e endedRuns) lastIsRecent(now time.Time) bool {
+	return now.Sub(storedTime(e.last.At)) <= takeoverTime
+}
+
+// conflictIsCurrent reports whether a conflict over the given tick is still current. An empty tick
+// means that there has been no conflict.
+func (e endedRuns) conflictIsCurrent(tick string, now time.Time) bool {
+	if tick == "" {
+		return false
+	}
+	if tick >= e.last.Key {
+		return true
+	}
+	// A conflict is recorded only after the run has ended. So just after the last run, the newest
+	// record of a continuing conflict may still be for the previous one.
+	return e.lastIsRecent(now) && tick >= e.previous.Key
+}
+
+// decisive returns the run by which the job is judged. That is the last one, unless it has just
+// been interrupted and may yet be taken over.
+func (e endedRuns) decisive(now time.Time) runs.Run {
+	if e.last.Result == lease.Interrupted && e.lastIsRecent(now) {
+		return e.previous
+	}
+	return e.last
+}
+
+func triggerSucceededSince(r lease.Record, unixSeconds int64) bool {
+	succeeded := trigger.LastSuccess(r)
+	return succeeded > 0 && succeeded >= unixSeconds
+}
+
+// failedStart returns the last term if it was for a tick, could not start its command, and ended
+// after lastRun. Only the history shows such a term, because it records no run.
 func failedStart(r lease.Record, lastRun runs.Run) (history.Term, bool) {
+	annotation, running := r.Term()
 	terms := history.Of(r)
-	if note, running := r.Term(); running || !note.Once || len(terms) == 0 {
+	if running || !annotation.Once || len(terms) == 0 {
 		return history.Term{}, false
 	}
 	last := terms[0]
-	cannotRun := last.Exit == supervisor.ExitCannotRun || last.Exit == supervisor.ExitNotFound
-	return last, last.Reason == lease.Exited && cannotRun && last.End > lastRun.At
+	couldNotRun := last.Exit == supervisor.ExitCannotRun || last.Exit == supervisor.ExitNotFound
+	return last, last.Reason == lease.Exited && couldNotRun && last.End > lastRun.At
 }
 
-// lastTwo returns zero Runs for those that the list lacks.
-func lastTwo(list []runs.Run) (last, earlier runs.Run) {
-	padded := append(make([]runs.Run, 2), list...)
-	return padded[len(padded)-1], padded[len(padded)-2]
+// overdueFault describes a tick that has not started, with the likely cause.
+func overdueFault(r lease.Record, tick time.Time, lastRun runs.Run, now time.Time) string {
+	fault := fmt.Sprintf("is overdue: the tick of %s has not started", runs.PeriodKey(tick))
+	if holderStateOf(r, now) == stateHeld {
+		return fault + ", as the Lease is " + r.Describe()
+	}
+	if lastRun.Key != "" {
+		fault += ", and the last that ran was " + lastRun.Key
+	}
+	return fault + "; check that a candidate runs"
+}
+
+// runFault describes a run that failed or was interrupted. It returns "" for any other.
+func runFault(run runs.Run) string {
+	switch run.Result {
+	case lease.Failed:
+		return fmt.Sprintf("has failed: the tick of %s ended with status %d, on %s", run.Key, run.Exit, run.By)
+	case lease.Interrupted:
+		return fmt.Sprintf("has failed: the tick of %s was interrupted on %s, and nobody has taken it over",
+			run.Key, run.By)
+	default:
+		return ""
+	}
 }

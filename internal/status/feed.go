@@ -1,7 +1,6 @@
 package status
 
 import (
-	"encoding/json"
 	"maps"
 	"strings"
 	"time"
@@ -11,98 +10,140 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// A Feed turns what a watch reports into lines. It leaves out what would read as before, such as a renewal.
+// A Feed produces the lines of "status --watch". It remembers each Lease, and omits updates that
+// change nothing of interest, such as renewals.
 type Feed struct {
 	Columns Columns
-	JSON    bool
+	// JSON selects one JSON object for each line, instead of table rows.
+	JSON bool
 
-	layout layout
-	headed bool
-	shown  map[key]shown
+	layout       layout
+	wroteHeading bool
+	latest       map[leaseKey]snapshot
 }
 
-type key struct{ namespace, name string }
-
-type shown struct {
-	record  lease.Record
-	running leaseState
-	paused  bool
-	// text is its JSON, without the times that move by themselves.
-	text string
+// A snapshot is what a Feed last saw of one Lease.
+type snapshot struct {
+	record lease.Record
+	// holderState and paused depend on the time as well as on the record.
+	holderState leaseState
+	paused      bool
+	// fingerprint is that of the last line that was reported.
+	fingerprint string
 }
 
-// Report returns the lines for some Records. One that does not exist has been deleted.
+// Report returns a line for each record that has changed. A record that does not exist stands for
+// a deleted Lease.
 func (f *Feed) Report(now time.Time, records ...lease.Record) string {
-	if f.shown == nil {
-		f.shown = map[key]shown{}
+	if f.latest == nil {
+		f.latest = map[leaseKey]snapshot{}
 	}
 	var changed []Lease
 	for _, r := range records {
-		if l, isNews := f.note(r, now); isNews {
+		l, hasChanged := f.update(r, now)
+		if hasChanged {
 			changed = append(changed, l)
 		}
 	}
-	var out strings.Builder
 	if f.JSON {
-		for _, l := range changed {
-			line, _ := json.Marshal(l) // Its times are all within range.
-			out.WriteString(printable.Escape(string(line)) + "\n")
+		return jsonLines(changed)
+	}
+	return f.tableLines(changed)
+}
+
+// Replace is like Report, but takes a complete listing. So it also reports the deletion of each
+// known Lease that is not listed.
+func (f *Feed) Replace(now time.Time, records []lease.Record) string {
+	unlisted := maps.Clone(f.latest)
+	for _, r := range records {
+		key := keyOf(r)
+		delete(unlisted, key)
+		// A listing is never stale, so a lower version means that the store was restored.
+		if r.Version < f.latest[key].record.Version {
+			delete(f.latest, key)
 		}
-	} else if rows := f.Columns.rows(changed); f.headed {
-		f.layout.write(&out, rows[1:])
-	} else {
-		f.headed = true
-		f.layout.write(&out, rows)
+	}
+	for key := range unlisted {
+		records = append(records, lease.Record{Namespace: key.namespace, Name: key.name})
+	}
+	return f.Report(now, records...)
+}
+
+// Age returns lines for the changes that need no write: a holder has become stale, or a hold or
+// pause has expired. Call it periodically.
+func (f *Feed) Age(now time.Time) string {
+	var mayExpire []lease.Record
+	for _, last := range f.latest {
+		if last.holderState == stateHeld || last.paused {
+			mayExpire = append(mayExpire, last.record)
+		}
+	}
+	return f.Report(now, mayExpire...)
+}
+
+// update remembers a record. If it differs from what was last reported, update also returns its
+// description and true.
+func (f *Feed) update(r lease.Record, now time.Time) (Lease, bool) {
+	key := keyOf(r)
+	last, known := f.latest[key]
+	if !r.Exists() {
+		delete(f.latest, key)
+		return Lease{Name: r.Name, Namespace: r.Namespace, GivenName: r.Name, State: stateDeleted}, known
+	}
+	if r.Version < last.record.Version {
+		// A watch starts from the server's cache, which may be older than the listing.
+		return Lease{}, false
+	}
+
+	r.Original = nil // Only writers need the store's own object.
+	next := snapshot{
+		record:      r,
+		holderState: holderStateOf(r, now),
+		paused:      pause.Of(r).InForce(now),
+		fingerprint: last.fingerprint,
+	}
+	// Most updates are renewals. Recognising them first avoids parsing every annotation.
+	if known && equalExceptRenewal(last, next) {
+		f.latest[key] = next
+		return Lease{}, false
+	}
+	l := Describe(r, now)
+	next.fingerprint = fingerprintOf(l)
+	f.latest[key] = next
+	return l, next.fingerprint != last.fingerprint
+}
+
+// equalExceptRenewal reports whether two snapshots differ at most in the renewal time.
+func equalExceptRenewal(a, b snapshot) bool {
+	if a.holderState != b.holderState || a.paused != b.paused {
+		return false
+	}
+	a.record.Spec.Renewed = b.record.Spec.Renewed
+	return a.record.Spec == b.record.Spec && maps.Equal(a.record.Notes, b.record.Notes)
+}
+
+// fingerprintOf returns a Lease's JSON without the times that advance routinely.
+func fingerprintOf(l Lease) string {
+	l.Renewed = time.Time{}
+	l.NextRun = time.Time{}
+	return l.compactJSON()
+}
+
+func jsonLines(leases []Lease) string {
+	var out strings.Builder
+	for _, l := range leases {
+		out.WriteString(printable.Escape(l.compactJSON()) + "\n")
 	}
 	return out.String()
 }
 
-func (f *Feed) note(r lease.Record, now time.Time) (l Lease, isNews bool) {
-	at := key{r.Namespace, r.Name}
-	last, known := f.shown[at]
-	if !r.Exists() {
-		delete(f.shown, at)
-		return Lease{Name: r.Name, Namespace: r.Namespace, GivenName: r.Name, State: stateDeleted}, known
+// tableLines formats the Leases as rows. The first call also writes the heading.
+func (f *Feed) tableLines(leases []Lease) string {
+	var rows [][]string
+	if !f.wroteHeading {
+		rows = append(rows, f.Columns.heading())
+		f.wroteHeading = true
 	}
-	if r.Version < last.record.Version {
-		return l, false // A watch starts from the server's cache, which may be behind a list.
-	}
-	r.Original = nil
-	next := shown{r, stateOf(r, now), pause.Of(r).InForce(now), last.text}
-	last.record.Spec.Renewed = r.Spec.Renewed
-	if !known || last.record.Spec != r.Spec || last.running != next.running || last.paused != next.paused || !maps.Equal(last.record.Notes, r.Notes) {
-		l = Describe(r, now)
-		steady := l
-		steady.Renewed, steady.NextRun = time.Time{}, time.Time{}
-		text, _ := json.Marshal(steady)
-		next.text = string(text)
-	}
-	f.shown[at] = next
-	return l, next.text != last.text
-}
-
-// Replace is Report for a whole listing.
-func (f *Feed) Replace(now time.Time, records []lease.Record) string {
-	gone := maps.Clone(f.shown)
-	for _, r := range records {
-		delete(gone, key{r.Namespace, r.Name})
-		if last := f.shown[key{r.Namespace, r.Name}]; r.Version < last.record.Version {
-			delete(f.shown, key{r.Namespace, r.Name}) // The store has been restored.
-		}
-	}
-	for at := range gone {
-		records = append(records, lease.Record{Namespace: at.namespace, Name: at.name})
-	}
-	return f.Report(now, records...)
-}
-
-// Age returns the lines for what time alone has changed: a holder that has gone stale, or a hold or pause that has run out.
-func (f *Feed) Age(now time.Time) string {
-	var records []lease.Record
-	for _, last := range f.shown {
-		if last.running == stateHeld || last.paused {
-			records = append(records, last.record)
-		}
-	}
-	return f.Report(now, records...)
+	rows = append(rows, f.Columns.rows(leases)...)
+	return f.layout.format(rows)
 }
