@@ -147,7 +147,7 @@ func (in *injection) givenProgram() (program registry.Program, err error) {
 	case program.StopSignal == "" && !in.gave("stop-signal") && in.container.Lifecycle.StopSignal == "":
 		err = errors.New("--entrypoint needs --stop-signal; give the image's STOPSIGNAL, which is TERM for most")
 	}
-	return program.Normal(), err
+	return program.Normalized(), err
 }
 
 const rideOutPrice = "- --ride-out=5m # Survives an outage of the API server, but a run that is killed then keeps the Lease for 5m42s."

@@ -1,24 +1,23 @@
-// Package logging writes leaderexec's own messages to stderr, without ever blocking.
+// Package logging writes leaderexec's own messages to stderr, without ever blocking the caller.
+//
+// Read logging.go first: it sets up zerolog. queue.go has the goroutine that does the writing.
 package logging
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"sync/atomic"
 	"time"
-
-	"leaderexec/internal/printable"
 
 	"github.com/go-logr/logr/funcr"
 	"github.com/rs/zerolog"
 	"k8s.io/klog/v2"
 )
 
-// A Level is the least severity that is logged.
+// A Level is the lowest severity that is logged.
 type Level string
 
-// The levels.
+// The values of --log-level.
 const (
 	Debug Level = "debug"
 	Info  Level = "info"
@@ -29,128 +28,73 @@ const (
 // A Format is the form of each line.
 type Format string
 
-// The formats.
+// The values of --log-format.
 const (
 	Text Format = "text"
 	JSON Format = "json"
 )
 
-const (
-	logQueue = 1024
-	// Patience is how long a reader that has stopped reading can delay the exit.
-	Patience  = 500 * time.Millisecond
-	eraseLine = "\r\x1b[K"
-)
-
-// A Logger never blocks: a full stderr must not hold up a renewal or a kill.
-// What does not fit in its queue is dropped, and counted.
+// A Logger never blocks, because a full stderr must not delay a renewal or a kill. It queues its
+// lines for another goroutine. When the queue is full it drops them, and later reports how many.
 type Logger struct {
 	zerolog.Logger
-	out     io.Writer
-	console *zerolog.ConsoleWriter // Nil for JSON.
+
+	// tasks is the queue. The writing goroutine runs them in order.
 	tasks   chan func()
 	dropped atomic.Int64
-	// live is the line at the bottom of a terminal. Only tasks use it.
-	live string
+
+	// Only the writing goroutine uses the remaining fields.
+
+	out io.Writer
+	// console converts zerolog's JSON to text. It is nil if the format is JSON.
+	console *zerolog.ConsoleWriter
+	// liveLine is the status line at the bottom of a terminal, or "".
+	liveLine string
 }
 
-// New starts the goroutine that writes, which lasts as long as the process.
-func New(out io.Writer, form Format, threshold Level) *Logger {
-	l := &Logger{out: out, tasks: make(chan func(), logQueue)}
-	if form != JSON {
+// New returns a Logger that writes to out. It also routes client-go's messages to that Logger.
+func New(out io.Writer, format Format, level Level) *Logger {
+	l := &Logger{out: out, tasks: make(chan func(), queueLength)}
+	if format != JSON {
 		l.console = &zerolog.ConsoleWriter{
-			NoColor: true, TimeFormat: "2006-01-02T15:04:05.000Z07:00",
-			FormatLevel: func(name any) string {
-				switch name {
-				case "info":
-					return "leaderexec:"
-				case "warn":
-					return "leaderexec: warning:"
-				}
-				return fmt.Sprintf("leaderexec: %s:", name)
-			},
+			NoColor:     true,
+			TimeFormat:  "2006-01-02T15:04:05.000Z07:00",
+			FormatLevel: levelPrefix,
 		}
 	}
 	zerolog.TimeFieldFormat = time.RFC3339Nano
-	least, err := zerolog.ParseLevel(string(threshold))
-	if err != nil || threshold == "" {
-		least = zerolog.InfoLevel
-	}
-	l.Logger = zerolog.New(queueWriter{l}).Level(least).With().Timestamp().Logger()
-	// client-go would repeat each failure that leaderexec reports itself.
-	klog.SetLogger(funcr.New(func(_, line string) { l.Debug().Str("from", "client-go").Msg(line) }, funcr.Options{}))
-	go func() {
-		for task := range l.tasks {
-			task()
-		}
-	}()
+	l.Logger = zerolog.New(queueWriter{l}).Level(level.toZerolog()).With().Timestamp().Logger()
+	klog.SetLogger(funcr.New(l.logFromClientGo, funcr.Options{}))
+
+	// This goroutine lasts as long as the process. It cannot be joined, because it may be blocked
+	// in a write that nothing can interrupt. Flush waits for it with a timeout instead.
+	go l.runTasks()
 	return l
 }
 
-type queueWriter struct{ *Logger }
-
-func (w queueWriter) Write(entry []byte) (int, error) {
-	line := bytes.Clone(entry)
-	if !w.enqueue(func() { w.print(line) }) {
-		w.dropped.Add(1)
+// toZerolog treats an empty or unknown Level as Info.
+func (level Level) toZerolog() zerolog.Level {
+	parsed, err := zerolog.ParseLevel(string(level))
+	if err != nil || level == "" {
+		return zerolog.InfoLevel
 	}
-	return len(entry), nil
+	return parsed
 }
 
-func (l *Logger) enqueue(task func()) bool {
-	select {
-	case l.tasks <- task:
-		return true
+// levelPrefix returns what precedes a message in the text format. zerolog dictates the signature.
+func levelPrefix(level any) string {
+	switch level {
+	case "info":
+		return "leaderexec:"
+	case "warn":
+		return "leaderexec: warning:"
 	default:
-		return false
+		return fmt.Sprintf("leaderexec: %s:", level)
 	}
 }
 
-func (l *Logger) print(line []byte) {
-	if l.console != nil {
-		var text bytes.Buffer
-		l.console.Out = &text
-		_, _ = l.console.Write(line)
-		line = text.Bytes()
-	}
-	out := printable.Escape(string(bytes.TrimSuffix(line, []byte("\n")))) + "\n"
-	if l.live != "" {
-		out = eraseLine + out + l.live
-	}
-	_, _ = io.WriteString(l.out, out)
-	if len(l.tasks) == 0 {
-		if dropped := l.dropped.Swap(0); dropped > 0 {
-			l.Error().Msgf("%d log lines were dropped because stderr was not being read", dropped)
-		}
-	}
-}
-
-// ShowLive puts a line at the bottom of the terminal, or erases it if empty.
-func (l *Logger) ShowLive(line string) {
-	l.enqueue(func() {
-		if line != l.live {
-			l.live = line
-			_, _ = io.WriteString(l.out, eraseLine+line)
-		}
-	})
-}
-
-// Flush waits for what is queued to be written, but no longer than patience.
-func (l *Logger) Flush(patience time.Duration) {
-	written, timeout := make(chan struct{}), time.After(patience)
-	select {
-	case l.tasks <- func() { close(written) }:
-	case <-timeout:
-		return
-	}
-	select {
-	case <-written:
-	case <-timeout:
-	}
-}
-
-// Close erases the live line, and flushes.
-func (l *Logger) Close() {
-	l.ShowLive("")
-	l.Flush(Patience)
+// logFromClientGo uses the debug level, because client-go repeats each failure that leaderexec
+// reports itself.
+func (l *Logger) logFromClientGo(_, line string) {
+	l.Debug().Str("from", "client-go").Msg(line)
 }

@@ -1,4 +1,4 @@
-// Package printable makes text from users or from a Lease safe to show.
+// Package printable makes untrusted text, from a user or from a Lease, safe to print.
 package printable
 
 import (
@@ -7,16 +7,21 @@ import (
 	"unicode"
 )
 
-// Escape replaces whatever could command a terminal, reorder its text or start a new
-// line. The escapes are JSON's, so it can be applied to a line of JSON too.
+// Escape replaces each character that could control a terminal, reorder the text or start a new
+// line. It writes JSON's \uXXXX escapes, so a line of JSON stays valid and keeps its meaning.
 func Escape(text string) string {
 	var out strings.Builder
 	for _, r := range text {
-		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+		if isUnsafe(r) {
 			fmt.Fprintf(&out, `\u%04x`, r)
 		} else {
 			out.WriteRune(r)
 		}
 	}
 	return out.String()
+}
+
+// isUnsafe matches control characters, bidirectional controls, and line and paragraph separators.
+func isUnsafe(r rune) bool {
+	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }

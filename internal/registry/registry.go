@@ -1,4 +1,5 @@
-// Package registry asks an image's registry how the image starts and stops its program.
+// Package registry reads an image's ENTRYPOINT, CMD and STOPSIGNAL from its registry, so that
+// "leaderexec inject" can start and stop the program as the container runtime would. Start at [LookUp].
 package registry
 
 import (
@@ -6,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -18,110 +18,164 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 )
 
-// patience bounds a whole look-up.
-const patience = 20 * time.Second
+// lookUpTimeout limits all the requests of one look-up together.
+const lookUpTimeout = 20 * time.Second
 
-// A Program is the part of an image's configuration that a wrapper must repeat.
+var (
+	errDenied = errors.New(
+		`its registry denies access, or has no such image; check the name, and log in with "docker login"`)
+	errNotFound = errors.New("its registry has no such image; check the name and tag, and push it first")
+	errNotLinux = errors.New("it has no variant for Linux")
+)
+
+// A Program is the part of an image's configuration that says how to start and stop it.
+// The YAML keys are stored in inject's annotation.
 type Program struct {
 	Entrypoint []string `yaml:"entrypoint,omitempty,flow"`
 	Cmd        []string `yaml:"cmd,omitempty,flow"`
-	// StopSignal has no SIG in front.
+	// StopSignal has no SIG prefix.
 	StopSignal string `yaml:"stopSignal,omitempty"`
 }
 
-// Normal gives equal programs one form. An ENTRYPOINT of one empty word is how a Dockerfile resets it.
-func (p Program) Normal() Program {
+// Normalized returns the canonical form of p, so that equivalent Programs are equal.
+func (p Program) Normalized() Program {
+	// A Dockerfile resets an inherited ENTRYPOINT by setting it to [""].
 	if len(p.Entrypoint) == 0 || slices.Equal(p.Entrypoint, []string{""}) {
 		p.Entrypoint = nil
 	}
 	if len(p.Cmd) == 0 {
 		p.Cmd = nil
 	}
-	if p.StopSignal = strings.TrimPrefix(strings.ToUpper(p.StopSignal), "SIG"); p.StopSignal == "" {
+	p.StopSignal = strings.TrimPrefix(strings.ToUpper(p.StopSignal), "SIG")
+	if p.StopSignal == "" {
 		p.StopSignal = "TERM"
 	}
 	return p
 }
 
-// CheckName refuses what cannot be an image's name.
+func (p Program) equal(other Program) bool {
+	return slices.Equal(p.Entrypoint, other.Entrypoint) &&
+		slices.Equal(p.Cmd, other.Cmd) &&
+		p.StopSignal == other.StopSignal
+}
+
+// CheckName returns an error unless image is a valid image reference.
 func CheckName(image string) error {
 	_, err := name.ParseReference(image)
 	return err
 }
 
-// LookUp logs in as docker would. Any node may run the pod, so all Linux platforms must agree.
+// LookUp fetches an image's Program, with the credentials that docker would use. Its errors call
+// the image "it", so the caller should name the image first.
 func LookUp(ctx context.Context, image string) (Program, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
 	defer cancel()
-	program, err := lookUp(ctx, image)
-	refusal, refused := errors.AsType[*transport.Error](err)
-	switch {
-	case err != nil && ctx.Err() != nil:
-		err = fmt.Errorf("its registry gave no answer within %v", patience)
-	case refused && (refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden):
-		err = errors.New(`its registry denies access, or has no such image; check the name, and log in with "docker login"`)
-	case refused && refusal.StatusCode == http.StatusNotFound:
-		err = errors.New("its registry has no such image; check the name and tag, and push it first")
+	program, err := fetchProgram(ctx, image)
+	if err != nil {
+		return Program{}, explain(ctx, err)
 	}
-	return program, err
+	return program, nil
 }
 
-func lookUp(ctx context.Context, image string) (Program, error) {
+// explain replaces the common failures with errors that suggest a remedy.
+func explain(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return fmt.Errorf("its registry gave no answer within %v", lookUpTimeout)
+	}
+	response, ok := errors.AsType[*transport.Error](err)
+	if !ok {
+		return err
+	}
+	switch response.StatusCode {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return errDenied
+	case http.StatusNotFound:
+		return errNotFound
+	default:
+		return err
+	}
+}
+
+func fetchProgram(ctx context.Context, image string) (Program, error) {
 	reference, err := name.ParseReference(image)
 	if err != nil {
 		return Program{}, err
 	}
-	found, err := remote.Get(reference, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	descriptor, err := remote.Get(reference, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain))
 	if err != nil {
 		return Program{}, err
 	}
-	variants, err := variantsOf(found)
+	variants, err := variantsOf(descriptor)
 	if err != nil {
 		return Program{}, err
 	}
-	var first Program
-	platform := ""
+	return commonProgram(variants)
+}
+
+// variantsOf returns a single image, or the images of a multi-platform index. It skips the entries
+// of an index that state another system than Linux, which includes attestations.
+func variantsOf(descriptor *remote.Descriptor) ([]v1.Image, error) {
+	if !descriptor.MediaType.IsIndex() {
+		image, err := descriptor.Image()
+		if err != nil {
+			return nil, err
+		}
+		return []v1.Image{image}, nil
+	}
+	index, err := descriptor.ImageIndex()
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := index.IndexManifest()
+	if err != nil {
+		return nil, err
+	}
+	var variants []v1.Image
+	for _, entry := range manifest.Manifests {
+		mayBeLinux := entry.Platform == nil || entry.Platform.OS == "linux"
+		if !entry.MediaType.IsImage() || !mayBeLinux {
+			continue
+		}
+		variant, err := index.Image(entry.Digest)
+		if err != nil {
+			return nil, err
+		}
+		variants = append(variants, variant)
+	}
+	return variants, nil
+}
+
+// commonProgram returns the Program of the Linux variants. They must all have the same one, because
+// the pod may run on a node of any architecture.
+func commonProgram(variants []v1.Image) (Program, error) {
+	var first *v1.ConfigFile
 	for _, variant := range variants {
 		file, err := variant.ConfigFile()
 		if err != nil {
 			return Program{}, err
 		}
-		switch program := (Program{file.Config.Entrypoint, file.Config.Cmd, file.Config.StopSignal}).Normal(); {
-		case file.OS != "linux":
-		case platform == "":
-			first, platform = program, file.Platform().String()
-		case !reflect.DeepEqual(program, first):
-			return Program{}, fmt.Errorf("its ENTRYPOINT, CMD or STOPSIGNAL differs between %s and %s; name one platform's image by its digest", platform, file.Platform())
+		if file.OS != "linux" {
+			continue
+		}
+		if first == nil {
+			first = file
+		}
+		if !programOf(file).equal(programOf(first)) {
+			return Program{}, fmt.Errorf("its ENTRYPOINT, CMD or STOPSIGNAL differs between %s and %s; "+
+				"name one platform's image by its digest", first.Platform(), file.Platform())
 		}
 	}
-	if platform == "" {
-		return Program{}, errors.New("it has no variant for Linux")
+	if first == nil {
+		return Program{}, errNotLinux
 	}
-	return first, nil
+	return programOf(first), nil
 }
 
-// variantsOf leaves out other systems' images, and the attestations that an index lists beside them.
-func variantsOf(found *remote.Descriptor) (variants []v1.Image, err error) {
-	if !found.MediaType.IsIndex() {
-		only, err := found.Image()
-		return []v1.Image{only}, err
+func programOf(file *v1.ConfigFile) Program {
+	program := Program{
+		Entrypoint: file.Config.Entrypoint,
+		Cmd:        file.Config.Cmd,
+		StopSignal: file.Config.StopSignal,
 	}
-	index, err := found.ImageIndex()
-	if err != nil {
-		return nil, err
-	}
-	listed, err := index.IndexManifest()
-	if err != nil {
-		return nil, err
-	}
-	for _, entry := range listed.Manifests {
-		if entry.MediaType.IsImage() && (entry.Platform == nil || entry.Platform.OS == "linux") {
-			variant, err := index.Image(entry.Digest)
-			if err != nil {
-				return nil, err
-			}
-			variants = append(variants, variant)
-		}
-	}
-	return variants, nil
+	return program.Normalized()
 }

@@ -1,4 +1,5 @@
-// Package dockerfile builds the project's image without Docker.
+// Package dockerfile builds the project's image without Docker. It understands only the few
+// instructions that the project's own Dockerfile uses.
 package dockerfile
 
 import (
@@ -19,47 +20,93 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 )
 
-// Build does what the file says, and refuses what it does not know. The same files give the same digest.
-func Build(path, context, architecture string) (v1.Image, error) {
+var errUnsupported = errors.New("this builder supports only FROM scratch, COPY, USER and ENTRYPOINT")
+
+// Build builds the Dockerfile at path into a Linux image with one layer. It fails on any
+// instruction that it does not support. The same input files always give the same digest.
+func Build(path, contextDir, architecture string) (v1.Image, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	file := v1.ConfigFile{OS: "linux", Architecture: architecture, RootFS: v1.RootFS{Type: "layers"}}
-	var content bytes.Buffer
-	archive := tar.NewWriter(&content)
+	b := newBuilder(contextDir, architecture)
 	for line := range strings.Lines(string(text)) {
-		switch words := strings.Fields(line); {
-		case len(words) == 0, strings.HasPrefix(line, "#"), slices.Equal(words, []string{"FROM", "scratch"}):
-		case words[0] == "COPY" && len(words) == 3:
-			err = addProgram(archive, filepath.Join(context, words[1]), words[2])
-		case words[0] == "USER" && len(words) == 2:
-			file.Config.User = words[1]
-		case words[0] == "ENTRYPOINT":
-			err = json.Unmarshal([]byte(strings.TrimPrefix(line, words[0])), &file.Config.Entrypoint)
-		default:
-			err = errors.New("this builder does not know that line")
-		}
-		if err != nil {
+		if err := b.apply(line); err != nil {
 			return nil, fmt.Errorf("%s: %q: %w", path, strings.TrimSpace(line), err)
 		}
 	}
-	closeErr := archive.Close()
-	base, baseErr := mutate.ConfigFile(empty.Image, &file)
-	layer, layerErr := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content.Bytes())), nil })
-	if err := errors.Join(closeErr, baseErr, layerErr); err != nil {
+	return b.finish()
+}
+
+// A builder collects an image's configuration, and the files of its layer.
+type builder struct {
+	contextDir string
+	config     v1.ConfigFile
+	layer      bytes.Buffer
+	// archive writes to layer.
+	archive *tar.Writer
+}
+
+func newBuilder(contextDir, architecture string) *builder {
+	b := &builder{
+		contextDir: contextDir,
+		config:     v1.ConfigFile{OS: "linux", Architecture: architecture, RootFS: v1.RootFS{Type: "layers"}},
+	}
+	b.archive = tar.NewWriter(&b.layer)
+	return b
+}
+
+// apply carries out one line of the Dockerfile.
+func (b *builder) apply(line string) error {
+	words := strings.Fields(line)
+	if len(words) == 0 || strings.HasPrefix(line, "#") {
+		return nil
+	}
+	instruction, args := words[0], words[1:]
+	switch {
+	case instruction == "FROM" && slices.Equal(args, []string{"scratch"}):
+		return nil
+	case instruction == "COPY" && len(args) == 2:
+		return b.copyExecutable(args[0], args[1])
+	case instruction == "USER" && len(args) == 1:
+		b.config.Config.User = args[0]
+		return nil
+	case instruction == "ENTRYPOINT":
+		array := strings.TrimPrefix(line, instruction)
+		return json.Unmarshal([]byte(array), &b.config.Config.Entrypoint)
+	default:
+		return errUnsupported
+	}
+}
+
+// copyExecutable adds a file to the layer. It omits the file's time and owner, so that builds are
+// reproducible.
+func (b *builder) copyExecutable(source, target string) error {
+	content, err := os.ReadFile(filepath.Join(b.contextDir, source))
+	if err != nil {
+		return err
+	}
+	header := &tar.Header{Name: strings.TrimPrefix(target, "/"), Mode: 0o755, Size: int64(len(content))}
+	if err := b.archive.WriteHeader(header); err != nil {
+		return err
+	}
+	_, err = b.archive.Write(content)
+	return err
+}
+
+func (b *builder) finish() (v1.Image, error) {
+	if err := b.archive.Close(); err != nil {
+		return nil, err
+	}
+	base, err := mutate.ConfigFile(empty.Image, &b.config)
+	if err != nil {
+		return nil, err
+	}
+	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(b.layer.Bytes())), nil
+	})
+	if err != nil {
 		return nil, err
 	}
 	return mutate.AppendLayers(base, layer)
-}
-
-func addProgram(archive *tar.Writer, source, target string) error {
-	program, err := os.ReadFile(source)
-	if err == nil {
-		err = archive.WriteHeader(&tar.Header{Name: strings.TrimPrefix(target, "/"), Mode: 0o755, Size: int64(len(program))})
-	}
-	if err == nil {
-		_, err = archive.Write(program)
-	}
-	return err
 }
