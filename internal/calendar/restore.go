@@ -5,42 +5,53 @@ import (
 	"time"
 )
 
-// Restore is the inverse of [Schedule.String], for the given Lease. It succeeds only if the result's
-// Sum from since is sum, because another host may have had other rules for a zone of the same name.
-func Restore(text, lease string, since time.Time, sum uint32) (Schedule, bool) {
-	for _, s := range readings(text) {
-		if s = s.For(lease); s.Sum(since) == sum {
+// Restore rebuilds a Lease's schedule from its stored [Schedule.String]. It succeeds only if
+// [Schedule.Sum] from since equals the stored hash, because the host that wrote the text may have
+// had different rules for a zone of the same name.
+func Restore(text, leaseName string, since time.Time, hash uint32) (Schedule, bool) {
+	for _, interpretation := range interpretationsOf(text) {
+		s := interpretation.For(leaseName)
+		if s.Sum(since) == hash {
 			return s, true
 		}
 	}
 	return Schedule{}, false
 }
 
-// readings lists the schedules that may have the given String, the likeliest first.
-func readings(text string) []Schedule {
-	spec, name, zoned := strings.Cut(text, " in ")
-	if !zoned {
-		period, err := time.ParseDuration(text)
-		if err != nil || period < time.Second || period%time.Second != 0 {
+// interpretationsOf lists the schedules that a stored text may stand for, the likeliest first.
+func interpretationsOf(text string) []Schedule {
+	spec, zoneName, isZoned := strings.Cut(text, zoneSeparator)
+	if !isZoned {
+		interval, err := time.ParseDuration(text)
+		if err != nil || interval < time.Second || interval%time.Second != 0 {
 			return nil
 		}
-		return []Schedule{Every(period)}
+		return []Schedule{Every(interval)}
 	}
+
 	s, err := Parse(spec)
 	if err != nil {
 		return nil
 	}
+	local, _ := LocalZone() // After an error its rules are nil, and are skipped below.
 	var all []Schedule
-	for _, rules := range []*time.Location{namedRules(name), hostRules(), time.UTC} {
+	for _, rules := range []*time.Location{rulesNamed(zoneName), local.rules, time.UTC} {
 		if rules != nil {
-			all = append(all, s.In(Zone{name, rules}))
+			all = append(all, s.In(Zone{name: zoneName, rules: rules}))
 		}
 	}
 	return all
 }
 
-// hostRules is nil if TZ is not understood.
-func hostRules() *time.Location {
-	zone, _ := LocalZone()
-	return zone.rules
+// ZoneOf returns the time zone in a stored [Schedule.String]. If that names a zone which this host
+// cannot look up, ZoneOf returns the host's own.
+func ZoneOf(text string) *time.Location {
+	_, zoneName, isZoned := strings.Cut(text, zoneSeparator)
+	if !isZoned {
+		return time.UTC
+	}
+	if rules := rulesNamed(zoneName); rules != nil {
+		return rules
+	}
+	return time.Local
 }

@@ -31,10 +31,16 @@ func TestHashesCoverTheirRangeAndNoMore(t *testing.T) {
 		var seen fields
 		for i := range 1000 {
 			f := must(Parse(spec)).For(fmt.Sprint("job-", i)).fields
-			seen = fields{minutes: seen.minutes | f.minutes, hours: seen.hours | f.hours, days: seen.days | f.days, months: seen.months | f.months, weekdays: seen.weekdays | f.weekdays}
+			seen.minutes |= f.minutes
+			seen.hours |= f.hours
+			seen.days |= f.days
+			seen.months |= f.months
+			seen.weekdays |= f.weekdays
 		}
 		all := must(Parse(want)).fields
-		if all.eitherDay, all.repeats = false, false; seen != all {
+		all.eitherDay = false
+		all.ticksInRepeatedHour = false
+		if seen != all {
 			t.Errorf("%s covers %v, want %v", spec, seen, all)
 		}
 	}
@@ -42,7 +48,10 @@ func TestHashesCoverTheirRangeAndNoMore(t *testing.T) {
 
 func TestForChangesOnlyH(t *testing.T) {
 	berlin := must(ParseZone("Europe/Berlin"))
-	for _, s := range []Schedule{{}, Every(time.Hour), must(Parse("@hourly")), must(Parse("month")), must(Parse("0 0 L * thu")).In(berlin)} {
+	for _, s := range []Schedule{
+		{}, Every(time.Hour), must(Parse("@hourly")), must(Parse("month")),
+		must(Parse("0 0 L * thu")).In(berlin),
+	} {
 		if s.For("report") != s {
 			t.Errorf("%v has changed", s)
 		}
@@ -55,11 +64,19 @@ func TestForChangesOnlyH(t *testing.T) {
 
 func TestRefusedExtensions(t *testing.T) {
 	for want, specs := range map[string][]string{
-		"for some Leases": {"0 0 H(28-30) feb *", "0 0 31 H *", "0 0 H(30-31) H(3-4) *", "0 0 30 H/12 *", "0 0 */31,H * mon#5"},
-		"does not fall":   {"0 0 */20 * mon#2", "0 0 */31 * friL"},
-		"write H,":        {"H/0 * * * *", "H/61 * * * *", "H(0-9)/11 * * * *", "H(5) * * * *", "H(0-60) * * * *", "H(0-5 * * * *", "H() * * * *", "0 H(24-2) * * *", "HH * * * *", "0 0 * * H#2", "0 0 H(0-5) * *"},
-		"that field takes": {"L * * * *", "0 0 * L *", "0 0 * * L", "0 0 5L * *", "0 0 L-2 * *", "0 0 L/2 * *", "0 0 * * 1#0", "0 0 * * 1#6",
-			"0 0 * * 8#1", "0 0 * * 1-2#1", "0 0 * * *L", "0 0 * * 5L#2", "0 0 * * #2", "0 0 * * 1#2/2", "60-0/9 * * * *"},
+		"for some Leases": {
+			"0 0 H(28-30) feb *", "0 0 31 H *", "0 0 H(30-31) H(3-4) *", "0 0 30 H/12 *", "0 0 */31,H * mon#5",
+		},
+		"does not fall": {"0 0 */20 * mon#2", "0 0 */31 * friL"},
+		"write H,": {
+			"H/0 * * * *", "H/61 * * * *", "H(0-9)/11 * * * *", "H(5) * * * *", "H(0-60) * * * *",
+			"H(0-5 * * * *", "H() * * * *", "0 H(24-2) * * *", "HH * * * *", "0 0 * * H#2", "0 0 H(0-5) * *",
+		},
+		"that field takes": {
+			"L * * * *", "0 0 * L *", "0 0 * * L", "0 0 5L * *", "0 0 L-2 * *", "0 0 L/2 * *",
+			"0 0 * * 1#0", "0 0 * * 1#6", "0 0 * * 8#1", "0 0 * * 1-2#1", "0 0 * * *L", "0 0 * * 5L#2",
+			"0 0 * * #2", "0 0 * * 1#2/2", "60-0/9 * * * *",
+		},
 	} {
 		for _, spec := range specs {
 			if _, err := Parse(spec); err == nil || !strings.Contains(err.Error(), want) {
@@ -70,20 +87,28 @@ func TestRefusedExtensions(t *testing.T) {
 }
 
 func TestWhatParsesTicksForEveryLease(t *testing.T) {
-	r, now, accepted := rand.New(rand.NewPCG(1, 0)), time.Date(2090, 1, 1, 0, 0, 0, 0, time.UTC), 0
+	r := rand.New(rand.NewPCG(1, 0))
+	now := time.Date(2090, 1, 1, 0, 0, 0, 0, time.UTC)
+	accepted := 0
+	// field returns a list of one or two of the given items.
 	field := func(items string) string {
 		all := strings.Fields(items)
-		return strings.Join([]string{all[r.IntN(len(all))], all[r.IntN(len(all))]}[:1+r.IntN(2)], ",")
+		two := []string{all[r.IntN(len(all))], all[r.IntN(len(all))]}
+		return strings.Join(two[:1+r.IntN(2)], ",")
 	}
 	for range 400 {
-		spec := fmt.Sprint("H H ", field("L 29 30 31 H H(28-31) */28 */30 */31 */21"), " ", field("2 4 H H(1-2) H/6"), " ", field("* */7 1#5 2#2 5L H"))
+		days := field("L 29 30 31 H H(28-31) */28 */30 */31 */21")
+		months := field("2 4 H H(1-2) H/6")
+		weekdays := field("* */7 1#5 2#2 5L H")
+		spec := fmt.Sprintf("H H %s %s %s", days, months, weekdays)
 		s, err := Parse(spec)
 		if err != nil {
 			continue
 		}
 		accepted++
 		for i := range 12 {
-			if s := s.For(fmt.Sprint(i)); !s.Next(now).After(now) || s.Latest(now).IsZero() {
+			resolved := s.For(fmt.Sprint(i))
+			if !resolved.Next(now).After(now) || resolved.Latest(now).IsZero() {
 				t.Fatalf("%s never ticks for the Lease %d", spec, i)
 			}
 		}
@@ -94,7 +119,8 @@ func TestWhatParsesTicksForEveryLease(t *testing.T) {
 }
 
 func TestTheZeroScheduleHasNoTick(t *testing.T) {
-	if now := time.Unix(1_800_000_000, 0); !(Schedule{}).Next(now).IsZero() || !(Schedule{}).Latest(now).IsZero() {
+	now := time.Unix(1_800_000_000, 0)
+	if !(Schedule{}).Next(now).IsZero() || !(Schedule{}).Latest(now).IsZero() {
 		t.Error("it has one")
 	}
 }
