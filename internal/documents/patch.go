@@ -8,90 +8,115 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// An Operation is a step of a JSON patch.
+// An Operation is one step of a JSON patch (RFC 6902).
 type Operation struct {
 	Op    string `yaml:"op"`
 	Path  string `yaml:"path"`
 	Value *Node  `yaml:"value,omitempty"`
 }
 
-// Pointer writes a Path as in a JSON patch.
-func (p Path) Pointer() (text string) {
-	for _, step := range p {
-		text += "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(step)
-	}
-	return text
-}
-
-// ParsePointer is its inverse.
-func ParsePointer(text string) (path Path) {
-	for _, step := range strings.Split(text, "/")[1:] {
-		path = append(path, strings.NewReplacer("~1", "/", "~0", "~").Replace(step))
-	}
-	return path
-}
-
-// Test is the Operation that fails unless the value is as given, which may be nil.
+// Test returns an Operation that fails unless the path has the given value. A nil value requires
+// the path to be absent or null.
 func Test(path Path, value *Node) Operation {
 	if value == nil {
-		value = &Node{Kind: yaml.ScalarNode, Value: "null"}
+		value = newNull()
 	}
-	return Operation{"test", path.Pointer(), value}
+	return Operation{Op: "test", Path: path.Pointer(), Value: value}
 }
 
-// Patch turns one value into another. It tests all that it overwrites, so that it fails on a base that has changed there.
-func Patch(path Path, before, after *Node) (patch []Operation) {
+// Patch returns the JSON patch that changes the value at path from before to after. The patch tests
+// every value that it overwrites, so it fails if it is applied to a base that has changed there.
+func Patch(path Path, before, after *Node) []Operation {
 	switch {
 	case Same(before, after):
+		return nil
 	case after == nil:
 		return []Operation{Test(path, before), {Op: "remove", Path: path.Pointer()}}
 	case before == nil:
-		return []Operation{Test(path, nil), {"add", path.Pointer(), after}}
+		return []Operation{Test(path, nil), {Op: "add", Path: path.Pointer(), Value: after}}
 	case before.Kind == yaml.MappingNode && after.Kind == yaml.MappingNode:
-		for _, key := range keys(before, after) {
-			patch = append(patch, Patch(path.To(key), Get(before, key), Get(after, key))...)
-		}
-	case onlyGrew(before, after):
-		added := len(after.Content) - len(before.Content)
-		for i, item := range after.Content {
-			if at := path.To(strconv.Itoa(i)); i < added {
-				patch = append(patch, Operation{"add", at.Pointer(), item})
-			} else if old := before.Content[i-added]; !Same(old, item) {
-				patch = slices.Concat(patch, []Operation{Test(at.To("name"), Get(old, "name"))}, Patch(at, old, item))
-			}
-		}
+		return patchMap(path, before, after)
+	case keepsItemsAtEnd(before, after):
+		return patchList(path, before, after)
 	default:
-		return []Operation{Test(path, before), {"replace", path.Pointer(), after}}
+		return []Operation{Test(path, before), {Op: "replace", Path: path.Pointer(), Value: after}}
+	}
+}
+
+func patchMap(path Path, before, after *Node) []Operation {
+	var patch []Operation
+	for _, key := range keysOf(before, after) {
+		patch = append(patch, Patch(path.To(key), Get(before, key), Get(after, key))...)
 	}
 	return patch
 }
 
-// onlyGrew reports whether a list of maps has the items that it had, by their names, behind any new ones.
-func onlyGrew(before, after *Node) bool {
+// keepsItemsAtEnd reports whether before is a list of maps, and after is a list that ends in items
+// with the same names. Such a list can be patched item by item.
+func keepsItemsAtEnd(before, after *Node) bool {
+	if before.Kind != yaml.SequenceNode || after.Kind != yaml.SequenceNode {
+		return false
+	}
 	added := len(after.Content) - len(before.Content)
-	return before.Kind == yaml.SequenceNode && after.Kind == yaml.SequenceNode && added >= 0 &&
-		slices.EqualFunc(before.Content, after.Content[added:], func(old, item *Node) bool {
-			return old.Kind == yaml.MappingNode && Text(old, "name") == Text(item, "name")
-		})
+	if added < 0 {
+		return false
+	}
+	return slices.EqualFunc(before.Content, after.Content[added:], func(old, item *Node) bool {
+		return old.Kind == yaml.MappingNode && Text(old, "name") == Text(item, "name")
+	})
 }
 
-// MarkDeletions sets each field that has gone to null. Otherwise kubectl apply leaves in the cluster what it has not applied itself.
-// It refuses a null label or annotation, and those have a slash in their keys.
-// needed is asked only if a field has gone.
-func MarkDeletions(before, after *Node, needed func() bool) {
-	switch {
-	case before == nil || before.Kind != after.Kind:
-	case after.Kind == yaml.SequenceNode:
-		for _, item := range after.Content {
-			MarkDeletions(Get(before, Text(item, "name")), item, needed)
+// patchList adds the new items at the front of a list, and patches the others in place.
+func patchList(path Path, before, after *Node) []Operation {
+	added := len(after.Content) - len(before.Content)
+	var patch []Operation
+	for i, item := range after.Content {
+		itemPath := path.To(strconv.Itoa(i))
+		if i < added {
+			patch = append(patch, Operation{Op: "add", Path: itemPath.Pointer(), Value: item})
+			continue
 		}
-	case after.Kind == yaml.MappingNode:
-		for _, key := range keys(before) {
-			if value := Get(after, key); value != nil {
-				MarkDeletions(Get(before, key), value, needed)
-			} else if Get(before, key) != nil && !strings.Contains(key, "/") && needed() {
-				Set(after, Path{key}, &Node{Kind: yaml.ScalarNode, Value: "null"})
-			}
+		old := before.Content[i-added]
+		if Same(old, item) {
+			continue
+		}
+		// The patch addresses the item by its index, so make sure that it is still the same item.
+		patch = append(patch, Test(itemPath.To("name"), Get(old, "name")))
+		patch = append(patch, Patch(itemPath, old, item)...)
+	}
+	return patch
+}
+
+// A Deletion is a field that an edit has removed from a map.
+type Deletion struct {
+	parent *Node
+	key    string
+}
+
+// MarkNull puts the field back with the value null. Without that, kubectl apply removes a field from
+// the cluster only if it has applied that field itself.
+func (d Deletion) MarkNull() { setChild(d.parent, d.key, newNull()) }
+
+// Deletions lists the fields of before that after lacks. It omits keys with a slash: those are
+// labels and annotations, for which kubectl refuses null.
+func Deletions(before, after *Node) []Deletion {
+	if before == nil || before.Kind != after.Kind {
+		return nil
+	}
+	var found []Deletion
+	if after.Kind == yaml.SequenceNode {
+		for _, item := range after.Content {
+			found = append(found, Deletions(Get(before, Text(item, "name")), item)...)
+		}
+		return found
+	}
+	for _, key := range keysOf(before) { // A scalar has no keys.
+		old := Get(before, key)
+		if value := Get(after, key); value != nil {
+			found = append(found, Deletions(old, value)...)
+		} else if old != nil && !strings.Contains(key, "/") {
+			found = append(found, Deletion{parent: after, key: key})
 		}
 	}
+	return found
 }

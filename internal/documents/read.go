@@ -1,10 +1,7 @@
-// Package documents reads and writes streams of Kubernetes manifests. A document that has not
-// changed is written back byte for byte, and the others keep their comments and order.
 package documents
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,91 +13,37 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-// MaxSize bounds a Stream's input, in bytes.
+// MaxSize limits the total input of a Stream, in bytes.
 const MaxSize = 32 << 20
 
-const byteOrderMark = "\xef\xbb\xbf"
+const (
+	byteOrderMark = "\xef\xbb\xbf" // In UTF-8.
+	// documentMarker starts a YAML document.
+	documentMarker = "---"
+)
 
-// A Stream is the manifests of one or more files.
-type Stream struct {
-	documents []*document
-	size      int
-	// mark is the first file's byte order mark.
-	mark string
-}
+var (
+	errNoKind       = errors.New("it has no kind, so it is not a Kubernetes object; give manifests, as for kubectl apply")
+	errTrailingText = errors.New(`there is more text after its end; put a line of "---" between documents`)
+)
 
-type document struct {
-	// text has the marker that starts the document, if any. It is nil for one that is new.
-	text   []byte
-	line   int
-	isJSON bool
-	// tree holds the comments around the one value. That is an object, or else a List of them.
-	tree    *Node
-	isList  bool
-	objects []*Object
-	// like is the document whose layout a new one follows.
-	like *document
-}
-
-// An Object is one Kubernetes object. Its Root may be changed in place.
-type Object struct {
-	Root *Node
-	// Before is nil for an Object that has been added.
-	Before  *Node
-	Removed bool
-	in      *document
-}
-
-// Kind is the object's.
-func (o *Object) Kind() string { return Text(o.Root, "kind") }
-
-// Group is the API group, which is empty for the core.
-func (o *Object) Group() string {
-	version := Text(o.Root, "apiVersion")
-	return version[:max(strings.IndexByte(version, '/'), 0)]
-}
-
-// Name is the object's.
-func (o *Object) Name() string { return Text(o.Root, "metadata", "name") }
-
-// Namespace may be empty.
-func (o *Object) Namespace() string { return Text(o.Root, "metadata", "namespace") }
-
-// String is KIND/NAME.
-func (o *Object) String() string { return o.Kind() + "/" + o.Name() }
-
-// Changed reports whether it means something else than when it was read.
-func (o *Object) Changed() bool { return o.Removed || !Same(o.Before, o.Root) }
-
-// Objects lists them in order, the removed ones too.
-func (s *Stream) Objects() (all []*Object) {
-	for _, d := range s.documents {
-		all = append(all, d.objects...)
-	}
-	return all
-}
-
-// Read adds a file's manifests: YAML or JSON, in UTF-8 or as Windows saves them.
+// Read appends the manifests of one file. The file may be YAML or JSON, in UTF-8 or UTF-16.
 func (s *Stream) Read(file io.Reader) error {
-	text, err := io.ReadAll(io.LimitReader(file, int64(MaxSize-s.size+1)))
+	text, err := s.readWithinLimit(file)
 	if err != nil {
 		return err
 	}
-	s.size += len(text)
-	if s.size > MaxSize {
-		return fmt.Errorf("the input is larger than %d MiB; give only the workload and what belongs to it", MaxSize>>20)
+	text, err = toUTF8(text)
+	if err != nil {
+		return err
 	}
-	if bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")) {
-		if text, err = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(text); err != nil {
-			return err
-		}
-	}
-	text, marked := bytes.CutPrefix(text, []byte(byteOrderMark))
-	found := splitJSON(text)
-	if found == nil {
+	text, hasByteOrderMark := bytes.CutPrefix(text, []byte(byteOrderMark))
+
+	found, isJSON := splitJSON(text)
+	if !isJSON {
 		found = splitYAML(text)
-		if marked && len(s.documents) == 0 {
-			s.mark = byteOrderMark
+		if hasByteOrderMark && len(s.documents) == 0 {
+			s.hasByteOrderMark = true
 		}
 	}
 	for _, d := range found {
@@ -112,92 +55,160 @@ func (s *Stream) Read(file io.Reader) error {
 	return nil
 }
 
-// startsDocument reports whether the text begins with a marker. In YAML no value can have one at the start of a line.
-func startsDocument(text []byte) bool {
-	rest, found := bytes.CutPrefix(text, []byte("---"))
-	return found && (len(rest) == 0 || strings.IndexByte(" \t\r\n", rest[0]) >= 0)
+// readWithinLimit reads a whole file, and counts it against MaxSize.
+func (s *Stream) readWithinLimit(file io.Reader) ([]byte, error) {
+	remaining := MaxSize - s.size
+	text, err := io.ReadAll(io.LimitReader(file, int64(remaining+1)))
+	if err != nil {
+		return nil, err
+	}
+	s.size += len(text)
+	if s.size > MaxSize {
+		return nil, fmt.Errorf("the input is larger than %d MiB; give only the workload and what belongs to it",
+			MaxSize>>20)
+	}
+	return text, nil
 }
 
-func splitYAML(text []byte) (all []*document) {
-	start, end, number := 0, 0, 0
+// toUTF8 converts UTF-16, which Windows tools often write. It returns other text unchanged.
+func toUTF8(text []byte) ([]byte, error) {
+	isUTF16 := bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff"))
+	if !isUTF16 {
+		return text, nil
+	}
+	return unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(text)
+}
+
+// startsWithMarker reports whether text begins with the "---" that starts a document.
+func startsWithMarker(text []byte) bool {
+	rest, found := bytes.CutPrefix(text, []byte(documentMarker))
+	if !found {
+		return false
+	}
+	return len(rest) == 0 || bytes.ContainsAny(rest[:1], " \t\r\n")
+}
+
+// splitYAML divides text into documents without parsing it. That is safe, because YAML allows no
+// value to have a document marker at the start of a line.
+func splitYAML(text []byte) []*document {
+	var all []*document
+	var current *document
+	var start, end, lineNumber int
 	for line := range bytes.Lines(text) {
-		number++
-		if all == nil || startsDocument(line) {
-			all, start = append(all, &document{line: number}), end
+		lineNumber++
+		if current == nil || startsWithMarker(line) {
+			current = &document{line: lineNumber}
+			all = append(all, current)
+			start = end
 		}
 		end += len(line)
-		all[len(all)-1].text = text[start:end]
+		current.text = text[start:end]
 	}
 	return all
 }
 
-// marker is the line that starts the document, unless a value begins on it.
-func (d *document) marker() []byte {
-	line, _, _ := bytes.Cut(d.text, []byte("\n"))
-	if !startsDocument(line) {
+// markerText returns the document's "---" with any comment on that line, or nil if it has no marker.
+func (d *document) markerText() []byte {
+	firstLine, _, _ := bytes.Cut(d.text, []byte("\n"))
+	if !startsWithMarker(firstLine) {
 		return nil
-	} else if rest := bytes.TrimSpace(line[3:]); len(rest) > 0 && rest[0] != '#' {
-		return d.text[:3]
 	}
-	return line
+	rest := bytes.TrimSpace(firstLine[len(documentMarker):])
+	valueFollows := len(rest) > 0 && rest[0] != '#'
+	if valueFollows {
+		return firstLine[:len(documentMarker)]
+	}
+	return firstLine
 }
 
+// parse fills in the document's tree and objects.
 func (d *document) parse() error {
-	tree, err := d.parseText()
-	if err != nil || len(tree.Content) == 0 || isNull(tree.Content[0]) {
+	tree, err := d.parseTree()
+	if err != nil {
 		return err
 	}
-	if d.tree, err = new(expander).expand(tree, false, 0); err != nil {
+	if len(tree.Content) == 0 || isNull(tree.Content[0]) {
+		return nil // The document is empty, or has only comments.
+	}
+	d.tree, err = expand(tree)
+	if err != nil {
 		return err
 	}
-	roots, items := d.tree.Content[:1], Get(d.tree.Content[0], "items")
-	if kind := Text(roots[0], "kind"); strings.HasSuffix(kind, "List") && items != nil && items.Kind == yaml.SequenceNode {
-		d.isList, roots = true, items.Content
+
+	value := d.tree.Content[0]
+	roots := []*Node{value}
+	d.isList = isListObject(value)
+	if d.isList {
+		roots = Get(value, "items").Content
 	}
 	for _, root := range roots {
 		if root.Kind != yaml.MappingNode || Text(root, "kind") == "" {
-			return errors.New("it has no kind, so it is no Kubernetes object; give manifests, as for kubectl apply")
+			return errNoKind
 		}
-		d.objects = append(d.objects, &Object{Root: root, Before: Copy(root), in: d})
+		d.objects = append(d.objects, &Object{Root: root, Before: Copy(root), document: d})
 	}
 	return nil
 }
 
-func (d *document) parseText() (*Node, error) {
+// isListObject reports whether a value is a List, or a typed list such as a DeploymentList.
+func isListObject(value *Node) bool {
+	items := Get(value, "items")
+	hasItems := items != nil && items.Kind == yaml.SequenceNode
+	return hasItems && strings.HasSuffix(Text(value, "kind"), "List")
+}
+
+// parseTree returns a document node. It has no content if the document is empty.
+func (d *document) parseTree() (*Node, error) {
 	if d.isJSON {
-		decoder := json.NewDecoder(bytes.NewReader(d.text))
-		decoder.UseNumber()
-		root, err := parseJSON(decoder)
-		return &Node{Kind: yaml.DocumentNode, Content: []*Node{root}}, err
+		return parseJSON(d.text)
 	}
-	tree := new(Node)
 	if bytes.HasPrefix(d.text, []byte("%YAML")) {
+		// splitYAML has separated this directive from the document that follows it.
+		return new(Node), nil
+	}
+	return parseYAML(d.text[len(d.markerText()):])
+}
+
+func parseYAML(text []byte) (*Node, error) {
+	// With CRLF, the library misplaces comments.
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	tree := new(Node)
+	err := decoder.Decode(tree)
+	if errors.Is(err, io.EOF) {
 		return tree, nil
 	}
-	// With CRLF, the library misplaces comments.
-	decoder := yaml.NewDecoder(bytes.NewReader(bytes.ReplaceAll(d.text[len(d.marker()):], []byte("\r\n"), []byte("\n"))))
-	if err := decoder.Decode(tree); errors.Is(err, io.EOF) {
-		return tree, nil
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
-	if err := decoder.Decode(new(Node)); !errors.Is(err, io.EOF) {
-		return nil, errors.New(`more follows its end; put a line of "---" between documents`)
+	err = decoder.Decode(new(Node))
+	if !errors.Is(err, io.EOF) {
+		return nil, errTrailingText
 	}
 	return tree, nil
 }
 
-// explain counts the parser's line from the start of the file.
+// explain adds the line number within the file to an error, and a remedy to a syntax error.
+//
+// It has to take the error's text apart, because the YAML library has no type for syntax errors.
+// They read "yaml: line N: PROBLEM" or "yaml: PROBLEM", where N counts from the document's start.
 func (d *document) explain(err error) error {
-	line, problem := d.line, strings.TrimPrefix(err.Error(), "yaml: ")
-	if match := regexp.MustCompile(`^line (\d+): (.*)`).FindStringSubmatch(problem); match != nil {
-		within, _ := strconv.Atoi(match[1])
-		line, problem = line+within-1, match[2]
-	}
-	if problem != err.Error() && bytes.Contains(d.text, []byte("{{")) {
-		problem += `; if this is a chart's template, give the output of "helm template"`
-	} else if problem != err.Error() {
-		problem += "; mend the YAML there"
+	line := d.line
+	problem, isSyntaxError := strings.CutPrefix(err.Error(), "yaml: ")
+	if isSyntaxError {
+		if match := regexp.MustCompile(`^line (\d+): (.*)`).FindStringSubmatch(problem); match != nil {
+			lineInDocument, _ := strconv.Atoi(match[1])
+			line += lineInDocument - 1
+			problem = match[2]
+		}
+		problem += "; " + d.syntaxRemedy()
 	}
 	return fmt.Errorf("the document at line %d: %s", line, problem)
+}
+
+func (d *document) syntaxRemedy() string {
+	if bytes.Contains(d.text, []byte("{{")) {
+		return `if this is a chart's template, give the output of "helm template"`
+	}
+	return "fix the YAML there"
 }

@@ -9,61 +9,79 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Add puts a new object before another.
-func (s *Stream) Add(root *Node, next *Object) {
-	added, d := &Object{Root: root, in: next.in}, next.in
-	if d.isList {
-		d.objects = slices.Insert(d.objects, slices.Index(d.objects, next), added)
-		return
-	}
-	added.in = &document{isJSON: d.isJSON, tree: &Node{Kind: yaml.DocumentNode, Content: []*Node{root}}, objects: []*Object{added}, like: d}
-	s.documents = slices.Insert(s.documents, slices.Index(s.documents, d), added.in)
-}
-
-// Bytes is the whole Stream.
+// Bytes returns the text of the whole Stream. Only the documents that have changed are re-encoded.
 func (s *Stream) Bytes() ([]byte, error) {
-	allJSON := !slices.ContainsFunc(s.documents, func(d *document) bool { return !d.isJSON })
+	hasYAML := slices.ContainsFunc(s.documents, func(d *document) bool { return !d.isJSON })
 	var out []byte
 	for _, d := range s.documents {
-		text := d.text
-		if slices.ContainsFunc(d.objects, (*Object).Changed) {
-			var err error
-			if text, err = d.encode(); err != nil {
-				return nil, err
-			}
+		text, err := d.currentText()
+		if err != nil {
+			return nil, err
 		}
 		if len(text) == 0 {
 			continue
 		}
-		if len(out) > 0 && !bytes.HasSuffix(out, []byte("\n")) && (!allJSON || text[0] == '{') {
-			out = append(out, d.newline()...)
+		if hasYAML {
+			out = d.appendToYAML(out, text)
+		} else {
+			out = d.appendToJSON(out, text)
 		}
-		// kubectl takes a stream that starts with a brace for JSON throughout.
-		if !allJSON && !startsDocument(text) && (len(out) > 0 || d.isJSON) {
-			out = slices.Concat(out, []byte("---"), d.newline())
-		}
-		out = append(out, text...)
 	}
-	return append([]byte(s.mark), out...), nil
+	if s.hasByteOrderMark {
+		out = append([]byte(byteOrderMark), out...)
+	}
+	return out, nil
 }
 
-// model is the text whose layout the document follows.
-func (d *document) model() []byte {
-	if d.like != nil {
-		return d.like.text
+// appendToYAML appends the document's text to a YAML stream, with a marker if it needs one.
+func (d *document) appendToYAML(out, text []byte) []byte {
+	out = d.endLine(out)
+	// A JSON document needs a marker even if it is the first: kubectl treats a stream that starts
+	// with a brace as JSON throughout.
+	needsMarker := len(out) > 0 || d.isJSON
+	if needsMarker && !startsWithMarker(text) {
+		out = append(out, documentMarker...)
+		out = append(out, d.newline()...)
 	}
-	return d.text
+	return append(out, text...)
 }
 
-func (d *document) newline() []byte {
-	if bytes.Contains(d.model(), []byte("\r\n")) {
-		return []byte("\r\n")
+// appendToJSON appends the document's text to a stream of JSON objects.
+func (d *document) appendToJSON(out, text []byte) []byte {
+	// Text that starts with white space brings its own separator.
+	if text[0] == '{' {
+		out = d.endLine(out)
 	}
-	return []byte("\n")
+	return append(out, text...)
 }
 
-// encode returns nothing if the document's object is gone.
-func (d *document) encode() (text []byte, err error) {
+// endLine appends a line end if out stops in the middle of a line.
+func (d *document) endLine(out []byte) []byte {
+	if len(out) == 0 || bytes.HasSuffix(out, []byte("\n")) {
+		return out
+	}
+	return append(out, d.newline()...)
+}
+
+// currentText returns the original text, unless an object has changed. It returns nothing if the
+// document's only object has been removed.
+func (d *document) currentText() ([]byte, error) {
+	if !slices.ContainsFunc(d.objects, (*Object).Changed) {
+		return d.text, nil
+	}
+	d.updateTree()
+	if len(d.tree.Content) == 0 {
+		return nil, nil
+	}
+	text, err := d.encode()
+	if err != nil {
+		return nil, err
+	}
+	return bytes.ReplaceAll(text, []byte("\n"), d.newline()), nil
+}
+
+// updateTree makes the tree contain the current Root of each object that has not been removed.
+func (d *document) updateTree() {
 	var roots []*Node
 	for _, o := range d.objects {
 		if !o.Removed {
@@ -72,29 +90,69 @@ func (d *document) encode() (text []byte, err error) {
 	}
 	if d.isList {
 		Get(d.tree.Content[0], "items").Content = roots
-	} else if d.tree.Content = roots; roots == nil {
-		return nil, nil
-	}
-	if d.isJSON {
-		indent := regexp.MustCompile(`\{\r?\n([ \t]*)|$`).FindSubmatch(d.model())[1]
-		text, err = encodeJSON(d.tree.Content[0], string(indent))
-		text = append(text, '\n')
 	} else {
-		text, err = d.encodeYAML()
+		d.tree.Content = roots
 	}
-	return bytes.ReplaceAll(text, []byte("\n"), d.newline()), err
 }
 
-// encodeYAML reads its own output, since the library misplaces some comments and spaces.
-func (d *document) encodeYAML() ([]byte, error) {
-	lists := regexp.MustCompile(`(?m)^( *)containers:.*\n(?:\s*#.*\n)*( *)-`).FindSubmatch(d.model())
-	text, err := Encode(d.tree, lists != nil && len(lists[1]) == len(lists[2]))
-	var again Node
-	if err != nil || yaml.Unmarshal(text, &again) != nil || !Same(again.Content[0], d.tree.Content[0]) {
-		return nil, fmt.Errorf("cannot write %s back with the same meaning; remove the comments inside its brackets, or give it as JSON", d.objects[0])
+func (d *document) encode() ([]byte, error) {
+	if d.isJSON {
+		return encodeJSON(d.tree.Content[0], d.jsonIndent())
 	}
-	if marker := bytes.TrimSpace(d.marker()); len(marker) > 0 {
+	text, err := Encode(d.tree, d.listStyle())
+	// The library misplaces some comments and spaces, so check what it has written.
+	if err != nil || !parsesTo(text, d.tree.Content[0]) {
+		return nil, fmt.Errorf("cannot write %s back with the same meaning; "+
+			"remove the comments inside its brackets, or give it as JSON", d.objects[0])
+	}
+	if marker := bytes.TrimSpace(d.markerText()); len(marker) > 0 {
 		text = slices.Concat(marker, []byte("\n"), text)
 	}
 	return text, nil
+}
+
+func parsesTo(text []byte, want *Node) bool {
+	var parsed Node
+	if err := yaml.Unmarshal(text, &parsed); err != nil {
+		return false
+	}
+	return Same(parsed.Content[0], want)
+}
+
+// styleSample returns the text whose indentation and line ends the document should have.
+func (d *document) styleSample() []byte {
+	if d.styleFrom != nil {
+		return d.styleFrom.text
+	}
+	return d.text
+}
+
+func (d *document) newline() []byte {
+	if bytes.Contains(d.styleSample(), []byte("\r\n")) {
+		return []byte("\r\n")
+	}
+	return []byte("\n")
+}
+
+// jsonIndent returns the indentation after the first brace that ends a line.
+func (d *document) jsonIndent() string {
+	match := regexp.MustCompile(`\{\r?\n([ \t]*)`).FindSubmatch(d.styleSample())
+	if match == nil {
+		return ""
+	}
+	return string(match[1])
+}
+
+// listStyle infers the style of all lists from that of "containers", which every workload has.
+func (d *document) listStyle() ListStyle {
+	// The key, any lines of comments, and the first dash.
+	match := regexp.MustCompile(`(?m)^( *)containers:.*\n(?:\s*#.*\n)*( *)-`).FindSubmatch(d.styleSample())
+	if match == nil {
+		return IndentedLists
+	}
+	keyIndent, dashIndent := match[1], match[2]
+	if len(keyIndent) == len(dashIndent) {
+		return CompactLists
+	}
+	return IndentedLists
 }

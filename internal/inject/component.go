@@ -2,105 +2,152 @@ package inject
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
-	"strconv"
-
-	"go.yaml.in/yaml/v3"
 
 	"leaderexec/internal/documents"
 )
 
-const componentHeader = `# Made by leaderexec inject. The patches test what they have carried over, so a build
+const (
+	// componentSignature starts the kustomization.yaml of every component that inject has written.
+	componentSignature = "# Made by leaderexec inject."
+	componentHeader    = componentSignature + ` The patches test what they have carried over, so a build
 # fails once that has changed in the base. Then make this component again.
 `
-
-type (
-	component struct {
-		APIVersion string   `yaml:"apiVersion"`
-		Kind       string   `yaml:"kind"`
-		Resources  []string `yaml:"resources,flow"`
-		Patches    []patch  `yaml:"patches"`
-	}
-	patch struct {
-		Target *target `yaml:"target,omitempty,flow"`
-		Patch  string  `yaml:"patch"`
-	}
-	target struct {
-		Group     string `yaml:"group,omitempty"`
-		Kind      string `yaml:"kind"`
-		Name      string `yaml:"name"`
-		Namespace string `yaml:"namespace,omitempty"`
-	}
+	kustomizationFile = "kustomization.yaml"
+	// resourcesFile has the objects that inject has created.
+	resourcesFile = "leaderexec.yaml"
 )
 
-// WriteComponent writes the change as a kustomize component. It overwrites only one that it has made.
+// A component is the content of a kustomization.yaml.
+type component struct {
+	APIVersion string   `yaml:"apiVersion"`
+	Kind       string   `yaml:"kind"`
+	Resources  []string `yaml:"resources,flow"`
+	Patches    []patch  `yaml:"patches"`
+}
+
+type patch struct {
+	Target *patchTarget `yaml:"target,omitempty,flow"`
+	Patch  string       `yaml:"patch"`
+}
+
+type patchTarget struct {
+	Group string `yaml:"group,omitempty"`
+	Kind  string `yaml:"kind"`
+	// Name is a regular expression.
+	Name      string `yaml:"name"`
+	Namespace string `yaml:"namespace,omitempty"`
+}
+
+// WriteComponent writes the changes to the Stream into dir, as a kustomize component. The directory
+// must be absent, be empty or hold a component that inject has written.
 func (r Result) WriteComponent(stream *documents.Stream, dir string) error {
-	if documents.Get(r.target.Before, "metadata", "annotations", recordAnnotation) != nil {
+	if documents.Get(r.target.Before, annotationPath(recordAnnotation)...) != nil {
 		return fmt.Errorf("%s is wrapped already; give the base without the component", r.target)
 	}
-	made := component{APIVersion: "kustomize.config.k8s.io/v1alpha1", Kind: "Component", Resources: []string{"leaderexec.yaml"}}
-	var added [][]byte
-	for _, o := range stream.Objects() {
-		if o.Before == nil {
-			added = append(added, mustEncode(o.Root))
-		} else if o.Changed() {
-			made.Patches = append(made.Patches, r.patches(o)...)
-		}
-	}
-	index := filepath.Join(dir, "kustomization.yaml")
-	entries, err := os.ReadDir(dir)
-	if old, _ := os.ReadFile(index); len(entries) > 0 && !bytes.HasPrefix(old, []byte(componentHeader[:28])) {
+	kustomization, resources := r.encodeComponent(stream)
+	if hasForeignFiles(dir) {
 		return fmt.Errorf("%s has files that inject did not make; give --to a directory of its own", dir)
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		err = os.MkdirAll(dir, 0o777)
-	}
-	if err := cmp.Or(err, os.WriteFile(index, append([]byte(componentHeader), mustEncode(documents.From(made))...), 0o666),
-		os.WriteFile(filepath.Join(dir, made.Resources[0]), bytes.Join(added, []byte("---\n")), 0o666)); err != nil {
+	if err := writeComponentFiles(dir, kustomization, resources); err != nil {
 		return fmt.Errorf("cannot write the component: %w; give --to a directory that this user can write", err)
 	}
 	return nil
 }
 
-func mustEncode(node *documents.Node) []byte {
-	text, err := documents.Encode(node, false)
-	if err != nil {
-		panic(err) // Every node has been parsed or encoded before.
+// encodeComponent returns the content of the component's two files.
+func (r Result) encodeComponent(stream *documents.Stream) (kustomization, resources []byte) {
+	c := component{
+		APIVersion: "kustomize.config.k8s.io/v1alpha1",
+		Kind:       "Component",
+		Resources:  []string{resourcesFile},
 	}
-	return text
+	var created [][]byte
+	for _, o := range stream.Objects() {
+		if o.Before == nil {
+			created = append(created, mustEncode(o.Root))
+		} else if o.Changed() {
+			c.Patches = append(c.Patches, mergePatch(o), r.jsonPatch(o))
+		}
+	}
+	kustomization = append([]byte(componentHeader), mustEncode(documents.From(c))...)
+	return kustomization, bytes.Join(created, []byte("---\n"))
 }
 
-// patches returns two. The merge patch has the record; it also fails if the object is missing, which the JSON patch would not.
-func (r Result) patches(o *documents.Object) []patch {
+// mergePatch returns a strategic merge patch that adds the record, if the object has one. It also
+// makes the build fail if the object is missing, which the JSON patch would not.
+func mergePatch(o *documents.Object) patch {
 	merge := documents.Template("metadata: {}", nil)
-	for _, path := range []documents.Path{{"apiVersion"}, {"kind"}, {"metadata", "name"}, {"metadata", "namespace"}, {"metadata", "annotations", recordAnnotation}} {
+	for _, path := range []documents.Path{
+		{"apiVersion"},
+		{"kind"},
+		{"metadata", "name"},
+		{"metadata", "namespace"},
+		annotationPath(recordAnnotation),
+	} {
 		if value := documents.Get(o.Root, path...); value != nil {
 			documents.Set(merge, path, value)
 		}
 	}
-	operations := documents.Patch(documents.Path{"spec"}, documents.Get(o.Before, "spec"), documents.Get(o.Root, "spec"))
-	if o == r.target && r.assumed != nil {
-		operations = slices.Insert(operations, 0, documents.Test(byIndex(o.Before, r.assumed), documents.Get(o.Before, r.assumed...)))
-	}
-	where := &target{o.Group(), o.Kind(), regexp.QuoteMeta(o.Name()), o.Namespace()}
-	return []patch{{Patch: string(mustEncode(merge))}, {where, string(mustEncode(documents.From(operations)))}}
+	return patch{Patch: string(mustEncode(merge))}
 }
 
-// byIndex replaces the names of list items in a path.
-func byIndex(node *documents.Node, path documents.Path) (indexed documents.Path) {
-	for _, step := range path {
-		child := documents.Get(node, step)
-		if node.Kind == yaml.SequenceNode {
-			step = strconv.Itoa(slices.Index(node.Content, child))
-		}
-		node, indexed = child, append(indexed, step)
+// jsonPatch returns the patch that makes the changes to an object's spec.
+func (r Result) jsonPatch(o *documents.Object) patch {
+	var operations []documents.Operation
+	if o == r.target && r.copiedImagePath != nil {
+		// The copied ENTRYPOINT is valid only for this image, so fail if the base gets another.
+		image := documents.Get(o.Before, r.copiedImagePath...)
+		operations = append(operations, documents.Test(r.copiedImagePath.WithIndexes(o.Before), image))
 	}
-	return indexed
+	before := documents.Get(o.Before, "spec")
+	after := documents.Get(o.Root, "spec")
+	operations = append(operations, documents.Patch(documents.Path{"spec"}, before, after)...)
+
+	return patch{
+		Target: &patchTarget{
+			Group:     o.Group(),
+			Kind:      o.Kind(),
+			Name:      regexp.QuoteMeta(o.Name()),
+			Namespace: o.Namespace(),
+		},
+		Patch: string(mustEncode(documents.From(operations))),
+	}
+}
+
+func mustEncode(node *documents.Node) []byte {
+	text, err := documents.Encode(node, documents.IndentedLists)
+	if err != nil {
+		panic(err) // Every node has already been parsed or encoded once.
+	}
+	return text
+}
+
+// hasForeignFiles reports whether dir has files, and is not a component that inject has written.
+func hasForeignFiles(dir string) bool {
+	entries, _ := os.ReadDir(dir) // writeComponentFiles reports a directory that cannot be read.
+	if len(entries) == 0 {
+		return false
+	}
+	kustomization, _ := os.ReadFile(filepath.Join(dir, kustomizationFile))
+	return !bytes.HasPrefix(kustomization, []byte(componentSignature))
+}
+
+func writeComponentFiles(dir string, kustomization, resources []byte) error {
+	_, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = os.MkdirAll(dir, 0o777)
+	}
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(dir, kustomizationFile), kustomization, 0o666); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, resourcesFile), resources, 0o666)
 }

@@ -1,142 +1,151 @@
-// Package inject puts leaderexec in front of a workload's program, by changing its manifests.
-//
-// It first undoes any earlier injection, by the record that this left in an annotation. So there
-// is only one way to wrap, and a second run can change the flags, or follow a new image.
 package inject
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"sync"
+	"slices"
 
 	"leaderexec/internal/config"
 	"leaderexec/internal/documents"
 	"leaderexec/internal/registry"
 )
 
-// A Request is what the user has asked for, and whom inject may ask.
+// A Request has the user's options, and the ways in which inject may reach the outside world.
 type Request struct {
 	config.Injection
-	// Flags are those of a run. Namespace is the workload's, if it was given.
-	Flags     []string
+	// Flags are the user's flags for the leaderexec that will run in the pod.
+	Flags []string
+	// Namespace is the value of --namespace, which may be empty.
 	Namespace string
-	LookUp    func(ctx context.Context, image string) (registry.Program, error)
-	Cluster   Cluster
+	// LookUp reads an image's configuration from its registry.
+	LookUp  func(ctx context.Context, image string) (registry.Program, error)
+	Cluster Cluster
 }
 
-// A Result tells what has been done to the Stream. No text in it has the program's arguments.
+// A Result describes what [Run] has done to the Stream.
 type Result struct {
-	Changes, Warnings []string
-	target            *documents.Object
-	// assumed is the path of the image whose ENTRYPOINT has been copied, if any.
-	assumed documents.Path
+	// Changes and Warnings are messages for the user.
+	Changes  []string
+	Warnings []string
+
+	target *documents.Object
+	// copiedImagePath is the path of the container's image, if its ENTRYPOINT has been copied.
+	copiedImagePath documents.Path
 }
 
-// An injection is one run of inject.
+// An injection is the state of one call of [Run].
 type injection struct {
-	Request
-	Result
+	request Request
+	result  Result
+	stream  *documents.Stream
+
+	// target is the workload's manifest, which the steps edit. The embedded workload is what that
+	// said before the first step.
+	target *documents.Object
 	*workload
-	stream *documents.Stream
-	// earlier is the record that has been undone, or zero. Of its flags, kept are those that were the user's.
+	// ownImage is leaderexec's image: --image, or else that of the earlier injection.
+	ownImage string
+
+	// earlier is the record of the injection that has been undone, or zero if there was none.
 	earlier record
-	kept    flags
-	record  record
-	// given has the user's flags, and chosen the rest. asked is what the first say, and final what all do.
-	given, chosen flags
-	asked, final  *config.Config
-	fields        []podField
-	routing       routing
+	// record describes this injection.
+	record record
+
+	// earlierUserFlags are the flags that the user gave to the earlier injection.
+	earlierUserFlags flags
+	// userFlags are those, updated by Request.Flags. chosenFlags are the ones that the steps add.
+	userFlags   flags
+	chosenFlags flags
+	// userConfig is parsed from userFlags alone. finalConfig is parsed from all the flags, and is
+	// nil until writeCommand has run.
+	userConfig  *config.Config
+	finalConfig *config.Config
+
+	// podFields lists the environment variables that the container needs.
+	podFields []podField
+	routing   routing
 }
 
-func (in *injection) report(format string, args ...any) {
-	in.Changes = append(in.Changes, fmt.Sprintf(format, args...))
-}
-
-func (in *injection) warn(format string, args ...any) {
-	in.Warnings = append(in.Warnings, fmt.Sprintf(format, args...))
-}
-
-// Run changes the Stream. After an error, that must not be used.
+// Run wraps the workload in the Stream, or with --remove unwraps it. After an error the Stream is
+// partly changed, and must not be used.
 func Run(ctx context.Context, stream *documents.Stream, request Request) (Result, error) {
-	object, err := chooseWorkload(stream, request)
+	target, err := selectWorkload(stream, request)
 	if err != nil {
 		return Result{}, err
 	}
-	in := &injection{Request: request, stream: stream, Result: Result{target: object}}
+	in := &injection{
+		request:  request,
+		result:   Result{target: target},
+		stream:   stream,
+		target:   target,
+		ownImage: request.Image,
+	}
 	if err := in.run(ctx); err != nil {
-		return Result{}, fmt.Errorf("%s: %w", object, err)
+		return Result{}, fmt.Errorf("%s: %w", target, err)
 	}
-	changed := false
-	for _, o := range stream.Objects() {
-		if o.Changed() && !o.Removed && o.Before != nil {
-			if o == object {
-				documents.MarkDeletions(o.Before, o.Root, sync.OnceValue(func() bool { return in.needsNulls(ctx) }))
-			}
-			dropServerFields(o)
-		}
-		changed = changed || o.Changed()
+	in.prepareForApply(ctx)
+	if !slices.ContainsFunc(stream.Objects(), (*documents.Object).Changed) {
+		in.result.Changes = []string{fmt.Sprintf("%s needs no change", target)}
 	}
-	if !changed {
-		in.Changes = []string{fmt.Sprintf("%s needs no change", object)}
-	}
-	return in.Result, nil
+	return in.result, nil
 }
 
-func (in *injection) run(ctx context.Context) (err error) {
-	if err := in.undo(); err != nil {
+func (in *injection) run(ctx context.Context) error {
+	if err := in.undoEarlier(); err != nil {
 		return err
 	}
-	if in.Remove {
-		return in.remove(ctx)
+	if in.request.Remove {
+		return in.finishRemoval(ctx)
 	}
-	if in.workload, err = readWorkload(in.target, in.containerName()); err != nil {
-		return err
+	return in.wrap(ctx)
+}
+
+// wrap runs the steps. Their order also determines that of the flags, variables and objects in the
+// output, so a change of order would start a rollout of every wrapped workload.
+func (in *injection) wrap(ctx context.Context) error {
+	steps := []func(context.Context) error{
+		// Read and check the input.
+		in.loadWorkload,
+		in.checkOwnImage,
+		in.startRecord,
+		in.checkWrappable,
+		in.mergeUserFlags,
+		in.checkOwnElection,
+
+		// Choose the flags. Most of these steps depend on the routing.
+		in.carryOverProgram,
+		in.routeServices,
+		in.configureRollout,
+		in.carryOverProbes,
+		in.carryOverStopping,
+		in.addOwnProbes,
+		in.addStandbys,
+
+		// The flags and podFields are complete.
+		in.installBinary,
+		in.writeCommand,
+
+		// These steps need finalConfig.
+		in.grantPermissions,
+		in.allowPeerTraffic,
+		in.checkSafeToScale,
 	}
-	if in.Image == "" {
-		return errors.New("the pod needs leaderexec's own image to copy it from; give that with --image")
-	} else if err := registry.CheckName(in.Image); err != nil {
-		return fmt.Errorf("--image: %w; write it like registry.example/leaderexec:v1", err)
-	} else if in.Image == in.container.Image {
-		return errors.New("--image names the program's image; give leaderexec's own, which scripts/image builds")
-	}
-	in.record = record{Version: recordVersion, Container: in.container.Name, Replicas: in.replicas, Standbys: in.earlier.Standbys || in.Replicas > 0}
-	if in.earlier.Version != 0 {
-		in.record.Replicas = in.earlier.Replicas
-	}
-	for _, step := range []func(context.Context) error{
-		in.refuseUnfit, in.takeFlags, in.spareOwnLease, in.carryProgram, in.route, in.chooseTerm, in.carryProbes, in.carryStopping, in.addProbes,
-		in.addStandbys, in.install, in.writeCommand, in.grantRights, in.allowPeers, in.checkCluster,
-	} {
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return err
 		}
 	}
-	for _, o := range in.stream.Objects() {
-		if o.Removed {
-			in.warn("%s is no longer needed, and kubectl apply will not delete it", o)
-		}
+	for _, o := range in.removedObjects() {
+		in.warn("%s is no longer needed, and kubectl apply will not delete it", o)
 	}
 	return in.saveRecord()
 }
 
-// appliedAnnotation is how kubectl apply knows what it may remove.
-const appliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration"
-
-func isFromCluster(o *documents.Object) bool {
-	return documents.Get(o.Root, "metadata", "resourceVersion") != nil
+// report tells the user about a change.
+func (in *injection) report(format string, args ...any) {
+	in.result.Changes = append(in.result.Changes, fmt.Sprintf(format, args...))
 }
 
-// dropServerFields takes from a changed object what only the server may write.
-func dropServerFields(o *documents.Object) {
-	if !isFromCluster(o) {
-		return
-	}
-	for _, path := range []string{
-		"/status", "/metadata/resourceVersion", "/metadata/uid", "/metadata/generation", "/metadata/creationTimestamp", "/metadata/managedFields",
-		documents.Path{"metadata", "annotations", appliedAnnotation}.Pointer(), "/metadata/annotations/deployment.kubernetes.io~1revision",
-	} {
-		documents.Delete(o.Root, documents.ParsePointer(path))
-	}
+func (in *injection) warn(format string, args ...any) {
+	in.result.Warnings = append(in.result.Warnings, fmt.Sprintf(format, args...))
 }

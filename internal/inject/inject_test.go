@@ -29,7 +29,7 @@ func other(version, kind, rest string) string {
 	return "---\n{apiVersion: " + version + ", kind: " + kind + ", metadata: {name: other}, " + rest + "}\n"
 }
 
-func leaseRights(names string) string {
+func leaseRole(names string) string {
 	return other(rbacGroup+"/v1", "ClusterRole", "rules: [{resources: [leases], resourceNames: "+names+"}]")
 }
 
@@ -84,7 +84,7 @@ func objects(text string) (roots []*documents.Node) {
 func flat(text string) (all string) {
 	for _, root := range objects(text) {
 		documents.Delete(root, documents.Path{"metadata", "annotations", recordAnnotation})
-		line, _ := documents.Encode(documents.Inline(root), false)
+		line, _ := documents.Encode(documents.Inline(root), documents.IndentedLists)
 		all += strings.NewReplacer("'", "").Replace(strings.Join(strings.Fields(string(line)), " ")) + "\n"
 	}
 	return all
@@ -115,7 +115,7 @@ func TestWhatIsCarriedOver(t *testing.T) {
 		"only a startupProbe": {plain: plain{container: "startupProbe: {tcpSocket: {port: 80}}"}, want: []string{"--ready-url=", "!--health"}},
 		"a flag in its place": {plain{container: "livenessProbe: {grpc: {port: 80}}"}, "--health-cmd=check --listen=:81", []string{"--health-cmd=check", "grpc: null", "containerPort: 81"}},
 		"a safe search":       {plain: plain{container: "livenessProbe: {exec: {command: [pgrep, -f, '[c]elery']}}, readinessProbe: {exec: {command: [pgrep, nginx]}}"}, want: []string{"[c]elery"}},
-		"a Lease of its own":  {plain{others: leaseRights("[web]")}, "--lease=wrapper", []string{"--lease=wrapper"}},
+		"a Lease of its own":  {plain{others: leaseRole("[web]")}, "--lease=wrapper", []string{"--lease=wrapper"}},
 		"our port is taken":   {plain: plain{container: "ports: [{containerPort: 29090}]"}, want: []string{"--listen=:29091"}},
 
 		"the grace period": {plain: plain{pod: "terminationGracePeriodSeconds: 600"}, want: []string{"--kill-after=600s", "GracePeriodSeconds: 605"}},
@@ -182,7 +182,7 @@ func TestWhatIsRefused(t *testing.T) {
 		{plain{container: "lifecycle: {postStart: {exec: {command: [x]}}}"}, "", "postStart"},
 		{plain{container: "livenessProbe: {exec: {command: [pgrep, -f, secret]}}"}, "", "searches command lines"},
 		{plain{container: "lifecycle: {preStop: {exec: {command: [sh, -c, 'pkill -TERM -f secret; sleep 1']}}}"}, "", "searches command lines"},
-		{plain{others: leaseRights("[web]")}, "", "ClusterRole/other has rights to Lease web"},
+		{plain{others: leaseRole("[web]")}, "", "ClusterRole/other has permissions for Lease web"},
 		{plain{}, "--image=web", "the program's image"},
 		{plain{kind: "StatefulSet", spec: "replicas: 3, volumeClaimTemplates: [{}]"}, "", "other data"},
 		{plain{container: "image: s6"}, "", "PID 1"},
@@ -204,7 +204,7 @@ func TestWhatIsRefused(t *testing.T) {
 		{plain{others: second}, "", "2 workloads match; name one with --workload KIND/NAME, and check --namespace. The input has: Deployment/web, Deployment/other"},
 		{plain{others: second + webService}, "--workload=Deploy/WEB", "reaches the pods of Deployment/other too"},
 		{plain{others: webService}, "--label-pod=app=boss", "a key that the pods do not have"},
-		{plain{others: other(rbacGroup+"/v1", "RoleBinding", "subjects: [{kind: ServiceAccount, name: default}]")}, "", "gives rights to the default account"},
+		{plain{others: other(rbacGroup+"/v1", "RoleBinding", "subjects: [{kind: ServiceAccount, name: default}]")}, "", "gives permissions to the default account"},
 		{plain{others: other("networking.k8s.io/v1", "NetworkPolicy", "spec: {egress: [{ports: [{port: 53}]}]}")}, "", "keeps its pods from the API server"},
 		{plain{kind: "DaemonSet"}, standbys, "has no replicas"},
 		{claim, standbys, "claim other is ReadWriteOnce"},
@@ -225,8 +225,8 @@ func TestWhatIsWarnedOf(t *testing.T) {
 		{spec: recreating}: "",
 		{spec: recreating, others: other("autoscaling/v2", "HorizontalPodAutoscaler", "spec: {scaleTargetRef: {kind: Deployment, name: web}}")}: "can only add standbys",
 		{spec: recreating, container: "livenessProbe: {tcpSocket: {port: 1}}, readinessProbe: {tcpSocket: {port: 1}, timeoutSeconds: 60}"}:      "every 60 s",
-		{spec: recreating, others: leaseRights("[mine]"), container: "args: [--leader-elect=false]"}:                                            "",
-		{spec: recreating, others: leaseRights("[]")}:                                                       "elects a leader itself",
+		{spec: recreating, others: leaseRole("[mine]"), container: "args: [--leader-elect=false]"}:                                              "",
+		{spec: recreating, others: leaseRole("[]")}:                                                         "elects a leader itself",
 		{spec: recreating, container: "args: [--leader-elect]"}:                                             "elects a leader itself",
 		{spec: recreating + ", replicas: 2"}:                                                                "only one of its 2 replicas",
 		{spec: recreating, container: "readinessProbe: {exec: {command: [ping]}}"}:                          "every second, not every 10",

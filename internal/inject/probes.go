@@ -1,184 +1,143 @@
 package inject
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"net"
 	"reflect"
-	"regexp"
-	"slices"
 	"strconv"
-	"strings"
-	"time"
-
-	"k8s.io/apimachinery/pkg/util/intstr"
-
-	"leaderexec/internal/documents"
 )
 
-// The kubelet's defaults.
-func (p *probe) period() int  { return cmp.Or(p.PeriodSeconds, 10) }
-func (p *probe) retries() int { return cmp.Or(p.FailureThreshold, 3) }
+// A checkKind is one of leaderexec's two checks. Its value starts the names of that check's flags.
+type checkKind string
 
-func seconds(count int) string { return strconv.Itoa(count) + "s" }
+const (
+	healthCheck checkKind = "health"
+	readyCheck  checkKind = "ready"
+)
 
-func wholeSeconds(d time.Duration) int { return int((d + time.Second - 1) / time.Second) }
+func (k checkKind) urlFlag() string { return string(k) + "-url" }
+func (k checkKind) cmdFlag() string { return string(k) + "-cmd" }
 
-// carryProbes moves them into leaderexec, since on a standby the kubelet's would fail.
-func (in *injection) carryProbes(context.Context) error {
-	c := in.container
-	live, ready, startup := c.LivenessProbe, c.ReadinessProbe, c.StartupProbe
-	readyField := "readinessProbe"
-	repeats := func(p *probe) bool { return p != nil && reflect.DeepEqual(p.handler, startup.handler) }
-	if ready == nil && startup != nil && !repeats(live) {
-		ready, readyField = startup, "startupProbe" // As a health check it could end a term that the kubelet would have left alone.
+func (in *injection) userGaveCheck(kind checkKind) bool {
+	return in.userGave(kind.urlFlag(), kind.cmdFlag())
+}
+
+// carryOverProbes turns the container's probes into leaderexec's checks. If the kubelet kept
+// running them, they would fail on a standby, where the program does not run.
+func (in *injection) carryOverProbes(context.Context) error {
+	liveness := in.container.LivenessProbe
+	startup := in.container.StartupProbe
+	readiness := in.container.ReadinessProbe
+	readinessField := "readinessProbe"
+	if readiness == nil && startup != nil && !sameAction(startup, liveness) {
+		// The startupProbe cannot be the health check: that could end a term long after the
+		// kubelet would have stopped running it.
+		readiness = startup
+		readinessField = "startupProbe"
 	}
-	if err := cmp.Or(in.carryCheck(live, "livenessProbe", "health"), in.carryCheck(ready, readyField, "ready")); err != nil {
+
+	if err := in.carryOverCheck(liveness, "livenessProbe", healthCheck); err != nil {
 		return err
 	}
-	if startup != nil && !repeats(live) && !repeats(ready) {
-		in.warn("only the timing of its startupProbe is kept, so its readinessProbe must fail until the program has started")
-	}
-	if startup != nil && live == nil && !in.gave("health-url", "health-cmd") {
-		in.warn("with a startupProbe and no livenessProbe, a program that never starts stays unready and is not restarted; give --health-url for that")
-	}
-	// One interval is the time limit of both checks.
-	interval, start := 0, 0
-	if live != nil {
-		// The start period has all the time that the kubelet would give, since within it a success is noticed at once.
-		interval, start = max(live.period(), live.TimeoutSeconds), live.InitialDelaySeconds+live.period()*live.retries()
-	}
-	if ready != nil && ready.TimeoutSeconds > cmp.Or(interval, wholeSeconds(in.asked.Health.Interval)) {
-		if interval = ready.TimeoutSeconds; live != nil && !in.gave("health-interval") {
-			in.warn("its livenessProbe now runs every %d s, since that is also the time limit of its readinessProbe; give --health-interval to shorten both", interval)
-		}
+	if err := in.carryOverCheck(readiness, readinessField, readyCheck); err != nil {
+		return err
 	}
 	if startup != nil {
-		start += startup.InitialDelaySeconds + max(startup.period(), startup.TimeoutSeconds)*startup.retries()
+		in.warnAboutStartupProbe(startup, liveness, readiness)
 	}
-	if interval != 0 && interval != wholeSeconds(in.asked.Health.Interval) {
-		in.choose("health-interval", seconds(interval))
+	in.chooseHealthInterval(liveness, readiness)
+	if liveness != nil && liveness.failureThreshold() != in.userConfig.Health.Retries {
+		in.choose("health-retries", strconv.Itoa(liveness.failureThreshold()))
 	}
-	if live != nil && live.retries() != in.asked.Health.Retries {
-		in.choose("health-retries", strconv.Itoa(live.retries()))
-	}
-	// The start period is also the least time that a new revision gets to become ready.
-	startMatters := live != nil || in.gave("health-url", "health-cmd") || !in.finite
-	if start != 0 && start != wholeSeconds(in.asked.Health.StartPeriod) && startMatters {
-		in.choose("health-start-period", seconds(start))
-	}
-	in.set(in.containerPath.To("startupProbe"), nil)
+	in.chooseStartPeriod(liveness, startup)
+
+	// addOwnProbes replaces the other two probes.
+	in.unset(in.containerPath.To("startupProbe"))
 	return nil
 }
 
-func (in *injection) carryCheck(p *probe, field, check string) error {
-	url, command := check+"-url", check+"-cmd"
-	if p == nil || in.gave(url, command) {
+// sameAction reports whether both probes exist, and differ at most in their timing.
+func sameAction(a, b *probe) bool {
+	return a != nil && b != nil && reflect.DeepEqual(a.handler, b.handler)
+}
+
+// carryOverCheck turns a probe, which may be nil, into a flag. field is its key in the container.
+func (in *injection) carryOverCheck(p *probe, field string, kind checkKind) error {
+	if p == nil || in.userGaveCheck(kind) {
 		return nil
 	}
-	text, err := in.hookFor(p.handler, false)
+	value, err := in.convertHandler(p.handler)
 	if err != nil {
-		return fmt.Errorf("its %s %w; or give --%s or --%s in its place", field, err, url, command)
+		return fmt.Errorf("its %s %w; or give --%s or --%s in its place", field, err, kind.urlFlag(), kind.cmdFlag())
 	}
-	flag := url
+	flag := kind.urlFlag()
 	if p.Exec != nil {
-		flag = command
+		flag = kind.cmdFlag()
 	}
-	in.choose(flag, text)
-	in.report("its %s is now --%s%s", field, flag, map[string]string{"ready": ", which is checked every second and counts at once"}[check])
-	if check == "ready" && p.Exec != nil && p.period() > 1 {
-		in.warn("its %s now runs every second, not every %d; if that is too costly, give --ready-cmd or --ready-url a lighter check", field, p.period())
+	in.choose(flag, value)
+
+	if kind == healthCheck {
+		in.report("its %s is now --%s", field, flag)
+		return nil
+	}
+	in.report("its %s is now --%s, which is checked every second and takes effect immediately", field, flag)
+	if p.Exec != nil && p.period() > 1 {
+		in.warn("its %s now runs every second, not every %d; "+
+			"if that is too costly, give --ready-cmd or --ready-url a lighter check", field, p.period())
 	}
 	return nil
 }
 
-// hookFor writes a handler as a flag's value. The kubelet expands variables in a probe's words, but not in a lifecycle hook's.
-func (in *injection) hookFor(h handler, escape bool) (string, error) {
-	switch {
-	case h.Exec != nil && searchesCommandLines(h.Exec.Command):
-		return "", errors.New("searches command lines, and would find its own text in leaderexec's; write the pattern like '[c]elery'")
-	case h.Exec != nil:
-		words := h.Exec.Command
-		if escape {
-			words = literal(words...)
-		}
-		var text bytes.Buffer
-		encoder := json.NewEncoder(&text)
-		encoder.SetEscapeHTML(false)
-		err := encoder.Encode(words)
-		return strings.TrimSpace(text.String()), err
-	case h.HTTPGet != nil && len(h.HTTPGet.HTTPHeaders) > 0:
-		return "", errors.New("has httpHeaders, which leaderexec cannot send; remove them")
-	case h.HTTPGet != nil:
-		address, err := in.address(h.HTTPGet)
-		// The kubelet takes a path literally, and leaderexec would refuse these characters as shell syntax.
-		path := strings.NewReplacer("$", "%24", " ", "%20", "`", "%60").Replace(strings.TrimPrefix(h.HTTPGet.Path, "/"))
-		return strings.ToLower(cmp.Or(h.HTTPGet.Scheme, "http")) + "://" + address + "/" + path, err
-	case h.TCPSocket != nil:
-		address, err := in.address(h.TCPSocket)
-		return "tcp://" + address, err
+func (in *injection) warnAboutStartupProbe(startup, liveness, readiness *probe) {
+	if !sameAction(startup, liveness) && !sameAction(startup, readiness) {
+		in.warn("only the timing of its startupProbe is kept, " +
+			"so its readinessProbe must fail until the program has started")
 	}
-	return "", errors.New("is of a kind that leaderexec cannot run, such as grpc; make it a tcpSocket")
+	if liveness == nil && !in.userGaveCheck(healthCheck) {
+		in.warn("with a startupProbe and no livenessProbe, a program that never starts stays unready " +
+			"and is not restarted; give --health-url for that")
+	}
 }
 
-func searchesCommandLines(words []string) bool {
-	return regexp.MustCompile(`\bp(grep|kill) ([^|;&\[]* )?(-[a-zA-Z]*f|--full)[^|;&\[]*($|[|;&])`).MatchString(strings.Join(words, " "))
+// chooseHealthInterval sets --health-interval. That flag is also the timeout of both checks, so it
+// must be at least the timeout of each probe.
+func (in *injection) chooseHealthInterval(liveness, readiness *probe) {
+	configured := ceilSeconds(in.userConfig.Health.Interval)
+	interval := configured
+	if liveness != nil {
+		interval = cmp.Or(max(liveness.period(), liveness.TimeoutSeconds), configured)
+	}
+	if readiness != nil && readiness.TimeoutSeconds > interval {
+		interval = readiness.TimeoutSeconds
+		if liveness != nil && !in.userGave("health-interval") {
+			in.warn("its livenessProbe now runs every %d s, since that is also the time limit of its "+
+				"readinessProbe; give --health-interval to shorten both", interval)
+		}
+	}
+	if interval != configured {
+		in.choose("health-interval", formatSeconds(interval))
+	}
 }
 
-// address is the pod's own, as for the kubelet: a program may listen only there, or check the Host header.
-func (in *injection) address(e *endpoint) (string, error) {
-	port := e.Port.IntValue()
-	for _, declared := range in.container.Ports {
-		if e.Port.Type == intstr.String && declared.Name == e.Port.StrVal {
-			port = declared.ContainerPort
-		}
+// chooseStartPeriod sets --health-start-period to all the time that the kubelet would allow for
+// starting. A long period costs nothing, because a success within it is noticed immediately.
+func (in *injection) chooseStartPeriod(liveness, startup *probe) {
+	// Even without a health check, the start period is the minimum time that a new revision gets to
+	// become ready. But a program that runs to completion has no revisions.
+	hasHealthCheck := liveness != nil || in.userGaveCheck(healthCheck)
+	if !hasHealthCheck && in.runsToCompletion {
+		return
 	}
-	if port == 0 {
-		return "", fmt.Errorf("names the port %q, which the container does not have; correct that", e.Port.String())
+	period := 0
+	if liveness != nil {
+		period += liveness.InitialDelaySeconds + liveness.period()*liveness.failureThreshold()
 	}
-	if e.Host != "" {
-		return net.JoinHostPort(e.Host, strconv.Itoa(port)), nil
+	if startup != nil {
+		perProbe := max(startup.period(), startup.TimeoutSeconds)
+		period += startup.InitialDelaySeconds + perProbe*startup.failureThreshold()
 	}
-	return in.variable(podAddress) + ":" + strconv.Itoa(port), nil
-}
-
-// firstPort is below the ranges for node ports and for outgoing connections, and no common program has it.
-const firstPort = 29090
-
-// addProbes has the kubelet ask leaderexec.
-func (in *injection) addProbes(context.Context) error {
-	live, ready := in.containerPath.To("livenessProbe"), in.containerPath.To("readinessProbe")
-	if in.finite {
-		in.set(live, nil)
-		in.set(ready, nil)
-		return nil
+	if period != 0 && period != ceilSeconds(in.userConfig.Health.StartPeriod) {
+		in.choose("health-start-period", formatSeconds(period))
 	}
-	taken := map[int]bool{}
-	for _, c := range slices.Concat(in.pod.Containers, in.pod.InitContainers) {
-		for _, declared := range c.Ports {
-			taken[declared.ContainerPort] = true
-		}
-	}
-	port := firstPort
-	for taken[port] {
-		port++
-	}
-	if !in.choose("listen", ":"+strconv.Itoa(port)) {
-		host, text, _ := net.SplitHostPort(in.asked.Listen)
-		port, _ = strconv.Atoi(text)
-		if port == 0 || taken[port] || host != "" && !net.ParseIP(host).IsUnspecified() {
-			return fmt.Errorf("the kubelet must reach --listen, on a port that is free in the pod; write it like :%d", firstPort)
-		}
-	}
-	in.set(live, documents.Template("httpGet: {path: /healthz, port: leaderexec}\ntimeoutSeconds: 5", nil))
-	if in.routing == byReadiness {
-		in.set(ready, documents.Template("httpGet: {path: /serving, port: leaderexec}\nperiodSeconds: 1\ntimeoutSeconds: 5\nfailureThreshold: 1", nil))
-	} else {
-		in.set(ready, documents.Template("httpGet: {path: /readyz, port: leaderexec}\nperiodSeconds: 1\ntimeoutSeconds: 5", nil))
-	}
-	return in.add(in.containerPath.To("ports"), documents.Template("{name: leaderexec, containerPort: PORT}", documents.Fill{"PORT": documents.From(port)}))
 }

@@ -14,114 +14,146 @@ import (
 	"leaderexec/internal/documents"
 )
 
-// A routing is how a Service is kept from standbys. It is zero if there is no Service.
+// A routing is the way in which Services are prevented from sending clients to standbys.
 type routing uint8
 
 const (
-	// byLabel narrows its selector to the leader's label. That empties it until some pod has the label.
-	byLabel routing = iota + 1
-	// byReadiness has only the leader ready. It is for one replica with a rolling update, whose unwrapped
-	// pod must go on serving. With more replicas it would stall every rollout.
-	byReadiness
+	// noRouting means that no Service balances over the pods.
+	noRouting routing = iota
+	// routeByLabel adds the leader's label to each Service's selector. The Service is then empty
+	// until some pod has that label.
+	routeByLabel
+	// routeByReadiness makes only the leader ready. It suits one replica with a rolling update, whose
+	// unwrapped pod must continue to serve. With more replicas, it would stall every rollout.
+	routeByReadiness
 )
 
-// delay is how many seconds a Service takes to drop a pod.
-func (r routing) delay() int { return map[routing]int{byLabel: 1, byReadiness: 2}[r] }
+// drainSeconds is how long a Service takes to stop sending clients to a pod.
+func (r routing) drainSeconds() int {
+	switch r {
+	case routeByLabel:
+		return 1
+	case routeByReadiness:
+		return 2
+	default:
+		return 0
+	}
+}
 
-var leaderLabel = config.PodLabel{Key: "leaderexec/role", Value: "leader"}
+var defaultLeaderLabel = config.PodLabel{Key: "leaderexec/role", Value: "leader"}
 
+// leaderLabel returns the label that the leader puts on its pod.
+func (in *injection) leaderLabel() config.PodLabel {
+	return cmp.Or(in.userConfig.PodLabel, defaultLeaderLabel)
+}
+
+// service has only the fields that inject reads.
 type service struct {
 	Metadata named
 	Spec     struct {
 		Selector                 labels.Set
-		Type, ClusterIP          string
+		Type                     string
+		ClusterIP                string
 		PublishNotReadyAddresses bool
 	}
 }
 
-func (s service) selects(pods labels.Set) bool {
-	return len(s.Spec.Selector) > 0 && s.Spec.Selector.AsSelectorPreValidated().Matches(pods)
+func (s service) isHeadless() bool { return s.Spec.ClusterIP == "None" }
+
+func (s service) selects(podLabels labels.Set) bool {
+	return len(s.Spec.Selector) > 0 && s.Spec.Selector.AsSelectorPreValidated().Matches(podLabels)
 }
 
-// balancesOver leaves out a headless Service, which is there to name each pod.
-func (s service) balancesOver(pods labels.Set) bool {
-	return s.Spec.ClusterIP != "None" && s.Spec.Type != "ExternalName" && s.selects(pods)
+// balancesOver reports whether the Service distributes clients over pods with these labels. A
+// headless Service does not: its purpose is to give each pod a name.
+func (s service) balancesOver(podLabels labels.Set) bool {
+	return !s.isHeadless() && s.Spec.Type != "ExternalName" && s.selects(podLabels)
 }
 
-func (in *injection) label() config.PodLabel { return cmp.Or(in.asked.PodLabel, leaderLabel) }
+// An inputService is a Service in the input, with its manifest.
+type inputService struct {
+	service
+	object *documents.Object
+}
 
-func (in *injection) route(ctx context.Context) error {
-	if in.gave("label-pod") {
-		in.variable(podName)
+// routeServices makes the workload's Services send clients only to the leader.
+func (in *injection) routeServices(ctx context.Context) error {
+	if in.userGave("label-pod") {
+		in.expose(podName) // leaderexec needs the name of the pod to label.
 	}
-	if in.finite {
+	if in.runsToCompletion {
 		return nil
 	}
-	var found []*documents.Object
-	readinessWorks := in.kind == deployment && in.replicas <= 1 && !in.recreates && !in.asked.Excludes("revision") && !in.gave("revision") && in.autoscalerInInput() == ""
-	for _, o := range in.beside("", "Service") {
-		s, err := documents.Read[service](o.Root)
-		if err != nil {
-			return fmt.Errorf("%s: %w", o, malformed(err))
-		}
-		if s.Spec.ClusterIP == "None" && s.selects(in.labels) {
-			in.warn("%s is headless and is left alone, so its name also leads to standbys; give clients a Service with an address", o)
-		}
-		if !s.balancesOver(in.labels) {
-			continue
-		}
-		if other := in.alsoServedBy(s); other != nil {
-			return fmt.Errorf("%s reaches the pods of %s too, and would lose them; give it a selector for one of the two", o, other)
-		}
-		found, in.record.Services = append(found, o), append(in.record.Services, o.Name())
-		readinessWorks = readinessWorks && !s.Spec.PublishNotReadyAddresses
+	services, err := in.collectServices()
+	if err != nil {
+		return err
 	}
-	if found == nil {
+	if len(services) == 0 {
 		return nil
 	}
-	label := in.label()
-	if label.Value == "" || in.labels.Has(label.Key) {
-		return errors.New("a Service needs a label that only the leader has; give --label-pod a fixed value, and a key that the pods do not have yet")
+	for _, s := range services {
+		in.record.Services = append(in.record.Services, s.object.Name())
 	}
-	in.variable(podName)
-	in.choose("label-pod", label.Key+"="+label.Value)
-	services := "Service/" + strings.Join(in.record.Services, ", Service/")
-	narrowed := in.earlier.Label != "" || in.record.Standbys
-	if !narrowed && !in.recreates && in.narrowedInCluster(ctx) {
-		if narrowed = true; readinessWorks {
+	// The leader labels its pod with either routing, so that a later run can switch to the label.
+	if err := in.chooseLeaderLabel(); err != nil {
+		return err
+	}
+
+	readinessWorks := in.canRouteByReadiness(services)
+	// Once a Service selects by the label, there may be standbys behind it, so it must continue to.
+	mustUseLabel := in.earlier.SelectorKey != "" || in.record.HasStandbys
+	if !mustUseLabel && !in.recreates && in.liveServiceHasLabel(ctx) {
+		mustUseLabel = true
+		if readinessWorks {
 			in.warn("the cluster has had standbys, and applying this may drop them; give --replicas to keep them")
 		}
 	}
-	if readinessWorks && !narrowed {
-		in.routing = byReadiness
-		in.report("only the leader is ready, so that %s reaches no standby; add replicas with --replicas, not with kubectl scale", services)
+
+	if readinessWorks && !mustUseLabel {
+		in.routing = routeByReadiness
+		in.report("only the leader is ready, so that %s reaches no standby; "+
+			"add replicas with --replicas, not with kubectl scale", in.serviceNames())
 		return nil
 	}
-	in.routing, in.record.Label = byLabel, label.Key
-	for _, o := range found {
-		documents.Set(o.Root, documents.Path{"spec", "selector", label.Key}, documents.From(label.Value))
-	}
-	in.report("%s selects only the leader, by the label %s=%s", services, label.Key, label.Value)
-	if !narrowed && !in.recreates {
-		in.warn("%s is empty until a wrapped pod leads; to avoid that, first give the running pods that label with kubectl label", services)
+	in.addLabelToSelectors(services)
+	if !mustUseLabel && !in.recreates {
+		in.warn("%s is empty until a wrapped pod leads; "+
+			"to avoid that, first give the running pods that label with kubectl label", in.serviceNames())
 	}
 	return nil
 }
 
-// narrowedInCluster keeps the first step, if it is run again, from widening a Service that has standbys behind it.
-func (in *injection) narrowedInCluster(ctx context.Context) bool {
-	if in.AssumeWrapped {
-		return false
+// collectServices returns the input's Services that balance over the pods, and warns of headless ones.
+func (in *injection) collectServices() ([]inputService, error) {
+	var found []inputService
+	for _, o := range in.objectsOfKind("", "Service") {
+		s, err := documents.Decode[service](o.Root)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", o, wrongTypeError(err))
+		}
+		if s.isHeadless() && s.selects(in.podLabels) {
+			in.warn("%s is headless and is left alone, so its name also leads to standbys; "+
+				"give clients a Service with an address", o)
+		}
+		if !s.balancesOver(in.podLabels) {
+			continue
+		}
+		if other := in.otherWorkloadBehind(s); other != nil {
+			return nil, fmt.Errorf("%s reaches the pods of %s too, and would lose them; "+
+				"give it a selector for one of the two", o, other)
+		}
+		found = append(found, inputService{service: s, object: o})
 	}
-	live, err := get[service](ctx, in, Query{Version: "v1", Resource: "services", Name: in.record.Services[0]})
-	return err == nil && live.Spec.Selector.Has(in.label().Key)
+	return found, nil
 }
 
-func (in *injection) alsoServedBy(s service) *documents.Object {
-	for _, k := range []kind{deployment, statefulSet, daemonSet} {
-		for _, o := range in.beside(kinds[k].group, string(k)) {
-			pods, _ := documents.Read[labels.Set](documents.Get(o.Root, templatePath(o).To("metadata", "labels")...))
-			if o != in.Object && s.balancesOver(pods) {
+// otherWorkloadBehind returns another workload over whose pods the Service balances, or nil.
+func (in *injection) otherWorkloadBehind(s service) *documents.Object {
+	for _, kind := range []workloadKind{deployment, statefulSet, daemonSet} {
+		labelsPath := kind.templatePath().To("metadata", "labels")
+		for _, o := range in.objectsOfKind(kind.group(), string(kind)) {
+			podLabels, _ := documents.Decode[labels.Set](documents.Get(o.Root, labelsPath...))
+			if o != in.target && s.balancesOver(podLabels) {
 				return o
 			}
 		}
@@ -129,16 +161,63 @@ func (in *injection) alsoServedBy(s service) *documents.Object {
 	return nil
 }
 
-// undoRouting needs every Service that was there. One that is left out would keep a selector that no longer fits.
+func (in *injection) chooseLeaderLabel() error {
+	label := in.leaderLabel()
+	if label.Value == "" || in.podLabels.Has(label.Key) {
+		return errors.New("a Service needs a label that only the leader has; " +
+			"give --label-pod a fixed value, and a key that the pods do not have yet")
+	}
+	in.expose(podName)
+	in.choose("label-pod", label.Key+"="+label.Value)
+	return nil
+}
+
+func (in *injection) canRouteByReadiness(services []inputService) bool {
+	isRollingDeployment := in.kind == deployment && !in.recreates
+	hasOneReplica := in.replicas <= 1 && in.autoscalerInInput() == ""
+	ignoresReadiness := slices.ContainsFunc(services, func(s inputService) bool {
+		return s.Spec.PublishNotReadyAddresses
+	})
+	// This routing needs a --revision of its own; see chooseRevision.
+	return isRollingDeployment && hasOneReplica && !ignoresReadiness && in.mayChoose("revision")
+}
+
+// liveServiceHasLabel reports whether the first Service already selects by the leader's label in the
+// cluster. That happens if the plain manifests are wrapped again after standbys have been added.
+func (in *injection) liveServiceHasLabel(ctx context.Context) bool {
+	if in.request.AssumeWrapped {
+		return false
+	}
+	live, err := fetch[service](ctx, in, Query{Version: "v1", Resource: "services", Name: in.record.Services[0]})
+	return err == nil && live.Spec.Selector.Has(in.leaderLabel().Key)
+}
+
+func (in *injection) addLabelToSelectors(services []inputService) {
+	label := in.leaderLabel()
+	in.routing = routeByLabel
+	in.record.SelectorKey = label.Key
+	for _, s := range services {
+		documents.Set(s.object.Root, selectorPath.To(label.Key), documents.From(label.Value))
+	}
+	in.report("%s selects only the leader, by the label %s=%s", in.serviceNames(), label.Key, label.Value)
+}
+
+// serviceNames lists the workload's Services, for a message.
+func (in *injection) serviceNames() string {
+	return "Service/" + strings.Join(in.record.Services, ", Service/")
+}
+
+// undoRouting removes the leader's label from the selectors. It requires every Service of the
+// earlier injection, because one that is missing would keep a selector that no longer fits.
 func (in *injection) undoRouting() error {
-	services := in.beside("", "Service")
 	for _, name := range in.earlier.Services {
-		i := slices.IndexFunc(services, func(o *documents.Object) bool { return o.Name() == name })
-		if i < 0 {
-			return fmt.Errorf("it was wrapped together with Service/%s, which must change with it; add that to the input", name)
+		o := in.findObject("", "Service", name)
+		if o == nil {
+			return fmt.Errorf("it was wrapped together with Service/%s, which must change with it; "+
+				"add that to the input", name)
 		}
-		if in.earlier.Label != "" {
-			documents.Delete(services[i].Root, documents.Path{"spec", "selector", in.earlier.Label})
+		if in.earlier.SelectorKey != "" {
+			documents.Delete(o.Root, selectorPath.To(in.earlier.SelectorKey))
 		}
 	}
 	return nil

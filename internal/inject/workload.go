@@ -11,229 +11,167 @@ import (
 
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"leaderexec/internal/config"
 	"leaderexec/internal/documents"
 )
 
-// A kind is one of workload.
-type kind string
+// A workloadKind is a kind of object that inject can wrap.
+type workloadKind string
 
 const (
-	deployment  kind = "Deployment"
-	statefulSet kind = "StatefulSet"
-	daemonSet   kind = "DaemonSet"
-	job         kind = "Job"
-	cronJob     kind = "CronJob"
+	deployment  workloadKind = "Deployment"
+	statefulSet workloadKind = "StatefulSet"
+	daemonSet   workloadKind = "DaemonSet"
+	job         workloadKind = "Job"
+	cronJob     workloadKind = "CronJob"
 )
 
-// kinds has each one's API group, and kubectl's short name for it.
-var kinds = map[kind]struct{ group, short string }{
-	deployment: {"apps", "deploy"}, statefulSet: {"apps", "sts"}, daemonSet: {"apps", "ds"}, job: {"batch", "job"}, cronJob: {"batch", "cj"},
+// workloadKinds has each kind's API group, and kubectl's short name for it.
+var workloadKinds = map[workloadKind]struct{ group, shortName string }{
+	deployment:  {group: "apps", shortName: "deploy"},
+	statefulSet: {group: "apps", shortName: "sts"},
+	daemonSet:   {group: "apps", shortName: "ds"},
+	job:         {group: "batch", shortName: "job"},
+	cronJob:     {group: "batch", shortName: "cj"},
 }
 
-func (k kind) plural() string { return strings.ToLower(string(k)) + "s" }
+func kindOf(o *documents.Object) workloadKind { return workloadKind(o.Kind()) }
 
-func templatePath(o *documents.Object) documents.Path {
-	if kind(o.Kind()) == cronJob {
+func (k workloadKind) group() string    { return workloadKinds[k].group }
+func (k workloadKind) singular() string { return strings.ToLower(string(k)) }
+func (k workloadKind) plural() string   { return k.singular() + "s" }
+
+// hasReplicas reports whether the kind has the field spec.replicas.
+func (k workloadKind) hasReplicas() bool { return k == deployment || k == statefulSet }
+
+// templatePath returns the path of the pod template.
+func (k workloadKind) templatePath() documents.Path {
+	if k == cronJob {
 		return documents.Path{"spec", "jobTemplate", "spec", "template"}
 	}
 	return documents.Path{"spec", "template"}
 }
 
-// These have only the fields that inject reads. The real types would add megabytes to every run.
-type (
-	podTemplate struct {
-		Metadata struct {
-			Name                string
-			Labels, Annotations map[string]string
-		}
-		Spec podSpec
-	}
-	podSpec struct {
-		Containers, InitContainers                  []container
-		Volumes                                     []volume
-		ServiceAccountName, ServiceAccount          string
-		AutomountServiceAccountToken                *bool
-		ImagePullSecrets                            []named
-		TerminationGracePeriodSeconds               *int
-		HostNetwork, HostPID, ShareProcessNamespace bool
-		SecurityContext                             struct{ RunAsUser *int64 }
-		NodeSelector                                map[string]string
-		OS                                          named
-	}
-	named  struct{ Name string }
-	volume struct {
-		Name                  string
-		PersistentVolumeClaim struct{ ClaimName string }
-	}
-	container struct {
-		Name, Image, RestartPolicy                  string
-		Command, Args                               []string
-		Env                                         []named
-		Ports                                       []port
-		VolumeMounts                                []mount
-		LivenessProbe, ReadinessProbe, StartupProbe *probe
-		Lifecycle                                   struct {
-			PostStart, PreStop *handler
-			StopSignal         string
-		}
-	}
-	port struct {
-		Name                    string
-		ContainerPort, HostPort int
-	}
-	mount   struct{ MountPath string }
-	handler struct {
-		Exec               *struct{ Command []string }
-		HTTPGet, TCPSocket *endpoint
-		Sleep              *struct{ Seconds int }
-	}
-	endpoint struct {
-		Scheme, Host, Path string
-		Port               intstr.IntOrString
-		HTTPHeaders        []named
-	}
-	probe struct {
-		handler
-		InitialDelaySeconds, PeriodSeconds, TimeoutSeconds, FailureThreshold int
-	}
-)
-
-// A workload is what its manifest said before this injection.
+// A workload is a snapshot of what a manifest says. Edits of the manifest do not affect it.
 type workload struct {
-	*documents.Object
-	kind     kind
+	kind     workloadKind
 	replicas int
 	// recreates is set if a rollout ends the old pod before it starts a new one.
 	recreates bool
-	labels    labels.Set
+	podLabels labels.Set
 	pod       podSpec
+	// container is the one to wrap.
 	container container
-	// finite is set for a program that is meant to end. It has no standbys, probes or trials.
-	finite                           bool
-	template, podPath, containerPath documents.Path
+	// runsToCompletion is set for a program that is meant to end: that of a Job, a CronJob or an init
+	// container. It gets no standbys, no probes by the kubelet and no trials.
+	runsToCompletion bool
+
+	podPath       documents.Path
+	containerPath documents.Path
 }
 
-func (w *workload) scales() bool { return w.kind == deployment || w.kind == statefulSet }
+// loadWorkload reads the target, from which any earlier injection has been removed.
+func (in *injection) loadWorkload(context.Context) error {
+	w, err := readWorkload(in.target, cmp.Or(in.request.Container, in.earlier.Container))
+	if err != nil {
+		return err
+	}
+	in.workload = w
+	return nil
+}
 
+// readWorkload reads a manifest. containerName may be empty if the pod has only one container.
 func readWorkload(o *documents.Object, containerName string) (*workload, error) {
-	w := &workload{Object: o, kind: kind(o.Kind()), template: templatePath(o)}
-	spec, specErr := documents.Read[struct {
+	type workloadSpec struct {
 		Replicas *int
 		Strategy struct{ Type string }
-	}](documents.Get(o.Root, "spec"))
-	template, templateErr := documents.Read[podTemplate](documents.Get(o.Root, w.template...))
-	if err := cmp.Or(specErr, templateErr); err != nil {
-		return nil, malformed(err)
 	}
-	w.replicas, w.labels, w.pod = *cmp.Or(spec.Replicas, new(1)), template.Metadata.Labels, template.Spec
-	w.recreates = spec.Strategy.Type == "Recreate" || w.kind == statefulSet && w.replicas <= 1
-	if containerName == "" && len(w.pod.Containers) == 1 {
-		containerName = w.pod.Containers[0].Name
+	kind := kindOf(o)
+	spec, err := documents.Decode[workloadSpec](documents.Get(o.Root, "spec"))
+	if err != nil {
+		return nil, wrongTypeError(err)
+	}
+	template, err := documents.Decode[podTemplate](documents.Get(o.Root, kind.templatePath()...))
+	if err != nil {
+		return nil, wrongTypeError(err)
+	}
+	c, isInit, err := findContainer(template.Spec, containerName)
+	if err != nil {
+		return nil, err
+	}
+
+	replicas := 1
+	if spec.Replicas != nil {
+		replicas = *spec.Replicas
+	}
+	list := "containers"
+	if isInit {
+		list = "initContainers"
+	}
+	isSidecar := isInit && c.RestartPolicy == "Always"
+	isSingleStatefulPod := kind == statefulSet && replicas <= 1
+	podPath := kind.templatePath().To("spec")
+	return &workload{
+		kind:             kind,
+		replicas:         replicas,
+		recreates:        spec.Strategy.Type == "Recreate" || isSingleStatefulPod,
+		podLabels:        template.Metadata.Labels,
+		pod:              template.Spec,
+		container:        c,
+		runsToCompletion: kind == job || kind == cronJob || (isInit && !isSidecar),
+		podPath:          podPath,
+		containerPath:    podPath.To(list, c.Name),
+	}, nil
+}
+
+// findContainer returns the container with the given name. The default is the only ordinary one.
+func findContainer(pod podSpec, name string) (found container, isInit bool, err error) {
+	if name == "" && len(pod.Containers) == 1 {
+		name = pod.Containers[0].Name
 	}
 	var names []string
-	for i, c := range slices.Concat(w.pod.Containers, w.pod.InitContainers) {
+	for i, c := range pod.allContainers() {
+		if name != "" && c.Name == name {
+			return c, i >= len(pod.Containers), nil
+		}
 		names = append(names, c.Name)
-		if c.Name != containerName || c.Name == "" {
-			continue
-		}
-		list := "containers"
-		if i >= len(w.pod.Containers) {
-			list = "initContainers"
-		}
-		w.container, w.podPath, w.containerPath = c, w.template.To("spec"), w.template.To("spec", list, c.Name)
-		w.finite = w.kind == job || w.kind == cronJob || list == "initContainers" && c.RestartPolicy != "Always"
-		return w, nil
 	}
-	if names == nil {
-		return nil, errors.New("it has no containers; give the whole manifest, not a patch")
+	if len(names) == 0 {
+		return container{}, false, errors.New("it has no containers; give the whole manifest, not a patch")
 	}
-	return nil, fmt.Errorf("say which container to wrap, with --container and one of: %s", strings.Join(names, ", "))
+	return container{}, false,
+		fmt.Errorf("say which container to wrap, with --container and one of: %s", strings.Join(names, ", "))
 }
 
-func malformed(err error) error {
-	_, problem, _ := strings.Cut(err.Error(), "json: ")
-	return fmt.Errorf(`a field has the wrong type (%s); check it with "kubectl apply --dry-run=server"`, cmp.Or(problem, err.Error()))
-}
-
-func chooseWorkload(stream *documents.Stream, request Request) (*documents.Object, error) {
-	all := slices.DeleteFunc(stream.Objects(), func(o *documents.Object) bool {
-		known, isKnown := kinds[kind(o.Kind())]
-		return !isKnown || o.Group() != known.group
-	})
-	if len(all) == 0 {
-		return nil, errors.New("the input has no Deployment, StatefulSet, DaemonSet, Job or CronJob; give the workload's manifests with -f or on stdin")
-	}
-	found := slices.DeleteFunc(slices.Clone(all), func(o *documents.Object) bool {
-		return request.Workload != "" && !isCalled(o, request.Workload) || !sameNamespace(o.Namespace(), request.Namespace)
-	})
-	// Of several, the likely one is already wrapped, or else is no hook of a chart.
-	for _, unlikely := range []func(*documents.Object) bool{
-		func(o *documents.Object) bool { return annotation(o, recordAnnotation) == "" },
-		func(o *documents.Object) bool { return annotation(o, "helm.sh/hook") != "" },
-	} {
-		if likely := slices.DeleteFunc(slices.Clone(found), unlikely); len(likely) > 0 && request.Workload == "" {
-			found = likely
-		}
-	}
-	if len(found) == 1 {
-		_, err := config.ObjectName(found[0].Name())
-		if err != nil {
-			err = fmt.Errorf("the Lease is named after the %s, and %w", found[0].Kind(), err)
-		}
-		return found[0], err
-	}
-	var names []string
-	for _, o := range all[:min(len(all), 20)] {
-		names = append(names, strings.TrimSuffix(o.String()+" in "+o.Namespace(), " in "))
-	}
-	return nil, fmt.Errorf("%d workloads match; name one with --workload KIND/NAME, and check --namespace. The input has: %s", len(found), strings.Join(names, ", "))
-}
-
-// isCalled accepts the forms that kubectl does, and a bare name.
-func isCalled(o *documents.Object, text string) bool {
-	given, name := path.Split(strings.ToLower(text))
-	given, _, _ = strings.Cut(strings.Trim(given, "/ "), ".")
-	k := kind(o.Kind())
-	return strings.TrimSpace(name) == o.Name() && slices.Contains([]string{"", strings.ToLower(o.Kind()), k.plural(), kinds[k].short}, given)
-}
-
-// sameNamespace takes an empty one for the one that everything is applied to.
-func sameNamespace(a, b string) bool { return a == b || a == "" || b == "" }
-
-func annotation(o *documents.Object, key string) string {
-	return documents.Text(o.Root, "metadata", "annotations", key)
-}
-
-// beside lists the objects of one kind in the workload's namespace.
-func (in *injection) beside(group, kind string) []*documents.Object {
-	return slices.DeleteFunc(in.stream.Objects(), func(o *documents.Object) bool {
-		return o.Removed || o.Kind() != kind || o.Group() != group || !sameNamespace(o.Namespace(), in.target.Namespace())
-	})
-}
-
-// selects reports whether a selector in a manifest matches the pods.
-func (w *workload) selects(node *documents.Node) bool {
-	written, err := documents.Read[*meta.LabelSelector](node)
+// isSelectedBy reports whether a label selector in a manifest matches the workload's pods. An
+// invalid selector matches nothing.
+func (w *workload) isSelectedBy(node *documents.Node) bool {
+	decoded, err := documents.Decode[*meta.LabelSelector](node)
 	if err != nil {
 		return false
 	}
-	selector, err := meta.LabelSelectorAsSelector(written)
-	return err == nil && selector.Matches(w.labels)
+	selector, err := meta.LabelSelectorAsSelector(decoded)
+	return err == nil && selector.Matches(w.podLabels)
 }
 
-func (in *injection) refuseUnfit(context.Context) error {
-	switch {
-	case in.pod.OS.Name == "windows" || in.pod.NodeSelector["kubernetes.io/os"] == "windows":
+// checkWrappable refuses a workload in which leaderexec cannot run, or already runs.
+func (in *injection) checkWrappable(context.Context) error {
+	if in.pod.OS.Name == "windows" || in.pod.NodeSelector["kubernetes.io/os"] == "windows" {
 		return errors.New("its pods run on Windows, and leaderexec only on Linux; it cannot be wrapped")
-	case slices.ContainsFunc(in.container.Command, func(word string) bool { return path.Base(word) == "leaderexec" }):
-		return errors.New("it has been wrapped by hand; give its manifests without leaderexec, and with the same --lease")
-	case in.container.Image == "":
+	}
+	if slices.ContainsFunc(in.container.Command, isLeaderexec) {
+		return errors.New("it has been wrapped by hand; " +
+			"give its manifests without leaderexec, and with the same --lease")
+	}
+	if in.container.Image == "" {
 		return fmt.Errorf("container %s has no image; give the whole manifest, not a patch", in.container.Name)
-	case in.pod.ShareProcessNamespace || in.pod.HostPID:
-		in.warn("with shareProcessNamespace or hostPID, a container that is killed cannot release the Lease when it restarts, and so waits for it to expire")
+	}
+	if in.pod.ShareProcessNamespace || in.pod.HostPID {
+		in.warn("with shareProcessNamespace or hostPID, a container that is killed cannot release the Lease " +
+			"when it restarts, and so waits for it to expire")
 	}
 	return nil
 }
+
+// isLeaderexec reports whether a word of a command is a path to the leaderexec binary.
+func isLeaderexec(word string) bool { return path.Base(word) == "leaderexec" }
