@@ -10,57 +10,62 @@ import (
 	"leaderexec/supervisor/guard/keeper"
 )
 
-// termVariables describe one term, so an outer leaderexec's must not show through.
+// termVariables describe one particular term. They are removed from the inherited environment, so
+// that the values of an outer leaderexec do not show through.
 var termVariables = []string{
-	"LEADER_LEASE", "LEADER_FENCING_TOKEN", "LEADER_SLOT", "LEADER_PERIOD", "LEADER_HOLDER", "LEADER_EXIT_CODE", "LEADER_REASON", "LEADER_HELD",
-	"LEADER_PERIOD_LOCAL", "LEADER_PID", keeper.PipeVariable,
+	"LEADER_LEASE", "LEADER_FENCING_TOKEN", "LEADER_SLOT", "LEADER_PERIOD", "LEADER_PERIOD_LOCAL",
+	"LEADER_HOLDER", "LEADER_EXIT_CODE", "LEADER_REASON", "LEADER_HELD", "LEADER_PID", keeper.PipeVariable,
 }
 
-// StandbyEnvironment is for a program that runs outside a term.
-func (p *Plan) StandbyEnvironment() []string {
-	return slices.DeleteFunc(WithVariables(p.Env, "LEADER_IDENTITY="+p.Election.Identity), func(entry string) bool {
+// StandbyEnvironment returns the environment for a program that runs outside a term.
+func (p Plan) StandbyEnvironment() []string {
+	env := WithVariables(p.Job.Env, "LEADER_IDENTITY="+p.Election.Identity)
+	return slices.DeleteFunc(env, func(entry string) bool {
 		return slices.Contains(termVariables, variableName(entry))
 	})
 }
 
-// HeldVariables name the Leases and the token.
-func HeldVariables(held election.Holding) []string {
-	return []string{"LEADER_LEASE=" + leaseNames(held), "LEADER_FENCING_TOKEN=" + strconv.FormatUint(held.Token, 10)}
-}
-
-func (p *Plan) environment(held election.Holding) []string {
+func (p Plan) termEnvironment(held election.Holding) []string {
 	variables := HeldVariables(held)
-	for _, more := range p.Variables {
-		variables = append(variables, more(held)...)
+	for _, source := range p.Job.Variables {
+		variables = append(variables, source(held)...)
 	}
 	return WithVariables(p.StandbyEnvironment(), variables...)
 }
 
-func (t *Term) jobEnvironment() []string {
-	if warm := t.Plan.Warm; warm != nil {
-		return warm.environment(t.Plan)
-	}
-	return t.Env
+func (p Plan) warmEnvironment() []string {
+	return WithVariables(p.StandbyEnvironment(), p.Job.Warm.Variables...)
 }
 
-// besideEnvironment is for hooks and checks, which may need to find the job.
-func (t *Term) besideEnvironment() []string {
-	if !t.machine.JobIsUp() {
-		return t.Env
+// HeldVariables returns the variables that name a term's Leases and its fencing token.
+func HeldVariables(held election.Holding) []string {
+	return []string{
+		"LEADER_LEASE=" + leaseNames(held),
+		"LEADER_FENCING_TOKEN=" + strconv.FormatUint(held.Token, 10),
 	}
-	return WithVariables(t.Env, "LEADER_PID="+strconv.Itoa(t.jobPID))
 }
 
-// SlotVariable tells the job which slot it has.
+// SlotVariable is the VariableSource that tells the job which slot it has.
 func SlotVariable(held election.Holding) []string {
 	return []string{"LEADER_SLOT=" + strconv.Itoa(held.Slot)}
 }
 
-// WithVariables returns env with the given NAME=value entries in place of any of those names.
+// TermsVariable lists the terms that a process runs under. Package nest defines its format.
+const TermsVariable = "LEADER_TERMS"
+
+// OuterTerms returns the entry for TermsVariable as this process inherited it, so without this
+// process's own term.
+func OuterTerms() string { return TermsVariable + "=" + os.Getenv(TermsVariable) }
+
+// WithVariables returns a copy of env with the given NAME=value entries, which replace any existing
+// entries of the same names.
 func WithVariables(env []string, variables ...string) []string {
-	return append(slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
-		return slices.ContainsFunc(variables, func(v string) bool { return variableName(v) == variableName(entry) })
-	}), variables...)
+	replaced := map[string]bool{}
+	for _, variable := range variables {
+		replaced[variableName(variable)] = true
+	}
+	kept := slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return replaced[variableName(entry)] })
+	return append(kept, variables...)
 }
 
 func variableName(entry string) string {
@@ -75,9 +80,3 @@ func leaseNames(held election.Holding) string {
 	}
 	return strings.Join(names, ",")
 }
-
-// TermsVariable lists the terms that a process runs under.
-const TermsVariable = "LEADER_TERMS"
-
-// OuterTerms is that variable without this process's term.
-func OuterTerms() string { return TermsVariable + "=" + os.Getenv(TermsVariable) }

@@ -1,9 +1,6 @@
 package supervisor
 
 import (
-	"context"
-	"slices"
-	"sync"
 	"time"
 
 	"leaderexec/internal/calendar"
@@ -12,110 +9,78 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// An Event is news for observers. Its Kind says which fields are set.
-type Event struct {
-	Kind EventKind
-	At   time.Time
-
-	Lease          string
-	Record         lease.Record
-	LiveUntil      clock.Instant
-	Held           election.Holding
-	StopAt, KillAt clock.Instant
-	// Leads reports whether the term is still within its deadline, however late the Event is read.
-	Leads               func() bool
-	Unhealthy, NotReady bool
-	Unready             string
-	Place               string
-	Took                time.Duration
-	Err                 error
-	Reason              lease.Reason
-	Exit                int
-	Faulty              bool
-	Schedule            calendar.Schedule
-	Since               time.Time
-	Delay               time.Duration
-	Leftover            Leftover
-	Ride                election.Ride
-}
-
 // An EventKind says what happened.
 type EventKind uint8
 
-// The kinds of Event, each with the fields that it sets.
+// The kinds of Event. Each comment ends with the fields that the kind sets.
 const (
-	StandingBy    EventKind = iota
-	LeaseSeen               // Lease, Record, LiveUntil, Unready, Place
-	NewHolder               // Lease, Record
-	TermBegan               // Held, Leads, StopAt, KillAt
-	DeadlineMoved           // StopAt, KillAt
-	Renewal                 // Took, Err
-	JobWorks                // COMMAND has been started, or activated.
-	ChecksChanged           // Unhealthy, NotReady
+	// StandingBy: an attempt has begun.
+	StandingBy EventKind = iota
+	// LeaseSeen: a Lease has changed. Lease, Record, LiveUntil, NotReadyReason, QueuePlace.
+	LeaseSeen
+	// NewHolder: a Lease has a new holder that is alive. Lease, Record.
+	NewHolder
+	// TermBegan: this candidate leads. Held, Leads, StopAt, KillAt.
+	TermBegan
+	// DeadlineMoved: the term has new deadlines. StopAt, KillAt.
+	DeadlineMoved
+	// Renewal: a renewal has succeeded or failed. Took, Err.
+	Renewal
+	// JobWorks: COMMAND has been started, or a warm job has been activated.
+	JobWorks
+	// ChecksChanged: a health or ready check has a different result. Unhealthy, NotReady.
+	ChecksChanged
+	// ProofIsLate: the revision is still unproven, though --prove-after has passed.
 	ProofIsLate
+	// Stopping: the job has begun to stop. It is published once per attempt.
 	Stopping
-	TermEnded      // Held, lease.Reason, Exit, Faulty
-	TroubleChanged // Err: why a standby's requests fail, or nil
-	Scheduled      // Schedule, Delay, and Since when it is in use
-	LeftHeld       // Leftover
-	RideChanged    // Ride
+	// TermEnded: the job is gone. Held, Reason, Exit, Faulty.
+	TermEnded
+	// RequestStatus: a standby's requests fail, or work if Err is nil. Err.
+	RequestStatus
+	// Scheduled: the job runs on a schedule. Schedule, Since, Delay.
+	Scheduled
+	// ReleaseFailed: Leases may still be held, though their job is gone. Release.
+	ReleaseFailed
+	// RideChanged: riding out has begun or ended, or the number of peers has changed. Ride.
+	RideChanged
 )
 
-// queueLength bounds what a slow Observer can cost. Its oldest events are dropped.
-const queueLength = 256
+// An Event tells observers what has happened. Its Kind says which of the other fields are set.
+type Event struct {
+	Kind EventKind
+	// At is when the Event was published.
+	At time.Time
 
-// An Observer watches, and can delay nothing.
-type Observer struct {
-	kinds []EventKind
-	watch func(context.Context, <-chan *Event)
-	mu    sync.Mutex
-	queue chan *Event
-	ended bool
-}
+	// Lease is the name of the Lease in Record.
+	Lease  string
+	Record lease.Record
+	// LiveUntil is how long the holder in Record counts as alive.
+	LiveUntil clock.Instant
+	// NotReadyReason and QueuePlace come from the functions of those names in Features.
+	NotReadyReason string
+	QueuePlace     string
 
-// NewObserver has watch read the given kinds of Event. When the channel closes,
-// watch should finish its work and return; when the context is done, just return.
-func NewObserver(watch func(context.Context, <-chan *Event), kinds ...EventKind) *Observer {
-	return &Observer{kinds: kinds, watch: watch, queue: make(chan *Event, queueLength)}
-}
+	Held           election.Holding
+	StopAt, KillAt clock.Instant
+	// Leads reports whether the term is within its deadline now, however late the Event is read.
+	Leads func() bool
 
-// Observers all hear the same events.
-type Observers []*Observer
+	Unhealthy, NotReady bool
 
-// Run returns when its watch does.
-func (o *Observer) Run(ctx context.Context) { o.watch(ctx, o.queue) }
+	Took time.Duration
+	Err  error
 
-// Close tells it that no more events will come.
-func (o *Observer) Close() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.ended = true
-	close(o.queue)
-}
+	Reason lease.Reason
+	Exit   int
+	Faulty bool
 
-// Publish never blocks.
-func (all Observers) Publish(event Event) {
-	for _, o := range all {
-		if slices.Contains(o.kinds, event.Kind) {
-			stamped := event
-			stamped.At = time.Now()
-			o.offer(&stamped)
-		}
-	}
-}
+	Schedule calendar.Schedule
+	// Since is when Schedule came into use.
+	Since time.Time
+	// Delay is how long after each tick the run starts.
+	Delay time.Duration
 
-func (o *Observer) offer(event *Event) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for !o.ended {
-		select {
-		case o.queue <- event:
-			return
-		default:
-		}
-		select {
-		case <-o.queue:
-		default:
-		}
-	}
+	Release UnfinishedRelease
+	Ride    election.Ride
 }

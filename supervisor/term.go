@@ -1,7 +1,9 @@
 package supervisor
 
 import (
+	"errors"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -10,250 +12,224 @@ import (
 	"leaderexec/internal/clock"
 	"leaderexec/lock"
 	"leaderexec/lock/election"
-	"leaderexec/signals"
 	"leaderexec/supervisor/guard"
-	"leaderexec/supervisor/guard/protocol"
 	"leaderexec/supervisor/term"
 )
 
-// A Term drives the rules of one term: it passes them what happens, and does what
-// they say. One goroutine, in drive, owns all of it. Features run on others, and
-// use the methods in steps.go.
+// A Term drives the state machine of package term through one attempt. It passes events from the
+// election, the guard and signals to the machine, and performs the actions that the machine returns.
+//
+// One goroutine, the driver, owns the unexported fields. Features run on other goroutines, and use
+// the methods in term_api.go.
 type Term struct {
-	Log  zerolog.Logger
-	Plan *Plan
+	Log        zerolog.Logger
+	Supervisor *Supervisor
 
-	machine  *term.Machine
-	reporter reporter
-	Env      []string
-	jobPID   int
+	plan    *Plan
+	machine *term.Machine
 
-	campaign     *lock.Campaign
-	status       election.Status
-	leaseChanged <-chan struct{}
+	campaign *lock.Campaign
+	// status is the election's as last read. statusChanged closes when there is a newer one.
+	status        election.Status
+	statusChanged <-chan struct{}
 
 	guardOptions guard.Options
-	guard        *guard.Guard // Nil once it has died.
+	// guard is nil before it has started, and after it has died.
+	guard *guard.Guard
 
-	steps
+	// env is the environment of the job and its hooks, without LEADER_PID.
+	env    []string
+	jobPID int
+	// beganAt is when the term began.
+	beganAt clock.Instant
+	// stopAt is the stop deadline, or 0 outside the term. Observers read it through Event.Leads.
+	stopAt atomic.Int64
 	result Result
+
+	features  featureState
+	logger    termLogger
+	publisher termPublisher
 }
 
-func (p *Plan) newTerm(campaign *lock.Campaign, options guard.Options) *Term {
-	return &Term{
-		Log: p.Log, Plan: p, campaign: campaign, guardOptions: options, steps: newSteps(),
-		machine: term.New(term.Config{
-			Before: len(p.Before), After: 1 + len(p.After), Init: os.Getpid() == 1, Warm: p.Warm != nil,
-			Grace: p.Grace, YieldGrace: p.YieldGrace, KillAfter: p.KillAfter, StoppingHook: p.OnStopping != nil, StopDelay: p.StopDelay,
-			Linger: p.lingerAfter, FinishWork: p.timeToFinishWork(), StopStraySleeps: p.Linger == nil, Detach: p.Detach,
-		}),
+func newTerm(s *Supervisor, campaign *lock.Campaign, options guard.Options) *Term {
+	t := &Term{
+		Log:          s.Log,
+		Supervisor:   s,
+		plan:         &s.plan,
+		machine:      term.New(machineConfig(&s.plan)),
+		campaign:     campaign,
+		guardOptions: options,
+		features:     newFeatureState(),
+	}
+	t.logger = termLogger{term: t, log: s.Log}
+	t.publisher = termPublisher{term: t}
+	return t
+}
+
+func machineConfig(plan *Plan) term.Config {
+	return term.Config{
+		Before: len(plan.Features.Before),
+		After:  1 + len(plan.Features.After), // The first step joins the watchers; see runAfterStep.
+		Init:   os.Getpid() == 1,
+		Warm:   plan.Job.Warm != nil,
+
+		Grace:        plan.Stopping.Grace,
+		YieldGrace:   plan.Stopping.YieldGrace,
+		KillAfter:    plan.Stopping.KillAfter,
+		StoppingHook: plan.Features.OnStopping != nil,
+		StopDelay:    plan.Stopping.Delay,
+
+		Linger:          plan.Leftovers.lingerAfter,
+		FinishWork:      plan.Leftovers.timeToFinishWork(),
+		StopStraySleeps: plan.Leftovers.Linger == nil,
+		Detach:          plan.Leftovers.Detach,
 	}
 }
 
-// drive returns when nothing of the term is running, or when it is deserted. If
-// there is no guard to be had, nothing has been started.
+// run returns when no process of the term is left, or when the job cannot be killed. Result.Err is
+// set if no guard could be started, and then nothing else has been started either.
+func (t *Term) run() Result {
+	err := t.drive()
+	close(t.features.driverDone)
+
+	result := t.result
+	result.Err = err
+	result.StoppedBy = t.machine.DismissedBy()
+	return result
+}
+
+// drive is the driver's loop.
 func (t *Term) drive() error {
-	defer close(t.over)
-	// The guard starts while the first request is on its way, not when the Lease comes free.
+	// Start the guard while the first request is in flight, not when the Lease becomes free.
 	if err := t.ensureGuard(); err != nil {
 		return err
 	}
-	if t.guardOptions.Warm {
-		t.Plan.Signals.Complete()
-		t.takeSignals()
+	if t.IsWarm() {
+		t.Supervisor.signals.Complete()
+		t.handlePendingSignals()
 	}
-	if err := t.readLease(); err != nil {
+	if err := t.readElectionStatus(); err != nil {
 		return err
 	}
+
 	timer := time.NewTimer(Forever)
 	defer timer.Stop()
 	for {
 		now := clock.Now()
 		actions, wakeAt := t.machine.Actions(now)
 		for _, action := range actions {
-			t.act(action)
-			t.reporter.action(t, action)
+			t.perform(action)
+			t.logger.action(action)
+			t.publisher.action(action)
 		}
 		if t.machine.State() >= term.Over {
 			return nil
 		}
 		timer.Reset(wakeAt.Sub(now))
-		var events <-chan protocol.Event
-		if t.guard != nil {
-			events = t.guard.Events()
-		}
+
 		select {
-		case event := <-events:
-			t.reporter.guardEvent(t, event)
-			t.onGuard(event)
-		case <-t.leaseChanged:
-			if err := t.readLease(); err != nil {
+		case event := <-t.guardEvents():
+			t.logger.guardEvent(event)
+			t.handleGuardEvent(event)
+		case <-t.statusChanged:
+			if err := t.readElectionStatus(); err != nil {
 				return err
 			}
-		case sig := <-t.Plan.Signals.C:
-			t.onSignal(sig.(syscall.Signal))
-		case call := <-t.calls:
+		case sig := <-t.Supervisor.signals.C:
+			t.handleSignal(sig.(syscall.Signal))
+		case call := <-t.features.calls:
 			call()
 		case <-timer.C:
 		}
 	}
 }
 
-func (t *Term) ensureGuard() (err error) {
-	if t.guard == nil {
-		t.guard, err = guard.Start(t.guardOptions)
-	}
-	return err
-}
-
-// replaceGuard follows a guard's exit for --linger detach. The new one runs --on-stopped, and releases if this process is killed.
-func (t *Term) replaceGuard() {
-	t.guard = nil
-	if err := t.ensureGuard(); err != nil {
-		t.Log.Error().Msg(err.Error())
-		t.machine.GuardDied()
-		return
-	}
-	t.guard.Extend(protocol.Extend{StopAt: t.status.StopAt, KillAt: t.status.KillAt})
-}
-
-// readLease fails only while standing by, if a guard that has died cannot be replaced.
-func (t *Term) readLease() error {
-	t.status, t.leaseChanged = t.campaign.Status()
-	if t.machine.State() == term.StandingBy && t.status.Phase != election.Waiting {
-		t.takeSignals() // One that has arrived by now keeps the job from starting.
+// readElectionStatus passes the election's latest status to the machine.
+// It fails only while standing by, if the guard has died and cannot be replaced.
+func (t *Term) readElectionStatus() error {
+	t.status, t.statusChanged = t.campaign.Status()
+	waitIsOver := t.machine.State() == term.StandingBy && t.status.Phase != election.Waiting
+	if waitIsOver {
+		// A request to stop that has arrived by now must keep the job from starting.
+		t.handlePendingSignals()
 		if err := t.ensureGuard(); err != nil {
 			return err
 		}
 	}
 	t.machine.LeaseChanged(t.status.Phase, t.status.StopAt, t.status.KillAt, t.status.Ride.Counted)
-	t.reporter.leaseChanged(t)
+	t.logger.statusChanged()
+	t.publisher.statusChanged()
 	return nil
 }
 
-func (t *Term) onGuard(event protocol.Event) {
-	switch event.Kind { //nolint:exhaustive // The rules need not hear of the others.
-	case protocol.Started:
-		t.machine.Started()
-		if !event.Hook {
-			t.jobPID = event.PID
-			close(t.launched)
-		}
-	case protocol.Extended:
-		t.campaign.Enforced(event.Serial)
-	case protocol.Activated:
-		t.machine.Activated()
-	case protocol.Refused:
-		t.refusal = event.Errno
-		if event.Errno == 0 {
-			t.machine.TooLate()
-		} else {
-			status, _ := t.Plan.Job.CannotRun(event.Errno)
-			t.exited(event, term.Exit{Status: status, Unstarted: true})
-		}
-	case protocol.Exited:
-		if !event.Asked && (t.machine.DismissedBy() == 0 || t.machine.WindingDown()) {
-			// A signal to every process can end the command before it reaches us.
-			signals.Settle()
-			t.takeSignals()
-		}
-		t.exited(event, term.Exit{Status: event.Status, Signalled: event.Signalled, Asked: event.Asked})
-	case protocol.Empty:
-		t.machine.Empty()
-	case protocol.Detached:
-		t.machine.Empty()
-		t.replaceGuard()
-	case protocol.Leftovers, protocol.Killing:
-		t.machine.Leftovers()
-	case protocol.Surveyed:
-		t.machine.Surveyed(clock.Now(), event.Unfinished, event.Busy)
-	case protocol.Overdue:
-		t.machine.Overdue()
-	case protocol.Survivors:
-		if event.Unkillable {
-			t.machine.Unkillable()
-		}
-	case protocol.Died:
-		t.guard = nil
-		t.machine.GuardDied()
-	}
-}
-
-func (t *Term) exited(event protocol.Event, exit term.Exit) {
-	if event.Hook {
-		t.machine.HookExited(exit)
-	} else {
-		t.machine.Exited(clock.Now(), exit)
-	}
-}
-
-func (t *Term) act(action term.Action) {
+// perform carries out one of the machine's actions.
+func (t *Term) perform(action term.Action) {
 	switch action.Kind {
-	case term.RunBefore, term.RunAfter:
-		t.runStep(action)
+	case term.Entered:
+		t.entered(action.State)
+	case term.RunBefore:
+		t.runBeforeStep(action.Step)
+	case term.RunAfter:
+		t.runAfterStep(action.Step)
 	case term.EndHook:
-		t.hookEnded <- HookResult{action.Hook, t.refusal}
+		t.features.hookEnded <- HookResult{Hook: action.Hook, errno: t.features.execErrno}
 	case term.StartStoppingHook:
 		t.startStoppingHook()
 	case term.KillStoppingHook:
-		t.killStoppingHook()
+		t.features.killStoppingHook()
 	case term.WindingDown:
-		t.beginDraining()
+		t.features.markDraining()
 	case term.Release:
 		t.campaign.Leave(t.result.Outcome())
-	case term.Entered:
-		t.onEntered(action.State)
-	default:
-		if t.guard != nil {
-			t.order(action)
-		}
-	}
-}
-
-func (t *Term) order(action term.Action) {
-	switch action.Kind { //nolint:exhaustive // The others are not for the guard.
 	case term.SetDeadlines:
-		t.guard.Extend(protocol.Extend{StopAt: action.StopAt, KillAt: action.KillAt, Serial: action.Counted})
-	case term.StartJob:
-		t.guard.Run(protocol.Command{Path: t.Plan.Job.pathNow(), Args: t.Plan.Job.Args, Dir: t.Plan.Job.Dir, Env: t.jobEnvironment(), Placement: t.Plan.Signals.Placement})
-	case term.StartHook:
-		t.refusal = 0
-		t.guard.Run(t.hook)
-	case term.Activate:
-		t.guard.Send(protocol.Activate{Line: t.Plan.Warm.line(t.status.Held)})
-	case term.ClosePipe:
-		t.guard.Send(protocol.Activate{})
-	case term.Forward, term.AskToStop:
-		if t.Plan.Job.CronLine && action.Signal == syscall.SIGINT && t.Plan.StopSignal != syscall.SIGINT {
-			action.Signal = t.Plan.StopSignal // On INT a shell lets its program finish, and then dies as if that had been cut short.
-		}
-		t.guard.Send(protocol.Signal{Number: action.Signal, Once: action.Kind == term.AskToStop})
-	case term.SignalEveryone:
-		t.guard.Send(protocol.Stop{KillAt: clock.Never})
-	case term.Survey:
-		t.guard.Send(protocol.Survey{})
-	case term.StopStraySleeps:
-		t.guard.Send(protocol.StopStraySleeps{})
-	case term.Detach:
-		t.guard.Send(protocol.Detach{})
-	case term.StopTree:
-		t.guard.Stop(action.Grace)
+		t.orderGuard(action)
+		t.stopAt.Store(int64(action.StopAt))
+	default:
+		t.orderGuard(action)
 	}
 }
 
-func (t *Term) onEntered(state term.State) {
-	switch state { //nolint:exhaustive // The others need nothing.
+// entered does what is needed when the machine enters a state.
+func (t *Term) entered(state term.State) {
+	switch state { //nolint:exhaustive // The other states need nothing.
 	case term.Preparing:
-		t.Plan.Signals.Complete()
-		t.Env = t.Plan.environment(t.status.Held)
-		t.watch(t.Plan.During)
+		t.Supervisor.signals.Complete()
+		t.env = t.plan.termEnvironment(t.status.Held)
+		t.startWatchers(t.plan.Features.During)
+		t.beganAt = clock.Now()
 	case term.Draining:
-		t.beginDraining()
-	case term.Finishing, term.Deserted:
-		ending := t.machine.Ending()
-		t.result = Result{Reason: ending.Reason, Exit: ending.Exit, Run: ending.Result, Faulty: ending.Faulty, deserted: state == term.Deserted}
-		if state == term.Finishing {
-			t.ended = t.result
-		}
+		t.features.markDraining()
+	case term.Finishing:
+		t.result = resultFor(t.machine.Ending())
+		t.features.result = t.result
+	case term.Deserted:
+		t.result = resultFor(t.machine.Ending())
+		t.result.MustExit = true
+		t.markOver()
+	case term.Over:
+		t.markOver()
 	}
+}
+
+func (t *Term) markOver() {
+	t.stopAt.Store(0)
+	if t.hadTerm() {
+		t.result.Lasted = clock.Now().Sub(t.beganAt)
+	}
+}
+
+// hadTerm reports whether a term began and has an outcome.
+func (t *Term) hadTerm() bool { return t.result.Reason != "" && t.machine.Began() }
+
+// withinDeadline reports whether the term has begun and its stop deadline has not passed.
+// Any goroutine may call it.
+func (t *Term) withinDeadline() bool { return clock.Now() < clock.Instant(t.stopAt.Load()) }
+
+// heldUntil returns about when an unreleased Lease with --ride-out becomes free for everyone.
+// It returns 0 if a peer is taking the Lease over anyway.
+func (t *Term) heldUntil() clock.Instant {
+	if errors.Is(t.status.Ride.Refusal, election.ErrTakingOver) {
+		return 0
+	}
+	return t.status.Ride.Until
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
 	"time"
@@ -11,38 +10,63 @@ import (
 	"leaderexec/internal/wiring"
 )
 
-// showTicks leaves out the commands, which may hold passwords.
+// ticksShown is the number of columns from NEXT on.
+const ticksShown = 3
+
+// showTicks is --dry-run. It prints when each job would run, but not the commands, which may contain
+// passwords.
 func (call *invocation) showTicks() error {
-	jobs := []*config.Config{call.Config}
-	if call.Crontab != "" {
-		var complaints []string
-		var err error
-		if jobs, complaints, err = call.ReadCrontab(); err != nil {
-			return err
-		}
-		call.complainOfCrontab(complaints)
+	jobs, err := call.scheduledJobs()
+	if err != nil {
+		return err
 	}
-	var failure error
 	rows := [][]string{{"LINE", "JOB", "LEASE", "SCHEDULE", "NEXT", "THEN", "THEN"}}
 	for _, job := range jobs {
-		row := []string{"", "", job.Leases[0], job.Schedule.String()}
-		if job.Cron != nil {
-			row[0], row[1] = strconv.Itoa(job.Cron.Line), job.Cron.Name
-			if _, _, err := wiring.FindCronJob(job.Cron); err != nil {
-				failure = cmp.Or(failure, fmt.Errorf("this host would refuse the file: line %d: %w", job.Cron.Line, err))
-			}
-		}
-		for start := time.Now(); len(row) < len(rows[0]); {
-			start = job.Schedule.NextStart(start, job.Delay())
-			row = append(row, job.Schedule.Format(start))
-		}
-		rows = append(rows, row)
+		rows = append(rows, tickRow(job, time.Now()))
 	}
-	return cmp.Or(printOut(status.Rows(rows), nil), failure)
+	if err := printOut(status.Rows(rows), nil); err != nil {
+		return err
+	}
+	return checkCronPrograms(jobs)
 }
 
-func (call *invocation) complainOfCrontab(complaints []string) {
-	for _, complaint := range complaints {
-		call.log.Error().Msgf("crontab %s: %s", config.Quoted(call.Crontab), complaint)
+// scheduledJobs returns the jobs of --crontab, or else the job of the command line.
+func (call *invocation) scheduledJobs() ([]*config.Job, error) {
+	if call.Crontab == "" {
+		return []*config.Job{&call.Job}, nil
 	}
+	jobs, warnings, err := call.CrontabJobs()
+	if err != nil {
+		return nil, err
+	}
+	call.logCrontabWarnings(warnings)
+	return jobs, nil
+}
+
+func tickRow(job *config.Job, now time.Time) []string {
+	var line, name string
+	if job.Cron != nil {
+		line = strconv.Itoa(job.Cron.Line)
+		name = job.Cron.Name
+	}
+	row := []string{line, name, job.Leases[0], job.Schedule.String()}
+	start := now
+	for range ticksShown {
+		start = job.Schedule.NextStart(start, job.Delay())
+		row = append(row, job.Schedule.Format(start))
+	}
+	return row
+}
+
+// checkCronPrograms fails for the first line of a crontab that could not start on this host.
+func checkCronPrograms(jobs []*config.Job) error {
+	for _, job := range jobs {
+		if job.Cron == nil {
+			continue
+		}
+		if _, _, err := wiring.FindCronProgram(job.Cron); err != nil {
+			return fmt.Errorf("this host would refuse the file: line %d: %w", job.Cron.Line, err)
+		}
+	}
+	return nil
 }

@@ -1,19 +1,14 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"runtime"
 	"runtime/debug"
-	"sync"
 	"syscall"
 	"time"
 
-	"github.com/oklog/run"
-
-	"leaderexec/internal/config"
 	"leaderexec/internal/redirect"
 	"leaderexec/internal/wiring"
 	"leaderexec/lock/election"
@@ -25,163 +20,161 @@ import (
 	"leaderexec/supervisor/guard"
 )
 
-// observerPatience is how long observers get to finish once the Lease is released.
-const observerPatience = 3 * time.Second
+// startupTime is how long the Go runtime keeps its default settings, which favour speed.
+const startupTime = 100 * time.Millisecond
 
 // runJob is the main command.
 func (call *invocation) runJob() error {
-	if call.DryRun {
+	switch {
+	case call.DryRun:
 		return call.showTicks()
-	} else if call.Crontab != "" {
+	case call.Crontab != "":
 		return call.runCrontab()
 	}
+	return call.runCommand()
+}
+
+// A commandRun is the job of the command line, while it is being set up and run.
+type commandRun struct {
+	*invocation
+	started time.Time
+	// stdoutWasEmptied is set if the shell has just truncated the file that is our stdout.
+	stdoutWasEmptied bool
+	// program is zero if there is no COMMAND.
+	program supervisor.Program
+	process wiring.Process
+	nest    nest.Nest
+}
+
+// runCommand runs the one job that the command line describes, with or without --schedule.
+func (call *invocation) runCommand() error {
 	if call.Detach && os.Getpid() == 1 {
-		return fmt.Errorf(`%s is "detach", but leaderexec is PID 1, and its exit ends every other process; use "forever" to keep them running`, call.Source("linger"))
+		return fmt.Errorf(`%s is "detach", but leaderexec is PID 1, and its exit ends every other process; `+
+			`use "forever" to keep them running`, call.Source("linger"))
 	}
-	started, emptied := time.Now(), redirect.EmptiedStdout()
-	var job supervisor.Program
-	if len(call.Words) > 0 {
-		found, status, err := wiring.FindJob(call.Config)
-		if err != nil {
-			return exitError{status, err}
-		}
-		job = found
-	}
-	if err := call.NameLeases(); err != nil {
+	run := &commandRun{invocation: call, started: time.Now(), stdoutWasEmptied: redirect.EmptiedStdout()}
+	if err := run.prepare(); err != nil {
 		return err
-	}
-	where, err := call.open()
-	if err != nil {
-		return err
-	}
-	around := nest.Nest{Place: where.ID, Key: call.Once}
-	if call.Slots > 0 {
-		around.SlotsOf = call.Leases[0]
-	}
-	if call.UsesPeriods() {
-		around.Key = periodKey(call.Config)
-	}
-	nested, err := call.leaveOutHeld(around)
-	if err != nil {
-		return err
-	}
-	if err := call.takeTurns(nested); err != nil {
-		return err
-	}
-	if nested.complete {
-		return call.execNested(job, nested, where.Namespace)
 	}
 
-	plan := &supervisor.Plan{Job: job, Signals: call.subscribe()}
-	calls := nest.ServeTurns()
-	defer calls.Close()
-	around.Turns = calls.Name
-	attempt, err := (&wiring.Job{Config: call.Config, Log: call.log, Place: where, Nest: around, Started: started, Plan: plan}).Wire()
+	outer, err := run.findOuterTerms()
 	if err != nil {
 		return err
 	}
-	time.AfterFunc(100*time.Millisecond, call.tuneRuntime)
+	if len(outer.missing) > 0 && call.Slots == 0 {
+		call.Leases = outer.missing
+	}
+	if err := run.lockMutexes(outer); err != nil {
+		return err
+	}
+	if len(outer.missing) == 0 {
+		return run.execUnderOuterTerm(outer.held)
+	}
+	return run.supervise()
+}
+
+// prepare finds COMMAND and opens the store. It sends no request.
+func (run *commandRun) prepare() error {
+	if len(run.Words) > 0 {
+		program, status, err := wiring.FindCommand(&run.Job)
+		if err != nil {
+			return exitError{status: status, cause: err}
+		}
+		run.program = program
+	}
+	err := run.NameLeases()
+	if err != nil {
+		return err
+	}
+	run.process, err = run.openProcess()
+	if err != nil {
+		return err
+	}
+
+	run.nest = nest.Nest{Location: run.process.Backend.ID, Key: run.Once}
+	if run.UsesPeriods() {
+		run.nest.Key = nest.ScheduleKey(run.Schedule)
+	}
+	if run.Slots > 0 {
+		run.nest.SlotsOf = run.Leases[0]
+	}
+	return nil
+}
+
+// supervise competes for the Leases and runs the job.
+func (run *commandRun) supervise() error {
+	subscription := run.subscribeToSignals()
+	mutex := nest.ServeMutex()
+	defer mutex.Close()
+	run.nest.MutexName = mutex.Name
+
+	inputs := wiring.JobInputs{Config: &run.Job, Signals: subscription, Nest: run.nest, Started: run.started}
+	job, err := run.process.NewJob(inputs, run.program)
+	if err != nil {
+		return err
+	}
+	tuning := time.AfterFunc(startupTime, run.reduceMemoryUse)
+	defer tuning.Stop()
+
 	return guard.Supervise(func() error {
-		result := runActors(plan, attempt, plan.ListenToGroup)
-		if result.DismissedBy == syscall.SIGINT && result.Exit == signals.ExitStatus(syscall.SIGINT) {
-			call.log.Close()
-			plan.Signals.DieOfKeystroke()
+		result := job.Run()
+		if result.StoppedBy == syscall.SIGINT && result.Exit == signals.ExitStatus(syscall.SIGINT) {
+			run.log.Close()
+			subscription.DieOfKeystroke()
 		}
-		_, settled := errors.AsType[runs.SettledError](result.Err)
-		if emptied && (settled || errors.Is(result.Err, election.ErrBusy)) {
-			call.log.Error().Msg(emptiedStdout)
+		if run.stdoutWasEmptied && wasSkipped(result) {
+			run.log.Error().Msg(emptiedStdoutWarning)
 		}
-		return call.exitFor(result, started)
+		return run.exitFor(result)
 	})
 }
 
-// periodKey tells a nested call which periods the job around it runs.
-func periodKey(c *config.Config) string { return "\x00" + c.Schedule.String() }
-
-func (call *invocation) subscribe() *signals.Subscription {
-	subscription := signals.Subscribe()
-	if !subscription.StopOn(call.StopSignal) && call.StopSignal != syscall.SIGKILL {
-		call.log.Warn().Msgf("%s cannot be caught, so only TERM and INT ask leaderexec itself to stop", signals.Name(call.StopSignal))
+// exitFor turns the last result into the process's exit status.
+func (run *commandRun) exitFor(result supervisor.Result) error {
+	if settled, isSettled := errors.AsType[runs.SettledError](result.Err); isSettled {
+		return run.exitForSettled(settled)
 	}
-	return subscription
-}
-
-// tuneRuntime trades speed for memory, once start-up is over.
-func (call *invocation) tuneRuntime() {
-	debug.SetGCPercent(25) // By default garbage would grow to 4 MiB, twice all that is in use.
-	if call.Listen == "" {
-		// Waking spare threads for each watch event costs a quarter of a crowded handover.
-		runtime.GOMAXPROCS(1)
-	}
-	// A collection is due now. It would otherwise start with the next event, which may be the handover.
-	debug.FreeOSMemory()
-}
-
-// runActors runs the attempt, the observers and any others, and stops them all when the attempt has ended.
-func runActors(plan *supervisor.Plan, attempt supervisor.Attempt, others ...func(context.Context)) (result supervisor.Result) {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	var group run.Group
-	var observing sync.WaitGroup
-	for _, observer := range plan.Observers {
-		observing.Add(1)
-		group.Add(func() error {
-			observer.Run(ctx)
-			observing.Done()
-			<-ctx.Done()
-			return nil
-		}, func(error) {})
-	}
-	for _, other := range others {
-		group.Add(func() error { other(ctx); return nil }, func(error) {})
-	}
-	group.Add(func() error {
-		result = attempt()
-		for _, observer := range plan.Observers {
-			observer.Close()
-		}
-		// A standby leaves at once, and so must a process whose exit ends its job.
-		if (result.DismissedBy == 0 || result.Reason != "") && !result.MustExit() {
-			awaitObservers(plan.Signals, &observing)
-		}
-		return nil
-	}, func(error) { cancel() })
-	_ = group.Run()
-	return result
-}
-
-func (call *invocation) exitFor(result supervisor.Result, started time.Time) error {
-	settled, isSettled := errors.AsType[runs.SettledError](result.Err)
 	switch {
-	case isSettled:
-		return call.exitForSettled(settled, started)
 	case errors.Is(result.Err, hold.ErrGone):
-		return exitError{supervisor.ExitEnded, result.Err}
+		return exitError{status: supervisor.ExitEnded, cause: result.Err}
 	case errors.Is(result.Err, election.ErrBusy):
-		// Not an error: it is what the user asked for, and cron should send no mail.
-		call.log.Info().Msg(result.Err.Error())
-		return exitError{status: call.BusyExit}
+		return run.exitForBusy(result.Err)
 	case result.Err != nil:
 		return result.Err
 	}
 	return exitError{status: result.Exit}
 }
 
-// awaitObservers returns when they have finished, on a request to stop, or after observerPatience.
-func awaitObservers(subscription *signals.Subscription, observing *sync.WaitGroup) {
-	ctx, finished := context.WithTimeout(context.Background(), observerPatience)
-	go func() {
-		observing.Wait()
-		finished()
-	}()
-	for {
-		select {
-		case sig := <-subscription.C:
-			if subscription.EndsStandby(sig.(syscall.Signal)) {
-				return
-			}
-		case <-ctx.Done():
-			return
-		}
+// exitForBusy logs no error: giving up is what the user asked for, and cron should send no mail.
+func (run *commandRun) exitForBusy(why error) error {
+	run.log.Info().Msg(why.Error())
+	return exitError{status: run.BusyExit}
+}
+
+// reduceMemoryUse trades speed for memory, once start-up is over.
+func (run *commandRun) reduceMemoryUse() {
+	debug.SetGCPercent(25) // By default, garbage would grow to 4 MiB, which is twice the memory in use.
+	if run.Listen == "" {
+		// With many waiters, waking spare threads for each watch event takes a quarter of a handover.
+		runtime.GOMAXPROCS(1)
 	}
+	// The new percentage makes a collection due. Do it now, or else it would start with the next event,
+	// which may be the handover.
+	debug.FreeOSMemory()
+}
+
+// openProcess opens the store, for one job or for a crontab.
+func (call *invocation) openProcess() (wiring.Process, error) {
+	opened, err := call.open()
+	return wiring.Process{Config: &call.Process, Log: call.log, Backend: opened.Backend}, err
+}
+
+func (call *invocation) subscribeToSignals() *signals.Subscription {
+	subscription := signals.Subscribe()
+	catchable := subscription.StopOn(call.StopSignal)
+	if !catchable && call.StopSignal != syscall.SIGKILL {
+		call.log.Warn().Msgf("%s cannot be caught, so only TERM and INT ask leaderexec itself to stop",
+			signals.Name(call.StopSignal))
+	}
+	return subscription
 }

@@ -1,42 +1,70 @@
 package cli
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
-	"time"
 
 	"leaderexec/internal/wiring"
+	"leaderexec/lock/election"
 	"leaderexec/lock/feature/runs"
 	"leaderexec/supervisor"
 )
 
-// A run that is skipped exits 0 only if this very work is known to have succeeded.
+// A run that is skipped exits 0 only if that same work is known to have succeeded.
 
-// exitForSettled is for a key or period that another run has settled.
-func (call *invocation) exitForSettled(settled runs.SettledError, started time.Time) error {
-	if !call.OncePer {
-		if settled.Exit() != 0 {
-			return exitError{settled.Exit(), fmt.Errorf("%w; %s", settled, call.howToRerun(settled))}
-		}
-	} else if !wiring.JobOf(call.Config).Same(settled.Run.Job) {
-		return exitError{cmp.Or(settled.Exit(), supervisor.ExitFailure), runs.OtherJobError(settled)}
-	} else if _, known := call.ScheduleAt(started); !known {
-		return fmt.Errorf("this run is skipped, perhaps wrongly: %w, but this minute is no tick of %q, nor by CRON_TZ, TZ or the system's zone; "+
-			"give the fields of the crontab line, and cron's zone with --timezone", settled, call.Schedule)
-	} else if settled.Deadly() {
-		return exitError{settled.Exit(), settled}
+const emptiedStdoutWarning = "the command was skipped, but the shell had emptied the file that is its stdout, " +
+	"and so may have destroyed another run's output; " +
+	`put the redirection under the lock with -c, as in: -c 'command > file'`
+
+// wasSkipped reports whether COMMAND did not run because it has run already, or the Lease was busy.
+func wasSkipped(result supervisor.Result) bool {
+	_, isSettled := errors.AsType[runs.SettledError](result.Err)
+	return isSettled || errors.Is(result.Err, election.ErrBusy)
+}
+
+// exitForSettled returns the exit status for a key or period that another run has settled.
+func (run *commandRun) exitForSettled(settled runs.SettledError) error {
+	check := run.checkSettledKey
+	if run.OncePer {
+		check = run.checkSettledPeriod
 	}
-	// Only the candidate that ran a failed period logs an error, so that cron sends one mail.
-	call.log.Info().Msgf("nothing to run: %v", settled)
+	if err := check(settled); err != nil {
+		return err
+	}
+	// For a period that failed, only the candidate that ran it logs an error, so cron sends one mail.
+	run.log.Info().Msgf("nothing to run: %v", settled)
 	return exitError{status: settled.Exit()}
 }
 
-func (call *invocation) howToRerun(settled runs.SettledError) string {
-	if call.Rerun == runs.RerunLater {
-		return "this candidate was waiting for that run, and one that starts now tries again"
+// checkSettledKey fails unless the key's run succeeded.
+func (run *commandRun) checkSettledKey(settled runs.SettledError) error {
+	if settled.Exit() == 0 {
+		return nil
 	}
-	return fmt.Sprintf(`to run it again, use "leaderexec forget", or a --rerun-if that includes %s`, settled.Run.Result)
+	remedy := fmt.Sprintf(`to run it again, use "leaderexec forget", or a --rerun-if that includes %s`,
+		settled.Run.Result)
+	if run.Rerun == runs.RerunLater {
+		remedy = "this candidate was waiting for that run, and one that starts now tries again"
+	}
+	return exitError{status: settled.Exit(), cause: fmt.Errorf("%w; %s", settled, remedy)}
 }
 
-const emptiedStdout = "the command was skipped, but the shell had emptied the file that is its stdout, and so may have destroyed another run's output; " +
-	`put the redirection under the lock with -c, as in: -c 'command > file'`
+// checkSettledPeriod fails if skipping this run may be wrong, or if nobody else reports the failure.
+func (run *commandRun) checkSettledPeriod(settled runs.SettledError) error {
+	if !wiring.JobOf(run.Config).Same(settled.Run.Job) {
+		status := settled.Exit()
+		if status == 0 {
+			status = supervisor.ExitFailure
+		}
+		return exitError{status: status, cause: runs.OtherJobError(settled)}
+	}
+	if _, zoneKnown := run.ScheduleAt(run.started); !zoneKnown {
+		return fmt.Errorf("this run is skipped, perhaps wrongly: %w, but this minute is no tick of %q, "+
+			"nor by CRON_TZ, TZ or the system's zone; "+
+			"give the fields of the crontab line, and cron's zone with --timezone", settled, run.Schedule)
+	}
+	if settled.Deadly() {
+		return exitError{status: settled.Exit(), cause: settled}
+	}
+	return nil
+}

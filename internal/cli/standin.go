@@ -8,7 +8,6 @@ import (
 	"syscall"
 	"time"
 
-	"leaderexec/internal/wiring"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
@@ -16,55 +15,80 @@ import (
 	"leaderexec/supervisor/guard/tree"
 )
 
-// These commands are for a guard that has to stand in for its supervisor.
+// This file has the two commands that a guard runs to stand in for a leaderexec that has died.
+// The first operand of each is the ID of that leaderexec's candidate.
 
-// forEachLease works on all of them at once, and returns how each ended.
-func (call *invocation) forEachLease(work func(where wiring.Place, name string) error) ([]error, error) {
-	tree.Rename(string(call.Command.Name))
-	// Whatever killed the supervisor may have closed its stderr and its terminal too, and may signal what is left.
-	signal.Ignore(syscall.SIGPIPE, syscall.SIGHUP, syscall.SIGTTOU, syscall.SIGTERM, syscall.SIGINT)
-	where, err := call.openAndLogIn()
-	if err != nil {
-		return nil, err
-	}
-	ends := make([]error, len(call.Leases))
-	var working sync.WaitGroup
-	for i, name := range call.Leases {
-		working.Go(func() { ends[i] = work(where, name) })
-	}
-	working.Wait()
-	return ends, nil
-}
-
+// release is leader-release. The guard runs it once the job is gone.
 func (call *invocation) release() error {
-	ends, err := call.forEachLease(func(where wiring.Place, name string) error {
-		_, err := call.edit(where, name, call.Timing.RideOut, edit.Release(call.Words[0], lease.Abandoned))
-		return err
-	})
-	err = errors.Join(append(ends, err)...)
-	if err != nil {
-		return exitError{supervisor.ExitFailure, fmt.Errorf("leaderexec was killed, and %w: %w", election.ErrUnreleased, err)}
+	if err := call.releaseLeases(); err != nil {
+		cause := fmt.Errorf("leaderexec was killed, and %w: %w", election.ErrUnreleased, err)
+		return exitError{status: supervisor.ExitFailure, cause: cause}
 	}
 	return nil
 }
 
-// renew goes on until the guard kills it. If it exits, the guard starts another.
+func (call *invocation) releaseLeases() error {
+	call.becomeStandIn()
+	where, err := call.openAndLogIn()
+	if err != nil {
+		return err
+	}
+	candidate := call.Words[0]
+	return call.forEachLease(func(name string) error {
+		_, err := call.edit(where, name, call.Timing.RideOut, edit.Release(candidate, lease.Abandoned))
+		return err
+	})
+}
+
+// renew is leader-renew. The guard runs it while part of the job cannot be killed, and kills it
+// afterwards. If it exits, the guard starts another. Its second operand says what has survived.
 func (call *invocation) renew() error {
+	const cannotRenew = "cannot renew the Lease, so another job may start beside what is left of this one: %v"
 	call.log.Error().Msgf("%s. Its guard renews the Lease until it has gone", call.Words[1])
-	_, err := call.forEachLease(func(where wiring.Place, name string) error {
+
+	if err := call.renewUntilTaken(); err != nil {
+		call.log.Error().Msgf(cannotRenew, err)
+		time.Sleep(call.Timing.Retry) // The guard's next renewer may have better luck.
+	} else {
+		call.log.Error().Msgf(cannotRenew, election.ErrTaken)
+		time.Sleep(supervisor.Forever) // Another renewer could only repeat the message.
+	}
+	return exitError{status: supervisor.ExitFailure}
+}
+
+// renewUntilTaken returns nil once others have taken all the Leases. It fails if it cannot open the store.
+func (call *invocation) renewUntilTaken() error {
+	call.becomeStandIn()
+	where, err := call.openAndLogIn()
+	if err != nil {
+		return err
+	}
+	candidate := call.Words[0]
+	return call.forEachLease(func(name string) error {
 		for {
-			_, err := call.edit(where, name, supervisor.Forever, edit.Renew(call.Words[0]))
+			_, err := call.edit(where, name, supervisor.Forever, edit.Renew(candidate))
 			if errors.Is(err, election.ErrTaken) {
-				return err
+				return nil
 			}
 			time.Sleep(call.Timing.Retry)
 		}
 	})
-	pause := call.Timing.Retry
-	if err == nil {
-		err, pause = election.ErrTaken, supervisor.Forever
+}
+
+// becomeStandIn names this process, and protects it from whatever killed leaderexec. That may have
+// closed stderr and the terminal too, and may signal the remaining processes.
+func (call *invocation) becomeStandIn() {
+	tree.Rename(string(call.Command.Name))
+	signal.Ignore(syscall.SIGPIPE, syscall.SIGHUP, syscall.SIGTTOU, syscall.SIGTERM, syscall.SIGINT)
+}
+
+// forEachLease does the work for all Leases concurrently, and joins the errors.
+func (call *invocation) forEachLease(work func(name string) error) error {
+	errs := make([]error, len(call.Leases))
+	var workers sync.WaitGroup
+	for i, name := range call.Leases {
+		workers.Go(func() { errs[i] = work(name) })
 	}
-	call.log.Error().Msgf("cannot renew the Lease, so another job may start beside what is left of this one: %v", err)
-	time.Sleep(pause)
-	return exitError{status: supervisor.ExitFailure}
+	workers.Wait()
+	return errors.Join(errs...)
 }

@@ -1,70 +1,65 @@
 package wiring
 
 import (
-	"cmp"
-	"fmt"
 	"os"
-	"os/user"
-	"path/filepath"
 
-	"leaderexec/internal/config"
-	"leaderexec/supervisor"
-	"leaderexec/supervisor/feature/streams"
-	"leaderexec/supervisor/feature/ticks"
+	"github.com/rs/zerolog"
+
+	"leaderexec/supervisor/feature/observe"
+	"leaderexec/supervisor/feature/scheduler"
 	"leaderexec/supervisor/guard"
 )
 
-// A Crontab is what its jobs share.
+// A Crontab is what the jobs of a crontab share.
 type Crontab struct {
-	Identity string
-	// Listener is nil without --listen.
+	Scheduler *scheduler.Scheduler
+	Output    *scheduler.Output
+	// Listener is nil without --listen. The caller starts it.
 	Listener *Listener
-	Outlet   streams.Outlet
+
+	process  Process
+	identity string
 }
 
-// A CronPart is what makes a Job one of a Crontab's.
-type CronPart struct {
-	*Crontab
-	ticks.Shared
+// NewCrontab prepares the process for running a crontab. With --listen, it binds the address.
+func (p Process) NewCrontab() (*Crontab, error) {
+	c := &Crontab{
+		Scheduler: scheduler.New(scheduler.Options{RetryRegistration: true}),
+		Output:    &scheduler.Output{Stdout: os.Stdout, Stderr: os.Stderr},
+		process:   p,
+		identity:  identityFor(p.Config),
+	}
+	if p.Config.Listen == "" {
+		return c, nil
+	}
+	var err error
+	c.Listener, err = listen(observe.ServerOptions{Address: p.Config.Listen, Identity: c.identity, ManyJobs: true})
+	return c, err
 }
 
-// cronShell is cron's, whatever the user's own is.
-const cronShell = "/bin/sh"
-
-func (j *Job) wireCron() (err error) {
-	if j.Part == nil {
-		return nil
+// NewJob builds the job for one line of the crontab.
+func (c *Crontab) NewJob(inputs JobInputs) (*Job, error) {
+	line := inputs.Config.Cron
+	program, env, err := FindCronProgram(line)
+	if err != nil {
+		return nil, err
 	}
-	var variables []string
-	j.Plan.Job, variables, err = FindCronJob(j.Cron)
-	j.Plan.Env = supervisor.WithVariables(j.Plan.Env, variables...)
-	j.Plan.Streams = func() (guard.Streams, func(), error) { return j.Part.Outlet.Open(j.Cron.Name, j.Cron.Input) }
-	return err
+	return c.process.buildJob(jobSpec{
+		JobInputs:   inputs,
+		identity:    c.identity,
+		log:         c.process.Log.With().Str("job", line.Name).Logger(),
+		program:     program,
+		env:         env,
+		openStreams: func() (guard.Streams, func(), error) { return c.Output.Open(line.Name, line.Input) },
+		scheduler:   c.Scheduler,
+		listen:      func() (*Listener, error) { return c.Listener, nil },
+	})
 }
 
-// FindCronJob has the command start as under cron: with its shell, in HOME, and with the variables that it returns.
-func FindCronJob(job *config.CronJob) (program supervisor.Program, variables []string, err error) {
-	shell := cmp.Or(job.Lookup("SHELL"), cronShell)
-	if program, _, err = findProgram([]string{shell, "-c", job.Command}); err != nil {
-		return program, nil, fmt.Errorf("its SHELL: %w", err)
+// Describe adds the process's settings to a log entry, since a crontab's jobs do not log them.
+func (c *Crontab) Describe(entry *zerolog.Event) *zerolog.Event {
+	if c.Listener != nil {
+		entry = entry.Stringer("listen", c.Listener.Address)
 	}
-	if first, simple := simpleCommand(job.Command); simple && shell == cronShell {
-		if program.Args[2] = "exec " + job.Command; filepath.IsAbs(first) {
-			program.Script = first
-		}
-	}
-	home, login := os.Getenv("HOME"), cmp.Or(os.Getenv("LOGNAME"), userName())
-	if account, err := user.Current(); err == nil {
-		home = cmp.Or(home, account.HomeDir)
-	}
-	program.Dir = cmp.Or(job.Lookup("HOME"), home)
-	if info, err := os.Stat(program.Dir); err != nil || !info.IsDir() {
-		if job.Lookup("HOME") != "" {
-			return program, nil, fmt.Errorf("its HOME, %s, is no directory, and the job would start there; make it, or correct that line", config.Quoted(program.Dir))
-		}
-		program.Dir = "/" // Many containers' users have no home.
-	}
-	program.CronLine = true
-	program.Path, err = filepath.Abs(program.Path)
-	return program, supervisor.WithVariables([]string{"HOME=" + cmp.Or(home, "/"), "LOGNAME=" + login, "SHELL=" + shell, "PWD=" + program.Dir}, job.Env...), err
+	return c.process.describe(entry, c.identity)
 }

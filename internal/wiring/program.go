@@ -1,6 +1,7 @@
 package wiring
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,96 +11,111 @@ import (
 	"strings"
 
 	"leaderexec/internal/config"
-	"leaderexec/lock/feature/runs"
 	"leaderexec/supervisor"
 )
 
-// usualPath is searched when PATH is not set at all, as under "env -i".
-const usualPath = "/usr/local/bin:/usr/bin:/bin"
+// defaultPath is searched if PATH is not set at all, as under "env -i".
+const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 
-// FindJob finds COMMAND. With an error, the status is 126 or 127.
-func FindJob(c *config.Config) (job supervisor.Program, status int, err error) {
-	job, status, err = findProgram(c.Words)
-	if first, simple := simpleCommand(c.Line); err == nil && simple {
-		// Some shells would stay as its parent, and die of the signals that are meant for it.
-		job.Args = []string{"sh", "-c", "exec " + c.Line}
-		if strings.Contains(first, "/") {
-			job.Script = first
+// FindCommand finds COMMAND. If it fails, status is the exit status for that: 126 or 127.
+func FindCommand(c *config.Job) (program supervisor.Program, status int, err error) {
+	program, status, err = findProgram(c.Words)
+	if err != nil {
+		if looksLikeUnquotedFields(c) {
+			err = fmt.Errorf(`%q is taken for the command, and not found; `+
+				`put crontab fields in quotes, like "30 2 * * *"`, c.Words[0])
+		}
+		return program, status, err
+	}
+	if name, simple := simpleCommand(c.Line); simple {
+		// Without exec, some shells stay as the program's parent, and die of signals meant for it.
+		program.Args = []string{"sh", "-c", "exec " + c.Line}
+		if strings.Contains(name, "/") {
+			program.Script = name
 		}
 	}
-	// Of crontab fields without quotes, the first passes for seconds, and the second for COMMAND.
-	if err != nil && c.UsesPeriods() && !c.Schedule.Zoned() && slices.Contains(c.Words, "--") && !strings.ContainsAny(c.Words[0], "= ") {
-		err = fmt.Errorf(`%q is taken for the command, and not found; put crontab fields in quotes, like "30 2 * * *"`, c.Words[0])
-	}
-	return job, status, err
+	return program, 0, nil
 }
 
-// simpleCommand reports whether a line for sh surely runs just one program, and which.
-func simpleCommand(line string) (program string, simple bool) {
-	program, _, _ = strings.Cut(line, " ")
-	builtIn := slices.Contains(strings.Fields("cd command echo kill printf pwd read test time type ulimit umask wait"), program)
-	operators := strings.NewReplacer(">&", "", "<&", "").Replace(line)
-	if line == "" || builtIn || strings.ContainsAny(operators, ";&|()\n") || strings.ContainsAny(program, "\t\"'\\$`=<>*?[{~#") {
+// looksLikeUnquotedFields recognises a command line such as "--schedule 30 2 * * * -- cmd".
+// There the first field is parsed as a number of seconds, and the second as COMMAND.
+func looksLikeUnquotedFields(c *config.Job) bool {
+	scheduleIsDuration := c.UsesPeriods() && !c.Schedule.Zoned()
+	return scheduleIsDuration && slices.Contains(c.Words, "--") && !strings.ContainsAny(c.Words[0], "= ")
+}
+
+// shellBuiltins may also exist as programs, which behave differently from the shell's own.
+var shellBuiltins = strings.Fields("cd command echo kill printf pwd read test time type ulimit umask wait")
+
+// simpleCommand reports whether a line for sh certainly runs just one program, and returns its name.
+func simpleCommand(line string) (name string, simple bool) {
+	name, _, _ = strings.Cut(line, " ")
+	withoutRedirections := strings.NewReplacer(">&", "", "<&", "").Replace(line)
+	hasOperators := strings.ContainsAny(withoutRedirections, ";&|()\n")
+	nameHasShellSyntax := strings.ContainsAny(name, "\t\"'\\$`=<>*?[{~#")
+	if line == "" || hasOperators || nameHasShellSyntax || slices.Contains(shellBuiltins, name) {
 		return "", false
 	}
-	_, _, err := findProgram([]string{program})
-	return program, err == nil || strings.Contains(program, "/")
+	if strings.Contains(name, "/") {
+		return name, true
+	}
+	// A name that is not in PATH may be a keyword or another builtin.
+	_, _, err := findProgram([]string{name})
+	return name, err == nil
 }
 
-// findProgram looks as a shell would.
-func findProgram(words []string) (program supervisor.Program, status int, failure error) {
-	name := words[0]
-	candidates := []string{name}
-	if !strings.Contains(name, "/") {
-		path, set := os.LookupEnv("PATH")
-		if !set {
-			path = usualPath
-		}
-		candidates = nil
-		for dir := range strings.SplitSeq(path, ":") {
-			if dir == "" {
-				dir = "."
-			}
-			if info, err := os.Stat(dir + "/" + name); err == nil && !info.IsDir() {
-				candidates = append(candidates, dir+"/"+name)
-			}
-		}
-	}
-	for _, candidate := range candidates {
-		_, err := exec.LookPath(candidate)
+// findProgram looks for the first word as a shell would. If it fails, status is 126 or 127.
+func findProgram(words []string) (program supervisor.Program, status int, err error) {
+	var notExecutable error
+	for _, path := range candidatePaths(words[0]) {
+		_, err := exec.LookPath(path)
 		if err == nil {
-			return supervisor.Program{Path: candidate, Args: words}, 0, nil
+			return supervisor.Program{Path: path, Args: words}, 0, nil
 		}
-		if !errors.Is(err, fs.ErrNotExist) && failure == nil {
-			failure = fmt.Errorf("cannot run %s: %w; it must be a regular file, and executable (chmod +x)", config.Quoted(candidate), errors.Unwrap(err))
+		if notExecutable == nil && !errors.Is(err, fs.ErrNotExist) {
+			notExecutable = fmt.Errorf("cannot run %s: %w; it must be a regular file, and executable (chmod +x)",
+				config.Quoted(path), errors.Unwrap(err))
 		}
 	}
-	if failure != nil {
-		return program, supervisor.ExitCannotRun, failure
+	if notExecutable != nil {
+		return program, supervisor.ExitCannotRun, notExecutable
 	}
-	return program, supervisor.ExitNotFound, notFound(name)
+	return program, supervisor.ExitNotFound, notFoundError(words[0])
 }
 
-func notFound(name string) error {
-	if variable, isAssignment := config.Assigned(name); isAssignment {
-		return fmt.Errorf(`the first word sets %s, but no shell reads it; write "env" before it, or set the variable outside`, config.Quoted(variable))
+// candidatePaths returns the files that a command's name may refer to, in the order of PATH.
+func candidatePaths(name string) []string {
+	if strings.Contains(name, "/") {
+		return []string{name}
 	}
-	if first, _, several := strings.Cut(name, " "); several {
-		// The rest is not shown: it is arguments, which may be secret.
-		return fmt.Errorf("command %s and the words after it were given as one name, and not found; give them separately, or use sh -c", config.Quoted(first))
+	searchPath, isSet := os.LookupEnv("PATH")
+	if !isSet {
+		searchPath = defaultPath
+	}
+	var paths []string
+	for dir := range strings.SplitSeq(searchPath, ":") {
+		path := cmp.Or(dir, ".") + "/" + name
+		info, err := os.Stat(path)
+		if err == nil && !info.IsDir() {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// notFoundError explains the likeliest mistake behind a command that was not found.
+func notFoundError(name string) error {
+	if variable, isAssignment := config.Assigned(name); isAssignment {
+		return fmt.Errorf(`the first word sets %s, but no shell reads it; `+
+			`write "env" before it, or set the variable outside`, config.Quoted(variable))
+	}
+	if firstWord, _, hasSpace := strings.Cut(name, " "); hasSpace {
+		// The rest is not shown, because arguments may be secret.
+		return fmt.Errorf("command %s and the words after it were given as one name, and not found; "+
+			"give them separately, or use sh -c", config.Quoted(firstWord))
 	}
 	if meant := config.LikelySubcommand(name); meant != "" {
 		return fmt.Errorf("command %s not found; did you mean %q?", config.Quoted(name), "leaderexec "+meant)
 	}
 	return fmt.Errorf("command %s not found; check its spelling and PATH, or give its full path", config.Quoted(name))
-}
-
-// JobOf identifies the job among all that use its Lease's periods.
-func JobOf(c *config.Config) runs.Job {
-	host, _ := os.Hostname()
-	job := runs.CommandJob(c.Words, runs.Host{Name: host, Identity: c.Identity})
-	if c.Cron != nil {
-		return job.InCrontab(c.Cron.Crontab, c.Cron.Name)
-	}
-	return job
 }

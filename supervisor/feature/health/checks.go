@@ -11,20 +11,27 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"leaderexec/supervisor"
 )
 
-// keptOutput is how much of a failed check's output is logged.
-const keptOutput = 200
+const (
+	// maxLoggedOutput is how many bytes of a failed check's output are logged.
+	maxLoggedOutput = 200
+	// outputTimeout limits the wait for that output. The check may have passed its pipe to another
+	// process, which keeps it open.
+	outputTimeout = 100 * time.Millisecond
+)
 
-// A Check returns why the job is not well, within the limit.
+// A Check returns nil if the job passes, or else why it does not. It returns within the limit.
 type Check func(ctx context.Context, t *supervisor.Term, limit time.Duration) error
 
-// Checks pass if each does.
+// Checks pass if every one of them does.
 type Checks []Check
 
+// run runs the checks in order, up to the first that fails.
 func (all Checks) run(ctx context.Context, t *supervisor.Term, limit time.Duration) error {
 	for _, check := range all {
 		if err := check(ctx, t, limit); err != nil {
@@ -34,42 +41,80 @@ func (all Checks) run(ctx context.Context, t *supervisor.Term, limit time.Durati
 	return nil
 }
 
-// CommandCheck passes if the program exits 0.
+// CommandCheck passes if the program exits 0. Its error includes the start of the program's output.
 func CommandCheck(program supervisor.Program) Check {
 	return func(ctx context.Context, t *supervisor.Term, limit time.Duration) error {
-		reader, writer, err := os.Pipe()
+		output, err := newOutputCapture()
 		if err != nil {
 			return err
 		}
-		defer reader.Close()
-		output := make(chan []byte, 1)
-		go func() {
-			head, _ := io.ReadAll(io.LimitReader(reader, keptOutput))
-			output <- head
-			_, _ = io.Copy(io.Discard, reader)
-		}()
-		err = t.Plan.RunBeside(ctx, supervisor.Beside{Program: program, Env: t.Environment(), Output: writer, Limit: limit, Within: t})
-		_ = writer.Close()
+		defer output.close()
+
+		err = t.Supervisor.RunAuxiliary(ctx, supervisor.Auxiliary{
+			Program: program,
+			Env:     t.Environment(),
+			Output:  output.writer,
+			Limit:   limit,
+			Within:  t,
+		})
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
-		// A process that the check passed the pipe to may keep it open.
-		_ = reader.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
-		if head := strings.Join(strings.Fields(string(<-output)), " "); head != "" {
-			return fmt.Errorf("%w: %s", err, head)
+		if text := output.finish(); text != "" {
+			return fmt.Errorf("%w: %s", err, text)
 		}
 		return err
 	}
 }
 
-// URLCheck passes on a status from 200 to 399, or for tcp on a connection. Like the kubelet's probes it uses
-// no proxy and accepts any certificate: it asks about a process, and trusts it with nothing.
+// An outputCapture is a pipe that keeps the start of what is written to it, and discards the rest.
+type outputCapture struct {
+	reader, writer *os.File
+	head           chan []byte
+	reading        sync.WaitGroup
+}
+
+func newOutputCapture() (*outputCapture, error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	c := &outputCapture{reader: reader, writer: writer, head: make(chan []byte, 1)}
+	c.reading.Go(func() {
+		head, _ := io.ReadAll(io.LimitReader(reader, maxLoggedOutput))
+		c.head <- head
+		_, _ = io.Copy(io.Discard, reader)
+	})
+	return c, nil
+}
+
+// finish returns the start of the output as one line. Call it once, after the program has ended.
+func (c *outputCapture) finish() string {
+	_ = c.writer.Close()
+	_ = c.reader.SetReadDeadline(time.Now().Add(outputTimeout))
+	head := <-c.head
+	return strings.Join(strings.Fields(string(head)), " ")
+}
+
+func (c *outputCapture) close() {
+	_ = c.writer.Close()
+	_ = c.reader.Close() // This interrupts the goroutine's read.
+	c.reading.Wait()
+}
+
+// URLCheck passes on an HTTP status from 200 to 399, or for a tcp URL if it can connect.
+//
+// Like the kubelet's probes, it uses no proxy and accepts any certificate: it only asks about a
+// process, and sends it nothing confidential.
 func URLCheck(address *url.URL) Check {
 	if address.Scheme == "tcp" {
 		return portCheck(address.Host)
 	}
 	client := &http.Client{
-		Transport:     &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}},
+		Transport: &http.Transport{
+			DisableKeepAlives: true,
+			TLSClientConfig:   &tls.Config{InsecureSkipVerify: true},
+		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	return func(ctx context.Context, _ *supervisor.Term, limit time.Duration) error {
@@ -81,8 +126,9 @@ func URLCheck(address *url.URL) Check {
 		}
 		response, err := client.Do(request)
 		if failure, ok := errors.AsType[*url.Error](err); ok {
-			return failure.Err // Without the URL, which may hold a secret.
-		} else if err != nil {
+			return failure.Err // Leave out the URL, which may contain a secret.
+		}
+		if err != nil {
 			return err
 		}
 		_ = response.Body.Close()
@@ -95,10 +141,12 @@ func URLCheck(address *url.URL) Check {
 
 func portCheck(address string) Check {
 	return func(ctx context.Context, _ *supervisor.Term, limit time.Duration) error {
-		connection, err := (&net.Dialer{Timeout: limit}).DialContext(ctx, "tcp", address)
-		if err == nil {
-			_ = connection.Close()
+		dialer := net.Dialer{Timeout: limit}
+		connection, err := dialer.DialContext(ctx, "tcp", address)
+		if err != nil {
+			return err
 		}
-		return err
+		_ = connection.Close()
+		return nil
 	}
 }

@@ -1,21 +1,28 @@
-// Package health checks the job: whether it is alive, whether it is ready, and whether its revision is proven.
 package health
 
 import (
-	"context"
 	"sync"
 
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/queue"
-	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 )
 
-// A Condition is what the checks say about the job of the present try.
+// A Publisher passes events to the observers. A supervisor.Supervisor is one.
+type Publisher interface {
+	Publish(supervisor.Event)
+}
+
+// A Condition holds what the checks say about the job of the current attempt.
+// Set the exported fields, and then call BeginAttempt before each attempt.
 type Condition struct {
-	// Observers hear of each change.
-	Observers *supervisor.Observers
-	// gate is a warm job's. It follows the last health check.
+	// Health and Ready are the job's checks. Either may be empty.
+	Health, Ready Checks
+	// Warm is set if the job starts before its term.
+	Warm bool
+
+	publisher Publisher
+	// gate keeps a warm job from leading until it is healthy. It is nil for other jobs.
 	gate *queue.Gate
 
 	mu      sync.Mutex
@@ -24,69 +31,54 @@ type Condition struct {
 
 // A reading is the Condition at one moment.
 type reading struct {
-	unhealthy, unready bool
-	// changed closes when there is another.
+	unhealthy, notReady bool
+	// changed closes when there is a different reading.
 	changed chan struct{}
 }
 
-func (r reading) passing() bool { return !r.unhealthy && !r.unready }
+func (r reading) passing() bool { return !r.unhealthy && !r.notReady }
 
-// EachTry starts each try with the job failing the kinds of check that it has. A warm job queues only once it is healthy.
-func (c *Condition) EachTry(attempt supervisor.Attempt, unhealthy, unready, warm bool) supervisor.Attempt {
-	return func(first ...election.Feature) supervisor.Result {
-		c.current = reading{changed: make(chan struct{})}
-		c.update(func(r *reading) { r.unhealthy, r.unready = unhealthy || warm, unready })
-		if warm {
-			c.gate = new(queue.Gate)
-			first = append([]election.Feature{c.gate}, first...)
-		}
-		return attempt(first...)
+// BeginAttempt resets the Condition, so that the job fails each of its checks until that has passed.
+// It returns the election features that this attempt needs.
+func (c *Condition) BeginAttempt(publisher Publisher) []election.Feature {
+	c.publisher = publisher
+	c.current = reading{changed: make(chan struct{})}
+	c.update(func(r *reading) {
+		r.unhealthy = len(c.Health) > 0 || c.Warm // A warm job is not healthy before it has started.
+		r.notReady = len(c.Ready) > 0
+	})
+	if !c.Warm {
+		return nil
 	}
+	c.gate = new(queue.Gate)
+	return []election.Feature{c.gate}
 }
 
 func (c *Condition) setHealthy(healthy bool) { c.update(func(r *reading) { r.unhealthy = !healthy }) }
-func (c *Condition) setReady(ready bool)     { c.update(func(r *reading) { r.unready = !ready }) }
 
+func (c *Condition) setReady(ready bool) { c.update(func(r *reading) { r.notReady = !ready }) }
+
+// update applies a change. If the reading differs, it notifies the watchers and observers.
 func (c *Condition) update(change func(*reading)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	next := c.current
 	change(&next)
-	if next != c.current {
-		close(next.changed)
-		next.changed = make(chan struct{})
-		c.current = next
-		c.Observers.Publish(supervisor.Event{Kind: supervisor.ChecksChanged, Unhealthy: next.unhealthy, NotReady: next.unready})
+	if next == c.current {
+		return
 	}
+	close(c.current.changed)
+	next.changed = make(chan struct{})
+	c.current = next
+	c.publisher.Publish(supervisor.Event{
+		Kind:      supervisor.ChecksChanged,
+		Unhealthy: next.unhealthy,
+		NotReady:  next.notReady,
+	})
 }
 
 func (c *Condition) read() reading {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.current
-}
-
-// KeepGate is the Watcher of a warm job. Without a health check, the job counts as healthy from its start.
-func (c *Condition) KeepGate(checked bool) supervisor.Watcher {
-	return func(ctx context.Context, t *supervisor.Term) lease.Reason {
-		if t.AwaitLaunch(ctx) && !checked {
-			c.setHealthy(true)
-		}
-		for opened := false; ; {
-			now := c.read()
-			if !now.unhealthy && !opened && checked {
-				t.Log.Info().Msg("the job is healthy, and may lead now")
-			}
-			if !now.unhealthy {
-				opened = true
-				c.gate.Open()
-			} else if opened {
-				c.gate.LetOthersPass()
-			}
-			t.Wake()
-			if !supervisor.Await(ctx, now.changed) {
-				return ""
-			}
-		}
-	}
 }

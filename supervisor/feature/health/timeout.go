@@ -10,33 +10,35 @@ import (
 	"leaderexec/supervisor"
 )
 
-// recheckInterval is how often to ask whether a job that is failing its checks has to stop.
+// recheckInterval is how often the deadline is checked while the job is failing its checks.
 const recheckInterval = 100 * time.Millisecond
 
-// ReadyTimeout stops a new job that is not passing its checks in time, so that a standby can serve.
+// ReadyTimeout stops a new job that does not pass its checks in time, so that a standby can serve.
 type ReadyTimeout struct {
-	*Condition
-	Deadline *rollout.ReadyDeadline
-	// Remedy ends the error message.
+	Condition *Condition
+	Deadline  *rollout.ReadyDeadline
+	// Remedy is the end of the error message.
 	Remedy string
 }
 
-// During returns when the deadline no longer applies, or has been missed.
-func (r ReadyTimeout) During(ctx context.Context, t *supervisor.Term) lease.Reason {
+// Watch is a supervisor.Watcher. It returns when the deadline has been missed or no longer applies.
+func (r ReadyTimeout) Watch(ctx context.Context, t *supervisor.Term) lease.Reason {
 	if !t.AwaitWork(ctx) {
 		return ""
 	}
 	began := time.Now()
 	for r.Deadline.Timeout() > 0 && !t.IsDraining() {
-		now := r.read()
+		now := r.Condition.read()
 		r.Deadline.RecordChecks(now.passing(), time.Since(began))
 		if r.Deadline.Missed(time.Since(began)) {
-			t.Log.Error().Msgf("the job is not passing its checks %s, so it is stopped and a standby takes over; %s", r.when(), r.Remedy)
+			t.Log.Error().Msgf("the job is not passing its checks %s, so it is stopped and a standby takes over; %s",
+				r.describeDeadline(), r.Remedy)
 			return lease.Unhealthy
 		}
+
 		var recheck <-chan time.Time
 		if now.passing() {
-			t.Wake()
+			t.WakeElection() // The election has to act on what RecordChecks has changed.
 		} else {
 			recheck = time.After(recheckInterval)
 		}
@@ -50,9 +52,10 @@ func (r ReadyTimeout) During(ctx context.Context, t *supervisor.Term) lease.Reas
 	return ""
 }
 
-func (r ReadyTimeout) when() string {
-	if timeout := r.Deadline.Timeout(); timeout != rollout.NoTimeLeft {
-		return fmt.Sprintf("after --ready-timeout %v", timeout.Round(time.Millisecond))
+func (r ReadyTimeout) describeDeadline() string {
+	timeout := r.Deadline.Timeout()
+	if timeout == rollout.NoTimeLeft {
+		return "and has used up its --ready-timeout in an earlier trial"
 	}
-	return "and has used up its --ready-timeout in an earlier trial"
+	return fmt.Sprintf("after --ready-timeout %v", timeout.Round(time.Millisecond))
 }

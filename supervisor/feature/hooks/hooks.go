@@ -1,110 +1,115 @@
-// Package hooks runs the user's commands at the start and the end of a term, and on a new holder.
+// Package hooks runs the user's --on-* commands and URLs: at the start and the end of a term, and
+// when a Lease has a new holder.
+//
+// Read hooks.go first. A hook that is a URL is also a program: leaderexec runs its own binary, which
+// calls [Fetch].
 package hooks
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 )
 
-// maxHolderLength keeps a foreign holder's name within what a process may be given.
-const maxHolderLength = 4096
+// A Hook is a program of the user's, with its time limit.
+type Hook struct {
+	Program supervisor.Program
+	// Limit is --hook-timeout.
+	Limit time.Duration
+}
 
-func hinted(err error) error {
+// runAuxiliary runs the hook outside the job's process tree. If a term is given, the hook is killed
+// by that term's deadline too.
+func (h Hook) runAuxiliary(ctx context.Context, s *supervisor.Supervisor, env []string, within *supervisor.Term) error {
+	return s.RunAuxiliary(ctx, supervisor.Auxiliary{
+		Program: h.Program,
+		Env:     env,
+		Limit:   h.Limit,
+		Grace:   s.Plan().Stopping.Grace,
+		Within:  within,
+	})
+}
+
+// withRemedy adds advice to the error of a hook that ran into its time limit.
+func withRemedy(err error) error {
 	if errors.Is(err, supervisor.ErrKilled) {
 		return fmt.Errorf("%w; allow more with --hook-timeout", err)
 	}
 	return err
 }
 
-// OnStarted runs a hook under the promise before the job, or before a warm one is told.
-// What it leaves running becomes part of the job.
-func OnStarted(hook supervisor.Program, limit time.Duration) func(*supervisor.Term) lease.Reason {
+// OnStarted runs the hook under the Lease, before the job starts or a warm job is activated.
+// Any processes that the hook leaves running become part of the job.
+func OnStarted(hook Hook) supervisor.BeforeStep {
 	return func(t *supervisor.Term) lease.Reason {
-		ran := t.RunHook(hook, nil, limit)
-		err := ran.Failure(limit)
-		if ran.TooLate {
+		result := t.RunHook(hook.Program, nil, hook.Limit)
+		if result.TooLate {
 			return lease.Lost
-		} else if err == nil || ran.Moot {
+		}
+		err := result.Err(hook.Limit)
+		if err == nil || result.Moot {
 			return ""
 		}
-		outcome := "does not start"
-		if t.Plan.Warm != nil {
-			outcome = "is stopped"
+		effect := "does not start"
+		if t.IsWarm() {
+			effect = "is stopped"
 		}
-		t.Log.Error().Msgf("--on-started failed, so the job %s: %v", outcome, hinted(err))
+		t.Log.Error().Msgf("--on-started failed, so the job %s: %v", effect, withRemedy(err))
 		return lease.HookFailed
 	}
 }
 
-// OnStopping runs a hook beside the job, before that is signalled.
-func OnStopping(hook supervisor.Program, limit time.Duration) func(context.Context, *supervisor.Term) {
+// OnStopping runs the hook alongside the job, before the job is signalled.
+func OnStopping(hook Hook) func(context.Context, *supervisor.Term) {
 	return func(ctx context.Context, t *supervisor.Term) {
 		if !t.AwaitLaunch(ctx) {
 			return
 		}
-		err := t.Plan.RunBeside(ctx, supervisor.Beside{Program: hook, Env: t.Environment(), Limit: limit, Grace: t.Plan.Grace, Within: t})
-		if ctx.Err() == nil && err != nil {
-			t.Log.Error().Msgf("--on-stopping failed, and the job is stopped all the same: %v", hinted(err))
+		err := hook.runAuxiliary(ctx, t.Supervisor, t.Environment(), t)
+		if err != nil && ctx.Err() == nil {
+			t.Log.Error().Msgf("--on-stopping failed, and the job is stopped all the same: %v", withRemedy(err))
 		}
 	}
 }
 
-// OnStopped runs a hook after the job: under the promise if the Lease is still held.
-func OnStopped(hook supervisor.Program, limit time.Duration) func(*supervisor.Term, *supervisor.Result) {
+// OnStopped runs the hook after the job: under the Lease if that is still held, or else without it.
+func OnStopped(hook Hook) supervisor.AfterStep {
 	return func(t *supervisor.Term, result *supervisor.Result) {
-		variables := func(held bool) []string {
-			return []string{
-				"LEADER_EXIT_CODE=" + strconv.Itoa(result.Exit), "LEADER_REASON=" + string(result.Reason),
-				"LEADER_HELD=" + strconv.FormatBool(held),
-			}
-		}
-		err := supervisor.ErrTooLate
-		if t.Held() {
-			err = t.RunHook(hook, variables(true), limit).Failure(limit)
-		}
+		err := hook.runUnderLease(t, *result)
 		if errors.Is(err, supervisor.ErrTooLate) {
-			// Nothing protects the hook now, so no rival should wait for it.
-			t.LetGo()
-			env := supervisor.WithVariables(t.Env, append(variables(false), supervisor.OuterTerms())...)
-			err = t.Plan.RunBeside(context.Background(), supervisor.Beside{Program: hook, Env: env, Limit: limit, Grace: t.Plan.Grace})
+			err = hook.runWithoutLease(t, *result)
 		}
 		if err != nil {
-			t.Log.Error().Msgf("--on-stopped failed: %v", hinted(err))
+			t.Log.Error().Msgf("--on-stopped failed: %v", withRemedy(err))
 		}
 	}
 }
 
-// OnNewLeader runs a hook, one at a time, for each new holder that is alive.
-// With perLease unset, a holder of several Leases is announced once.
-func OnNewLeader(plan *supervisor.Plan, hook supervisor.Program, limit time.Duration, perLease bool) *supervisor.Observer {
-	return supervisor.NewObserver(func(ctx context.Context, events <-chan *supervisor.Event) {
-		holders := map[string]string{}
-		for event := range events {
-			holder := event.Record.Spec.Holder
-			known := holders[event.Lease] == holder || !perLease && slices.Contains(slices.Collect(maps.Values(holders)), holder)
-			holders[event.Lease] = holder
-			if known || ctx.Err() != nil {
-				continue
-			}
-			lease := event.Lease
-			if !perLease {
-				lease = strings.Join(plan.Election.Elector.Names(), ",")
-			}
-			holder = strings.ReplaceAll(holder[:min(len(holder), maxHolderLength)], "\x00", "")
-			env := supervisor.WithVariables(plan.StandbyEnvironment(), "LEADER_LEASE="+lease, "LEADER_HOLDER="+holder)
-			err := plan.RunBeside(ctx, supervisor.Beside{Program: hook, Env: env, Limit: limit, Grace: plan.Grace})
-			if err != nil && ctx.Err() == nil {
-				plan.Log.Error().Msgf("--on-new-leader failed: %v", hinted(err))
-			}
-		}
-	}, supervisor.NewHolder)
+// runUnderLease returns supervisor.ErrTooLate, without having run the hook, if the term is lost.
+func (h Hook) runUnderLease(t *supervisor.Term, result supervisor.Result) error {
+	if !t.ConfirmHeld() {
+		return supervisor.ErrTooLate
+	}
+	variables := append(resultVariables(result), "LEADER_HELD=true")
+	return t.RunHook(h.Program, variables, h.Limit).Err(h.Limit)
+}
+
+func (h Hook) runWithoutLease(t *supervisor.Term, result supervisor.Result) error {
+	variables := append(resultVariables(result), "LEADER_HELD=false", supervisor.OuterTerms())
+	env := supervisor.WithVariables(t.Environment(), variables...)
+	// The Lease does not protect this hook, so no rival should have to wait for it.
+	t.ReleaseEarly()
+	return h.runAuxiliary(context.Background(), t.Supervisor, env, nil)
+}
+
+func resultVariables(result supervisor.Result) []string {
+	return []string{
+		"LEADER_EXIT_CODE=" + strconv.Itoa(result.Exit),
+		"LEADER_REASON=" + string(result.Reason),
+	}
 }

@@ -1,4 +1,15 @@
-// Package nest handles a leaderexec that runs inside a job of another.
+// Package nest handles a leaderexec that runs inside the job of another leaderexec.
+//
+// If the inner call waited for a Lease that the outer one holds, it would wait forever. So each term
+// adds itself to the variable LEADER_TERMS, where an inner call finds it (nest.go, read that first).
+// The inner call then runs under the outer term, and a mutex keeps several such calls from
+// overlapping each other (mutex.go).
+//
+// LEADER_TERMS is a list of words, separated by spaces. PID is the process that added the word.
+//
+//	PID:TOKEN:HASH   A Lease of a term. HASH covers the location, the Lease's name and a key.
+//	turns:PID:NAME   The name of the mutex for calls inside that process's job.
+//	visit:PID;       That process has replaced itself with its command, under an outer term.
 package nest
 
 import (
@@ -6,7 +17,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"leaderexec/lock/election"
@@ -14,113 +24,134 @@ import (
 	"leaderexec/supervisor/guard/tree"
 )
 
-// LEADER_TERMS lists the terms that a process runs under, as "PID:token:digest" words,
-// and as "turns:PID:name" where the calls inside each job take turns.
+// Keys with a special meaning. A user's key cannot contain a NUL byte.
+const (
+	// noKey marks a Lease that a job holds, whatever it runs.
+	noKey = ""
+	// slotKey marks a Lease of which a job holds one slot.
+	slotKey = "\x00slot"
+	// warmKey marks a Lease that a warm job waits for or holds.
+	warmKey = "\x00warm"
+)
 
-// A Nest lets a job's own leaderexec calls recognise the terms around them.
+// A Nest describes this leaderexec call. It looks for the terms around the call, and writes the
+// call's own term down for the calls inside its job.
 type Nest struct {
-	// Place names the store and namespace.
-	Place func() string
-	// Key names what --once or --once-per is running, if anything.
+	// Location identifies the store and namespace. It is a function because it may read the disk.
+	Location func() string
+	// Key identifies the --once key or the schedule that the job runs for, if any.
 	Key string
-	// Turns is the name of this process's Turns.
-	Turns string
-	// SlotsOf is NAME, if this process takes one of its slots.
+	// SlotsOf is the name of the Lease, if this call takes one of its slots.
 	SlotsOf string
+	// MutexName is the Name of this call's MutexServer.
+	MutexName string
 }
 
-func (n Nest) digest(lease, key string) string {
-	sum := sha256.Sum256([]byte(n.Place() + "\x00" + lease + "\x00" + key))
-	return hex.EncodeToString(sum[:8])
+// ScheduleKey returns the Key of a job that runs for the periods of a schedule.
+func ScheduleKey(schedule fmt.Stringer) string { return "\x00" + schedule.String() }
+
+func (n Nest) hash(lease, key string) string {
+	hash := sha256.Sum256([]byte(n.Location() + "\x00" + lease + "\x00" + key))
+	return hex.EncodeToString(hash[:8])
 }
 
-// Variable adds a term to the list that its job inherits.
+func (n Nest) leaseWord(token uint64, lease, key string) string {
+	return fmt.Sprintf("%d:%d:%s", os.Getpid(), token, n.hash(lease, key))
+}
+
+func mutexWordPrefix(pid int) string { return fmt.Sprintf("turns:%d:", pid) }
+
+func visitWord() string { return fmt.Sprintf(" visit:%d;", os.Getpid()) }
+
+func inheritedTerms() string { return os.Getenv(supervisor.TermsVariable) }
+
+// withWords returns the entry for LEADER_TERMS, with the words added to the inherited ones.
+func withWords(words []string) string {
+	all := append(strings.Fields(inheritedTerms()), words...)
+	return supervisor.TermsVariable + "=" + strings.Join(all, " ")
+}
+
+// Variable is the supervisor.VariableSource that adds a term to LEADER_TERMS.
 func (n Nest) Variable(held election.Holding) []string {
-	words := append(strings.Fields(os.Getenv(supervisor.TermsVariable)), turnsWord(os.Getpid())+n.Turns)
+	words := []string{mutexWordPrefix(os.Getpid()) + n.MutexName}
 	if n.SlotsOf != "" {
-		words = append(words, fmt.Sprintf("%d:0:%s", os.Getpid(), n.digest(n.SlotsOf, slotKey)))
+		words = append(words, n.leaseWord(0, n.SlotsOf, slotKey))
 	}
 	for _, lease := range held.Leases {
-		for _, key := range slices.Compact([]string{"", n.Key}) {
-			words = append(words, fmt.Sprintf("%d:%d:%s", os.Getpid(), held.Token, n.digest(lease.Name, key)))
+		words = append(words, n.leaseWord(held.Token, lease.Name, noKey))
+		if n.Key != noKey {
+			words = append(words, n.leaseWord(held.Token, lease.Name, n.Key))
 		}
 	}
-	return []string{supervisor.TermsVariable + "=" + strings.Join(words, " ")}
+	return []string{withWords(words)}
 }
 
-// slotKey stands in the list for a Lease of which a job has a slot.
-const slotKey = "\x00slot"
-
-// InsideSlot reports whether this process is part of a job that has one of the Lease's slots.
-func (n Nest) InsideSlot(lease string) bool {
-	n.Key = slotKey
-	outer, _ := n.Inside(lease)
-	return outer.SameKey
-}
-
-// warmKey stands in the list for a Lease that a warm job may or may not hold.
-const warmKey = "\x00warm"
-
-// WarmVariable is Variable for a warm job.
+// WarmVariable returns LEADER_TERMS for a warm job, which starts before it has a term.
 func (n Nest) WarmVariable(leases []string) string {
-	words := strings.Fields(os.Getenv(supervisor.TermsVariable))
+	var words []string
 	for _, lease := range leases {
-		words = append(words, fmt.Sprintf("%d:0:%s", os.Getpid(), n.digest(lease, warmKey)))
+		words = append(words, n.leaseWord(0, lease, warmKey))
 	}
-	return supervisor.TermsVariable + "=" + strings.Join(words, " ")
-}
-
-// InsideWarm reports whether this process is part of a warm job for the Lease.
-func (n Nest) InsideWarm(lease string) bool {
-	n.Key = warmKey
-	outer, _ := n.Inside(lease)
-	return outer.SameKey
+	return withWords(words)
 }
 
 // An Outer is a term around this process.
 type Outer struct {
 	Token uint64
-	// Turns is where its calls take turns.
-	Turns string
-	// SameKey is set if it is running the Nest's Key.
+	// MutexName is the mutex that the calls inside its job must lock.
+	MutexName string
+	// SameKey is set if the term runs for the Nest's Key, or if the Nest has none.
 	SameKey bool
 }
 
-// Inside reports whether this process is part of a job that holds the Lease. The
-// variable alone proves nothing, since it can be copied: the job's supervisor
-// must also be an ancestor.
-func (n Nest) Inside(lease string) (outer Outer, inside bool) {
-	for word := range strings.FieldsSeq(os.Getenv(supervisor.TermsVariable)) {
+// Inside reports whether this process is part of a job that holds the Lease.
+func (n Nest) Inside(lease string) (outer Outer, inside bool) { return n.find(lease, n.Key) }
+
+// InsideSlot reports whether this process is part of a job that holds one of the Lease's slots.
+func (n Nest) InsideSlot(lease string) bool {
+	outer, _ := n.find(lease, slotKey)
+	return outer.SameKey
+}
+
+// InsideWarm reports whether this process is part of a warm job for the Lease.
+func (n Nest) InsideWarm(lease string) bool {
+	outer, _ := n.find(lease, warmKey)
+	return outer.SameKey
+}
+
+// find returns the innermost term that has the Lease, either with the key or with none.
+func (n Nest) find(lease, key string) (outer Outer, found bool) {
+	for word := range strings.FieldsSeq(inheritedTerms()) {
 		var pid int
 		var token uint64
-		var digest string
-		if _, err := fmt.Sscanf(word, "%d:%d:%s", &pid, &token, &digest); err != nil {
+		var hash string
+		if _, err := fmt.Sscanf(word, "%d:%d:%s", &pid, &token, &hash); err != nil {
+			continue // It is another kind of word.
+		}
+		hasKey := hash == n.hash(lease, key)
+		if !hasKey && hash != n.hash(lease, noKey) {
 			continue
 		}
-		if keyed := digest == n.digest(lease, n.Key); (keyed || digest == n.digest(lease, "")) && tree.Descends(pid) {
-			outer, inside = Outer{Token: token, Turns: turnsOf(pid), SameKey: outer.SameKey || keyed}, true
+		// The variable alone proves nothing, since it can be copied to any process.
+		if !tree.Descends(pid) {
+			continue
 		}
+		found = true
+		outer.Token = token
+		outer.MutexName = mutexNameOf(pid)
+		outer.SameKey = outer.SameKey || hasKey
 	}
-	return outer, inside
+	return outer, found
 }
 
-// Environment describes the term that was asked for, which need not be the innermost.
-func Environment(env []string, held election.Holding, more ...string) []string {
-	return supervisor.WithVariables(env, append(supervisor.HeldVariables(held), more...)...)
-}
-
-func turnsWord(pid int) string { return fmt.Sprintf("turns:%d:", pid) }
-
-func turnsOf(pid int) string {
-	_, rest, _ := strings.Cut(os.Getenv(supervisor.TermsVariable), turnsWord(pid))
+func mutexNameOf(pid int) string {
+	_, rest, _ := strings.Cut(inheritedTerms(), mutexWordPrefix(pid))
 	name, _, _ := strings.Cut(rest, " ")
 	return name
 }
 
-func visitWord() string { return fmt.Sprintf(" visit:%d;", os.Getpid()) }
-
-// VisitVariable is for the command that this process becomes, under an outer term.
+// VisitVariable returns LEADER_TERMS for the command that replaces this process under an outer term.
 func VisitVariable() string { return supervisor.OuterTerms() + visitWord() }
 
-// Visits counts how often this very process has become such a command already.
-func Visits() int { return strings.Count(os.Getenv(supervisor.TermsVariable), visitWord()) }
+// Visits counts how often this same process has already been replaced by such a command.
+func Visits() int { return strings.Count(inheritedTerms(), visitWord()) }

@@ -6,10 +6,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// address is abstract, so that it needs no file system to write to.
-func address(name string) *net.UnixAddr { return &net.UnixAddr{Name: "@leaderexec-" + name} }
+// socketAddress returns an abstract address, which needs no writable file system.
+func socketAddress(name string) *net.UnixAddr { return &net.UnixAddr{Name: "@leaderexec-" + name} }
 
-func peerID(socket int) int {
+// peerPID returns the process at the other end of a Unix socket, or 0.
+func peerPID(socket int) int {
 	peer, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
 	if err != nil {
 		return 0

@@ -1,166 +1,122 @@
 package observe
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/rs/zerolog"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 )
 
-// ownerAnnotation says which Lease a pod's label stands for, so that leaders
-// of different Leases or slots may use one label without taking it from each other.
-const ownerAnnotation = lease.NotePrefix + "labelled-for"
-
-const (
-	costAnnotation = "controller.kubernetes.io/pod-deletion-cost"
-	// leadersCost has a ReplicaSet remove standbys first. It is an odd figure, so that it can be told from a user's own.
-	leadersCost = "1000000007"
-)
-
-// A PodLabel keeps a label, and a deletion cost, on the leader's pod alone.
+// A PodLabel keeps a label and a deletion cost on the leader's pod, and removes them from other pods.
+// This file decides when to update the pods, and labelpatch.go updates them.
 type PodLabel struct {
-	API
-	Pod, Key, Value string
-	// Recheck is how often a leader mends what a late request of another, or a person, has changed.
+	API API
+	// Pod is the name of this process's pod.
+	Pod        string
+	Key, Value string
+	// Recheck is how often a leader corrects changes by a person, or by a predecessor's late request.
 	Recheck time.Duration
 	Log     zerolog.Logger
 }
 
-type podMeta struct {
-	Name string `json:"name,omitempty"`
-	// Version, in a patch, has it fail if the pod has changed.
-	Version     string             `json:"resourceVersion,omitempty"`
-	Labels      map[string]*string `json:"labels,omitempty"`
-	Annotations map[string]*string `json:"annotations"`
+// Observer starts by removing the label, which a crash may have left on this same pod.
+func (l PodLabel) Observer() supervisor.Observer {
+	return supervisor.Observer{
+		Kinds: serviceEvents,
+		Run: func(ctx context.Context, _ *supervisor.Supervisor, events <-chan *supervisor.Event) {
+			labeller := labeller{PodLabel: l, events: events, timer: time.NewTimer(0)}
+			defer labeller.timer.Stop()
+			labeller.run(ctx)
+		},
+	}
 }
 
-type pod struct {
-	Metadata podMeta `json:"metadata"`
+// A labeller is the state of a running PodLabel.
+type labeller struct {
+	PodLabel
+	// events is nil once the channel has closed.
+	events <-chan *supervisor.Event
+	// timer fires when the pods are to be reconciled, even without an event.
+	timer *time.Timer
+
+	job service
+	// upToDate is set while the pods are believed to match the job's state.
+	upToDate bool
+	// failures counts those in a row.
+	failures int
+	// lastFailure is the last error's text, so that the same one is not logged repeatedly.
+	lastFailure string
 }
 
-// Observer starts by removing the label, which a crash may have left on this very pod.
-func (l PodLabel) Observer() *supervisor.Observer {
-	return supervisor.NewObserver(l.watch, serviceEvents...)
-}
-
-func (l PodLabel) watch(ctx context.Context, events <-chan *supervisor.Event) {
-	var job service
-	var lastFailure string
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for settled := false; events != nil || !settled; {
+// run returns when there are no more events and the pods are up to date, or when ctx is done.
+func (l *labeller) run(ctx context.Context) {
+	for l.events != nil || !l.upToDate {
 		select {
 		case <-ctx.Done():
 			return
-		case event, open := <-events:
+		case event, open := <-l.events:
 			if !open {
-				events = nil
+				l.events = nil
 				continue
 			}
-			before := job
-			job.update(event)
-			settled = settled && job.serving() == before.serving() && event.Kind != supervisor.TermBegan
-			if settled || len(events) > 0 {
-				continue
+			l.apply(event)
+			if l.upToDate || len(l.events) > 0 {
+				continue // Reconcile only for the latest state.
 			}
-		case <-timer.C:
+		case <-l.timer.C:
 		}
-		err := l.reconcile(ctx, job)
-		if apierrors.IsConflict(err) {
-			timer.Reset(retryPause(1))
-			continue
+
+		err := l.reconcile(ctx)
+		isPermanent := errors.Is(err, lease.ErrDenied) || apierrors.IsNotFound(err)
+		if isPermanent && l.events == nil {
+			return // Retries would only delay the exit.
 		}
-		settled = err == nil
-		switch {
-		case err != nil && events == nil && (errors.Is(err, lease.ErrDenied) || apierrors.IsNotFound(err)):
-			return
-		case err != nil:
-			if apierrors.IsNotFound(err) {
-				err = fmt.Errorf("%w; name this pod with --pod-name", err)
-			}
-			l.failures++
-			if l.failures == 1 || err.Error() != lastFailure {
-				l.Log.Warn().Msgf("--label-pod failed, and is tried until it works: %v", err)
-			}
-			lastFailure = err.Error()
-			timer.Reset(retryPause(l.failures))
-		case job.serving():
-			l.failures = 0
-			timer.Reset(l.Recheck)
-		default:
-			l.failures = 0
-			timer.Stop()
-		}
+		l.scheduleNext(err)
 	}
 }
 
-// reconcile makes the pods fit the job's state.
-func (l PodLabel) reconcile(ctx context.Context, job service) error {
-	lease, serving := job.lease(), job.serving()
-	if lease == "" || job.stopping || job.wasHealthy && !serving {
-		return l.patch(ctx, podMeta{Name: l.Pod}, nil, nil)
+func (l *labeller) apply(event *supervisor.Event) {
+	wasServing := l.job.serving()
+	l.job.update(event)
+	// A new leader removes the label from its predecessor immediately, even before it serves.
+	if l.job.serving() != wasServing || event.Kind == supervisor.TermBegan {
+		l.upToDate = false
 	}
-	body, err := l.do(ctx, l.request(http.MethodGet, "pods").Param("labelSelector", labels.Set{l.Key: l.Value}.String()))
-	var list struct {
-		Items []pod `json:"items"`
-	}
-	if err == nil {
-		err = json.Unmarshal(body, &list)
-	}
-	// A process that was frozen may have a successor by now. The list was read within the term,
-	// and each patch names its pod's version there, so none can undo what a successor has done.
-	if !job.term.Leads() {
-		return l.reconcile(ctx, service{})
-	}
-	failures, labelled := []error{err}, false
-	for _, item := range list.Items {
-		name, owner := item.Metadata.Name, item.Metadata.Annotations[ownerAnnotation]
-		if name == l.Pod && serving {
-			labelled = owner != nil && *owner == lease && item.Metadata.Annotations[costAnnotation] != nil
-		} else if owner == nil || *owner == lease {
-			if err := l.patch(ctx, item.Metadata, nil, nil); !apierrors.IsNotFound(err) {
-				failures = append(failures, err)
-			}
-		}
-	}
-	if serving && !labelled && job.term.Leads() {
-		failures = append(failures, l.patch(ctx, podMeta{Name: l.Pod}, &l.Value, &lease))
-	}
-	return cmp.Or(failures...)
 }
 
-// patch sets the label and its owner, or removes them if nil. The reply shows whose the cost is.
-func (l PodLabel) patch(ctx context.Context, target podMeta, value, owner *string) error {
-	name := target.Name
-	patched, err := l.merge(ctx, name, podMeta{
-		Version: target.Version, Labels: map[string]*string{l.Key: value}, Annotations: map[string]*string{ownerAnnotation: owner},
-	})
-	switch cost := patched.Annotations[costAnnotation]; {
-	case err != nil:
-	case value != nil && cost == nil:
-		_, err = l.merge(ctx, name, podMeta{Annotations: map[string]*string{costAnnotation: new(leadersCost)}})
-	case value == nil && cost != nil && *cost == leadersCost:
-		_, err = l.merge(ctx, name, podMeta{Version: patched.Version, Annotations: map[string]*string{costAnnotation: nil}})
+// scheduleNext takes the result of a reconciliation, and sets the timer for the next one.
+func (l *labeller) scheduleNext(err error) {
+	if apierrors.IsConflict(err) {
+		l.timer.Reset(retryDelay(1)) // A pod has changed since it was listed, which is no failure.
+		return
 	}
-	return err
+	l.upToDate = err == nil
+	if err != nil {
+		l.failures++
+		l.logFailure(err)
+		l.timer.Reset(retryDelay(l.failures))
+		return
+	}
+	l.failures = 0
+	if l.job.serving() {
+		l.timer.Reset(l.Recheck)
+	} else {
+		l.timer.Stop()
+	}
 }
 
-func (l PodLabel) merge(ctx context.Context, name string, change podMeta) (podMeta, error) {
-	var patched pod
-	body, err := l.do(ctx, withJSON(l.request(http.MethodPatch, "pods", name), string(types.MergePatchType), pod{change}))
-	if err == nil {
-		err = json.Unmarshal(body, &patched)
+func (l *labeller) logFailure(err error) {
+	if apierrors.IsNotFound(err) {
+		err = fmt.Errorf("%w; name this pod with --pod-name", err)
 	}
-	return patched.Metadata, err
+	if l.failures == 1 || err.Error() != l.lastFailure {
+		l.Log.Warn().Msgf("--label-pod failed, and is tried until it works: %v", err)
+	}
+	l.lastFailure = err.Error()
 }

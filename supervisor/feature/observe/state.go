@@ -12,107 +12,149 @@ import (
 	"leaderexec/supervisor"
 )
 
-// state is what the routes and gauges report.
-type state struct {
+// refusalGrace is how long a standby stays ready while its requests are refused. That happens briefly
+// when a token is rotated or a server starts.
+const refusalGrace = 3 * time.Second
+
+const leaseNotRead = "the Lease has not been read yet"
+
+// A jobState collects one job's events, for the routes and the gauges.
+type jobState struct {
 	leases   []string
 	identity string
 	warm     bool
 
-	mu          sync.Mutex
-	holders     map[string]holder
-	job         service
-	proofIsLate bool
-	// unready applies while the job does not serve, or its proof is late.
-	unready        string
+	mu sync.Mutex
+	// seen has the last known state of each Lease, by name.
+	seen           map[string]leaseState
+	service        service
 	stopAt, killAt clock.Instant
 	ride           election.Ride
-	// refusedSince is zero unless a standby's requests are being refused.
+	// rolloutReason is why a rollout wants this candidate to be not ready. It applies while the job
+	// does not serve, or while its proof is late.
+	rolloutReason string
+	proofIsLate   bool
+	// refusedSince is 0 unless a standby's requests are being refused.
 	refusedSince clock.Instant
 }
 
-// refusalPatience keeps a standby ready while a token is rotated, or a server starts.
-const refusalPatience = 3 * time.Second
-
-type holder struct {
-	identity    string
+type leaseState struct {
+	holder      string
 	liveUntil   clock.Instant
 	transitions int32
 	pause       pause.Pause
 }
 
-const notRead = "the Lease has not been read yet"
-
+// A snapshot is a jobState at one moment.
 type snapshot struct {
-	leading, serving, ridingOut, paused bool
-	peers                               int
-	// holder is empty unless it is alive.
-	holder      string
-	unready     string
+	leading   bool
+	serving   bool
+	ridingOut bool
+	paused    bool
+	peers     int
+	// holder is empty unless the holder is alive.
+	holder string
+	// notReadyReason is empty if the candidate is ready.
+	notReadyReason string
+	// timeLeft is the time until the kill deadline.
 	timeLeft    time.Duration
 	transitions int64
 }
 
-func (s *state) update(event *supervisor.Event) {
+func newJobState(plan supervisor.Plan) *jobState {
+	return &jobState{
+		leases:   plan.Election.Leases(),
+		identity: plan.Election.Identity,
+		warm:     plan.Job.Warm != nil,
+		seen:     map[string]leaseState{},
+	}
+}
+
+func (s *jobState) update(event *supervisor.Event, now clock.Instant) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.job.update(event)
-	switch event.Kind { //nolint:exhaustive // The others change no state.
+	s.service.update(event)
+	switch event.Kind { //nolint:exhaustive // The others change nothing here.
 	case supervisor.LeaseSeen:
-		s.holders[event.Lease] = holder{event.Record.Spec.Holder, event.LiveUntil, event.Record.Spec.Transitions, pause.Of(event.Record)}
-		s.unready = event.Unready
+		s.seen[event.Lease] = leaseState{
+			holder:      event.Record.Spec.Holder,
+			liveUntil:   event.LiveUntil,
+			transitions: event.Record.Spec.Transitions,
+			pause:       pause.Of(event.Record),
+		}
+		s.rolloutReason = event.NotReadyReason
 	case supervisor.RideChanged:
 		s.ride = event.Ride
 	case supervisor.ProofIsLate:
 		s.proofIsLate = true
-	case supervisor.TroubleChanged:
+	case supervisor.RequestStatus:
 		if !errors.Is(event.Err, lease.ErrRefused) {
 			s.refusedSince = 0
 		} else if s.refusedSince == 0 {
-			s.refusedSince = clock.Now()
+			s.refusedSince = now
 		}
 	case supervisor.TermBegan:
-		s.refusedSince, s.proofIsLate = 0, false
-		fallthrough
+		s.refusedSince = 0
+		s.proofIsLate = false
+		s.stopAt, s.killAt = event.StopAt, event.KillAt
 	case supervisor.DeadlineMoved:
 		s.stopAt, s.killAt = event.StopAt, event.KillAt
 	}
 }
 
-// look goes by the clock as well, so that a stalled process cannot go on claiming to lead.
-func (s *state) look() snapshot {
+// snapshot compares the deadlines with the time, so that a process that has stalled and missed
+// events cannot keep claiming to lead.
+func (s *jobState) snapshot(now lease.Now) snapshot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now, held := clock.Now(), s.job.lease()
-	look := snapshot{leading: held != "" && now < s.stopAt}
-	if held != "" {
-		look.timeLeft = max(s.killAt.Sub(now), 0)
+	view := snapshot{holder: s.liveHolder(now.Mono), notReadyReason: s.notReadyReason(now.Mono)}
+	if s.inTerm() {
+		view.leading = now.Mono < s.stopAt
+		view.timeLeft = max(s.killAt.Sub(now.Mono), 0)
 	}
-	for _, name := range append([]string{held}, s.leases...) {
-		if h := s.holders[name]; h.identity != "" && now < h.liveUntil {
-			look.holder = h.identity
-			break
+	if view.leading {
+		view.holder = s.identity // In an outage, our last renewal may be too old to count as live.
+		view.serving = s.service.serving()
+		view.ridingOut = s.ride.Active
+		view.peers = s.ride.Peers
+	}
+	for _, seen := range s.seen {
+		view.transitions += int64(seen.transitions)
+		if seen.pause.InForce(now.Wall) {
+			view.paused = true
 		}
 	}
-	if look.leading { // The last renewal may be long ago.
-		look.holder, look.serving, look.ridingOut, look.peers = s.identity, s.job.serving(), s.ride.Active, s.ride.Peers
+	return view
+}
+
+func (s *jobState) inTerm() bool { return s.service.lease() != "" }
+
+// liveHolder returns the first holder that is alive, or "". The Lease of the current term comes first.
+func (s *jobState) liveHolder(now clock.Instant) string {
+	for _, name := range append([]string{s.service.lease()}, s.leases...) {
+		seen := s.seen[name]
+		if seen.holder != "" && now < seen.liveUntil {
+			return seen.holder
+		}
 	}
-	for _, h := range s.holders {
-		look.transitions += int64(h.transitions)
-		look.paused = look.paused || h.pause.InForce(time.Now())
-	}
+	return ""
+}
+
+func (s *jobState) notReadyReason(now clock.Instant) string {
+	job := &s.service
 	switch {
-	case len(s.holders) == 0:
-		look.unready = notRead
-	case s.refusedSince != 0 && now.Sub(s.refusedSince) > refusalPatience:
-		look.unready = "requests for the Lease are being refused; the log says why"
-	case held == "" && s.warm && (s.job.unhealthy || s.job.stopping):
-		look.unready = "the warm job is loading, unhealthy or stopping"
-	case held != "" && s.job.unhealthy:
-		look.unready = "the health check does not pass"
-	case held != "" && s.job.notReady:
-		look.unready = "the ready check does not pass"
-	case !s.job.serving() || s.proofIsLate:
-		look.unready = s.unready
+	case len(s.seen) == 0:
+		return leaseNotRead
+	case s.refusedSince != 0 && now.Sub(s.refusedSince) > refusalGrace:
+		return "requests for the Lease are being refused; the log says why"
+	case !s.inTerm() && s.warm && (job.unhealthy || job.stopping):
+		return "the warm job is loading, unhealthy or stopping"
+	case s.inTerm() && job.unhealthy:
+		return "the health check does not pass"
+	case s.inTerm() && job.notReady:
+		return "the ready check does not pass"
+	case !job.serving() || s.proofIsLate:
+		return s.rolloutReason
 	}
-	return look
+	return ""
 }

@@ -1,0 +1,64 @@
+package scheduler
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"leaderexec/lock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
+)
+
+const (
+	maxConcurrentStarts = 8
+	// maxPermitTime keeps a few jobs that cannot acquire their Leases from blocking all the others.
+	maxPermitTime = 2 * time.Second
+)
+
+// A permitPool lets only a few jobs at a time acquire their Leases. If the server or the machine is
+// slow, jobs then start later, instead of delaying the renewals of the jobs that are running.
+// It is a semaphore, with one element for each permit in use.
+type permitPool chan struct{}
+
+func newPermitPool() permitPool { return make(permitPool, maxConcurrentStarts) }
+
+// acquire waits for a permit. It fails if the job is retired or ctx is done.
+func (pool permitPool) acquire(ctx context.Context, job *Job) (Permit, error) {
+	select {
+	case pool <- struct{}{}:
+	case <-job.retired:
+		return nil, ErrRetired
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	release := sync.OnceFunc(func() { <-pool })
+	if err := job.errIfRetired(); err != nil {
+		release()
+		return nil, err
+	}
+	time.AfterFunc(maxPermitTime, release)
+	return startPermit{job: job, release: release}, nil
+}
+
+// A startPermit is a Permit from a permitPool. It is released as soon as anyone holds the Lease.
+type startPermit struct {
+	lock.Base
+	job     *Job
+	release func()
+}
+
+func (p startPermit) Release() { p.release() }
+
+// Waiting also makes a retired job give up. The schedule's feature has it called every second.
+func (p startPermit) Waiting(v election.View) election.Advice {
+	if v.Held() {
+		p.release()
+	}
+	return election.Advice{GiveUp: p.job.errIfRetired()}
+}
+
+func (p startPermit) Leading(election.View) lease.Amendment {
+	p.release()
+	return nil
+}
