@@ -1,7 +1,7 @@
 package config
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,39 +10,55 @@ import (
 	"leaderexec/internal/crontab"
 )
 
-// A CronJob is what a crontab's line adds to its Config.
+// This file turns each line of a crontab into a Job. The line's options are those of the command
+// line, overridden by the LEADEREXEC_ variables and CRON_TZ above it in the file.
+
+// A CronJob is the part of a Job that comes from a line of a crontab.
 type CronJob struct {
 	crontab.Job
-	// Crontab is the --lease of the whole file.
+	// Crontab is the name that --lease gives to the whole file.
 	Crontab string
-	// Env has the file's variables that set no flag, as NAME=value.
+	// Env has the file's variables for the job's environment, as NAME=value: all but the LEADEREXEC_ ones.
 	Env []string
 }
 
-// Lookup returns the value that the file gives a variable.
+// Lookup returns the value of a variable in Env, or "".
 func (j *CronJob) Lookup(name string) string {
 	value, _ := Environment(j.Env).lookUp(name)
 	return value
 }
 
-// ofProcess lists the options that a line of a crontab cannot set, besides those of the connection and the log.
-var ofProcess = []string{"lease", "command", "identity", "schedule", "crontab", "dry-run", "listen", "advertise", "label-pod", "pod-name"}
+// Same reports whether two jobs are equal, apart from the line numbers of the jobs and their variables.
+func (j *CronJob) Same(other *CronJob) bool {
+	sameVariable := func(a, b crontab.Variable) bool { return a.Name == b.Name && a.Value == b.Value }
+	return j.Spec == other.Spec &&
+		j.Command == other.Command &&
+		j.Input == other.Input &&
+		slices.EqualFunc(j.Variables, other.Variables, sameVariable)
+}
 
-// maxCrontabName leaves room for a job's name, in that of a Lease and of its file.
+// maxCrontabName leaves room for a job's name within the name of a Lease, and of a --local file.
 const maxCrontabName = 180
 
+// reconcileCrontab is reconcile for a command line with --crontab. It does not read the file.
 func (c *Config) reconcileCrontab() error {
-	switch {
-	case len(c.Words) > 0:
-		return fmt.Errorf("%s has the commands, so give no other; put each in the file", c.Source("crontab"))
-	case len(c.Leases) != 1 || len(c.Leases[0]) > maxCrontabName:
-		return fmt.Errorf("%s names each job's Lease NAME-JOB; give one --lease NAME of up to %d characters", c.Source("crontab"), maxCrontabName)
-	case c.has("schedule"), c.has("label-pod"):
-		return fmt.Errorf("%s and %s contradict each other; leave one out", c.Source("crontab"), cmp.Or(c.Source("schedule"), c.Source("label-pod")))
+	option := c.given["crontab"]
+	if len(c.Words) > 0 {
+		return option.errorf("has the commands, so give no other; put each in the file")
+	}
+	if len(c.Leases) != 1 || len(c.Leases[0]) > maxCrontabName {
+		return option.errorf("names each job's Lease NAME-JOB; give one --lease NAME of up to %d characters",
+			maxCrontabName)
+	}
+	if other, found := c.firstGiven("schedule", "label-pod"); found {
+		return option.errorf("and %s contradict each other; leave one out", other.name)
 	}
 	c.fillDefaults()
-	_, err := c.forJob(crontab.Job{Name: "job", Spec: "day", Command: "true"})
-	return cmp.Or(err, c.reconcileTiming())
+	// A sample job shows whether the other flags suit a schedule, even if the file has no jobs.
+	if _, err := c.parseJob(crontab.Job{Name: "job", Spec: "day", Command: "true"}); err != nil {
+		return err
+	}
+	return c.resolveTiming()
 }
 
 // CrontabJobs reads the --crontab file. It returns a Job for each line, set up as if the line had
@@ -55,108 +71,158 @@ func (c *Config) CrontabJobs() (jobs []*Job, warnings []string, err error) {
 	return jobs, warnings, err
 }
 
-// ReadCrontab returns a Config for each job, as if that had been given to --schedule, and what the file's author should know.
-func (c *Config) ReadCrontab() (jobs []*Config, complaints []string, err error) {
+// ReadCrontab is like [Config.CrontabJobs], but returns a whole Config for each job.
+func (c *Config) ReadCrontab() (jobs []*Config, warnings []string, err error) {
 	table, err := crontab.Read(c.Crontab)
 	if err == nil {
-		jobs, err = c.forJobs(table)
+		jobs, err = c.parseJobs(table)
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("crontab %s: %w", Quoted(c.Crontab), err)
 	}
-	return jobs, append(table.Complaints, unusedSettings(table)...), nil
+	return jobs, append(table.Warnings, unusedSettingWarnings(table)...), nil
 }
 
-func (c *Config) forJobs(table crontab.Table) (jobs []*Config, err error) {
-	for _, v := range table.Variables {
-		if _, err := c.settingOf(v.Name); err != nil {
-			return nil, fmt.Errorf("line %d: %w", v.Line, err)
+func (c *Config) parseJobs(table crontab.Table) ([]*Config, error) {
+	// This also covers variables that apply to no job.
+	for _, variable := range table.Variables {
+		if _, err := c.optionSetBy(variable); err != nil {
+			return nil, err
 		}
 	}
+	var jobs []*Config
 	for _, line := range table.Jobs {
-		job, err := c.forJob(line)
-		if err != nil && strings.HasPrefix(err.Error(), "line ") {
-			return nil, err // It names the line of a variable.
-		} else if err != nil {
-			return nil, fmt.Errorf("line %d: %w", line.Line, err)
+		job, err := c.parseJob(line)
+		if err != nil {
+			return nil, withLineNumber(err, line.Line)
 		}
 		jobs = append(jobs, job)
 	}
 	return jobs, nil
 }
 
-// unusedSettings complains of those below the last job. Their author probably meant them for the jobs above.
-func unusedSettings(table crontab.Table) (complaints []string) {
+// withLineNumber adds the job's line to an error, unless the error already has that of a variable.
+func withLineNumber(err error, jobLine int) error {
+	if invalid, ok := errors.AsType[optionError](err); ok && invalid.source.line != 0 {
+		return err
+	}
+	return crontab.LineError{Line: jobLine, Err: err}
+}
+
+// parseJob builds the options of one line, and parses and checks them like those of a command line.
+func (c *Config) parseJob(line crontab.Job) (*Config, error) {
+	job := newConfig(c.Command)
+	job.Cron = &CronJob{Job: line, Crontab: c.Leases[0]}
+	job.Words = []string{line.Command}
+
+	maps.Copy(job.given, c.given)
+	delete(job.given, "crontab")
+	job.given["schedule"] = source{text: line.Spec, name: c.Source("crontab"), isFlag: true}
+	job.given["lease"] = source{text: c.Leases[0] + "-" + line.Name, name: c.Source("lease"), isFlag: true}
+
+	byLine := func(a, b crontab.Variable) int { return a.Line - b.Line }
+	for _, variable := range slices.SortedFunc(slices.Values(line.Variables), byLine) {
+		if err := job.addCrontabVariable(variable); err != nil {
+			return nil, err
+		}
+	}
+	if zone, found := job.given["timezone"]; found {
+		// As a flag, the zone would be rejected for an @every line, which has no use for it.
+		zone.isFlag = false
+		job.given["timezone"] = zone
+	}
+
+	if err := job.applyOptions(nil); err != nil {
+		return nil, err
+	}
+	if err := job.reconcile(); err != nil {
+		return nil, err
+	}
+	return job, nil
+}
+
+// addCrontabVariable applies a variable to a job's options, its environment, or both for CRON_TZ.
+// An empty value leaves the option as the command line has it.
+func (c *Config) addCrontabVariable(variable crontab.Variable) error {
+	option, err := c.optionSetBy(variable)
+	if err != nil {
+		return err
+	}
+	setting := source{
+		text: variable.Value,
+		name: fmt.Sprintf("line %d: %s", variable.Line, variable.Name),
+		line: variable.Line,
+		// It counts as a flag, so that a setting which would have no effect is rejected.
+		isFlag: true,
+	}
+	if option != "" && !setting.isBlank() {
+		c.given[option] = setting
+	}
+	if !strings.HasPrefix(variable.Name, VariablePrefix) {
+		c.Cron.Env = append(c.Cron.Env, variable.Name+"="+variable.Value)
+	}
+	return nil
+}
+
+// optionSetBy returns the option that a crontab's variable sets, or "" for an ordinary variable.
+// It fails for a name that looks like one of ours but is not a setting of a job.
+func (c *Config) optionSetBy(variable crontab.Variable) (string, error) {
+	if variable.Name == crontab.ZoneVariable {
+		return "timezone", nil
+	}
+	suffix, looksLikeOurs := cutVariablePrefix(variable.Name)
+	if !looksLikeOurs {
+		return "", nil
+	}
+	option, perProcess := c.Command.optionWithVariable(variable.Name)
+	var err error
+	switch {
+	case option == "":
+		err = fmt.Errorf("there is no setting %s for a job; %s", Quoted(variable.Name), c.suggestSetting(suffix))
+	case perProcess:
+		err = fmt.Errorf("%s cannot differ from job to job; "+
+			"remove the line, and give --%s on the command line if you need it", variable.Name, option)
+	default:
+		return option, nil
+	}
+	return "", crontab.LineError{Line: variable.Line, Err: err}
+}
+
+// optionWithVariable returns the name of the option that has this variable, or "" if there is none.
+func (c *Command) optionWithVariable(variable string) (name string, perProcess bool) {
+	for _, group := range c.Groups {
+		for _, option := range group.Options {
+			if option.variable() == variable {
+				return option.Name, option.perProcess || group.perProcess
+			}
+		}
+	}
+	return "", false
+}
+
+// suggestSetting gives advice for an unknown variable, from the part of its name after our prefix.
+func (c *Config) suggestSetting(suffix string) string {
+	if meant := likelyMeant(suffix, optionNames(c.Command.Options()), nil); meant != "" {
+		return fmt.Sprintf("did you mean %s?", variableName(meant))
+	}
+	return fmt.Sprintf(`"leaderexec --help" lists the flags, such as --max-run, which is %s here`,
+		variableName("max-run"))
+}
+
+// unusedSettingWarnings warns of settings below the last job. Their author probably meant them for
+// the jobs above.
+func unusedSettingWarnings(table crontab.Table) []string {
 	if len(table.Jobs) == 0 {
 		return nil
 	}
 	lastJob := table.Jobs[len(table.Jobs)-1]
+	var warnings []string
 	for _, v := range table.Variables {
 		isSetting := v.Name == crontab.ZoneVariable || strings.HasPrefix(v.Name, VariablePrefix)
 		if isSetting && v.Line > lastJob.Line && strings.TrimSpace(v.Value) != "" {
-			complaints = append(complaints, fmt.Sprintf("line %d: sets %s for no job, since a setting applies only to the lines below it; move it up, or remove it", v.Line, v.Name))
+			warnings = append(warnings, fmt.Sprintf("line %d: sets %s for no job, "+
+				"since a setting applies only to the lines below it; move it up, or remove it", v.Line, v.Name))
 		}
 	}
-	return complaints
-}
-
-func (c *Config) forJob(line crontab.Job) (*Config, error) {
-	job := &Config{Command: c.Command, Job: Job{given: maps.Clone(c.given), Cron: &CronJob{Job: line, Crontab: c.Leases[0]}, Words: []string{line.Command}}}
-	delete(job.given, "crontab")
-	job.given["schedule"] = source{text: line.Spec, name: c.Source("crontab"), isFlag: true}
-	job.given["lease"] = source{text: c.Leases[0] + "-" + line.Name, name: c.Source("lease"), isFlag: true}
-	if zone, found := job.given["timezone"]; found {
-		job.given["timezone"] = source{text: zone.text, name: zone.name} // A line with a duration has no use for it.
-	}
-	for _, v := range slices.SortedFunc(slices.Values(line.Variables), func(a, b crontab.Variable) int { return a.Line - b.Line }) {
-		if err := job.takeVariable(v); err != nil {
-			return nil, fmt.Errorf("line %d: %w", v.Line, err)
-		}
-	}
-	return job, cmp.Or(job.apply(nil), job.reconcile())
-}
-
-// takeVariable lets an empty value leave an option as the command line has it.
-func (c *Config) takeVariable(v crontab.Variable) error {
-	option, err := c.settingOf(v.Name)
-	if option != "" && strings.TrimSpace(v.Value) != "" {
-		// It counts as a flag, so that one which would do nothing is refused. But a line with a duration has no use for a zone.
-		c.given[option] = source{text: v.Value, name: fmt.Sprintf("line %d: %s", v.Line, v.Name), isFlag: option != "timezone"}
-	}
-	if !strings.HasPrefix(v.Name, VariablePrefix) {
-		c.Cron.Env = append(c.Cron.Env, v.Name+"="+v.Value)
-	}
-	return err
-}
-
-// settingOf returns the option that a crontab's variable sets, or "" for an ordinary variable.
-func (c *Config) settingOf(variable string) (option string, err error) {
-	if variable == crontab.ZoneVariable {
-		return "timezone", nil
-	}
-	if !strings.HasPrefix(letters(variable), letters(VariablePrefix)) {
-		return "", nil
-	}
-	for _, g := range c.Command.Groups {
-		for _, o := range g.Options {
-			switch {
-			case o.variable() != variable:
-			case slices.Contains(ofProcess, o.Name) || g.inherited && g.Title != timingGroup().Title:
-				return "", fmt.Errorf("%s cannot differ from job to job; remove the line, and give --%s on the command line if you need it", variable, o.Name)
-			default:
-				return o.Name, nil
-			}
-		}
-	}
-	advice := fmt.Sprintf(`"leaderexec --help" lists the flags, such as --max-run, which is %sMAX_RUN here`, VariablePrefix)
-	if meant := likelyMeant(strings.TrimPrefix(letters(variable), letters(VariablePrefix)), optionNames(c.Command.Options()), nil); meant != "" {
-		advice = fmt.Sprintf("did you mean %s?", Option{Name: meant}.variable())
-	}
-	return "", fmt.Errorf("there is no setting %s for a job; %s", Quoted(variable), advice)
-}
-
-// Same ignores where in the file two jobs and their variables stand.
-func (j *CronJob) Same(other *CronJob) bool {
-	return j.Spec == other.Spec && j.Command == other.Command && j.Input == other.Input &&
-		slices.EqualFunc(j.Variables, other.Variables, func(a, b crontab.Variable) bool { return a.Name == b.Name && a.Value == b.Value })
+	return warnings
 }

@@ -1,114 +1,113 @@
 package config
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 )
 
-// An Injection is what inject is asked to do.
+// An Injection holds the flags of inject.
 type Injection struct {
-	Files                                       []string
-	Image, Workload, Container, Entrypoint, Dir string
-	// Replicas is 0 if they stay as they are.
+	// Files is nil if the manifests come from stdin.
+	Files                                  []string
+	Image, Workload, Container, Entrypoint string
+	// Dir is --to, the directory for a kustomize component.
+	Dir string
+	// Replicas is 0 if the workload's replicas are to stay as they are.
 	Replicas              int
 	AssumeWrapped, Remove bool
 }
 
-// The forms of inject's output.
+// The formats of inject.
 const (
 	YAML      Output = "yaml"
 	Kustomize Output = "kustomize"
 )
 
-// fileSeparator joins the values of a repeated -f. No argument can hold it.
-const fileSeparator = "\x00"
-
-func injectGroup() Group {
-	files := func(text string) ([]string, error) { return strings.Split(text, fileSeparator), nil }
-	return Group{Title: "Injection", Options: []Option{
-		{Name: "filename", Short: "f", Value: "FILE", Usage: "Manifests, or a directory of them; may be repeated. Default: stdin.",
-			set: into(files, func(s *Config) *[]string { return &s.Injection.Files })},
-		{Name: "image", Value: "IMAGE", Usage: "leaderexec's own image, of this release or a later one.",
-			set: into(NonEmpty, func(s *Config) *string { return &s.Injection.Image })},
-		{Name: "workload", Value: "KIND/NAME", Usage: "Which Deployment, StatefulSet, DaemonSet, Job or CronJob to wrap, if there are several.",
-			set: into(NonEmpty, func(s *Config) *string { return &s.Injection.Workload })},
-		{Name: "container", Value: "NAME", Usage: "Which container to wrap, if there are several. It may be an init container.",
-			set: into(ObjectName, func(s *Config) *string { return &s.Injection.Container })},
-		{Name: "replicas", Value: "N", set: into(number(1, 1000), func(s *Config) *int { return &s.Injection.Replicas }),
-			Usage: "Also set the replicas, a surging strategy, a disruption budget and a spread. Refused until every pod in the cluster is wrapped."},
-		{Name: "assume-wrapped", Usage: "Do not ask the cluster, as for a first installation.",
-			set: into(parseSwitch, func(s *Config) *bool { return &s.Injection.AssumeWrapped })},
-		{Name: "entrypoint", Value: "JSON", set: into(NonEmpty, func(s *Config) *string { return &s.Injection.Entrypoint }),
-			Usage: `The image's ENTRYPOINT and CMD, if no registry can be asked: one array, or {"Entrypoint": [...], "Cmd": [...]}. Needs --stop-signal.`},
-		choice(Option{Name: "output", Short: "o", Preset: "yaml", Usage: "The manifests, or a kustomize component that makes the same change."},
-			[]Output{YAML, Kustomize}, func(s *Config) *Output { return &s.Output }),
-		{Name: "to", Value: "DIR", Usage: "Where the component goes.", set: into(NonEmpty, func(s *Config) *string { return &s.Injection.Dir })},
-		{Name: "remove", Usage: "Undo it. Refused while that would leave more replicas than there were.",
-			set: into(parseSwitch, func(s *Config) *bool { return &s.Injection.Remove })},
-	}}
-}
-
-// reconcileInjection leaves the flags of a run to be checked in the pod's command line, beside those that inject chooses.
+// reconcileInjection is reconcile for inject. It does not check the run's flags against each other:
+// [ParseForPod] does that later, together with the flags that inject adds.
 func (c *Config) reconcileInjection() error {
-	switch {
-	case c.has("command") || len(c.Words) > 0:
-		return errors.New("inject takes the command from the manifests, and those from -f or stdin; give it only flags")
-	case c.has("crontab") || c.DryRun:
-		return fmt.Errorf("%s is not for a program that is wrapped; leave it out", cmp.Or(c.Source("crontab"), c.Source("dry-run")))
-	case c.given["store"].isFlag:
-		return errors.New("inject keeps the Lease in the pod's own cluster; leave out --store")
-	case c.given["local"].isFlag:
-		return errors.New("--local would give each pod a lock of its own; leave it out")
-	case c.Detach:
-		return errors.New(`--linger detach does not work in a container, which ends when leaderexec exits; use "forever", or leave it out`)
-	case c.Output == Kustomize && c.Injection.Remove:
-		return errors.New("--remove makes no component; take the component out of your kustomization instead")
-	case (c.Output == Kustomize) != c.has("to"):
-		return errors.New("--output kustomize and --to DIR go together; give both or neither")
-	case c.Injection.Remove && c.has("replicas"):
-		return fmt.Errorf("%s and %s would stop standing by and scale in one step; apply the replicas first", c.Source("remove"), c.Source("replicas"))
+	if err := untilError(c.checkInjectedFlags, c.checkInjectionFlags); err != nil {
+		return err
 	}
 	c.fillDefaults()
 	return nil
 }
 
-// RunFlags repeats the options of a run that inject was given. The connection is inject's own, and so are
-// the variables that a surrounding leaderexec passes on.
-func (c *Config) RunFlags() (flags []string) {
-	for _, g := range runGroups() {
-		for _, o := range g.Options {
-			given, found := c.given[o.Name]
-			switch {
-			case !found, g.Title == connectionGroup().Title, g.inherited && !given.isFlag:
-			case o.Value == "" && folded(given.text) == "true":
-				flags = append(flags, "--"+o.Name)
-			default:
-				flags = append(flags, "--"+o.Name+"="+strings.TrimSpace(given.text))
+// checkInjectedFlags rejects the main command's flags that make no sense for a wrapped container.
+func (c *Config) checkInjectedFlags() error {
+	switch {
+	case c.has("command") || len(c.Words) > 0:
+		return errors.New("inject takes the command from the manifests, and those from -f or stdin; give it only flags")
+	case c.has("crontab") || c.DryRun:
+		option, _ := c.firstGiven("crontab", "dry-run")
+		return option.errorf("is not for a program that is wrapped; leave it out")
+	case c.hasFlag("store"):
+		return errors.New("inject keeps the Lease in the pod's own cluster; leave out --store")
+	case c.hasFlag("local"):
+		return errors.New("--local would give each pod a lock of its own; leave it out")
+	case c.Detach:
+		return errors.New("--linger detach does not work in a container, which ends when leaderexec exits; " +
+			`use "forever", or leave it out`)
+	}
+	return nil
+}
+
+// checkInjectionFlags rejects inject's own flags that do not go together.
+func (c *Config) checkInjectionFlags() error {
+	writesComponent := c.Output == Kustomize
+	switch {
+	case writesComponent && c.Injection.Remove:
+		return errors.New("--remove makes no component; take the component out of your kustomization instead")
+	case writesComponent != c.has("to"):
+		return errors.New("--output kustomize and --to DIR go together; give both or neither")
+	case c.Injection.Remove && c.has("replicas"):
+		return c.given["remove"].errorf("and %s would stop standing by and scale in one step; apply the replicas first",
+			c.Source("replicas"))
+	}
+	return nil
+}
+
+// RunFlags returns the main command's options that were given to inject, as flags for the pod. It
+// leaves out the connection options, which say where inject looks the workload up, and the variables
+// that inject may merely have inherited from a leaderexec around it.
+func (c *Config) RunFlags() []string {
+	var flags []string
+	for _, group := range runGroups() {
+		if group.Title == connectionTitle {
+			continue
+		}
+		for _, option := range group.Options {
+			given, isGiven := c.given[option.Name]
+			mayBeInherited := group.inherited && !given.isFlag
+			if isGiven && !mayBeInherited {
+				flags = append(flags, formatFlag(option, given.text))
 			}
 		}
 	}
 	return flags
 }
 
-// Excludes reports whether a run with this Config could not have the option too.
-func (c *Config) Excludes(option string) bool {
-	return option == "revision" && len(c.Leases) > 1 || slices.ContainsFunc(contradictions[:], func(pair [2]string) bool {
-		return pair[0] == option && c.has(pair[1]) || pair[1] == option && c.has(pair[0])
-	})
+func formatFlag(option Option, text string) string {
+	if option.IsSwitch() && normalized(text) == "true" {
+		return "--" + option.Name
+	}
+	return "--" + option.Name + "=" + strings.TrimSpace(text)
 }
 
-// ParseForPod reads the flags of a container's command. Values that the kubelet will fill in are left unread.
-// With partial set, flags that need others are accepted.
+// ParseForPod parses leaderexec's flags in a container's command. It skips values that the kubelet
+// will expand. If partial is set, the flags are not checked against each other, so one that needs
+// another is accepted.
 func ParseForPod(flags []string, partial bool) (*Config, error) {
-	c := &Config{Command: &Command{Name: RBAC, maximum: -1, Groups: runGroups()}, Job: Job{given: map[string]source{}}}
+	// Like rbac, this reads the flags of a run in some pod, and needs no COMMAND.
+	c := newConfig(&Command{Name: RBAC, Groups: runGroups(), takesCommand: true})
 	if err := c.readArgs(flags); err != nil {
 		return nil, err
 	}
-	if err := c.apply(nil); err != nil || partial {
+	if err := c.applyOptions(nil); err != nil {
 		return c, err
+	}
+	if partial {
+		return c, nil
 	}
 	return c, c.reconcile()
 }

@@ -102,16 +102,6 @@ type Job struct {
 	given map[string]source
 }
 
-// has reports whether the user set the option.
-func (j *Job) has(option string) bool {
-	_, found := j.given[option]
-	return found
-}
-
-// Source names the flag or variable that set an option, for use in a message.
-// It returns "" if the option was not set.
-func (j *Job) Source(option string) string { return j.given[option].name }
-
 // UsesHolds reports whether the job makes or resumes a hold.
 func (j *Job) UsesHolds() bool { return j.Hold > 0 || j.Resume }
 
@@ -193,7 +183,7 @@ func (j *Job) Elector() election.Elector {
 func (j *Job) TermOptions() []string {
 	var sources []string
 	for _, option := range Main(Run).Options() {
-		if option.ofTerm && j.has(option.Name) {
+		if option.holderOnly && j.has(option.Name) {
 			sources = append(sources, j.Source(option.Name))
 		}
 	}
@@ -216,10 +206,6 @@ func (j *Job) PassOn(standIn *Command) []string {
 // DetachObstacle names a given flag that rules out --linger detach, or returns "". Each such flag
 // starts the job repeatedly, so detached processes would pile up alongside the next job.
 func (j *Job) DetachObstacle() string {
-	for _, name := range []string{"crontab", "schedule", "warm", "revision"} {
-		if j.has(name) {
-			return j.Source(name)
-		}
-	}
-	return ""
+	obstacle, _ := j.firstGiven("crontab", "schedule", "warm", "revision")
+	return obstacle.name
 }

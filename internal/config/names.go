@@ -2,6 +2,7 @@ package config
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -12,30 +13,38 @@ import (
 )
 
 const (
-	// madeNameLength leaves room for a slot's number, and for a file's suffix.
-	madeNameLength = 240
-	// sumLength is in hexadecimal digits.
-	sumLength = 10
-	// mendable are the characters of branches, paths and images that a Lease's name cannot have.
-	mendable = "_/:@ "
+	// maxDerivedNameLength limits a Lease name that we derive from other text. It leaves room for a
+	// slot's number and for the suffix of a --local file.
+	maxDerivedNameLength = 240
+	// hashLength is in hexadecimal digits.
+	hashLength = 10
+	// replaceableCharacters occur in the names of branches, paths and images, but are not valid in the
+	// name of a Lease.
+	replaceableCharacters = "_/:@ "
 )
 
-// ObjectName accepts what Kubernetes does, in any letter case.
+// ObjectName parses the name of a Kubernetes object, in any letter case.
 func ObjectName(text string) (string, error) {
-	if name := folded(text); len(name) <= validation.DNS1123SubdomainMaxLength && len(validation.IsDNS1123Subdomain(name)) == 0 {
-		return name, nil
+	name := normalized(text)
+	// The length is tested first to keep a huge value away from the regular expression.
+	if len(name) > validation.DNS1123SubdomainMaxLength || len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return "", fmt.Errorf("%s is not a valid name; "+
+			"use up to 253 letters, digits, '-' and '.', with a letter or digit at each end", Quoted(text))
 	}
-	return "", fmt.Errorf("%s is not a valid name; use up to 253 letters, digits, '-' and '.', with a letter or digit at each end", Quoted(text))
+	return name, nil
 }
 
-// NamespaceName does the same for a namespace.
+// NamespaceName parses the name of a Kubernetes namespace, in any letter case.
 func NamespaceName(text string) (string, error) {
-	if name := folded(text); len(validation.IsDNS1123Label(name)) == 0 {
-		return name, nil
+	name := normalized(text)
+	if len(validation.IsDNS1123Label(name)) > 0 {
+		return "", fmt.Errorf("%s is not a valid namespace; "+
+			"use up to 63 letters, digits and '-', with a letter or digit at each end", Quoted(text))
 	}
-	return "", fmt.Errorf("%s is not a valid namespace; use up to 63 letters, digits and '-', with a letter or digit at each end", Quoted(text))
+	return name, nil
 }
 
+// leaseNames parses a comma-separated list of up to most different names, and drops duplicates.
 func leaseNames(text string, most int) ([]string, error) {
 	var names []string
 	for part := range strings.SplitSeq(text, ",") {
@@ -56,32 +65,40 @@ func leaseNames(text string, most int) ([]string, error) {
 	return names, nil
 }
 
-// LeaseName makes a name such as a branch's valid. The sum keeps apart names that differ only in what is replaced.
+// LeaseName parses the name of a Lease. It makes a name such as feature/x valid by replacing
+// characters and adding a hash, so that feature/x and feature_x remain different Leases.
 func LeaseName(text string) (string, error) {
-	name := folded(text)
-	if !strings.ContainsAny(name, mendable) {
+	name := normalized(text)
+	if !strings.ContainsAny(name, replaceableCharacters) {
 		return ObjectName(text)
 	}
-	if len(name) > validation.DNS1123SubdomainMaxLength || strings.ContainsFunc(name, func(r rune) bool {
-		return !plain(r) && !strings.ContainsRune(mendable+"-", r)
-	}) {
-		return "", fmt.Errorf("%s is not a valid name; use up to 253 letters, digits, spaces and any of - . _ / : @", Quoted(text))
+	isForbidden := func(r rune) bool {
+		return !isNameCharacter(r) && !strings.ContainsRune(replaceableCharacters, r)
 	}
-	return NameWithSum(name, name, madeNameLength-sumLength-1), nil
+	if len(name) > validation.DNS1123SubdomainMaxLength || strings.ContainsFunc(name, isForbidden) {
+		return "", fmt.Errorf("%s is not a valid name; use up to 253 letters, digits, spaces and any of - . _ / : @",
+			Quoted(text))
+	}
+	return NameWithHash(name, name, maxDerivedNameLength-hashLength-len("-")), nil
 }
 
-func plain(r rune) bool { return r >= 'a' && r <= 'z' || r >= '0' && r <= '9' || r == '.' }
+// isNameCharacter reports whether r may occur in the name of a Kubernetes object.
+func isNameCharacter(r rune) bool {
+	return ('a' <= r && r <= 'z') || ('0' <= r && r <= '9') || r == '.' || r == '-'
+}
 
-// mend makes a valid name of lower-case text, or an empty one.
-func mend(text string, limit int) string {
-	mended := strings.Map(func(r rune) rune {
-		if plain(r) {
+// sanitizeName turns lower-case text into a valid name of at most limit bytes, or "" if nothing is left.
+func sanitizeName(text string, limit int) string {
+	replaced := strings.Map(func(r rune) rune {
+		if isNameCharacter(r) {
 			return r
 		}
 		return '-'
 	}, text)
+	replaced = replaced[:min(len(replaced), limit)]
+	// Each part between dots must start and end with a letter or digit.
 	var parts []string
-	for part := range strings.SplitSeq(mended[:min(len(mended), limit)], ".") {
+	for part := range strings.SplitSeq(replaced, ".") {
 		part = strings.Trim(part, "-")
 		if part != "" {
 			parts = append(parts, part)
@@ -90,49 +107,67 @@ func mend(text string, limit int) string {
 	return strings.Join(parts, ".")
 }
 
-// NameWithSum makes a valid name of lower-case text. The sum keeps apart those whose keys differ.
-func NameWithSum(text, key string, limit int) string {
-	return strings.TrimPrefix(mend(text, limit)+"-"+fmt.Sprintf("%x", sha256.Sum256([]byte(key)))[:sumLength], "-")
+// NameWithHash makes a valid name from up to limit bytes of lower-case text, followed by a hash of
+// key. Such names are stored, so the result must never change.
+func NameWithHash(text, key string, limit int) string {
+	digest := sha256.Sum256([]byte(key))
+	hash := hex.EncodeToString(digest[:])[:hashLength]
+	name := sanitizeName(text, limit)
+	if name == "" {
+		return hash
+	}
+	return name + "-" + hash
 }
 
-// NameLeases fills in the default name, and checks the names of slots.
+// NameLeases names the Lease after COMMAND if --lease was not given. It also checks that the names
+// of any slots are not too long.
 func (j *Job) NameLeases() error {
 	if len(j.Leases) == 0 {
-		name, err := defaultLease(j.Words[0])
+		name, err := defaultLeaseName(j.Words[0])
 		if err != nil {
 			return err
 		}
-		j.Leases, j.NamedAfterCommand = []string{name}, true
+		j.Leases = []string{name}
+		j.NamedAfterCommand = true
 	}
 	names := j.Elector().Names()
-	if _, err := ObjectName(names[len(names)-1]); err != nil {
+	lastName := names[len(names)-1]
+	if _, err := ObjectName(lastName); err != nil {
 		return fmt.Errorf("--slots makes the Lease's name too long: %w", err)
 	}
 	return nil
 }
 
-// Assigned returns the name in a word like NAME=value, whose value may be secret.
-func Assigned(word string) (name string, isAssignment bool) {
-	name, _, isAssignment = strings.Cut(word, "=")
-	return name, isAssignment && !strings.ContainsAny(name, "/ ")
-}
-
-// defaultLease makes a valid name of a command's base name.
-func defaultLease(command string) (string, error) {
+// defaultLeaseName makes a valid name from a command's base name.
+func defaultLeaseName(command string) (string, error) {
 	if _, isAssignment := Assigned(command); isAssignment {
 		return "", errors.New("the first word sets a variable, and cannot name the Lease; give --lease")
 	}
-	if name := mend(strings.ToLower(filepath.Base(command)), madeNameLength); name != "" {
-		return name, nil
+	name := sanitizeName(strings.ToLower(filepath.Base(command)), maxDerivedNameLength)
+	if name == "" {
+		return "", fmt.Errorf("cannot make a Lease name of %s; give one with --lease", Quoted(command))
 	}
-	return "", fmt.Errorf("cannot make a Lease name of %s; give one with --lease", Quoted(command))
+	return name, nil
 }
 
-// Generic reports whether unrelated jobs are likely to have this default name.
-func Generic(lease string) bool {
-	name := strings.TrimRight(strings.TrimSuffix(strings.TrimSuffix(lease, ".sh"), ".py"), "0123456789.-")
-	return slices.Contains(strings.Fields(`sh bash dash ash zsh ksh fish busybox pwsh
-		python pypy node nodejs deno bun ruby perl php java dotnet go lua rscript npm npx yarn pnpm bundle uv poetry make
-		env sudo su gosu su-exec exec nice nohup timeout time xargs tini dumb-init leaderexec
-		entrypoint docker-entrypoint start run init main app server manager`), name)
+// Assigned returns the variable that a word such as NAME=value sets. Messages should show only that
+// name, because the value may be secret.
+func Assigned(word string) (name string, isAssignment bool) {
+	name, _, hasEquals := strings.Cut(word, "=")
+	return name, hasEquals && !strings.ContainsAny(name, "/ ")
+}
+
+// genericPrograms lists shells, interpreters, wrappers and common names of scripts.
+const genericPrograms = `sh bash dash ash zsh ksh fish busybox pwsh
+	python pypy node nodejs deno bun ruby perl php java dotnet go lua rscript npm npx yarn pnpm bundle uv poetry make
+	env sudo su gosu su-exec exec nice nohup timeout time xargs tini dumb-init leaderexec
+	entrypoint docker-entrypoint start run init main app server manager`
+
+// Generic reports whether unrelated jobs are likely to get this same default Lease name. It ignores
+// a script's extension and a version, as in python3.12.
+func Generic(leaseName string) bool {
+	program := strings.TrimSuffix(leaseName, ".sh")
+	program = strings.TrimSuffix(program, ".py")
+	program = strings.TrimRight(program, "0123456789.-")
+	return slices.Contains(strings.Fields(genericPrograms), program)
 }

@@ -256,7 +256,7 @@ func TestTheCommandIsPassedByteForByte(t *testing.T) {
 func TestADefaultNameIsValidOrRefused(t *testing.T) {
 	seeded(t, func(t *rapid.T) {
 		command := rapid.StringMatching(`[aZ0._/ é-]{0,8}x{0,300}[aZ._-]{0,4}`).Draw(t, "command")
-		if name, err := defaultLease(command); err == nil {
+		if name, err := defaultLeaseName(command); err == nil {
 			if valid, err := ObjectName(name + "-63"); err != nil || valid != name+"-63" {
 				t.Fatalf("%q gave %q: %v", command, name, err)
 			}
@@ -273,10 +273,10 @@ func TestTwoNamesNeverShareALease(t *testing.T) {
 			if again, _ := LeaseName(lease); err != nil || again != lease || len(lease+"-63") > local.MaxNameLength {
 				t.Fatalf("%q gave %q, and that %q: %v", text, lease, again, err)
 			}
-			if other, taken := made[lease]; taken && other != folded(text) {
+			if other, taken := made[lease]; taken && other != normalized(text) {
 				t.Fatalf("%q and %q share %q", text, other, lease)
 			}
-			made[lease] = folded(text)
+			made[lease] = normalized(text)
 		}
 	})
 }

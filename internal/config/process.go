@@ -41,6 +41,17 @@ type Process struct {
 	quiet     bool
 }
 
+// setStore parses --store.
+func setStore(c *Config, text string) error {
+	address, err := postgres.ParseAddress(text)
+	if err != nil {
+		return err
+	}
+	c.Database = address
+	c.databaseURL = text
+	return nil
+}
+
 // storeVariable is the environment variable of --store.
 const storeVariable = VariablePrefix + "STORE"
 

@@ -5,73 +5,95 @@ import (
 	"strings"
 )
 
-// cutInput ends the command at its first % that no backslash escapes. The rest is its input.
+// cutInput splits the text after a schedule at its first % that is not escaped by a backslash.
+// What follows the % is the command's input.
 func cutInput(text string) (command, input string) {
 	var out strings.Builder
-	for i := 0; i < len(text); i++ {
+	for text != "" {
 		switch {
-		case text[i] == '%':
-			return out.String(), inputOf(text[i+1:])
-		case strings.HasPrefix(text[i:], `\%`):
-			i++
-		case strings.HasPrefix(text[i:], `\\`):
-			out.WriteByte('\\')
-			i++
+		case text[0] == '%':
+			return out.String(), decodeInput(text[1:])
+		case strings.HasPrefix(text, `\%`):
+			out.WriteByte('%')
+			text = text[2:]
+		case strings.HasPrefix(text, `\\`):
+			// Both backslashes stay, and the second cannot escape a %.
+			out.WriteString(`\\`)
+			text = text[2:]
+		default:
+			out.WriteByte(text[0])
+			text = text[1:]
 		}
-		out.WriteByte(text[i])
 	}
 	return out.String(), ""
 }
 
-// Unlike in the command, one backslash does not escape another here.
+// inputEscapes turns each unescaped % into a newline. Unlike in the command, a backslash cannot
+// escape another backslash here.
 var inputEscapes = strings.NewReplacer(`\%`, "%", "%", "\n")
 
-func inputOf(text string) string {
+// decodeInput converts the text after the first % into lines.
+func decodeInput(text string) string {
 	input := inputEscapes.Replace(text)
-	// cronie overlooks backslashes when it decides whether the last line needs its newline.
-	if seen := strings.TrimRight(input, `\`); seen != "" && !strings.HasSuffix(seen, "\n") {
+	// cronie ignores trailing backslashes when it decides whether the last line needs a newline.
+	trimmed := strings.TrimRight(input, `\`)
+	if trimmed != "" && !strings.HasSuffix(trimmed, "\n") {
 		input += "\n"
 	}
 	return input
 }
 
-// surprises lists the ways in which a job's text may mean something that its author did not intend.
-func surprises(text string) (found []string) {
-	command, input := cutInput(text)
-	isCut := strings.Count(text, "%") > strings.Count(command, "%")
-	// A final % is how an author shows that the input is intended.
-	isIntended := input != "" && strings.HasSuffix(strings.TrimRight(text, blanks), "%")
-	if isCut && !isIntended {
-		found = append(found, `has a % that ends the command, as it does in cron. If text after it is meant as the job's input, end the line with another %; otherwise write \%`)
-	}
-	if strings.Contains(command, `\\`) {
-		found = append(found, `has \\ in its command. The shell gets both backslashes, as from cronie, but Debian's cron passes on only one; `+
-			"move the command into a script, so that it means the same to all")
-	} else if !isCut && strings.HasSuffix(command, `\`) {
-		found = append(found, `ends with \, but a crontab's line cannot be continued; put the whole command on one line`)
-	}
-	if inlineSetting().MatchString(command) && !strings.Contains(command, "leaderexec") {
-		found = append(found, "sets CRON_TZ or a LEADEREXEC_ variable for its command, where it has no effect on the job; put it on a line above the job")
-	}
-	if inlineName().MatchString(command) {
-		found = append(found, `has "# name:" after its command, where it names nothing; put it on a line above the job`)
-	}
-	return found
-}
-
 var (
-	inlineSetting = pattern(`^(\w+=\S*[ \t]+)*(CRON_TZ|LEADEREXEC_\w+)=`)
-	inlineName    = pattern(`[ \t]#[ \t]*name[ \t]*:`)
-	// restOfSchedule matches a first word that continues the times, and cannot be a program: ",5", "30m" or "03:00".
-	restOfSchedule = pattern(`^(,.*|-|(\d+[hms])+|\d+(:\d+)*)$`)
+	// inlineSetting matches one of our settings among the assignments in front of a command.
+	inlineSetting = lazyRegexp(`^(\w+=\S*[ \t]+)*(CRON_TZ|LEADEREXEC_\w+)=`)
+	// inlineName matches a name comment after a command.
+	inlineName = lazyRegexp(`[ \t]#[ \t]*name[ \t]*:`)
+	// restOfSchedule matches a word that continues the time fields and cannot be a program, such as
+	// ",5", "30m" or "03:00".
+	restOfSchedule = lazyRegexp(`^(,.*|-|(\d+[hms])+|\d+(:\d+)*)$`)
 )
 
+// commandWarnings lists the ways in which the text after a schedule may not do what its author intended.
+func commandWarnings(text string) []string {
+	command, input := cutInput(text)
+	endsAtPercent := strings.Count(text, "%") > strings.Count(command, "%")
+	// An author shows that the input is intended by ending the line with a %.
+	inputIsIntended := input != "" && strings.HasSuffix(strings.TrimRight(text, blanks), "%")
+
+	var warnings []string
+	if endsAtPercent && !inputIsIntended {
+		warnings = append(warnings, "has a % that ends the command, as it does in cron. "+
+			`If text after it is meant as the job's input, end the line with another %; otherwise write \%`)
+	}
+	switch {
+	case strings.Contains(command, `\\`):
+		warnings = append(warnings, `has \\ in its command. `+
+			"The shell gets both backslashes, as from cronie, but Debian's cron passes on only one; "+
+			"move the command into a script, so that it means the same to all")
+	case strings.HasSuffix(command, `\`) && !endsAtPercent:
+		warnings = append(warnings, `ends with \, but a crontab's line cannot be continued; `+
+			"put the whole command on one line")
+	}
+	if inlineSetting().MatchString(command) && !strings.Contains(command, "leaderexec") {
+		warnings = append(warnings, "sets CRON_TZ or a LEADEREXEC_ variable for its command, "+
+			"where it has no effect on the job; put it on a line above the job")
+	}
+	if inlineName().MatchString(command) {
+		warnings = append(warnings, `has "# name:" after its command, where it names nothing; `+
+			"put it on a line above the job")
+	}
+	return warnings
+}
+
+// checkCommand rejects a command whose first word cannot be a program.
 func checkCommand(command string) error {
-	switch first, _ := cutWord(command); {
+	first, _ := cutWord(command)
+	switch {
 	case first == "" || first[0] == '#':
 		return errors.New("has no command; write it after the schedule, on the same line")
 	case restOfSchedule().MatchString(first):
-		return errors.New("has more of a schedule where its command should start; write lists, ranges and durations without spaces, and a time of day as five fields")
+		return errors.New("has more of a schedule where its command should start; " +
+			"write lists, ranges and durations without spaces, and a time of day as five fields")
 	case first == "-n":
 		return errors.New("has cronie's option -n, which is about mail, and no mail is sent; remove it")
 	case first[0] == '-':

@@ -111,7 +111,7 @@ func TestAcceptedLines(t *testing.T) {
 		"0 0 * * * 7z a x", "0 0 * * * 2>&1 run", "0 0 * * * monitor",
 		"0 3 * * * gopass sync", "@daily bob curl x", "@daily cat%input%", `@daily date +\%F`,
 	} {
-		if table := mustParse(t, line); len(table.Jobs) != 1 || table.Complaints != nil {
+		if table := mustParse(t, line); len(table.Jobs) != 1 || table.Warnings != nil {
 			t.Errorf("%s gave %+v", line, table)
 		}
 	}
@@ -170,8 +170,8 @@ func TestFiveBadLinesAreReported(t *testing.T) {
 	}
 }
 
-func TestComplaints(t *testing.T) {
-	got := strings.Join(mustParse(t, "MAILTO=\"\"\nMAILTO=secret@example.com\n@daily echo secret $(date +%F)").Complaints, "\n")
+func TestWarnings(t *testing.T) {
+	got := strings.Join(mustParse(t, "MAILTO=\"\"\nMAILTO=secret@example.com\n@daily echo secret $(date +%F)").Warnings, "\n")
 	if !regexp.MustCompile(`^line 2: .*no mail.*status --check.*--listen.*LEADEREXEC_ON_STOPPED.*\nline 3: .*write \\%$`).MatchString(got) || strings.Contains(got, "secret") {
 		t.Error(got)
 	}
@@ -183,7 +183,7 @@ func TestCommandsThatMaySurprise(t *testing.T) {
 		`sed 's/\\/x/'`: "Debian", `backup \`: "cannot be continued",
 		"CRON_TZ=Asia/Tokyo backup": "no effect", "A=b LEADEREXEC_MAX_RUN=1h backup": "no effect", "backup # name: nightly": "names nothing",
 	} {
-		if got := mustParse(t, "@daily "+command).Complaints; len(got) != 1 || !strings.Contains(got[0], want) {
+		if got := mustParse(t, "@daily "+command).Warnings; len(got) != 1 || !strings.Contains(got[0], want) {
 			t.Errorf("%s gave %q, want %q", command, got, want)
 		}
 	}

@@ -8,119 +8,159 @@ import (
 	"strings"
 )
 
+// A job's name selects its Lease. It comes from a "# name: NAME" comment above the job, or else is
+// derived from the command.
+
 const (
 	maxName = 63
-	// maxProgram leaves room in a name for the hash and a count.
+	// maxProgram leaves room in a derived name for the hash and a counter.
 	maxProgram = 40
 )
 
 var (
-	nameComment = pattern(`^#+[ \t]*(?i:name)[ \t]*:(.*)$`)
-	separators  = pattern(`[ \t_/]+`)
-	validName   = pattern(`^[a-z0-9]+((-+|\.)[a-z0-9]+)*$`)
-	// excuse matches the word that people put before a job that they comment out, such as DISABLED or "off:".
-	excuse = pattern(`^([A-Z]{2,}|[A-Za-z]\S*:)[ \t]+`)
-	// punctuation matches all but letters, digits and a dot that stands alone between them.
-	punctuation = pattern(`[^a-z0-9]{2,}|[^a-z0-9.]`)
+	nameCommentPattern = lazyRegexp(`^#+[ \t]*(?i:name)[ \t]*:(.*)$`)
+	// wordSeparators become dashes in a name.
+	wordSeparators = lazyRegexp(`[ \t_/]+`)
+	validName      = lazyRegexp(`^[a-z0-9]+((-+|\.)[a-z0-9]+)*$`)
+	// disabledMarker matches a word that people put before a job that they comment out, such as
+	// DISABLED or "off:".
+	disabledMarker = lazyRegexp(`^([A-Z]{2,}|[A-Za-z]\S*:)[ \t]+`)
+	// punctuation matches everything but letters, digits and a single dot between them.
+	punctuation = lazyRegexp(`[^a-z0-9]{2,}|[^a-z0-9.]`)
 )
 
-// A label is a name comment that waits for its job.
-type label struct {
+// A nameComment is a "# name:" comment that no job has used yet.
+type nameComment struct {
 	name string
 	line int
-	// prose is set for one that may be meant for people. It is used if it can be, and is never an error.
-	prose bool
-	// disabled is set once a job that is commented out has followed. Only a line with the same command replaces that.
-	disabled bool
-	command  string
+	// isProse marks a comment that may be meant for people, such as "# Name: Nightly jobs".
+	// Its name is used if possible, but it never causes an error.
+	isProse bool
+	// jobIsDisabled is set once a commented-out job has followed, and disabledCommand is that job's
+	// command. Only a job with the same command can then take the name.
+	jobIsDisabled   bool
+	disabledCommand string
 }
 
-// names gives each job its own.
-type names struct {
-	pending label
-	// taken has the line that gave each name.
+// needsJob reports whether it would be an error if no job took this name.
+func (c nameComment) needsJob() bool { return c.name != "" && !c.isProse && !c.jobIsDisabled }
+
+// A namer gives each job a unique name.
+type namer struct {
+	// pending is the comment for the next job. It is zero if there is none.
+	pending nameComment
+	// taken maps each name in use to the line that gave it.
 	taken map[string]int
 }
 
-// comment notes a name. An error comes with its line, which may be an earlier one.
-func (n *names) comment(number int, line string) (int, error) {
-	match := nameComment().FindStringSubmatch(line)
+// readComment handles any comment line. Its error may be a [LineError] about an earlier line.
+func (n *namer) readComment(number int, line string) error {
+	match := nameCommentPattern().FindStringSubmatch(line)
 	if match == nil {
-		if text := excuse().ReplaceAllString(strings.TrimLeft(line, "#"+blanks), ""); n.pending.name != "" && text != "" {
-			if _, command, err := cutSpec(text); err == nil {
-				n.pending.disabled, n.pending.command = true, strings.TrimRight(command, blanks)
-			}
-		}
-		return 0, nil
+		n.detectDisabledJob(line)
+		return nil
 	}
 	text := strings.Trim(match[1], blanks)
-	name := separators().ReplaceAllString(strings.ToLower(text), "-")
-	prose := len(strings.Fields(text)) != 1 && line != strings.ToLower(line)
-	valid := len(name) <= maxName && validName().MatchString(name)
-	switch {
-	case prose && (!valid || n.pending.name != "" && !n.pending.prose && !n.pending.disabled):
-		return 0, nil
-	case !valid:
-		return number, fmt.Errorf(`gives a name that a Lease cannot have; use up to %d letters and digits, with "-" or "." between them, or reword the comment`, maxName)
+	name := wordSeparators().ReplaceAllString(strings.ToLower(text), "-")
+	isValid := len(name) <= maxName && validName().MatchString(name)
+	hasCapitals := line != strings.ToLower(line)
+	isProse := hasCapitals && len(strings.Fields(text)) != 1
+	if isProse && (!isValid || n.pending.needsJob()) {
+		return nil
 	}
-	earlier, err := n.drop()
-	n.pending = label{name: name, line: number, prose: prose}
-	return earlier, err
+	if !isValid {
+		return fmt.Errorf("gives a name that a Lease cannot have; "+
+			`use up to %d letters and digits, with "-" or "." between them, or reword the comment`, maxName)
+	}
+	err := n.discardPending()
+	n.pending = nameComment{name: name, line: number, isProse: isProse}
+	return err
 }
 
-// blankLine keeps a file's heading from naming a job. So too the name of a job
-// that is commented out, which would pass its history to the next.
-func (n *names) blankLine() {
-	if n.pending.disabled || n.pending.prose {
-		n.pending = label{}
+// detectDisabledJob records that the pending name belongs to this comment, if it is a commented-out job.
+func (n *namer) detectDisabledJob(comment string) {
+	text := strings.TrimLeft(comment, "#"+blanks)
+	text = disabledMarker().ReplaceAllString(text, "")
+	if n.pending.name == "" || text == "" {
+		return
+	}
+	if _, command, err := cutSpec(text); err == nil {
+		n.pending.jobIsDisabled = true
+		n.pending.disabledCommand = strings.TrimRight(command, blanks)
 	}
 }
 
-// drop discards a name that no job has followed.
-func (n *names) drop() (line int, err error) {
-	l := n.pending
-	n.pending = label{}
-	if l.name == "" || l.prose || l.disabled {
-		return 0, nil
+// readBlankLine ends the reach of a file's heading, which should not name a job. It does the same for
+// the name of a commented-out job, whose history would otherwise pass to the next job.
+func (n *namer) readBlankLine() {
+	if n.pending.jobIsDisabled || n.pending.isProse {
+		n.pending = nameComment{}
 	}
-	return l.line, errors.New("gives a name to no job; put the comment above its job's line, or remove it")
 }
 
-// take returns the name for a job, if a comment has given one.
-func (n *names) take(command string) (name string, line int, err error) {
-	l := n.pending
-	n.pending = label{}
-	switch first, taken := n.taken[l.name]; {
-	case l.name == "" || taken && l.prose || l.disabled && l.command != strings.TrimRight(command, blanks):
-		return "", 0, nil
-	case taken:
-		return "", l.line, fmt.Errorf("gives the same name as line %d; give each job its own", first)
+// discardPending drops a name that no job has taken. It returns a [LineError] if that is a mistake.
+func (n *namer) discardPending() error {
+	comment := n.pending
+	n.pending = nameComment{}
+	if !comment.needsJob() {
+		return nil
 	}
-	n.taken[l.name] = l.line
-	return l.name, l.line, nil
+	return LineError{
+		Line: comment.line,
+		Err:  errors.New("gives a name to no job; put the comment above its job's line, or remove it"),
+	}
 }
 
-// derive names the jobs that no comment has named. It comes last, to avoid every name that one gives.
-func (n *names) derive(jobs []Job) {
-	counts := map[string]int{}
+// take returns the pending name for the job with this command, or "" if there is none for it.
+// Its error is a [LineError] about the comment.
+func (n *namer) take(command string) (string, error) {
+	comment := n.pending
+	n.pending = nameComment{}
+	isForOtherJob := comment.jobIsDisabled && comment.disabledCommand != strings.TrimRight(command, blanks)
+	if comment.name == "" || isForOtherJob {
+		return "", nil
+	}
+	if firstLine, isTaken := n.taken[comment.name]; isTaken {
+		if comment.isProse {
+			return "", nil
+		}
+		return "", LineError{
+			Line: comment.line,
+			Err:  fmt.Errorf("gives the same name as line %d; give each job its own", firstLine),
+		}
+	}
+	n.taken[comment.name] = comment.line
+	return comment.name, nil
+}
+
+// nameRemaining derives names for the jobs that have none. It runs after the whole file has been read,
+// so that it avoids every name in a comment. Duplicates get the suffixes -2, -3 and so on.
+func (n *namer) nameRemaining(jobs []Job) {
+	duplicates := map[string]int{}
 	for i := range jobs {
 		job := &jobs[i]
 		if job.Name != "" {
 			continue
 		}
 		base := derivedName(job.Command, job.Input)
-		for job.Name = base; n.taken[job.Name] != 0; counts[base]++ {
-			job.Name = fmt.Sprintf("%s-%d", base, counts[base]+2)
+		job.Name = base
+		for n.taken[job.Name] != 0 {
+			duplicates[base]++
+			job.Name = fmt.Sprintf("%s-%d", base, duplicates[base]+1)
 		}
 		n.taken[job.Name] = job.Line
 	}
 }
 
-// derivedName is part of the stored format: under another name, a job loses its history and its lock.
+// derivedName returns the program's name followed by a hash of the command. The result is part of the
+// stored format: under another name, a job would lose its history and its lock.
 func derivedName(command, input string) string {
-	// Editors remove blanks from the ends of lines unasked.
-	sum := sha256.Sum256([]byte(strings.TrimRight(command, blanks) + "\n" + input))
-	name := strings.Trim(punctuation().ReplaceAllString(strings.ToLower(program(command)), "-"), "-.")
-	name = strings.TrimRight(name[:min(len(name), maxProgram)], "-.")
-	return fmt.Sprintf("%s-%x", cmp.Or(name, "job"), sum[:3])
+	// Trailing blanks are not hashed, because editors remove them without being asked.
+	hash := sha256.Sum256([]byte(strings.TrimRight(command, blanks) + "\n" + input))
+	name := strings.ToLower(programName(command))
+	name = punctuation().ReplaceAllString(name, "-")
+	name = strings.Trim(name, "-.")
+	name = name[:min(len(name), maxProgram)]
+	name = strings.TrimRight(name, "-.")
+	return fmt.Sprintf("%s-%x", cmp.Or(name, "job"), hash[:3])
 }

@@ -65,7 +65,7 @@ func TestProgramsAreStoredFormat(t *testing.T) {
 		`cd x # ; secret`:                                    "",
 		`A='x; secret`:                                       "",
 	} {
-		if got := program(command); got != want {
+		if got := programName(command); got != want {
 			t.Errorf("%s gave %q, want %q", command, got, want)
 		}
 	}

@@ -9,11 +9,13 @@ import (
 	"strings"
 )
 
-// A host answers what is needed to tell a user column from a command.
+// A host knows this machine's users and programs, which is needed to tell a user column from a
+// command. Tests use a fake one.
 type host struct {
-	// path is for a file that sets no PATH.
-	path                 string
-	isUser, isExecutable func(string) bool
+	// path is the PATH for a file that does not set one.
+	path         string
+	isUser       func(name string) bool
+	isExecutable func(path string) bool
 }
 
 func thisHost() host {
@@ -30,22 +32,23 @@ func thisHost() host {
 	}
 }
 
-// maxDirectories of a PATH are searched, so that a huge one cannot stall a reload.
-const maxDirectories = 64
-
-// hasUserColumn reports whether a command starts with a user of this host, followed by a word that can start a command.
-// A program in the PATH is never one, since some users are named after programs.
+// hasUserColumn reports whether a command starts with the name of a user, followed by a word that can
+// start a command. A program in the PATH never counts, since some users are named after programs.
 func (h host) hasUserColumn(command, path string) bool {
 	first, rest := cutWord(command)
 	if rest == "" || strings.ContainsAny(rest[:1], "-<>|&;#0123456789") {
 		return false
 	}
-	return h.isUser(first) && !h.isProgram(first, cmp.Or(path, h.path))
+	return h.isUser(first) && !h.isInPath(first, cmp.Or(path, h.path))
 }
 
-func (h host) isProgram(name, path string) bool {
-	directories := strings.SplitN(path, ":", maxDirectories+1)
-	return slices.ContainsFunc(directories[:min(len(directories), maxDirectories)], func(directory string) bool {
+// maxPathDirectories limits the search of a PATH, so that a huge one cannot stall a reload.
+const maxPathDirectories = 64
+
+func (h host) isInPath(name, path string) bool {
+	directories := strings.SplitN(path, ":", maxPathDirectories+1)
+	directories = directories[:min(len(directories), maxPathDirectories)]
+	return slices.ContainsFunc(directories, func(directory string) bool {
 		return h.isExecutable(filepath.Join(directory, name))
 	})
 }

@@ -5,31 +5,37 @@ import (
 	"time"
 )
 
-// LookEvery also sees a ConfigMap's change of links, and a file that is mounted by itself, which inotify would miss.
+// LookEvery is how often to check a [File]. Polling is used because inotify would miss the symbolic
+// links that a ConfigMap swaps, and changes to a file that is mounted by itself.
 const LookEvery = time.Second
 
-// A File notices changes by the file's metadata.
+// A File detects changes to a crontab from its metadata.
 type File struct {
 	Path string
-	// read is the file as it was last read, and seen as it was last looked at. Either is nil if it was missing.
-	read, seen os.FileInfo
+	// lastRead is the file's metadata when it was last read, and lastSeen when it was last checked.
+	// Either is nil if the file was missing then.
+	lastRead, lastSeen os.FileInfo
 }
 
-// Look is for just before a read. It reports whether this is a regular file.
+// Look records the file's present state as the one that has been read. Call it just before reading
+// the file. It reports whether this is a regular file.
 func (f *File) Look() bool {
-	f.read, _ = os.Stat(f.Path)
-	f.seen = f.read
-	return f.read != nil && f.read.Mode().IsRegular()
+	f.lastRead, _ = os.Stat(f.Path)
+	f.lastSeen = f.lastRead
+	return f.lastRead != nil && f.lastRead.Mode().IsRegular()
 }
 
-// HasSettledAnew waits for two looks that agree, so that a file is not read half written.
+// HasSettledAnew checks the file again, and reports whether it has changed since it was read and is
+// stable. Stable means the same as at the previous check, so that a half-written file is not read.
 func (f *File) HasSettledAnew() bool {
-	before := f.seen
-	f.seen, _ = os.Stat(f.Path)
-	return sameFile(before, f.seen) && !sameFile(f.seen, f.read)
+	previous := f.lastSeen
+	f.lastSeen, _ = os.Stat(f.Path)
+	isStable := sameMetadata(previous, f.lastSeen)
+	hasChanged := !sameMetadata(f.lastSeen, f.lastRead)
+	return hasChanged && isStable
 }
 
-func sameFile(a, b os.FileInfo) bool {
+func sameMetadata(a, b os.FileInfo) bool {
 	if a == nil || b == nil {
 		return a == nil && b == nil
 	}

@@ -28,8 +28,8 @@ func define(o config.Option) definition {
 	if o.Short != "" {
 		term = "-" + o.Short + ", " + term
 	}
-	if o.Preset != "" {
-		return definition{term, o.Usage + " Default: " + o.Preset + "."}
+	if o.Default != "" {
+		return definition{term, o.Usage + " Default: " + o.Default + "."}
 	}
 	return definition{term, o.Usage}
 }

@@ -23,14 +23,14 @@ const roleNameLength = 240
 func roleName(c *config.Config) string {
 	if allow := c.Operation.Allow; allow != nil {
 		key := fmt.Sprintf("%q %q %q %q", allow, c.Elector().Names(), c.Account, c.Namespace)
-		return config.NameWithSum("leaderexec-operator-"+c.Account.Name, key, roleNameLength)
+		return config.NameWithHash("leaderexec-operator-"+c.Account.Name, key, roleNameLength)
 	}
 	subject := c.Account
 	if subject.Namespace == c.Namespace {
 		subject.Namespace = ""
 	}
 	name := "leaderexec-" + strings.Join(slices.Sorted(slices.Values(c.Leases)), "-") + "-" + subject.Name
-	return config.NameWithSum(name, fmt.Sprintf("%q %q", c.Elector().Names(), subject), roleNameLength)
+	return config.NameWithHash(name, fmt.Sprintf("%q %q", c.Elector().Names(), subject), roleNameLength)
 }
 
 func leaseRule(names []string, verbs ...string) rbac.PolicyRule {
