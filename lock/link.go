@@ -10,7 +10,7 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// explanationTime is how long a Store gets to say why a request has timed out.
+// explanationTime is how long a Store gets, after a timeout, to return an error that says why.
 const explanationTime = 20 * time.Millisecond
 
 // A Link makes requests to a Store in real time.
@@ -27,33 +27,50 @@ func (Link) Sleep(ctx context.Context, d time.Duration) {
 	}
 }
 
-// Send makes a Read or Write. It returns by the request's timeout even if
-// the Store ignores the context, as it does while a disk hangs.
+type reply struct {
+	record lease.Record
+	err    error
+}
+
+// Send makes a Read or Write, and returns by the request's timeout.
 func (l Link) Send(ctx context.Context, req election.Request) (lease.Record, error) {
 	ctx, cancel := context.WithTimeout(ctx, req.Timeout)
 	defer cancel()
-	var record lease.Record
-	answered := make(chan error, 1)
-	go func() {
-		var err error
-		if req.Op == election.Read {
-			record, err = l.Store.Get(ctx, req.Record.Name)
-		} else {
-			record, err = l.Store.Swap(ctx, req.Record)
-		}
-		answered <- err
-	}()
-	for expired, explained := ctx.Done(), (<-chan time.Time)(nil); ; {
-		select {
-		case <-expired:
-			expired, explained = nil, time.After(explanationTime)
-			continue
-		case err := <-answered:
-			if err == nil || ctx.Err() == nil || errors.Is(err, lease.ErrRefused) {
-				return record, err
-			}
-		case <-explained:
-		}
-		return lease.Record{}, fmt.Errorf("no answer about Lease %q within %v", req.Record.Name, req.Timeout.Round(time.Millisecond))
+	replies := make(chan reply, 1)
+	// Nobody waits for this goroutine, because a Store ignores the context while its disk hangs.
+	go func() { replies <- l.call(ctx, req) }()
+
+	r, arrived := awaitReply(ctx, replies)
+	onlySaysTimeout := r.err != nil && ctx.Err() != nil && !errors.Is(r.err, lease.ErrRefused)
+	if !arrived || onlySaysTimeout {
+		return lease.Record{}, fmt.Errorf("no answer about Lease %q within %v",
+			req.Record.Name, req.Timeout.Round(time.Millisecond))
+	}
+	return r.record, r.err
+}
+
+func (l Link) call(ctx context.Context, req election.Request) (r reply) {
+	if req.Op == election.Read {
+		r.record, r.err = l.Store.Get(ctx, req.Record.Name)
+	} else {
+		r.record, r.err = l.Store.Swap(ctx, req.Record)
+	}
+	return r
+}
+
+func awaitReply(ctx context.Context, replies <-chan reply) (r reply, arrived bool) {
+	select {
+	case r = <-replies:
+		return r, true
+	case <-ctx.Done():
+	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return r, false // The caller no longer wants an explanation.
+	}
+	select {
+	case r = <-replies:
+		return r, true
+	case <-time.After(explanationTime):
+		return r, false
 	}
 }
