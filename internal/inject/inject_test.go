@@ -1,167 +1,262 @@
 package inject
 
 import (
-	"cmp"
-	"context"
-	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"leaderexec/internal/config"
 	"leaderexec/internal/documents"
-	"leaderexec/internal/registry"
 )
 
-// A plain is a workload's parts, each as the inside of a YAML map in braces.
-type plain struct{ kind, spec, pod, container, others string }
-
-func (p plain) String() string {
-	with := func(text string) string { return strings.TrimSuffix(", "+text, ", ") }
-	group, spec := "apps/v1", "selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: web"+with(p.container)+"}]"+with(p.pod)+"}}"
-	if p.kind == "Job" {
-		group = "batch/v1"
-	}
-	return "apiVersion: " + group + "\nkind: " + cmp.Or(p.kind, "Deployment") + "\nmetadata: {name: web}\nspec: {" + spec + with(p.spec) + "}\n" + p.others
-}
-
-func other(version, kind, rest string) string {
-	return "---\n{apiVersion: " + version + ", kind: " + kind + ", metadata: {name: other}, " + rest + "}\n"
-}
-
-func leaseRole(names string) string {
-	return other(rbacGroup+"/v1", "ClusterRole", "rules: [{resources: [leases], resourceNames: "+names+"}]")
-}
-
-var (
-	webService = other("v1", "Service", "spec: {selector: {app: web}}")
-	images     = map[string]registry.Program{
-		"web": {Entrypoint: []string{"start"}, Cmd: []string{"serve", "$(X)"}, StopSignal: "QUIT"}, "bare": {StopSignal: "TERM"},
-		"s6": {Entrypoint: []string{"/init"}, StopSignal: "TERM"}, "shell": {Cmd: []string{"sh"}, StopSignal: "TERM"},
-	}
-)
-
-func run(input, flags string) (string, Result, error) {
-	c, err := config.Parse(append([]string{"leaderexec", "inject", "--image=ours", "--assume-wrapped"}, strings.Fields(flags)...), nil)
-	stream := new(documents.Stream)
-	if err := cmp.Or(err, stream.Read(strings.NewReader(input))); err != nil {
-		return "", Result{}, err
-	}
-	result, err := Run(context.Background(), stream, Request{Injection: c.Injection, Flags: c.RunFlags(), Namespace: c.Namespace,
-		LookUp: func(_ context.Context, image string) (registry.Program, error) {
-			if program, found := images[image]; found {
-				return program, nil
-			}
-			return registry.Program{}, errors.New("no registry")
-		},
-	})
-	if err != nil {
-		return "", result, err
-	}
-	output, err := stream.Bytes()
-	return string(output), result, err
-}
-
-func mustRun(t *testing.T, input, flags string) string {
-	t.Helper()
-	output, _, err := run(input, flags)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return output
-}
-
-func objects(text string) (roots []*documents.Node) {
-	stream := new(documents.Stream)
-	_ = stream.Read(strings.NewReader(text))
-	for _, o := range stream.Objects() {
-		roots = append(roots, o.Root)
-	}
-	return roots
-}
-
-// flat leaves out the record, quotes and line breaks.
-func flat(text string) (all string) {
-	for _, root := range objects(text) {
-		documents.Delete(root, documents.Path{"metadata", "annotations", recordAnnotation})
-		line, _ := documents.Encode(documents.Inline(root), documents.IndentedLists)
-		all += strings.NewReplacer("'", "").Replace(strings.Join(strings.Fields(string(line)), " ")) + "\n"
-	}
-	return all
-}
-
-// Each case also changes nothing on its own output, and is undone by --remove. A text that starts with ! must be absent.
+// Each case also checks that a second run changes nothing, and that --remove restores the input.
 func TestWhatIsCarriedOver(t *testing.T) {
 	const port = "ports: [{name: http, containerPort: 80}], "
-	policy := func(spec string) string { return other("networking.k8s.io/v1", "NetworkPolicy", "spec: {"+spec+"}") }
 	for name, c := range map[string]struct {
 		plain
 		flags string
 		want  []string
 	}{
-		"ENTRYPOINT and CMD":            {want: []string{"--stop-signal=QUIT", "--, start]", "args: [serve, $$(X)]", "--lease=web", "--ride-out=5m", "pod-template-hash", "!replicas", "!strategy", "!label-pod"}},
-		"args alone":                    {plain: plain{container: "args: [own, $(Y)]"}, want: []string{"args: [own, $(Y)]", "--, start]", "!serve"}},
-		"a command":                     {plain: plain{container: "command: [own, $(Y)]"}, want: []string{"--stop-signal=QUIT", "--, own, $(Y)]", "!serve", "!start]"}},
-		"a startupProbe that says more": {plain: plain{container: "livenessProbe: {exec: {command: [alive]}}, startupProbe: {exec: {command: [up]}}"}, want: []string{`--ready-cmd=["up"]`}},
-		"only CMD":                      {plain: plain{container: "image: shell"}, want: []string{"--]", "args: [sh]"}},
-		"no registry needed":            {plain{container: "image: private, command: [own], lifecycle: {stopSignal: SIGUSR1}"}, "", []string{"--stop-signal=USR1"}},
-		"--entrypoint":                  {plain{container: "image: private, args: [a]"}, `--entrypoint={"Entrypoint":["e"],"Cmd":["c"],"StopSignal":"SIGINT"}`, []string{"--, e]", "args: [a]", "=INT"}},
-
-		"probes": {plain: plain{container: port + "livenessProbe: {httpGet: {port: http, path: ok, scheme: HTTPS}, periodSeconds: 5, failureThreshold: 6, initialDelaySeconds: 7}, " +
-			"startupProbe: {tcpSocket: {port: 80}, failureThreshold: 30}, readinessProbe: {exec: {command: [test, a<b]}}"}, want: []string{
-			"--health-url=https://$(LEADEREXEC_POD_IP):80/ok", "--health-interval=5s", "--health-retries=6", "--health-start-period=337s", `--ready-cmd=["test","a<b"]`, "status.podIP", "startupProbe: null",
-		}},
-		"a slow probe":        {plain: plain{container: "readinessProbe: {tcpSocket: {host: db, port: '80'}, timeoutSeconds: 40}"}, want: []string{"--ready-url=tcp://db:80", "--health-interval=40s"}},
-		"only a startupProbe": {plain: plain{container: "startupProbe: {tcpSocket: {port: 80}}"}, want: []string{"--ready-url=", "!--health"}},
-		"a flag in its place": {plain{container: "livenessProbe: {grpc: {port: 80}}"}, "--health-cmd=check --listen=:81", []string{"--health-cmd=check", "grpc: null", "containerPort: 81"}},
-		"a safe search":       {plain: plain{container: "livenessProbe: {exec: {command: [pgrep, -f, '[c]elery']}}, readinessProbe: {exec: {command: [pgrep, nginx]}}"}, want: []string{"[c]elery"}},
-		"a Lease of its own":  {plain{others: leaseRole("[web]")}, "--lease=wrapper", []string{"--lease=wrapper"}},
-		"our port is taken":   {plain: plain{container: "ports: [{containerPort: 29090}]"}, want: []string{"--listen=:29091"}},
-
-		"the grace period": {plain: plain{pod: "terminationGracePeriodSeconds: 600"}, want: []string{"--kill-after=600s", "GracePeriodSeconds: 605"}},
-		"a preStop sleep":  {plain: plain{container: "lifecycle: {preStop: {sleep: {seconds: 20}}}"}, want: []string{"--stop-delay=20s", "--kill-after=40s", "lifecycle: null"}},
-		"a preStop hook": {plain: plain{pod: "terminationGracePeriodSeconds: 60", container: "lifecycle: {preStop: {exec: {command: [sh, -c, kill $(cat pid)]}}}"},
-			want: []string{`--on-stopping=["sh","-c","kill $$(cat pid)"]`, "--hook-timeout=60s", "--kill-after=120s", "GracePeriodSeconds: 125"}},
-		"resources": {plain: plain{container: "resources: {requests: {cpu: 1, memory: 1Gi}, limits: {cpu: 1, memory: 1Gi, example.com/gpu: 1}}"},
-			want: []string{`resources: {requests: {cpu: "1", memory: 1056Mi}, limits: {cpu: "1", memory: 1056Mi}}`, "memory: 1056Mi, example.com/gpu: 1"}},
-		"root":         {plain: plain{pod: "securityContext: {runAsUser: 0}"}, want: []string{"!runAsNonRoot"}},
-		"a KUBECONFIG": {plain: plain{container: "env: [{name: KUBECONFIG, value: x}]"}, want: []string{"--kubeconfig=/dev/null"}},
-
-		"the default account": {want: []string{"serviceAccountName: leaderexec-web", "!name: default", "!leaderexec-token"}},
-		"an account":          {plain: plain{pod: "serviceAccountName: other", others: other("v1", "ServiceAccount", "")}, want: []string{"{kind: ServiceAccount, name: other}", "!leaderexec-token"}},
-		"one with no token":   {plain: plain{pod: "serviceAccountName: other", others: other("v1", "ServiceAccount", "automountServiceAccountToken: no")}, want: []string{"leaderexec-token"}},
-		"one that is unknown": {plain: plain{pod: "serviceAccountName: other"}, want: []string{"leaderexec-token"}},
-
-		"a Service, rolling":    {plain: plain{others: webService}, want: []string{"spec: {selector: {app: web}}", "--label-pod=leaderexec/role=leader", "path: /serving", "--revision=$(LEADEREXEC_POD_NAME)", "--pod-template=$(", "[list, patch]"}},
-		"a Service, recreating": {plain: plain{spec: "strategy: {type: Recreate}", others: webService}, want: []string{"{app: web, leaderexec/role: leader}", "path: /readyz", "!minReady"}},
-		"a Service, two pods":   {plain{spec: "replicas: 2", others: webService}, "--label-pod=role=boss", []string{"{app: web, role: boss}", "path: /readyz"}},
-		"other Services": {plain: plain{others: other("v1", "Service", "spec: {clusterIP: None, selector: {app: web}}") + other("v1", "Service", "spec: {selector: {app: db}}") +
-			other("v1", "Service", "spec: {}")}, want: []string{"!leaderexec/role", "!patch"}},
-		"standbys": {plain{spec: "replicas: 1, strategy: {type: Recreate}", others: webService}, "--replicas=1",
-			[]string{"maxSurge: 1", "PodDisruptionBudget", "topologySpreadConstraints", "minReadySeconds: 20", "leaderexec/role: leader}"}},
-		"a budget of its own": {plain{spec: "replicas: 1", others: other("policy/v1", "PodDisruptionBudget", "spec: {selector: {}}")}, "--replicas=1", []string{"!AlwaysAllow"}},
-		"an ingress policy":   {plain: plain{others: policy("podSelector: {}")}, want: []string{"policyTypes: [Ingress]", "ports: [{port: leaderexec}]", "!egress"}},
-		"an egress policy":    {plain: plain{others: policy("policyTypes: [Egress], egress: [{ports: [{port: 443}]}]")}, want: []string{"egress: [{to: [{podSelector", "!ingress"}},
-		"another's policy":    {plain: plain{others: policy("podSelector: {matchLabels: {app: db}}, policyTypes: [Egress]")}, want: []string{"!port: leaderexec}]"}},
-
-		"a StatefulSet": {plain: plain{kind: "StatefulSet"}, want: []string{"controller-revision-hash", "leaderexec-web-statefulset"}},
-		"a Job":         {plain: plain{kind: "Job", container: "livenessProbe: {exec: {command: [ok]}}", others: webService}, want: []string{"--health-cmd", "livenessProbe: null", "!readinessProbe", "!--listen", "!--revision", "!label-pod"}},
-		"a priority":    {flags: "--priority=2 --ride-out=0", want: []string{"--rejoin", "!--revision", "--ride-out=0,", "!--ride-out=5m"}},
-		"a schedule":    {flags: "--schedule=1h -q", want: []string{"--schedule=1h", "--quiet", "!--rejoin", "!--revision"}},
+		"ENTRYPOINT and CMD": {
+			want: []string{
+				"--stop-signal=QUIT",
+				"--, start]",
+				"args: [serve, $$(X)]",
+				"--lease=web",
+				"--ride-out=5m",
+				"pod-template-hash",
+				"!replicas",
+				"!strategy",
+				"!label-pod",
+			},
+		},
+		"args alone": {
+			plain: plain{container: "args: [own, $(Y)]"},
+			want:  []string{"args: [own, $(Y)]", "--, start]", "!serve"},
+		},
+		"a command": {
+			plain: plain{container: "command: [own, $(Y)]"},
+			want:  []string{"--stop-signal=QUIT", "--, own, $(Y)]", "!serve", "!start]"},
+		},
+		"a startupProbe that says more": {
+			plain: plain{
+				container: "livenessProbe: {exec: {command: [alive]}}, startupProbe: {exec: {command: [up]}}",
+			},
+			want: []string{`--ready-cmd=["up"]`},
+		},
+		"only CMD": {
+			plain: plain{container: "image: shell"},
+			want:  []string{"--]", "args: [sh]"},
+		},
+		"no registry needed": {
+			plain: plain{container: "image: private, command: [own], lifecycle: {stopSignal: SIGUSR1}"},
+			want:  []string{"--stop-signal=USR1"},
+		},
+		"--entrypoint": {
+			plain: plain{container: "image: private, args: [a]"},
+			flags: `--entrypoint={"Entrypoint":["e"],"Cmd":["c"],"StopSignal":"SIGINT"}`,
+			want:  []string{"--, e]", "args: [a]", "=INT"},
+		},
+		"probes": {
+			plain: plain{
+				container: port + "livenessProbe: {httpGet: {port: http, path: ok, scheme: HTTPS}, " +
+					"periodSeconds: 5, failureThreshold: 6, initialDelaySeconds: 7}, " +
+					"startupProbe: {tcpSocket: {port: 80}, failureThreshold: 30}, " +
+					"readinessProbe: {exec: {command: [test, a<b]}}",
+			},
+			want: []string{
+				"--health-url=https://$(LEADEREXEC_POD_IP):80/ok",
+				"--health-interval=5s",
+				"--health-retries=6",
+				"--health-start-period=337s",
+				`--ready-cmd=["test","a<b"]`,
+				"status.podIP",
+				"startupProbe: null",
+			},
+		},
+		"a slow probe": {
+			plain: plain{container: "readinessProbe: {tcpSocket: {host: db, port: '80'}, timeoutSeconds: 40}"},
+			want:  []string{"--ready-url=tcp://db:80", "--health-interval=40s"},
+		},
+		"only a startupProbe": {
+			plain: plain{container: "startupProbe: {tcpSocket: {port: 80}}"},
+			want:  []string{"--ready-url=", "!--health"},
+		},
+		"a flag in its place": {
+			plain: plain{container: "livenessProbe: {grpc: {port: 80}}"},
+			flags: "--health-cmd=check --listen=:81",
+			want:  []string{"--health-cmd=check", "grpc: null", "containerPort: 81"},
+		},
+		"a safe search": {
+			plain: plain{
+				container: "livenessProbe: {exec: {command: [pgrep, -f, '[c]elery']}}, " +
+					"readinessProbe: {exec: {command: [pgrep, nginx]}}",
+			},
+			want: []string{"[c]elery"},
+		},
+		"a Lease of its own": {
+			plain: plain{others: leaseRole("[web]")},
+			flags: "--lease=wrapper",
+			want:  []string{"--lease=wrapper"},
+		},
+		"our port is taken": {
+			plain: plain{container: "ports: [{containerPort: 29090}]"},
+			want:  []string{"--listen=:29091"},
+		},
+		"the grace period": {
+			plain: plain{pod: "terminationGracePeriodSeconds: 600"},
+			want:  []string{"--kill-after=600s", "GracePeriodSeconds: 605"},
+		},
+		"a preStop sleep": {
+			plain: plain{container: "lifecycle: {preStop: {sleep: {seconds: 20}}}"},
+			want:  []string{"--stop-delay=20s", "--kill-after=40s", "lifecycle: null"},
+		},
+		"a preStop hook": {
+			plain: plain{
+				pod:       "terminationGracePeriodSeconds: 60",
+				container: "lifecycle: {preStop: {exec: {command: [sh, -c, kill $(cat pid)]}}}",
+			},
+			want: []string{
+				`--on-stopping=["sh","-c","kill $$(cat pid)"]`,
+				"--hook-timeout=60s",
+				"--kill-after=120s",
+				"GracePeriodSeconds: 125",
+			},
+		},
+		"resources": {
+			plain: plain{
+				container: "resources: {requests: {cpu: 1, memory: 1Gi}, " +
+					"limits: {cpu: 1, memory: 1Gi, example.com/gpu: 1}}",
+			},
+			want: []string{
+				`resources: {requests: {cpu: "1", memory: 1056Mi}, limits: {cpu: "1", memory: 1056Mi}}`,
+				"memory: 1056Mi, example.com/gpu: 1",
+			},
+		},
+		"root": {
+			plain: plain{pod: "securityContext: {runAsUser: 0}"},
+			want:  []string{"!runAsNonRoot"},
+		},
+		"a KUBECONFIG": {
+			plain: plain{container: "env: [{name: KUBECONFIG, value: x}]"},
+			want:  []string{"--kubeconfig=/dev/null"},
+		},
+		"the default account": {
+			want: []string{"serviceAccountName: leaderexec-web", "!name: default", "!leaderexec-token"},
+		},
+		"an account": {
+			plain: plain{pod: "serviceAccountName: other", others: other("v1", "ServiceAccount", "")},
+			want:  []string{"{kind: ServiceAccount, name: other}", "!leaderexec-token"},
+		},
+		"one with no token": {
+			plain: plain{
+				pod:    "serviceAccountName: other",
+				others: other("v1", "ServiceAccount", "automountServiceAccountToken: no"),
+			},
+			want: []string{"leaderexec-token"},
+		},
+		"one that is unknown": {
+			plain: plain{pod: "serviceAccountName: other"},
+			want:  []string{"leaderexec-token"},
+		},
+		"a Service, rolling": {
+			plain: plain{others: webService},
+			want: []string{
+				"spec: {selector: {app: web}}",
+				"--label-pod=leaderexec/role=leader",
+				"path: /serving",
+				"--revision=$(LEADEREXEC_POD_NAME)",
+				"--pod-template=$(",
+				"[list, patch]",
+			},
+		},
+		"a Service, recreating": {
+			plain: plain{spec: "strategy: {type: Recreate}", others: webService},
+			want:  []string{"{app: web, leaderexec/role: leader}", "path: /readyz", "!minReady"},
+		},
+		"a Service, two pods": {
+			plain: plain{spec: "replicas: 2", others: webService},
+			flags: "--label-pod=role=boss",
+			want:  []string{"{app: web, role: boss}", "path: /readyz"},
+		},
+		"other Services": {
+			plain: plain{
+				others: headlessService +
+					other("v1", "Service", "spec: {selector: {app: db}}") +
+					other("v1", "Service", "spec: {}"),
+			},
+			want: []string{"!leaderexec/role", "!patch"},
+		},
+		"standbys": {
+			plain: plain{spec: "replicas: 1, strategy: {type: Recreate}", others: webService},
+			flags: "--replicas=1",
+			want: []string{
+				"maxSurge: 1",
+				"PodDisruptionBudget",
+				"topologySpreadConstraints",
+				"minReadySeconds: 20",
+				"leaderexec/role: leader}",
+			},
+		},
+		"a budget of its own": {
+			plain: plain{
+				spec:   "replicas: 1",
+				others: other("policy/v1", "PodDisruptionBudget", "spec: {selector: {}}"),
+			},
+			flags: "--replicas=1",
+			want:  []string{"!AlwaysAllow"},
+		},
+		"an ingress policy": {
+			plain: plain{others: policy("podSelector: {}")},
+			want:  []string{"policyTypes: [Ingress]", "ports: [{port: leaderexec}]", "!egress"},
+		},
+		"an egress policy": {
+			plain: plain{others: policy("policyTypes: [Egress], egress: [{ports: [{port: 443}]}]")},
+			want:  []string{"egress: [{to: [{podSelector", "!ingress"},
+		},
+		"another's policy": {
+			plain: plain{others: policy("podSelector: {matchLabels: {app: db}}, policyTypes: [Egress]")},
+			want:  []string{"!port: leaderexec}]"},
+		},
+		"a StatefulSet": {
+			plain: plain{kind: "StatefulSet"},
+			want:  []string{"controller-revision-hash", "leaderexec-web-statefulset"},
+		},
+		"a Job": {
+			plain: plain{kind: "Job", container: "livenessProbe: {exec: {command: [ok]}}", others: webService},
+			want: []string{
+				"--health-cmd",
+				"livenessProbe: null",
+				"!readinessProbe",
+				"!--listen",
+				"!--revision",
+				"!label-pod",
+			},
+		},
+		"a priority": {
+			flags: "--priority=2 --ride-out=0",
+			want:  []string{"--rejoin", "!--revision", "--ride-out=0,", "!--ride-out=5m"},
+		},
+		"a schedule": {
+			flags: "--schedule=1h -q",
+			want:  []string{"--schedule=1h", "--quiet", "!--rejoin", "!--revision"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			wrapped := mustRun(t, c.String(), c.flags)
 			for _, want := range c.want {
-				if text, absent := strings.CutPrefix(want, "!"); strings.Contains(flat(wrapped), text) == absent {
-					t.Errorf("want %s in\n%s", want, flat(wrapped))
-				}
+				expectText(t, flat(wrapped), want)
 			}
 			for _, flags := range []string{"", c.flags} {
 				if again := mustRun(t, wrapped, flags); again != wrapped {
 					t.Errorf("it printed\n%s\nand then\n%s", wrapped, again)
 				}
 			}
-			if undone := mustRun(t, wrapped, "--remove"); !slices.EqualFunc(objects(undone), objects(c.String()), documents.Same) {
+			undone := mustRun(t, wrapped, "--remove")
+			if !slices.EqualFunc(objects(undone), objects(c.String()), documents.Same) {
 				t.Errorf("--remove left\n%s", undone)
 			}
 		})
@@ -170,18 +265,40 @@ func TestWhatIsCarriedOver(t *testing.T) {
 
 func TestWhatIsRefused(t *testing.T) {
 	const standbys = "--replicas=3"
-	claim := plain{pod: "volumes: [{name: v, persistentVolumeClaim: {claimName: other}}]", others: other("v1", "PersistentVolumeClaim", "spec: {accessModes: [ReadWriteOnce]}")}
+	claim := plain{
+		pod:    "volumes: [{name: v, persistentVolumeClaim: {claimName: other}}]",
+		others: other("v1", "PersistentVolumeClaim", "spec: {accessModes: [ReadWriteOnce]}"),
+	}
 	second := other("apps/v1", "Deployment", "spec: {template: {metadata: {labels: {app: web}}}}")
 	for _, c := range []struct {
 		plain
 		flags, want string
 	}{
-		{plain{container: "livenessProbe: {grpc: {port: 1}}"}, "", "livenessProbe is of a kind that leaderexec cannot run, such as grpc; make it a tcpSocket; or give --health-url or --health-cmd"},
-		{plain{container: "readinessProbe: {httpGet: {port: 1, httpHeaders: [{name: Host}]}}"}, "", "httpHeaders"},
+		{
+			plain{container: "livenessProbe: {grpc: {port: 1}}"},
+			"",
+			"livenessProbe is of a kind that leaderexec cannot run, such as grpc; " +
+				"make it a tcpSocket; or give --health-url or --health-cmd",
+		},
+		{
+			plain{container: "readinessProbe: {httpGet: {port: 1, httpHeaders: [{name: Host}]}}"},
+			"",
+			"httpHeaders",
+		},
 		{plain{container: "readinessProbe: {httpGet: {port: http}}"}, "", `the port "http"`},
 		{plain{container: "lifecycle: {postStart: {exec: {command: [x]}}}"}, "", "postStart"},
-		{plain{container: "livenessProbe: {exec: {command: [pgrep, -f, secret]}}"}, "", "searches command lines"},
-		{plain{container: "lifecycle: {preStop: {exec: {command: [sh, -c, 'pkill -TERM -f secret; sleep 1']}}}"}, "", "searches command lines"},
+		{
+			plain{container: "livenessProbe: {exec: {command: [pgrep, -f, secret]}}"},
+			"",
+			"searches command lines",
+		},
+		{
+			plain{
+				container: "lifecycle: {preStop: {exec: {command: [sh, -c, 'pkill -TERM -f secret; sleep 1']}}}",
+			},
+			"",
+			"searches command lines",
+		},
 		{plain{others: leaseRole("[web]")}, "", "ClusterRole/other has permissions for Lease web"},
 		{plain{}, "--image=web", "the program's image"},
 		{plain{kind: "StatefulSet", spec: "replicas: 3, volumeClaimTemplates: [{}]"}, "", "other data"},
@@ -201,19 +318,35 @@ func TestWhatIsRefused(t *testing.T) {
 		{plain{}, "--listen=localhost:80", "the kubelet must reach"},
 		{plain{}, "--container=db", "one of: web"},
 		{plain{}, "--workload=sts/web", "0 workloads match"},
-		{plain{others: second}, "", "2 workloads match; name one with --workload KIND/NAME, and check --namespace. The input has: Deployment/web, Deployment/other"},
-		{plain{others: second + webService}, "--workload=Deploy/WEB", "reaches the pods of Deployment/other too"},
+		{
+			plain{others: second},
+			"",
+			"2 workloads match; name one with --workload KIND/NAME, and check --namespace. " +
+				"The input has: Deployment/web, Deployment/other",
+		},
+		{
+			plain{others: second + webService},
+			"--workload=Deploy/WEB",
+			"reaches the pods of Deployment/other too",
+		},
 		{plain{others: webService}, "--label-pod=app=boss", "a key that the pods do not have"},
-		{plain{others: other(rbacGroup+"/v1", "RoleBinding", "subjects: [{kind: ServiceAccount, name: default}]")}, "", "gives permissions to the default account"},
-		{plain{others: other("networking.k8s.io/v1", "NetworkPolicy", "spec: {egress: [{ports: [{port: 53}]}]}")}, "", "keeps its pods from the API server"},
+		{
+			plain{
+				others: other(rbacGroup+"/v1", "RoleBinding", "subjects: [{kind: ServiceAccount, name: default}]"),
+			},
+			"",
+			"gives permissions to the default account",
+		},
+		{plain{others: policy("egress: [{ports: [{port: 53}]}]")}, "", "keeps its pods from the API server"},
 		{plain{kind: "DaemonSet"}, standbys, "has no replicas"},
 		{claim, standbys, "claim other is ReadWriteOnce"},
 		{plain{kind: "StatefulSet", spec: "volumeClaimTemplates: [{}]"}, standbys, "other data"},
 		{plain{container: "ports: [{containerPort: 1, hostPort: 1}]"}, standbys, "hostPort"},
 		{plain{pod: "hostNetwork: true"}, standbys, "hostNetwork"},
-		{plain{others: other("autoscaling/v2", "HorizontalPodAutoscaler", "spec: {scaleTargetRef: {kind: Deployment, name: web}}")}, standbys, "sets its replicas"},
+		{plain{others: webAutoscaler}, standbys, "sets its replicas"},
 	} {
-		if _, _, err := run(c.String(), c.flags); err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "secret") {
+		_, _, err := run(c.String(), c.flags)
+		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}
@@ -221,31 +354,47 @@ func TestWhatIsRefused(t *testing.T) {
 
 func TestWhatIsWarnedOf(t *testing.T) {
 	const recreating = "strategy: {type: Recreate}"
-	for input, want := range map[plain]string{
-		{spec: recreating}: "",
-		{spec: recreating, others: other("autoscaling/v2", "HorizontalPodAutoscaler", "spec: {scaleTargetRef: {kind: Deployment, name: web}}")}: "can only add standbys",
-		{spec: recreating, container: "livenessProbe: {tcpSocket: {port: 1}}, readinessProbe: {tcpSocket: {port: 1}, timeoutSeconds: 60}"}:      "every 60 s",
-		{spec: recreating, others: leaseRole("[mine]"), container: "args: [--leader-elect=false]"}:                                              "",
-		{spec: recreating, others: leaseRole("[]")}:                                                         "elects a leader itself",
-		{spec: recreating, container: "args: [--leader-elect]"}:                                             "elects a leader itself",
-		{spec: recreating + ", replicas: 2"}:                                                                "only one of its 2 replicas",
-		{spec: recreating, container: "readinessProbe: {exec: {command: [ping]}}"}:                          "every second, not every 10",
-		{spec: recreating, others: other("v1", "Service", "spec: {clusterIP: None, selector: {app: web}}")}: "headless",
+	for _, c := range []struct {
+		input plain
+		want  string
+	}{
+		{plain{spec: recreating}, ""},
+		{plain{spec: recreating, others: webAutoscaler}, "can only add standbys"},
+		{
+			plain{
+				spec: recreating,
+				container: "livenessProbe: {tcpSocket: {port: 1}}, " +
+					"readinessProbe: {tcpSocket: {port: 1}, timeoutSeconds: 60}",
+			},
+			"every 60 s",
+		},
+		{plain{spec: recreating, others: leaseRole("[mine]"), container: "args: [--leader-elect=false]"}, ""},
+		{plain{spec: recreating, others: leaseRole("[]")}, "elects a leader itself"},
+		{plain{spec: recreating, container: "args: [--leader-elect]"}, "elects a leader itself"},
+		{plain{spec: recreating + ", replicas: 2"}, "only one of its 2 replicas"},
+		{
+			plain{spec: recreating, container: "readinessProbe: {exec: {command: [ping]}}"},
+			"every second, not every 10",
+		},
+		{plain{spec: recreating, others: headlessService}, "headless"},
 	} {
-		input.pod = "serviceAccountName: other"
-		_, result, err := run(input.String(), "")
-		if said := strings.Join(result.Warnings, "\n"); err != nil || !strings.Contains(said, want) || want == "" && said != "" {
-			t.Errorf("got %q and %v, want %q", said, err, want)
+		c.input.pod = "serviceAccountName: other"
+		_, result, err := run(c.input.String(), "")
+		said := strings.Join(result.Warnings, "\n")
+		if err != nil || !strings.Contains(said, c.want) || (c.want == "" && said != "") {
+			t.Errorf("got %q and %v, want %q", said, err, c.want)
 		}
 	}
-	if _, result, _ := run(mustRun(t, plain{}.String(), ""), "--remove"); !strings.Contains(strings.Join(result.Warnings, "\n"), "while the leader still works") {
-		t.Errorf("--remove said %q", result.Warnings)
-	}
+	_, result, _ := run(mustRun(t, plain{}.String(), ""), "--remove")
+	expectText(t, strings.Join(result.Warnings, "\n"), "while the leader still works")
 }
 
 func TestALaterRunKeepsFlagsAndEdits(t *testing.T) {
 	wrapped := mustRun(t, plain{container: "resources: {limits: {memory: 1Gi}}"}.String(), "--lease=mine --events")
-	edited := strings.NewReplacer("--events,", "--events, --grace=3s,", "args: [serve, $$(X)]", "args: [own]").Replace(wrapped)
+	edited := strings.NewReplacer(
+		"--events,", "--events, --grace=3s,",
+		"args: [serve, $$(X)]", "args: [own]",
+	).Replace(wrapped)
 	again := flat(mustRun(t, edited, "--replicas=3 --events=false"))
 	for _, want := range []string{"--lease=mine", "--events=false", "--grace=3s", "args: [own]", "replicas: 3"} {
 		if !strings.Contains(again, want) || strings.Contains(again, "[events]") {
@@ -256,14 +405,40 @@ func TestALaterRunKeepsFlagsAndEdits(t *testing.T) {
 		t.Errorf("another Lease: %v", err)
 	}
 	mustRun(t, mustRun(t, wrapped, "--lease=mine,new"), "--lease=new")
-	if _, _, err := run(strings.Replace(wrapped, "v: 1", "v: 2", 1), ""); err == nil || !strings.Contains(err.Error(), "later release") {
+	_, _, err := run(strings.Replace(wrapped, "v: 1", "v: 2", 1), "")
+	if err == nil || !strings.Contains(err.Error(), "later release") {
 		t.Errorf("a later record: %v", err)
 	}
 }
 
 func TestNoArgumentIsReported(t *testing.T) {
-	_, result, err := run(plain{container: "command: [run, secret], livenessProbe: {exec: {command: [secret]}}, lifecycle: {preStop: {httpGet: {port: 1, path: secret}}}"}.String(), "--on-stopped=secret")
-	if said := strings.Join(append(result.Changes, result.Warnings...), "\n"); err != nil || strings.Contains(said, "secret") || !strings.Contains(said, "get, watch, create, update Lease web") {
-		t.Fatal(said, err)
+	input := plain{container: "command: [run, secret], livenessProbe: {exec: {command: [secret]}}, " +
+		"lifecycle: {preStop: {httpGet: {port: 1, path: secret}}}"}
+	_, result, err := run(input.String(), "--on-stopped=secret")
+	if err != nil {
+		t.Fatal(err)
 	}
+	said := strings.Join(slices.Concat(result.Changes, result.Warnings), "\n")
+	expectText(t, said, "get, watch, create, update Lease web")
+	expectText(t, said, "!secret")
+}
+
+func TestAComponentOverwritesOnlyItself(t *testing.T) {
+	stream, result, err := runAgainst(nil, plain{}.String(), "--assume-wrapped")
+	if err != nil {
+		t.Fatal(err)
+	}
+	parent := t.TempDir()
+	dir := filepath.Join(parent, "component")
+	for range 2 {
+		if err := result.WriteComponent(stream, dir); err != nil {
+			t.Fatal(err)
+		}
+	}
+	kustomization, err := os.ReadFile(filepath.Join(dir, kustomizationFile))
+	if err != nil {
+		t.Fatal(err)
+	}
+	expectText(t, string(kustomization), "path: /spec/template/spec/containers/0/image")
+	expectText(t, fmt.Sprint(result.WriteComponent(stream, parent)), "files that inject did not make")
 }
