@@ -156,7 +156,8 @@ func checkFirstWord(word string) error {
 	_, isNamed := namedSpecs[word]
 	switch {
 	case strings.HasPrefix(word, "tz="), strings.HasPrefix(word, "cron_tz="):
-		return errors.New("starts with a time zone; give that with --timezone, and here only the fields, " + likeExample)
+		return errors.New("starts with a time zone; give that with --timezone, and here only the fields, " +
+			likeExample)
 	case strings.ContainsAny(word, `"'`):
 		return errors.New("has quotes that no shell has removed; leave them out")
 	case isNamed: // A name on its own has already been replaced by its fields.

@@ -19,7 +19,8 @@ func (in *injection) checkOwnElection(context.Context) error {
 	}
 	leaseName := in.target.Name()
 	mayUseAnyLease := false
-	for _, role := range slices.Concat(in.objectsOfKind(rbacGroup, "Role"), in.objectsOfKind(rbacGroup, "ClusterRole")) {
+	roles := slices.Concat(in.objectsOfKind(rbacGroup, "Role"), in.objectsOfKind(rbacGroup, "ClusterRole"))
+	for _, role := range roles {
 		if annotationOf(role, madeForAnnotation) != "" {
 			continue // This role is for the leaderexec of another workload.
 		}

@@ -101,7 +101,8 @@ func fetchProgram(ctx context.Context, image string) (Program, error) {
 	if err != nil {
 		return Program{}, err
 	}
-	descriptor, err := remote.Get(reference, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	credentials := remote.WithAuthFromKeychain(authn.DefaultKeychain)
+	descriptor, err := remote.Get(reference, remote.WithContext(ctx), credentials)
 	if err != nil {
 		return Program{}, err
 	}

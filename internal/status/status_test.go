@@ -78,10 +78,11 @@ func TestTable(t *testing.T) {
 		Queue: []waiterStatus{{Identity: "a"}, {Identity: "b"}},
 	}
 	wide := Columns{Wide: true}
+	namespaced := Columns{Namespace: true}
 
 	for _, tt := range []struct{ name, table, want, notWant string }{
 		{"a held slot", Table([]Lease{pool, slot}, false, Columns{}), "pool shared", "NAMESPACE"},
-		{"another namespace", Table([]Lease{pool, foreignSlot}, false, Columns{Namespace: true}), "prod pool free", "shared"},
+		{"another namespace", Table([]Lease{pool, foreignSlot}, false, namespaced), "prod pool free", "shared"},
 		{"a listing", Table([]Lease{busy}, false, wide), "WAITERS", "OUTCOME"},
 		{"one Lease", Table([]Lease{busy}, true, Columns{}), "v1 failed 3 2", "PLACE"},
 		{"its queue", Table([]Lease{busy}, true, wide), "the Lease is paused 2 b - - - it is behind a", "REVISION"},

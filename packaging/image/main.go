@@ -111,7 +111,8 @@ func buildImage(architecture string) (v1.Image, error) {
 
 	fmt.Fprintln(os.Stderr, "building for", architecture)
 	binary := filepath.Join(dir, "leaderexec")
-	cmd := exec.Command("go", "build", "-buildvcs=true", "-tags=urfave_cli_no_docs", "-ldflags=-s -w", "-o", binary, ".")
+	cmd := exec.Command("go", "build", "-buildvcs=true", "-tags=urfave_cli_no_docs", "-ldflags=-s -w",
+		"-o", binary, ".")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+architecture)
 	cmd.Stderr = os.Stderr
 	if err := cmd.Run(); err != nil {
