@@ -62,7 +62,10 @@ func (in *injection) choose(name, value string) {
 	if !in.mayChoose(name) {
 		return
 	}
-	flag := strings.TrimSuffix("--"+name+"="+value, "=")
+	flag := "--" + name
+	if value != "" {
+		flag += "=" + value
+	}
 	in.chosenFlags = append(in.chosenFlags, flag)
 }
 

@@ -442,3 +442,8 @@ func TestAComponentOverwritesOnlyItself(t *testing.T) {
 	expectText(t, string(kustomization), "path: /spec/template/spec/containers/0/image")
 	expectText(t, fmt.Sprint(result.WriteComponent(stream, parent)), "files that inject did not make")
 }
+
+func TestAValueKeepsItsFinalEqualsSign(t *testing.T) {
+	input := plain{container: "livenessProbe: {httpGet: {port: 80, path: '/health?key=YQ=='}}"}
+	expectText(t, mustRun(t, input.String(), ""), ":80/health?key=YQ==")
+}
