@@ -447,3 +447,9 @@ func TestAValueKeepsItsFinalEqualsSign(t *testing.T) {
 	input := plain{container: "livenessProbe: {httpGet: {port: 80, path: '/health?key=YQ=='}}"}
 	expectText(t, mustRun(t, input.String(), ""), ":80/health?key=YQ==")
 }
+
+func TestAnEmptyRecordCountsAsNone(t *testing.T) {
+	metadata := "metadata: {name: web, annotations: {" + recordAnnotation + ": ''}}"
+	input := strings.Replace(plain{}.String(), "metadata: {name: web}", metadata, 1)
+	expectText(t, mustRun(t, input, ""), "container: web")
+}

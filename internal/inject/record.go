@@ -129,10 +129,13 @@ func sameYAML(a, b string) bool {
 	return first != nil && second != nil && documents.Same(first, second)
 }
 
-// parseYAML returns the value in a text, or nil if the text is invalid.
+// parseYAML returns the value in a text, or nil if the text is invalid or empty.
 func parseYAML(text string) *documents.Node {
 	var document documents.Node
 	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+		return nil
+	}
+	if len(document.Content) == 0 {
 		return nil
 	}
 	return document.Content[0]
