@@ -453,3 +453,12 @@ func TestAnEmptyRecordCountsAsNone(t *testing.T) {
 	input := strings.Replace(plain{}.String(), "metadata: {name: web}", metadata, 1)
 	expectText(t, mustRun(t, input, ""), "container: web")
 }
+
+func TestAClaimWithoutAccessModesIsUnknown(t *testing.T) {
+	input := plain{
+		pod:    "volumes: [{name: v, persistentVolumeClaim: {claimName: other}}]",
+		others: other("v1", "PersistentVolumeClaim", "spec: {accessModes: []}"),
+	}
+	_, result, err := run(input.String(), "--replicas=2")
+	expectText(t, fmt.Sprint(err, result.Warnings), "unless it is ReadWriteMany")
+}

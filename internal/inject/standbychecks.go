@@ -77,7 +77,7 @@ func (in *injection) checkClaimIsShareable(ctx context.Context, name string) err
 	if err != nil {
 		return err
 	}
-	if modes == nil {
+	if len(modes) == 0 {
 		in.warn("claim %s is not in the input; unless it is ReadWriteMany, standbys on other nodes cannot start", name)
 		return nil
 	}
