@@ -12,47 +12,68 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the reference and the manual page from the flag definitions")
 
+// documentedCommands returns the main command, followed by the subcommands.
+func documentedCommands() []*config.Command {
+	return append([]*config.Command{config.Main(config.Run)}, config.Subcommands()...)
+}
+
+// reference generates docs/reference.md.
 func reference() string {
-	out := "# Reference\n\nThis page is the output of `--help`. To rewrite it, and [the manual page](leaderexec.1):\n`go test ./internal/help -update`.\n"
-	for _, c := range append([]*config.Command{config.Main(config.Run)}, config.Subcommands()...) {
+	out := "# Reference\n\nThis page is the output of `--help`. To rewrite it, and [the manual page](leaderexec.1):\n" +
+		"`go test ./internal/help -update`.\n"
+	for _, c := range documentedCommands() {
 		out += fmt.Sprintf("\n## %s\n\n```text\n%s```\n", c.Title(), Text(c))
 	}
 	return out
 }
 
+// roff escapes text for the manual page.
+func roff(text string) string {
+	return `\&` + strings.NewReplacer(`\`, `\e`, "-", `\-`, "\n", "\n\\&").Replace(text)
+}
+
+func roffDefinition(d definition) string {
+	return fmt.Sprintf(".TP\n\\fB%s\\fR\n%s\n", roff(d.term), roff(d.meaning))
+}
+
+// manualPage generates docs/leaderexec.1.
 func manualPage() string {
-	roff := func(text string) string {
-		return `\&` + strings.NewReplacer(`\`, `\e`, "-", `\-`, "\n", "\n\\&").Replace(text)
-	}
 	root := config.Main(config.Run)
 	var out strings.Builder
-	fmt.Fprintf(&out, ".TH LEADEREXEC 1\n.SH NAME\nleaderexec \\- %s\n.SH SYNOPSIS\n.B leaderexec\n%s\n.SH DESCRIPTION\n%s\n.PP\n%s\n",
-		root.Summary, roff("[flags] "+root.Operands), roff(root.Details), roff(conventions))
-	list := func(rows []definition) {
-		for _, row := range rows {
-			fmt.Fprintf(&out, ".TP\n\\fB%s\\fR\n%s\n", roff(row.term), roff(row.meaning))
-		}
-	}
+	fmt.Fprintf(&out, ".TH LEADEREXEC 1\n.SH NAME\nleaderexec \\- %s\n", root.Summary)
+	fmt.Fprintf(&out, ".SH SYNOPSIS\n.B leaderexec\n%s\n", roff("[flags] "+root.Operands))
+	fmt.Fprintf(&out, ".SH DESCRIPTION\n%s\n.PP\n%s\n", roff(root.Details), roff(conventions))
+
+	// A section that several commands share is listed only for the first.
 	seen := map[string]bool{}
-	for _, c := range append([]*config.Command{root}, config.Subcommands()...) {
+	for _, c := range documentedCommands() {
 		for _, s := range sections(c) {
-			if !seen[s.title] {
-				seen[s.title] = true
-				fmt.Fprintf(&out, ".SH %s\n", strings.ToUpper(strings.TrimPrefix(string(c.Name)+": "+s.title, ": ")))
-				list(s.rows)
+			if seen[s.title] {
+				continue
+			}
+			seen[s.title] = true
+			title := s.title
+			if c.Name != config.Run {
+				title = string(c.Name) + ": " + title
+			}
+			fmt.Fprintf(&out, ".SH %s\n", strings.ToUpper(title))
+			for _, row := range s.rows {
+				out.WriteString(roffDefinition(row))
 			}
 		}
 	}
+
 	out.WriteString(".SH EXAMPLES\n")
 	for line := range strings.SplitSeq(root.Examples, "\n") {
 		example, meaning, _ := strings.Cut(strings.TrimSpace(line), "  ")
-		list([]definition{{example, strings.TrimSpace(meaning)}})
+		out.WriteString(roffDefinition(definition{term: example, meaning: strings.TrimSpace(meaning)}))
 	}
 	return out.String()
 }
 
 func TestTheReferenceIsTheHelp(t *testing.T) {
-	for path, want := range map[string]string{"../../docs/reference.md": reference(), "../../docs/leaderexec.1": manualPage()} {
+	generated := map[string]string{"../../docs/reference.md": reference(), "../../docs/leaderexec.1": manualPage()}
+	for path, want := range generated {
 		if *update {
 			if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
 				t.Fatal(err)
