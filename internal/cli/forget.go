@@ -12,6 +12,8 @@ import (
 	"leaderexec/lock/feature/schedule"
 )
 
+// forget carries out "leaderexec forget NAME KEY". KEY may be a --once key, a period, a revision or
+// the word "sequence", so each of those features is asked to forget it.
 func (call *invocation) forget() error {
 	key, err := config.Key(call.Words[1])
 	if err != nil {
@@ -21,15 +23,19 @@ func (call *invocation) forget() error {
 	if err != nil {
 		return err
 	}
-	switch result, err := call.edit(where, name, 0, edit.Each(runs.Forget(key), schedule.Forget(key), rollout.Forget(key), queue.Forget(key))); {
-	case err != nil:
+	forgetKey := edit.Each(runs.Forget(key), schedule.Forget(key), rollout.Forget(key), queue.Forget(key))
+	result, err := call.edit(where, name, 0, forgetKey)
+	if err != nil {
 		return err
+	}
+	switch {
 	case result.Record.Exists() && strings.EqualFold(key, queue.SequenceName):
 		call.log.Info().Msgf("any sequence may run on Lease %q again", name)
 	case result.Changed:
 		call.log.Info().Msgf("%q may run again", key)
 	case result.Record.Exists():
-		call.log.Warn().Msgf("Lease %q has no key %q, and no such revision; %q lists those it has", name, key, "leaderexec status -o wide "+name)
+		call.log.Warn().Msgf("Lease %q has no key %q, and no such revision; %q lists those it has",
+			name, key, "leaderexec status -o wide "+name)
 	default:
 		where.WarnOfMissingLease(name)
 	}

@@ -19,31 +19,31 @@ import (
 	"leaderexec/internal/documents"
 	"leaderexec/internal/inject"
 	"leaderexec/internal/registry"
+	"leaderexec/internal/wiring"
 )
 
-// inject writes nothing until all has worked, since its output is usually applied unseen.
+// inject carries out "leaderexec inject". It prints nothing until every step has succeeded, because
+// its output is usually piped straight into kubectl.
 func (call *invocation) inject() error {
-	stream := new(documents.Stream)
-	files := call.Injection.Files
-	if files == nil {
-		files = []string{"-"}
-	}
-	for _, path := range files {
-		if err := readManifests(stream, path); err != nil {
-			return err
-		}
+	stream, err := readManifests(call.Injection.Files)
+	if err != nil {
+		return err
 	}
 	result, err := inject.Run(context.Background(), stream, inject.Request{
-		Injection: call.Injection, Flags: call.RunFlags(), Namespace: call.Namespace, LookUp: registry.LookUp, Cluster: call.clusterReader(),
+		Injection: call.Injection,
+		Flags:     call.RunFlags(),
+		Namespace: call.Namespace,
+		LookUp:    registry.LookUp,
+		Cluster:   call.clusterReader(),
 	})
 	if err != nil {
 		return err
 	}
-	var text []byte
+	var output []byte
 	if call.Output == config.Kustomize {
 		err = result.WriteComponent(stream, call.Injection.Dir)
 	} else {
-		text, err = stream.Bytes()
+		output, err = stream.Bytes()
 	}
 	if err != nil {
 		return err
@@ -54,67 +54,112 @@ func (call *invocation) inject() error {
 	for _, warning := range result.Warnings {
 		call.log.Warn().Msg(warning)
 	}
-	return printOut(string(text), nil)
+	return writeStdout(string(output))
 }
 
-// readManifests takes from a directory the files that kubectl would.
-func readManifests(stream *documents.Stream, path string) error {
-	if entries, err := os.ReadDir(path); err == nil && path != "-" {
-		for _, entry := range entries {
-			if slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(entry.Name())) && !entry.IsDir() {
-				err = cmp.Or(err, readManifests(stream, filepath.Join(path, entry.Name())))
-			}
-		}
-		return err
+// stdinPath is the value of --filename that means stdin.
+const stdinPath = "-"
+
+// readManifests reads the files and directories of --filename, or stdin if there are none.
+func readManifests(paths []string) (*documents.Stream, error) {
+	if paths == nil {
+		paths = []string{stdinPath}
 	}
-	file, name := os.Stdin, "stdin"
-	if path != "-" {
-		opened, err := os.Open(path)
-		if err != nil {
-			return fmt.Errorf("cannot read the manifests: %w; give -f a file or a directory, or pipe them in", err)
+	stream := new(documents.Stream)
+	for _, path := range paths {
+		if err := readManifestPath(stream, path); err != nil {
+			return nil, err
 		}
-		defer opened.Close()
-		file, name = opened, path
-	} else if term.IsTerminal(0) {
-		return errors.New("no manifests to read; give -f FILE, or pipe them in")
 	}
+	return stream, nil
+}
+
+// manifestExtensions are those of the files that kubectl reads from a directory.
+var manifestExtensions = []string{".yaml", ".yml", ".json"}
+
+func readManifestPath(stream *documents.Stream, path string) error {
+	if path == stdinPath {
+		if term.IsTerminal(0) {
+			return errors.New("no manifests to read; give -f FILE, or pipe them in")
+		}
+		return readManifestFile(stream, os.Stdin, "stdin")
+	}
+	if entries, err := os.ReadDir(path); err == nil {
+		return readManifestDirectory(stream, path, entries)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("cannot read the manifests: %w; give -f a file or a directory, or pipe them in", err)
+	}
+	defer file.Close()
+	return readManifestFile(stream, file, path)
+}
+
+func readManifestDirectory(stream *documents.Stream, dir string, entries []os.DirEntry) error {
+	for _, entry := range entries {
+		if entry.IsDir() || !slices.Contains(manifestExtensions, filepath.Ext(entry.Name())) {
+			continue
+		}
+		if err := readManifestPath(stream, filepath.Join(dir, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func readManifestFile(stream *documents.Stream, file *os.File, name string) error {
 	if err := stream.Read(file); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
 }
 
-// clusterReader connects only when it is first asked.
+// clusterReader returns the function by which inject reads objects from the cluster. It connects on
+// its first call, since many injections need no cluster.
 func (call *invocation) clusterReader() inject.Cluster {
-	call.Local, call.Database = "", nil // Variables for other commands.
+	// inject rejects these flags, so any value comes from a variable that is meant for other commands.
+	call.Local = ""
+	call.Database = nil
 	open := sync.OnceValues(call.openAndLogIn)
 	return func(ctx context.Context, query inject.Query) ([]byte, error) {
 		where, err := open()
 		if err != nil {
 			return nil, err
 		}
-		connection, err := where.Cluster.Connect()
-		if err != nil {
-			return nil, err
-		}
-		root, namespace := "/api", cmp.Or(query.Namespace, where.Namespace)
-		if strings.Contains(query.Version, "/") {
-			root = "/apis"
-		}
-		request := connection.Request(http.MethodGet).AbsPath(root, query.Version).Namespace(namespace).Resource(query.Resource).SetHeader("Accept", "application/json")
-		if query.Name != "" {
-			request = request.Name(query.Name)
-		} else {
-			request = request.Param("labelSelector", query.Selector)
-		}
-		ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
-		defer cancel()
-		result := connection.Do(ctx, request)
-		if err := result.Error(); err != nil {
-			return nil, fmt.Errorf("in namespace %q of %s: %w", namespace, where.Server, err)
-		}
-		return result.Raw()
+		return queryCluster(ctx, where, query)
 	}
 }
 
-const lookUpTimeout = 10 * time.Second
+// clusterQueryTimeout limits each of inject's requests.
+const clusterQueryTimeout = 10 * time.Second
+
+// queryCluster gets one object, or lists several by their labels, as JSON.
+func queryCluster(ctx context.Context, where wiring.Place, query inject.Query) ([]byte, error) {
+	connection, err := where.Cluster.Connect()
+	if err != nil {
+		return nil, err
+	}
+	root := "/api"
+	if hasGroup := strings.Contains(query.Version, "/"); hasGroup {
+		root = "/apis"
+	}
+	namespace := cmp.Or(query.Namespace, where.Namespace)
+	request := connection.Request(http.MethodGet).
+		AbsPath(root, query.Version).
+		Namespace(namespace).
+		Resource(query.Resource).
+		SetHeader("Accept", "application/json")
+	if query.Name != "" {
+		request = request.Name(query.Name)
+	} else {
+		request = request.Param("labelSelector", query.Selector)
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, clusterQueryTimeout)
+	defer cancel()
+	result := connection.Do(ctx, request)
+	if err := result.Error(); err != nil {
+		return nil, fmt.Errorf("in namespace %q of %s: %w", namespace, where.Server, err)
+	}
+	return result.Raw()
+}

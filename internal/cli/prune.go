@@ -3,84 +3,107 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
-	"leaderexec/internal/config"
 	"leaderexec/internal/wiring"
 	"leaderexec/lock/feature/prune"
 	"leaderexec/lock/lease"
 )
 
-// prune prints each name as it deletes that Lease. One that was asked for by name and has to stay is an error.
+// prune carries out "leaderexec prune [NAME...]". It prints the name of each Lease as it deletes it.
+// If a Lease was named and cannot be deleted, the exit status is 1.
 func (call *invocation) prune() error {
-	var names []string
-	for _, word := range call.Words {
-		name, err := config.LeaseName(word)
-		if err != nil {
-			return fmt.Errorf("the Lease name %w", err)
-		}
-		names = append(names, name)
+	names, err := parseLeaseOperands(call.Words)
+	if err != nil {
+		return err
 	}
 	where, err := call.openAndLogIn()
 	if err != nil {
 		return err
 	}
-	all, err := scope{Place: where, source: where.Store}.read()
+	all, err := scope{where: where, reader: where.Store}.read()
 	if err != nil {
 		return err
 	}
-	sweep, pruned, kept := prune.NewSweep(all, time.Now()), 0, false
-	for _, r := range call.toPrune(all, names) {
-		obstacle := sweep.Obstacle(r)
+
+	sweep := prune.NewSweep(all, time.Now())
+	deleted := 0
+	var outcome error
+	for _, record := range call.selectForPruning(all, names) {
+		obstacle := sweep.Obstacle(record)
 		if obstacle == "" && !call.DryRun {
-			err = deleteUnused(where, r)
-		}
-		if errors.Is(err, lease.ErrConflict) {
-			obstacle, err = "has just been used", nil
+			obstacle, err = deleteIfUnchanged(where, record)
+			if err != nil {
+				return err
+			}
 		}
 		switch {
-		case err != nil:
-			return err
 		case obstacle == "":
-			pruned++
-			err = printOut(r.Name+"\n", nil)
-		case names != nil:
-			kept = true
-			call.log.Error().Msgf("Lease %q stays, because it %s", r.Name, obstacle)
+			deleted++
+			if err := writeStdout(record.Name + "\n"); err != nil {
+				outcome = err
+			}
+		case len(names) > 0:
+			call.log.Error().Msgf("Lease %q stays, because it %s", record.Name, obstacle)
+			if outcome == nil {
+				outcome = exitError{status: exitUnsuccessful}
+			}
 		}
 	}
+
+	verb := "deleted"
 	if call.DryRun {
-		call.log.Info().Msgf("would delete %d of the %d Leases in namespace %q", pruned, len(all), where.Namespace)
-	} else {
-		call.log.Info().Msgf("deleted %d of the %d Leases in namespace %q", pruned, len(all), where.Namespace)
+		verb = "would delete"
 	}
-	if kept {
-		return exitError{status: 1}
-	}
-	return err
+	call.log.Info().Msgf("%s %d of the %d Leases in namespace %q", verb, deleted, len(all), where.Namespace)
+	return outcome
 }
 
-// deleteUnused fails with [lease.ErrConflict] for a Lease that has been used since it was read.
-func deleteUnused(where wiring.Place, r lease.Record) error {
-	ctx, cancel := context.WithTimeout(context.Background(), statusTimeout)
-	defer cancel()
-	return where.Store.Delete(ctx, r)
-}
-
-func (call *invocation) toPrune(all []lease.Record, names []string) (chosen []lease.Record) {
-	if names == nil {
-		chosen = slices.DeleteFunc(slices.Clone(all), prune.Remembers)
-	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		if i := slices.IndexFunc(all, func(r lease.Record) bool { return r.Name == name }); i >= 0 {
-			chosen = append(chosen, all[i])
-		} else {
-			call.log.Warn().Msgf("there is no Lease %q; check the name and --namespace", name)
+// parseLeaseOperands returns the valid names, sorted and without duplicates.
+func parseLeaseOperands(words []string) ([]string, error) {
+	var names []string
+	for _, word := range words {
+		name, err := parseLeaseOperand(word)
+		if err != nil {
+			return nil, err
 		}
+		names = append(names, name)
 	}
-	return slices.DeleteFunc(chosen, func(r lease.Record) bool {
-		return call.Operation.OlderThan > 0 && time.Since(prune.LastUsed(r)) < call.Operation.OlderThan
-	})
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+// selectForPruning returns the Leases that the operands and --older-than select, and warns of names
+// that do not exist. Without names, it spares Leases that store keys, a schedule or a sequence.
+func (call *invocation) selectForPruning(all []lease.Record, names []string) []lease.Record {
+	var selected []lease.Record
+	if len(names) == 0 {
+		selected = slices.DeleteFunc(slices.Clone(all), prune.Remembers)
+	}
+	for _, name := range names {
+		i := slices.IndexFunc(all, func(r lease.Record) bool { return r.Name == name })
+		if i < 0 {
+			call.log.Warn().Msgf("there is no Lease %q; check the name and --namespace", name)
+			continue
+		}
+		selected = append(selected, all[i])
+	}
+	if minAge := call.Operation.OlderThan; minAge > 0 {
+		isRecent := func(r lease.Record) bool { return time.Since(prune.LastUsed(r)) < minAge }
+		selected = slices.DeleteFunc(selected, isRecent)
+	}
+	return selected
+}
+
+// deleteIfUnchanged deletes a Lease. If it has been written since it was read, it stays, and the
+// obstacle says so in the same form as [prune.Sweep.Obstacle].
+func deleteIfUnchanged(where wiring.Place, r lease.Record) (obstacle string, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+	defer cancel()
+	err = where.Store.Delete(ctx, r)
+	if errors.Is(err, lease.ErrConflict) {
+		return "has just been used", nil
+	}
+	return "", err
 }

@@ -2,144 +2,154 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"strings"
 	"time"
 
-	"leaderexec/internal/backend"
 	"leaderexec/internal/config"
 	"leaderexec/internal/printable"
 	"leaderexec/internal/status"
-	"leaderexec/internal/wiring"
 	"leaderexec/lock/lease"
 )
 
-const statusTimeout = 30 * time.Second
-
-// A scope is the Leases that a subcommand is about: all of its source, or the one with its name.
-type scope struct {
-	wiring.Place
-	source backend.Reader
-	name   string
-}
-
-func (call *invocation) openScope() (s scope, err error) {
-	switch {
-	case len(call.Words) > 0:
-		s.Place, s.name, err = call.openNamed()
-	case call.SucceededWithin > 0:
-		err = fmt.Errorf("%s is about one Lease; name it", call.Source("succeeded-within"))
-	default:
-		s.Place, err = call.openAndLogIn()
-	}
-	if s.source = s.Store; err == nil && call.Operation.AllNamespaces {
-		s.source = s.AllNamespaces()
-	}
-	return s, err
-}
-
-// read gives each Record its namespace. It may return some along with an error.
-func (s scope) read() (records []lease.Record, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), statusTimeout)
-	defer cancel()
-	add := func(r lease.Record) { records = append(records, s.placed(r)) }
-	if s.name == "" {
-		err = s.source.List(ctx, add)
-	} else if record, failure := s.Store.Get(ctx, s.name); failure != nil {
-		err = failure
-	} else {
-		add(record)
-		var slots []lease.Record
-		slots, err = s.ReadSlots(ctx, record)
-		for _, slot := range slots {
-			add(slot)
-		}
-	}
-	if err != nil && s.HasServer() && !lease.Incurable(err) && !errors.Is(err, lease.ErrRefused) {
-		err = fmt.Errorf("%w; check the server and the network", err)
-	}
-	return records, err
-}
-
-func (s scope) placed(r lease.Record) lease.Record {
-	r.Namespace = cmp.Or(r.Namespace, s.Namespace)
-	return r
-}
-
+// showStatus carries out "leaderexec status [NAME]". If only some Leases can be read, it shows those
+// and then fails.
 func (call *invocation) showStatus() error {
-	in, err := call.openScope()
+	in, err := call.openStatusScope()
 	if err != nil {
 		return err
 	}
-	records, failure := in.read()
-	switch {
-	case failure != nil && len(records) == 0:
-		return failure
-	case call.Operation.Check:
-		return cmp.Or(call.check(in, records), failure)
-	case len(records) == 0 || !records[0].Exists():
-		call.explainNothing(in)
+	records, readErr := in.read()
+	if readErr != nil && len(records) == 0 {
+		return readErr
 	}
-	columns := status.Columns{Wide: call.Output == config.Wide, Namespace: call.Operation.AllNamespaces}
-	if call.Operation.Watch && failure == nil {
-		return call.watch(in, records, &status.Feed{Columns: columns, JSON: call.Output == config.JSON})
+	if call.Operation.Check {
+		checkErr := call.checkStatus(in, records)
+		return cmp.Or(checkErr, readErr)
 	}
-	leases := status.DescribeAll(records, time.Now())
+	if len(records) == 0 || !records[0].Exists() {
+		call.explainNoLeases(in)
+	}
+	if call.Operation.Watch && readErr == nil {
+		return call.watchStatus(in, records)
+	}
 	if call.SucceededWithin > 0 {
-		failure = failWith(1, leases[0].SucceededWithin(call.SucceededWithin))
+		return call.checkLastSuccess(in, records)
 	}
+	printErr := call.printStatus(in, records)
+	return cmp.Or(printErr, readErr)
+}
+
+func (call *invocation) openStatusScope() (in scope, err error) {
 	switch {
-	case call.Output == config.JSON:
-		err = printOut(status.JSON(leases))
-	case call.Output == config.OneLine && failure == nil:
-		err = printOut(leases[0].Success()+"\n", nil)
-	case call.Output != config.OneLine && len(leases) > 0:
-		err = printOut(status.Table(leases, in.name != "", columns), nil)
+	case len(call.Words) > 0:
+		in.where, in.name, err = call.openNamed()
+	case call.SucceededWithin > 0:
+		err = fmt.Errorf("%s is about one Lease; name it", call.Source("succeeded-within"))
+	default:
+		in.where, err = call.openAndLogIn()
 	}
-	return cmp.Or(err, failure)
+	if err != nil {
+		return scope{}, err
+	}
+	in.reader = in.where.Store
+	if call.Operation.AllNamespaces {
+		in.reader = in.where.AllNamespaces()
+	}
+	return in, nil
 }
 
-func (call *invocation) explainNothing(in scope) {
+func (call *invocation) statusColumns() status.Columns {
+	return status.Columns{Wide: call.Output == config.Wide, Namespace: call.Operation.AllNamespaces}
+}
+
+// printStatus prints the Leases as JSON or as a table.
+func (call *invocation) printStatus(in scope, records []lease.Record) error {
+	leases := status.DescribeAll(records, time.Now())
+	if call.Output == config.JSON {
+		return printOut(status.JSON(leases))
+	}
+	if len(leases) == 0 {
+		return nil
+	}
+	isNamed := in.name != ""
+	return writeStdout(status.Table(leases, isNamed, call.statusColumns()))
+}
+
+// explainNoLeases logs why there is nothing to show.
+func (call *invocation) explainNoLeases(in scope) {
 	if in.name != "" {
-		in.WarnOfMissingLease(in.name)
-	} else if absence := in.ExplainMissingNamespace(); absence != "" {
-		call.log.Warn().Msg(absence)
-	} else if call.Operation.AllNamespaces && call.Output != config.JSON {
-		call.log.Info().Msgf("no Leases in any namespace of %s", in.Server)
-	} else if call.Output != config.JSON {
-		call.log.Info().Msgf("no Leases in namespace %q of %s", in.Namespace, in.Server)
+		in.where.WarnOfMissingLease(in.name)
+		return
+	}
+	if explanation := in.where.ExplainMissingNamespace(); explanation != "" {
+		call.log.Warn().Msg(explanation)
+		return
+	}
+	if call.Output == config.JSON {
+		return // The empty array is clear enough.
+	}
+	if call.Operation.AllNamespaces {
+		call.log.Info().Msgf("no Leases in any namespace of %s", in.where.Server)
+	} else {
+		call.log.Info().Msgf("no Leases in namespace %q of %s", in.where.Namespace, in.where.Server)
 	}
 }
 
-// check fails for a place that does not exist, since a monitor would otherwise pass for ever.
-func (call *invocation) check(in scope, records []lease.Record) error {
+// checkLastSuccess carries out --succeeded-within for the named Lease, which is the first record.
+func (call *invocation) checkLastSuccess(in scope, records []lease.Record) error {
+	named := status.DescribeAll(records, time.Now())[0]
+	verdict := failWith(exitUnsuccessful, named.SucceededWithin(call.SucceededWithin))
+	if call.Output != config.OneLine {
+		printErr := call.printStatus(in, records)
+		return cmp.Or(printErr, verdict)
+	}
+	if verdict != nil {
+		return verdict
+	}
+	return writeStdout(named.Success() + "\n")
+}
+
+// checkStatus carries out --check: it prints the Leases that have a problem, and exits 1 if there are any.
+func (call *invocation) checkStatus(in scope, records []lease.Record) error {
 	if len(records) == 0 {
-		if absence := in.ExplainMissingNamespace(); absence != "" {
-			return errors.New(absence)
+		// A monitor with a mistyped namespace would otherwise pass forever.
+		if explanation := in.where.ExplainMissingNamespace(); explanation != "" {
+			return errors.New(explanation)
 		}
 	}
-	var lines string
-	faulty := slices.DeleteFunc(slices.Clone(records), func(r lease.Record) bool {
-		fault, name := status.Fault(r, time.Now()), r.Name
-		if call.Operation.AllNamespaces {
-			name = r.Namespace + "/" + name
-		}
-		if fault != "" {
-			lines += printable.Escape(name+" "+fault) + "\n"
-		}
-		return fault == ""
-	})
+	faulty, report := findFaults(records, call.Operation.AllNamespaces, time.Now())
 	var err error
 	if call.Output == config.JSON {
-		lines, err = status.JSON(status.DescribeAll(faulty, time.Now()))
+		err = call.printStatus(in, faulty)
+	} else {
+		err = writeStdout(report)
 	}
-	if err := printOut(lines, err); err != nil {
+	if err != nil {
 		return err
-	} else if len(faulty) > 0 {
-		return exitError{status: 1}
+	}
+	if len(faulty) > 0 {
+		return exitError{status: exitUnsuccessful}
 	}
 	call.log.Info().Int("leases", len(records)).Msg("nothing is stale, failed or overdue")
 	return nil
+}
+
+// findFaults returns the Leases that have a problem, and a report with a line for each.
+func findFaults(records []lease.Record, showNamespace bool, now time.Time) (faulty []lease.Record, report string) {
+	var lines strings.Builder
+	for _, record := range records {
+		fault := status.Fault(record, now)
+		if fault == "" {
+			continue
+		}
+		name := record.Name
+		if showNamespace {
+			name = record.Namespace + "/" + name
+		}
+		faulty = append(faulty, record)
+		lines.WriteString(printable.Escape(name+" "+fault) + "\n")
+	}
+	return faulty, lines.String()
 }

@@ -11,19 +11,24 @@ import (
 	"leaderexec/lock/feature/yield"
 )
 
-// stepDownNotice is how long step-down waits in silence.
-const stepDownNotice = 15 * time.Second
+// stepDownNoticeDelay is how long step-down waits before it logs what it is waiting for.
+const stepDownNoticeDelay = 15 * time.Second
 
+// stepDown carries out "leaderexec step-down NAME".
 func (call *invocation) stepDown() error {
 	where, name, err := call.openNamed()
 	if err != nil {
 		return err
 	}
-	switch result, err := call.endTerm(where, name, *call.Wait); {
-	case errors.Is(err, election.ErrBusy):
-		return exitError{call.BusyExit, fmt.Errorf("%w; it has been asked, so wait longer with --wait", err)}
-	case err != nil || result.Waited:
+	result, err := call.endTerm(where, name, *call.Wait)
+	if errors.Is(err, election.ErrBusy) {
+		return failWith(call.BusyExit, fmt.Errorf("%w; it has been asked, so wait longer with --wait", err))
+	}
+	if err != nil || result.Waited {
 		return err
+	}
+	// There was no term to end.
+	switch {
 	case result.Record.SlotCount() > 0:
 		call.log.Warn().Msgf("no plain run holds Lease %q; to end a slot's term, name it, as in %[1]s-0", name)
 	case result.Record.Exists():
@@ -34,20 +39,30 @@ func (call *invocation) stepDown() error {
 	return nil
 }
 
-// endTerm says whose it was, if there was one.
+// endTerm asks the holder of a Lease to yield, and waits up to limit for its term to end.
+// If there was a term, it logs whose it was.
 func (call *invocation) endTerm(where wiring.Place, name string, limit time.Duration) (edit.Result, error) {
-	defer time.AfterFunc(stepDownNotice, func() {
-		call.log.Info().Msgf("still waiting for the holder of Lease %q to release it; one that has died cannot, so its Lease must expire", name)
-	}).Stop()
-	holder, ask := "", yield.StepDown(limit, wiring.About(call.Message))
-	result, err := call.edit(where, name, limit, func(v election.View) edit.Step {
-		if holder == "" && v.Record.Spec.Holder != "" {
-			holder = " of " + v.Record.Spec.Holder
-		}
-		return ask(v)
+	notice := time.AfterFunc(stepDownNoticeDelay, func() {
+		call.log.Info().Msgf("still waiting for the holder of Lease %q to release it; "+
+			"one that has died cannot, so its Lease must expire", name)
 	})
-	if err == nil && result.Waited {
-		call.log.Info().Msgf("the term%s on Lease %q is over", holder, name)
+	defer notice.Stop()
+
+	askToYield := yield.StepDown(limit, wiring.About(call.Message))
+	firstHolder := ""
+	result, err := call.edit(where, name, limit, func(v election.View) edit.Step {
+		if firstHolder == "" {
+			firstHolder = v.Record.Spec.Holder
+		}
+		return askToYield(v)
+	})
+	if err != nil || !result.Waited {
+		return result, err
 	}
-	return result, err
+	if firstHolder == "" {
+		call.log.Info().Msgf("the term on Lease %q is over", name)
+	} else {
+		call.log.Info().Msgf("the term of %s on Lease %q is over", firstHolder, name)
+	}
+	return result, nil
 }

@@ -5,58 +5,101 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"sync"
 	"syscall"
 
+	"leaderexec/internal/wiring"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/trigger"
 	"leaderexec/lock/lease"
 	"leaderexec/signals"
-	"leaderexec/supervisor"
 )
 
+// trigger carries out "leaderexec trigger NAME". It stores a request on the Lease, waits for one of
+// the schedule's candidates to run the job, and exits with the status of that run.
 func (call *invocation) trigger() error {
 	where, name, err := call.openNamed()
 	if err != nil {
 		return err
 	}
-	asker := &trigger.Asker{ID: rand.Text()[:16], Limit: *call.Wait, Started: func(runner string) { call.log.Info().Msgf("the run has started on %s", runner) }}
-	ctx, cancel := context.WithCancelCause(context.Background())
-	defer cancel(nil)
-	subscription := signals.Subscribe()
-	go func() {
-		for received := range subscription.C {
-			if sig := received.(syscall.Signal); subscription.EndsStandby(sig) {
-				cancel(exitError{status: signals.ExitStatus(sig)})
-			}
-		}
-	}()
+	asker := &trigger.Asker{
+		ID:      rand.Text()[:16],
+		Limit:   *call.Wait,
+		Started: func(runner string) { call.log.Info().Msgf("the run has started on %s", runner) },
+	}
+	ctx, stop := contextUntilSignal()
+	defer stop()
 	editor := call.editor(where, *call.Wait)
 	editor.Follows = true
 	result, err := editor.Make(ctx, name, asker.Step)
-	run := asker.Request
+
 	switch {
 	case ctx.Err() != nil:
-		if _, failure := call.edit(where, name, 0, asker.Withdraw); failure != nil {
-			call.log.Error().Msgf("the request could not be taken back, so it may still run: %v", failure)
-		} else if asker.Request.Result == lease.Started {
-			call.log.Info().Msgf("the run goes on; to stop it, use: leaderexec step-down %s", name)
-		}
+		call.withdrawTrigger(where, name, asker)
 		return context.Cause(ctx)
 	case errors.Is(err, trigger.ErrNoSchedule) && !result.Record.Exists():
 		return where.MissingLeaseError(name)
 	case errors.Is(err, trigger.ErrNoSchedule):
-		return fmt.Errorf("no candidate has used Lease %q with --schedule or --crontab, so there is none to ask; run the command yourself, with --lease %[1]s", name)
+		return fmt.Errorf("no candidate has used Lease %q with --schedule or --crontab, so there is none to ask; "+
+			"run the command yourself, with --lease %[1]s", name)
 	case errors.Is(err, election.ErrBusy):
-		return exitError{call.BusyExit, err}
-	case err != nil && result.Changed && !lease.Incurable(err):
-		return exitError{supervisor.ExitFailure, fmt.Errorf("the run has been asked for, and its outcome is not known: %w", err)}
+		return failWith(call.BusyExit, err)
+	case outcomeIsUnknown(result, err):
+		return fmt.Errorf("the run has been asked for, and its outcome is not known: %w", err)
 	case err != nil:
 		return err
-	case run.Result == lease.Succeeded:
+	}
+	return call.reportTriggeredRun(asker)
+}
+
+// contextUntilSignal returns a context that a stop signal cancels, with an exitError for that signal as
+// its cause. The signals stay caught until the process exits, so a second one cannot interrupt cleanup.
+func contextUntilSignal() (ctx context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	subscription := signals.Subscribe()
+	var listener sync.WaitGroup
+	listener.Go(func() {
+		for {
+			select {
+			case received := <-subscription.C:
+				sig := received.(syscall.Signal)
+				if subscription.EndsStandby(sig) {
+					cancel(exitError{status: signals.ExitStatus(sig)})
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return ctx, func() {
+		cancel(nil)
+		listener.Wait()
+	}
+}
+
+// withdrawTrigger removes the request after a signal. A run that has already started continues.
+func (call *invocation) withdrawTrigger(where wiring.Place, name string, asker *trigger.Asker) {
+	if _, err := call.edit(where, name, 0, asker.Withdraw); err != nil {
+		call.log.Error().Msgf("the request could not be withdrawn, so it may still run: %v", err)
+		return
+	}
+	if asker.Request.Result == lease.Started {
+		call.log.Info().Msgf("the run continues; to stop it, use: leaderexec step-down %s", name)
+	}
+}
+
+// reportTriggeredRun turns the outcome of the finished run into that of this command.
+func (call *invocation) reportTriggeredRun(asker *trigger.Asker) error {
+	run := asker.Request
+	var failure error
+	switch run.Result {
+	case lease.Succeeded:
 		call.log.Info().Msg("the run succeeded")
 		return nil
-	case run.Result == lease.Interrupted:
-		return exitError{asker.Exit(), fmt.Errorf("the run was cut short on %s, and is not tried again; its log says why", run.By)}
+	case lease.Interrupted:
+		failure = fmt.Errorf("the run was cut short on %s, and is not tried again; its log says why", run.By)
+	default:
+		failure = fmt.Errorf("the run failed with status %d; its output is in the log of %s", run.Exit, run.By)
 	}
-	return exitError{asker.Exit(), fmt.Errorf("the run failed with status %d; its output is in the log of %s", run.Exit, run.By)}
+	return failWith(asker.Exit(), failure)
 }

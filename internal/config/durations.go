@@ -20,7 +20,7 @@ const (
 	// expandDaysAndWeeks uses.
 	maxDurationLength = 100
 	// maxRideOut keeps the duration that a holder states below one day. A waiter with a time limit
-	// watches a Lease for its expiry only up to that length.
+	// waits no longer than that for the Lease of a holder that looks dead to expire.
 	maxRideOut = 12 * time.Hour
 )
 

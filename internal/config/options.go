@@ -54,7 +54,8 @@ func leaseGroup() Group {
 			perProcess: true,
 			set:        into(singleLine(lease.MaxIdentityLength), func(c *Config) *string { return &c.Identity }),
 		},
-		messageOption("Why it is held, for waiters and status to show. Up to " + strconv.Itoa(lease.MaxMessageLength) + " bytes."),
+		messageOption("Why it is held, for waiters and status to show. Up to " +
+			strconv.Itoa(lease.MaxMessageLength) + " bytes."),
 		{
 			Name:  "wait",
 			Value: "D",
