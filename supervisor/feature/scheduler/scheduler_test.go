@@ -1,0 +1,138 @@
+package scheduler
+
+import (
+	"errors"
+	"io"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"leaderexec/lock/lease"
+	"leaderexec/supervisor"
+)
+
+func TestANewVersionWaitsForTheOldOnesRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := New(Options{})
+		old := s.NewJob("job", nil, nil)
+		runEnds := make(chan struct{})
+		s.Go("job", old, func() supervisor.Result {
+			<-runEnds
+			return supervisor.Result{}
+		})
+		edited := s.NewJob("job", nil, nil)
+		editedStarted := make(chan struct{})
+		s.Go("job", edited, func() supervisor.Result {
+			close(editedStarted)
+			<-edited.retired
+			return supervisor.Result{}
+		})
+
+		synctest.Wait()
+		if old.errIfRetired() == nil || supervisor.IsClosed(editedStarted) {
+			t.Error("the old version must be retired, and the new one must wait for it")
+		}
+		close(runEnds)
+		<-editedStarted
+		if supervisor.IsClosed(s.Finished()) {
+			t.Error("it has finished before Shutdown")
+		}
+		s.Shutdown()
+		<-s.Finished()
+	})
+}
+
+func TestAJobThatCannotBeKilledKeepsTheShutdownFromFinishing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := New(Options{})
+		s.Go("job", s.NewJob("job", nil, nil), func() supervisor.Result {
+			return supervisor.Result{MustExit: true, Exit: 75}
+		})
+		s.Shutdown()
+		synctest.Wait()
+		if supervisor.IsClosed(s.Finished()) {
+			t.Error("the process could exit as if the job had ended")
+		}
+		if result := <-s.MustExit(); result.Exit != 75 {
+			t.Errorf("got %+v", result)
+		}
+	})
+}
+
+func TestPermitsLimitConcurrentStarts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := New(Options{})
+		job := s.NewJob("job", nil, nil)
+		began := time.Now()
+		acquire := func(wantAfter time.Duration) Permit {
+			t.Helper()
+			permit, err := s.permits.acquire(t.Context(), job)
+			if err != nil || time.Since(began) != wantAfter {
+				t.Fatalf("got %v after %v, want a permit after %v", err, time.Since(began), wantAfter)
+			}
+			return permit
+		}
+		for range maxConcurrentStarts - 1 {
+			acquire(0)
+		}
+		last := acquire(0)
+		last.Release()
+		last.Release() // This must not free someone else's permit.
+		acquire(0)
+		acquire(maxPermitTime)
+
+		job.Retire()
+		if _, err := s.permits.acquire(t.Context(), job); !errors.Is(err, ErrRetired) {
+			t.Errorf("a retired job got %v", err)
+		}
+	})
+}
+
+func TestWatchBackoff(t *testing.T) {
+	timing := lease.Timing{Lease: 15 * time.Second, Retry: 2 * time.Second}
+	for _, tt := range []struct{ previous, lasted, want time.Duration }{
+		{0, 0, 500 * time.Millisecond},
+		{time.Second, 0, 2 * time.Second},
+		{10 * time.Second, 0, 15 * time.Second},
+		{10 * time.Second, time.Minute, 500 * time.Millisecond},
+	} {
+		if got := watchBackoff(tt.previous, tt.lasted, timing); got != tt.want {
+			t.Errorf("%+v: got %v", tt, got)
+		}
+	}
+}
+
+func TestCopyLines(t *testing.T) {
+	long := strings.Repeat("x", 10_000)
+	full := strings.Repeat("x", maxLineLength)
+	for _, tt := range []struct{ name, input, want string }{
+		{"nothing", "", ""},
+		{"lines", "a\n\nb\n", "job: a\njob: \njob: b\n"},
+		{"no final newline", "a\nb", "job: a\njob: b\n"},
+		{"longer than the buffer", long + "\n", "job: " + long + "\n"},
+		{"longer than the limit", full + "y\n", "job: " + full + "\njob: y\n"},
+	} {
+		var got strings.Builder
+		new(Output).copyLines(&got, strings.NewReader(tt.input), "job: ")
+		if got.String() != tt.want {
+			t.Errorf("%s: got %.40q, want %.40q", tt.name, got.String(), tt.want)
+		}
+	}
+}
+
+func TestInputThatTheJobDoesNotReadBlocksNothing(t *testing.T) {
+	var stdout, stderr strings.Builder
+	output := &Output{Stdout: &stdout, Stderr: &stderr}
+	streams, done, err := output.Open("job", strings.Repeat("more than a pipe holds\n", 100_000))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _ = io.WriteString(streams.Stdout, "out")
+	_, _ = io.WriteString(streams.Stderr, "err")
+	done()
+	output.Drain(time.Minute)
+	if stdout.String() != "job: out\n" || stderr.String() != "job: err\n" {
+		t.Errorf("got %q and %q", stdout.String(), stderr.String())
+	}
+}
