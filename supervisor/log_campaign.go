@@ -122,7 +122,7 @@ func (c *campaignLogger) slowTakeover(v election.View) {
 
 func (c *campaignLogger) silentHolder(v election.View) {
 	c.log.Info().Msgf("%s has stopped renewing Lease %q, but may be riding out an outage with its job running; "+
-		"only a peer can take it in the next %v, and --wait does not cut that short",
+		"only a peer can take it in the next %v, and --wait does not shorten that",
 		v.Record.Spec.Holder, v.Name, timeUntil(v, v.FreeAt()))
 }
 
@@ -140,7 +140,7 @@ func (c *campaignLogger) foreignDuration(v election.View) {
 	}
 	c.logged.foreignDuration.Do(func() {
 		c.log.Warn().Msgf("the holder of Lease %q is not leaderexec and has a duration of %v, not %v; "+
-			"some electors go by their own, so %s", v.Name, theirs, ours, remedy)
+			"some electors use their own, so %s", v.Name, theirs, ours, remedy)
 	})
 }
 

@@ -194,6 +194,6 @@ func (l *termLogger) ridingOut(ride election.Ride) {
 	}
 	elapsed := l.term.plan.Election.Timing.Renew.Round(time.Second / 10)
 	remaining := ride.Until.Sub(clock.Now()).Round(time.Second)
-	l.log.Warn().Msgf("riding out an outage: no renewal for %v, and the job can go on for %v more%s",
+	l.log.Warn().Msgf("riding out an outage: no renewal for %v, and the job can continue for %v more%s",
 		elapsed, remaining, condition)
 }

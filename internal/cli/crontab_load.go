@@ -53,7 +53,8 @@ func (d *cronDaemon) reload() {
 func (d *cronDaemon) readAndLoad() error {
 	isRegularFile := d.file.Look()
 	if !isRegularFile {
-		return fmt.Errorf("crontab %s is missing, or is no regular file that can be read again", config.Quoted(d.Crontab))
+		return fmt.Errorf("crontab %s is missing, or is no regular file that can be read again",
+			config.Quoted(d.Crontab))
 	}
 	lines, warnings, err := d.CrontabJobs()
 	if err != nil {
@@ -100,8 +101,8 @@ func (d *cronDaemon) retireRemoved(next map[string]*cronJob) {
 		if next[name] != nil {
 			continue
 		}
-		d.log.Warn().Str("job", name).Msgf("the job has left the crontab; if that is for good, use: leaderexec prune %s",
-			old.config.Leases[0])
+		d.log.Warn().Str("job", name).Msgf("the job has left the crontab; "+
+			"if that is permanent, use: leaderexec prune %s", old.config.Leases[0])
 		old.wired.Scheduled.Retire()
 	}
 }
@@ -120,17 +121,19 @@ func (d *cronDaemon) newJob(line *config.Job) (*cronJob, error) {
 	around := nest.Nest{Location: d.process.Backend.ID, Key: nest.ScheduleKey(line.Schedule)}
 	started := d.startTimeFor(line)
 	if _, inside := around.Inside(lease); inside {
-		return nil, fmt.Errorf("cannot keep a schedule on Lease %q inside a job that holds it; use another --lease", lease)
+		return nil, fmt.Errorf("cannot keep a schedule on Lease %q inside a job that holds it; "+
+			"use another --lease", lease)
 	}
 
 	job := &cronJob{config: line, started: started, mutex: nest.ServeMutex(), signals: d.signals.ForOneOfMany()}
 	around.MutexName = job.mutex.Name
-	var err error
-	job.wired, err = d.shared.NewJob(wiring.JobInputs{Config: line, Signals: job.signals, Nest: around, Started: started})
+	inputs := wiring.JobInputs{Config: line, Signals: job.signals, Nest: around, Started: started}
+	wired, err := d.shared.NewJob(inputs)
 	if err != nil {
 		job.close()
 		return nil, err
 	}
+	job.wired = wired
 	return job, nil
 }
 

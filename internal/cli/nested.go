@@ -97,13 +97,15 @@ func (run *commandRun) lockMutexes(outer outerTerms) error {
 	for _, mutex := range mutexes {
 		lease := outer.held.Leases[0].Name
 		err := nest.LockMutex(mutex, wiring.WaitLimit(&run.Job), func() {
-			run.log.Info().Msgf("the job around this one holds Lease %q; waiting for another call inside it to end", lease)
+			run.log.Info().Msgf("the job around this one holds Lease %q; "+
+				"waiting for another call inside it to end", lease)
 		})
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			return run.exitForBusy(fmt.Errorf("%w: another call inside this job is using Lease %q", election.ErrBusy, lease))
+			why := fmt.Errorf("%w: another call inside this job is using Lease %q", election.ErrBusy, lease)
+			return run.exitForBusy(why)
 		}
 		if err != nil {
-			return fmt.Errorf("cannot take turns with the other calls for Lease %q in this job: %w; "+
+			return fmt.Errorf("cannot coordinate with the other calls for Lease %q in this job: %w; "+
 				"run in the network namespace of the outer leaderexec, or use another --lease", lease, err)
 		}
 	}

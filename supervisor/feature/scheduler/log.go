@@ -37,7 +37,7 @@ func (r *runLogger) triggeredRun(result supervisor.Result) {
 	}
 	switch {
 	case result.Err != nil:
-		r.log.Error().Msgf("cannot take up a triggered run: %v", result.Err)
+		r.log.Error().Msgf("cannot start a triggered run: %v", result.Err)
 	case result.Run == lease.Succeeded:
 		r.log.Info().Msg("the triggered run succeeded")
 	case result.Run == lease.Interrupted:
