@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -128,7 +129,7 @@ func TestAdviceFitsARefusal(t *testing.T) {
 		"a proxy": {func(s *scene) string {
 			proxy := httptest.NewServer(http.HandlerFunc(forbid))
 			s.Cleanup(proxy.Close)
-			via := s.through(cluster.Access{})
+			via := s.kubeconfigFlag(cluster.Access{})
 			path := strings.TrimPrefix(via, " --kubeconfig=")
 			config := must(clientcmd.LoadFromFile(path))
 			config.Clusters["test"].ProxyURL = strings.Replace(proxy.URL, "//", "//user:hunter2@", 1)
@@ -136,7 +137,7 @@ func TestAdviceFitsARefusal(t *testing.T) {
 			return via
 		}, "check HTTPS_PROXY"},
 	}, func(s *scene, r refusal) {
-		log := s.run(125, s.words("a", r.arrange(s), "")...)
+		log := s.run(125, s.witnessCommand("a", r.arrange(s), "")...)
 		s.wantError(log, r.advice)
 		s.wantNotIn(log, "leaderexec rbac", "hunter2")
 	})
@@ -177,4 +178,25 @@ func TestAnEventOutlastsAStartingServersRefusals(t *testing.T) {
 	})
 	s.leader("a", longLease+via+" --events", "")
 	s.await("the Event is there", func() bool { return strings.Contains(s.events(), "TermStarted") })
+}
+
+func (s *scene) events() string {
+	var lines []string
+	for _, event := range must(s.cluster().Client.CoreV1().Events(s.namespace()).List(s.Context(), meta.ListOptions{
+		FieldSelector: "involvedObject.uid=" + string(s.lease("job").UID),
+	})).Items {
+		lines = append(lines, event.Type+" "+event.Reason+" "+event.Message)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func TestStrippedAnnotationsDoNotHoldUpOnStopped(t *testing.T) {
+	s := newScene(t)
+	a := s.leader("a", longLease+" --once=v1", "", reportStop)
+	s.stripAnnotations()
+	a.awaitLog("strips the annotations")
+	s.check(syscall.Kill(a.awaitJob().PID, syscall.SIGTERM))
+	a.awaitExit(0)
+	s.wantIn(s.read("stopped"), "exited 0 true")
+	s.wantFree("job")
 }

@@ -1,6 +1,7 @@
 package testscripts
 
 import (
+	"bytes"
 	"encoding/base64"
 	"fmt"
 	"net"
@@ -8,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -19,6 +21,7 @@ import (
 const expired = `,"expirationTimestamp":"2001-01-01T00:00:00Z"`
 
 func TestARewrittenKubeconfigIsReadAgain(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	a := s.leader("a", longLease, "")
 	// Without a watch it keeps asking, and so is refused as soon as the token is.
@@ -43,6 +46,7 @@ func TestARewrittenKubeconfigIsReadAgain(t *testing.T) {
 }
 
 func TestLoggingInDoesNotCountAsWaiting(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	via := s.pluginAccess(`until [ -e approved ] || [ ! -e "$0" ]; do sleep 0.1; done`, "")
 	a := s.start("a", shortLease+via+" --no-wait", "-for=0")
@@ -65,6 +69,7 @@ func TestASlowRefreshDoesNotCostTheTerm(t *testing.T) {
 }
 
 func TestARefusedTokenIsReplacedByThePlugin(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	a := s.leader("a", longLease+" --renew-deadline=5"+s.pluginAccess("echo >>runs", ""), "")
 	s.write("credential", fmt.Sprintf(`{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":%q}}`,
@@ -84,11 +89,11 @@ func TestAnExpiredOIDCLogin(t *testing.T) {
 			fmt.Fprintf(w, `{"token_endpoint":"http://%s/token","error":"invalid_grant"}`, r.Host)
 		}))
 		defer issuer.Close()
-		via := s.through(cluster.Access{User: &api.AuthInfo{AuthProvider: &api.AuthProviderConfig{Name: "oidc", Config: map[string]string{
+		via := s.kubeconfigFlag(cluster.Access{User: &api.AuthInfo{AuthProvider: &api.AuthProviderConfig{Name: "oidc", Config: map[string]string{
 			"idp-issuer-url": issuer.URL, "client-id": "test", "refresh-token": refresh,
 			"id-token": "e30." + base64.RawURLEncoding.EncodeToString([]byte(`{"exp":1}`)) + ".c2ln",
 		}}}})
-		log := s.run(125, s.words("a", via, "")...)
+		log := s.run(125, s.witnessCommand("a", via, "")...)
 		s.wantError(log, `the "oidc" login failed`, "log in again")
 		s.wantNotIn(log, "stale-secret")
 	})
@@ -107,4 +112,50 @@ func TestAPodsRevokedTokenIsNotBlamedOnAKubeconfig(t *testing.T) {
 		KUBERNETES_SERVICE_HOST=$0 KUBERNETES_SERVICE_PORT=$1 exec leaderexec --lease=job true`, host, port)...)
 	s.wantError(log, "this pod's token is revoked")
 	s.wantNotIn(log, "kubeconfig")
+}
+
+func TestARotatedToken(t *testing.T) {
+	slow(t)
+	s := newScene(t)
+	proxy, _ := s.proxy()
+	var valid atomic.Value
+	rotate := func(token string) {
+		s.write("token.new", token)
+		s.check(os.Rename(s.path("token.new"), s.path("token")))
+		valid.Store("Bearer " + token)
+	}
+	rotate("first-secret")
+	proxy.Tamper(func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
+		if r.Header.Get("Authorization") != valid.Load() {
+			http.Error(w, "Unauthorized", http.StatusUnauthorized)
+			return
+		}
+		r.Header.Del("Authorization")
+		upstream.ServeHTTP(w, r)
+	})
+	access := proxy.Access("")
+	access.User = &api.AuthInfo{TokenFile: s.path("token")}
+	a := s.leader("a", fastRetry+s.kubeconfigFlag(access)+" --log-level=debug", "")
+	a.stillLeads(2) // Its watch is open by now, so it is a renewal that gets refused.
+	rotate("second-secret")
+	a.awaitLog("credentials were not accepted")
+	a.stillLeads(renewalsPastDeadline)
+	if strings.Contains(a.log(), "-secret") {
+		s.Fatal("a token reached the log")
+	}
+}
+
+func TestAPluginThatIsDownIsNotRunInAHandshake(t *testing.T) {
+	s := newScene(t)
+	relay := must(cluster.NewRelay(s.cluster().Address()))
+	s.Cleanup(relay.Close)
+	// kube-apiserver asks every client for a certificate.
+	via := s.pluginAccess("[ ! -e down ] || exit 1", expired)
+	path := strings.TrimPrefix(via, " --kubeconfig=")
+	s.check(os.WriteFile(path, bytes.ReplaceAll(must(os.ReadFile(path)), []byte(s.cluster().Address()), []byte(relay.Address())), 0o600))
+	a := s.leader("a", fastRetry+via, "")
+	s.write("down", "")
+	a.awaitLog("the credential plugin")
+	relay.Reset()
+	a.stillLeads(4)
 }

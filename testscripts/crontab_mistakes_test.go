@@ -7,7 +7,7 @@ import (
 
 // Every line of a crontab is a job, a setting, a comment or an error.
 
-func TestWhatACrontabsLineIsTakenFor(t *testing.T) {
+func TestHowACrontabsLinesAreInterpreted(t *testing.T) {
 	type line struct {
 		text   string
 		status int
@@ -26,7 +26,7 @@ func TestWhatACrontabsLineIsTakenFor(t *testing.T) {
 		"a user column":              {"0 3 * * * root sync", 125, "user column"},
 	}, func(s *scene, c line) {
 		s.write("tab", c.text+"\n")
-		s.wantIn(s.say(c.status, "--lease=cron --crontab=tab --dry-run"), c.want)
+		s.wantIn(s.runLine(c.status, "--lease=cron --crontab=tab --dry-run"), c.want)
 	})
 }
 
@@ -36,18 +36,11 @@ func TestAVariableThatNothingWouldExpandIsRefused(t *testing.T) {
 		"http://localhost:1/secret/$LEADER_EXIT_CODE", "http://localhost:1/secret?code=${LEADER_EXIT_CODE}", "http://localhost:1/secret/$?",
 		"http://localhost:1/secret || true", `["echo", "secret", "$LEADER_REASON"]`,
 	} {
-		said := s.say(125, "--lease=job", "--on-stopped="+hook, "true")
+		said := s.runLine(125, "--lease=job", "--on-stopped="+hook, "true")
 		s.wantError(said, "--on-stopped", "variable", "shell line")
 		s.wantNotIn(said, "secret")
 	}
-	s.wantIn(s.say(0, "-q --lease=job", `--on-stopped=["sh", "-ec", "echo $LEADER_REASON"]`, "true"), "exited")
-}
-
-func TestAStrangersPauseDoesNotSkipACrontabsTicks(t *testing.T) {
-	s := newScene(t)
-	log := s.asRootAndUser(125, `chmod 1777 locks; printf '# name: backup\n@every 1s true\n' >locks/tab
-		user leaderexec pause cron-backup; timeout 20 leaderexec --lease=cron --crontab=locks/tab`)
-	s.wantError(log, "belongs to alice", "anyone may create")
+	s.wantIn(s.runLine(0, "-q --lease=job", `--on-stopped=["sh", "-ec", "echo $LEADER_REASON"]`, "true"), "exited")
 }
 
 func TestTwoCrontabsOnOneLeaseAreReported(t *testing.T) {
@@ -73,19 +66,13 @@ func TestANamedJobIsEditedHostByHost(t *testing.T) {
 		return strings.Count(log, "is settled") >= 4 || strings.Contains(log, "error")
 	})
 	s.wantNotIn(a.log()+b.log(), "error")
-	s.say(0, "status --check")
+	s.runLine(0, "status --check")
 }
 
-func TestADeadHolderExpiresDuringAPause(t *testing.T) {
-	s := newScene(t)
-	s.write("tab", s.cronLine("backup", "@every 1s", ""))
-	relay, via := s.relay()
-	s.crontab("a", shortLease+via)
-	s.awaitTicks(1, "backup")
-	s.say(0, "pause cron-backup")
-	relay.Cut()
-	s.crontab("b", shortLease)
-	s.await("the Lease is free", func() bool { return s.holder("cron-backup") == "" })
-	s.say(0, "unpause cron-backup")
-	s.awaitTicks(2, "backup")
+func (s *scene) awaitCheckFails(arguments, want string) {
+	s.Helper()
+	s.await("--check says "+want, func() bool {
+		said, err := s.command(strings.Fields("leaderexec status --check " + arguments)...).Output()
+		return err != nil && strings.Contains(string(said), want)
+	})
 }

@@ -38,9 +38,9 @@ func TestEachLineOfACrontabRunsOnce(t *testing.T) {
 				s.Fatalf("the ticks of %s: %q", job, ticks)
 			}
 		}
-		s.say(0, "trigger cron-rare"+store)
-		s.say(0, "pause cron-one"+store)
-		s.wantError(s.say(125, "pause cron"+store), "cron-one or cron-rare or cron-two")
+		s.runLine(0, "trigger cron-rare"+store)
+		s.runLine(0, "pause cron-one"+store)
+		s.wantError(s.runLine(125, "pause cron"+store), "cron-one or cron-rare or cron-two")
 		a.awaitStatus("/metrics", http.StatusOK, `leaderexec_paused{lease="cron-one"} 1`, `leaderexec_paused{lease="cron-two"} 0`,
 			`leaderexec_last_success_timestamp_seconds{lease="cron-rare"} 1.`, "\nprocess_resident_memory_bytes ")
 		a.awaitStatus("/readyz", http.StatusOK)
@@ -78,9 +78,9 @@ LEADEREXEC_MAX_RUN=
 	a := s.launch("a", cmd)
 	a.awaitStatus("/readyz", http.StatusOK)
 	s.wantError(a.log(), "line 1", "status --check")
-	s.say(0, "trigger cron-first")
-	s.say(124, "trigger cron-second")
-	s.say(0, "trigger cron-third")
+	s.runLine(0, "trigger cron-first")
+	s.runLine(124, "trigger cron-second")
+	s.runLine(0, "trigger cron-third")
 	s.awaitFile("out", "first: [ hello ] /bin/sh "+s.path("home")+"\nfirst: line one\nfirst: 100% two\n")
 	s.awaitFile("out", "second: bye bash +09:00 unset\nthird: "+strings.Repeat("x", 10000)+"nested\n")
 	a.awaitLog("first: no end\n")
@@ -124,7 +124,7 @@ func TestACrontabIsReadAgain(t *testing.T) {
 	}
 }
 
-func TestAnEditedLineIsNoDifferentCommand(t *testing.T) {
+func TestAnEditedLineIsNotADifferentCommand(t *testing.T) {
 	s := newScene(t)
 	s.write("tab", "# name: one\n@every 3s touch "+s.path("first")+"\n")
 	a := s.crontab("a", longLease)
@@ -189,7 +189,7 @@ func TestACrontabRidesOutAnOutageWithItsPeer(t *testing.T) {
 	a.awaitStatus("/metrics", http.StatusOK, `leaderexec_riding_out{lease="cron-job"} 1`)
 	relay.Mend()
 	a.awaitLog("renewals work again")
-	if s.say(0, "trigger cron-idle"); len(s.Entries(rig.Signal)) > 0 {
+	if s.runLine(0, "trigger cron-idle"); len(s.Entries(rig.Signal)) > 0 {
 		s.Fatalf("the job was stopped: %+v", s.Entries(rig.Signal))
 	}
 }
@@ -234,14 +234,15 @@ func TestARunningJobOfACrontabTakesNoThread(t *testing.T) {
 	}
 }
 
-func TestACrontabsRights(t *testing.T) {
+func TestACrontabsPermissions(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	one := s.cronLine("one", "@every 1s", "-for=0")
 	s.write("tab", one)
 	via := s.withToken(must(s.cluster().NewAccount(s.namespace(), "app")))
-	s.wantError(s.say(125, "--lease=cron --crontab=tab"+via), "leaderexec rbac", "--lease cron --crontab FILE --service-account app")
+	s.wantError(s.runLine(125, "--lease=cron --crontab=tab"+via), "leaderexec rbac", "--lease cron --crontab FILE --service-account app")
 	grant := func(name string) {
-		s.applyText(s.say(0, "rbac --lease=cron --crontab=tab --service-account=app -n "+s.namespace()))
+		s.applyText(s.runLine(0, "rbac --lease=cron --crontab=tab --service-account=app -n "+s.namespace()))
 		s.await("the right is there", func() bool { return s.command(strings.Fields("leaderexec status "+name+via)...).Run() == nil })
 	}
 	grant("cron-one")
@@ -269,20 +270,20 @@ func TestCrontabsThatAreRefused(t *testing.T) {
 		strings.Repeat("# A long comment.\n", 1<<20/10): {"larger than"},
 	} {
 		s.write("tab", text)
-		said := s.say(125, "--lease=cron --crontab=tab")
+		said := s.runLine(125, "--lease=cron --crontab=tab")
 		s.wantError(said, parts...)
 		s.wantNotIn(said, "secret")
 	}
 	s.write("tab", "HOME=/nowhere\n@daily true\n")
-	s.wantError(s.say(125, "--lease=cron --crontab=tab --dry-run"), "this host would refuse the file: line 2")
+	s.wantError(s.runLine(125, "--lease=cron --crontab=tab --dry-run"), "this host would refuse the file: line 2")
 	s.write("tab", "CRON_TZ=Asia/Tokyo\n# name: Nightly_Backup\n30 2 * * * secret\n")
 	for line, part := range map[string]string{
 		"--crontab=tab": "--lease NAME", "--lease=cron --crontab=tab true": "give no other", "--lease=cron --crontab=tab --schedule=1": "contradict",
 		"--lease=cron --crontab=tab --once=k": "--crontab and --once", "--lease=cron --crontab=missing": "missing", "--jitter=1 true": "--schedule or --crontab",
 	} {
-		s.wantError(s.say(125, line), part)
+		s.wantError(s.runLine(125, line), part)
 	}
-	plan := s.say(0, "--lease=cron --crontab=tab --dry-run --kubeconfig=/dev/null")
+	plan := s.runLine(0, "--lease=cron --crontab=tab --dry-run --kubeconfig=/dev/null")
 	if s.wantNotIn(plan, "secret"); strings.Count(plan, "T02:30:00+09:00") != 3 || !strings.Contains(plan, "cron-nightly-backup") {
 		s.Fatal(plan)
 	}

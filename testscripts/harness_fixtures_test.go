@@ -59,21 +59,24 @@ var (
 	lastRelease   = releaseFixture(rig.LastRelease)
 )
 
+// noDebugInfo makes linking faster. Stack traces and race reports do not need DWARF.
+const noDebugInfo = "-ldflags=-w"
+
 func buildLeaderexec(dir string, race bool) (string, error) {
 	path := filepath.Join(dir, "leaderexec")
 	switch {
 	case *testRelease:
 		return path, rig.LastRelease.Build(path)
 	case race:
-		return path, rig.Build(dir, false, "-race", "leaderexec")
+		return path, rig.Build(dir, false, "-race", noDebugInfo, "leaderexec")
 	default:
-		return path, rig.Build(dir, true, "leaderexec")
+		return path, rig.Build(dir, true, noDebugInfo, "leaderexec")
 	}
 }
 
 func helperFixture(name string) *fixture[string] {
 	return &fixture[string]{setUp: func() (string, error) {
-		return filepath.Join(staticDir(), name), rig.Build(staticDir(), true, "./cmd/"+name)
+		return filepath.Join(staticDir(), name), rig.Build(staticDir(), true, noDebugInfo, "./cmd/"+name)
 	}}
 }
 
@@ -130,12 +133,15 @@ func stopServers() {
 // prepareFixtures sets everything up before a run of all tests. A build in the middle of such a run
 // would take the processor from the tests that have short deadlines.
 func prepareFixtures() error {
-	return errors.Join(
-		raceBinary.prepare(), staticBinary.prepare(),
-		witnessBinary.prepare(), stockBinary.prepare(), hostBinary.prepare(),
+	err := errors.Join(
+		raceBinary.prepare(), staticBinary.prepare(), witnessBinary.prepare(),
 		firstRelease.prepare(), secondRelease.prepare(), lastRelease.prepare(),
 		sharedCluster.prepare(), sharedPostgres.prepare(),
 	)
+	if err != nil || isQuickRun() {
+		return err
+	}
+	return errors.Join(stockBinary.prepare(), hostBinary.prepare())
 }
 
 // unpacked returns the path of a file in the Debian packages that scripts/tools has unpacked.

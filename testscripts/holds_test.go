@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"io"
 	"net/http"
-	"reflect"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -12,8 +11,6 @@ import (
 	"time"
 
 	coordination "k8s.io/api/coordination/v1"
-	rbac "k8s.io/api/rbac/v1"
-	"sigs.k8s.io/yaml"
 
 	"leaderexec/testscripts/rig"
 )
@@ -33,13 +30,13 @@ func TestAPipelineKeepsTheLeaseBetweenItsSteps(t *testing.T) {
 		ours := binary{s, "leaderexec", store}
 		s.wantIn(ours.run(75, pipeline+"--resume true"), "no hold to resume")
 		s.wantIn(ours.run(1, pipeline+"--hold=1h --message=release false"), "is kept for pipeline until")
-		waiter := s.queued("waiter", longLease+store+" --priority=9")
+		waiter := s.startQueued("waiter", longLease+store+" --priority=9")
 		s.wantIn(waiter.log(), "held by pipeline", " until ", ": release")
 		s.wantNotIn(waiter.log(), "warning")
 		ours.run(123, "--lease=job --no-wait true")
 		s.wantIn(ours.run(75, "--lease=job --identity=other --resume true"), "held by pipeline")
 
-		// Two steps at once take turns.
+		// Two concurrent steps take turns.
 		second := s.leader("second", longLease+store+" --resume --hold=1h", "", "--identity=pipeline")
 		third := s.standby("third", longLease+store+" --resume --hold=2h", "-for=0", "--identity=pipeline")
 		second.Signal(syscall.SIGTERM)
@@ -55,7 +52,7 @@ func TestAPipelineKeepsTheLeaseBetweenItsSteps(t *testing.T) {
 	})
 }
 
-func TestAHoldRunsOutByTheWallClock(t *testing.T) {
+func TestAHoldExpiresByTheWallClock(t *testing.T) {
 	eachStore(t, func(s *scene, store string) {
 		ours := binary{s, "leaderexec", store}
 		before := time.Now()
@@ -68,7 +65,7 @@ func TestAHoldRunsOutByTheWallClock(t *testing.T) {
 		s.await("it has run out", func() bool { return s.report(store, "job").State == "free" })
 		ours.run(75, pipeline+"--resume true")
 		ours.run(0, "step-down job")
-		s.wantNotIn(s.earlier(firstRelease.get(), store).run(0, "status job"), "pipeline")
+		s.wantNotIn(s.earlierRelease(firstRelease.get(), store).run(0, "status job"), "pipeline")
 	})
 }
 
@@ -85,7 +82,7 @@ func TestOthersWaitForAHoldUntilItIsEnded(t *testing.T) {
 	old.awaitExit(0)
 }
 
-func TestWhichEndsLeaveAHold(t *testing.T) {
+func TestWhichEndsOfATermLeaveAHold(t *testing.T) {
 	type ending struct {
 		flags string
 		end   func(*scene, *candidate)
@@ -109,7 +106,7 @@ func TestWhichEndsLeaveAHold(t *testing.T) {
 	})
 }
 
-func TestAnOldHoldsNoteDoesNotFreeALiveJob(t *testing.T) {
+func TestAnOldHoldAnnotationDoesNotFreeALiveJob(t *testing.T) {
 	s := newScene(t)
 	s.run(0, strings.Fields("leaderexec "+pipeline+"--hold=300")...)
 	stale := s.lease("job").Annotations["leaderexec/term"]
@@ -119,28 +116,15 @@ func TestAnOldHoldsNoteDoesNotFreeALiveJob(t *testing.T) {
 	s.run(123, strings.Fields("leaderexec "+pipeline+"--wait=2 true")...)
 }
 
-func TestTheRightsAreTheLastReleases(t *testing.T) {
-	s := newScene(t)
-	old, now := s.run(0, lastRelease.get(), "rbac", "--lease=job"), s.run(0, strings.Fields("leaderexec rbac "+pipeline+"--hold=1h --supersede")...)
-	rules := func(manifest string) []rbac.PolicyRule {
-		var role rbac.Role
-		s.check(yaml.Unmarshal([]byte(manifest), &role))
-		return role.Rules
-	}
-	if len(rules(old)) == 0 || !reflect.DeepEqual(rules(now), rules(old)) {
-		s.Fatalf("it was:\n%s\nand is:\n%s", old, now)
-	}
-}
-
-// losingWrites has every request go unanswered, from the first update with the given text on. That one is stored all the same.
-func (s *scene) losingWrites(text string) (via string) {
+// dropRepliesAfterWrite has every request go unanswered, from the first update with the given text on. That one is stored all the same.
+func (s *scene) dropRepliesAfterWrite(text string) (via string) {
 	proxy, via := s.proxy()
 	var cut atomic.Bool
 	proxy.Tamper(func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		if r.Method == http.MethodPut && strings.Contains(string(body), text) && !cut.Swap(true) {
-			upstream.ServeHTTP(discarded(), r)
+			upstream.ServeHTTP(discardResponse(), r)
 		}
 		if cut.Load() {
 			http.Error(w, "cut", http.StatusBadGateway)
@@ -156,7 +140,7 @@ func TestAnExtensionThatIsCutOffLeavesAHold(t *testing.T) {
 		const freeze = "leaderexec --lease=job --identity=freeze --lease-duration=3 --hold=3d"
 		s.run(0, strings.Fields(freeze+" --message=release")...)
 		waiter := s.standby("deploy", shortLease, "")
-		s.wantError(s.run(125, strings.Fields(freeze+resume+s.losingWrites(""))...), "may not be extended")
+		s.wantError(s.run(125, strings.Fields(freeze+resume+s.dropRepliesAfterWrite(""))...), "may not be extended")
 		if r := s.report("", "job"); r.Until.IsZero() || r.Message != "release" {
 			s.Fatalf("the Lease is %+v", r)
 		}
@@ -166,7 +150,7 @@ func TestAnExtensionThatIsCutOffLeavesAHold(t *testing.T) {
 
 func TestAHoldWhoseReplyIsLostMayStand(t *testing.T) {
 	s := newScene(t)
-	log := s.run(125, strings.Fields("leaderexec --lease=job --identity=freeze --lease-duration=3 --hold=3d"+s.losingWrites(`"reserved":true`))...)
+	log := s.run(125, strings.Fields("leaderexec --lease=job --identity=freeze --lease-duration=3 --hold=3d"+s.dropRepliesAfterWrite(`"reserved":true`))...)
 	s.wantError(log, "may or may not be kept", "leaderexec status job")
 	s.awaitHold("", "freeze")
 }
@@ -182,7 +166,7 @@ func TestARevisionIsLeftUntriedBehindAHold(t *testing.T) {
 	step.stillLeads(3)
 	step.Signal(syscall.SIGTERM)
 	step.awaitExit(0)
-	s.wantNotIn(s.notes(""), "failures")
+	s.wantNotIn(s.annotations(""), "failures")
 	pod.neverStarted()
 	ours.run(0, pipeline+"--resume")
 	pod.awaitJob()

@@ -1,11 +1,12 @@
 package testscripts
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -28,7 +29,7 @@ func TestCleanUpEndsBeforeTheNextLeaderStarts(t *testing.T) {
 	})
 }
 
-func TestAHookCanTellALostLease(t *testing.T) {
+func TestAHookLearnsThatTheLeaseWasLost(t *testing.T) {
 	s := newScene(t)
 	relay, via := s.relay()
 	a := s.leader("a", shortLease+via, "", reportStop)
@@ -38,7 +39,7 @@ func TestAHookCanTellALostLease(t *testing.T) {
 	}
 }
 
-func TestHooksAreUnderThePromise(t *testing.T) {
+func TestHooksAreCoveredByTheGuarantee(t *testing.T) {
 	t.Parallel()
 	faults := map[string]func(*candidate, func()){
 		"cut":    func(_ *candidate, cut func()) { cut() },
@@ -50,7 +51,7 @@ func TestHooksAreUnderThePromise(t *testing.T) {
 			t.Run(hook+" "+name, func(t *testing.T) {
 				s := newScene(t)
 				relay, via := s.relay()
-				a := s.start("a", shortLease+via+" --hook-timeout=300", "-for=0", "--"+hook+"=witness "+stubborn+" . hook")
+				a := s.start("a", shortLease+via+" --hook-timeout=300", "-for=0", "--"+hook+"=witness "+stubbornJob+" . hook")
 				s.await("the hook runs", func() bool { return len(s.Entries(rig.Start, "hook")) == 1 })
 				b := s.standby("b", shortLease, "")
 				fault(a, relay.Cut)
@@ -66,7 +67,7 @@ func TestAHookThatHangsForksAndFloods(t *testing.T) {
 	s.check(err)
 	defer reader.Close()
 	defer writer.Close()
-	cmd := s.command(s.words("a", longLease+" --hook-timeout=2", "", "--on-started=yes & witness "+stubborn+" . hook", reportStop)...)
+	cmd := s.command(s.witnessCommand("a", longLease+" --hook-timeout=2", "", "--on-started=yes & witness "+stubbornJob+" . hook", reportStop)...)
 	cmd.Stderr = writer
 	a := s.launch("a", cmd)
 	a.awaitExit(75)
@@ -107,61 +108,66 @@ func TestOnNewLeader(t *testing.T) {
 
 func TestOnNewLeaderIsKilledWithItsChildren(t *testing.T) {
 	s := newScene(t)
-	a := s.leader("a", longLease+" --hook-timeout=2", "", "--on-new-leader=LEADER_LEASE=side witness "+stubborn+" . hook")
+	a := s.leader("a", longLease+" --hook-timeout=2", "", "--on-new-leader=LEADER_LEASE=side witness "+stubbornJob+" . hook")
 	a.awaitLog("--on-new-leader failed: still running after 2s")
 	if s.awaitRenewals("job", 1); len(a.signals()) > 0 || s.Running("side") || len(s.Entries(rig.Start, "hook")) != 1 {
 		s.Fatal("the hook should have run, and be dead")
 	}
 }
 
-func TestHealthURL(t *testing.T) {
+func TestOnStoppingRunsBeforeTheSignal(t *testing.T) {
+	eachCase(t, map[string]func(*scene, *candidate){
+		"a request": func(_ *scene, a *candidate) { a.Signal(syscall.SIGTERM) },
+		"a trial":   func(s *scene, _ *candidate) { s.start("new", longLease+" --revision=new", "") },
+	}, func(s *scene, stop func(*scene, *candidate)) {
+		s.pod("a", nil)
+		const hook = `--on-stopping=echo "$LEADER_IDENTITY $LEADER_PID" >>draining; until [ -e drained ]; do sleep 0.05; done`
+		a := s.leader("a", longLease+" --kill-after=300 --label-pod=role=leader --pod-name=a", "", hook)
+		s.awaitLabelled("role=leader", "a")
+		b := s.standby("b", longLease+" --stop-delay=300", "", hook)
+		b.Signal(syscall.SIGTERM)
+		b.awaitExit(143)
+
+		stop(s, a)
+		s.awaitFile("draining", fmt.Sprintln("a", a.awaitJob().PID))
+		s.awaitLabelled("role=leader", "")
+		a.wantSignals()
+		s.write("drained", "")
+		a.awaitSignal(syscall.SIGTERM)
+		s.wantNotIn(s.read("draining"), "b")
+	})
+}
+
+func TestOnStoppingDoesNotRunAfterALoss(t *testing.T) {
 	s := newScene(t)
-	var checks atomic.Int32
-	// Two failures in a row are forgiven, twice; the third time there are more.
-	statuses := []int{503, 503, 503, 503, 200, 500, 500, 302, 404, 500, 200}
-	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		if n := int(checks.Add(1)); n <= len(statuses) {
-			w.WriteHeader(statuses[n-1])
-		} else {
+	relay, via := s.relay()
+	a := s.leader("a", shortLease+via+" --stop-delay=300", "", "--on-stopping=touch ran")
+	relay.Cut()
+	if a.awaitExit(75); s.exists("ran") || len(a.signals()) != 1 {
+		s.Fatalf("the hook ran, or the job got %v", a.signals())
+	}
+}
+
+func TestHooksThatAreURLs(t *testing.T) {
+	s := newScene(t)
+	var mu sync.Mutex
+	var fetched []string
+	checkServer := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		if fetched = append(fetched, r.URL.Path); r.URL.Path == "/stopped" {
 			w.WriteHeader(http.StatusInternalServerError)
 		}
 	}))
-	defer endpoint.Close()
-	a := s.leader("a", longLease+" --health-interval=1 --health-start-period=300 --health-url="+endpoint.URL+"/?key=hunter2", "", reportStop)
-	b := s.standby("b", longLease, "")
-	a.awaitExit(75)
-	b.awaitJob()
-	if got := int(checks.Load()); got != len(statuses)+3 || s.read("stopped") != "unhealthy 75 true\n" || strings.Contains(a.log(), "hunter2") {
-		s.Fatalf("ended after %d checks with %q", got, s.read("stopped"))
-	}
-}
-
-func TestAHealthCommandThatHangsForksAndFloods(t *testing.T) {
-	s := newScene(t)
-	a := s.leader("a", longLease+" --health-interval=1 --health-retries=2 --health-start-period=0", "",
-		"--health-cmd=LEADER_LEASE=side witness "+stubborn+" . hook & yes flood")
-	a.awaitExit(75)
-	s.wantIn(a.log(), "health check failed (2 of 2), so the term ends: still running after 1s, so it was killed: flood flood")
-	if s.wantFree("job"); s.Running("side") || len(a.log()) > 4000 {
-		s.Fatalf("the check lives on, or %d bytes reached the log", len(a.log()))
-	}
-}
-
-func TestHealthDoesNotCutADrainShort(t *testing.T) {
-	s := newScene(t)
-	a := s.leader("a", longLease+" --health-interval=1 --health-retries=1 --grace=0", "-drain=4s -exit=5", "--health-cmd=touch checked; ! grep -q ^signal evidence")
-	s.await("it was checked", func() bool { _, err := os.Stat(s.path("checked")); return err == nil })
+	defer checkServer.Close()
+	a := s.leader("a", longLease+strings.ReplaceAll(" --on-started=URL/started --on-stopping=URL/stopping --on-stopped=URL/stopped?key=secret", "URL", checkServer.URL), "")
 	a.Signal(syscall.SIGTERM)
-	a.awaitExit(5)
-}
-
-func TestAHealthCommandDiesWithTheTerm(t *testing.T) {
-	s := newScene(t)
-	a := s.leader("a", shortLease+" --health-interval=300", "", "--health-cmd=LEADER_LEASE=side witness -deaf . hook")
-	s.await("the check runs", func() bool { return s.Running("side") })
-	if s.awaitRenewals("job", 8); !s.Running("side") {
-		s.Fatal("renewals should extend the check's deadline")
+	a.awaitExit(0)
+	s.wantError(a.log(), "HTTP status 500")
+	s.wantNotIn(a.log(), "secret")
+	mu.Lock()
+	defer mu.Unlock()
+	if got := strings.Join(fetched, " "); got != "/started /stopping /stopped" {
+		s.Fatalf("it fetched %s", got)
 	}
-	a.Signal(syscall.SIGSTOP)
-	s.await("the check is dead", func() bool { return !s.Running("side") })
 }

@@ -84,6 +84,7 @@ func (s *scene) chart() string {
 }
 
 func TestStandbysAreRefusedUntilEveryPodIsWrapped(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	const standbys = offline + " --replicas=3"
 	plain := plainWeb("web:v1")
@@ -108,10 +109,10 @@ func TestStandbysAreRefusedUntilEveryPodIsWrapped(t *testing.T) {
 	s.wantIn(live(), "replicas: 3", "leaderexec/role: leader", "- --lease=mine")
 
 	const service = "---\n{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}}}\n"
-	again, said, _ := s.tryInject(plain+service, offline) // The first step, run again.
-	s.wantIn(again+said, "leaderexec/role: leader", "give --replicas to keep them")
-	s.wantRefusal(again, "--remove", "all 3 replicas would run") // It states no replicas.
-	s.wantRefusal(again, "--remove --namespace=default", "not found", "check --namespace")
+	rerun, said, _ := s.tryInject(plain+service, offline) // The first step, run again.
+	s.wantIn(rerun+said, "leaderexec/role: leader", "give --replicas to keep them")
+	s.wantRefusal(rerun, "--remove", "all 3 replicas would run") // It states no replicas.
+	s.wantRefusal(rerun, "--remove --namespace=default", "not found", "check --namespace")
 	s.run(0, "kubectl", "autoscale", "deployment/web", "--max=5")
 	s.wantRefusal(live(), "--replicas=3", "HorizontalPodAutoscaler/web")
 	s.run(0, "kubectl", "delete", "hpa/web")
@@ -125,6 +126,7 @@ func TestStandbysAreRefusedUntilEveryPodIsWrapped(t *testing.T) {
 
 // kubectl apply removes only what it has applied itself, or is told to.
 func TestWhatKubectlHasNotAppliedIsWrappedAndUnwrapped(t *testing.T) {
+	slow(t)
 	eachCase(t, map[string]string{"YAML": "yaml", "JSON": "json"}, func(s *scene, format string) {
 		s.write("plain.yaml", s.chart())
 		s.run(0, "kubectl", "create", "-f", "plain.yaml")
@@ -144,6 +146,7 @@ func TestWhatKubectlHasNotAppliedIsWrappedAndUnwrapped(t *testing.T) {
 }
 
 func TestAFileIsWrappedHoweverItWasInstalled(t *testing.T) {
+	slow(t)
 	const serverSide = "apply --server-side"
 	eachCase(t, map[string][2]string{
 		"created": {"create", "apply"}, "applied": {"apply", "apply"}, "on the server": {serverSide, serverSide},
@@ -202,6 +205,7 @@ func (s *scene) followRecipe(text, helm string) {
 }
 
 func TestTheRecipesForWrapping(t *testing.T) {
+	slow(t)
 	helm3, helm4 := os.Getenv("LEADEREXEC_TEST_HELM3"), os.Getenv("LEADEREXEC_TEST_HELM4")
 	type variant struct{ text, helm, replicas string }
 	eachCase(t, map[string]variant{
@@ -240,6 +244,7 @@ func objectsOf(stream string) map[string]string {
 }
 
 func TestAComponentMakesTheSameChangeOrFails(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	const flags = offline + " --replicas=3 --assume-wrapped"
 	plain := s.chart()
@@ -264,7 +269,8 @@ func TestAComponentMakesTheSameChangeOrFails(t *testing.T) {
 	s.wantIn(s.read("kustomization.yaml"), "base.yaml")
 }
 
-func TestInjectReadsFilesAndRefusesSlips(t *testing.T) {
+func TestInjectReadsFilesAndRefusesMistakes(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	s.check(os.Mkdir(s.path("dir"), 0o755))
 	s.write("dir/a.yml", plainWeb("web:v1"))

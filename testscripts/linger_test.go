@@ -14,7 +14,7 @@ func TestAnArchiveInASubstitutedProcessIsWhole(t *testing.T) {
 	s := newScene(t)
 	xz := unpacked("usr/bin/xz")
 	for range 5 {
-		if log := s.run(0, s.wrapping("a", "-q", "bash", "-c", `seq 100000 > >("$0" >out.xz)`, xz)...); log != "" {
+		if log := s.run(0, s.wrapperCommand("a", "-q", "bash", "-c", `seq 100000 > >("$0" >out.xz)`, xz)...); log != "" {
 			s.Fatalf("it should be silent: %s", log)
 		}
 		s.wantIn(s.run(0, "sh", "-c", `"$0" -dc out.xz | tail -n 1`, xz), "100000")
@@ -22,14 +22,15 @@ func TestAnArchiveInASubstitutedProcessIsWhole(t *testing.T) {
 }
 
 func TestAServerThatDaemonises(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	s.run(0, asPostgres("initdb", "--no-sync", "-D", "data")...)
 	restart := []string{"pg_ctl", "-D", "data", "-s", "-l", "server.log", "-o", "-h '' -k " + s.dir + " -F", "restart"}
 
-	s.wantError(s.run(0, asPostgres(s.wrapping("a", "-q", restart...)...)...), "left behind: postgres (PID ", "--linger detach", "--linger forever")
+	s.wantError(s.run(0, asPostgres(s.wrapperCommand("a", "-q", restart...)...)...), "left behind: postgres (PID ", "--linger detach", "--linger forever")
 	s.run(3, asPostgres("pg_ctl", "-D", "data", "status")...)
 
-	b := s.launch("b", s.command(asPostgres(s.wrapping("b", longLease+" -q --linger=forever", restart...)...)...))
+	b := s.launch("b", s.command(asPostgres(s.wrapperCommand("b", longLease+" -q --linger=forever", restart...)...)...))
 	s.await("b leads", func() bool { return s.holder("job") == "b" })
 	s.awaitRenewals("job", 14) // Longer than it would linger by default.
 	s.run(0, asPostgres("pg_ctl", "-D", "data", "stop")...)
@@ -38,8 +39,8 @@ func TestAServerThatDaemonises(t *testing.T) {
 	s.wantNotIn(b.log(), "leaderexec")
 }
 
-// leaving is a command that leaves a witness behind, and then runs the given script.
-func leaving(name, script string) []string {
+// leaveWitness is a command that leaves a witness behind, and then runs the given script.
+func leaveWitness(name, script string) []string {
 	return []string{"sh", "-c", `setsid -f witness . "$0"; until grep -qs start evidence; do sleep 0.05; done; ` + script, name}
 }
 
@@ -65,7 +66,7 @@ func TestWhatEndsLingering(t *testing.T) {
 		}, 75, "lost", "interrupted"},
 	}, func(s *scene, e ending) {
 		s.write("healthy", "#!/bin/sh\n")
-		a := s.launch("a", s.command(s.wrapping("a", longLease+" --once=v1 --linger=forever"+e.flags, leaving("a", "exit 0")...)...))
+		a := s.launch("a", s.command(s.wrapperCommand("a", longLease+" --once=v1 --linger=forever"+e.flags, leaveWitness("a", "exit 0")...)...))
 		a.awaitJob()
 		s.await("COMMAND has exited", func() bool {
 			return !slices.ContainsFunc(rig.Children(a.guard()), func(row rig.Row) bool { return row.Name == "sh" })
@@ -88,7 +89,7 @@ func TestStoppingLeftoversIsAnErrorUnlessAskedFor(t *testing.T) {
 		"after success": {"", "exit 0", 0}, "after failure": {"", "exit 3", 3}, "after a signal": {"", "kill -KILL $$", 137},
 		"with the flag": {" --linger=0.1", "exit 0", 0},
 	}, func(s *scene, r run) {
-		log := s.run(r.status, s.wrapping("a", "-q"+r.flags, leaving("a", r.script)...)...)
+		log := s.run(r.status, s.wrapperCommand("a", "-q"+r.flags, leaveWitness("a", r.script)...)...)
 		if r.flags == "" {
 			s.wantError(log, "left behind: witness (PID ")
 		} else if log != "" {
@@ -102,20 +103,21 @@ func TestStoppingLeftoversIsAnErrorUnlessAskedFor(t *testing.T) {
 
 func TestKillingIsVisibleUnderQuiet(t *testing.T) {
 	s := newScene(t)
-	s.wantError(s.run(0, s.words("a", "-q --linger=0 --grace=0.1", "-daemon -for=0")...), "killing what is still running: witness (PID ")
+	s.wantError(s.run(0, s.witnessCommand("a", "-q --linger=0 --grace=0.1", "-daemon -for=0")...), "killing what is still running: witness (PID ")
 }
 
 func TestADaemonsCrashIsVisibleUnderQuiet(t *testing.T) {
 	s := newScene(t)
-	s.wantError(s.run(0, s.wrapping("a", "-q --linger=forever", "sh", "-c", `(while kill -0 $$ 2>/dev/null; do :; done; exit 9) &`)...), "ended with status 9")
+	s.wantError(s.run(0, s.wrapperCommand("a", "-q --linger=forever", "sh", "-c", `(while kill -0 $$ 2>/dev/null; do :; done; exit 9) &`)...), "ended with status 9")
 }
 
 func TestBusyLeftoversFinish(t *testing.T) {
+	slow(t)
 	eachCase(t, map[string]string{
 		"on the processor":    `end=$((SECONDS + 8)); while ((SECONDS < end)); do for ((i = 0; i < 20000; i++)); do :; done; sleep 0.2; done`,
 		"with little but I/O": `for i in 1 2 3 4 5 6 7 8; do head -c 100000 /dev/zero >/dev/null; sleep 1; done`,
 	}, func(s *scene, work string) {
-		if log := s.run(0, s.wrapping("a", "-q", "bash", "-c", `seq 1000 > >(`+work+`; "$0" >out.xz)`, unpacked("usr/bin/xz"))...); log != "" {
+		if log := s.run(0, s.wrapperCommand("a", "-q", "bash", "-c", `seq 1000 > >(`+work+`; "$0" >out.xz)`, unpacked("usr/bin/xz"))...); log != "" {
 			s.Fatalf("it should be silent: %s", log)
 		}
 		s.wantIn(s.run(0, unpacked("usr/bin/xz"), "-dc", "out.xz"), "\n1000\n")
@@ -125,7 +127,7 @@ func TestBusyLeftoversFinish(t *testing.T) {
 func TestIdleLeftoversFailTheRun(t *testing.T) {
 	s := newScene(t)
 	start := func(name string) *candidate {
-		return s.launch(name, s.command(s.wrapping(name, longLease+" --once-per=438000h --rejoin", "bash", "-c",
+		return s.launch(name, s.command(s.wrapperCommand(name, longLease+" --once-per=438000h --rejoin", "bash", "-c",
 			`echo >>runs; until [ -e go ]; do sleep 0.05; done; seq 1000 > >(sleep 300; cat >out)`)...))
 	}
 	a := start("a")
@@ -143,13 +145,13 @@ func TestIdleLeftoversFailTheRun(t *testing.T) {
 
 func TestWhatAHookLeftIsNotTheCommandsWork(t *testing.T) {
 	s := newScene(t)
-	s.run(0, s.words("a", "", "-for=0", "--on-started=sleep 300 &")...)
+	s.run(0, s.witnessCommand("a", "", "-for=0", "--on-started=sleep 300 &")...)
 }
 
 func TestBusyWorkThatHasLeftTheSessionFinishes(t *testing.T) {
 	s := newScene(t)
 	const work = `for i in 1 2 3 4 5 6 7 8; do head -c 100000 /dev/zero >/dev/null; sleep 1; done; echo whole >out`
-	if log := s.run(0, s.wrapping("a", "-q", "setsid", "-f", "sh", "-c", work)...); log != "" || s.read("out") != "whole\n" {
+	if log := s.run(0, s.wrapperCommand("a", "-q", "setsid", "-f", "sh", "-c", work)...); log != "" || s.read("out") != "whole\n" {
 		s.Fatalf("it wrote %q, and logged: %s", s.read("out"), log)
 	}
 }
@@ -166,7 +168,7 @@ func TestAStraySleepIsStoppedSilently(t *testing.T) {
 		"after a failure":      {`sleep 600 & exit 3`, 3},
 		"after a fatal signal": {`sleep 600 & until grep -qx sleep /proc/$!/comm; do :; done; kill -KILL $$`, 137},
 	}, func(s *scene, c script) {
-		if log := s.run(c.status, s.wrapping("a", "-q --grace=1h", "sh", "-c", c.text)...); log != "" {
+		if log := s.run(c.status, s.wrapperCommand("a", "-q --grace=1h", "sh", "-c", c.text)...); log != "" {
 			s.Fatalf("it should be silent: %s", log)
 		}
 	})
@@ -174,16 +176,16 @@ func TestAStraySleepIsStoppedSilently(t *testing.T) {
 
 func TestASleepThatSomethingWaitsForIsLeftAlone(t *testing.T) {
 	s := newScene(t)
-	s.run(0, s.wrapping("a", "-q", "sh", "-c", `(sleep 1 && echo slept >out) &`)...)
+	s.run(0, s.wrapperCommand("a", "-q", "sh", "-c", `(sleep 1 && echo slept >out) &`)...)
 	s.wantIn(s.read("out"), "slept")
 }
 
 func TestDetachLeavesAServerRunning(t *testing.T) {
 	eachStore(t, func(s *scene, store string) {
-		s.run(0, s.wrapping("a", longLease+store+" --linger=detach --once=v1", leaving("a", "exit 0")...)...)
+		s.run(0, s.wrapperCommand("a", longLease+store+" --linger=detach --once=v1", leaveWitness("a", "exit 0")...)...)
 		server := s.Entries(rig.Start)[0].PID
-		s.wantIn(s.say(0, "--lease=job --once=v1 --no-wait"+store+" false"), "settled: succeeded")
-		s.say(0, "--lease=job --no-wait"+store+" true")
+		s.wantIn(s.runLine(0, "--lease=job --once=v1 --no-wait"+store+" false"), "settled: succeeded")
+		s.runLine(0, "--lease=job --no-wait"+store+" true")
 		if !s.Running("job") {
 			s.Fatal("the server was stopped")
 		}
@@ -193,7 +195,7 @@ func TestDetachLeavesAServerRunning(t *testing.T) {
 
 func TestOnStoppedRunsUnderTheLeaseAfterDetaching(t *testing.T) {
 	s := newScene(t)
-	log := s.run(0, slices.Concat([]string{"leaderexec", "-q", "--lease=job", "--linger=detach", reportStop, "--"}, leaving("a", "exit 0"))...)
+	log := s.run(0, slices.Concat([]string{"leaderexec", "-q", "--lease=job", "--linger=detach", reportStop, "--"}, leaveWitness("a", "exit 0"))...)
 	s.wantIn(s.read("stopped"), "exited 0 true")
 	if log != "" || !s.Running("job") {
 		s.Fatalf("the server should run, and nothing be logged: %s", log)
@@ -203,7 +205,7 @@ func TestOnStoppedRunsUnderTheLeaseAfterDetaching(t *testing.T) {
 
 func TestDetachAppliesOnlyAfterSuccess(t *testing.T) {
 	s := newScene(t)
-	s.wantError(s.run(3, s.wrapping("a", "--linger=detach", leaving("a", "exit 3")...)...), "left behind: witness", "only when the command exits 0")
+	s.wantError(s.run(3, s.wrapperCommand("a", "--linger=detach", leaveWitness("a", "exit 3")...)...), "left behind: witness", "only when the command exits 0")
 	if s.Running("job") {
 		s.Fatal("the leftover should be dead")
 	}
@@ -213,7 +215,7 @@ func TestDetachIsRefusedWhereItCannotWork(t *testing.T) {
 	s := newScene(t)
 	s.write("tab", "@daily true\n")
 	for flag, rest := range map[string]string{"--schedule": "=day true", "--warm": " true", "--revision": "=v1 true", "--crontab": "=tab"} {
-		s.wantError(s.say(125, "--lease=job --linger=detach "+flag+rest), "detach", "does not go with "+flag)
+		s.wantError(s.runLine(125, "--lease=job --linger=detach "+flag+rest), "detach", "does not go with "+flag)
 	}
-	s.wantError(s.run(125, slices.Concat(inNamespaces, s.wrapping("a", "--linger=detach", "true"))...), "detach", "PID 1")
+	s.wantError(s.run(125, slices.Concat(inNamespaces, s.wrapperCommand("a", "--linger=detach", "true"))...), "detach", "PID 1")
 }

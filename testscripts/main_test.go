@@ -24,6 +24,18 @@ func long(t *testing.T) {
 	}
 }
 
+// slow marks a test that takes about ten seconds or more, or delays all the others.
+// The quick run of scripts/test skips it.
+func slow(t *testing.T) {
+	if isQuickRun() {
+		t.Skip("give -long, or select it with -run")
+	}
+}
+
+func isQuickRun() bool {
+	return testing.Short() && !*longRounds && runsEveryTest()
+}
+
 func TestMain(m *testing.M) {
 	if err := run(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)

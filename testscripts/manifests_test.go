@@ -56,12 +56,12 @@ func (s *scene) apply(manifest, name string) workload {
 	if printed := s.printedRules(flags, whole...); !reflect.DeepEqual(rules, printed) {
 		s.Fatalf("the Role has %+v, but rbac prints %+v", rules, printed)
 	}
-	s.awaitRight(spec.ServiceAccountName, rules[0])
+	s.awaitPermission(spec.ServiceAccountName, rules[0])
 	via := s.withToken(must(s.cluster().Client.CoreV1().ServiceAccounts(s.namespace()).
 		CreateToken(s.Context(), spec.ServiceAccountName, &authentication.TokenRequest{}, meta.CreateOptions{})).Status.Token)
 	return func(pod, job string) *candidate {
 		s.pod(pod, map[string]string{"app": name})
-		c := s.launch(pod, s.command(append([]string{s.dir + wrapped.Command[0]}, s.words(pod, flags+via+" --pod-name="+pod, job, whole...)[1:]...)...))
+		c := s.launch(pod, s.command(append([]string{s.dir + wrapped.Command[0]}, s.witnessCommand(pod, flags+via+" --pod-name="+pod, job, whole...)[1:]...)...))
 		for _, probe := range []*core.Probe{wrapped.LivenessProbe, wrapped.ReadinessProbe} {
 			if probe != nil {
 				c.awaitStatus(probe.HTTPGet.Path, http.StatusOK)
@@ -94,6 +94,7 @@ func TestTheExamplesAreWhatInjectPrints(t *testing.T) {
 }
 
 func TestLabelPolicyManifest(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	if minor := must(strconv.Atoi(must(s.cluster().Client.ServerVersion()).Minor)); minor < 30 {
 		s.wantIn(s.run(1, "kubectl", "apply", "-f", manifestPath("label-policy")), "no matches for kind")
@@ -136,6 +137,7 @@ func TestDeploymentManifest(t *testing.T) {
 }
 
 func TestActivePassiveManifest(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	start := s.apply("active-passive", "gateway")
 	selector := meta.FormatLabelSelector(&meta.LabelSelector{
@@ -150,6 +152,7 @@ func TestActivePassiveManifest(t *testing.T) {
 }
 
 func TestWarmManifest(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	start := s.apply("warm", "search")
 	a := start("a", "")
@@ -168,20 +171,21 @@ func TestMigrationManifest(t *testing.T) {
 	for _, c := range []*candidate{start("a", "-for=1s"), start("b", "-for=1s"), start("c", "-for=1s")} {
 		c.awaitExit(0)
 	}
-	if len(s.order()) != 1 {
-		s.Fatalf("it ran on %q", s.order())
+	if len(s.startOrder()) != 1 {
+		s.Fatalf("it ran on %q", s.startOrder())
 	}
 }
 
 func TestCronJobManifest(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	start := s.apply("cronjob", "backup")
 	manual := s.leader("manual", longLease+" --lease=backup", "")
 	start("skipped", "").awaitExit(0)
 	manual.Signal(syscall.SIGTERM)
 	manual.awaitExit(0)
-	if start("next", "-for=0").awaitExit(0); s.order() != "manual next" {
-		s.Fatalf("it ran on %q", s.order())
+	if start("next", "-for=0").awaitExit(0); s.startOrder() != "manual next" {
+		s.Fatalf("it ran on %q", s.startOrder())
 	}
 }
 
@@ -203,7 +207,7 @@ func TestCrontabManifest(t *testing.T) {
 	if printed[0].ResourceNames = nil; !reflect.DeepEqual(rules, printed) {
 		s.Fatalf("the Role has %+v, but rbac prints, less the names, %+v", rules, printed)
 	}
-	s.awaitRight(spec.ServiceAccountName, rules[0])
+	s.awaitPermission(spec.ServiceAccountName, rules[0])
 	via := s.withToken(must(s.cluster().Client.CoreV1().ServiceAccounts(s.namespace()).
 		CreateToken(s.Context(), spec.ServiceAccountName, &authentication.TokenRequest{}, meta.CreateOptions{})).Status.Token)
 	a := s.launch("a", s.command(strings.Fields("leaderexec "+flags+via)...))
@@ -247,4 +251,15 @@ func TestAlertRulesNameRealMetrics(t *testing.T) {
 	for _, metric := range regexp.MustCompile(`leaderexec_\w+`).FindAllString(string(must(os.ReadFile("../docs/alerts.yaml"))), -1) {
 		a.awaitStatus("/metrics", http.StatusOK, "\n# TYPE "+metric+" ")
 	}
+}
+
+func (s *scene) awaitLabelled(selector, want string) {
+	s.Helper()
+	s.await(selector+" selects "+want, func() bool {
+		var names []string
+		for _, pod := range must(s.cluster().Client.CoreV1().Pods(s.namespace()).List(s.Context(), meta.ListOptions{LabelSelector: selector})).Items {
+			names = append(names, pod.Name)
+		}
+		return strings.Join(names, " ") == want
+	})
 }

@@ -6,17 +6,14 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"leaderexec/testscripts/rig"
 )
 
-// standIns play the user's programs in the manual's examples.
-var standIns = map[string]string{
+// fakePrograms play the user's programs in the manual's examples.
+var fakePrograms = map[string]string{
 	"server":  `echo "$LEADER_IDENTITY is serving"; exec sleep 600`,
 	"migrate": `echo migrating`,
 	"backup":  `echo backing up`,
@@ -38,7 +35,7 @@ func TestTheManual(t *testing.T) {
 			examples++
 			t.Run(fmt.Sprint(filepath.Base(page), "#", i+1), func(t *testing.T) {
 				s := newScene(t)
-				s.follow(strings.Split(s.withOwnServers(block[1]), "\n$ "))
+				s.runSteps(strings.Split(s.withOwnServers(block[1]), "\n$ "))
 			})
 		}
 	}
@@ -58,8 +55,8 @@ func (s *scene) withOwnServers(example string) string {
 	return example
 }
 
-func (s *scene) follow(steps []string) {
-	for name, script := range standIns {
+func (s *scene) runSteps(steps []string) {
+	for name, script := range fakePrograms {
 		s.write(name, "#!/bin/sh\n"+script+"\n")
 	}
 	cmd := s.command("bash")
@@ -69,7 +66,7 @@ func (s *scene) follow(steps []string) {
 	defer shell.Wait()
 	defer keyboard.Close()
 	for i, step := range steps {
-		// A command goes on past a backslash, and through a here-document.
+		// A command continues past a backslash, and through a here-document.
 		command := regexp.MustCompile(`(?s)\A[^\n]*<<'EOF'\n.*?\nEOF|\A(?:[^\n]*\\\n)*[^\n]*`).FindString(step)
 		shown, done := len(shell.log()), fmt.Sprintf("step %d gave ", i)
 		must(fmt.Fprintf(keyboard, "%s\necho \"%s$?\"\n", command, done))
@@ -94,42 +91,4 @@ func TestTheManualsLinks(t *testing.T) {
 			}
 		}
 	}
-}
-
-// startUnit verifies a unit file of the docs, and runs its ExecStart.
-func (s *scene) startUnit(name string) *candidate {
-	systemd, unit := os.Getenv("LEADEREXEC_TEST_SYSTEMD"), string(must(os.ReadFile("../docs/"+name)))
-	s.wantIn(unit, "\nKillMode=mixed\n", "\nRestart=", "\nOOMPolicy=continue\n", "\nSuccessExitStatus=143\n")
-	unit = strings.NewReplacer("/usr/bin/leaderexec", staticBinary.get(), "/usr/local/bin/report", "true",
-		"/etc/leaderexec/crontab", s.path("tab")).Replace(unit)
-	s.check(os.WriteFile(s.path(name), []byte(unit), 0o644))
-	libraries := slices.Concat(must(filepath.Glob(systemd+"/usr/lib/*-linux-*")), must(filepath.Glob(systemd+"/usr/lib/*-linux-*/systemd")),
-		must(filepath.Glob(systemd+"/lib/*-linux-*")))
-	// It exits 0 after most complaints.
-	if said := s.run(0, "env", "LD_LIBRARY_PATH="+strings.Join(libraries, ":"), "SYSTEMD_UNIT_PATH="+systemd+"/lib/systemd/system:"+systemd+"/usr/lib/systemd/system",
-		systemd+"/usr/bin/systemd-analyze", "verify", "--man=no", "./"+name); said != "" {
-		s.Fatal(said)
-	}
-
-	line := regexp.MustCompile(`(?m)^ExecStart=(.*)`).FindStringSubmatch(unit)[1]
-	a := s.launch("a", s.command("sh", "-c", "exec "+line))
-	a.awaitLog("standing by")
-	return a
-}
-
-func TestTheUnitFile(t *testing.T) {
-	a := newScene(t).startUnit("report.service")
-	a.Signal(syscall.SIGTERM)
-	a.awaitExit(143)
-}
-
-func TestTheCrontabsUnitFile(t *testing.T) {
-	s := newScene(t)
-	s.write("tab", "@yearly true\n")
-	a := s.startUnit("crontab.service")
-	reload := regexp.MustCompile(`(?m)^ExecReload=(.*)`).FindStringSubmatch(string(must(os.ReadFile(s.path("crontab.service")))))[1]
-	s.run(0, strings.Fields(strings.ReplaceAll(reload, "$MAINPID", strconv.Itoa(a.PID())))...)
-	a.awaitLog("new=0")
-	a.Signal(syscall.SIGTERM)
-	a.awaitExit(143)
 }

@@ -11,7 +11,7 @@ import (
 
 // The jobs of a crontab share one connection, and must not cost each other their terms.
 
-// runningJobs writes a crontab whose first jobs start at once and keep running. They are named j0, j1 and so on.
+// runningJobs writes a crontab whose first jobs start immediately and keep running. They are named j0, j1 and so on.
 func (s *scene) runningJobs(running, idle int) {
 	var tab strings.Builder
 	for i := range running {
@@ -39,6 +39,7 @@ func (s *scene) awaitRowRenewals(job string, count int) {
 }
 
 func TestACrontabSurvivesASlowLinkToPostgres(t *testing.T) {
+	slow(t)
 	const jobs = 10
 	s := newScene(t)
 	s.postgresStore()
@@ -54,6 +55,7 @@ func TestACrontabSurvivesASlowLinkToPostgres(t *testing.T) {
 }
 
 func TestACrontabReconnectsToPostgresOnce(t *testing.T) {
+	slow(t)
 	const idle = 300
 	s := newScene(t)
 	store := s.postgresStore()
@@ -65,7 +67,7 @@ func TestACrontabReconnectsToPostgresOnce(t *testing.T) {
 	relay.Delay(25 * time.Millisecond)
 	before := relay.Accepted()
 	s.check(sharedPostgres.get().EndSessions(s.database))
-	s.say(0, "trigger "+s.sql("SELECT max(name) FROM leaderexec_leases")+store) // Only a job that watches again hears that.
+	s.runLine(0, "trigger "+s.sql("SELECT max(name) FROM leaderexec_leases")+store) // Only a job that watches again hears that.
 	s.awaitRowRenewals("j0", 7)
 	if made := relay.Accepted() - before; made > 4 {
 		s.Fatalf("it made %d connections", made)
@@ -73,6 +75,7 @@ func TestACrontabReconnectsToPostgresOnce(t *testing.T) {
 }
 
 func TestOnlyTheJobsWithLockedRowsWait(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	s.runningJobs(4, 0)
 	a := s.crontab("a", s.postgresStore())

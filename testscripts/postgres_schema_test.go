@@ -23,7 +23,7 @@ func (s *scene) wantTableIn(schemas string) {
 func TestAMigrationToolDoesNotSeeTheTable(t *testing.T) {
 	s := newScene(t)
 	store := s.postgresStore()
-	s.say(0, "--lease=prod --identity=freeze --hold=1h"+store)
+	s.runLine(0, "--lease=prod --identity=freeze --hold=1h"+store)
 	s.sql("CREATE TABLE public.obsolete (n integer); ALTER TABLE obsolete OWNER TO " + database.User)
 	s.check(os.MkdirAll(s.path("migrations/versions"), 0o755))
 	s.write("alembic.ini", "[alembic]\nscript_location = migrations\n")
@@ -45,14 +45,14 @@ with sa.create_engine("`+strings.Replace(sharedPostgres.get().URL(s.database), "
 `)
 	alembic := os.Getenv("LEADEREXEC_TEST_ALEMBIC")
 	s.run(0, alembic, "revision", "--autogenerate")
-	s.say(0, "--lease=job --once=v1"+store, alembic, "upgrade", "head")
+	s.runLine(0, "--lease=job --once=v1"+store, alembic, "upgrade", "head")
 
 	// Flyway and Prisma refuse a default schema that has anything in it, so nothing else of ours may be there either.
 	const inPublic = "SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind <> 'i'"
 	if got := s.sql(inPublic); got != "alembic_version orders orders_id_seq" {
 		s.Fatalf("public has %q", got)
 	}
-	s.wantIn(s.say(123, "--lease=prod --no-wait"+store+" true"), "held by freeze")
+	s.wantIn(s.runLine(123, "--lease=prod --no-wait"+store+" true"), "held by freeze")
 }
 
 // moveSQL is the changelog's, from the schema with the given name.
@@ -66,18 +66,18 @@ func TestTheTableIsMovedAndMovedBack(t *testing.T) {
 	store := s.postgresStore()
 	old := binary{s, lastRelease.get(), store}
 	old.run(0, "--lease=job --once=v1 true")
-	s.sql(s.say(0, "rbac"+store))
-	a := s.leader("a", brisk+store, "")
-	b := s.standby("b", brisk+store, "")
+	s.sql(s.runLine(0, "rbac"+store))
+	a := s.leader("a", fastRetry+store, "")
+	b := s.standby("b", fastRetry+store, "")
 	s.wantTableIn("public")
 
 	s.sql(moveSQL("public"))
 	s.wantTableIn("leaderexec")
-	a.leadsOn(sharedPostgres.get(), s.database, 3)
-	s.wantIn(s.say(0, "--lease=job --once=v1"+store+" false"), "settled: succeeded")
+	a.stillLeadsOnPostgres(sharedPostgres.get(), s.database, 3)
+	s.wantIn(s.runLine(0, "--lease=job --once=v1"+store+" false"), "settled: succeeded")
 
 	s.sql(moveSQL("leaderexec"))
-	a.leadsOn(sharedPostgres.get(), s.database, 3)
+	a.stillLeadsOnPostgres(sharedPostgres.get(), s.database, 3)
 	s.wantIn(old.run(0, "--lease=job --once=v1 false"), "settled: succeeded")
 	old.run(123, "--lease=job --no-wait true")
 	s.wantTableIn("public")
@@ -94,9 +94,9 @@ func TestTwoTablesStopEveryJob(t *testing.T) {
 	s.wantTableIn("leaderexec public")
 	a.awaitExit(75)
 	s.wantError(a.log(), "both public.leaderexec_leases and leaderexec.leaderexec_leases exist", "drop one table along with the sequence")
-	s.refused(sharedPostgres.get().URL(s.database), "both public.leaderexec_leases and", "drop one table along with the sequence")
+	s.wantStoreError(sharedPostgres.get().URL(s.database), "both public.leaderexec_leases and", "drop one table along with the sequence")
 	s.sql("DROP TABLE leaderexec.leaderexec_leases")
-	s.say(0, "--lease=job"+store+" true")
+	s.runLine(0, "--lease=job"+store+" true")
 }
 
 func TestATableThatDisappearsIsAnErrorAndComesBackInItsPlace(t *testing.T) {
@@ -105,9 +105,9 @@ func TestATableThatDisappearsIsAnErrorAndComesBackInItsPlace(t *testing.T) {
 		if schema == "public" {
 			s.createTableAsTheLastRelease(store)
 		}
-		a := s.leader("a", brisk+store, "")
+		a := s.leader("a", fastRetry+store, "")
 		s.sql("DROP TABLE leaderexec_leases")
-		a.leadsOn(sharedPostgres.get(), s.database, 2)
+		a.stillLeadsOnPostgres(sharedPostgres.get(), s.database, 2)
 		s.wantError(a.log(), "has disappeared", "keys, holds and pauses were lost")
 		s.wantTableIn(schema)
 	})
@@ -116,11 +116,11 @@ func TestATableThatDisappearsIsAnErrorAndComesBackInItsPlace(t *testing.T) {
 func TestANewProcessNoticesThatTheTableWasDropped(t *testing.T) {
 	s := newScene(t)
 	store := s.postgresStore()
-	s.wantNotIn(s.say(0, "--lease=job"+store+" true"), "error")
+	s.wantNotIn(s.runLine(0, "--lease=job"+store+" true"), "error")
 	s.sql("DROP TABLE leaderexec_leases")
-	s.wantError(s.say(0, "--lease=job"+store+" true"), "has disappeared")
+	s.wantError(s.runLine(0, "--lease=job"+store+" true"), "has disappeared")
 	s.sql("DROP SEQUENCE leaderexec_versions")
-	s.wantNotIn(s.say(0, "--lease=job"+store+" true"), "error")
+	s.wantNotIn(s.runLine(0, "--lease=job"+store+" true"), "error")
 }
 
 func TestATableThatGoesBackInTimeIsAnError(t *testing.T) {
@@ -130,9 +130,9 @@ func TestATableThatGoesBackInTimeIsAnError(t *testing.T) {
 			ALTER TABLE backup SET SCHEMA leaderexec; ALTER TABLE backup RENAME TO leaderexec_leases`,
 	}, func(s *scene, restore string) {
 		store := s.postgresStore()
-		a := s.leader("a", brisk+store, "")
+		a := s.leader("a", fastRetry+store, "")
 		s.sql("CREATE TABLE backup (LIKE leaderexec_leases INCLUDING ALL); INSERT INTO backup TABLE leaderexec_leases")
-		a.leadsOn(sharedPostgres.get(), s.database, 2)
+		a.stillLeadsOnPostgres(sharedPostgres.get(), s.database, 2)
 		s.sql(restore)
 		a.awaitLog("keys, holds and pauses were lost")
 		s.wantError(a.log(), "restore", "keys, holds and pauses were lost")

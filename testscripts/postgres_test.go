@@ -12,45 +12,10 @@ import (
 	"leaderexec/testscripts/rig"
 )
 
-// Faults that only PostgreSQL has, or that eachStore cannot bring about.
+// Faults that only PostgreSQL has, or that eachStore cannot cause.
 
-// ownServer is for a scene that stops or changes it.
-func (s *scene) ownServer(options database.Options) (server *database.Server, db string) {
-	s.usesOtherStore = true
-	s.usesPostgres = true
-	server = must(database.Start(options))
-	s.Cleanup(server.Close)
-	return server, must(server.NewDatabase())
-}
-
-// endReleasers kills those of this scene, known by their directory. With the server gone, they would try for a whole duration.
-func (s *scene) endReleasers() {
-	if !rig.Await(patience, func() bool {
-		gone := true
-		for _, row := range rig.Table() {
-			if dir, _ := os.Readlink(fmt.Sprint("/proc/", row.PID, "/cwd")); dir != s.dir {
-				continue
-			}
-			if row.Name == "leader-release" {
-				_ = syscall.Kill(row.PID, syscall.SIGKILL)
-			}
-			gone = false
-		}
-		return gone
-	}) {
-		s.Error("a process has outlived the scene")
-	}
-}
-
-// postgresRelay returns the flag for the scene's database, through a relay.
-func (s *scene) postgresRelay() (*cluster.Relay, string) {
-	relay := must(cluster.NewRelay(sharedPostgres.get().Address()))
-	s.Cleanup(relay.Close)
-	return relay, storeFlag + sharedPostgres.get().URLAt(s.database, relay.Address())
-}
-
-// leadsOn is stillLeads for a Lease in a database.
-func (c *candidate) leadsOn(server *database.Server, db string, renewals int) {
+// stillLeadsOnPostgres is stillLeads for a Lease in a database.
+func (c *candidate) stillLeadsOnPostgres(server *database.Server, db string, renewals int) {
 	s := c.scene
 	s.Helper()
 	last := ""
@@ -71,7 +36,7 @@ func TestPostgresCutNetwork(t *testing.T) {
 	s := newScene(t)
 	store := s.postgresStore()
 	relay, via := s.postgresRelay()
-	a := s.leader("a", shortLease+via, stubborn)
+	a := s.leader("a", shortLease+via, stubbornJob)
 	b := s.standby("b", shortLease+store, "")
 	relay.Cut()
 	b.awaitJob()
@@ -88,15 +53,15 @@ func TestPostgresFaultsThatCostNoTerm(t *testing.T) {
 	}, func(s *scene, statements string) {
 		s.postgresStore()
 		relay, via := s.postgresRelay()
-		a := s.leader("a", brisk+via, "")
-		b := s.standby("b", brisk+via, "")
+		a := s.leader("a", fastRetry+via, "")
+		b := s.standby("b", fastRetry+via, "")
 		b.awaitLog("place 1")
 		if statements == "" {
 			relay.Strand()
 		} else {
 			s.sql(statements)
 		}
-		a.leadsOn(sharedPostgres.get(), s.database, 4)
+		a.stillLeadsOnPostgres(sharedPostgres.get(), s.database, 4)
 		s.check(syscall.Kill(a.awaitJob().PID, syscall.SIGKILL))
 		b.awaitJob()
 	})
@@ -112,7 +77,7 @@ func TestPostgresTakesOneConnectionForEachProcess(t *testing.T) {
 	const connections = "SELECT string_agg(pid::text, ' ' ORDER BY pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'leaderexec'"
 	s.await("all have connected", func() bool { return len(strings.Fields(s.sql(connections))) >= 3 })
 	before := s.sql(connections)
-	a.leadsOn(sharedPostgres.get(), s.database, 4)
+	a.stillLeadsOnPostgres(sharedPostgres.get(), s.database, 4)
 	if now := s.sql(connections); now != before || len(strings.Fields(now)) != 3 {
 		s.Fatalf("three processes had the backends %s, and then %s", before, now)
 	}
@@ -120,11 +85,11 @@ func TestPostgresTakesOneConnectionForEachProcess(t *testing.T) {
 
 func TestPostgresPasswordStaysHiddenWhenTheGuardReleases(t *testing.T) {
 	s := newScene(t)
-	server, db := s.ownServer(database.Options{TLS: true})
+	server, db := s.ownPostgres(database.Options{TLS: true})
 	relay := must(cluster.NewRelay(server.Address()))
 	s.Cleanup(relay.Close)
 	store := storeFlag + server.URL(db)
-	a := s.leader("a", longLease+" --log-level=debug"+storeFlag+server.URLAt(db, relay.Address()), stubborn)
+	a := s.leader("a", longLease+" --log-level=debug"+storeFlag+server.URLAt(db, relay.Address()), stubbornJob)
 	b := s.standby("b", longLease+store, "")
 	guard := rig.Guard(a.PID())
 	arguments := func(pid int) string {
@@ -147,20 +112,21 @@ func TestPostgresPasswordStaysHiddenWhenTheGuardReleases(t *testing.T) {
 	relay.Reset()
 	b.awaitJob()
 	s.wantIn(guardArguments, "leader-guard")
-	s.wantNotIn(guardArguments+releaser+a.log()+b.log()+s.say(0, "status -o json"+store)+s.say(0, "rbac"+store), database.Password)
+	s.wantNotIn(guardArguments+releaser+a.log()+b.log()+s.runLine(0, "status -o json"+store)+s.runLine(0, "rbac"+store), database.Password)
 }
 
 func TestPostgresOutageIsRiddenOut(t *testing.T) {
+	slow(t)
 	s := newScene(t)
-	server, db := s.ownServer(database.Options{})
+	server, db := s.ownPostgres(database.Options{})
 	store := storeFlag + server.URL(db)
-	a := s.leader("a", riding+store, "")
+	a := s.leader("a", rideOut+store, "")
 	s.peer("b", store)
 	server.Stop()
 	a.awaitLog("riding out an outage")
-	s.pass(7)
+	s.waitSeconds(7)
 	s.check(server.Restart())
-	a.leadsOn(server, db, 2)
+	a.stillLeadsOnPostgres(server, db, 2)
 }
 
 func TestPostgresNestedCallKeepsTheJobsOwnDatabase(t *testing.T) {
@@ -183,7 +149,7 @@ func TestPostgresOverASocketKeepsTextAsItIs(t *testing.T) {
 	_, port, _ := strings.Cut(sharedPostgres.get().Address(), ":")
 	store := fmt.Sprintf("%spostgres://%s@/%s?host=%s&port=%s", storeFlag, database.User, s.database, sharedPostgres.get().SocketFolder(), port)
 	const text = `o'brien\'); DROP TABLE "x"; --\`
-	s.say(0, store, "--lease=job", "--identity="+text, "--message="+text, "true")
+	s.runLine(0, store, "--lease=job", "--identity="+text, "--message="+text, "true")
 	if last := s.report(store, "job").History[0]; last.Holder != text || last.Message != text {
 		s.Fatalf("got %+v", last)
 	}
@@ -191,16 +157,17 @@ func TestPostgresOverASocketKeepsTextAsItIs(t *testing.T) {
 
 // pooledStore has TLS and a password on both sides of a PgBouncer.
 func (s *scene) pooledStore() string {
-	server, db := s.ownServer(database.Options{TLS: true})
+	server, db := s.ownPostgres(database.Options{TLS: true})
 	bouncer := must(server.NewBouncer())
 	s.Cleanup(bouncer.Close)
 	return storeFlag + bouncer.URL(db)
 }
 
 func TestPgBouncerHandsOverInOrder(t *testing.T) {
+	slow(t)
 	s := newSerialScene(t) // Alone, as in aloneOnEachStore.
 	store := s.pooledStore()
-	holder := s.leader("holder", longLease+store, stubborn)
+	holder := s.leader("holder", longLease+store, stubbornJob)
 	var queue []string
 	for _, name := range []string{"w0", "w1", "w2", "w3"} {
 		s.start(name, longLease+store, "-for=0").awaitLog("behind a pooler")
@@ -215,11 +182,11 @@ func TestPgBouncerCarriesTriggersAndWatches(t *testing.T) {
 	s := newScene(t)
 	store := s.pooledStore()
 	s.idleScheduler("a", longLease+store, "-for=0 -exit=7")
-	s.await("a has made the Lease", func() bool { return strings.Contains(s.say(0, "status"+store), "job ") })
+	s.await("a has made the Lease", func() bool { return strings.Contains(s.runLine(0, "status"+store), "job ") })
 	watcher := s.launch("watcher", s.command(strings.Fields("leaderexec status --watch"+store)...))
 	watcher.awaitLog("job ")
-	s.wantError(s.say(7, "trigger job"+store), "failed with status 7")
+	s.wantError(s.runLine(7, "trigger job"+store), "failed with status 7")
 	s.leader("b", longLease+store+" --lease=other", "")
 	watcher.awaitLog("other ")
-	s.wantError(s.say(125, strings.Replace(store, database.Password, "wrong", 1)+" true"), "the password is wrong")
+	s.wantError(s.runLine(125, strings.Replace(store, database.Password, "wrong", 1)+" true"), "the password is wrong")
 }

@@ -17,9 +17,9 @@ const neverReady = " --ready-cmd=false"
 func TestAReleaseThatNeverServesCostsOneOutage(t *testing.T) {
 	long(t) // It waits for the default timeout.
 	eachCase(t, map[string]string{"never ready": neverReady, "never healthy": " --health-cmd=false"}, func(s *scene, check string) {
-		s.proven(longLease, "")
+		s.startProvenRevision(longLease, "")
 		bad := s.leader("bad", longLease+" --revision=bad"+listening+check, "")
-		s.await("the old release leads", func() bool { return strings.HasPrefix(s.order(), "old1 bad old") })
+		s.await("the old release leads", func() bool { return strings.HasPrefix(s.startOrder(), "old1 bad old") })
 		s.wantError(bad.log(), "--ready-timeout 30s", "leaderexec forget job bad")
 		bad.awaitStatus("/readyz", http.StatusServiceUnavailable, "never passed its checks")
 	})
@@ -27,15 +27,15 @@ func TestAReleaseThatNeverServesCostsOneOutage(t *testing.T) {
 
 func TestARevisionThatNeverPassedItsChecksGetsOneTrial(t *testing.T) {
 	eachStore(t, func(s *scene, store string) {
-		s.proven(longLease, store)
+		s.startProvenRevision(longLease, store)
 		flags := longLease + store + " --revision=bad --ready-timeout=1" + neverReady + listening
 		s.leader("bad1", flags, "")
-		s.await("the old release leads", func() bool { return strings.HasPrefix(s.order(), "old1 bad1 old") })
+		s.await("the old release leads", func() bool { return strings.HasPrefix(s.startOrder(), "old1 bad1 old") })
 		second := s.standby("bad2", flags, "")
 		second.awaitStatus("/readyz", http.StatusServiceUnavailable, "never passed its checks", "--ready-timeout", "leaderexec forget job bad")
 		s.awaitRevision(store, "revision:bad,state:failed,failures:1")
 		second.neverStarted()
-		s.say(0, "forget job bad"+store)
+		s.runLine(0, "forget job bad"+store)
 		second.awaitJob()
 	})
 }
@@ -51,9 +51,9 @@ func TestAnUnreadyTrialRunsUntilAnotherRevisionWaits(t *testing.T) {
 
 func TestStepDownFailsATrialThatIsNotServing(t *testing.T) {
 	s := newScene(t)
-	s.proven(longLease, "")
+	s.startProvenRevision(longLease, "")
 	s.leader("bad", longLease+" --revision=bad"+neverReady, "")
-	s.say(0, "step-down job")
+	s.runLine(0, "step-down job")
 	s.wantIn(s.revisions(""), "revision:bad,state:failed,failures:1")
 	s.standby("again", longLease+" --revision=bad"+neverReady, "").awaitLog("never passed its checks")
 }
@@ -64,15 +64,16 @@ func TestAFailedRevisionGivesWayAsSoonAsAGoodOneWaits(t *testing.T) {
 	s.awaitRevision("", "revision:old,state:proven")
 	flags := longLease + " --revision=bad --ready-timeout=1h" + neverReady
 	s.leader("bad", flags, "")
-	s.say(0, "step-down job")
+	s.runLine(0, "step-down job")
 	old.awaitTerm(2)
-	again := s.standby("again", flags, "")
+	rerun := s.standby("again", flags, "")
 	old.Signal(syscall.SIGTERM)
-	again.awaitJob()
+	rerun.awaitJob()
 	s.leader("replacement", longLease+" --revision=old", "")
 }
 
 func TestAWarmJobsReadyTimeoutCountsFromItsActivation(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	other := s.leader("other", longLease+" --revision=other"+noProof, "") // Nobody asks a trial to yield.
 	s.standby("plain", longLease, "")
@@ -80,8 +81,8 @@ func TestAWarmJobsReadyTimeoutCountsFromItsActivation(t *testing.T) {
 	other.stillLeads(12)
 	other.Signal(syscall.SIGTERM)
 	next.awaitJob()
-	s.await("the standby leads", func() bool { return s.order() == "other next plain" })
-	// The job notes its start a moment after it is activated.
+	s.await("the standby leads", func() bool { return s.startOrder() == "other next plain" })
+	// The job records its start a moment after it is activated.
 	if lasted := s.Entries(rig.Signal, "next")[0].At.Sub(next.awaitJob().At); lasted < 2*time.Second {
 		s.Fatalf("the trial lasted only %v", lasted)
 	}

@@ -3,8 +3,7 @@ package testscripts
 import (
 	"fmt"
 	"net/http"
-	"os/exec"
-	"path/filepath"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -36,9 +35,9 @@ func rareSchedule() (fields string, tick time.Time) {
 	return fmt.Sprintf("0 0 %d %d *", tick.Day(), tick.Month()), tick
 }
 
-// inUseSince makes the Lease as a candidate of long ago would have left it.
-func (s *scene) inUseSince(fields string, since time.Time) {
-	s.setNote("schedule", fmt.Sprintf(`{"v":1,"text":%q,"sum":%d,"since":%d}`, fields, must(calendar.Parse(fields)).Sum(since), since.Unix()))
+// setScheduleInUseSince makes the Lease as a candidate of long ago would have left it.
+func (s *scene) setScheduleInUseSince(fields string, since time.Time) {
+	s.setAnnotation("schedule", fmt.Sprintf(`{"v":1,"text":%q,"sum":%d,"since":%d}`, fields, must(calendar.Parse(fields)).Sum(since), since.Unix()))
 }
 
 const inUTC = " --timezone=UTC"
@@ -62,14 +61,14 @@ func TestEachTickRunsOnce(t *testing.T) {
 func TestAScheduleIsQuietAndReadyBetweenTicks(t *testing.T) {
 	s := newScene(t)
 	fields, tick := rareSchedule()
-	s.inUseSince(fields, tick.Add(-time.Hour))
+	s.setScheduleInUseSince(fields, tick.Add(-time.Hour))
 	proxy, via := s.proxy()
 	a := s.start("a", shortLease+via+listening+inUTC, "-for=0", "--schedule="+fields)
 	a.awaitLog("succeeded")
 	if ticks := s.ticks(); len(ticks) != 1 || ticks[0] != tick.Format(time.RFC3339) {
 		s.Fatalf("caught up %q", ticks)
 	}
-	s.say(0, "trigger job") // That needs its watch, which it opens anew afterwards.
+	s.runLine(0, "trigger job") // That needs its watch, which it opens anew afterwards.
 	a.awaitLog("the triggered run succeeded")
 	requests := proxy.Requests()
 	s.leader("clock", shortLease+" --lease=other", "")
@@ -85,7 +84,7 @@ func TestAScheduleIsQuietAndReadyBetweenTicks(t *testing.T) {
 	a.awaitExit(143)
 
 	// The memory is that of --once-per.
-	s.wantIn(s.run(0, s.words("b", inUTC, "-for=0", "--once-per="+fields)...), "is settled: succeeded")
+	s.wantIn(s.run(0, s.witnessCommand("b", inUTC, "-for=0", "--once-per="+fields)...), "is settled: succeeded")
 }
 
 func TestWhatIsNotCaughtUp(t *testing.T) {
@@ -97,13 +96,13 @@ func TestWhatIsNotCaughtUp(t *testing.T) {
 		"an old tick":        {stored: fields, flags: " --catch-up=1d", log: tick.Format(time.RFC3339) + " was missed, and is skipped: --catch-up"},
 	}, func(s *scene, c struct{ stored, flags, log string }) {
 		if c.stored != "" {
-			s.inUseSince(c.stored, tick.Add(-24*time.Hour))
+			s.setScheduleInUseSince(c.stored, tick.Add(-24*time.Hour))
 		}
 		// The second finds the schedule as the first has left it.
 		for _, name := range []string{"a", "b"} {
 			candidate := s.start(name, longLease+listening+inUTC+c.flags, "-for=0", "--schedule="+fields)
 			candidate.awaitStatus("/readyz", http.StatusOK)
-			s.awaitNote("schedule", fields)
+			s.awaitAnnotation("schedule", fields)
 			s.awaitFile("a.log", c.log)
 			s.leader("clock-"+name, longLease+" --lease=other-"+name, "")
 			s.awaitRenewals("other-"+name, 2)
@@ -112,10 +111,10 @@ func TestWhatIsNotCaughtUp(t *testing.T) {
 	})
 }
 
-func TestARunThatIsCutShortIsTakenUp(t *testing.T) {
+func TestAnInterruptedRunIsTakenOver(t *testing.T) {
 	fields, tick := rareSchedule()
 	eachCase(t, map[string]syscall.Signal{"killed": syscall.SIGKILL, "frozen": syscall.SIGSTOP, "asked to stop": syscall.SIGTERM}, func(s *scene, sig syscall.Signal) {
-		s.inUseSince(fields, tick.Add(-time.Hour))
+		s.setScheduleInUseSince(fields, tick.Add(-time.Hour))
 		a := s.leader("a", shortLease+inUTC, "", "--schedule="+fields)
 		b := s.standby("b", shortLease+inUTC+" --catch-up=0", "-for=0", "--schedule="+fields)
 		a.Signal(sig)
@@ -132,7 +131,7 @@ func TestARunThatIsCutShortIsTakenUp(t *testing.T) {
 func TestEachCandidateTriesATickOnce(t *testing.T) {
 	s := newScene(t)
 	fields, tick := rareSchedule()
-	s.inUseSince(fields, tick.Add(-time.Hour))
+	s.setScheduleInUseSince(fields, tick.Add(-time.Hour))
 	var all []*candidate
 	for _, name := range []string{"a", "b"} {
 		all = append(all, s.start(name, longLease+inUTC+" -q --rerun-if=failed", "-for=0 -exit=3", "--schedule="+fields))
@@ -195,7 +194,7 @@ func TestCandidatesThatDisagreeAreWarned(t *testing.T) {
 
 func TestAPeriodInTheFutureIsReported(t *testing.T) {
 	s := newScene(t)
-	s.setNote("periods", `{"v":1,"runs":[{"key":"2999-01-01T00:00:00Z","result":"succeeded"}]}`)
+	s.setAnnotation("periods", `{"v":1,"runs":[{"key":"2999-01-01T00:00:00Z","result":"succeeded"}]}`)
 	a := s.start("a", longLease+" -q --schedule=1", "-for=0")
 	a.awaitLog("check the clocks")
 	s.run(0, "leaderexec", "forget", "job", "2999-01-01T00:00:00Z")
@@ -211,44 +210,82 @@ func TestTheLocalZone(t *testing.T) {
 	})
 }
 
-// Two hosts have one crontab, and Debian's cron.
-func TestOncePerFromACrontab(t *testing.T) {
-	long(t)
-	s := newScene(t)
-	s.write("boot", fmt.Sprintf(`#!/bin/sh -e
-mount -t tmpfs tmpfs /run
-mount -t tmpfs tmpfs /var/spool
-umask 022
-mkdir -p /var/spool/cron/crontabs /etc/cron.d
-cp /etc/pam.d/sudo /etc/pam.d/cron
-cat >/etc/crontab <<EOF
-MAILTO=""
-PATH=$PATH
-KUBECONFIG=$KUBECONFIG
-* * * * * root leaderexec -q --lease job --identity $1 --once-per '* * * * *' --timezone Europe/Berlin -- witness -for=0 %s $1; echo \$? >>%[1]s/$1.exits
-EOF
-%s -f # Not by exec: cron changes its user, and would then outlive the host.
-`, s.dir, must(exec.LookPath("cron"))))
-	s.shareWithHostUsers()
-	for _, name := range []string{"a", "b"} {
-		cmd := s.command(s.path("boot"), name)
-		cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(staticBinary.get())+":/usr/bin:/bin")
-		s.launch(name, rig.OnHost(cmd, hostBinary.get(), "-root"))
-	}
-	// One host may be up a moment before a minute starts, and the other after.
-	if !rig.Await(2*time.Minute+patience, func() bool { return s.read("a.exits") != "" && s.read("b.exits") != "" }) {
-		s.Fatal("cron has not run the line on both hosts")
-	}
-	exits, ticks := strings.Fields(s.read("a.exits")+s.read("b.exits")), s.ticks()
-	if len(ticks) == 0 || len(ticks) >= len(exits) || len(slices.Compact(exits)) != 1 || exits[0] != "0" || !strings.HasSuffix(ticks[0], ":00Z") {
-		s.Fatalf("the runs: %q; the exits: %q", ticks, exits)
-	}
-}
-
-func TestARunThatNobodyTakesUpIsNamed(t *testing.T) {
+func TestARunThatNobodyTakesOverIsReported(t *testing.T) {
 	s := newScene(t)
 	a := s.leader("a", shortLease+" --schedule=1", "")
 	b := s.standby("b", shortLease+" --schedule=1", "-for=0")
 	a.Signal(syscall.SIGSTOP)
 	b.awaitLog("the run of " + s.ticks("a")[0] + " was cut short on a, and is not taken up")
+}
+
+func TestCheckFailsAJobWhoseEveryTickIsInterrupted(t *testing.T) {
+	s := newScene(t)
+	s.start("a", longLease+" --schedule=1 --on-started=false", "")
+	s.awaitCheckFails("job", "was interrupted on a")
+}
+
+func TestAPlainRunIsNotASuccessOfASchedule(t *testing.T) {
+	s := newScene(t)
+	fields, _ := rareSchedule()
+	a := s.start("a", longLease+listening, "", "--schedule="+fields)
+	s.awaitAnnotation("schedule", fields)
+	s.run(0, "leaderexec", "--lease=job", "true")
+	s.wantIn(s.run(1, "leaderexec", "status", "job", "--succeeded-within=32d"), "never succeeded")
+	a.neverStarted()
+}
+
+func TestATickThatKillsItsRunnerFailsAfterThreeTimes(t *testing.T) {
+	s := newScene(t)
+	fields, tick := rareSchedule()
+	s.setScheduleInUseSince(fields, tick.Add(-time.Hour))
+	start := func(name string) *candidate { return s.start(name, longLease+inUTC+" -q", "", "--schedule="+fields) }
+	for _, name := range []string{"a", "b", "c"} {
+		runner := start(name)
+		runner.awaitJob()
+		runner.Signal(syscall.SIGKILL)
+	}
+	fourth := start("d")
+	s.await("it has decided", func() bool { return fourth.log() != "" || len(fourth.starts()) > 0 })
+	fourth.neverStarted()
+	s.wantError(fourth.log(), "failed", "has died 3 times")
+}
+
+func TestASchedulerWithoutItsCommandLeavesTicksToOthers(t *testing.T) {
+	s := newScene(t)
+	start := func(name string) *candidate {
+		s.check(os.Mkdir(s.path(name), 0o755))
+		s.write(name+"/job", "#!/bin/sh\nexec witness -for=0 . "+name+"\n")
+		c := s.launch(name, s.command(s.wrapperCommand(name, longLease+" --schedule=2", name+"/job")...))
+		c.awaitLog("standing by")
+		return c
+	}
+	broken := start("broken")
+	s.check(os.Remove(s.path("broken/job")))
+	broken.awaitLog("cannot run")
+	s.wantError(broken.log(), "the file is missing")
+	s.wantNotIn(broken.log(), "CRLF")
+	start("whole")
+	s.awaitTicks(4, "whole")
+	s.wantNotIn(s.annotations(""), `"failed"`)
+}
+
+func TestZoneDataIsBlamedForSchedulesThatReadAlike(t *testing.T) {
+	s := newScene(t)
+	s.setAnnotation("schedule", `{"v":1,"text":"day in Europe/Berlin","sum":1,"since":1700000000}`)
+	s.wantError(s.run(0, "leaderexec", "--lease=job", "--once-per=day", "--timezone=Europe/Berlin", "true"), "time zone data differ", "may be older")
+}
+
+func TestJitterDelaysEachTickAlike(t *testing.T) {
+	s := newScene(t)
+	const flags = " --schedule=1 --jitter=24h"
+	s.wantIn(s.runLine(0, "--lease=job --dry-run"+flags), "job", "1s")
+	s.start("a", longLease+flags, "-for=0")
+	s.start("b", longLease+flags, "-for=0")
+	ticks := s.awaitTicks(3)
+	// The amount is stored format: all releases must agree on it.
+	const delay = 29326044 * time.Millisecond
+	if late := time.Since(must(time.Parse(time.RFC3339, ticks[2]))); late < delay || late > delay+2*waitTimeout || ticks[0] == ticks[1] || ticks[1] == ticks[2] {
+		s.Fatalf("the ticks %q are %v late", ticks, late)
+	}
+	s.runLine(0, "status --check")
 }

@@ -49,7 +49,7 @@ func TestTranscripts(t *testing.T) {
 			},
 			"await": func(ts *testscript.TestScript, _ bool, args []string) {
 				pattern := regexp.MustCompile("(?m)" + args[0])
-				if !rig.Await(patience, func() bool { text, _ := os.ReadFile(ts.MkAbs(args[1])); return pattern.Match(text) }) {
+				if !rig.Await(waitTimeout, func() bool { text, _ := os.ReadFile(ts.MkAbs(args[1])); return pattern.Match(text) }) {
 					ts.Fatalf("%s never matched %s", args[1], pattern)
 				}
 			},

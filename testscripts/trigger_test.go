@@ -21,13 +21,13 @@ func (s *scene) idleScheduler(name, flags, job string) *candidate {
 func TestTriggerRunsOnceAndGivesTheStatus(t *testing.T) {
 	eachStore(t, func(s *scene, store string) {
 		a, b := s.idleScheduler("a", longLease+store, "-for=0"), s.idleScheduler("b", longLease+store, "-for=0")
-		s.say(1, "status job --succeeded-within=1h"+store)
+		s.runLine(1, "status job --succeeded-within=1h"+store)
 		before := time.Now().UTC().Format(time.RFC3339)
-		s.wantIn(s.say(0, "trigger job"+store), "the run has started on", "succeeded")
+		s.wantIn(s.runLine(0, "trigger job"+store), "the run has started on", "succeeded")
 		if ticks := s.ticks(); len(ticks) != 1 || ticks[0] < before {
 			s.Fatalf("LEADER_PERIOD was %q, after %s", ticks, before)
 		}
-		s.say(0, "status job --succeeded-within=1h"+store)
+		s.runLine(0, "status job --succeeded-within=1h"+store)
 
 		var askers []*candidate
 		for _, name := range []string{"x", "y", "z"} {
@@ -42,40 +42,40 @@ func TestTriggerRunsOnceAndGivesTheStatus(t *testing.T) {
 			s.await("it exits", c.Exited)
 		}
 		s.idleScheduler("failing", longLease+store, "-for=0 -exit=7")
-		s.wantError(s.say(7, "trigger job"+store), "failed with status 7", "failing")
+		s.wantError(s.runLine(7, "trigger job"+store), "failed with status 7", "failing")
 		if runs := s.Entries(rig.Start); len(runs) != 5 {
 			s.Fatalf("five requests had the runs %+v", runs)
 		}
 	})
 }
 
-func TestARequestThatNobodyTakesUpNeverRuns(t *testing.T) {
+func TestARequestThatNobodyAcceptsNeverRuns(t *testing.T) {
 	s := newScene(t)
-	s.wantError(s.say(125, "trigger job"), "there is no Lease")
-	s.say(0, "--lease=job true")
-	s.wantError(s.say(125, "trigger job"), "--schedule or --crontab")
+	s.wantError(s.runLine(125, "trigger job"), "there is no Lease")
+	s.runLine(0, "--lease=job true")
+	s.wantError(s.runLine(125, "trigger job"), "--schedule or --crontab")
 	a := s.idleScheduler("a", longLease, "-for=0")
 	a.Signal(syscall.SIGTERM)
 	a.awaitExit(143)
-	s.wantError(s.say(123, "trigger job --wait=0.2"), "no candidate has taken up")
+	s.wantError(s.runLine(123, "trigger job --wait=0.2"), "no candidate has taken up")
 
 	asker := s.launch("asker", s.command("leaderexec", "trigger", "job"))
-	s.awaitNote("trigger", "expires")
+	s.awaitAnnotation("trigger", "expires")
 	asker.Signal(syscall.SIGINT)
 	asker.awaitExit(130)
-	s.wantNotIn(s.notes(""), "expires")
+	s.wantNotIn(s.annotations(""), "expires")
 
 	holder := s.leader("holder", longLease, "")
 	b := s.idleScheduler("b", longLease, "-for=0")
-	s.wantError(s.say(123, "trigger job --wait=0.5"), "held by holder")
+	s.wantError(s.runLine(123, "trigger job --wait=0.5"), "held by holder")
 	holder.Signal(syscall.SIGTERM)
-	s.say(0, "trigger job")
+	s.runLine(0, "trigger job")
 	if len(b.starts()) != 1 {
 		s.Fatalf("b ran %+v", b.starts())
 	}
 }
 
-func TestATriggeredRunThatIsCutShort(t *testing.T) {
+func TestAnInterruptedTriggeredRun(t *testing.T) {
 	eachCase(t, map[string]syscall.Signal{"killed": syscall.SIGKILL, "frozen": syscall.SIGSTOP}, func(s *scene, sig syscall.Signal) {
 		a := s.idleScheduler("a", shortLease, "")
 		asker := s.launch("asker", s.command("leaderexec", "trigger", "job"))
@@ -99,20 +99,5 @@ func TestTriggerReachesACandidateThatCannotWatch(t *testing.T) {
 		}
 	})
 	s.idleScheduler("a", shortLease+via, "-for=0")
-	s.say(0, "trigger job")
-}
-
-func TestJitterDelaysEachTickAlike(t *testing.T) {
-	s := newScene(t)
-	const flags = " --schedule=1 --jitter=24h"
-	s.wantIn(s.say(0, "--lease=job --dry-run"+flags), "job", "1s")
-	s.start("a", longLease+flags, "-for=0")
-	s.start("b", longLease+flags, "-for=0")
-	ticks := s.awaitTicks(3)
-	// The amount is stored format: all releases must agree on it.
-	const delay = 29326044 * time.Millisecond
-	if late := time.Since(must(time.Parse(time.RFC3339, ticks[2]))); late < delay || late > delay+2*patience || ticks[0] == ticks[1] || ticks[1] == ticks[2] {
-		s.Fatalf("the ticks %q are %v late", ticks, late)
-	}
-	s.say(0, "status --check")
+	s.runLine(0, "trigger job")
 }

@@ -8,66 +8,12 @@ import (
 
 // The last release and this one meet on a Lease in every rolling update.
 
-// A binary is one of the two, in a scene and on a store.
-type binary struct {
-	*scene
-	path, store string
-}
-
-func (b binary) start(name, flags, job string) *candidate {
-	return b.launch(name, b.command(append([]string{b.path}, b.words(name, flags+b.store, job)[1:]...)...))
-}
-
-func (b binary) leader(name, flags, job string) *candidate {
-	c := b.start(name, flags, job)
-	c.awaitJob()
-	return c
-}
-
-func (b binary) standby(name, flags, job string) *candidate {
-	c := b.start(name, flags, job)
-	c.awaitLog(" is held by ")
-	return c
-}
-
-func (b binary) run(status int, line string) string {
-	b.Helper()
-	return b.scene.run(status, strings.Fields(b.path+b.store+" "+line)...)
-}
-
-// earlier is a release before 0.3.0, or this checkout on PostgreSQL, which those do not know.
-func (s *scene) earlier(path, store string) binary {
-	if isPostgres(store) {
-		path = "leaderexec"
-	}
-	return binary{s, path, store}
-}
-
-// createTableAsTheLastRelease is needed because 0.3.0 cannot join a database that a later release has used first.
-func (s *scene) createTableAsTheLastRelease(store string) {
-	if isPostgres(store) {
-		binary{s, lastRelease.get(), store}.run(0, "--lease=first true")
-	}
-}
-
-// bothWays runs a test with each binary in each part, on each store.
-func bothWays(t *testing.T, test func(s *scene, first, second binary)) {
-	t.Parallel()
-	for name, paths := range map[string][2]string{"old then new": {lastRelease.get(), "leaderexec"}, "new then old": {"leaderexec", lastRelease.get()}} {
-		t.Run(name, func(t *testing.T) {
-			eachStore(t, func(s *scene, store string) {
-				s.createTableAsTheLastRelease(store)
-				test(s, binary{s, paths[0], store}, binary{s, paths[1], store})
-			})
-		})
-	}
-}
-
 func TestReleasesExcludeEachOther(t *testing.T) {
-	bothWays(t, func(s *scene, first, second binary) {
-		a := first.leader("a", longLease+" --message=migrating", stubborn)
+	slow(t)
+	eachUpgradeDirection(t, func(s *scene, first, second binary) {
+		a := first.leader("a", longLease+" --message=migrating", stubbornJob)
 		s.wantIn(second.run(123, "--lease=job --no-wait true"), "held by a", "migrating")
-		b := second.standby("b", shortLease, stubborn)
+		b := second.standby("b", shortLease, stubbornJob)
 		a.Signal(syscall.SIGKILL) // Its guard releases.
 		b.awaitJob()
 		c := first.standby("c", longLease, "")
@@ -77,7 +23,7 @@ func TestReleasesExcludeEachOther(t *testing.T) {
 }
 
 func TestReleasesShareKeys(t *testing.T) {
-	bothWays(t, func(s *scene, first, second binary) {
+	eachUpgradeDirection(t, func(s *scene, first, second binary) {
 		first.run(0, "--lease=job --once=v1 true")
 		first.run(1, "--lease=job --once=v2 false")
 		s.wantIn(second.run(0, "--lease=job --once=v1 false"), "settled: succeeded")
@@ -96,20 +42,20 @@ func TestReleasesShareKeys(t *testing.T) {
 }
 
 func TestReleasesSharePeriods(t *testing.T) {
-	bothWays(t, func(s *scene, first, second binary) {
+	eachUpgradeDirection(t, func(s *scene, first, second binary) {
 		const period = "--lease=job --once-per=438000h " // It ends in 2069.
 		first.run(0, period+"true")
 		s.wantIn(second.run(0, period+"true"), "settled: succeeded")
 	})
 }
 
-func TestReleasesHeedEachOthersPriority(t *testing.T) {
-	bothWays(t, func(s *scene, first, second binary) {
+func TestReleasesRespectEachOthersPriority(t *testing.T) {
+	eachUpgradeDirection(t, func(s *scene, first, second binary) {
 		low := first.leader("low", longLease+" --priority=1 --rejoin", "")
 		high := second.leader("high", longLease+" --priority=3 --preempt-after=1", "")
 		low.awaitLog("yielding to priority 3")
 		middle := second.standby("middle", longLease+" --priority=2", "")
-		s.await("middle has bid", func() bool { return strings.Contains(s.notes(first.store), `"priority":"2"`) })
+		s.await("middle has bid", func() bool { return strings.Contains(s.annotations(first.store), `"priority":"2"`) })
 		high.Signal(syscall.SIGTERM)
 		if middle.awaitJob(); len(low.starts()) != 1 {
 			s.Fatal("the lower priority went first")
@@ -118,7 +64,7 @@ func TestReleasesHeedEachOthersPriority(t *testing.T) {
 }
 
 func TestReleasesStepDownForEachOther(t *testing.T) {
-	bothWays(t, func(_ *scene, first, second binary) {
+	eachUpgradeDirection(t, func(_ *scene, first, second binary) {
 		a := first.leader("a", longLease, "")
 		b := second.standby("b", longLease, "")
 		second.run(0, "step-down job")
@@ -133,7 +79,7 @@ func TestAKeyThatIsNowRefusedCanBeForgotten(t *testing.T) {
 	s.wantIn(s.run(0, "leaderexec", "forget", "job", "<nil>"), "may run again")
 }
 
-func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
+func TestEachReleasesStoredDataIsReadable(t *testing.T) {
 	t.Parallel()
 	for version, path := range map[string]string{"0.1.0": firstRelease.get(), "0.2.0": secondRelease.get(), "0.3.0": lastRelease.get()} {
 		t.Run(version, func(t *testing.T) {
@@ -156,4 +102,13 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestReleasesDistinguishEachOthersCommands(t *testing.T) {
+	eachUpgradeDirection(t, func(s *scene, first, second binary) {
+		line := "--lease=job" + halfCentury + " true "
+		first.run(0, line+"backup 2026-12-31")
+		second.run(0, line+"backup 2027-01-01")
+		s.wantError(second.run(125, line+"vacuum"), "ran a different command")
+	})
 }

@@ -15,15 +15,7 @@ import (
 
 const warm = longLease + " --warm"
 
-// mode has every witness under TestWarmUnderEachFault run with --warm.
-func (s *scene) mode() []string {
-	if strings.HasPrefix(s.Name(), "TestWarmUnderEachFault/") {
-		return []string{"--warm"}
-	}
-	return nil
-}
-
-func again(t *testing.T, tests ...func(*testing.T)) {
+func rerun(t *testing.T, tests ...func(*testing.T)) {
 	for _, test := range tests {
 		_, name, _ := strings.Cut(runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name(), ".Test")
 		t.Run(name, test)
@@ -33,12 +25,12 @@ func again(t *testing.T, tests ...func(*testing.T)) {
 func TestWarmUnderEachFault(t *testing.T) {
 	long(t)
 	t.Parallel()
-	again(t, TestThreeReplicasTakeTurns, TestCutNetwork, TestSlowServer, TestALostTermIsReleasedIfTheServerReturns, TestTheLeaseIsHeldThroughALongDrain,
+	rerun(t, TestThreeReplicasTakeTurns, TestCutNetwork, TestSlowServer, TestALostTermIsReleasedIfTheServerReturns, TestTheLeaseIsHeldThroughALongDrain,
 		TestADaemonIsDeadBeforeTheRelease, TestKilledSupervisor, TestFrozenSupervisor, TestKilledGuard, TestAStoppedGuardIsContinued,
 		TestFrozenGuardAndCutNetwork, TestLossOfTheMachine, TestTermWhileTheAcquisitionIsInFlight, TestAnotherHolderIsWrittenByHand,
 		TestTheHolderIsBlankedByHand, TestAFullStderrDelaysNothing, TestAHungCredentialPluginDelaysNoKill,
 		TestHiddenProcesses, TestHiddenProcessesAndAFrozenGuard, TestAProcessLimit, TestNoDescriptorIsLeft, TestAJobThatCannotBeKilledKeepsItsLease,
-		TestPID1WithoutCapKillIsCutOff, TestACrashIsReleasedAtOnce, TestOneRenewalHangs, TestADeletedLeaseIsPutBack,
+		TestPID1WithoutCapKillIsCutOff, TestACrashReleasesImmediately, TestOneRenewalHangs, TestADeletedLeaseIsPutBack,
 		TestASetIsLostWithAnyLease, TestRejoinAfterALostTerm, TestPreemption)
 }
 
@@ -49,12 +41,7 @@ func (c *candidate) awaitLoad(n int) rig.Entry {
 	return c.scene.Entries(rig.Loaded, c.name)[n-1]
 }
 
-func (s *scene) awaitGone(pid int) {
-	s.Helper()
-	s.await("the job is gone", func() bool { return rig.Stat(pid).PID == 0 || rig.Stat(pid).State == 'Z' })
-}
-
-func TestAWarmJobIsToldWhenItLeads(t *testing.T) {
+func TestAWarmJobIsActivatedWhenItLeads(t *testing.T) {
 	eachStore(t, func(s *scene, store string) {
 		a, b := s.leader("a", warm+store, ""), s.standby("b", warm+store, "")
 		loaded := b.awaitLoad(1)
@@ -108,7 +95,7 @@ func TestAWarmJobThatDoesNotReadBlocksNothing(t *testing.T) {
 	})
 }
 
-func TestAWarmStandbyIsNeverToldAfterARequestToStop(t *testing.T) {
+func TestAWarmStandbyIsNeverActivatedAfterARequestToStop(t *testing.T) {
 	s := newScene(t)
 	a := s.leader("a", warm, "")
 	b := s.launch("b", s.command("leaderexec", "--lease=job", "--identity=b", "--warm", "--", "bash", "-c",
@@ -116,7 +103,7 @@ func TestAWarmStandbyIsNeverToldAfterARequestToStop(t *testing.T) {
 		until read -r line <&"$LEADER_FD"; (($? <= 128)); do :; done; echo "read <$line>"
 		until [ -e done ]; do sleep 0.05; done; exit 7`))
 	b.awaitLog("loaded")
-	s.awaitNote("queue", `"b"`)
+	s.awaitAnnotation("queue", `"b"`)
 	b.Signal(syscall.SIGUSR1)
 	b.awaitLog("got USR1")
 	b.Signal(syscall.SIGTERM)
@@ -178,11 +165,11 @@ func TestAWarmJobQueuesOnceItIsHealthy(t *testing.T) {
 	b := s.leader("b", warm, "") // The Lease was free all along.
 	s.write("a.ok", "")
 	a.awaitStatus("/readyz", http.StatusOK)
-	s.awaitNote("queue", `"a"`)
+	s.awaitAnnotation("queue", `"a"`)
 
 	s.write("c.ok", "")
 	c := s.start("c", warm+" --health-interval=2 --health-retries=1", "", check("c"))
-	s.awaitNote("queue", `"c"`)
+	s.awaitAnnotation("queue", `"c"`)
 	s.check(os.Remove(s.path("c.ok")))
 	c.awaitExit(75)
 	s.wantIn(c.log(), "reason=unhealthy")
@@ -206,7 +193,7 @@ func TestAWarmJobIsReplacedAndNeverDemoted(t *testing.T) {
 	}
 }
 
-func TestMaxRunCountsFromTheTelling(t *testing.T) {
+func TestMaxRunCountsFromActivation(t *testing.T) {
 	s := newScene(t)
 	a, b := s.leader("a", warm, ""), s.standby("b", warm+" --max-run=2", "")
 	a.stillLeads(7)
@@ -215,7 +202,7 @@ func TestMaxRunCountsFromTheTelling(t *testing.T) {
 	b.awaitExit(124)
 }
 
-func TestAHookBesideAWarmJob(t *testing.T) {
+func TestAHookAlongsideAWarmJob(t *testing.T) {
 	s := newScene(t)
 	a := s.start("a", warm, "", `--on-started=echo "$LEADER_PID $LEADER_FENCING_TOKEN ${LEADER_FD-none}" >hook; until [ -e go ]; do sleep 0.05; done`)
 	s.awaitFile("hook", "none\n")
@@ -262,4 +249,23 @@ func TestAWarmServerThatDaemonises(t *testing.T) {
 	b.Signal(syscall.SIGTERM)
 	b.awaitExit(0)
 	b.awaitSignal(syscall.SIGTERM)
+}
+
+func TestAWarmStandbyThatFailedItsLastCheckGoesLast(t *testing.T) {
+	s := newSerialScene(t)
+	a := s.leader("a", longLease, "")
+	standby := func(name string) (*candidate, *checkServer) {
+		health := s.newCheckServer(http.StatusOK)
+		c := s.start(name, warm+" --health-interval=0.5 --health-retries=1000 --health-url="+health.url, "")
+		c.awaitLog(" in the queue")
+		return c, health
+	}
+	b, health := standby("b")
+	c, _ := standby("c")
+	health.status.Store(http.StatusInternalServerError)
+	b.awaitLog("health check failed (2 of")
+	a.Signal(syscall.SIGTERM)
+	s.awaitOrder("a c")
+	c.Signal(syscall.SIGTERM) // It is still better than nobody.
+	s.awaitOrder("a c b")
 }

@@ -13,8 +13,8 @@ import (
 	"leaderexec/testscripts/rig"
 )
 
-// patience bounds every wait, and is far beyond what a busy machine needs.
-const patience = time.Minute
+// waitTimeout bounds every wait, and is far beyond what a busy machine needs.
+const waitTimeout = time.Minute
 
 // A daemon is a process with a folder and a port of its own.
 type daemon struct {
@@ -53,7 +53,7 @@ func (d *daemon) launch(words, env []string, ready func() bool) error {
 	if d.process, err = rig.Launch(cmd); err != nil {
 		return err
 	}
-	if !rig.Await(patience, func() bool { return d.process.Exited() || ready() }) || d.process.Exited() {
+	if !rig.Await(waitTimeout, func() bool { return d.process.Exited() || ready() }) || d.process.Exited() {
 		return fmt.Errorf("%q has not started:\n%s", words, d.Log())
 	}
 	return nil

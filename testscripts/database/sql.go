@@ -19,7 +19,7 @@ func (s *Server) Connect(ctx context.Context, database string) (*pgconn.PgConn, 
 
 // SQL runs statements as the superuser. It returns the last one's rows as lines, with | between the values.
 func (s *Server) SQL(database, statements string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	defer cancel()
 	connection, err := s.Connect(ctx, database)
 	if err != nil {
@@ -39,7 +39,7 @@ func (s *Server) SQL(database, statements string) (string, error) {
 
 // Hold runs statements in a transaction, and keeps that open until end is called.
 func (s *Server) Hold(database, statements string) (end func(), err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	defer cancel()
 	connection, err := s.Connect(ctx, database)
 	if err != nil {
@@ -76,7 +76,7 @@ func (s *Server) NewDatabase() (string, error) {
 func (s *Server) await(query string) error {
 	var answer string
 	var err error
-	if !rig.Await(patience, func() bool {
+	if !rig.Await(waitTimeout, func() bool {
 		answer, err = s.SQL("postgres", query)
 		return err != nil || answer == "t"
 	}) {

@@ -24,7 +24,7 @@ const (
 // A release is the chart in one site.
 type release struct{ *site }
 
-// output is what a program prints for the input, or else its complaint.
+// output is what a program prints for the input, or else its error output.
 func (s *site) output(input, program string, args ...string) (string, error) {
 	var complaint strings.Builder
 	cmd := exec.Command(program, append(args, "--namespace="+s.namespace)...)
@@ -62,7 +62,7 @@ func (r release) deploy(values string, flags ...string) {
 
 func (s *site) awaitRolledOut(kind string, ready int) {
 	s.Helper()
-	s.kubectl("rollout", "status", kind+"/"+s.name, "--timeout="+patience.String())
+	s.kubectl("rollout", "status", kind+"/"+s.name, "--timeout="+waitTimeout.String())
 	s.awaitReady(ready)
 }
 
@@ -147,7 +147,7 @@ func TestAReleaseThatIsNeverReadyCostsOneOutage(t *testing.T) {
 	}
 }
 
-// bigDownload is cut short unless nginx gets its image's stop signal.
+// bigDownload is interrupted unless nginx gets its image's stop signal.
 func (s *site) bigDownload() (finish func()) {
 	rig.Must(0, os.WriteFile(filepath.Join(string(s.Evidence), "big"), make([]byte, bigFile), 0o644))
 	return s.download()

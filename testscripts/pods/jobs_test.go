@@ -52,7 +52,7 @@ func TestAKilledRunIsRunAgain(t *testing.T) {
 	}
 }
 
-func TestARunIsSkippedBesideALiveOne(t *testing.T) {
+func TestARunIsSkippedWhileAnotherIsLive(t *testing.T) {
 	w := backup(t)
 	w.startJob("manual")
 	w.awaitStart(1)

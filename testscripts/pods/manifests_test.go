@@ -28,7 +28,7 @@ func variable(name, value string) change {
 	return func(_ *core.PodSpec, c *core.Container) { c.Env = append(c.Env, core.EnvVar{Name: name, Value: value}) }
 }
 
-// longLease outlasts the test's patience, so that whatever happens is no expiry.
+// longLease outlasts waitTimeout, so that whatever happens is no expiry.
 func longLease(pod *core.PodSpec, c *core.Container) {
 	variable("LEADEREXEC_LEASE_DURATION", "600")(pod, c)
 	variable("LEADEREXEC_RETRY_PERIOD", "2")(pod, c)
@@ -110,7 +110,7 @@ func asStatefulSet(d *apps.Deployment) *apps.StatefulSet {
 func (w workload) awaitRollout() {
 	w.Helper()
 	kind := map[bool]string{false: "deployment/", true: "statefulset/"}[w.stateful]
-	w.kubectl("rollout", "status", kind+w.name, "--timeout="+patience.String())
+	w.kubectl("rollout", "status", kind+w.name, "--timeout="+waitTimeout.String())
 	w.awaitReady(int(w.replicas))
 }
 

@@ -31,12 +31,12 @@ func daemonPID(name string) int {
 	return pid
 }
 
-// takeAway stops a daemon, or kills it and stops the next one before that can serve.
-func takeAway(name string, kill bool) (bringBack func()) {
+// interruptDaemon stops a daemon, or kills it and stops the next one before that can serve.
+func interruptDaemon(name string, kill bool) (resume func()) {
 	pid := daemonPID(name)
 	if old := pid; kill {
 		rig.Must(0, rig.Must(os.FindProcess(old)).Signal(syscall.SIGKILL))
-		rig.Await(patience, func() bool { pid = daemonPID(name); return pid != old && pid != 0 })
+		rig.Await(waitTimeout, func() bool { pid = daemonPID(name); return pid != old && pid != 0 })
 	}
 	process := rig.Must(os.FindProcess(pid))
 	rig.Must(0, process.Signal(syscall.SIGSTOP))
@@ -69,15 +69,15 @@ func (s *site) awaitPeers(count int) {
 
 func TestOutagesOfTheControlPlane(t *testing.T) {
 	deployment := func(replicas int32, always ...change) workload {
-		w := workload{site: siteAlone(t, "scheduler"), manifest: "deployment", replicas: replicas, always: always}
+		w := workload{site: newSerialSite(t, "scheduler"), manifest: "deployment", replicas: replicas, always: always}
 		w.apply()
 		return w
 	}
 	riders, plain := []workload{deployment(1), deployment(3)}, deployment(2, flag("--ride-out"))
-	wrapped := release{siteAlone(t, chartName)}
+	wrapped := release{newSerialSite(t, chartName)}
 	wrapped.deploy("", "--replicas=2", "--assume-wrapped")
 	riders = append(riders, workload{site: wrapped.site, replicas: 2})
-	unwrapped := release{siteAlone(t, chartName)}
+	unwrapped := release{newSerialSite(t, chartName)}
 	unwrapped.feed(unwrapped.render(""), "apply", "-f", "-")
 	for _, w := range append(riders, plain) {
 		w.awaitReady(int(w.replicas))
@@ -87,14 +87,14 @@ func TestOutagesOfTheControlPlane(t *testing.T) {
 		for _, fate := range []string{"stopped", "killed"} {
 			riders[1].awaitPeers(2)
 			wrapped.awaitPeers(1)
-			bringBack := takeAway(daemon, fate == "killed")
+			resume := interruptDaemon(daemon, fate == "killed")
 			length := *outageLength
 			if daemon == "kube-apiserver" && fate == "stopped" {
 				length = max(length, time.Minute)
 			}
 			time.Sleep(length)
 			starts := len(plain.starts())
-			bringBack()
+			resume()
 			plain.await("the server answers", func() bool { return plain.renewal() != "" })
 			back := clock.Now()
 			t.Logf("without --ride-out, %v from the first answer to a job: %s %s for %v",
@@ -111,9 +111,9 @@ func TestOutagesOfTheControlPlane(t *testing.T) {
 	}
 }
 
-// The stated duration outlasts the test's patience, so only a peer can take over.
+// The stated duration outlasts waitTimeout, so only a peer can take over.
 func TestAPeerTakesOverFromAPod(t *testing.T) {
-	w := workload{site: siteAlone(t, "scheduler"), manifest: "deployment", replicas: 3, always: []change{variable("LEADEREXEC_LEASE_DURATION", "4")}}.up()
+	w := workload{site: newSerialSite(t, "scheduler"), manifest: "deployment", replicas: 3, always: []change{variable("LEADEREXEC_LEASE_DURATION", "4")}}.up()
 	leaderIP := func() string {
 		return rig.Must(client.CoreV1().Pods(w.namespace).Get(t.Context(), w.leader(), meta.GetOptions{})).Status.PodIP
 	}

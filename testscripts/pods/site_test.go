@@ -23,8 +23,8 @@ import (
 	"leaderexec/testscripts/rig"
 )
 
-// patience bounds every wait. It allows for a rollout on a busy node, and is short of the long Lease.
-const patience = 4 * time.Minute
+// waitTimeout bounds every wait. It allows for a rollout on a busy node, and is short of the long Lease.
+const waitTimeout = 4 * time.Minute
 
 var (
 	// node is the directory that scripts/pods made.
@@ -67,10 +67,10 @@ spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}, volu
 
 func newSite(t *testing.T, name string) *site {
 	t.Parallel()
-	return siteAlone(t, name)
+	return newSerialSite(t, name)
 }
 
-func siteAlone(t *testing.T, name string) *site {
+func newSerialSite(t *testing.T, name string) *site {
 	s := &site{T: t, name: name}
 	s.namespace = rig.Must(client.CoreV1().Namespaces().Create(t.Context(), &core.Namespace{ObjectMeta: meta.ObjectMeta{
 		GenerateName: "test-", Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
@@ -130,7 +130,7 @@ func (s *site) kubectl(args ...string) string {
 // await asks seldom, since the node is busy and most conditions ask its server.
 func (s *site) await(what string, condition func() bool) {
 	s.Helper()
-	for end := time.Now().Add(patience); !condition(); time.Sleep(200 * time.Millisecond) {
+	for end := time.Now().Add(waitTimeout); !condition(); time.Sleep(200 * time.Millisecond) {
 		if time.Now().After(end) {
 			s.Fatalf("gave up waiting until %s", what)
 		}

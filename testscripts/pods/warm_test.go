@@ -10,7 +10,7 @@ import (
 	"leaderexec/testscripts/rig"
 )
 
-// awaitServedByLeader waits until the Service reaches the job that was told last.
+// awaitServedByLeader waits until the Service reaches the job that was activated last.
 func (s *site) awaitServedByLeader() {
 	s.Helper()
 	address := s.serviceAddress()

@@ -17,7 +17,7 @@ import (
 // Evidence is the directory that witnesses write to.
 type Evidence string
 
-// A Kind is what a witness noted.
+// A Kind is what a witness recorded.
 type Kind string
 
 // The kinds, with the Detail of each.

@@ -17,7 +17,11 @@ import (
 // Build compiles packages of this module into dir, with any further flags of "go build".
 func Build(dir string, static bool, args ...string) error {
 	build := exec.Command("go", append([]string{"build", "-o", dir + "/"}, args...)...)
-	build.Env = append(os.Environ(), "CGO_ENABLED="+map[bool]string{true: "0", false: "1"}[static])
+	cgo := "CGO_ENABLED=1"
+	if static {
+		cgo = "CGO_ENABLED=0"
+	}
+	build.Env = append(os.Environ(), cgo)
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, output)
 	}
@@ -56,7 +60,7 @@ func (p *Process) Signal(sig syscall.Signal) { _ = p.Cmd.Process.Signal(sig) }
 // Done closes when the process has exited.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
-// Exited reports whether it has.
+// Exited reports whether the process has exited.
 func (p *Process) Exited() bool {
 	select {
 	case <-p.done:
@@ -139,8 +143,8 @@ func Memory(pid int, field string) int {
 }
 
 // Await polls until the condition holds, and reports whether it did in time.
-func Await(patience time.Duration, condition func() bool) bool {
-	for end := time.Now().Add(patience); !condition(); time.Sleep(10 * time.Millisecond) {
+func Await(timeout time.Duration, condition func() bool) bool {
+	for end := time.Now().Add(timeout); !condition(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(end) {
 			return false
 		}
@@ -151,7 +155,7 @@ func Await(patience time.Duration, condition func() bool) bool {
 // AdoptOrphans makes this process the parent of whatever its children leave behind.
 func AdoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
-// Descendants lists the children that this process has started or adopted, but for the spared.
+// Descendants lists the children that this process has started or adopted, except the spared ones.
 func Descendants(spared ...Row) []Row {
 	return slices.DeleteFunc(Children(os.Getpid()), func(child Row) bool {
 		return slices.ContainsFunc(spared, func(s Row) bool { return s.PID == child.PID })
@@ -170,7 +174,7 @@ func KillDescendants(spared ...Row) {
 	})
 }
 
-// CleanEnv has nothing of the user's: above all, no way to a kubeconfig.
+// CleanEnv returns an environment with only PATH from the user's, so that no real kubeconfig is found.
 func CleanEnv(home string, more ...string) []string {
 	return append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + home}, more...)
 }

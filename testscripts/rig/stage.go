@@ -16,8 +16,8 @@ import (
 	"leaderexec/testscripts/cluster"
 )
 
-// A Stage is what the chaos run and the benchmark play on: freshly built
-// programs and a throwaway server.
+// A Stage is the environment of the chaos run and the benchmark: freshly built programs and a
+// throwaway API server.
 type Stage struct {
 	Dir    string
 	Server *cluster.Cluster
@@ -64,27 +64,27 @@ func Play(play func(*Stage) error) int {
 	return 0
 }
 
-// Program is the path of one that was built.
+// Program returns the path of a program that was built.
 func (s *Stage) Program(name string) string { return filepath.Join(s.Dir, "bin", name) }
 
 // NewEvidence makes an empty directory.
 func (s *Stage) NewEvidence() Evidence { return Evidence(Must(os.MkdirTemp(s.Dir, "evidence-"))) }
 
-// Kubeconfig writes one, and returns its path.
+// Kubeconfig writes a kubeconfig file, and returns its path.
 func (s *Stage) Kubeconfig(access cluster.Access) string {
 	path := filepath.Join(Must(os.MkdirTemp(s.Dir, "access-")), "kubeconfig")
 	Must(0, s.Server.WriteKubeconfig(path, access))
 	return path
 }
 
-// Command prepares one that sees only the given kubeconfig.
+// Command prepares a command that sees only the given kubeconfig.
 func (s *Stage) Command(kubeconfig string, args ...string) *exec.Cmd {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Env = CleanEnv(s.Dir, "KUBECONFIG="+kubeconfig)
 	return cmd
 }
 
-// FreePort returns one of loopback's.
+// FreePort returns a port on 127.0.0.1 that nothing listens on.
 func FreePort() string {
 	listener := Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()

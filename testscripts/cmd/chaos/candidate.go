@@ -14,7 +14,7 @@ import (
 	"leaderexec/testscripts/rig"
 )
 
-// helperOutlives is how long an unkillable helper goes on after its job: past the Lease.
+// helperOutlives is how long an unkillable helper continues after its job: past the Lease.
 const helperOutlives = leaseDuration * 5 / 4
 
 // A role is how a candidate is run.
@@ -48,7 +48,7 @@ type candidate struct {
 	role
 	// relay is its way to the server, and inlet the others' way to it, if it rides out outages.
 	relay, inlet *cluster.Relay
-	// afflicted keeps further faults off: the promise needs one of supervisor and guard to work.
+	// afflicted keeps further faults off: the guarantee needs one of supervisor and guard to work.
 	afflicted atomic.Bool
 
 	mu      sync.Mutex

@@ -208,7 +208,7 @@ func (c *chaos) judge(soFar error, servers []rig.Row) error {
 
 func (c *chaos) upTo(d time.Duration) time.Duration { return time.Duration(c.random.Int64N(int64(d))) }
 
-// terms leaves out the runs of a crontab that is only there beside the services.
+// terms leaves out the runs of a crontab that is only there alongside the services.
 func (c *chaos) terms() []rig.Entry {
 	return slices.DeleteFunc(c.evidence.Entries(rig.Start), func(start rig.Entry) bool {
 		return !*ticks && slices.Contains(cronLeases(), start.Detail)

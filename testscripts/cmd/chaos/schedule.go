@@ -37,7 +37,7 @@ func cronLeases() (leases []string) {
 // periodKey is the form of LEADER_PERIOD. Its order is that of time.
 func periodKey(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-// runSchedule has reloads and triggers go on beside the other faults, so that a short run has several of each.
+// runSchedule has reloads and triggers continue alongside the other faults, so that a short run has several of each.
 func (c *chaos) runSchedule() error {
 	for i, name := range []string{"steady", "second", "third"} {
 		r := role{name: name, flags: "--lease=" + cronName + " --listen=127.0.0.1:0", crontab: filepath.Join(c.Dir, name+".cron"), immortal: i == 0}

@@ -94,7 +94,7 @@ func (c *chaos) namedInLogs(job cronJob) func(key string) bool {
 	}
 }
 
-// signalWasDue reports whether a stop's pause had run out when the job ended. The job may then exit before it notes the signal.
+// signalWasDue reports whether a stop delay had run out when the job ended. The job may then exit before it records the signal.
 func (c *chaos) signalWasDue(job cronJob, r run) bool {
 	return slices.ContainsFunc(c.strikes, func(s strike) bool {
 		stops := s.fault == "step-down" && s.lease == job.lease() || s.fault == "terminate" && s.victim == r.name

@@ -17,8 +17,6 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
-
-	"leaderexec/testscripts/rig"
 )
 
 var (
@@ -43,20 +41,21 @@ var etc = map[string]string{
 func init() { runtime.LockOSThread() }
 
 func main() {
-	if flag.Parse(); os.Getpid() != 1 {
+	flag.Parse()
+	if os.Getpid() != 1 {
 		fmt.Fprintln(os.Stderr, "host: not in namespaces of its own")
 		os.Exit(2)
 	}
-	furnish()
-	path := rig.Must(exec.LookPath(flag.Arg(0)))
+	setUpFiles()
+	path := must(exec.LookPath(flag.Arg(0)))
 	if *asRoot {
 		panic(syscall.Exec(path, flag.Args(), os.Environ()))
 	}
 	if *limit > 0 {
 		// Root is exempt, so this binds only the user.
-		rig.Must(0, unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: *limit, Max: *limit}))
+		check(unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: *limit, Max: *limit}))
 	}
-	command := rig.Must(syscall.ForkExec(path, flag.Args(), &syscall.ProcAttr{
+	command := must(syscall.ForkExec(path, flag.Args(), &syscall.ProcAttr{
 		Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 1000, Gid: 1000}},
 	}))
 	for exit := 0; ; {
@@ -72,19 +71,19 @@ func main() {
 	}
 }
 
-func furnish() {
+func setUpFiles() {
 	syscall.Umask(0)
 	if *hidePID {
-		rig.Must(0, unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "hidepid=2"))
+		check(unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "hidepid=2"))
 	}
 	for _, dir := range []string{"/etc", bin} {
-		rig.Must(0, unix.Mount("tmpfs", dir, "tmpfs", 0, "mode=755"))
+		check(unix.Mount("tmpfs", dir, "tmpfs", 0, "mode=755"))
 	}
-	rig.Must(0, unix.Mount("tmpfs", "/dev/shm", "tmpfs", 0, "mode=1777"))
+	check(unix.Mount("tmpfs", "/dev/shm", "tmpfs", 0, "mode=1777"))
 	put := func(path string, data []byte, mode os.FileMode) {
-		rig.Must(0, os.MkdirAll(filepath.Dir(path), 0o755))
-		rig.Must(0, os.WriteFile(path, data, 0o600))
-		rig.Must(0, os.Chmod(path, mode))
+		check(os.MkdirAll(filepath.Dir(path), 0o755))
+		check(os.WriteFile(path, data, 0o600))
+		check(os.Chmod(path, mode))
 	}
 	for name, text := range etc {
 		put(filepath.Join("/etc", name), []byte(text), 0o444)
@@ -97,7 +96,19 @@ func furnish() {
 		{"usr/sbin/gosu", "bin/gosu", 0o755}, {"usr/libexec/sudo/sudoers.so", "sudo/sudoers.so", 0o644},
 		{"usr/libexec/sudo/libsudo_util.so.0", "sudo/libsudo_util.so.0", 0o644},
 	} {
-		put(filepath.Join(bin, file.to), rig.Must(os.ReadFile(filepath.Join(*programs, file.from))), file.mode)
+		put(filepath.Join(bin, file.to), must(os.ReadFile(filepath.Join(*programs, file.from))), file.mode)
 	}
-	rig.Must(0, os.Setenv("PATH", bin+"/bin:"+os.Getenv("PATH")))
+	check(os.Setenv("PATH", bin+"/bin:"+os.Getenv("PATH")))
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// must is rig.Must. Importing rig would link all of client-go into this program.
+func must[T any](value T, err error) T {
+	check(err)
+	return value
 }

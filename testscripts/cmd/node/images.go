@@ -108,7 +108,7 @@ func buildImages() {
 	images := map[name.Reference]v1.Image{}
 	for tag, content := range map[string]v1.Image{
 		"leaderexec:v1": fromDockerfile(at("bin")), "leaderexec:released": fromDockerfile(at("released")),
-		// Its CMD exits at once, so it serves only if args take the place of that.
+		// Its CMD exits immediately, so it serves only if args take the place of that.
 		"shop:nginx": image(v1.Config{
 			Env: []string{"PATH=/bin"}, Entrypoint: []string{"/bin/launch"}, Cmd: []string{"/usr/sbin/nginx", "-v"}, StopSignal: "SIGQUIT",
 		}, base, nginx.layer(), files{"/bin/launch": job(`"$@"`)}.layer()),

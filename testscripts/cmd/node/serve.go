@@ -59,7 +59,7 @@ func serve(command []string) int {
 func isolate() {
 	check(unix.Sethostname([]byte("node")))
 	check(unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""))
-	// The kubelet tries to tune these, and goes on if it may not.
+	// The kubelet tries to tune these, and continues if it may not.
 	for _, path := range []string{"/proc/sys/kernel", "/proc/sys/vm", "/proc/sys/fs"} {
 		once("mount", "--bind", "-o", "ro", path, path)
 	}

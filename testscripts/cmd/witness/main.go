@@ -7,7 +7,7 @@
 //
 //	witness [flags] DIR NAME [COMMAND...]
 //
-// With a COMMAND, it becomes that once it has noted its start. Under --warm it starts when it is told.
+// With a COMMAND, it becomes that after recording its start. Under --warm it starts when it is activated.
 package main
 
 import (
@@ -58,7 +58,7 @@ func main() {
 	loadAndListen(name)
 	if number := os.Getenv("LEADER_FD"); number != "" {
 		note(clock.Now(), "loaded", "-")
-		if !awaitTelling(number) {
+		if !awaitActivation(number) {
 			note(clock.Now(), "never", "-")
 			os.Exit(*status)
 		}

@@ -45,8 +45,8 @@ func loadAndListen(name string) {
 	}()
 }
 
-// awaitTelling puts what it is told where a cold job finds it. A slot's Lease is taken to be job-N.
-func awaitTelling(descriptor string) bool {
+// awaitActivation puts the variables that it reads where a cold job finds it. A slot's Lease is taken to be job-N.
+func awaitActivation(descriptor string) bool {
 	line, err := bufio.NewReader(os.NewFile(uintptr(must(strconv.Atoi(descriptor))), "told")).ReadString('\n')
 	if err == io.EOF && line == "" {
 		return false
