@@ -34,6 +34,8 @@ type Guard struct {
 	// killAt is the Lease's kill deadline, and graceEnds the kill time of a stop. The watchdog
 	// kills at the earlier of the two.
 	killAt, graceEnds clock.Instant
+	// sweeps counts the watchdog's passes over the current tree. It is 0 until the kill time.
+	sweeps int
 	// pingedAt is when an unanswered Ping was sent, or 0.
 	pingedAt clock.Instant
 	// commands are the processes that the guard has started since its tree was last empty.

@@ -4,6 +4,7 @@ import (
 	"encoding/gob"
 	"os"
 	"slices"
+	"syscall"
 	"testing"
 
 	"leaderexec/internal/clock"
@@ -95,10 +96,29 @@ func TestWhenTheWatchdogSweeps(t *testing.T) {
 		{name: "the tree is empty", guard: &Guard{killAt: past, graceEnds: past}},
 		{name: "the guard's PID may be reused", guard: &Guard{commands: job, reaped: true, killAt: past}},
 	} {
-		w := watchdog{guard: tt.guard}
-		w.plan() // This only decides. It kills nothing.
-		if got := w.sweeps > 0; got != tt.want {
+		target, _ := tt.guard.planSweep() // This only decides. It kills nothing.
+		if got := target != nil; got != tt.want {
 			t.Errorf("%s: sweeps = %v, want %v", tt.name, got, tt.want)
+		}
+	}
+}
+
+// The watchdog's goroutine may not run at all between the end of the job and the start of a hook.
+func TestKillingTheJobDoesNotCarryOverToTheNextHook(t *testing.T) {
+	for name, events := range map[string][]protocol.Event{
+		"the job was killed":      {{Kind: protocol.Started, PID: 10}, {Kind: protocol.Empty}},
+		"the job could not start": {{Kind: protocol.Refused, Errno: syscall.ENOENT}},
+	} {
+		g := &Guard{killAt: future, graceEnds: clock.Never}
+		g.Run(protocol.Command{Path: "job"})
+		g.Stop(0)
+		if target, _ := g.planSweep(); target == nil {
+			t.Errorf("%s: the job is not killed", name)
+		}
+		replay(t, g, events)
+		g.Run(protocol.Command{Path: "hook", Hook: true})
+		if target, _ := g.planSweep(); target != nil {
+			t.Errorf("%s: the hook is killed", name)
 		}
 	}
 }

@@ -66,7 +66,7 @@ func (g *Guard) readEvents() {
 				g.starting = false
 			})
 		case protocol.Refused:
-			g.update(func() { g.starting = false })
+			g.startRefused()
 		case protocol.Exited:
 			if g.killedAtDeadline(event) {
 				event.Asked = true
@@ -111,11 +111,26 @@ func (g *Guard) killedAtDeadline(exit protocol.Event) bool {
 	return diedOfKill && clock.Now() >= g.killTime()
 }
 
-// treeEnded resets the watchdog for the next command.
+// startRefused handles a command that was not started. If the tree has no other processes, no
+// Empty will follow, so the tree ends here.
+func (g *Guard) startRefused() {
+	var empty bool
+	g.update(func() {
+		g.starting = false
+		empty = !g.occupied()
+	})
+	if empty {
+		g.treeEnded(false)
+	}
+}
+
+// treeEnded resets the watchdog for the next command. The watchdog cannot do that itself, because
+// the next command may have been ordered before it wakes.
 func (g *Guard) treeEnded(guardReportedKilling bool) {
 	g.update(func() {
 		g.commands = nil
 		g.graceEnds = clock.Never
+		g.sweeps = 0
 	})
 	// If the watchdog killed the tree first, the guard found nothing to kill and did not report it.
 	killed := g.takeKilledByWatchdog()

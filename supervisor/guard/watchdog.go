@@ -20,9 +20,8 @@ func (g *Guard) runWatchdog(alarm *clock.Alarm) {
 	defer alarm.Close()
 	children := tree.OpenChildList(g.process.PID)
 	defer children.Close()
-	w := watchdog{guard: g, children: children}
 	for {
-		wakeAt := w.enforce()
+		wakeAt := g.enforce(children)
 		alarm.Set(wakeAt)
 		select {
 		case <-g.dead:
@@ -33,51 +32,45 @@ func (g *Guard) runWatchdog(alarm *clock.Alarm) {
 	}
 }
 
-// A watchdog is the state of runWatchdog.
-type watchdog struct {
-	guard    *Guard
-	children tree.ChildList
-	// sweeps counts the passes over the current tree. It is 0 until the kill time has come.
-	sweeps int
-}
-
 // enforce kills the tree if its time has come, and returns when to call it again.
-func (w *watchdog) enforce() (wakeAt clock.Instant) {
+func (g *Guard) enforce(children tree.ChildList) (wakeAt clock.Instant) {
 	// The tree must not be reported empty between the decision and the kill. Otherwise the kill
 	// could hit the next command, such as --on-stopped.
-	w.guard.sweepMu.Lock()
-	defer w.guard.sweepMu.Unlock()
-	commands, wakeAt := w.plan()
-	if w.sweeps > 0 {
-		w.sweep(commands)
+	g.sweepMu.Lock()
+	defer g.sweepMu.Unlock()
+	target, wakeAt := g.planSweep()
+	if target != nil {
+		target.Children = children
+		g.sweep(target)
 	}
 	return wakeAt
 }
 
-// plan counts another sweep if one is due. It returns the tree's commands, and when to look again.
-func (w *watchdog) plan() (commands []int, wakeAt clock.Instant) {
-	g := w.guard
+// planSweep counts another sweep if one is due. It returns the tree to kill, or nil, and when to
+// look again.
+func (g *Guard) planSweep() (target *tree.Tree, wakeAt clock.Instant) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.occupied() || g.reaped {
-		w.sweeps = 0
 		return nil, clock.Never
 	}
 	now := clock.Now()
-	if now < g.killTime() {
-		return g.commands, g.killTime()
+	wakeAt = g.killTime()
+	if now >= g.killTime() {
+		g.sweeps++
+		// The guard normally kills the tree too, so the watchdog sweeps less often than it does.
+		wakeAt = now.Add(min(10*tree.SweepDelay(g.sweeps), pingTimeout))
 	}
-	w.sweeps++
-	// The guard normally kills the tree too, so the watchdog sweeps less often than it does.
-	delay := min(10*tree.SweepDelay(w.sweeps), pingTimeout)
-	return g.commands, now.Add(delay)
+	// Once killing has begun, a later deadline does not spare the rest of the tree.
+	if g.sweeps == 0 {
+		return nil, wakeAt
+	}
+	return &tree.Tree{Root: g.process.PID, SupervisorGroup: syscall.Getpgrp(), Commands: g.commands}, wakeAt
 }
 
 // sweep kills the tree once. If nothing is left to kill and the guard does not answer, it kills the
-// guard too, which would otherwise never report the tree empty.
-func (w *watchdog) sweep(commands []int) {
-	g := w.guard
-	t := tree.Tree{Root: g.process.PID, Children: w.children, SupervisorGroup: syscall.Getpgrp(), Commands: commands}
+// guard too, which would otherwise never report the tree empty. The caller must hold sweepMu.
+func (g *Guard) sweep(t *tree.Tree) {
 	sweep := t.Kill()
 	if g.killedByWatchdog == "" {
 		g.killedByWatchdog = sweep.Killed()
