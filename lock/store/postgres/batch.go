@@ -4,113 +4,177 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"leaderexec/lock/lease"
 )
 
-// maxTries bounds how often one request is sent, when the layout changes or a connection turns out to be dead.
-const maxTries = 3
-
-// A group is the requests that share one statement.
+// A group is the requests of a batch that share one statement. They have the same operation.
 type group []*request
 
-// serve answers each request, or puts it back in the queue.
+// serve answers each request of a batch, or puts it back in the queue. Afterwards it drops the
+// connection if that is broken or may lead to a former primary.
 func (s *session) serve(batch []*request) {
-	ctx, _, end := s.begin()
-	defer end()
-	c := s.connection
+	ctx, serving := s.beginExchange()
+	defer s.endExchange(serving)
 	batch = slices.DeleteFunc(batch, func(r *request) bool { return r.ctx.Err() != nil })
-	err := s.findTable(ctx, batch)
-	if err == nil {
-		err = s.runGroups(ctx, s.arrange(batch))
-	} else {
-		s.failOrRetry(ctx, batch, err)
+	err := s.runBatch(ctx, batch)
+
+	suspect := s.looksLikeFormerPrimary(ctx, err)
+	if suspect {
+		s.dialer.suspects[s.connection.address] = true
 	}
-	// The first address may be a former primary, and a name may lead to the new one by now.
-	unusable := isReadOnly(err) || errors.Is(err, errUnacknowledged) || c.isBlocked(s.roundTrip) || ctx.Err() != nil
-	if unusable {
-		s.dialer.suspects[c.address] = true
-	}
-	if unusable || c.IsClosed() {
+	// Reconnecting helps even with one host name, which may resolve to the new primary by now.
+	if suspect || s.connection.IsClosed() {
 		s.disconnect()
 	}
 }
 
-var errTwoTables = errors.New("both " + publicSchema.table() + " and " + ownSchema.table() + " exist, and candidates that use different ones would not exclude each other")
+// runBatch returns the errors of all the statements that failed.
+func (s *session) runBatch(ctx context.Context, batch []*request) error {
+	if err := s.prepareTable(ctx, batch); err != nil {
+		s.failOrRetry(ctx, batch, err)
+		return err
+	}
+	groups, postponed := groupRequests(s.answerLocally(batch))
+	for _, r := range postponed {
+		s.enqueue(r)
+	}
+	return s.runGroups(ctx, groups)
+}
 
-// findTable brings the layout up to date, and creates the table on first use.
-func (s *session) findTable(ctx context.Context, batch []*request) error {
+// prepareTable brings the connection's layout up to date, and creates the table or its sequence if
+// the batch needs them.
+func (s *session) prepareTable(ctx context.Context, batch []*request) error {
 	c := s.connection
-	if !c.inspected {
+	if !c.layoutIsCurrent {
 		if err := c.inspect(ctx); err != nil {
 			return err
 		}
 	}
-	s.alarms.noteLayout(c.layout)
-	inserts := slices.ContainsFunc(batch, func(r *request) bool { return r.operation == inserting })
-	updates := slices.ContainsFunc(batch, func(r *request) bool { return r.operation == updating })
-	lacksTable := c.layout.schema == "" && !c.layout.twoTables
-	lacksSequence := c.layout.schema != "" && !c.layout.hasSequence
-	if inserts && lacksTable || (inserts || updates) && lacksSequence {
-		// Anywhere but in its last place, a table would be a second one to release 0.3.0, or to whoever restores it.
+	s.alarms.observeLayout(c.layout)
+	if needsCreation(c.layout, batch) {
+		// A table that has disappeared is recreated in the same schema. Anywhere else, it would
+		// become a second table once release 0.3.0 or a restore brings back the first.
 		if err := c.createTable(ctx, cmp.Or(s.alarms.lastSchema, ownSchema)); err != nil {
 			return err
 		}
 		if err := c.inspect(ctx); err != nil {
 			return err
 		}
-		s.alarms.noteLayout(c.layout)
+		s.alarms.observeLayout(c.layout)
 	}
-	c.inspected = c.layout.schema != "" && c.layout.hasSequence // Another process may create or drop a table at any time.
+	// Another process may create or drop a table at any time, so an incomplete layout is inspected
+	// again before every batch.
+	c.layoutIsCurrent = c.layout.hasTable() && c.layout.hasSequence
 	if c.layout.twoTables {
 		return errTwoTables
 	}
 	return nil
 }
 
-// arrange answers the requests that need no statement, and groups the rest.
-func (s *session) arrange(batch []*request) (groups []group) {
+// needsCreation reports whether a batch needs a table or a sequence that does not exist.
+func needsCreation(l layout, batch []*request) bool {
+	includes := func(op operation) bool {
+		return slices.ContainsFunc(batch, func(r *request) bool { return r.operation == op })
+	}
+	switch {
+	case l.twoTables:
+		return false
+	case !l.hasTable():
+		return includes(inserting)
+	case !l.hasSequence:
+		return includes(inserting) || includes(updating)
+	default:
+		return false
+	}
+}
+
+// answerLocally answers the requests that need no statement, and returns the others.
+func (s *session) answerLocally(batch []*request) (remaining []*request) {
 	c := s.connection
-	slices.SortStableFunc(batch, func(a, b *request) int { return cmp.Compare(a.operation, b.operation) })
-	written := map[key]bool{}
 	for _, r := range batch {
-		switch last := len(groups) - 1; {
-		case r.operation == listening && c.layout.pooled:
+		listens := r.operation == listening
+		switch {
+		case listens && c.layout.pooled:
 			r.reply <- reply{err: errPooled}
-		case r.operation == listening && c.listening:
+		case listens && c.listening:
 			s.subscribe(r)
-		case r.operation != listening && c.layout.schema == "":
+		case !listens && !c.layout.hasTable():
 			s.answerWithoutTable(r)
-		case r.writesLease() && written[r.key()]:
-			s.enqueue(r) // One statement cannot write a row twice.
-		case last >= 0 && r.joins(groups[last][0]):
-			groups[last] = append(groups[last], r)
 		default:
+			remaining = append(remaining, r)
+		}
+	}
+	return remaining
+}
+
+// answerWithoutTable treats a missing table as an empty one.
+func (s *session) answerWithoutTable(r *request) {
+	s.history.observe(s.connection.layout.epoch, stamp{})
+	if r.operation.writesLease() {
+		r.reply <- reply{err: lease.ErrConflict}
+		return
+	}
+	r.reply <- reply{}
+}
+
+// groupRequests sorts requests by operation and divides them into statements. One statement cannot
+// write a row twice, so any further writes to a row are postponed to the next batch.
+func groupRequests(requests []*request) (groups []group, postponed []*request) {
+	slices.SortStableFunc(requests, func(a, b *request) int { return cmp.Compare(a.operation, b.operation) })
+	written := map[key]bool{}
+	for _, r := range requests {
+		if r.operation.writesLease() {
+			if written[r.key()] {
+				postponed = append(postponed, r)
+				continue
+			}
+			written[r.key()] = true
+		}
+		last := len(groups) - 1
+		if last >= 0 && groups[last].accepts(r) {
+			groups[last] = append(groups[last], r)
+		} else {
 			groups = append(groups, group{r})
 		}
-		written[r.key()] = written[r.key()] || r.writesLease()
 	}
-	return groups
+	return groups, postponed
 }
 
-func (r *request) joins(first *request) bool {
-	return r.operation == first.operation && r.operation != listing && r.operation != stamping && !r.alone && !first.alone
+func (g group) operation() operation { return g[0].operation }
+
+// accepts reports whether r can share the group's statement.
+func (g group) accepts(r *request) bool {
+	if r.isolated || g[0].isolated {
+		return false
+	}
+	if r.operation == listing || r.operation == stamping { // Their statements take a single change.
+		return false
+	}
+	return r.operation == g.operation()
 }
 
-func (s *session) answerWithoutTable(r *request) {
-	s.known.learn(s.connection.layout.epoch, stamp{})
-	if r.writesLease() {
-		r.reply <- reply{err: lease.ErrConflict}
-	} else {
-		r.reply <- reply{}
+func (g group) statement(l layout) statement {
+	op := g.operation()
+	if op == listening {
+		return statement{sql: listenSQL}
+	}
+	changes := make([]change, len(g))
+	for i, r := range g {
+		changes[i] = r.change
+	}
+	return statement{
+		sql:        l.sqlFor(op),
+		parameters: [][]byte{lease.Encode(changes)},
+		frequent:   op == updating || op == getting,
 	}
 }
 
-// runGroups returns the errors of all.
-func (s *session) runGroups(ctx context.Context, groups []group) (failures error) {
+// runGroups sends all groups in one round trip and answers their requests. It returns the errors of
+// the groups that failed.
+func (s *session) runGroups(ctx context.Context, groups []group) error {
 	if len(groups) == 0 {
 		return nil
 	}
@@ -119,173 +183,16 @@ func (s *session) runGroups(ctx context.Context, groups []group) (failures error
 		statements[i] = g.statement(s.connection.layout)
 	}
 	began := time.Now()
-	outcomes := s.connection.run(ctx, statements)
+	results := s.connection.run(ctx, statements)
 	if !s.connection.IsClosed() {
-		s.mu.Lock()
-		s.roundTrip = time.Since(began)
-		s.mu.Unlock()
+		s.setRoundTrip(time.Since(began))
 	}
+	var failures []error
 	for i, g := range groups {
-		if err := s.conclude(g, outcomes[i]); err != nil {
+		if err := s.answerGroup(g, results[i]); err != nil {
 			s.failOrRetry(ctx, g, err)
-			failures = errors.Join(failures, err)
+			failures = append(failures, err)
 		}
 	}
-	return failures
-}
-
-func (g group) statement(l layout) statement {
-	o := g[0].operation
-	if o == listening {
-		return statement{sql: listen}
-	}
-	changes := make([]change, len(g))
-	for i, r := range g {
-		changes[i] = r.change
-	}
-	return statement{sql: l.statementFor(o), parameters: [][]byte{lease.Encode(changes)}, reused: o == updating || o == getting}
-}
-
-// conclude answers a group's requests, unless it returns an error.
-func (s *session) conclude(g group, o outcome) error {
-	switch operation := g[0].operation; {
-	case operation.writesLease():
-		return s.concludeWrites(g, o)
-	case o.err != nil:
-		return o.err
-	case operation == listening:
-		s.connection.listening = true
-		for _, r := range g {
-			s.subscribe(r)
-		}
-		return nil
-	case operation == stamping:
-		g[0].reply <- reply{}
-		return nil
-	default:
-		return s.concludeReads(g, o.rows)
-	}
-}
-
-var (
-	errUnacknowledged = errors.New("the server did not confirm the commit")
-	errRowLocked      = errors.New("another database session has locked its row, or is stuck in a commit")
-	errRowSecurity    = errors.New("row-level security applies to the table, and a hidden Lease would read as free")
-)
-
-// concludeWrites believes only a commit that the server has acknowledged without a warning. When the wait for a
-// synchronous standby is cancelled, the server reports success with a warning, and shows rows that a failover would lose.
-func (s *session) concludeWrites(g group, o outcome) error {
-	if o.err == nil && o.warning != "" {
-		o.err = fmt.Errorf("%w, but warned: %s", errUnacknowledged, o.warning)
-	}
-	if o.err != nil {
-		for _, r := range g {
-			if !r.Confirms {
-				s.unacknowledged[r.key()] = r.Base
-			}
-		}
-		return o.err
-	}
-	versions := map[key]uint64{}
-	for _, values := range o.rows {
-		at := key{string(values[0]), string(values[1])}
-		versions[at] = max(versions[at], uint64(number(values[2])))
-	}
-	for _, r := range g {
-		switch version, found := versions[r.key()]; {
-		case !found:
-			s.connection.noteProgress()
-			r.reply <- reply{err: lease.ErrConflict}
-		case version == 0:
-			s.connection.noteLock()
-			r.reply <- reply{err: errRowLocked}
-		default:
-			s.connection.noteProgress()
-			s.compareAt = time.Now().Add(compareEvery)
-			// This commit covers all earlier ones. A write against an older version can no longer land.
-			if s.unacknowledged[r.key()] != version {
-				delete(s.unacknowledged, r.key())
-			}
-			s.alarms.noteVersion(r.key(), version, r.Epoch)
-			r.reply <- reply{version: version}
-			s.announce(r.key(), r.result(version))
-		}
-	}
-	return nil
-}
-
-// result is the row after a successful write, or nil after a deletion.
-func (r *request) result(version uint64) *lease.Record {
-	if r.operation == deleting {
-		return nil
-	}
-	written := r.record
-	written.Namespace, written.Version = r.Namespace, version
-	return &written
-}
-
-func (s *session) concludeReads(g group, rows []row) error {
-	state := decodeTableState(rows[0])
-	switch {
-	case state.epoch == 0:
-		return errStandby
-	case state.tables > 1:
-		s.connection.inspected = false
-		s.alarms.noteLayout(layout{twoTables: true})
-		return errTwoTables
-	case state.rowSecurity:
-		return errRowSecurity
-	}
-	s.known.learn(state.epoch, state.stamp)
-	s.alarms.noteTable(state.id)
-	var all []lease.Record
-	found := map[key][]lease.Record{}
-	for _, values := range rows {
-		if values = values[tableStateColumns:]; values[0] != nil {
-			all = append(all, decodeLease(values))
-			found[key{string(values[0]), string(values[1])}] = all[len(all)-1:]
-		}
-	}
-	if g[0].operation == listing {
-		g[0].reply <- reply{records: all}
-		return nil
-	}
-	for _, r := range g {
-		answer := reply{records: found[r.key()]}
-		if answer.records != nil {
-			version := answer.records[0].Version
-			base, inDoubt := s.unacknowledged[r.key()]
-			answer.unconfirmed = inDoubt && version != base
-			s.alarms.noteVersion(r.key(), version, state.epoch)
-		}
-		r.reply <- answer
-	}
-	return nil
-}
-
-// failOrRetry puts requests back in the queue where the error says that another try may work.
-func (s *session) failOrRetry(ctx context.Context, requests []*request, err error) {
-	layoutChanged := hasCode(err, undefinedTable, noSchema, noRight, notInThisState, notSupported, undefinedFunction)
-	if layoutChanged {
-		s.connection.inspected = false
-	}
-	wasDead := s.connection.IsClosed() && ctx.Err() == nil
-	for _, r := range requests {
-		switch {
-		case hasCode(err, serializationFailure): // A database with a stricter isolation level may refuse any statement. Nothing was written then.
-			s.enqueue(r)
-		case hasClass(err, dataException) && len(requests) > 1:
-			r.alone = true
-			s.enqueue(r)
-		case hasCode(err, lockNotAvailable):
-			s.connection.noteLock()
-			r.reply <- reply{err: errRowLocked}
-		case r.tries+1 < maxTries && (layoutChanged || wasDead && !r.writesLease()):
-			r.tries++
-			s.enqueue(r)
-		default:
-			r.reply <- reply{err: err}
-		}
-	}
+	return errors.Join(failures...)
 }

@@ -11,58 +11,70 @@ import (
 
 func second(n int) clock.Instant { return clock.Instant(0).Add(time.Duration(n) * time.Second) }
 
+// A sighting is what one read returned. Its times are in seconds.
 type sighting struct {
-	at      int
-	server  epoch
+	at     int
+	server epoch
+	// The stamp in the table, if any.
 	stamped epoch
 	age     time.Duration
 }
 
-func after(sightings ...sighting) (h history) {
-	for _, r := range sightings {
-		h.learn(second(r.at), r.server, stamp{r.stamped, r.age * time.Second})
+func historyAfter(sightings ...sighting) (h history) {
+	for _, s := range sightings {
+		h.observe(second(s.at), s.server, stamp{epoch: s.stamped, age: s.age * time.Second})
 	}
 	return h
 }
 
 func TestWhenALostTermIsOver(t *testing.T) {
+	type reads = []sighting
 	for name, tt := range map[string]struct {
-		history history
-		want    int
+		reads reads
+		want  int
 	}{
-		"never promoted":                      {after(sighting{100, 1, 0, 0}), 0},
-		"a newcomer":                          {after(sighting{100, 2, 0, 0}), 160},
-		"one who saw the failover":            {after(sighting{10, 1, 0, 0}, sighting{100, 2, 0, 0}), 160},
-		"reading again changes nothing":       {after(sighting{100, 2, 0, 0}, sighting{130, 2, 2, 5}), 160},
-		"a second failover":                   {after(sighting{100, 2, 2, 90}, sighting{130, 3, 2, 90}), 190},
-		"back on the first server":            {after(sighting{100, 2, 0, 0}, sighting{130, 1, 0, 0}), 190},
-		"another has waited for all of it":    {after(sighting{100, 2, 2, 60}), 100},
-		"another has waited for its own only": {after(sighting{100, 2, 2, 15}), 145},
-		"the stamp is an earlier timeline's":  {after(sighting{100, 3, 2, 90}), 160},
+		"never promoted":                        {reads{{at: 100, server: 1}}, 0},
+		"a new process":                         {reads{{at: 100, server: 2}}, 160},
+		"a process that saw the failover":       {reads{{at: 10, server: 1}, {at: 100, server: 2}}, 160},
+		"back on the first server":              {reads{{at: 100, server: 2}, {at: 130, server: 1}}, 190},
+		"another has waited the whole time":     {reads{{at: 100, server: 2, stamped: 2, age: 60}}, 100},
+		"another has waited for a short Lease":  {reads{{at: 100, server: 2, stamped: 2, age: 15}}, 145},
+		"the stamp is from an earlier timeline": {reads{{at: 100, server: 3, stamped: 2, age: 90}}, 160},
+		"reading again changes nothing": {
+			reads{{at: 100, server: 2}, {at: 130, server: 2, stamped: 2, age: 5}}, 160,
+		},
+		"a second failover": {
+			reads{{at: 100, server: 2, stamped: 2, age: 90}, {at: 130, server: 3, stamped: 2, age: 90}}, 190,
+		},
 	} {
-		if got := tt.history.trustedFrom(time.Minute); got != second(tt.want) {
+		if got := historyAfter(tt.reads...).trustedFrom(time.Minute); got != second(tt.want) {
 			t.Errorf("%s: got %v, want %ds", name, got.Sub(0), tt.want)
 		}
 	}
 }
 
 func TestWhenTheTableIsStamped(t *testing.T) {
+	var none stamp
 	for name, tt := range map[string]struct {
 		read sighting
 		now  int
 		want stamp
 	}{
-		"never promoted":           {sighting{100, 1, 0, 0}, 900, stamp{}},
-		"upgraded":                 {sighting{100, 1, 2, 90}, 100, stamp{1, 0}},
-		"upgraded, and stamped":    {sighting{100, 1, 1, 0}, 900, stamp{}},
-		"a new timeline":           {sighting{100, 3, 2, 90}, 104, stamp{3, 4 * time.Second}},
-		"still in doubt":           {sighting{100, 2, 2, 50}, 109, stamp{}},
-		"the doubt is over":        {sighting{100, 2, 2, 50}, 110, stamp{2, time.Minute}},
-		"the table says so":        {sighting{100, 2, 2, 60}, 160, stamp{}},
-		"the age has been doubled": {sighting{100, 2, 2, 60}, 161, stamp{2, 121 * time.Second}},
+		"never promoted":        {sighting{at: 100, server: 1}, 900, none},
+		"upgraded":              {sighting{at: 100, server: 1, stamped: 2, age: 90}, 100, stamp{epoch: 1}},
+		"upgraded, and stamped": {sighting{at: 100, server: 1, stamped: 1}, 900, none},
+		"a new timeline":        {sighting{at: 100, server: 3, stamped: 2, age: 90}, 104, stamp{3, 4 * time.Second}},
+		"still waiting":         {sighting{at: 100, server: 2, stamped: 2, age: 50}, 109, none},
+		"the wait is over":      {sighting{at: 100, server: 2, stamped: 2, age: 50}, 110, stamp{2, time.Minute}},
+		"the table says so":     {sighting{at: 100, server: 2, stamped: 2, age: 60}, 160, none},
+		"the age has doubled":   {sighting{at: 100, server: 2, stamped: 2, age: 60}, 161, stamp{2, 121 * time.Second}},
 	} {
-		if got, due := after(tt.read).nextStamp(second(tt.now), time.Minute); due != (tt.want != stamp{}) || due && got != tt.want {
-			t.Errorf("%s: got %v and %t, want %v", name, got, due, tt.want)
+		got, due := historyAfter(tt.read).nextStamp(second(tt.now), time.Minute)
+		if !due {
+			got = none
+		}
+		if got != tt.want {
+			t.Errorf("%s: got %v, want %v", name, got, tt.want)
 		}
 	}
 }
@@ -75,29 +87,30 @@ func released(r lease.Record) lease.Record {
 }
 
 func asRead(r lease.Record) lease.Record {
-	r.Version, r.Original = 1, originalOf(r)
+	r.Version = 1
+	r.Original = originalOf(r)
 	return r
 }
 
 func TestWhatBeginsATerm(t *testing.T) {
 	held := asRead(storetest.WithNewTerm(lease.Record{}, "a.1", 15))
-	renewed, putBack, stripped := held, held, held
+	renewed, recreated, stripped := held, held, held
 	renewed.Spec.Renewed++
-	putBack.Version = 0
+	recreated.Version = 0
 	stripped.Original = originalOf(lease.Record{Spec: held.Spec})
 	for name, tt := range map[string]struct {
 		next lease.Record
 		want bool
 	}{
-		"on a missing Lease":             {storetest.WithNewTerm(lease.Record{}, "b.1", 15), true},
-		"on a free one":                  {storetest.WithNewTerm(asRead(released(held)), "b.1", 15), true},
-		"on one that was seen, and went": {storetest.WithNewTerm(putBack, "b.1", 15), true},
-		"by the last holder":             {storetest.WithNewTerm(held, "a.2", 15), true},
-		"a note":                         {lease.Record{Notes: lease.Notes{"one": "{}"}}, false},
-		"a renewal":                      {renewed, false},
-		"a release":                      {released(held), false},
-		"putting the Lease back":         {putBack, false},
-		"putting the note back":          {stripped, false},
+		"on a missing Lease":           {storetest.WithNewTerm(lease.Record{}, "b.1", 15), true},
+		"on a free one":                {storetest.WithNewTerm(asRead(released(held)), "b.1", 15), true},
+		"on one that has been deleted": {storetest.WithNewTerm(recreated, "b.1", 15), true},
+		"by the last holder":           {storetest.WithNewTerm(held, "a.2", 15), true},
+		"an annotation":                {lease.Record{Notes: lease.Notes{"one": "{}"}}, false},
+		"a renewal":                    {renewed, false},
+		"a release":                    {released(held), false},
+		"recreating the Lease":         {recreated, false},
+		"restoring the annotation":     {stripped, false},
 	} {
 		if got := beginsTerm(tt.next); got != tt.want {
 			t.Errorf("%s: got %t", name, got)
@@ -120,8 +133,8 @@ func TestTheDurationOfALostTerm(t *testing.T) {
 		"a hold, which has no job":  {asRead(hold), 15},
 	} {
 		store := new(Store).For(15 * time.Second)
-		store.noteDuration(tt.r)
-		if got := store.lostDuration(); got != tt.want*time.Second {
+		store.observeDuration(tt.r)
+		if got := store.lostTermDuration(); got != tt.want*time.Second {
 			t.Errorf("%s: got %v, want %ds", name, got, tt.want)
 		}
 	}

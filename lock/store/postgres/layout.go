@@ -3,64 +3,96 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-// A layout is what a server has and allows.
+// A layout is what a connection has found out about its server: where the table is, and what the
+// server allows. The SQL of every statement depends on it.
 type layout struct {
-	// schema is empty unless exactly one has the table.
-	schema       schema
-	twoTables    bool
+	// schema is the schema that has the table. It is empty if neither has it, or both.
+	schema    schema
+	twoTables bool
+	// hasOwnSchema is set if the schema "leaderexec" exists.
 	hasOwnSchema bool
-	// hasSequence is about the table's schema, or either if there is no table.
+	// hasSequence is set if the table's schema has the sequence. Without a table, either schema counts.
 	hasSequence bool
 
 	epoch epoch
-	// byStartTime is set if the server refuses the functions that give its timeline, as Aurora does.
-	byStartTime bool
-	readOnly    bool
-	// pooled is set behind a pooler, which gives its clients a process ID of its own making.
+	// epochIsStartTime is set if the server refuses the functions that give its timeline, as Aurora does.
+	epochIsStartTime bool
+	// readOnly is set if this user's transactions are read-only.
+	readOnly bool
+	// pooled is set behind a pooler such as PgBouncer.
 	pooled bool
 }
 
-// describeServer also has prepared statements planned only once. Behind a pooler, that setting ends with the transaction.
-const describeServer = `SELECT ` + currentStartTime + `, pg_catalog.current_setting('transaction_read_only') = 'on', pg_catalog.pg_backend_pid() <> $1::bigint,
+// hasTable reports whether exactly one schema has the table.
+func (l layout) hasTable() bool { return l.schema != "" }
+
+// isPooledSQL compares the server's process ID with $1, the one that the client was given. They
+// differ behind a pooler, which makes up its own.
+const isPooledSQL = `pg_catalog.pg_backend_pid() <> $1::bigint`
+
+// describeServerSQL returns the columns that [decodeLayout] reads. Its last column has prepared
+// statements planned only once. Behind a pooler, that setting ends with the transaction.
+const describeServerSQL = `SELECT ` + startTimeSQL + `,
+	pg_catalog.current_setting('transaction_read_only') = 'on',
+	` + isPooledSQL + `,
 	pg_catalog.to_regnamespace('` + string(ownSchema) + `') IS NOT NULL,
-	(SELECT pg_catalog.string_agg(relnamespace::regnamespace::text || '.' || relname, ' ') FROM pg_catalog.pg_class
-		WHERE relname IN ('` + tableName + `', '` + sequenceName + `') AND ` + inEitherSchema + `),
-	pg_catalog.set_config('plan_cache_mode', 'force_generic_plan', pg_catalog.pg_backend_pid() <> $1::bigint)`
+	(SELECT pg_catalog.string_agg(relnamespace::regnamespace::text || '.' || relname, ' ')
+		FROM pg_catalog.pg_class
+		WHERE relname IN ('` + tableName + `', '` + sequenceName + `') AND ` + inEitherSchemaSQL + `),
+	pg_catalog.set_config('plan_cache_mode', 'force_generic_plan', ` + isPooledSQL + `)`
 
-var errStandby = errors.New("the server is a standby")
-
-// inspect finds the layout. It fails on a standby.
+// inspect updates the connection's layout. It fails on a standby.
 func (c *connection) inspect(ctx context.Context) error {
 	pid := strconv.FormatUint(uint64(c.PID()), 10)
-	// PostgreSQL checks a function's permissions even in a branch that does not run, so the timeline needs a statement of its own.
-	outcomes := c.run(ctx, []statement{{sql: describeServer, parameters: [][]byte{[]byte(pid)}}, {sql: `SELECT ` + currentTimeline}})
-	server, timeline := outcomes[0], outcomes[1]
+	// The timeline needs a statement of its own, because PostgreSQL checks the permission to call
+	// a function even in a branch that does not run.
+	results := c.run(ctx, []statement{
+		{sql: describeServerSQL, parameters: [][]byte{[]byte(pid)}},
+		{sql: `SELECT ` + timelineSQL},
+	})
+	server, timeline := results[0], results[1]
 	if server.err != nil || c.IsClosed() {
 		return cmp.Or(server.err, timeline.err, errConnectionEnded)
 	}
-	values := server.rows[0]
-	if values[0] == nil {
-		return errStandby
+	l, err := decodeLayout(server.rows[0], timeline)
+	if err != nil {
+		return err
 	}
-	l := layout{epoch: epoch(number(values[0])), byStartTime: true, readOnly: isTrue(values[1]), pooled: isTrue(values[2]), hasOwnSchema: isTrue(values[3])}
-	if timeline.err == nil {
-		l.epoch = epoch(number(timeline.rows[0][0]))
-		l.byStartTime = false
-	}
-	l.locateTable(strings.Fields(string(values[4])))
 	c.layout = l
-	c.inspected = true
+	c.layoutIsCurrent = true
 	return nil
 }
 
+// decodeLayout takes the row from describeServerSQL, and the result of asking for the timeline.
+func decodeLayout(server row, timeline result) (layout, error) {
+	startTime := server[0]
+	if startTime == nil {
+		return layout{}, errStandby
+	}
+	l := layout{
+		readOnly:     parseBool(server[1]),
+		pooled:       parseBool(server[2]),
+		hasOwnSchema: parseBool(server[3]),
+	}
+	l.locateTable(strings.Fields(string(server[4])))
+	if timeline.err == nil {
+		l.epoch = epoch(parseInt(timeline.rows[0][0]))
+	} else {
+		l.epoch = epoch(parseInt(startTime))
+		l.epochIsStartTime = true
+	}
+	return l, nil
+}
+
+// locateTable takes the qualified names of those of leaderexec's tables and sequences that exist.
 func (l *layout) locateTable(relations []string) {
-	inOwn, inPublic := slices.Contains(relations, ownSchema.table()), slices.Contains(relations, publicSchema.table())
+	inOwn := slices.Contains(relations, ownSchema.table())
+	inPublic := slices.Contains(relations, publicSchema.table())
 	switch {
 	case inOwn && inPublic:
 		l.twoTables = true
@@ -69,18 +101,25 @@ func (l *layout) locateTable(relations []string) {
 	case inPublic:
 		l.schema = publicSchema
 	}
-	l.hasSequence = slices.Contains(relations, l.schema.sequence()) || l.schema == "" && len(relations) > 0
+	if l.hasTable() {
+		l.hasSequence = slices.Contains(relations, l.schema.sequence())
+	} else {
+		l.hasSequence = len(relations) > 0
+	}
 }
 
-// createTable also restores a missing sequence. It leaves it to the next inspection to see whether this process or another has made it.
-func (c *connection) createTable(ctx context.Context, home schema) error {
-	sql := home.definition()
-	if home == ownSchema && !c.layout.hasOwnSchema { // Even IF NOT EXISTS needs the permission to create schemas.
-		sql = createOwnSchema + sql
+// createTable creates whichever of the schema, the sequence and the table are missing. Losing a
+// race with another process is not an error. The next inspection shows what exists.
+func (c *connection) createTable(ctx context.Context, in schema) error {
+	sql := in.createTableSQL()
+	// Even with IF NOT EXISTS, CREATE SCHEMA needs a permission that the user may lack.
+	if in == ownSchema && !c.layout.hasOwnSchema {
+		sql = createOwnSchemaSQL + sql
 	}
-	c.inspected = false
-	if err := c.Exec(ctx, sql).Close(); !hasCode(err, madeByAnother...) {
-		return err
+	c.layoutIsCurrent = false
+	err := c.Exec(ctx, sql).Close()
+	if hasCode(err, creationRaceCodes...) {
+		return nil
 	}
-	return nil
+	return err
 }

@@ -2,13 +2,15 @@ package postgres
 
 import "strings"
 
-// A schema is where the table is. Every statement names it, so that no search_path can move the lock.
+// A schema is the PostgreSQL schema that holds the table. Every statement names it explicitly, so
+// that a search_path cannot lead candidates to different tables.
 type schema string
 
 const (
-	// ownSchema keeps a new table out of sight of migration tools, which look only at the default schema.
+	// ownSchema is where a new table is created. That hides it from migration tools, which look
+	// only at the default schema.
 	ownSchema schema = "leaderexec"
-	// publicSchema is where release 0.3.0 puts the table. One that is there stays in use.
+	// publicSchema is where release 0.3.0 creates the table. A table found there stays in use.
 	publicSchema schema = "public"
 )
 
@@ -21,8 +23,9 @@ const (
 func (s schema) table() string    { return string(s) + "." + tableName }
 func (s schema) sequence() string { return string(s) + "." + sequenceName }
 
-// definition leaves half of each page free, so that a renewal stays on its page and needs no new index entry.
-func (s schema) definition() string {
+// createTableSQL creates the sequence and the table. The fill factor leaves half of each page free,
+// so that a renewed row stays on its page and needs no new index entry.
+func (s schema) createTableSQL() string {
 	return `CREATE SEQUENCE IF NOT EXISTS ` + s.sequence() + `;
 CREATE TABLE IF NOT EXISTS ` + s.table() + ` (
     namespace text COLLATE "C" NOT NULL,
@@ -41,24 +44,29 @@ CREATE TABLE IF NOT EXISTS ` + s.table() + ` (
 `
 }
 
-const createOwnSchema = "CREATE SCHEMA IF NOT EXISTS " + string(ownSchema) + ";\n"
+const createOwnSchemaSQL = "CREATE SCHEMA IF NOT EXISTS " + string(ownSchema) + ";\n"
 
-// Grants is the SQL that creates the table unless either schema has it, and lets the Address's user work with it, or only read it.
-// The user's name goes in a setting, since it could otherwise end the quoted block.
-func (a *Address) Grants(onlyRead bool) string {
+// Grants returns SQL for an administrator to run. It creates the table unless either schema has it,
+// and lets the Address's user read and write it, or only read it.
+//
+// The user's name is passed in a setting, because a name containing $$ would end the DO block.
+func (a *Address) Grants(readOnly bool) string {
 	grant := func(what string) string {
 		return "    EXECUTE format('GRANT " + what + " TO %I', home, current_setting('leaderexec.grantee'));\n"
 	}
 	grants := grant("USAGE ON SCHEMA %I")
-	if onlyRead {
+	if readOnly {
 		grants += grant("SELECT ON %I." + tableName)
 	} else {
 		grants += grant("SELECT, INSERT, UPDATE, DELETE ON %I." + tableName)
 		grants += grant("USAGE, UPDATE ON SEQUENCE %I." + sequenceName)
 	}
-	create := "        " + strings.ReplaceAll(strings.TrimSpace(createOwnSchema+ownSchema.definition()), "\n", "\n        ")
+	const indent = "        "
+	create := strings.TrimSpace(createOwnSchemaSQL + ownSchema.createTableSQL())
+	create = indent + strings.ReplaceAll(create, "\n", "\n"+indent)
+	quotedUser := `"` + strings.ReplaceAll(a.config.User, `"`, `""`) + `"`
 	return `BEGIN;
-SET LOCAL leaderexec.grantee = "` + strings.ReplaceAll(a.config.User, `"`, `""`) + `";
+SET LOCAL leaderexec.grantee = ` + quotedUser + `;
 DO $$
 DECLARE
     home text := '` + string(ownSchema) + `';

@@ -7,18 +7,25 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"leaderexec/lock/lease"
 )
 
-// A session is a process's one connection, since a server has few to give.
-//
-// One goroutine owns it. That goroutine sends all the waiting requests together as a batch, and
-// between batches it waits for notifications. So a request waits for at most one round trip before it is sent.
-type session struct {
-	known *knowledge
-	own   atomic.Pointer[net.TCPAddr]
+const (
+	// exchangeTimeout ends a stuck exchange even if no request with a deadline is waiting.
+	exchangeTimeout = time.Minute
+	// redialDelay keeps a thousand jobs from each dialling a server that has just refused.
+	redialDelay = 100 * time.Millisecond
+)
 
+// A session is a process's only connection to the database, since a server allows few of them.
+//
+// One goroutine owns the connection. It sends all queued requests together as a batch, and waits
+// for notifications between batches. A request therefore waits at most one round trip to be sent.
+type session struct {
+	history *sharedHistory
+	// localAddress is this end of the latest connection, or nil for a Unix socket.
+	localAddress atomic.Pointer[net.TCPAddr]
+
+	// The first request starts the goroutine. close cancels ctx and waits for ended.
 	start  sync.Once
 	ctx    context.Context
 	cancel func()
@@ -26,78 +33,54 @@ type session struct {
 
 	mu    sync.Mutex
 	queue []*request
-	// wake ends the wait for notifications.
-	wake     func()
-	underWay *exchange
-	// roundTrip is how long the last batch took.
+	// wake interrupts the goroutine's wait for notifications.
+	wake func()
+	// abortable is the exchange in progress, if a request that times out may abort it.
+	abortable *exchange
+	// roundTrip is how long the last batch took. The goroutine, its only writer, reads it without mu.
 	roundTrip time.Duration
 	watchers  map[*watcher]bool
 
-	// Only the session's goroutine uses the rest.
+	// Only the session's goroutine uses the remaining fields.
 	dialer     dialer
 	connection *connection
-	// redialAt keeps a thousand jobs from each trying a server that has just refused.
-	redialAt time.Time
-	// compareAt is when to look for a newer primary. Each acknowledged write puts that off.
-	compareAt time.Time
-	// unacknowledged has, for each row with a write whose commit may not have been acknowledged, the version that the write replaces.
+	redialAt   time.Time
+	// compareTimelinesAt is when to look for a newer primary. Each acknowledged write postpones it.
+	compareTimelinesAt time.Time
+	// unacknowledged has an entry for each row with a write that may have been committed without an
+	// acknowledgement. The value is the version that the write was to replace.
 	unacknowledged map[key]uint64
 	alarms         alarms
 }
 
-// A request is one job's part in a batch.
-type request struct {
-	ctx context.Context
-	operation
-	change
-	// record is what an update or an insert writes.
-	record lease.Record
-	// watcher is set for listening.
-	watcher *watcher
-	// alone keeps it out of others' statements, which its content may have spoilt.
-	alone bool
-	tries int
-	reply chan reply
-}
-
-type reply struct {
-	// records has what a read has found.
-	records []lease.Record
-	// unconfirmed is set if that may be a write of ours that no standby has.
-	unconfirmed bool
-	// version is that of a write.
-	version uint64
-	err     error
-}
-
-// An exchange is a batch, or a connection that has had no answer yet. A request that runs out of time may abort it.
-type exchange struct {
-	began time.Time
-	abort func()
-}
-
-const (
-	// batchPatience ends a batch for which nobody waits with a deadline.
-	batchPatience = time.Minute
-	redialPause   = 100 * time.Millisecond
-	compareEvery  = 30 * time.Second
-)
-
-func newSession(a *Address, complain func(string)) *session {
+func newSession(address *Address, logError func(string)) *session {
 	s := &session{
-		known: new(knowledge), ended: make(chan struct{}), wake: func() {}, watchers: map[*watcher]bool{},
-		unacknowledged: map[key]uint64{}, alarms: newAlarms(complain),
+		history:        new(sharedHistory),
+		ended:          make(chan struct{}),
+		wake:           func() {},
+		watchers:       map[*watcher]bool{},
+		unacknowledged: map[key]uint64{},
+		alarms:         newAlarms(logError),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.dialer = dialer{address: a, onNotify: s.onNotification}
+	s.dialer = dialer{address: address, onNotification: s.onNotification}
 	return s
 }
 
-// do returns by the end of the context. The request may still be carried out, if it has been sent by then.
+// close stops the session's goroutine and waits for it.
+func (s *session) close() {
+	s.cancel()
+	s.start.Do(func() { close(s.ended) }) // The goroutine was never started.
+	<-s.ended
+}
+
+// do queues a request and waits for its reply, or until ctx ends. A request that has been sent by
+// then may still take effect.
 func (s *session) do(ctx context.Context, r request) reply {
 	began := time.Now()
+	replied := s.submit(ctx, r)
 	select {
-	case answer := <-s.submit(ctx, r):
+	case answer := <-replied:
 		return answer
 	case <-s.ctx.Done():
 		return reply{err: errConnectionEnded}
@@ -109,8 +92,10 @@ func (s *session) do(ctx context.Context, r request) reply {
 	}
 }
 
+// submit queues a request without waiting. The caller need not read the reply.
 func (s *session) submit(ctx context.Context, r request) <-chan reply {
-	r.ctx, r.reply = ctx, make(chan reply, 1)
+	r.ctx = ctx
+	r.reply = make(chan reply, 1)
 	s.start.Do(func() { go s.run() })
 	s.enqueue(&r)
 	return r.reply
@@ -123,89 +108,69 @@ func (s *session) enqueue(r *request) {
 	s.wake()
 }
 
-// abortIfStuck gives up on a connection that has used up most of a request's time, so that the next request gets a new one.
-// A request that was merely too impatient for a slow link must not cost the other jobs their connection.
-func (s *session) abortIfStuck(waited time.Duration) {
+// takeQueue removes and returns all queued requests.
+func (s *session) takeQueue() []*request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if e := s.underWay; e != nil && time.Since(e.began) >= max(waited/2, 2*s.roundTrip) {
-		e.abort()
-	}
+	queued := s.queue
+	s.queue = nil
+	return queued
 }
 
-// begin starts an exchange. Once protect has been called, no request can abort it.
-func (s *session) begin() (ctx context.Context, protect, end func()) {
-	ctx, abort := context.WithTimeout(s.ctx, batchPatience)
-	e := &exchange{began: time.Now(), abort: abort}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.underWay = e
-	protect = func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.underWay == e {
-			s.underWay = nil
-		}
-	}
-	return ctx, protect, func() {
-		protect()
-		abort()
-	}
-}
-
-// close waits for the session's goroutine.
-func (s *session) close() {
-	s.cancel()
-	s.start.Do(func() { close(s.ended) })
-	<-s.ended
-}
-
+// run is the session's goroutine.
 func (s *session) run() {
 	defer close(s.ended)
 	defer s.disconnect()
 	for s.ctx.Err() == nil {
-		s.leaveFormerPrimary()
-		if batch, idle := s.take(); batch == nil {
-			s.awaitNotifications(idle)
-		} else if err := s.connect(); err != nil {
-			fail(batch, err)
-		} else {
-			s.serve(append(batch, s.takeLatecomers()...))
+		s.compareTimelinesIfDue()
+		batch := s.takeQueue()
+		if len(batch) == 0 {
+			s.idle()
+			continue
 		}
+		if err := s.ensureConnected(); err != nil {
+			for _, r := range batch {
+				r.reply <- reply{err: err}
+			}
+			continue
+		}
+		// Requests that arrived while connecting join this batch, which saves them a round trip.
+		batch = append(batch, s.takeQueue()...)
+		s.serve(batch)
 	}
 }
 
-// take empties the queue. If that is empty already, it returns a context that ends when there is something to do.
-func (s *session) take() (batch []*request, idle context.Context) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	batch, s.queue = s.queue, nil
-	if batch == nil {
-		idle, s.wake = context.WithDeadline(s.ctx, s.compareAt)
-	}
-	return batch, idle
-}
-
-// takeLatecomers spares a round trip for the requests that came while connecting.
-func (s *session) takeLatecomers() (late []*request) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	late, s.queue = s.queue, nil
-	return late
-}
-
-// awaitNotifications reads the connection even with no watchers. That notices a
-// connection that the server ends, and unread notifications would fill the server's queue.
-func (s *session) awaitNotifications(idle context.Context) {
-	for s.connection != nil && idle.Err() == nil {
-		if err := s.connection.WaitForNotification(idle); err != nil && idle.Err() == nil || s.connection.IsClosed() {
+// idle handles notifications until a request is queued, a comparison of timelines is due, or the
+// session is closed.
+//
+// It reads the connection even when there are no watchers. That detects a connection that the
+// server has closed, and keeps unread notifications from filling the server's queue.
+func (s *session) idle() {
+	ctx, wake := context.WithDeadline(s.ctx, s.compareTimelinesAt)
+	defer wake()
+	s.wakeOnRequest(wake)
+	for s.connection != nil && ctx.Err() == nil {
+		err := s.connection.WaitForNotification(ctx)
+		failed := err != nil && ctx.Err() == nil
+		if failed || s.connection.IsClosed() {
 			s.disconnect()
 		}
 	}
-	<-idle.Done()
+	<-ctx.Done()
 }
 
-func (s *session) connect() error {
+// wakeOnRequest arranges for wake to be called when a request is queued, or calls it immediately
+// if one is queued already.
+func (s *session) wakeOnRequest(wake func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.wake = wake
+	if len(s.queue) > 0 {
+		wake()
+	}
+}
+
+func (s *session) ensureConnected() error {
 	if s.connection != nil {
 		return nil
 	}
@@ -213,39 +178,26 @@ func (s *session) connect() error {
 	case <-time.After(time.Until(s.redialAt)):
 	case <-s.ctx.Done():
 	}
-	ctx, protect, end := s.begin()
-	defer end()
-	c, err := s.dialer.connect(ctx, s.known.now().server, s.roundTrip, protect)
-	s.alarms.noteLogin(err, s.dialer.address)
+	ctx, connecting := s.beginExchange()
+	defer s.endExchange(connecting)
+	onProgress := func() { s.protectExchange(connecting) }
+	c, err := s.dialer.connect(ctx, s.history.snapshot().epoch, s.roundTrip, onProgress)
+	s.alarms.observeLogin(err, s.dialer.address)
 	if err != nil {
-		s.redialAt = time.Now().Add(redialPause)
+		s.redialAt = time.Now().Add(redialDelay)
 		return err
 	}
-	s.use(c)
+	s.setConnection(c)
 	return nil
 }
 
-// leaveFormerPrimary is for a process that only waits. Nothing else would tell it that its server has been replaced.
-func (s *session) leaveFormerPrimary() {
-	if time.Now().Before(s.compareAt) {
-		return
-	}
-	if current := s.connection; current != nil {
-		if newest := s.dialer.successor(s.ctx, current, s.roundTrip); newest != current {
-			s.disconnect()
-			s.use(newest)
-		}
-	}
-	s.compareAt = time.Now().Add(compareEvery)
-}
-
-func (s *session) use(c *connection) {
-	own, _ := c.Conn().LocalAddr().(*net.TCPAddr)
-	s.own.Store(own)
+func (s *session) setConnection(c *connection) {
+	local, _ := c.Conn().LocalAddr().(*net.TCPAddr)
+	s.localAddress.Store(local)
 	s.connection = c
 }
 
-// disconnect ends every watch, since notifications are lost from now on.
+// disconnect closes the connection. It also ends every watch, which would miss notifications.
 func (s *session) disconnect() {
 	if s.connection != nil {
 		s.connection.close()
@@ -254,8 +206,51 @@ func (s *session) disconnect() {
 	s.endWatches()
 }
 
-func fail(requests []*request, err error) {
-	for _, r := range requests {
-		r.reply <- reply{err: err}
+// An exchange is a wait for the server: either for the results of a batch, or for a new connection.
+type exchange struct {
+	began time.Time
+	abort func()
+}
+
+// beginExchange returns the context for an exchange that [session.abortIfStuck] may abort.
+func (s *session) beginExchange() (context.Context, *exchange) {
+	ctx, abort := context.WithTimeout(s.ctx, exchangeTimeout)
+	e := &exchange{began: time.Now(), abort: abort}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.abortable = e
+	return ctx, e
+}
+
+// protectExchange keeps requests that time out from aborting e.
+func (s *session) protectExchange(e *exchange) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.abortable == e {
+		s.abortable = nil
 	}
+}
+
+func (s *session) endExchange(e *exchange) {
+	s.protectExchange(e)
+	e.abort()
+}
+
+// abortIfStuck is called when a request has timed out after waiting for the given time. If the
+// current exchange used up at least half of that, it is aborted, so that the next request gets a new
+// connection. The exchange must also have lasted two round trips: a request whose timeout is merely
+// too short for a slow link must not cost the other jobs their connection.
+func (s *session) abortIfStuck(waited time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stuckAfter := max(waited/2, 2*s.roundTrip)
+	if s.abortable != nil && time.Since(s.abortable.began) >= stuckAfter {
+		s.abortable.abort()
+	}
+}
+
+func (s *session) setRoundTrip(roundTrip time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.roundTrip = roundTrip
 }

@@ -11,61 +11,139 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// A notification only names a Lease, which is then read: any user of the database can send one, and hear it.
+// Watches use LISTEN and NOTIFY. Any user of the database can send and receive notifications, so a
+// notification only names a Lease, and the watcher then reads the row.
 
-// errPooled is incurable, so that the election polls instead.
-var errPooled = lease.IncurableError{Err: errors.New("the database is behind a pooler such as PgBouncer, which may not pass notifications on; connect to the server itself for quick handovers")}
-
-type key struct{ namespace, name string }
-
-// A watcher waits for changes. An empty part of its key matches all.
+// A watcher collects the changes for one call of [Store.Watch].
 type watcher struct {
-	key
-	// changed is guarded by the session's lock. It has the Record if this process wrote it, and nil if that must be read.
-	changed map[key]*lease.Record
-	// wake closes when the connection has gone.
+	// filter selects the Leases to watch. An empty namespace or name matches all.
+	filter key
+	// pending holds the changes that have not been reported yet. A value is the Record if this
+	// process wrote it, or nil if the row must be read. The session's mutex guards the map.
+	pending map[key]*lease.Record
+	// wake receives a value when a change is pending, and is closed when the connection ends.
 	wake chan struct{}
 }
 
-// onNotification leaves out those of this connection's own writes, which are announced once they are acknowledged.
-func (s *session) onNotification(c *pgconn.PgConn, n *pgconn.Notification) {
-	if namespace, name, _ := strings.Cut(n.Payload, "/"); name != "" && n.PID != c.PID() {
-		s.announce(key{namespace, name}, nil)
+func newWatcher(filter key) *watcher {
+	return &watcher{filter: filter, pending: map[key]*lease.Record{}, wake: make(chan struct{}, 1)}
+}
+
+func (w *watcher) matches(at key) bool {
+	namespaceMatches := w.filter.namespace == "" || w.filter.namespace == at.namespace
+	nameMatches := w.filter.name == "" || w.filter.name == at.name
+	return namespaceMatches && nameMatches
+}
+
+// add records a change and wakes the watcher.
+func (w *watcher) add(at key, written *lease.Record) {
+	// A pending read is kept, because its notification may be about a later write than this one.
+	earlier, isPending := w.pending[at]
+	readIsPending := isPending && earlier == nil
+	if !readIsPending {
+		w.pending[at] = written
+	}
+	select {
+	case w.wake <- struct{}{}:
+	default:
 	}
 }
 
-func (s *session) announce(at key, written *lease.Record) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for w := range s.watchers {
-		if (w.namespace != "" && w.namespace != at.namespace) || (w.name != "" && w.name != at.name) {
+// Watch implements [lease.Store].
+func (s *Store) Watch(ctx context.Context, name string, report func(lease.Record)) error {
+	w := newWatcher(key{namespace: s.namespace, name: name})
+	defer s.session.unsubscribe(w)
+	answer := s.session.do(ctx, request{operation: listening, watcher: w})
+	if errors.Is(answer.err, errPooled) {
+		return answer.err
+	}
+	if answer.err != nil {
+		return s.recordResult(watching, name, answer.err)
+	}
+	if err := s.reportExisting(ctx, name, report); err != nil {
+		return err
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case _, connected := <-w.wake:
+			if !connected {
+				return errConnectionEnded
+			}
+		}
+		if err := s.reportChanges(ctx, s.session.takePending(w), report); err != nil {
+			return err
+		}
+	}
+}
+
+// reportExisting reports the named Lease if it exists, or all Leases if name is empty.
+func (s *Store) reportExisting(ctx context.Context, name string, report func(lease.Record)) error {
+	if name == "" {
+		return s.List(ctx, report)
+	}
+	r, err := s.Get(ctx, name)
+	if err == nil && r.Exists() {
+		report(r)
+	}
+	return err
+}
+
+// reportChanges reports a watcher's pending changes. After a read has failed, it reports only
+// those that need no read.
+func (s *Store) reportChanges(ctx context.Context, changes map[key]*lease.Record, report func(lease.Record)) error {
+	var readErr error
+	for at, written := range changes {
+		if written != nil {
+			report(s.forCaller(*written))
 			continue
 		}
-		// A notification that has not been read yet may be about a later write.
-		if earlier, pending := w.changed[at]; !pending || earlier != nil {
-			w.changed[at] = written
+		if readErr != nil {
+			continue
 		}
-		select {
-		case w.wake <- struct{}{}:
-		default:
+		var r lease.Record
+		r, readErr = s.get(ctx, at)
+		if readErr == nil {
+			report(r)
 		}
+	}
+	return readErr
+}
+
+// onNotification handles a NOTIFY. It ignores those from this connection, whose writes are passed
+// to the watchers once they are acknowledged.
+func (s *session) onNotification(c *pgconn.PgConn, n *pgconn.Notification) {
+	namespace, name, _ := strings.Cut(n.Payload, "/")
+	if name != "" && n.PID != c.PID() {
+		s.notifyWatchers(key{namespace: namespace, name: name}, nil)
 	}
 }
 
-func (s *session) endWatches() {
+// notifyWatchers passes on a change. written is nil if the watchers must read the row.
+func (s *session) notifyWatchers(at key, written *lease.Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for w := range s.watchers {
-		close(w.wake)
+		if w.matches(at) {
+			w.add(at, written)
+		}
 	}
-	clear(s.watchers)
 }
 
-// subscribe answers a request to listen, once the connection does.
+func (s *session) takePending(w *watcher) map[key]*lease.Record {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	changes := maps.Clone(w.pending)
+	clear(w.pending)
+	return changes
+}
+
+// subscribe answers a request to listen. The connection must be listening already.
 func (s *session) subscribe(r *request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if r.ctx.Err() == nil { // Otherwise it may have unsubscribed already.
+	if r.ctx.Err() == nil { // Otherwise Watch may have returned, and would never unsubscribe.
 		s.watchers[r.watcher] = true
 	}
 	r.reply <- reply{}
@@ -77,50 +155,11 @@ func (s *session) unsubscribe(w *watcher) {
 	delete(s.watchers, w)
 }
 
-func (s *session) takeChanges(w *watcher) map[key]*lease.Record {
+func (s *session) endWatches() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	defer clear(w.changed)
-	return maps.Clone(w.changed)
-}
-
-// Watch implements [lease.Store].
-func (s *Store) Watch(ctx context.Context, name string, report func(lease.Record)) error {
-	read := func(at key, evenIfMissing bool) error {
-		r, err := s.get(ctx, at)
-		if err == nil && (r.Exists() || evenIfMissing) {
-			report(r)
-		}
-		return err
+	for w := range s.watchers {
+		close(w.wake)
 	}
-	w := &watcher{key{s.namespace, name}, map[key]*lease.Record{}, make(chan struct{}, 1)}
-	defer s.session.unsubscribe(w)
-	err := s.session.do(ctx, request{operation: listening, watcher: w}).err
-	switch {
-	case errors.Is(err, errPooled):
-	case err != nil:
-		err = s.classify(watching, name, err)
-	case name == "":
-		err = s.List(ctx, report)
-	default:
-		err = read(w.key, false)
-	}
-	for err == nil {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case _, open := <-w.wake:
-			if !open {
-				return errConnectionEnded
-			}
-		}
-		for at, written := range s.session.takeChanges(w) {
-			if written != nil {
-				report(s.present(*written))
-			} else if err == nil {
-				err = read(at, true)
-			}
-		}
-	}
-	return err
+	clear(s.watchers)
 }
