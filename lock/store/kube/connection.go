@@ -1,13 +1,9 @@
 package kube
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"reflect"
 	"sync/atomic"
 
 	coordination "k8s.io/api/coordination/v1"
@@ -18,126 +14,114 @@ import (
 	"k8s.io/client-go/util/connrotation"
 )
 
-// A Connection makes requests on sockets of its own.
+// A Connection sends requests to the API server. It shares its sockets with no other Connection.
 type Connection struct {
 	cluster *Cluster
 	client  *rest.RESTClient
-	dialer  *connrotation.Dialer
+	// dialer tracks the open sockets, so that all of them can be closed.
+	dialer *connrotation.Dialer
 	// session is replaced when the kubeconfig turns out to have new credentials.
 	session   atomic.Pointer[session]
 	reloading atomic.Bool
-	// silent is set from a timeout until the next answer.
-	silent atomic.Bool
-	// own is the local end of the last socket.
-	own atomic.Pointer[net.TCPAddr]
+	// serverSilent is set from a timeout on a silent socket until the next response.
+	serverSilent atomic.Bool
+	// localAddress is this end of the latest socket.
+	localAddress atomic.Pointer[net.TCPAddr]
 }
 
-// A session is one reading of the kubeconfig.
+// A session is an HTTP transport with the credentials from one reading of the kubeconfig.
 type session struct {
 	config    *rest.Config
 	transport http.RoundTripper
-	login     *login // Nil unless a plugin gives the credentials.
+	// login is nil unless a plugin supplies the credentials.
+	login *login
 }
 
 // Connect prepares a Connection. It makes no request.
 func (c *Cluster) Connect() (*Connection, error) {
-	scheme := runtime.NewScheme()
-	if err := coordination.AddToScheme(scheme); err != nil {
+	config, err := c.leaseClientConfig()
+	if err != nil {
 		return nil, err
 	}
 	connection := &Connection{cluster: c}
 	connection.dialer = connrotation.NewDialer(connection.dial)
-	config := rest.CopyConfig(c.config)
-	config.QPS = -1 // The election sets its own pace.
-	config.APIPath, config.GroupVersion = "/apis", &coordination.SchemeGroupVersion
-	config.ContentType = runtime.ContentTypeProtobuf
-	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	config.WarningHandler = c.warnings
-	err := connection.use(c.config)
-	if err == nil {
-		connection.client, err = rest.RESTClientForConfigAndClient(config, &http.Client{Transport: roundTripper(connection.roundTrip)})
+	if err := connection.startSession(c.config); err != nil {
+		return nil, explainUnusableConfig(err)
 	}
+	httpClient := &http.Client{Transport: roundTripperFunc(connection.roundTrip)}
+	connection.client, err = rest.RESTClientForConfigAndClient(config, httpClient)
 	if err != nil {
-		return nil, fmt.Errorf("cannot use the Kubernetes configuration: %w; check its server, certificates and user", err)
+		return nil, explainUnusableConfig(err)
 	}
 	return connection, nil
 }
 
-// use starts a session.
-func (c *Connection) use(loaded *rest.Config) (err error) {
+func explainUnusableConfig(err error) error {
+	return fmt.Errorf("cannot use the Kubernetes configuration: %w; check its server, certificates and user", err)
+}
+
+// leaseClientConfig returns the configuration for a REST client that knows only Leases.
+func (c *Cluster) leaseClientConfig() (*rest.Config, error) {
+	scheme := runtime.NewScheme()
+	if err := coordination.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	config := rest.CopyConfig(c.config)
+	config.QPS = -1 // No rate limit: the election paces its own requests.
+	config.APIPath = "/apis"
+	config.GroupVersion = &coordination.SchemeGroupVersion
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.WarningHandler = c.warnings
+	return config, nil
+}
+
+// startSession makes later requests use the credentials in loaded.
+func (c *Connection) startSession(loaded *rest.Config) error {
 	config := rest.CopyConfig(loaded)
-	config.UserAgent, config.Dial, config.DisableCompression = c.cluster.options.UserAgent, c.dialer.DialContext, true
-	config.Wrap(c.redialing)
+	config.UserAgent = c.cluster.options.UserAgent
+	config.Dial = c.dialer.DialContext
+	config.DisableCompression = true
+	config.Wrap(c.withRedial)
 	if file := config.BearerTokenFile; file != "" {
-		// Unlike the default, this source reads the file again after a 401.
-		config.BearerToken, config.BearerTokenFile = "", ""
+		// Unlike client-go's default, this token source reads the file again after a 401.
+		config.BearerToken = ""
+		config.BearerTokenFile = ""
 		config.Wrap(transport.ResettableTokenSourceWrapTransport(transport.NewCachedFileTokenSource(file)))
 	}
+
 	next := &session{config: loaded, login: newLogin(config, c.cluster.warnings)}
-	settings, err := config.TransportConfig()
+	var err error
+	if next.login != nil {
+		next.transport, err = next.login.buildTransport(config)
+	} else {
+		next.transport, err = rest.TransportFor(config)
+	}
 	if err != nil {
 		return err
-	}
-	if next.login != nil {
-		next.login.keepCertificate(settings)
-	}
-	next.transport, err = transport.New(settings)
-	if err != nil {
-		return err
-	}
-	if next.login != nil {
-		next.login.plugin, next.transport = next.transport, next.login
 	}
 	c.session.Store(next)
 	return nil
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
+// currentLogin returns nil unless a plugin supplies the credentials.
+func (c *Connection) currentLogin() *login { return c.session.Load().login }
 
-func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+// Request starts building a request that is sent only once, because client-go's own retries can
+// take longer than a Lease lasts.
+func (c *Connection) Request(method string) *rest.Request {
+	return c.client.Verb(method).MaxRetries(0)
+}
 
+// roundTrip sends a request through the current session.
 func (c *Connection) roundTrip(request *http.Request) (*http.Response, error) {
 	response, err := c.session.Load().transport.RoundTrip(request)
-	refused := err != nil && aboutCredentials(err) ||
-		err == nil && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden)
-	if refused && c.cluster.Context() != "" && c.reloading.CompareAndSwap(false, true) {
-		if err == nil { // Reloading closes the sockets, which would hide why this was refused.
-			body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20))
-			_ = response.Body.Close()
-			response.Body = io.NopCloser(bytes.NewReader(body))
-		}
-		go c.reload() // The file may be a pipe, or on a disk that hangs.
+	if c.cluster.usesKubeconfig() && credentialsRefused(response, err) {
+		c.startReload(response)
 	}
 	return response, err
 }
 
-// reload takes new credentials from the kubeconfig, but never another server:
-// its Lease would be another Lease.
-func (c *Connection) reload() {
-	defer c.reloading.Store(false)
-	current := c.session.Load().config
-	loaded, err := c.cluster.options.loader().ClientConfig()
-	switch {
-	case err != nil:
-	case loaded.Host != current.Host:
-		err = errors.New("it names another server now; restart leaderexec to use that")
-	case !reflect.DeepEqual(credentialsOf(loaded), credentialsOf(current)):
-		err = c.use(loaded)
-		if err == nil {
-			c.dialer.CloseAll() // Open connections still use the old certificate.
-		}
-	}
-	if err != nil {
-		c.cluster.warnings.once(fmt.Sprintf("cannot take new credentials from the kubeconfig: %v", err))
-	}
-}
+type roundTripperFunc func(*http.Request) (*http.Response, error)
 
-func credentialsOf(c *rest.Config) rest.Config {
-	return rest.Config{
-		Username: c.Username, Password: c.Password, BearerToken: c.BearerToken, BearerTokenFile: c.BearerTokenFile,
-		Impersonate: c.Impersonate, AuthProvider: c.AuthProvider, ExecProvider: c.ExecProvider, TLSClientConfig: c.TLSClientConfig,
-	}
-}
-
-// Request starts a request that is sent once: client-go's own retries outlast a Lease.
-func (c *Connection) Request(verb string) *rest.Request { return c.client.Verb(verb).MaxRetries(0) }
+func (f roundTripperFunc) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }

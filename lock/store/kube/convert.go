@@ -6,31 +6,39 @@ import (
 	"strconv"
 	"strings"
 
-	"leaderexec/lock/lease"
-
 	coordination "k8s.io/api/coordination/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"leaderexec/lock/lease"
 )
 
+// original is the object from which a Record was read. A write starts from it, and so preserves
+// whatever others have put on the Lease.
 type original struct{ object *coordination.Lease }
 
+// StoredForm implements [lease.Original].
 func (original) StoredForm() {}
 
 func toRecord(object *coordination.Lease) (lease.Record, error) {
 	version, err := strconv.ParseUint(object.ResourceVersion, 10, 64)
 	if err != nil {
 		return lease.Record{}, lease.IncurableError{Err: fmt.Errorf(
-			"the resourceVersion of Lease %q is not a number, so there can be no fencing token; use a server backed by etcd", object.Name)}
+			"the resourceVersion of Lease %q is not a number, so there can be no fencing token; "+
+				"use a server backed by etcd", object.Name)}
 	}
 	record := lease.Record{
-		Name: object.Name, Version: version, UID: string(object.UID), Notes: lease.Notes{},
-		Strategy: string(value(object.Spec.Strategy)), Original: original{object},
+		Name:     object.Name,
+		Version:  version,
+		UID:      string(object.UID),
+		Notes:    lease.Notes{},
+		Strategy: string(valueOrZero(object.Spec.Strategy)),
+		Original: original{object: object},
 		Spec: lease.Spec{
-			Holder:      value(object.Spec.HolderIdentity),
-			Seconds:     value(object.Spec.LeaseDurationSeconds),
-			Acquired:    lease.StampOf(value(object.Spec.AcquireTime).Time),
-			Renewed:     lease.StampOf(value(object.Spec.RenewTime).Time),
-			Transitions: value(object.Spec.LeaseTransitions),
+			Holder:      valueOrZero(object.Spec.HolderIdentity),
+			Seconds:     valueOrZero(object.Spec.LeaseDurationSeconds),
+			Acquired:    lease.StampOf(valueOrZero(object.Spec.AcquireTime).Time),
+			Renewed:     lease.StampOf(valueOrZero(object.Spec.RenewTime).Time),
+			Transitions: valueOrZero(object.Spec.LeaseTransitions),
 		},
 	}
 	for key, text := range object.Annotations {
@@ -41,64 +49,84 @@ func toRecord(object *coordination.Lease) (lease.Record, error) {
 	return record, nil
 }
 
+// toLease returns the object to PUT in order to store a Record.
 func toLease(record lease.Record) *coordination.Lease {
-	read := &coordination.Lease{ObjectMeta: meta.ObjectMeta{Labels: map[string]string{"app.kubernetes.io/managed-by": "leaderexec"}}}
-	if stored, ok := record.Original.(original); ok {
-		read = stored.object
-	}
-	object := *read
+	base := baseObject(record)
+	object := *base
 	if record.Exists() {
-		// With the UID of the original, a PUT cannot silently recreate a deleted Lease.
+		// The object keeps its UID, so the PUT cannot silently recreate a deleted Lease.
 		object.ResourceVersion = strconv.FormatUint(record.Version, 10)
-		object.ManagedFields = managedFields(read.ManagedFields)
+		object.ManagedFields = managedFieldsToSend(base.ManagedFields)
 	} else {
-		// Leave out the owner references: if an owner's deletion removed the Lease, it would be removed again.
-		object.ObjectMeta = meta.ObjectMeta{Name: record.Name, Labels: read.Labels}
+		// This drops the owner references. If the deletion of an owner removed the Lease, they
+		// would have it removed again.
+		object.ObjectMeta = meta.ObjectMeta{Name: record.Name, Labels: base.Labels}
 	}
+	object.Annotations = mergeAnnotations(base.Annotations, record)
 
-	object.Annotations = map[string]string{}
-	for key, text := range read.Annotations {
-		if !strings.HasPrefix(key, lease.NotePrefix) {
-			object.Annotations[key] = text
-		}
-	}
-	for name, text := range record.Notes {
-		object.Annotations[lease.NotePrefix+string(name)] = text
-	}
-
-	// A write of notes must not change the spec at all, since other electors take any change for a renewal.
-	if before, err := toRecord(read); err != nil || before.Spec != record.Spec {
+	// A write that changes only annotations must leave the spec exactly as it is, because other
+	// electors take any change to the spec for a renewal.
+	before, err := toRecord(base)
+	if err != nil || before.Spec != record.Spec {
 		setSpec(&object.Spec, record.Spec)
 	}
 	return &object
 }
 
-// managedFields has the server stop tracking who wrote which field, which takes
-// a good part of each write, as long as it has tracked nobody but us.
-func managedFields(tracked []meta.ManagedFieldsEntry) []meta.ManagedFieldsEntry {
-	if len(tracked) == 0 || slices.ContainsFunc(tracked, func(e meta.ManagedFieldsEntry) bool { return e.Manager != "leaderexec" }) {
-		return nil // Sending none makes the server keep its own.
+// baseObject returns the object from which a Record was read, or a new one. Do not modify it.
+func baseObject(record lease.Record) *coordination.Lease {
+	if read, ok := record.Original.(original); ok {
+		return read.object
 	}
-	return []meta.ManagedFieldsEntry{{}}
+	labels := map[string]string{"app.kubernetes.io/managed-by": "leaderexec"}
+	return &coordination.Lease{ObjectMeta: meta.ObjectMeta{Labels: labels}}
 }
 
-// setSpec writes every field, since Python and Java clients take a Lease that lacks one.
+// mergeAnnotations returns the existing annotations, with leaderexec's replaced by the Record's.
+func mergeAnnotations(existing map[string]string, record lease.Record) map[string]string {
+	merged := map[string]string{}
+	for key, text := range existing {
+		if !strings.HasPrefix(key, lease.NotePrefix) {
+			merged[key] = text
+		}
+	}
+	for name, text := range record.Notes {
+		merged[lease.NotePrefix+string(name)] = text
+	}
+	return merged
+}
+
+// managedFieldsToSend turns off the server's tracking of who wrote which field, which is a large
+// part of the cost of a write. It does so only while leaderexec is the only manager tracked.
+func managedFieldsToSend(tracked []meta.ManagedFieldsEntry) []meta.ManagedFieldsEntry {
+	isOtherManager := func(e meta.ManagedFieldsEntry) bool { return e.Manager != "leaderexec" }
+	if len(tracked) == 0 || slices.ContainsFunc(tracked, isOtherManager) {
+		return nil // The server then keeps the entries that it has.
+	}
+	return []meta.ManagedFieldsEntry{{}} // A single empty entry clears them.
+}
+
+// setSpec writes every field, because the Python and Java electors take over a Lease that lacks one.
 func setSpec(to *coordination.LeaseSpec, spec lease.Spec) {
 	if spec == (lease.Spec{}) {
-		*to = coordination.LeaseSpec{} // It has only notes so far, and the server refuses a duration of 0.
+		// The Lease has only annotations so far, and the server refuses a duration of 0.
+		*to = coordination.LeaseSpec{}
 		return
 	}
 	to.HolderIdentity = nil
 	if spec.Holder != "" {
 		to.HolderIdentity = &spec.Holder
 	}
-	to.LeaseDurationSeconds, to.LeaseTransitions = &spec.Seconds, &spec.Transitions
-	to.AcquireTime, to.RenewTime = &meta.MicroTime{Time: spec.Acquired.Time()}, &meta.MicroTime{Time: spec.Renewed.Time()}
+	to.LeaseDurationSeconds = &spec.Seconds
+	to.LeaseTransitions = &spec.Transitions
+	to.AcquireTime = &meta.MicroTime{Time: spec.Acquired.Time()}
+	to.RenewTime = &meta.MicroTime{Time: spec.Renewed.Time()}
 }
 
-func value[T any](pointer *T) T {
+func valueOrZero[T any](pointer *T) T {
 	if pointer == nil {
-		return *new(T)
+		var zero T
+		return zero
 	}
 	return *pointer
 }

@@ -16,197 +16,141 @@ import (
 	"k8s.io/client-go/transport"
 )
 
-// refreshPatience is how long requests wait for a new token before they go with the last one.
-const refreshPatience = 100 * time.Millisecond
+// refreshWait is how long requests wait for a refresh before they use the previous token.
+const refreshWait = 100 * time.Millisecond
 
-// A login runs a credential plugin beside the requests. client-go runs it inside
-// one and ignores the context meanwhile, so a slow refresh would cost the term.
+// A login is an [http.RoundTripper] that runs a credential plugin concurrently with requests.
+// client-go would run the plugin inside a request and ignore the context meanwhile, so a slow plugin
+// could delay a renewal until the term is lost.
 //
-// client-go gives up its token only to a request. So a login sends a probe that
-// stops short of the network, and puts what that was given on real requests,
-// which client-go then leaves alone.
+// client-go has no way to get the token other than having it added to a request. So a login sends a
+// probe, a request that is intercepted before it reaches the network, and copies the probe's
+// Authorization header to real requests. client-go leaves a request with that header alone.
 type login struct {
+	// name describes the plugin in messages.
 	name string
-	// plugin is client-go's whole transport.
-	plugin   http.RoundTripper
-	warnings *warnings
-	// askCertificate is client-go's way to the plugin's certificate, if it has one.
-	askCertificate func() (*tls.Certificate, error)
+	// clientGo is client-go's complete transport, including the layer that runs the plugin.
+	clientGo http.RoundTripper
+	// pluginCertificate has client-go get the plugin's client certificate. It may be nil.
+	pluginCertificate func() (*tls.Certificate, error)
+	warnings          *warnings
 
-	mu      sync.Mutex
-	last    *refresh // The latest that succeeded.
-	running *refresh
+	mu sync.Mutex
+	// lastGood is the latest refresh that succeeded, and running is the one in progress.
+	lastGood *refresh
+	running  *refresh
 }
 
-// A refresh is one question to the plugin, which mostly answers from its cache.
+// A refresh asks client-go for the current credentials. The answer usually comes from its cache.
 type refresh struct {
 	began time.Time
-	// rejected is a header that the server has refused, so that the cache is passed over.
+	// rejected is a header that the server has refused. If the cache still has it, the plugin must run.
 	rejected string
-	done     chan struct{}
-	// header is empty if the plugin gives a certificate.
+
+	// done is closed once the remaining fields are set.
+	done chan struct{}
+	// header is the Authorization header. It is empty if the plugin gives only a certificate.
 	header      string
 	certificate *tls.Certificate
 	err         error
 }
 
+// probeKey marks a probe in its context. The value is the probe's *refresh.
 type probeKey struct{}
 
-// A loginError is a plugin's failure, or its silence.
+// A loginError means that a plugin has failed, or has not answered in time.
 type loginError struct {
 	error
-	// passing is set if trying again may help.
-	passing bool
+	// temporary is set if retrying may help.
+	temporary bool
 }
 
-// newLogin returns nil if config has no plugin. Otherwise it makes config's transport answer probes.
+// newLogin returns nil if config has no credential plugin.
 func newLogin(config *rest.Config, warnings *warnings) *login {
-	l := &login{warnings: warnings}
+	var name string
 	switch {
 	case config.ExecProvider != nil:
-		l.name = fmt.Sprintf("the credential plugin %q", filepath.Base(config.ExecProvider.Command))
+		name = fmt.Sprintf("the credential plugin %q", filepath.Base(config.ExecProvider.Command))
 	case config.AuthProvider != nil:
-		l.name = fmt.Sprintf("the %q login", config.AuthProvider.Name)
+		name = fmt.Sprintf("the %q login", config.AuthProvider.Name)
 	default:
 		return nil
 	}
-	config.Wrap(func(network http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(request *http.Request) (*http.Response, error) {
-			asked, isProbe := request.Context().Value(probeKey{}).(*refresh)
-			if !isProbe {
-				return network.RoundTrip(request)
-			}
-			response := &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody, Request: request}
-			asked.header = request.Header.Get("Authorization")
-			if asked.header != "" && asked.header == asked.rejected {
-				response.StatusCode = http.StatusUnauthorized
-			}
-			return response, nil
-		})
-	})
-	return l
+	return &login{name: name, warnings: warnings}
 }
 
-// keepCertificate has handshakes use the last refresh. When a server asks for a client
-// certificate, client-go would run the plugin there too, even one that gives only tokens.
-func (l *login) keepCertificate(settings *transport.Config) {
-	if settings.TLS.GetCertHolder == nil {
-		return
-	}
-	l.askCertificate = settings.TLS.GetCertHolder.GetCert
-	settings.TLS.GetCertHolder = &transport.GetCertHolder{GetCert: func() (*tls.Certificate, error) {
-		l.mu.Lock()
-		last := l.last
-		l.mu.Unlock()
-		if last == nil || last.header == "" {
-			return l.askCertificate()
-		}
-		return last.certificate, nil
-	}}
-}
-
-// ask starts a refresh unless one is running, and also returns the last that succeeded.
-func (l *login) ask(rejected string) (running, last *refresh) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.running == nil {
-		l.running = &refresh{began: time.Now(), rejected: rejected, done: make(chan struct{})}
-		go l.run(l.running)
-	}
-	return l.running, l.last
-}
-
-func (l *login) run(r *refresh) {
-	status, err := l.probe(r)
-	if status == http.StatusUnauthorized {
-		r.rejected = "" // The refusal has made client-go run the plugin again.
-		_, err = l.probe(r)
-	}
-	if err == nil && l.askCertificate != nil && r.header != "" && l.mayHaveCertificate() {
-		r.certificate, err = l.askCertificate()
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	defer close(r.done)
-	l.running = nil
-	if err == nil {
-		l.last = r
-		return
-	}
-	_, unreachable := errors.AsType[*net.OpError](err)
-	cause := strings.Join(strings.Fields(err.Error()), " ") // client-go's message has several paragraphs; keep it on one line.
-	r.err = loginError{fmt.Errorf("%s failed (%s); log in again, or check the kubeconfig's user", l.name, cause), unreachable}
-	if l.last != nil {
-		l.warnings.once(r.err.Error())
-	}
-}
-
-// mayHaveCertificate spares a plugin that gives only tokens a second run for each refresh.
-func (l *login) mayHaveCertificate() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.last == nil || l.last.certificate != nil
-}
-
-func (l *login) probe(r *refresh) (status int, err error) {
-	request, err := http.NewRequestWithContext(context.WithValue(context.Background(), probeKey{}, r), http.MethodGet, "/", nil)
-	if err != nil {
-		return 0, err
-	}
-	response, err := l.plugin.RoundTrip(request)
-	if err != nil {
-		return 0, err
-	}
-	return response.StatusCode, response.Body.Close()
-}
-
-func (l *login) await(ctx context.Context, r *refresh) (header string, err error) {
-	select {
-	case <-r.done:
-		return r.header, r.err
-	case <-ctx.Done():
-		return "", loginError{fmt.Errorf("%s has not answered yet; run it by hand to see why it is slow", l.name), true}
-	}
-}
-
-// header gives the newest token that can be had without a long wait, or else waits.
-func (l *login) header(ctx context.Context) (string, error) {
-	running, last := l.ask("")
-	if last == nil || last.header == "" {
-		return l.await(ctx, running)
-	}
-	briefly, cancel := context.WithDeadline(ctx, running.began.Add(refreshPatience))
-	defer cancel()
-	if header, err := l.await(briefly, running); err == nil {
-		return header, nil
-	}
-	return last.header, nil // Tokens mostly outlive the time that their plugin gives.
-}
-
-// RoundTrip tries once more if the token is refused and the plugin has another.
-func (l *login) RoundTrip(request *http.Request) (*http.Response, error) {
-	used, err := l.header(request.Context())
+// buildTransport builds client-go's transport for config, and returns l, which wraps it.
+func (l *login) buildTransport(config *rest.Config) (http.RoundTripper, error) {
+	config.Wrap(interceptProbes)
+	settings, err := config.TransportConfig()
 	if err != nil {
 		return nil, err
 	}
-	response, err := l.send(request, used)
-	if err != nil || response.StatusCode != http.StatusUnauthorized || used == "" {
+	if holder := settings.TLS.GetCertHolder; holder != nil {
+		l.pluginCertificate = holder.GetCert
+		settings.TLS.GetCertHolder = &transport.GetCertHolder{GetCert: l.handshakeCertificate}
+	}
+	l.clientGo, err = transport.New(settings)
+	if err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// interceptProbes sits between client-go's credentials and the network. It records the header that
+// a probe was given. If that is the rejected one, it answers 401, which makes client-go run the plugin.
+func interceptProbes(network http.RoundTripper) http.RoundTripper {
+	return roundTripperFunc(func(request *http.Request) (*http.Response, error) {
+		r, isProbe := request.Context().Value(probeKey{}).(*refresh)
+		if !isProbe {
+			return network.RoundTrip(request)
+		}
+		r.header = request.Header.Get("Authorization")
+		status := http.StatusNoContent
+		if r.header != "" && r.header == r.rejected {
+			status = http.StatusUnauthorized
+		}
+		return &http.Response{StatusCode: status, Body: http.NoBody, Request: request}, nil
+	})
+}
+
+// handshakeCertificate answers a server's request for a client certificate from the last refresh.
+// client-go would run the plugin during the handshake, even one that gives only tokens.
+func (l *login) handshakeCertificate() (*tls.Certificate, error) {
+	last := l.lastGoodRefresh()
+	if last == nil || last.header == "" {
+		return l.pluginCertificate()
+	}
+	return last.certificate, nil
+}
+
+func (l *login) lastGoodRefresh() *refresh {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.lastGood
+}
+
+// RoundTrip sends a request with the current token. If the server refuses that token and the plugin
+// then gives another, it sends the request once more.
+func (l *login) RoundTrip(request *http.Request) (*http.Response, error) {
+	header, err := l.authorization(request.Context())
+	if err != nil {
+		return nil, err
+	}
+	response, err := l.send(request, header)
+	if err != nil || response.StatusCode != http.StatusUnauthorized || header == "" {
 		return response, err
 	}
-	running, _ := l.ask(used)
-	fresh, err := l.await(request.Context(), running)
-	if err == nil && fresh == used {
+	running, _ := l.startRefresh(header)
+	newHeader, err := l.await(request.Context(), running)
+	if err == nil && newHeader == header {
 		return response, nil
 	}
 	_ = response.Body.Close()
-	again := request.Clone(request.Context())
-	if err == nil && request.GetBody != nil {
-		again.Body, err = request.GetBody()
-	}
 	if err != nil {
 		return nil, err
 	}
-	return l.send(again, fresh)
+	return l.resend(request, newHeader)
 }
 
 func (l *login) send(request *http.Request, header string) (*http.Response, error) {
@@ -214,27 +158,123 @@ func (l *login) send(request *http.Request, header string) (*http.Response, erro
 	if header != "" {
 		request.Header.Set("Authorization", header)
 	}
-	return l.plugin.RoundTrip(request)
+	return l.clientGo.RoundTrip(request)
 }
 
-// Plugin names the credential plugin for messages. It is empty if there is none.
-func (s *Store) Plugin() string {
-	if l := s.connection.session.Load().login; l != nil {
-		return l.name
+// resend sends a request whose body has been consumed.
+func (l *login) resend(request *http.Request, header string) (*http.Response, error) {
+	again := request.Clone(request.Context())
+	if request.GetBody != nil {
+		body, err := request.GetBody()
+		if err != nil {
+			return nil, err
+		}
+		again.Body = body
 	}
-	return ""
+	return l.send(again, header)
 }
 
-// LogIn waits for the plugin, so that its time is not taken from a request's. It
-// fails only where trying again would not help.
-func (s *Store) LogIn(ctx context.Context) error {
-	l := s.connection.session.Load().login
-	if l == nil {
-		return nil
+// authorization starts a refresh, and returns the Authorization header to use. If there is an
+// earlier token to fall back on, it waits only briefly.
+func (l *login) authorization(ctx context.Context) (string, error) {
+	running, last := l.startRefresh("")
+	if last == nil || last.header == "" {
+		return l.await(ctx, running)
 	}
-	_, err := l.header(ctx)
-	if failure, failed := errors.AsType[loginError](err); failed && !failure.passing {
+	briefly, cancel := context.WithDeadline(ctx, running.began.Add(refreshWait))
+	defer cancel()
+	header, err := l.await(briefly, running)
+	if err != nil {
+		return last.header, nil // Most tokens stay valid beyond the expiry that their plugin states.
+	}
+	return header, nil
+}
+
+func (l *login) await(ctx context.Context, r *refresh) (header string, err error) {
+	select {
+	case <-r.done:
+		return r.header, r.err
+	case <-ctx.Done():
+		return "", loginError{
+			error:     fmt.Errorf("%s has not answered yet; run it by hand to see why it is slow", l.name),
+			temporary: true,
+		}
+	}
+}
+
+// startRefresh starts a refresh unless one is running. It returns the running one, and the last that
+// succeeded.
+func (l *login) startRefresh(rejected string) (running, lastGood *refresh) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.running == nil {
+		r := &refresh{began: time.Now(), rejected: rejected, done: make(chan struct{})}
+		l.running = r
+		// This goroutine cannot be joined, because client-go offers no way to interrupt a plugin.
+		go func() {
+			err := l.fetchCredentials(r)
+			l.finishRefresh(r, err)
+		}()
+	}
+	return l.running, l.lastGood
+}
+
+// fetchCredentials sets r.header and r.certificate.
+func (l *login) fetchCredentials(r *refresh) error {
+	status, err := l.probe(r)
+	if status == http.StatusUnauthorized {
+		// The 401 has made client-go run the plugin. A second probe collects the result.
+		r.rejected = ""
+		_, err = l.probe(r)
+	}
+	if err != nil {
 		return err
 	}
-	return nil
+	if r.header != "" && l.mayGiveCertificate() {
+		r.certificate, err = l.pluginCertificate()
+	}
+	return err
+}
+
+// mayGiveCertificate is false once the plugin is known to give only tokens. Asking such a plugin
+// for a certificate would run it a second time in each refresh.
+func (l *login) mayGiveCertificate() bool {
+	if l.pluginCertificate == nil {
+		return false
+	}
+	last := l.lastGoodRefresh()
+	return last == nil || last.certificate != nil
+}
+
+func (l *login) probe(r *refresh) (status int, err error) {
+	ctx := context.WithValue(context.Background(), probeKey{}, r)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "/", nil)
+	if err != nil {
+		return 0, err
+	}
+	response, err := l.clientGo.RoundTrip(request)
+	if err != nil {
+		return 0, err
+	}
+	return response.StatusCode, response.Body.Close()
+}
+
+func (l *login) finishRefresh(r *refresh, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	defer close(r.done)
+	l.running = nil
+	if err == nil {
+		l.lastGood = r
+		return
+	}
+	_, isNetworkError := errors.AsType[*net.OpError](err)
+	cause := strings.Join(strings.Fields(err.Error()), " ") // client-go's message has several paragraphs.
+	r.err = loginError{
+		error:     fmt.Errorf("%s failed (%s); log in again, or check the kubeconfig's user", l.name, cause),
+		temporary: isNetworkError,
+	}
+	if l.lastGood != nil { // Requests may continue with the old token, and would hide the failure.
+		l.warnings.warnOnce(r.err.Error())
+	}
 }

@@ -8,32 +8,44 @@ import (
 	"time"
 )
 
-// redialAfter is how long a request waits for one new connection before it starts another.
+// redialAfter is how long a request waits for one new socket before it dials another.
 const redialAfter = 750 * time.Millisecond
 
 var errRedial = errors.New("no connection yet")
 
-// redialing notices a server's return although connections that were opened while it was away stay dead.
-// net/http goes on with a handshake whose request has been cancelled, so on a slow link the first one still wins.
-func (c *Connection) redialing(next http.RoundTripper) http.RoundTripper {
-	return roundTripper(func(request *http.Request) (response *http.Response, err error) {
-		if !c.silent.Load() {
+// withRedial wraps a transport so that, during an outage, a request dials again every redialAfter.
+// A socket that was opened while the server was away may stay dead after the server has returned.
+//
+// This is safe on a slow link. net/http continues a handshake after its request has been cancelled,
+// so the first socket to complete is used however long it takes.
+func (c *Connection) withRedial(next http.RoundTripper) http.RoundTripper {
+	return roundTripperFunc(func(request *http.Request) (*http.Response, error) {
+		if !c.serverSilent.Load() {
 			return next.RoundTrip(request)
 		}
 		for {
-			ctx, cancel := context.WithCancelCause(request.Context())
-			timer := time.AfterFunc(redialAfter, func() { cancel(errRedial) })
-			try := request.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { timer.Stop() }}))
-			if request.GetBody != nil {
-				try.Body, _ = request.GetBody() // It is in memory.
-			}
-			response, err = next.RoundTrip(try)
+			limited := limitWaitForSocket(request)
+			response, err := next.RoundTrip(limited)
 			if err == nil {
-				c.silent.Store(false)
+				c.serverSilent.Store(false)
+				return response, nil
 			}
-			if err == nil || !errors.Is(context.Cause(ctx), errRedial) {
+			if !errors.Is(context.Cause(limited.Context()), errRedial) {
 				return response, err
 			}
 		}
 	})
+}
+
+// limitWaitForSocket returns a copy of a request that is cancelled with errRedial unless it gets a
+// socket within redialAfter.
+func limitWaitForSocket(request *http.Request) *http.Request {
+	ctx, cancel := context.WithCancelCause(request.Context())
+	timer := time.AfterFunc(redialAfter, func() { cancel(errRedial) })
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { timer.Stop() }}
+	limited := request.WithContext(httptrace.WithClientTrace(ctx, trace))
+	if request.GetBody != nil {
+		limited.Body, _ = request.GetBody() // The body is in memory, so this cannot fail.
+	}
+	return limited
 }

@@ -13,56 +13,78 @@ import (
 	"leaderexec/internal/clock"
 )
 
-// A socket notes when it last received anything.
+const dialTimeout = 30 * time.Second
+
+// A socket is a [net.Conn] that records when it last received data.
 type socket struct {
 	net.Conn
-	end localEnd
+	activity socketActivity
 }
 
-// A localEnd is a socket's address. That is all of a socket that can be reached through TLS and the dialer's wrapper.
-type localEnd struct {
+// A socketActivity holds that time, and doubles as the socket's local address. TLS and client-go's
+// dialer each wrap the socket, and LocalAddr is the only way to reach it through both wrappers.
+type socketActivity struct {
 	net.Addr
-	heardAt atomic.Int64
+	// receivedAt is a [clock.Instant].
+	receivedAt atomic.Int64
 }
 
-func (s *socket) LocalAddr() net.Addr { return &s.end }
+func (a *socketActivity) silentFor() time.Duration {
+	return clock.Now().Sub(clock.Instant(a.receivedAt.Load()))
+}
+
+func (s *socket) LocalAddr() net.Addr { return &s.activity }
 
 func (s *socket) Read(p []byte) (int, error) {
 	n, err := s.Conn.Read(p)
 	if n > 0 {
-		s.end.heardAt.Store(int64(clock.Now()))
+		s.activity.receivedAt.Store(int64(clock.Now()))
 	}
 	return n, err
 }
 
 func (c *Connection) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: 30 * time.Second}).DialContext(ctx, network, address)
+	dialer := net.Dialer{Timeout: dialTimeout}
+	conn, err := dialer.DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
-	c.own.Store(conn.LocalAddr().(*net.TCPAddr))
-	return &socket{Conn: conn, end: localEnd{Addr: conn.LocalAddr()}}, nil
+	c.localAddress.Store(conn.LocalAddr().(*net.TCPAddr))
+	return &socket{Conn: conn, activity: socketActivity{Addr: conn.LocalAddr()}}, nil
 }
 
-// Do sends a request. If it times out, the sockets are closed: HTTP/2 would go on using a dead one for 45 seconds.
-// But one that still brings other answers is only slow, and closing it would fail the renewals of a whole crontab.
+// Do sends a request. If the request times out on a silent socket, Do closes all sockets, because
+// HTTP/2 would continue to use a dead one for 45 seconds. A socket that still delivers other
+// responses is only slow and stays open: closing it would fail the renewals of a whole crontab.
 func (c *Connection) Do(ctx context.Context, request *rest.Request) rest.Result {
-	var used atomic.Pointer[localEnd]
+	var used atomic.Pointer[socketActivity]
+	trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
+		activity, _ := got.Conn.LocalAddr().(*socketActivity)
+		used.Store(activity)
+	}}
 	sentAt := clock.Now()
-	result := request.Do(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
-		end, _ := got.Conn.LocalAddr().(*localEnd)
-		used.Store(end)
-	}}))
-	if !errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
-		return result
-	}
-	silence := clock.Now().Sub(sentAt) / 2
-	if errors.Is(ctx.Err(), context.Canceled) {
-		silence = max(silence, time.Second) // It was abandoned early, for a release.
-	}
-	if end := used.Load(); end == nil || clock.Now().Sub(clock.Instant(end.heardAt.Load())) > silence {
-		c.silent.Store(true)
-		c.dialer.CloseAll()
+	result := request.Do(httptrace.WithClientTrace(ctx, trace))
+	if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+		// A caller may also cancel with that cause before the deadline, to make way for a release.
+		abandonedEarly := errors.Is(ctx.Err(), context.Canceled)
+		c.closeIfSilent(used.Load(), silenceLimit(clock.Now().Sub(sentAt), abandonedEarly))
 	}
 	return result
+}
+
+// silenceLimit returns how long a socket must have been silent to count as dead, after a request
+// has waited on it in vain for the given time.
+func silenceLimit(waited time.Duration, abandonedEarly bool) time.Duration {
+	if abandonedEarly {
+		return max(waited/2, time.Second)
+	}
+	return waited / 2
+}
+
+// closeIfSilent takes the socket of a request that has timed out, or nil if it never got one.
+func (c *Connection) closeIfSilent(used *socketActivity, limit time.Duration) {
+	if used == nil || used.silentFor() > limit {
+		c.serverSilent.Store(true)
+		c.dialer.CloseAll()
+	}
 }

@@ -8,90 +8,101 @@ import (
 	"strconv"
 	"sync"
 
-	"leaderexec/lock/lease"
-
 	coordination "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
+
+	"leaderexec/lock/lease"
 )
 
 const pageSize = "500"
 
-// A Store is a [lease.Store] for one namespace. One for all of them can only list and watch.
+// A Store is a [lease.Store] for one namespace. A Store for all namespaces can only list and watch.
 type Store struct {
 	connection *Connection
 	namespace  string
 
-	mu     sync.Mutex
-	worked map[access]bool
+	mu sync.Mutex
+	// allowed is the set of permissions that a request has used successfully.
+	allowed map[permission]bool
 }
 
-// An access is a verb on one Lease, as a Role grants it.
-type access struct {
-	verb verb
-	name string
-}
-
-// A verb is a kind of request, as RBAC names it.
-type verb string
-
-const (
-	verbGet    verb = "get"
-	verbUpdate verb = "update"
-	verbWatch  verb = "watch"
-	verbList   verb = "list"
-	verbDelete verb = "delete"
-)
-
-// NewStore makes no request.
+// NewStore returns a Store for the cluster's namespace. It makes no request.
 func NewStore(cluster *Cluster) (*Store, error) {
 	connection, err := cluster.Connect()
 	if err != nil {
 		return nil, err
 	}
-	return &Store{connection: connection, namespace: cluster.Namespace, worked: map[access]bool{}}, nil
+	return &Store{connection: connection, namespace: cluster.Namespace, allowed: map[permission]bool{}}, nil
 }
 
-// Everywhere returns the Store for all namespaces.
+// Everywhere returns a Store for all namespaces. It shares the connection of s.
 func (s *Store) Everywhere() *Store {
-	return &Store{connection: s.connection, worked: map[access]bool{}}
+	return &Store{connection: s.connection, allowed: map[permission]bool{}}
+}
+
+// OwnAddress returns this host's IP address on the route to the server. Call it only after a
+// request has been answered.
+func (s *Store) OwnAddress() string { return s.connection.localAddress.Load().IP.String() }
+
+// Plugin names the credential plugin, for use in messages. It is empty if there is none.
+func (s *Store) Plugin() string {
+	if l := s.connection.currentLogin(); l != nil {
+		return l.name
+	}
+	return ""
+}
+
+// LogIn waits for the credential plugin, if there is one, so that the plugin's time does not count
+// against a request's timeout. It fails only if retrying would not help.
+func (s *Store) LogIn(ctx context.Context) error {
+	l := s.connection.currentLogin()
+	if l == nil {
+		return nil
+	}
+	_, err := l.authorization(ctx)
+	if failure, ok := errors.AsType[loginError](err); ok && !failure.temporary {
+		return err
+	}
+	return nil
 }
 
 func (s *Store) request(method string) *rest.Request {
 	return s.connection.Request(method).NamespaceIfScoped(s.namespace, s.namespace != "").Resource("leases")
 }
 
-// OwnAddress is this host's on the route to the server. Call it only once a request has been answered.
-func (s *Store) OwnAddress() string { return s.connection.own.Load().IP.String() }
-
 // Get implements [lease.Store].
 func (s *Store) Get(ctx context.Context, name string) (lease.Record, error) {
 	var object coordination.Lease
 	err := s.connection.Do(ctx, s.request(http.MethodGet).Name(name)).Into(&object)
-	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
-		return lease.Record{Name: name}, s.classify(verbGet, name, nil)
+	if isMissingObject(err) {
+		s.recordAllowed(verbGet, name)
+		return lease.Record{Name: name}, nil
 	}
-	if err := s.classify(verbGet, name, err); err != nil {
-		return lease.Record{}, err
+	if err != nil {
+		return lease.Record{}, s.classify(verbGet, name, err)
 	}
+	s.recordAllowed(verbGet, name)
 	return toRecord(&object)
 }
 
-// Swap implements [lease.Store]. It creates with PUT too, because RBAC cannot
-// limit a POST to one name.
+// Swap implements [lease.Store]. It uses PUT even to create a Lease, because RBAC cannot restrict
+// a POST to one name.
 func (s *Store) Swap(ctx context.Context, next lease.Record) (lease.Record, error) {
 	var stored coordination.Lease
-	err := s.connection.Do(ctx, s.request(http.MethodPut).Name(next.Name).Body(toLease(next))).Into(&stored)
-	if lostRace(err) {
-		_ = s.classify(verbUpdate, next.Name, nil)
+	request := s.request(http.MethodPut).Name(next.Name).Body(toLease(next))
+	err := s.connection.Do(ctx, request).Into(&stored)
+	if isLostRace(err) {
+		s.recordAllowed(verbUpdate, next.Name)
 		return lease.Record{}, lease.ErrConflict
 	}
-	if err := s.classify(verbUpdate, next.Name, err); err != nil {
-		return lease.Record{}, err
+	if err != nil {
+		return lease.Record{}, s.classify(verbUpdate, next.Name, err)
 	}
+	s.recordAllowed(verbUpdate, next.Name)
 	return toRecord(&stored)
 }
 
@@ -100,22 +111,28 @@ func (s *Store) Delete(ctx context.Context, r lease.Record) error {
 	version := strconv.FormatUint(r.Version, 10)
 	options := &meta.DeleteOptions{Preconditions: &meta.Preconditions{ResourceVersion: &version}}
 	err := s.connection.Do(ctx, s.request(http.MethodDelete).Name(r.Name).Body(options)).Error()
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
+	if apierrors.IsConflict(err) || isMissingObject(err) {
 		return lease.ErrConflict
 	}
-	return s.classify(verbDelete, r.Name, err)
+	if err != nil {
+		return s.classify(verbDelete, r.Name, err)
+	}
+	s.recordAllowed(verbDelete, r.Name)
+	return nil
 }
 
-// NamespaceMissing reports whether the server says that the namespace does not
-// exist. A read of a Lease does not tell, and most Roles may not ask.
+// NamespaceMissing reports whether the server says that the namespace does not exist. Reading a
+// Lease does not reveal that. Most Roles do not allow this request, and the answer is then false.
 func (s *Store) NamespaceMissing(ctx context.Context) bool {
-	request := s.connection.Request(http.MethodGet).AbsPath("/api/v1/namespaces", s.namespace).SetHeader("Accept", "application/json")
+	request := s.connection.Request(http.MethodGet).
+		AbsPath("/api/v1/namespaces", s.namespace).
+		SetHeader("Accept", "application/json")
 	return apierrors.IsNotFound(s.connection.Do(ctx, request).Error())
 }
 
 // Watch implements [lease.Store].
 func (s *Store) Watch(ctx context.Context, name string, report func(lease.Record)) error {
-	// Version 0 starts from the server's cache. An idle Lease's own version can be too old to start from.
+	// Version 0 starts from the server's cache. An idle Lease's own version can be too old to use.
 	request := s.request(http.MethodGet).Param("watch", "true").Param("resourceVersion", "0")
 	if name != "" {
 		request = request.Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", name).String())
@@ -126,49 +143,63 @@ func (s *Store) Watch(ctx context.Context, name string, report func(lease.Record
 	}
 	defer stream.Stop()
 	for event := range stream.ResultChan() {
-		object, ok := event.Object.(*coordination.Lease)
-		switch {
-		case !ok:
-			return fmt.Errorf("watch of Lease %q failed: %w", name, apierrors.FromObject(event.Object))
-		case event.Type == watch.Deleted:
-			report(s.placed(lease.Record{Name: object.Name}, object))
-		case event.Type != watch.Bookmark: // A bookmark would read as a free Lease.
-			record, err := toRecord(object)
-			if err != nil {
-				return err
-			}
-			_ = s.classify(verbWatch, name, nil)
-			report(s.placed(record, object))
+		if err := s.reportEvent(event, name, report); err != nil {
+			return err
 		}
 	}
 	return errors.New("the watch ended")
 }
 
-func (s *Store) placed(r lease.Record, object *coordination.Lease) lease.Record {
-	if s.namespace == "" {
-		r.Namespace = object.Namespace
+func (s *Store) reportEvent(event watch.Event, watchedName string, report func(lease.Record)) error {
+	object, isLease := event.Object.(*coordination.Lease)
+	if !isLease {
+		return fmt.Errorf("watch of Lease %q failed: %w", watchedName, apierrors.FromObject(event.Object))
 	}
-	return r
+	if event.Type == watch.Bookmark { // Its object is empty, and would read as a free Lease.
+		return nil
+	}
+	if event.Type == watch.Deleted {
+		report(s.withNamespace(lease.Record{Name: object.Name}, object.Namespace))
+		return nil
+	}
+	record, err := toRecord(object)
+	if err != nil {
+		return err
+	}
+	s.recordAllowed(verbWatch, watchedName)
+	report(s.withNamespace(record, object.Namespace))
+	return nil
 }
 
 // List implements [lease.Store].
 func (s *Store) List(ctx context.Context, report func(lease.Record)) error {
-	for next := ""; ; {
+	continueToken := ""
+	for {
 		var page coordination.LeaseList
-		err := s.connection.Do(ctx, s.request(http.MethodGet).Param("limit", pageSize).Param("continue", next)).Into(&page)
-		if err := s.classify(verbList, "", err); err != nil {
-			return err
+		request := s.request(http.MethodGet).Param("limit", pageSize).Param("continue", continueToken)
+		if err := s.connection.Do(ctx, request).Into(&page); err != nil {
+			return s.classify(verbList, "", err)
 		}
+		s.recordAllowed(verbList, "")
 		for i := range page.Items {
-			record, err := toRecord(&page.Items[i])
+			object := &page.Items[i]
+			record, err := toRecord(object)
 			if err != nil {
 				return err
 			}
-			report(s.placed(record, &page.Items[i]))
+			report(s.withNamespace(record, object.Namespace))
 		}
-		next = page.Continue
-		if next == "" {
+		continueToken = page.Continue
+		if continueToken == "" {
 			return nil
 		}
 	}
+}
+
+// withNamespace sets the Record's namespace, if this Store is for all namespaces.
+func (s *Store) withNamespace(r lease.Record, namespace string) lease.Record {
+	if s.namespace == "" {
+		r.Namespace = namespace
+	}
+	return r
 }
