@@ -16,9 +16,11 @@ import (
 const (
 	fileFormat  = 1
 	maxFileSize = 1 << 20
+	// byteOrderMark is what some Windows editors put at the start of a file.
+	byteOrderMark = "\ufeff"
 )
 
-// file is the stored form. Its names follow a Lease's.
+// file is the stored form of a Lease. Its keys follow those of a Kubernetes Lease.
 type file struct {
 	Format      int         `json:"format"`
 	Version     uint64      `json:"version"`
@@ -27,18 +29,29 @@ type file struct {
 	Acquired    time.Time   `json:"acquireTime"`
 	Renewed     time.Time   `json:"renewTime"`
 	Transitions int32       `json:"leaseTransitions"`
-	Notes       lease.Notes `json:"notes,omitempty"`
+	Annotations lease.Notes `json:"notes,omitempty"`
 }
 
+// original is the file from which a Record was read.
 type original struct {
+	// text lets a write detect an edit by hand.
 	text string
+	// file lets a write preserve keys that this version does not know.
 	file lease.Extensible[file]
 }
 
+// StoredForm implements [lease.Original].
 func (original) StoredForm() {}
 
+// originalOf returns the zero value for a Record that was not read from a file.
+func originalOf(r lease.Record) original {
+	read, _ := r.Original.(original)
+	return read
+}
+
+// readFile reads up to one byte more than maxFileSize, so that decode can tell if it is too large.
 func readFile(path string) ([]byte, error) {
-	// Without O_NONBLOCK, a pipe of that name would hang the open.
+	// Without O_NONBLOCK, opening a named pipe would hang.
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
@@ -52,7 +65,7 @@ func decode(name string, data []byte) (lease.Record, error) {
 		return lease.Record{}, errors.New("it is larger than 1 MiB")
 	}
 	var stored lease.Extensible[file]
-	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &stored); err != nil {
+	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte(byteOrderMark)), &stored); err != nil {
 		return lease.Record{}, err
 	}
 	f := stored.Known
@@ -60,21 +73,31 @@ func decode(name string, data []byte) (lease.Record, error) {
 		return lease.Record{}, errors.New(`its "format" or "version" is missing or out of range`)
 	}
 	return lease.Record{
-		Name: name, Version: f.Version, Notes: f.Notes, Original: original{string(data), stored},
+		Name:     name,
+		Version:  f.Version,
+		Notes:    f.Annotations,
+		Original: original{text: string(data), file: stored},
 		Spec: lease.Spec{
-			Holder: f.Holder, Seconds: f.Seconds, Transitions: f.Transitions,
-			Acquired: lease.StampOf(f.Acquired), Renewed: lease.StampOf(f.Renewed),
+			Holder:      f.Holder,
+			Seconds:     f.Seconds,
+			Acquired:    lease.StampOf(f.Acquired),
+			Renewed:     lease.StampOf(f.Renewed),
+			Transitions: f.Transitions,
 		},
 	}, nil
 }
 
 func encode(record lease.Record, version uint64) ([]byte, error) {
-	read, _ := record.Original.(original)
-	stored, spec := read.file, record.Spec
+	stored := originalOf(record).file
 	stored.Known = file{
-		Format: max(stored.Known.Format, fileFormat), Version: version, Notes: record.Notes,
-		Holder: spec.Holder, Seconds: spec.Seconds, Transitions: spec.Transitions,
-		Acquired: spec.Acquired.Time(), Renewed: spec.Renewed.Time(),
+		Format:      max(stored.Known.Format, fileFormat),
+		Version:     version,
+		Holder:      record.Spec.Holder,
+		Seconds:     record.Spec.Seconds,
+		Acquired:    record.Spec.Acquired.Time(),
+		Renewed:     record.Spec.Renewed.Time(),
+		Transitions: record.Spec.Transitions,
+		Annotations: record.Notes,
 	}
 	data, err := json.MarshalIndent(stored, "", "  ")
 	return append(data, '\n'), err

@@ -15,95 +15,182 @@ import (
 	"time"
 )
 
+// This file implements compare-and-swap without a lock, because a process that froze while holding
+// a lock would stop the election permanently. A writer takes these steps:
+//
+//  1. It writes a draft under a name of its own.
+//  2. It announces the write, by renaming the draft from *.draft to *.ready.
+//  3. It removes every other writer's announcement.
+//  4. It checks that the Lease is unchanged.
+//  5. It renames its announcement to the Lease's name.
+//
+// Of two concurrent writers, the one that announces later does step 3 after the other's step 2.
+// Either it removes the other's announcement, and the other's step 5 fails, or the other has done
+// step 5 already, and its own step 4 fails.
+//
+// A deletion works in the same way. Its announcement is an empty directory, and step 5 moves the
+// Lease's file into that directory.
+
 const (
-	draftSuffix = ".draft"
-	readySuffix = ".ready"
+	draftSuffix        = ".draft"
+	announcementSuffix = ".ready"
 )
 
-// errOvertaken means that a rival writer removed our file, and we may try again.
+// errOvertaken means that another writer has removed this one's file. The write can be repeated.
 var errOvertaken = errors.New("overtaken")
 
-// replace atomically and durably puts data at path, provided that check passes
-// and nobody replaces the file after it.
-//
-// It takes no lock, because a process frozen while holding one would stop every
-// election for good. A writer announces its file, removes every other announced
-// file, checks, and renames its own into place. Of two writers, at least one
-// sees the other's announcement: either it removes it, and that rename fails,
-// or the rename came first, and the check fails.
-//
-// Nil data removes the file. The announcement is then a directory, and the file is renamed into that.
+// replace atomically and durably writes data to path, or removes the file if data is nil. It does
+// so only if check succeeds and no other writer replaces the file after that check.
 func replace(ctx context.Context, path string, data []byte, check func() error) error {
-	for try := 1; ; try++ {
+	for round := 1; ; round++ {
 		if err := check(); err != nil {
 			return err
 		}
-		if err := tryReplace(path, data, check); !errors.Is(err, errOvertaken) {
+		err := replaceOnce(path, data, check)
+		if !errors.Is(err, errOvertaken) {
 			return err
 		}
+		backoff := mathrand.N(time.Duration(round) * time.Millisecond)
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(mathrand.N(time.Duration(try) * time.Millisecond)):
+		case <-time.After(backoff):
 		}
 	}
 }
 
-func tryReplace(path string, data []byte, check func() error) error {
-	dir, sum := filepath.Dir(path), sha256.Sum256([]byte(filepath.Base(path)))
-	prefix := "." + hex.EncodeToString(sum[:8]) + "."
-	mine := filepath.Join(dir, prefix+rand.Text())
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+// replaceOnce takes the five steps.
+func replaceOnce(path string, data []byte, check func() error) error {
+	w := newWriter(path, data)
+	if err := os.MkdirAll(w.dir, 0o777); err != nil {
 		return err
 	}
-	// The slow part comes before the announcement, so that writers seldom meet.
-	defer os.Remove(mine + draftSuffix)
-	from, to, draft := mine+readySuffix, path, func() error { return writeDurably(mine+draftSuffix, data, path) }
-	if data == nil {
-		from, to, draft = path, filepath.Join(mine+readySuffix, "removed"), func() error { return os.Mkdir(mine+draftSuffix, 0o777) }
-	}
-	if err := draft(); err != nil {
+	// The slow part comes before the announcement, so that writers seldom collide.
+	defer os.Remove(w.draft)
+	if err := w.writeDraft(); err != nil {
 		return err
 	}
-	defer os.RemoveAll(mine + readySuffix)
-	if err := rename(mine+draftSuffix, mine+readySuffix); err != nil {
+	defer os.RemoveAll(w.announcement)
+	if err := renameOrOvertaken(w.draft, w.announcement); err != nil {
 		return err
 	}
 
-	directory, err := os.Open(dir)
+	directory, err := os.Open(w.dir)
 	if err != nil {
 		return err
 	}
 	defer directory.Close()
-	names, err := directory.Readdirnames(0)
+	otherDrafts, err := w.removeOtherAnnouncements(directory)
 	if err != nil {
 		return err
-	}
-	var drafts []string
-	for _, name := range names {
-		switch other := filepath.Join(dir, name); {
-		case !strings.HasPrefix(name, prefix) || other == mine+readySuffix:
-		case strings.HasSuffix(name, draftSuffix):
-			drafts = append(drafts, other)
-		default:
-			if err := os.Remove(other); err != nil && !errors.Is(err, fs.ErrNotExist) && !isHarmless(other) {
-				return err
-			}
-		}
 	}
 	if err := check(); err != nil {
 		return err
 	}
-	if err := rename(from, to); err != nil {
+	if err := w.commit(); err != nil {
 		return err
 	}
-	for _, draft := range drafts {
-		_ = os.Remove(draft) // Out of date now, or left by a crash.
+	for _, draft := range otherDrafts {
+		_ = os.Remove(draft) // It is outdated by this write, or was left by a crash.
 	}
 	return directory.Sync()
 }
 
-func rename(from, to string) error {
+// A writer holds the paths for one call of replaceOnce.
+type writer struct {
+	path, dir string
+	// data is nil for a deletion.
+	data []byte
+	// prefix begins the name of every draft and announcement for this Lease.
+	prefix              string
+	draft, announcement string
+}
+
+func newWriter(path string, data []byte) writer {
+	dir := filepath.Dir(path)
+	// A hash keeps the names short, however long the Lease's name is.
+	hash := sha256.Sum256([]byte(filepath.Base(path)))
+	prefix := "." + hex.EncodeToString(hash[:8]) + "."
+	unique := filepath.Join(dir, prefix+rand.Text())
+	return writer{
+		path:         path,
+		dir:          dir,
+		data:         data,
+		prefix:       prefix,
+		draft:        unique + draftSuffix,
+		announcement: unique + announcementSuffix,
+	}
+}
+
+func (w writer) writeDraft() error {
+	if w.data == nil {
+		return os.Mkdir(w.draft, 0o777)
+	}
+	f, err := os.OpenFile(w.draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	if old, err := os.Lstat(w.path); err == nil && old.Mode().IsRegular() {
+		copyOwnerAndMode(f, old)
+	}
+	_, err = f.Write(w.data)
+	if err == nil {
+		err = f.Sync()
+	}
+	return errors.Join(err, f.Close())
+}
+
+// removeOtherAnnouncements is step 3. It also returns the other writers' drafts.
+func (w writer) removeOtherAnnouncements(directory *os.File) (drafts []string, err error) {
+	names, err := directory.Readdirnames(0)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		other := filepath.Join(w.dir, name)
+		if !strings.HasPrefix(name, w.prefix) || other == w.announcement {
+			continue
+		}
+		if strings.HasSuffix(name, draftSuffix) {
+			drafts = append(drafts, other)
+			continue
+		}
+		if err := removeAnnouncement(other); err != nil {
+			return nil, err
+		}
+	}
+	return drafts, nil
+}
+
+func removeAnnouncement(path string) error {
+	err := os.Remove(path)
+	if err == nil || errors.Is(err, fs.ErrNotExist) || isHarmless(path) {
+		return nil
+	}
+	return err
+}
+
+// isHarmless reports whether an announcement that could not be removed is sure not to replace this
+// writer's file. That holds for a directory, which cannot be renamed over a file, and for another
+// user's file in a sticky directory, where only a file's owner may replace it.
+func isHarmless(path string) bool {
+	info, err := os.Lstat(path)
+	if err == nil && info.IsDir() {
+		return true
+	}
+	_, foreign := foreignOwner(path, fs.ModeSticky)
+	return foreign
+}
+
+// commit is step 5.
+func (w writer) commit() error {
+	if w.data == nil {
+		return renameOrOvertaken(w.path, filepath.Join(w.announcement, "removed"))
+	}
+	return renameOrOvertaken(w.announcement, w.path)
+}
+
+func renameOrOvertaken(from, to string) error {
 	err := os.Rename(from, to)
 	if errors.Is(err, fs.ErrNotExist) {
 		return errOvertaken
@@ -111,28 +198,13 @@ func rename(from, to string) error {
 	return err
 }
 
-// writeDurably makes a file that is to replace another.
-func writeDurably(path string, data []byte, replaced string) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return err
-	}
-	if old, err := os.Lstat(replaced); err == nil && old.Mode().IsRegular() {
-		resemble(f, old)
-	}
-	_, err = f.Write(data)
-	if err == nil {
-		err = f.Sync()
-	}
-	return errors.Join(err, f.Close())
-}
-
-// resemble keeps a file's owner and mode, so that one run by root does not lock
-// its user out. Others can keep the group at most, and some file systems nothing.
-func resemble(f *os.File, old fs.FileInfo) {
+// copyOwnerAndMode makes f resemble the file that it will replace, so that one run by root does not
+// lock out the usual user. It ignores errors: users other than root can keep at most the group, and
+// some file systems keep nothing.
+func copyOwnerAndMode(f *os.File, old fs.FileInfo) {
 	owner := old.Sys().(*syscall.Stat_t)
 	_ = f.Chmod(old.Mode().Perm())
-	if f.Chown(int(owner.Uid), int(owner.Gid)) != nil {
+	if err := f.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
 		_ = f.Chown(-1, int(owner.Gid))
 	}
 }

@@ -8,38 +8,32 @@ import (
 	"path/filepath"
 	"sync"
 
-	"leaderexec/lock/lease"
-
 	"github.com/fsnotify/fsnotify"
-)
 
-// watchers shares one kernel watch among all Leases of a Store: a user gets
-// only 128. It stays open, since closing one takes the kernel milliseconds.
-type watchers struct {
-	mu     sync.Mutex
-	kernel *fsnotify.Watcher
-	// byChannel maps each subscriber to its path. A closed channel means that the directory is gone.
-	byChannel map[chan struct{}]string
-}
+	"leaderexec/lock/lease"
+)
 
 // Watch implements [lease.Store].
 func (s *Store) Watch(ctx context.Context, name string, report func(lease.Record)) error {
 	if name == "" {
-		return follow(ctx, s, report)
+		return poll(ctx, s.List, report)
 	}
 	path, err := s.path(name)
 	if err != nil {
 		return err
 	}
-	changed, err := s.watchers.subscribe(path)
+	changed, err := s.watcher.subscribe(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return err // The first write makes the directory.
-	} else if err != nil {
-		return lease.IncurableError{Err: fmt.Errorf("cannot watch %s with inotify: %w; raise fs.inotify.max_user_instances and max_user_watches", s.dir, err)}
+		return err // This is temporary, since the first write creates the directory.
 	}
-	defer s.watchers.unsubscribe(changed)
+	if err != nil {
+		return lease.IncurableError{Err: fmt.Errorf("cannot watch %s with inotify: %w; "+
+			"raise fs.inotify.max_user_instances and max_user_watches", s.dir, err)}
+	}
+	defer s.watcher.unsubscribe(changed)
+
 	for first := true; ; first = false {
-		record, err := s.inTurn(ctx, func() (lease.Record, error) { return s.load(name) })
+		record, err := s.loadWithPermit(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -57,7 +51,26 @@ func (s *Store) Watch(ctx context.Context, name string, report func(lease.Record
 	}
 }
 
-func (w *watchers) subscribe(path string) (chan struct{}, error) {
+func (s *Store) loadWithPermit(ctx context.Context, name string) (lease.Record, error) {
+	if err := s.acquirePermit(ctx); err != nil {
+		return lease.Record{}, err
+	}
+	defer s.releasePermit()
+	return s.load(name)
+}
+
+// A directoryWatcher shares one inotify instance among all the Leases of a Store, because by default
+// a user gets only 128 instances.
+type directoryWatcher struct {
+	mu     sync.Mutex
+	kernel *fsnotify.Watcher
+	// subscribers maps each subscriber's channel to the path that it watches.
+	subscribers map[chan struct{}]string
+}
+
+// subscribe returns a channel that receives a value when the file at path has changed. The channel
+// is closed if the directory is removed or events are lost.
+func (w *directoryWatcher) subscribe(path string) (chan struct{}, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	dir := filepath.Dir(path)
@@ -66,46 +79,60 @@ func (w *watchers) subscribe(path string) (chan struct{}, error) {
 		if err != nil {
 			return nil, err
 		}
-		w.kernel, w.byChannel = kernel, map[chan struct{}]string{}
+		w.kernel = kernel
+		w.subscribers = map[chan struct{}]string{}
+		// This goroutine runs until the process exits, and is not joined. Stopping it means closing
+		// the instance, which takes the kernel milliseconds and would delay every handover or exit.
 		go w.dispatch(dir)
 	}
 	if err := w.kernel.Add(dir); err != nil {
 		return nil, err
 	}
 	changed := make(chan struct{}, 1)
-	w.byChannel[changed] = path
+	w.subscribers[changed] = path
 	return changed, nil
 }
 
-func (w *watchers) unsubscribe(changed chan struct{}) {
+func (w *directoryWatcher) unsubscribe(changed chan struct{}) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	delete(w.byChannel, changed)
+	delete(w.subscribers, changed)
 }
 
-func (w *watchers) dispatch(dir string) {
+func (w *directoryWatcher) dispatch(dir string) {
 	for {
 		select {
 		case event := <-w.kernel.Events:
-			w.wake(filepath.Clean(event.Name), event.Name == dir)
-		case <-w.kernel.Errors:
-			w.wake("", true) // Events were lost.
+			if event.Name == dir { // The directory itself has changed, and may be gone.
+				w.endSubscriptions()
+			} else {
+				w.notify(filepath.Clean(event.Name))
+			}
+		case <-w.kernel.Errors: // Events were lost.
+			w.endSubscriptions()
 		}
 	}
 }
 
-func (w *watchers) wake(path string, endAll bool) {
+func (w *directoryWatcher) notify(path string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for changed, watched := range w.byChannel {
-		if endAll {
-			close(changed)
-			delete(w.byChannel, changed)
-		} else if watched == path {
-			select {
-			case changed <- struct{}{}:
-			default:
-			}
+	for changed, watched := range w.subscribers {
+		if watched != path {
+			continue
+		}
+		select {
+		case changed <- struct{}{}:
+		default:
 		}
 	}
+}
+
+func (w *directoryWatcher) endSubscriptions() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for changed := range w.subscribers {
+		close(changed)
+	}
+	clear(w.subscribers)
 }

@@ -16,3 +16,9 @@ func WithNewTerm(r lease.Record, nonce string, seconds int32) lease.Record {
 	lease.WriteNote(r.Notes, lease.TermNoteName, lease.NewTermNote(nonce, r.Spec, lease.About{}))
 	return r
 }
+
+// renewed returns r as its holder would write it to renew it.
+func renewed(r lease.Record) lease.Record {
+	r.Spec.Renewed++
+	return r
+}
