@@ -15,14 +15,13 @@ import (
 )
 
 // A routing is the way in which Services are prevented from sending clients to standbys.
+// It is zero if no Service balances over the pods.
 type routing uint8
 
 const (
-	// noRouting means that no Service balances over the pods.
-	noRouting routing = iota
 	// routeByLabel adds the leader's label to each Service's selector. The Service is then empty
 	// until some pod has that label.
-	routeByLabel
+	routeByLabel routing = iota + 1
 	// routeByReadiness makes only the leader ready. It suits one replica with a rolling update, whose
 	// unwrapped pod must continue to serve. With more replicas, it would stall every rollout.
 	routeByReadiness
