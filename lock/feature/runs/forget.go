@@ -2,35 +2,40 @@ package runs
 
 import (
 	"fmt"
-	"slices"
 
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
 
-// Forget removes a key or a period, unless it is running.
+// Forget returns an Edit that removes a key or a period, so that it can run again. The Edit fails
+// if that run is in progress.
 func Forget(key string) edit.Edit {
 	return func(v election.View) edit.Step {
-		for _, name := range noteNames {
-			note := readNote(v.Record, name)
-			i := slices.IndexFunc(note.List, func(run Run) bool { return run.Key == key })
-			running := i >= 0 && note.List[i].Result == lease.Started && v.Held()
-			switch {
-			case i < 0 && !note.Earlier.has(key) || !v.Record.Exists():
-				continue
-			case running && v.Now.Mono >= v.LiveUntil():
-				return edit.Step{} // The runner looks dead, but that is certain only once the Lease has expired.
-			case running:
-				return edit.Finish(fmt.Errorf("%q is running now, on %s; wait for it, or end it with step-down", key, v.Record.Spec.Holder))
+		if !v.Record.Exists() {
+			return edit.Finish(nil)
+		}
+		for _, annotation := range bothAnnotations {
+			if run, found := readList(v.Record, annotation).lookUp(key); found {
+				return forgetRun(v, annotation, run)
 			}
-			return edit.Step{Amend: func(notes lease.Notes) {
-				lease.AmendNote(notes, name, func(note *storedNote) {
-					note.remove(key)
-					note.Earlier = note.Earlier.without(key)
-				})
-			}}
 		}
 		return edit.Finish(nil)
 	}
+}
+
+func forgetRun(v election.View, annotation runsAnnotation, run Run) edit.Step {
+	if run.Result == lease.Started && v.Held() {
+		if v.Now.Mono >= v.LiveUntil() {
+			return edit.Step{} // The runner looks dead, but only the Lease's expiry makes that certain.
+		}
+		return edit.Finish(fmt.Errorf("%q is running now, on %s; wait for it, or end it with step-down",
+			run.Key, v.Record.Spec.Holder))
+	}
+	return edit.Step{Amend: func(annotations lease.Notes) {
+		annotation.Amend(annotations, func(list *editableList) {
+			list.remove(run.Key)
+			list.Earlier = list.Earlier.without(run.Key)
+		})
+	}}
 }

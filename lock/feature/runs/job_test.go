@@ -44,7 +44,7 @@ func TestWhichCommandsAreOneJob(t *testing.T) {
 	}
 }
 
-func TestACrontabJobGoesByItsNames(t *testing.T) {
+func TestACrontabJobIsIdentifiedByItsNames(t *testing.T) {
 	job := func(crontab, name, command string) Job {
 		return CommandJob([]string{command}, Host{Name: "host"}).InCrontab(crontab, name)
 	}
@@ -56,7 +56,7 @@ func TestACrontabJobGoesByItsNames(t *testing.T) {
 	}
 }
 
-func TestARunOfTheLastReleaseIsComparedInItsWay(t *testing.T) {
+func TestARunOfAnEarlierReleaseIsComparedLoosely(t *testing.T) {
 	stored := Job{LooseHashes: CommandJob([]string{"backup", "db1"}, Host{Name: "host"}).LooseHashes}
 	for word, want := range map[string]bool{"db1": true, "db2": true, "files": false} {
 		if got := CommandJob([]string{"backup", word}, Host{Name: "host"}).Same(stored); got != want {

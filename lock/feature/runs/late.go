@@ -9,14 +9,20 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// RecordLate returns the key of the run that a term began, and an Edit that writes its
-// outcome. The Edit is nil if there was no run, or if the last Record shows that outcome.
+// RecordLate is for a term whose release may not have recorded its outcome, for example during an
+// outage. It takes the Lease as the term acquired it and as it was last seen, and returns the key
+// of the term's run with an Edit that records the outcome.
+//
+// The Edit is nil if the term had no run, or if the last Record already shows the outcome.
 func RecordLate(began, last lease.Record, outcome lease.Outcome) (key string, record edit.Edit) {
 	term, _ := began.Term()
-	for _, name := range noteNames {
-		for _, run := range readNote(began, name).List {
-			late := lateRun{name, run, outcome}
-			if run.Result == lease.Started && run.Nonce == term.Nonce && late.resultIn(last) != outcome.Result {
+	for _, annotation := range bothAnnotations {
+		for _, run := range readList(began, annotation).Runs {
+			if run.Result != lease.Started || run.Nonce != term.Nonce {
+				continue
+			}
+			late := lateOutcome{annotation: annotation, run: run, outcome: outcome}
+			if late.storedResult(last) != outcome.Result {
 				return run.Key, late.step
 			}
 		}
@@ -24,38 +30,47 @@ func RecordLate(began, last lease.Record, outcome lease.Outcome) (key string, re
 	return "", nil
 }
 
-type lateRun struct {
-	note    lease.NoteName
+// A lateOutcome has yet to be recorded for its run.
+type lateOutcome struct {
+	annotation runsAnnotation
+	// run is the entry as its term started it.
 	run     Run
 	outcome lease.Outcome
 }
 
-// is reports whether this is the same run, and not a later one of its key. The nonce is no help: recording a run as interrupted removes it.
-func (l lateRun) is(other Run) bool {
-	return other.Key == l.run.Key && other.Tries == l.run.Tries && other.By == l.run.By && (other.Nonce == "" || other.Nonce == l.run.Nonce)
+// isSameRun reports whether an entry is this run, and not a later run of the same key. The nonce
+// alone cannot tell, because a candidate that records the run as interrupted removes it.
+func (l lateOutcome) isSameRun(other Run) bool {
+	sameStart := other.Key == l.run.Key && other.Tries == l.run.Tries && other.By == l.run.By
+	hasOtherNonce := other.Nonce != "" && other.Nonce != l.run.Nonce
+	return sameStart && !hasOtherNonce
 }
 
-func (l lateRun) resultIn(r lease.Record) lease.RunResult {
-	list := readNote(r, l.note).List
-	if i := slices.IndexFunc(list, l.is); i >= 0 && r.Exists() {
-		return list[i].Result
+// storedResult returns NotRun if the Lease no longer has this run.
+func (l lateOutcome) storedResult(r lease.Record) lease.RunResult {
+	list := readList(r, l.annotation).Runs
+	i := slices.IndexFunc(list, l.isSameRun)
+	if i < 0 || !r.Exists() {
+		return lease.NotRun
 	}
-	return lease.NotRun
+	return list[i].Result
 }
 
-func (l lateRun) step(v election.View) edit.Step {
-	switch result := l.resultIn(v.Record); {
-	case result == l.outcome.Result:
+func (l lateOutcome) step(v election.View) edit.Step {
+	stored := l.storedResult(v.Record)
+	if stored == l.outcome.Result {
 		return edit.Finish(nil)
-	case result != lease.Started && result != lease.Interrupted:
+	}
+	if stored != lease.Started && stored != lease.Interrupted {
 		return edit.Finish(errors.New("a later run has started, or the key has been forgotten"))
 	}
-	return edit.Step{Amend: func(notes lease.Notes) {
+	return edit.Step{Amend: func(annotations lease.Notes) {
 		if v.Term.Nonce == l.run.Nonce {
-			v.CloseTerm(notes, l.outcome)
+			v.CloseTerm(annotations, l.outcome)
 		}
-		lease.AmendNote(notes, l.note, func(note *storedNote) {
-			if run := note.find(l.is); run != nil {
+		// Another candidate may have closed the term already, and recorded the run as interrupted.
+		l.annotation.Amend(annotations, func(list *editableList) {
+			if run := list.find(l.isSameRun); run != nil {
 				run.end(l.outcome, v.Now.Wall)
 			}
 		})

@@ -10,85 +10,106 @@ import (
 )
 
 // Two jobs that share a Lease take each other's ticks, and every tick still looks as if it had run.
-// So a candidate that notices another job logs an error, and leaves a note for "status --check".
+// So a candidate that notices a different job, a rival, logs an error. It also writes an annotation,
+// which makes "status --check" fail.
+//
+// Each of the three report methods covers one way to notice a rival. It logs the error, and returns
+// the Amendment that records the conflict, or nil if there is nothing to record.
 
-const conflictNote lease.NoteName = "conflict"
+var conflictAnnotation = lease.Annotation[Conflict]{Name: "conflict"}
 
-// A Conflict is the latest sign that a Lease has the schedules of two jobs.
+// maxIdentityLength keeps the annotation short.
+const maxIdentityLength = 80
+
+const renameAdvice = "rename one of the jobs, or give its crontab another --lease"
+
+// A Conflict is the latest sign that two different jobs use one Lease.
 type Conflict struct {
-	Format int `json:"v"`
-	// Tick is the key of the period in which it was noticed.
+	Format lease.Format `json:"v"`
+	// Tick is the key of the period in which the conflict was noticed.
 	Tick string `json:"tick"`
 	// By is the identity of the candidate that noticed it.
 	By string `json:"by"`
 }
 
 // ConflictOf returns the zero Conflict if there has been none.
-func ConflictOf(r lease.Record) Conflict { return lease.ReadNote[Conflict](r.Notes, conflictNote) }
+func ConflictOf(r lease.Record) Conflict { return conflictAnnotation.Read(r.Notes) }
 
-const identityLength = 80
-
-func (s *Scheduler) noteConflict(tick time.Time) lease.Amendment {
-	conflict := Conflict{Format: lease.NoteFormat, Tick: runs.PeriodKey(tick), By: lease.Clip(s.options.Identity, identityLength)}
-	return func(notes lease.Notes) { lease.WriteNote(notes, conflictNote, conflict) }
-}
-
-// isRival reports whether a run belongs to another job that has been in use beside this one.
-// A run for a tick before this candidate started may be one of the same job, before an edit.
-func (s *Scheduler) isRival(run runs.Run) bool {
-	return run.Key > runs.PeriodKey(s.options.Started) && !s.options.Job.Same(run.Job)
-}
-
-// conflictOverTick handles a tick that another run has settled. It returns what to write before giving the tick up, if anything.
-func (s *Scheduler) conflictOverTick(v election.View, settled runs.Run) lease.Amendment {
-	if settled.Key != runs.PeriodKey(s.sought.tick) || !s.isRival(settled) {
+// reportRivalForTarget checks the run that has settled the target. It finds a rival that has the
+// same ticks as this job.
+func (s *Scheduler) reportRivalForTarget(v election.View, settled runs.Run) lease.Amendment {
+	if settled.Key != s.target.key() || !s.isRival(settled) {
 		return nil
 	}
-	s.reportRival(settled)
+	s.logRivalOnce(settled)
 	if ConflictOf(v.Record).Tick >= settled.Key {
 		return nil
 	}
-	return s.noteConflict(s.sought.tick)
+	return s.recordConflict(s.target.tick)
 }
 
-// conflictOverLease is for an acquisition. It finds a rival whose ticks differ, so that it never settles one of these.
-func (s *Scheduler) conflictOverLease(v election.View) lease.Amendment {
+// reportRivalInLastRun checks the Lease's latest run during an acquisition. It finds a rival that
+// has other ticks, and so never settles one of this job's.
+func (s *Scheduler) reportRivalInLastRun(v election.View) lease.Amendment {
 	periods := runs.Periods(v.Record)
 	if len(periods) == 0 {
 		return nil
 	}
 	last := periods[len(periods)-1]
-	if !s.isRival(last) || last.Key <= s.rival.Key {
+	alreadyNoticed := last.Key <= s.lastRival.Key
+	if alreadyNoticed || !s.isRival(last) {
 		return nil
 	}
-	s.reportRival(last)
-	return s.noteConflict(s.sought.tick)
+	s.logRivalOnce(last)
+	return s.recordConflict(s.target.tick)
 }
 
-// reportRival logs one error for each rival job.
-func (s *Scheduler) reportRival(run runs.Run) {
-	isNew := s.rival.Key == "" || !s.rival.Same(run.Job)
-	s.rival = run
-	switch {
-	case !isNew:
-	case s.options.Crontab == "":
-		s.options.Complain(runs.OtherJobError{Run: run}.Error())
-	case run.Hashes == "":
-		s.options.Complain(fmt.Sprintf("%s ran a different command for %s on this job's Lease; "+
-			"if the job was only edited, this error ends when that host is upgraded, and otherwise rename one of the jobs", run.By, run.Key))
-	default:
-		s.options.Complain(fmt.Sprintf("%s ran a different job for %s on this job's Lease, so they take each other's ticks; %s", run.By, run.Key, renameAdvice))
-	}
-}
-
-const renameAdvice = "rename one of the jobs, or give its crontab another --lease"
-
-// conflictOverName is for a registration. Crontab "a" with the job "b-c" has the same Lease as crontab "a-b" with the job "c".
-func (s *Scheduler) conflictOverName(v election.View, other string) lease.Amendment {
-	if other == "" || s.options.Crontab == "" || other == s.options.Crontab {
+// reportSharedLeaseName checks the stored schedule during the registration. It finds a rival in
+// another crontab: job "b-c" of crontab "a" has the same Lease as job "c" of crontab "a-b".
+func (s *Scheduler) reportSharedLeaseName(v election.View) lease.Amendment {
+	own, stored := s.options.Crontab, s.agreement.stored.Value.Crontab
+	if own == "" || stored == "" || stored == own {
 		return nil
 	}
-	s.options.Complain(fmt.Sprintf("Lease %q also belongs to a job of the crontab with --lease %q, so they take each other's ticks; %s",
-		v.Name, lease.Clip(other, lease.MaxIdentityLength), renameAdvice))
-	return s.noteConflict(s.options.Schedule.Latest(s.options.behind(v.Now.Wall)))
+	s.options.Complain(fmt.Sprintf(
+		"Lease %q also belongs to a job of the crontab with --lease %q, so they take each other's ticks; %s",
+		v.Name, lease.Clip(stored, lease.MaxIdentityLength), renameAdvice))
+	latestTick := s.options.Schedule.Latest(s.scheduleTime(v.Now.Wall))
+	return s.recordConflict(latestTick)
+}
+
+// isRival reports whether a run belongs to a different job that is in use alongside this one.
+// A run from before this process started does not count: the job may have been edited since.
+func (s *Scheduler) isRival(run runs.Run) bool {
+	return run.Key > runs.PeriodKey(s.startedAt) && !s.options.Job.Same(run.Job)
+}
+
+// logRivalOnce logs an error, unless the last rival was the same job.
+func (s *Scheduler) logRivalOnce(run runs.Run) {
+	alreadyLogged := s.lastRival.Key != "" && s.lastRival.Same(run.Job)
+	s.lastRival = run
+	if !alreadyLogged {
+		s.options.Complain(s.describeRival(run))
+	}
+}
+
+func (s *Scheduler) describeRival(run runs.Run) string {
+	if s.options.Crontab == "" {
+		return runs.OtherJobError{Run: run}.Error()
+	}
+	if run.Hashes == "" {
+		// Release 0.3.0 identifies a crontab's job by its command, so an edit looks like a rival.
+		return fmt.Sprintf("%s ran a different command for %s on this job's Lease; if the job was only edited, "+
+			"this error ends when that host is upgraded, and otherwise rename one of the jobs", run.By, run.Key)
+	}
+	return fmt.Sprintf("%s ran a different job for %s on this job's Lease, so they take each other's ticks; %s",
+		run.By, run.Key, renameAdvice)
+}
+
+func (s *Scheduler) recordConflict(tick time.Time) lease.Amendment {
+	conflict := Conflict{
+		Tick: runs.PeriodKey(tick),
+		By:   lease.Clip(s.options.Identity, maxIdentityLength),
+	}
+	return func(annotations lease.Notes) { conflictAnnotation.Write(annotations, conflict) }
 }

@@ -1,7 +1,6 @@
 package schedule
 
 import (
-	"hash/fnv"
 	"slices"
 	"time"
 
@@ -11,66 +10,74 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// Delay is how late a Lease's ticks start, given the most that they may.
-func Delay(name string, jitter time.Duration) time.Duration {
-	sum := fnv.New64a()
-	_, _ = sum.Write([]byte(name))
-	return time.Duration(sum.Sum64()%uint64(jitter.Milliseconds()+1)) * time.Millisecond
-}
-
-// overdueAfter allows for a dead holder's Lease to expire, and for clocks that differ.
+// overdueAfter allows time for a dead holder's Lease to expire, and for clocks that differ.
 const overdueAfter = time.Minute
 
-// A Plan is a Lease's schedule, as someone who is no candidate can know it.
+// A Plan is a Lease's schedule, rebuilt from its annotations by a process that is not a candidate,
+// such as "leaderexec status".
 type Plan struct {
 	calendar.Schedule
 	record lease.Record
-	note   timetable
+	stored storedSchedule
 }
 
-// PlanOf fails if the Lease has no schedule, or one whose ticks this host does not find alike.
+// PlanOf returns false if the Lease has no schedule, or if this host computes other ticks from it
+// than the candidate that stored it.
 func PlanOf(r lease.Record) (Plan, bool) {
-	note := lease.ReadNote[timetable](r.Notes, noteName)
-	if note.Text == "" {
+	stored := scheduleAnnotation.Read(r.Notes)
+	if stored.Text == "" {
 		return Plan{}, false
 	}
-	schedule, known := calendar.Restore(note.Text, r.Name, time.Unix(note.Since, 0), note.Sum)
-	return Plan{schedule, r, note}, known
+	schedule, known := calendar.Restore(stored.Text, r.Name, stored.since(), stored.Hash)
+	return Plan{Schedule: schedule, record: r, stored: stored}, known
 }
 
+// delay limits the stored value, since anyone may have written it.
 func (p Plan) delay() time.Duration {
-	return time.Duration(min(max(p.note.DelayMillis, 0), MaxJitter.Milliseconds())) * time.Millisecond
+	millis := min(max(p.stored.DelayMillis, 0), MaxJitter.Milliseconds())
+	return time.Duration(millis) * time.Millisecond
 }
 
-// NextRun is zero during a pause that has no end.
+// NextRun returns when the next run starts, or the zero time during a pause that has no end.
 func (p Plan) NextRun(wall time.Time) time.Time {
-	if paused := pause.Of(p.record); paused.InForce(wall) {
-		if wall = paused.End(); wall.IsZero() {
-			return wall
-		}
+	lastPause := pause.Of(p.record)
+	if !lastPause.InForce(wall) {
+		return p.NextStart(wall, p.delay())
 	}
-	return p.NextStart(wall, p.delay())
+	if lastPause.End().IsZero() {
+		return time.Time{}
+	}
+	return p.NextStart(lastPause.End(), p.delay())
 }
 
-// Runs returns the Lease's periods, oldest first. It leaves out those from a clock
-// that was far ahead, which would hide every failure until their time has come.
+// Runs returns the Lease's periods, oldest first. It leaves out those from a clock that was far
+// ahead, which would otherwise hide every failure until their time has come.
 func (p Plan) Runs(wall time.Time) []runs.Run {
-	next := runs.PeriodKey(p.Next(wall.Add(overdueAfter)))
-	return slices.DeleteFunc(runs.Periods(p.record), func(run runs.Run) bool { return run.Key > next })
+	lastPlausible := runs.PeriodKey(p.Next(wall.Add(overdueAfter)))
+	return slices.DeleteFunc(runs.Periods(p.record), func(run runs.Run) bool { return run.Key > lastPlausible })
 }
 
-// Overdue returns the latest tick that should have started by now, and whether it has not.
+// Overdue returns the latest tick whose run should have started by now, and whether it has not.
 func (p Plan) Overdue(wall time.Time) (tick time.Time, overdue bool) {
-	paused := pause.Of(p.record)
-	tick = p.Latest(wall.Add(-p.delay() - overdueAfter))
-	excused := paused.Skips(tick.Add(p.delay()))
-	if !p.note.Scheduled && !p.HasFields() {
-		// Cron may start "--once-per day" at any time of that day, so the day must be over, and any pause in it is an excuse.
-		end := tick
-		tick = p.Latest(end.Add(-time.Second))
-		excused = paused.Overlaps(tick, end)
+	tick, skippedByPause := p.lastExpectedTick(wall)
+	predatesSchedule := tick.Unix() <= p.stored.Since
+	if skippedByPause || predatesSchedule {
+		return tick, false
 	}
 	periods := p.Runs(wall)
-	ran := len(periods) > 0 && periods[len(periods)-1].Key >= runs.PeriodKey(tick)
-	return tick, !ran && !excused && tick.Unix() > p.note.Since
+	hasStarted := len(periods) > 0 && periods[len(periods)-1].Key >= runs.PeriodKey(tick)
+	return tick, !hasStarted
+}
+
+func (p Plan) lastExpectedTick(wall time.Time) (tick time.Time, skippedByPause bool) {
+	lastPause := pause.Of(p.record)
+	latest := p.Latest(wall.Add(-p.delay() - overdueAfter))
+	startsAtTick := p.stored.Scheduled || p.HasFields()
+	if startsAtTick {
+		return latest, lastPause.Skips(latest.Add(p.delay()))
+	}
+	// Cron may start "--once-per day" at any time of that day. So the day must be over, and a pause
+	// in any part of it may have skipped the run.
+	previous := p.Latest(latest.Add(-time.Second))
+	return previous, lastPause.Overlaps(previous, latest)
 }

@@ -1,0 +1,68 @@
+package runs
+
+import (
+	"time"
+
+	"leaderexec/lock/lease"
+)
+
+// MaxKeyLength keeps a Lease small.
+const MaxKeyLength = 128
+
+// A Runner describes a candidate for a key or for periods.
+type Runner struct {
+	Identity string
+	// Started is when the process started.
+	Started time.Time
+	Rerun   Rerun
+	// Job is needed only for periods.
+	Job Job
+}
+
+// A Run is what a Lease records about one key or period.
+type Run struct {
+	// Key is the user's key, or a [PeriodKey].
+	Key    string          `json:"key"`
+	Result lease.RunResult `json:"result"`
+	Exit   int             `json:"exit,omitempty"`
+	// Tries counts how often the run has started.
+	Tries int `json:"tries"`
+	// At is when the run started or ended, in Unix seconds.
+	At int64 `json:"at"`
+	// By is the identity of the last runner.
+	By string `json:"by,omitempty"`
+	// Deaths counts the runners of a period that have died.
+	Deaths int `json:"deaths,omitempty"`
+	// Job is set for a period.
+	Job
+	// FailedAt is in Unix milliseconds, so that it can be compared with a process's start.
+	FailedAt int64 `json:"failedAt,omitempty"`
+	// Nonce identifies the run's term while the Result is Started.
+	Nonce string `json:"nonce,omitempty"`
+}
+
+// PeriodKey returns the key of the period that begins with a tick. Keys sort as their ticks do.
+func PeriodKey(tick time.Time) string { return tick.UTC().Format(time.RFC3339) }
+
+// Tick is the inverse of [PeriodKey]. It returns false if the Key is not a time.
+func (r Run) Tick() (tick time.Time, valid bool) {
+	tick, err := time.Parse(time.RFC3339, r.Key)
+	return tick, err == nil
+}
+
+// end records the outcome of the run's term.
+func (r *Run) end(outcome lease.Outcome, wall time.Time) {
+	r.Result = outcome.Result
+	r.Exit = outcome.Exit
+	r.At = wall.Unix()
+	r.Nonce = ""
+	if outcome.Result == lease.Failed {
+		r.FailedAt = wall.UnixMilli()
+	}
+}
+
+func (r *Run) markInterrupted() {
+	r.Result = lease.Interrupted
+	r.Exit = lease.ExitInterrupted
+	r.Nonce = ""
+}

@@ -1,0 +1,136 @@
+package schedule
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock/election"
+	"leaderexec/lock/feature/runs"
+	"leaderexec/lock/lease"
+)
+
+// ErrNoTick ends an Election whose tick is too old to catch up, or is not due after all.
+var ErrNoTick = errors.New("no tick is due")
+
+// ineligible keeps a candidate out of the queue while it only watches the Lease.
+var ineligible = election.Eligibility{Level: election.Ineligible}
+
+// A target is the tick that an attempt is trying to run.
+type target struct {
+	tick time.Time
+	// nextTick is when the tick's period ends.
+	nextTick time.Time
+	// chosenAt is when the attempt chose this tick.
+	chosenAt clock.Instant
+	catchUp  catchUpState
+}
+
+func (t target) key() string { return runs.PeriodKey(t.tick) }
+
+// covers reports whether a time is in the tick's period. The zero target covers nothing.
+func (t target) covers(now time.Time) bool { return !now.Before(t.tick) && now.Before(t.nextTick) }
+
+// sawRenewal reports whether the Lease's spec has changed since the tick was chosen, which shows
+// that its holder was alive.
+func (t target) sawRenewal(v election.View) bool { return v.Renewed && v.ChangedAt > t.chosenAt }
+
+// Waiting chooses the tick to run, and then applies the rules to that tick.
+//
+// If a later tick comes during the wait, the same Election moves on to it. A new Election would
+// have to watch a dead holder for a whole duration again, so with ticks that are closer together
+// than that, no Election would ever see the Lease expire.
+func (s *Scheduler) Waiting(v election.View) election.Advice {
+	s.agreement.refreshAndWarn(v)
+	now := s.scheduleTime(v.Now.Wall)
+	if !s.target.covers(now) {
+		s.rewindIfClockWentBack(now)
+		tick := s.dueTick(now)
+		if tick.After(now) {
+			return election.Advice{GiveUp: ErrNoTick}
+		}
+		s.setTarget(v, tick)
+	}
+	advice := s.adviseOnTarget(v)
+	untilNextTick := s.target.nextTick.Sub(now)
+	advice.AskAgain = v.Now.Mono.Add(min(untilNextTick, LookEvery))
+	return advice
+}
+
+func (s *Scheduler) setTarget(v election.View, tick time.Time) {
+	s.target = target{
+		tick:     tick,
+		nextTick: s.options.Schedule.Next(tick),
+		chosenAt: v.Now.Mono,
+		catchUp:  catchUpState{missed: s.wasAwayAt(tick, v)},
+	}
+}
+
+// adviseOnTarget checks the reasons to give the tick up, in order: it is settled, a pause skips
+// it, or it is too old.
+func (s *Scheduler) adviseOnTarget(v election.View) election.Advice {
+	deciding := s.runsThatDecideTarget(v.Record)
+	advice := s.period().Advise(v, deciding)
+	if settled, ok := errors.AsType[runs.SettledError](advice.GiveUp); ok {
+		return s.giveUpSettledTick(v, settled)
+	}
+
+	hasRun := len(deciding) > 0 && deciding[0].Key == s.target.key()
+	isRunning := hasRun && deciding[0].Result == lease.Started
+	if s.isSkippedByPause(v, hasRun) {
+		return s.giveUpPausedTick(v, isRunning)
+	}
+
+	s.target.updateCatchUp(v, isRunning)
+	if s.isTooOld(v) {
+		return s.giveUpOldTick(v)
+	}
+
+	if isRunning && v.Held() {
+		// This candidate only waits to see how another one's run ends, so it needs no place.
+		advice.Eligibility = ineligible
+	}
+	return advice
+}
+
+// runsThatDecideTarget returns the runs that can settle the target.
+//
+// If the Lease's list goes back as far as the target, that is only the target's own run. A later
+// one, from a wrong clock or another schedule, then has no effect. Otherwise the target may have
+// run and been dropped from the list, so the later runs count too.
+func (s *Scheduler) runsThatDecideTarget(r lease.Record) []runs.Run {
+	key := s.target.key()
+	periods := runs.Periods(r)
+	listReachesTarget := len(periods) > 0 && periods[0].Key <= key
+	if !listReachesTarget {
+		return periods
+	}
+	return slices.DeleteFunc(periods, func(run runs.Run) bool { return run.Key != key })
+}
+
+// giveUpSettledTick ends the Election. If a different job has settled the tick, it first records
+// that on the Lease.
+func (s *Scheduler) giveUpSettledTick(v election.View, settled runs.SettledError) election.Advice {
+	s.reportSkippedBefore(v, s.target.tick)
+	if conflict := s.reportRivalForTarget(v, settled.Run); conflict != nil {
+		return election.Advice{Amend: conflict, Eligibility: ineligible}
+	}
+	return election.Advice{GiveUp: settled}
+}
+
+// Acquiring marks the target as started.
+func (s *Scheduler) Acquiring(v election.View, term *lease.TermNote, annotations lease.Notes) {
+	s.claimedTick = s.target.tick
+	s.reportRivalInLastRun(v).Apply(annotations)
+	s.period().Acquiring(v, term, annotations)
+	// A different schedule stays in place, because the candidate that started last has written it.
+	if scheduleAnnotation.Text(annotations) == "" {
+		s.agreement.write(annotations)
+	}
+	s.reportSkippedBefore(v, s.claimedTick)
+}
+
+func (s *Scheduler) period() runs.Period {
+	return runs.Period{Key: s.target.key(), Runner: s.options.Runner}
+}

@@ -1,0 +1,45 @@
+package schedule
+
+import (
+	"fmt"
+
+	"leaderexec/lock/edit"
+	"leaderexec/lock/election"
+)
+
+// Registration returns an Edit that stores the schedule on the Lease, and creates the Lease if
+// necessary. If the Lease has this schedule already, ticks from before the process started can be
+// caught up. A new or changed schedule catches nothing up.
+func (s *Scheduler) Registration() edit.Edit { return s.register }
+
+func (s *Scheduler) register(v election.View) edit.Step {
+	if previous := s.agreement.refresh(v); previous != "" {
+		s.warnOfReplacedSchedule(v.Name, previous)
+	}
+	if !v.Record.Exists() || !s.agreement.isStoredExactly() {
+		conflict := s.reportSharedLeaseName(v)
+		return edit.Step{Amend: conflict.And(s.agreement.write), Creates: true}
+	}
+	s.reopenMissedTicks()
+	return edit.Finish(nil)
+}
+
+// reopenMissedTicks takes on the ticks between the schedule's first use and the process's start.
+func (s *Scheduler) reopenMissedTicks() {
+	s.reportedThrough = s.Since()
+	// A process that starts just before a tick belongs to that tick's period. It waits for that
+	// tick, instead of catching up the previous one a moment earlier.
+	startedJustBeforeTick := s.options.Schedule.Period(s.startedAt).After(s.startedAt)
+	if !startedJustBeforeTick {
+		s.doneThrough = s.Since()
+	}
+}
+
+func (s *Scheduler) warnOfReplacedSchedule(leaseName, previous string) {
+	if previous == s.agreement.text() {
+		s.agreement.warnOfZoneData(leaseName)
+		return
+	}
+	s.options.Warn(fmt.Sprintf("the schedule of Lease %q changes from %q to %q, so nothing is caught up; "+
+		"candidates that still have the old one run its ticks too", leaseName, previous, s.options.Schedule))
+}
