@@ -2,7 +2,6 @@ package trigger
 
 import (
 	"errors"
-	"slices"
 	"time"
 
 	"leaderexec/lock/election"
@@ -10,68 +9,82 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// ErrTaken ends the Election for a request that no longer waits.
+// ErrTaken ends an Election for a request that is no longer waiting. Another candidate has taken
+// it, it has expired or been withdrawn, or the Lease has been paused.
 var ErrTaken = errors.New("no request is waiting")
 
-// A Taker is a scheduler's part. Each of its Elections is for a tick or for a request, as Seek has last decided.
+// A Taker is the feature that lets a scheduled job's candidate run requests. Each of its Elections
+// is either for a request or for a tick, as [Taker.Seek] has last decided.
 type Taker struct {
 	election.Base
-	// Ticks is the feature for the first kind.
+	// Ticks is the feature that handles an Election for a tick.
 	Ticks election.Feature
 
-	seeking bool
-	// judged is the newest version in which a request has been sought. A watch may report older ones later.
-	judged uint64
-	taken  Request
+	// forRequest is set if the current or last Election is for a request.
+	forRequest bool
+	// newestVersion is the newest version of the Lease that such an Election has been based on.
+	// A watch may report older versions later, with requests that are no longer waiting.
+	newestVersion uint64
+	// taken is the request of the last acquiring write.
+	taken Request
 }
 
-func firstWaiting(r lease.Record, wall time.Time) (Request, bool) {
-	requests := readNote(r).Requests
-	i := slices.IndexFunc(requests, func(request Request) bool { return request.waits(wall) })
-	if i < 0 || pause.Of(r).InForce(wall) {
-		return Request{}, false
-	}
-	return requests[i], true
-}
-
-// Seek reports whether a request waits in r, and if so makes the next Election one for that. Do not call it during one.
+// Seek decides what the next Election is for. It returns true for a request, if r has one that is
+// waiting, and false for a tick. Do not call it during an Election.
 func (t *Taker) Seek(r lease.Record, wall time.Time) bool {
-	_, waits := firstWaiting(r, wall)
-	if t.seeking = waits && r.Version > t.judged; t.seeking {
-		t.judged = r.Version
+	_, found := nextRequest(r, wall)
+	t.forRequest = found && r.Version > t.newestVersion
+	if t.forRequest {
+		t.newestVersion = r.Version
 	}
-	return t.seeking
+	return t.forRequest
 }
 
-// Taken returns the request of the present or last term, and whether that was for one.
-func (t *Taker) Taken() (Request, bool) { return t.taken, t.seeking }
+// Taken returns the request of the current or last term, or false if that term is for a tick.
+func (t *Taker) Taken() (Request, bool) { return t.taken, t.forRequest }
 
-// Waiting implements [election.Feature].
+// Waiting gives up once no request is waiting.
 func (t *Taker) Waiting(v election.View) election.Advice {
-	if !t.seeking {
+	if !t.forRequest {
 		return t.Ticks.Waiting(v)
-	} else if !v.Known || v.Mine() && v.Held() { // Its own term that has expired is no request.
+	}
+	// This candidate's own acquisition has marked the request as started, which is no reason to give
+	// up. Once that term has expired, acquiring again needs a waiting request.
+	hasAcquired := v.Mine() && v.Held()
+	if !v.Known || hasAcquired {
 		return election.Advice{}
 	}
-	t.judged = max(t.judged, v.Record.Version)
-	request, waits := firstWaiting(v.Record, v.Now.Wall)
-	if !waits {
+	t.newestVersion = max(t.newestVersion, v.Record.Version)
+	request, found := nextRequest(v.Record, v.Now.Wall)
+	if !found {
 		return election.Advice{GiveUp: ErrTaken}
 	}
-	return election.Advice{AskAgain: v.At(time.Unix(request.Expires+1, 0))}
+	expired := time.Unix(request.Expires+1, 0)
+	return election.Advice{AskAgain: v.At(expired)}
 }
 
 // Acquiring marks the request as started.
-func (t *Taker) Acquiring(v election.View, term *lease.TermNote, notes lease.Notes) {
-	if !t.seeking {
-		t.Ticks.Acquiring(v, term, notes)
+func (t *Taker) Acquiring(v election.View, term *lease.TermNote, annotations lease.Notes) {
+	if !t.forRequest {
+		t.Ticks.Acquiring(v, term, annotations)
 		return
 	}
-	t.taken, _ = firstWaiting(v.Record, v.Now.Wall)
+	t.taken, _ = nextRequest(v.Record, v.Now.Wall)
 	term.Once = true
-	amendNote(notes, func(n *note) {
-		if request := n.find(t.taken.ID); request != nil {
-			request.Result, request.Nonce, request.By = lease.Started, term.Nonce, lease.Clip(v.Identity, runnerLength)
+	triggerAnnotation.Amend(annotations, func(list *requestList) {
+		if request := list.find(hasID(t.taken.ID)); request != nil {
+			request.Result = lease.Started
+			request.Nonce = term.Nonce
+			request.By = lease.Clip(v.Identity, maxIdentityLength)
 		}
 	})
+}
+
+// nextRequest returns the oldest waiting request. None may run during a pause.
+func nextRequest(r lease.Record, wall time.Time) (_ Request, found bool) {
+	oldest := readList(r).find(func(request Request) bool { return request.isWaiting(wall) })
+	if oldest == nil || pause.Of(r).InForce(wall) {
+		return Request{}, false
+	}
+	return *oldest, true
 }

@@ -5,22 +5,52 @@ import (
 	"testing"
 	"time"
 
-	"leaderexec/lock/election"
+	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/lease"
 )
 
-// A candidate's acquisition lands unanswered, and the request is taken back. Acquiring again would run the job unasked.
-func TestAnExpiredTermOfOursIsNoRequest(t *testing.T) {
-	r := lease.Record{Version: 1, Spec: lease.Spec{Holder: "me", Seconds: 15, Acquired: 1, Renewed: 1}, Notes: lease.Notes{}}
-	lease.WriteNote(r.Notes, lease.TermNoteName, lease.NewTermNote("ME.1", r.Spec, lease.About{}))
-	v := election.View{Candidate: "ME", Observation: new(election.Observation)}
-	v.Update(0, r, lease.Usual)
-	taker := &Taker{seeking: true}
-	if why := taker.Waiting(v).GiveUp; why != nil || !v.Mine() {
-		t.Fatalf("it gave up its own acquisition: %v", why)
+func TestWhichRequestsAreTaken(t *testing.T) {
+	for _, tt := range []struct {
+		name   string
+		after  time.Duration
+		paused bool
+		want   bool
+	}{
+		{name: "a new one", want: true},
+		{name: "by a clock that is ahead", after: limit + clockMargin, want: true},
+		{name: "an expired one", after: limit + clockMargin + time.Second},
+		{name: "during a pause", paused: true},
+	} {
+		f := newFixture()
+		f.step(0)
+		if tt.paused {
+			pause.Pause{Since: 1}.Write(f.record.Notes)
+		}
+		if got := new(Taker).Seek(f.record, noon.Add(tt.after)); got != tt.want {
+			t.Errorf("%s is taken: %t", tt.name, got)
+		}
 	}
-	v.Now.Mono = v.Now.Mono.Add(time.Minute)
-	if why := taker.Waiting(v).GiveUp; !errors.Is(why, ErrTaken) {
-		t.Fatalf("after the expiry: %v", why)
+}
+
+func TestAStaleVersionIsNotTakenAgain(t *testing.T) {
+	f := newFixture()
+	f.step(0)
+	taker := new(Taker)
+	if !taker.Seek(f.record, noon) || taker.Seek(f.record, noon) {
+		t.Error("want the request to be taken exactly once")
+	}
+}
+
+// A candidate's acquisition is stored, but the reply is lost and the term expires. Acquiring again
+// would run the job without a request.
+func TestOwnExpiredTermIsNotARequest(t *testing.T) {
+	f := newFixture()
+	f.step(0)
+	taker := f.take()
+	if err := taker.Waiting(f.view(0)).GiveUp; err != nil {
+		t.Fatalf("it gave up its own acquisition: %v", err)
+	}
+	if err := taker.Waiting(f.view(2 * lease.Usual)).GiveUp; !errors.Is(err, ErrTaken) {
+		t.Fatalf("after the expiry: %v", err)
 	}
 }

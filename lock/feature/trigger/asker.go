@@ -1,0 +1,154 @@
+package trigger
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"leaderexec/lock/edit"
+	"leaderexec/lock/election"
+	"leaderexec/lock/feature/pause"
+	"leaderexec/lock/feature/runs"
+	"leaderexec/lock/feature/schedule"
+	"leaderexec/lock/lease"
+)
+
+// clockMargin extends a request's life, so that a candidate whose clock is ahead can take it.
+const clockMargin = time.Minute
+
+// ErrNoSchedule means that the Lease has no schedule, and so no candidate that could be asked.
+var ErrNoSchedule = errors.New("no schedule")
+
+// An Asker makes one request, and follows it until its run has ended.
+type Asker struct {
+	// ID must be unique to this request.
+	ID string
+	// Limit is how long the request waits for a candidate.
+	Limit time.Duration
+	// Started, if set, is called with the identity of the candidate that takes the request.
+	Started func(runner string)
+	// Request is the request as it was last seen on the Lease. Until then it is zero.
+	Request Request
+
+	// gaveUp is why the Asker no longer wants a run, or nil.
+	gaveUp error
+}
+
+// Step is the Asker's [edit.Edit]. It finishes without an error once the run has ended, whatever
+// the result. If it fails with [election.ErrBusy], the request has not run and never will.
+func (a *Asker) Step(v election.View) edit.Step {
+	list := readList(v.Record)
+	stored := list.find(hasID(a.ID))
+	switch {
+	case stored == nil:
+		return a.stepWhileAbsent(v, list)
+	case stored.isTaken():
+		return a.followRun(v, *stored) // It is too late to give up.
+	default:
+		return a.awaitCandidate(v, *stored)
+	}
+}
+
+// stepWhileAbsent handles a Lease that lacks the request. The request has been withdrawn, has been
+// lost, or has yet to be written.
+func (a *Asker) stepWhileAbsent(v election.View, list requestList) edit.Step {
+	if a.gaveUp != nil {
+		return edit.Finish(a.gaveUp)
+	}
+	if a.Request.ID != "" {
+		return edit.Finish(fmt.Errorf("the request has gone from Lease %q, so its outcome is not known; "+
+			"see the history in status -o wide", v.Name))
+	}
+	if schedule.Of(v.Record) == "" {
+		return edit.Finish(ErrNoSchedule)
+	}
+	// However short the Limit is, there must be time to write the request.
+	a.gaveUp = a.reasonToGiveUp(v, max(a.Limit, v.Timing.Lease))
+	if a.gaveUp != nil {
+		return edit.Finish(a.gaveUp)
+	}
+	return a.addRequest(v, list.Requests)
+}
+
+// addRequest makes room in a full list by dropping the oldest request that is over.
+func (a *Asker) addRequest(v election.View, requests []Request) edit.Step {
+	now := v.Now.Wall
+	if len(requests) >= maxRequests {
+		i := slices.IndexFunc(requests, func(r Request) bool { return r.isOver(now) })
+		if i < 0 {
+			return edit.Finish(fmt.Errorf("%w: Lease %q already has %d requests; wait for those",
+				election.ErrBusy, v.Name, maxRequests))
+		}
+		requests = slices.Delete(requests, i, i+1)
+	}
+	expires := now.Add(a.Limit).Add(clockMargin)
+	requests = append(requests, Request{ID: a.ID, At: now.Unix(), Expires: expires.Unix()})
+	return edit.Step{Amend: func(annotations lease.Notes) {
+		triggerAnnotation.Amend(annotations, func(list *requestList) { list.Requests = requests })
+	}}
+}
+
+// awaitCandidate handles a request that nobody has taken. Giving up means withdrawing it first, so
+// that it cannot run after the Asker has reported a failure.
+func (a *Asker) awaitCandidate(v election.View, stored Request) edit.Step {
+	if a.gaveUp == nil {
+		a.gaveUp = a.reasonToGiveUp(v, a.Limit)
+	}
+	if a.gaveUp != nil {
+		return a.Withdraw(v)
+	}
+	a.Request = stored
+	return edit.Step{}
+}
+
+// reasonToGiveUp returns an [election.ErrBusy] if the Lease is paused or the timeout has passed.
+func (a *Asker) reasonToGiveUp(v election.View, timeout time.Duration) error {
+	if lastPause := pause.Of(v.Record); lastPause.InForce(v.Now.Wall) {
+		return fmt.Errorf("%w: Lease %q is %s; unpause it first", election.ErrBusy, v.Name, lastPause)
+	}
+	if v.Now.Mono.Sub(v.Began) < timeout {
+		return nil
+	}
+	if v.Held() {
+		return fmt.Errorf("%w; wait longer with --wait", v.Busy())
+	}
+	return fmt.Errorf("%w: no candidate has taken up the request within %v; "+
+		"check that one runs with --schedule or --crontab, and can watch Lease %q", election.ErrBusy, a.Limit, v.Name)
+}
+
+// followRun waits for the run to end. If its runner dies, the Asker closes the term itself.
+func (a *Asker) followRun(v election.View, stored Request) edit.Step {
+	hasNewRunner := stored.By != a.Request.By
+	if hasNewRunner && a.Started != nil {
+		a.Started(stored.By)
+	}
+	a.Request = stored
+	if stored.Result != lease.Started {
+		return edit.Finish(nil)
+	}
+	if v.Now.Mono < v.FirstTurnAt() {
+		return edit.Step{}
+	}
+	return edit.Step{Amend: func(annotations lease.Notes) { v.CloseTerm(annotations, lease.Abandoned) }}
+}
+
+// Withdraw is an [edit.Edit] that removes the request, unless a candidate has taken it.
+func (a *Asker) Withdraw(v election.View) edit.Step {
+	stored := readList(v.Record).find(hasID(a.ID))
+	if stored == nil {
+		return edit.Finish(nil)
+	}
+	a.Request = *stored
+	if stored.isTaken() {
+		return edit.Finish(nil)
+	}
+	return edit.Step{Amend: func(annotations lease.Notes) {
+		triggerAnnotation.Amend(annotations, func(list *requestList) {
+			list.Requests = slices.DeleteFunc(list.Requests, hasID(a.ID))
+		})
+	}}
+}
+
+// Exit returns the status of the run that has ended. It is 0 only after a success.
+func (a *Asker) Exit() int { return runs.ExitStatus(a.Request.Result, a.Request.Exit) }

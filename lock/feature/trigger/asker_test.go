@@ -1,0 +1,142 @@
+package trigger
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"leaderexec/internal/clock"
+	"leaderexec/lock/edit"
+	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
+)
+
+const limit = 5 * time.Second
+
+var noon = time.Date(2030, time.January, 1, 12, 0, 0, 0, time.UTC)
+
+// A fixture has a Lease with a schedule, and an Asker that begins at noon.
+type fixture struct {
+	record lease.Record
+	seen   election.Observation
+	asker  Asker
+}
+
+func newFixture() *fixture {
+	return &fixture{
+		record: lease.Record{Name: "job", Version: 1, Notes: lease.Notes{"schedule": `{"text":"1h"}`}},
+		asker:  Asker{ID: "request", Limit: limit},
+	}
+}
+
+func (f *fixture) view(elapsed time.Duration) election.View {
+	now := lease.Now{Mono: clock.Instant(0).Add(elapsed), Wall: noon.Add(elapsed)}
+	f.seen.Update(now.Mono, lease.Editable(f.record), lease.Usual)
+	return election.View{
+		Now:         now,
+		Candidate:   "RUNNER",
+		Identity:    "runner",
+		Timing:      lease.TimingFor(lease.Usual),
+		Observation: &f.seen,
+		Features:    Recorder{},
+	}
+}
+
+// step applies the Asker's next Step.
+func (f *fixture) step(elapsed time.Duration) edit.Step {
+	step := f.asker.Step(f.view(elapsed))
+	step.Amend.Apply(f.record.Notes)
+	return step
+}
+
+// take makes a candidate acquire the Lease for the request.
+func (f *fixture) take() *Taker {
+	taker := new(Taker)
+	taker.Seek(f.record, noon)
+	v := f.view(0)
+	f.record.Spec = lease.Spec{Holder: "runner", Seconds: 15, Acquired: 1, Renewed: 1}
+	term := lease.NewTermNote("RUNNER.1", f.record.Spec, lease.About{})
+	taker.Acquiring(v, &term, f.record.Notes)
+	lease.TermAnnotation.Write(f.record.Notes, term)
+	return taker
+}
+
+func TestTheAskerLearnsTheOutcome(t *testing.T) {
+	for _, tt := range []struct {
+		name    string
+		outcome lease.Outcome
+		want    lease.RunResult
+		exit    int
+	}{
+		{name: "a success", outcome: lease.Outcome{Result: lease.Succeeded}, want: lease.Succeeded},
+		{name: "a failure", outcome: lease.Outcome{Result: lease.Failed, Exit: 3}, want: lease.Failed, exit: 3},
+		{name: "a failed hook", outcome: lease.Outcome{Reason: lease.HookFailed}, want: lease.Failed, exit: 75},
+		{name: "a term lost before its job", outcome: lease.Outcome{Reason: lease.Lost}, want: lease.NotRun},
+	} {
+		f := newFixture()
+		var runners []string
+		f.asker.Started = func(runner string) { runners = append(runners, runner) }
+		f.step(0)
+		f.take()
+		f.step(0)
+		lease.CloseAndRelease(f.record, tt.outcome, noon, Recorder{}.Closing)
+		step := f.step(time.Second)
+		if f.asker.Request.Result != tt.want || step.Done != (tt.want != lease.NotRun) || len(runners) != 1 {
+			t.Errorf("%s: got %+v for %+v, run by %v", tt.name, step, f.asker.Request, runners)
+		}
+		if step.Done && f.asker.Exit() != tt.exit {
+			t.Errorf("%s: the status is %d", tt.name, f.asker.Exit())
+		}
+	}
+}
+
+func TestTheAskerClosesADeadRunnersTerm(t *testing.T) {
+	f := newFixture()
+	f.step(0)
+	f.take()
+	f.step(0)
+	f.step(lease.Usual)
+	if step := f.step(lease.Usual); !step.Done || f.asker.Request.Result != lease.Interrupted {
+		t.Errorf("got %+v for %+v", step, f.asker.Request)
+	}
+}
+
+func TestARequestIsWithdrawnBeforeTheAskerFails(t *testing.T) {
+	f := newFixture()
+	f.step(0)
+	if step := f.step(limit); step.Done || len(readList(f.record).Requests) != 0 {
+		t.Fatalf("got %+v with %+v", step, readList(f.record))
+	}
+	if err := f.step(limit).Err; !errors.Is(err, election.ErrBusy) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestALeaseWithoutAScheduleGetsNoRequest(t *testing.T) {
+	f := newFixture()
+	clear(f.record.Notes)
+	if err := f.step(0).Err; !errors.Is(err, ErrNoSchedule) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAFullListDropsOnlyARequestThatIsOver(t *testing.T) {
+	f := newFixture()
+	ask := func(id int, elapsed time.Duration) error {
+		f.asker = Asker{ID: fmt.Sprint(id), Limit: time.Hour}
+		return f.step(elapsed).Err
+	}
+	f.step(0) // This request expires first.
+	for id := 1; id < maxRequests; id++ {
+		if err := ask(id, 0); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := ask(maxRequests, 0); !errors.Is(err, election.ErrBusy) {
+		t.Errorf("while all are waiting: %v", err)
+	}
+	if err := ask(maxRequests, 10*time.Minute); err != nil || readList(f.record).Requests[0].ID != "1" {
+		t.Errorf("after one has expired: %v, with %+v", err, readList(f.record))
+	}
+}
