@@ -7,27 +7,30 @@ import (
 	"leaderexec/lock/lease"
 )
 
-const nameNoteName lease.NoteName = "name"
+var nameAnnotation = lease.Annotation[typedName]{Name: "name"}
 
-type nameNote struct {
-	Format int    `json:"v"`
-	Given  string `json:"given"`
+// typedName is a --lease, such as feature/x, that had to be changed to be a valid name.
+type typedName struct {
+	Format lease.Format `json:"v"`
+	Given  string       `json:"given"`
 }
 
-// TypedNameOf returns the name as it was typed.
+// TypedNameOf returns a Lease's name as the user typed it.
 func TypedNameOf(r lease.Record) string {
-	return cmp.Or(lease.Clip(lease.ReadNote[nameNote](r.Notes, nameNoteName).Given, lease.MaxIdentityLength), r.Name)
+	typed := lease.Clip(nameAnnotation.Read(r.Notes).Given, lease.MaxIdentityLength)
+	return cmp.Or(typed, r.Name)
 }
 
-// TypedNames is the feature. Typed maps a Lease's name to the one that was typed.
+// TypedNames is the feature that stores the name that the user typed.
 type TypedNames struct {
 	election.Base
+	// Typed maps a Lease's name to the typed one, if the two differ.
 	Typed map[string]string
 }
 
 // Acquiring implements [election.Feature].
-func (g TypedNames) Acquiring(v election.View, _ *lease.TermNote, notes lease.Notes) {
-	if typed := g.Typed[v.Name]; typed != "" {
-		lease.WriteNote(notes, nameNoteName, nameNote{lease.NoteFormat, typed})
+func (n TypedNames) Acquiring(v election.View, _ *lease.TermNote, annotations lease.Notes) {
+	if typed := n.Typed[v.Name]; typed != "" {
+		nameAnnotation.Write(annotations, typedName{Given: typed})
 	}
 }

@@ -1,4 +1,5 @@
-// Package prune decides which Leases may be deleted. A deletion goes by version, so none is acquired meanwhile.
+// Package prune decides which Leases "leaderexec prune" may delete. The caller deletes a Lease only
+// at the version that was checked, so nobody can have acquired it in between.
 package prune
 
 import (
@@ -12,78 +13,100 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// A Sweep judges the Leases of one namespace.
+// A Sweep checks the Leases of one namespace at one time.
 type Sweep struct {
 	now time.Time
-	// busyPools has, by slot, the Lease that declares it, if that or any of its slots is in use.
-	busyPools map[string]string
+	// busyPoolOf maps a slot to its pool, if the pool or any of its slots is in use.
+	busyPoolOf map[string]string
 }
 
-// NewSweep needs all the Leases.
+// NewSweep needs all the Leases of the namespace, because a slot depends on its pool and on the
+// pool's other slots.
 func NewSweep(all []lease.Record, now time.Time) Sweep {
-	s := Sweep{now, map[string]string{}}
 	inUse := map[string]bool{}
 	for _, r := range all {
-		inUse[r.Name] = s.use(r) != ""
+		inUse[r.Name] = describeUse(r, now) != ""
 	}
+	busyPoolOf := map[string]string{}
 	for _, pool := range all {
 		slots := lease.SlotNames(pool.Name, pool.SlotCount())
-		if !inUse[pool.Name] && !slices.ContainsFunc(slots, func(slot string) bool { return inUse[slot] }) {
+		anySlotInUse := slices.ContainsFunc(slots, func(slot string) bool { return inUse[slot] })
+		if !inUse[pool.Name] && !anySlotInUse {
 			continue
 		}
 		for _, slot := range slots {
-			s.busyPools[slot] = pool.Name
+			busyPoolOf[slot] = pool.Name
 		}
 	}
-	return s
+	return Sweep{now: now, busyPoolOf: busyPoolOf}
 }
 
-// use completes "the Lease", or is empty for one that is free and has no waiters.
-func (s Sweep) use(r lease.Record) string {
-	until, isHold := r.HoldEnds()
-	switch tenure := r.Tenure(lease.Usual); {
-	case tenure > 0 && !r.LooksLive(tenure, s.now):
-		return "was not released, so its job may still run; any run on it waits for it to expire, and then frees it"
-	case tenure > 0, isHold && s.now.Before(until):
-		return "is " + r.Describe()
-	case pause.Of(r).InForce(s.now):
-		return "is " + pause.Of(r).String()
-	case len(queue.Of(r.Notes))+len(queue.IneligibleOf(r.Notes)) > 0:
-		return "has waiters"
-	}
-	return ""
-}
-
-// Obstacle completes "the Lease" with why it must not be deleted, even by name. It is empty if it may be.
+// Obstacle says why a Lease must not be deleted, even if the user names it. The text follows the
+// words "the Lease". It is empty if the Lease may be deleted.
 func (s Sweep) Obstacle(r lease.Record) string {
-	if term, _ := r.Term(); len(r.Notes) == 0 || r.Spec != (lease.Spec{}) && term.Transitions != r.Spec.Transitions {
+	if belongsToAnotherElector(r) {
 		return "is another elector's"
-	} else if use := s.use(r); use != "" {
+	}
+	if use := describeUse(r, s.now); use != "" {
 		return use
 	}
 	if r.SlotCount() > 0 {
-		// A slot's job starts without a write to this Lease, so no deletion by version could exclude it.
+		// A slot's job starts without a write to the pool, so the version check would not notice it.
 		return "declares slots, and without that a plain run could start beside one of them"
 	}
-	if pool := s.busyPools[r.Name]; pool != "" {
-		return "is a slot of " + pool + ", which is in use" // Its waiters would take a deletion for a lost term.
+	if pool := s.busyPoolOf[r.Name]; pool != "" {
+		// The pool's waiters would see the deletion, and wait for a term that it might have erased.
+		return "is a slot of " + pool + ", which is in use"
 	}
 	return ""
 }
 
-// Remembers reports whether deleting a Lease would let something run again.
-func Remembers(r lease.Record) bool {
-	return runs.HasKeys(r) || len(runs.Periods(r)) > 0 || schedule.Of(r) != "" || queue.HighestOf(r.Notes) != queue.Landed{}
+// belongsToAnotherElector reports whether leaderexec has never used the Lease, or was not the last
+// to acquire it.
+func belongsToAnotherElector(r lease.Record) bool {
+	if len(r.Notes) == 0 {
+		return true
+	}
+	term, _ := r.Term()
+	wasAcquired := r.Spec != lease.Spec{}
+	return wasAcquired && term.Transitions != r.Spec.Transitions
 }
 
-// LastUsed is when its last term, hold or pause ended.
-func LastUsed(r lease.Record) time.Time {
-	last := r.Spec.Renewed.Time()
-	holdEnd, _ := r.HoldEnds()
-	for _, end := range []time.Time{holdEnd, pause.Of(r).End()} {
-		if end.After(last) {
-			last = end
-		}
+// describeUse returns text that follows the words "the Lease", or "" if the Lease is idle.
+func describeUse(r lease.Record, now time.Time) string {
+	tenure := r.Tenure(lease.Usual)
+	holdEnd, isHold := r.HoldEnds()
+	holdInForce := isHold && now.Before(holdEnd)
+	lastPause := pause.Of(r)
+	switch {
+	case tenure > 0 && !r.LooksLive(tenure, now):
+		return "was not released, so its job may still run; any run on it waits for it to expire, and then frees it"
+	case tenure > 0 || holdInForce:
+		return "is " + r.Describe()
+	case lastPause.InForce(now):
+		return "is " + lastPause.String()
+	case hasWaiters(r):
+		return "has waiters"
+	default:
+		return ""
 	}
-	return last
+}
+
+func hasWaiters(r lease.Record) bool {
+	return len(queue.Of(r.Notes)) > 0 || len(queue.IneligibleOf(r.Notes)) > 0
+}
+
+// Remembers reports whether deleting a Lease would let something run again: a key, a period, or a
+// deploy that has been superseded.
+func Remembers(r lease.Record) bool {
+	isPeriodic := len(runs.Periods(r)) > 0 || schedule.Of(r) != ""
+	hasSequence := queue.HighestOf(r.Notes) != queue.Landed{}
+	return runs.HasKeys(r) || isPeriodic || hasSequence
+}
+
+// LastUsed returns when a Lease's last term, hold or pause ended.
+func LastUsed(r lease.Record) time.Time {
+	holdEnd, _ := r.HoldEnds()
+	ends := []time.Time{r.Spec.Renewed.Time(), holdEnd, pause.Of(r).End()}
+	return slices.MaxFunc(ends, time.Time.Compare)
 }
