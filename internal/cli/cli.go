@@ -6,10 +6,10 @@ import (
 	"os"
 	"runtime/debug"
 
+	"leaderexec/internal/backend"
 	"leaderexec/internal/config"
 	"leaderexec/internal/help"
 	"leaderexec/internal/logging"
-	"leaderexec/internal/wiring"
 	"leaderexec/supervisor/feature/hooks"
 )
 
@@ -18,7 +18,7 @@ type invocation struct {
 	*config.Config
 	log *logging.Logger
 	// opened is the backend that the command has opened, if any. Main closes it.
-	opened wiring.Place
+	opened backend.Backend
 }
 
 // Main runs the program with the given command line, and returns its exit status.

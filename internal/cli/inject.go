@@ -15,11 +15,11 @@ import (
 
 	"golang.org/x/term"
 
+	"leaderexec/internal/backend"
 	"leaderexec/internal/config"
 	"leaderexec/internal/documents"
 	"leaderexec/internal/inject"
 	"leaderexec/internal/registry"
-	"leaderexec/internal/wiring"
 )
 
 // inject carries out "leaderexec inject". It prints nothing until every step has succeeded, because
@@ -134,7 +134,7 @@ func (call *invocation) clusterReader() inject.Cluster {
 const clusterQueryTimeout = 10 * time.Second
 
 // queryCluster gets one object, or lists several by their labels, as JSON.
-func queryCluster(ctx context.Context, where wiring.Place, query inject.Query) ([]byte, error) {
+func queryCluster(ctx context.Context, where backend.Backend, query inject.Query) ([]byte, error) {
 	connection, err := where.Cluster.Connect()
 	if err != nil {
 		return nil, err

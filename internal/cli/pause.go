@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"leaderexec/internal/backend"
 	"leaderexec/internal/wiring"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
@@ -45,7 +46,7 @@ func (call *invocation) pause() error {
 
 // beginPause stores the pause, and returns the Lease. It creates a Lease that does not exist yet,
 // unless the name looks like a mistake for an existing one.
-func (call *invocation) beginPause(where wiring.Place, name string) (lease.Record, error) {
+func (call *invocation) beginPause(where backend.Backend, name string) (lease.Record, error) {
 	begin := pause.Begin(call.Operation.For, wiring.About(call.Message))
 	created := false
 	result, err := call.edit(where, name, 0, func(v election.View) edit.Step {
@@ -72,7 +73,7 @@ func (call *invocation) beginPause(where wiring.Place, name string) (lease.Recor
 }
 
 // findRunning returns those of a Lease's slots, and the Lease itself, that have a holder or a hold.
-func findRunning(where wiring.Place, parent lease.Record) ([]lease.Record, error) {
+func findRunning(where backend.Backend, parent lease.Record) ([]lease.Record, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
 	slots, err := where.ReadSlots(ctx, parent)
@@ -91,7 +92,7 @@ func findRunning(where wiring.Place, parent lease.Record) ([]lease.Record, error
 }
 
 // reportOrStopHolder deals with one Lease that is still held after the pause has begun.
-func (call *invocation) reportOrStopHolder(where wiring.Place, r lease.Record) error {
+func (call *invocation) reportOrStopHolder(where backend.Backend, r lease.Record) error {
 	_, isHold := r.HoldEnds()
 	_, isOurTerm := r.Term()
 	if r.Spec.Holder != "" && !isOurTerm && !isHold {

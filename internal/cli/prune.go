@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"leaderexec/internal/wiring"
+	"leaderexec/internal/backend"
 	"leaderexec/lock/feature/prune"
 	"leaderexec/lock/lease"
 )
@@ -98,7 +98,7 @@ func (call *invocation) selectForPruning(all []lease.Record, names []string) []l
 
 // deleteIfUnchanged deletes a Lease. If it has been written since it was read, it stays, and the
 // obstacle says so in the same form as [prune.Sweep.Obstacle].
-func deleteIfUnchanged(where wiring.Place, r lease.Record) (obstacle string, err error) {
+func deleteIfUnchanged(where backend.Backend, r lease.Record) (obstacle string, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
 	err = where.Store.Delete(ctx, r)

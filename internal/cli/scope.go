@@ -7,13 +7,12 @@ import (
 	"fmt"
 
 	"leaderexec/internal/backend"
-	"leaderexec/internal/wiring"
 	"leaderexec/lock/lease"
 )
 
 // A scope is the set of Leases that status or prune looks at.
 type scope struct {
-	where wiring.Place
+	where backend.Backend
 	// reader covers the backend's namespace, or all namespaces.
 	reader backend.Reader
 	// name limits the scope to one Lease and its slots. It is empty for all of the reader's Leases.

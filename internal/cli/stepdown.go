@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"leaderexec/internal/backend"
 	"leaderexec/internal/wiring"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
@@ -41,7 +42,7 @@ func (call *invocation) stepDown() error {
 
 // endTerm asks the holder of a Lease to yield, and waits up to limit for its term to end.
 // If there was a term, it logs whose it was.
-func (call *invocation) endTerm(where wiring.Place, name string, limit time.Duration) (edit.Result, error) {
+func (call *invocation) endTerm(where backend.Backend, name string, limit time.Duration) (edit.Result, error) {
 	notice := time.AfterFunc(stepDownNoticeDelay, func() {
 		call.log.Info().Msgf("still waiting for the holder of Lease %q to release it; "+
 			"one that has died cannot, so its Lease must expire", name)

@@ -20,17 +20,23 @@ import (
 // requestTimeout limits a subcommand's read, listing or deletion.
 const requestTimeout = 30 * time.Second
 
-// open opens the backend without sending a request.
-func (call *invocation) open() (wiring.Place, error) {
+// openBackend opens the backend without sending a request.
+func (call *invocation) openBackend() (backend.Backend, error) {
 	opened, err := backend.Open(call.Config, buildVersion(), call.log.Logger)
-	call.opened = wiring.Place{Backend: opened}
-	return call.opened, err
+	call.opened = opened
+	return opened, err
+}
+
+// open is openBackend with its result in a field.
+func (call *invocation) open() (opened struct{ Backend backend.Backend }, err error) {
+	opened.Backend, err = call.openBackend()
+	return opened, err
 }
 
 // openAndLogIn also waits for any credential plugin. That wait cannot be cancelled, so this is only for
 // commands that do not catch signals.
-func (call *invocation) openAndLogIn() (wiring.Place, error) {
-	where, err := call.open()
+func (call *invocation) openAndLogIn() (backend.Backend, error) {
+	where, err := call.openBackend()
 	if err != nil {
 		return where, err
 	}
@@ -38,7 +44,7 @@ func (call *invocation) openAndLogIn() (wiring.Place, error) {
 }
 
 // openNamed is openAndLogIn for a subcommand whose first operand names a Lease. It returns that name too.
-func (call *invocation) openNamed() (where wiring.Place, name string, err error) {
+func (call *invocation) openNamed() (where backend.Backend, name string, err error) {
 	name, err = parseLeaseOperand(call.Words[0])
 	if err != nil {
 		return where, "", err
@@ -59,14 +65,14 @@ func parseLeaseOperand(word string) (string, error) {
 
 // edit changes one Lease without acquiring it. See [invocation.editor] for the timeout.
 func (call *invocation) edit(
-	where wiring.Place, name string, timeout time.Duration, change edit.Edit,
+	where backend.Backend, name string, timeout time.Duration, change edit.Edit,
 ) (edit.Result, error) {
 	return call.editor(where, timeout).Make(context.Background(), name, change)
 }
 
 // editor returns an Editor that retries failed requests until the timeout, but for at least one
 // lease duration. It logs the first failure, so that the user knows why the command is waiting.
-func (call *invocation) editor(where wiring.Place, timeout time.Duration) edit.Editor {
+func (call *invocation) editor(where backend.Backend, timeout time.Duration) edit.Editor {
 	timing := call.Timing
 	if timing == (lease.Timing{}) {
 		timing = lease.TimingFor(lease.Usual) // Subcommands have no timing flags.

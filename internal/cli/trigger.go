@@ -8,7 +8,7 @@ import (
 	"sync"
 	"syscall"
 
-	"leaderexec/internal/wiring"
+	"leaderexec/internal/backend"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/trigger"
 	"leaderexec/lock/lease"
@@ -78,7 +78,7 @@ func contextUntilSignal() (ctx context.Context, stop func()) {
 }
 
 // withdrawTrigger removes the request after a signal. A run that has already started continues.
-func (call *invocation) withdrawTrigger(where wiring.Place, name string, asker *trigger.Asker) {
+func (call *invocation) withdrawTrigger(where backend.Backend, name string, asker *trigger.Asker) {
 	if _, err := call.edit(where, name, 0, asker.Withdraw); err != nil {
 		call.log.Error().Msgf("the request could not be withdrawn, so it may still run: %v", err)
 		return

@@ -64,15 +64,6 @@ func (c *Config) reconcileCrontab() error {
 // CrontabJobs reads the --crontab file. It returns a Job for each line, set up as if the line had
 // been given to --schedule, and warnings for the file's author. All the jobs share c.Process.
 func (c *Config) CrontabJobs() (jobs []*Job, warnings []string, err error) {
-	configs, warnings, err := c.ReadCrontab()
-	for _, parsed := range configs {
-		jobs = append(jobs, &parsed.Job)
-	}
-	return jobs, warnings, err
-}
-
-// ReadCrontab is like [Config.CrontabJobs], but returns a whole Config for each job.
-func (c *Config) ReadCrontab() (jobs []*Config, warnings []string, err error) {
 	table, err := crontab.Read(c.Crontab)
 	if err == nil {
 		jobs, err = c.parseJobs(table)
@@ -83,14 +74,14 @@ func (c *Config) ReadCrontab() (jobs []*Config, warnings []string, err error) {
 	return jobs, append(table.Warnings, unusedSettingWarnings(table)...), nil
 }
 
-func (c *Config) parseJobs(table crontab.Table) ([]*Config, error) {
+func (c *Config) parseJobs(table crontab.Table) ([]*Job, error) {
 	// This also covers variables that apply to no job.
 	for _, variable := range table.Variables {
 		if _, err := c.optionSetBy(variable); err != nil {
 			return nil, err
 		}
 	}
-	var jobs []*Config
+	var jobs []*Job
 	for _, line := range table.Jobs {
 		job, err := c.parseJob(line)
 		if err != nil {
@@ -110,7 +101,8 @@ func withLineNumber(err error, jobLine int) error {
 }
 
 // parseJob builds the options of one line, and parses and checks them like those of a command line.
-func (c *Config) parseJob(line crontab.Job) (*Config, error) {
+// That needs a whole Config, since some of the checks also involve the options of the process.
+func (c *Config) parseJob(line crontab.Job) (*Job, error) {
 	job := newConfig(c.Command)
 	job.Cron = &CronJob{Job: line, Crontab: c.Leases[0]}
 	job.Words = []string{line.Command}
@@ -138,7 +130,7 @@ func (c *Config) parseJob(line crontab.Job) (*Config, error) {
 	if err := job.reconcile(); err != nil {
 		return nil, err
 	}
-	return job, nil
+	return &job.Job, nil
 }
 
 // addCrontabVariable applies a variable to a job's options, its environment, or both for CRON_TZ.
