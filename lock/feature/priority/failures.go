@@ -9,58 +9,78 @@ import (
 	"leaderexec/lock/lease"
 )
 
-const noteName lease.NoteName = "failures"
-
+// rememberedFailures limits the number of priorities in the annotation.
 const rememberedFailures = 8
 
+var failuresAnnotation = lease.Annotation[failures]{
+	Name:      "failures",
+	Normalize: func(f *failures) { f.List = lease.Newest(f.List, rememberedFailures) },
+}
+
+// failures is the content of the annotation, with the oldest failure first.
 type failures struct {
-	Format int                         `json:"v"`
+	Format lease.Format                `json:"v"`
 	List   []lease.Extensible[failure] `json:"priorities"`
 }
 
-// A failure keeps one priority from preempting for a while.
+// A failure keeps one priority from preempting until its Penalty is over. Otherwise a job that
+// crashes would interrupt the working holder each time that it restarts.
 type failure struct {
 	Priority string `json:"priority"`
 	yield.Penalty
 }
 
-// Recorder counts the failures of priorities. Every candidate has it.
-type Recorder struct{ election.Base }
+// isFor compares by rank, because "2" and "v2.0" are the same priority.
+func (f failure) isFor(priority Priority) bool { return Stored(f.Priority).Compare(priority) == 0 }
 
-// Closing counts a term that failed.
-func (Recorder) Closing(c lease.Closing, notes lease.Notes) {
-	if c.Term.Priority != "" && c.Outcome.Faulty {
-		noteFailure(notes, c.Term.Priority, c.Term.ShortDuration(), c.At)
-	}
+// isStale reports whether the penalty ended so long ago that the next one need not be doubled.
+func (f failure) isStale(wall time.Time) bool {
+	return wall.Sub(time.Unix(f.Until, 0)) > yield.MaxPenalty
 }
 
-// Acquiring counts a priority that stopped the last holder and did not take the Lease, so that it cannot do so in a loop.
-func (Recorder) Acquiring(v election.View, term *lease.TermNote, notes lease.Notes) {
-	if asker := yield.To(v.Term, notes).Priority; Stored(asker).Compare(Stored(term.Priority)) > 0 {
-		noteFailure(notes, asker, v.Timing.Lease, v.Now.Wall)
-	}
-}
-
-func (f failures) find(priority Priority) (failure, bool) {
+func (f failures) penaltyOf(priority Priority) (penalty yield.Penalty, found bool) {
 	for _, entry := range f.List {
-		if Stored(entry.Known.Priority).Compare(priority) == 0 {
-			return entry.Known, true
+		if entry.Known.isFor(priority) {
+			return entry.Known.Penalty, true
 		}
 	}
-	return failure{}, false
+	return yield.Penalty{}, false
 }
 
-// noteFailure starts afresh for a priority that has gone the longest penalty without one.
-func noteFailure(notes lease.Notes, priority string, least time.Duration, wall time.Time) {
-	failed := Stored(priority)
-	lease.AmendNote(notes, noteName, func(note *failures) {
-		note.Format = max(note.Format, lease.NoteFormat)
-		note.List = slices.DeleteFunc(note.List, func(f lease.Extensible[failure]) bool {
-			return wall.Sub(time.Unix(f.Known.Until, 0)) > yield.MaxPenalty
-		})
-		last, _ := note.find(failed)
-		note.List = slices.DeleteFunc(note.List, func(f lease.Extensible[failure]) bool { return Stored(f.Known.Priority).Compare(failed) == 0 })
-		note.List = append(note.List, lease.Extensible[failure]{Known: failure{priority, last.Doubled(least, wall)}})
-		note.List = lease.Newest(note.List, rememberedFailures)
+func (f *failures) remove(matches func(failure) bool) {
+	f.List = slices.DeleteFunc(f.List, func(entry lease.Extensible[failure]) bool { return matches(entry.Known) })
+}
+
+// recordFailure gives a priority a penalty, which is twice its last one if that was recent.
+func recordFailure(annotations lease.Notes, text string, minPenalty time.Duration, wall time.Time) {
+	priority := Stored(text)
+	failuresAnnotation.Amend(annotations, func(stored *failures) {
+		stored.remove(func(f failure) bool { return f.isStale(wall) })
+		previous, _ := stored.penaltyOf(priority)
+		stored.remove(func(f failure) bool { return f.isFor(priority) })
+		entry := failure{Priority: text, Penalty: previous.Doubled(minPenalty, wall)}
+		stored.List = append(stored.List, lease.Extensible[failure]{Known: entry})
 	})
+}
+
+// Recorder counts the failures of priorities. Every candidate has it, with or without --priority,
+// because any of them may have to close the term of a holder that has died.
+type Recorder struct{ election.Base }
+
+// Closing counts a term that had a priority, and failed.
+func (Recorder) Closing(c lease.Closing, annotations lease.Notes) {
+	if c.Term.Priority != "" && c.Outcome.Faulty {
+		recordFailure(annotations, c.Term.Priority, c.Term.ShortDuration(), c.At)
+	}
+}
+
+// Acquiring counts a failure for a priority that made the last holder yield, if the new term's
+// priority is lower. Otherwise a candidate that asks and then never takes the Lease could stop one
+// holder after another.
+func (Recorder) Acquiring(v election.View, term *lease.TermNote, annotations lease.Notes) {
+	// The request is read from the View, because this write removes it.
+	requester := yield.To(v.Term, v.Record.Notes).Priority
+	if Stored(requester).Compare(Stored(term.Priority)) > 0 {
+		recordFailure(annotations, requester, v.Timing.Lease, v.Now.Wall)
+	}
 }

@@ -4,31 +4,65 @@ import (
 	"testing"
 	"time"
 
+	"leaderexec/lock/election"
+	"leaderexec/lock/feature/internal/fakelease"
 	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
 )
 
-func TestAPauseDoublesUpToTenMinutes(t *testing.T) {
-	notes, wall := lease.Notes{}, time.Unix(1_800_000_000, 0)
-	fail := func(wall time.Time) yield.Penalty {
-		noteFailure(notes, "2.0", 15*time.Second, wall)
-		got, _ := lease.ReadNote[failures](notes, noteName).find(Stored("v2"))
-		return got.Penalty
-	}
+func storedPenalty(annotations lease.Notes, priority string) yield.Penalty {
+	penalty, _ := failuresAnnotation.Read(annotations).penaltyOf(Stored(priority))
+	return penalty
+}
+
+func TestAPenaltyDoublesUpToTenMinutes(t *testing.T) {
+	annotations := lease.Notes{}
+	wall := fakelease.Start.Wall
 	for _, want := range []int64{15, 30, 60, 120, 240, 480, 600, 600} {
-		got := fail(wall)
-		if wall = time.Unix(got.Until, 0); got.Seconds != want {
+		recordFailure(annotations, "2.0", 15*time.Second, wall)
+		got := storedPenalty(annotations, "v2")
+		if got.Seconds != want {
 			t.Fatalf("got %+v, want %d", got, want)
 		}
+		wall = time.Unix(got.Until, 0)
 	}
-	if got := fail(wall.Add(time.Hour)); got.Seconds != 15 {
-		t.Fatalf("after a quiet hour: %+v", got)
+	recordFailure(annotations, "2.0", 15*time.Second, wall.Add(time.Hour))
+	if got := storedPenalty(annotations, "v2"); got.Seconds != 15 {
+		t.Fatalf("after an hour without a failure: %+v", got)
 	}
 }
 
 func TestFormat1IsRead(t *testing.T) {
-	notes := lease.Notes{noteName: `{"v":1,"priorities":[{"priority":"v2.0.0","pause":30,"until":1798200020}]}`}
-	if got, _ := lease.ReadNote[failures](notes, noteName).find(Stored("2")); got.Penalty != (yield.Penalty{Seconds: 30, Until: 1798200020}) {
+	const text = `{"v":1,"priorities":[{"priority":"v2.0.0","pause":30,"until":1798200020}]}`
+	annotations := lease.Notes{"failures": text}
+	if got := storedPenalty(annotations, "2"); got != (yield.Penalty{Seconds: 30, Until: 1798200020}) {
 		t.Fatalf("got %+v", got)
+	}
+}
+
+func TestOnlyAFaultyTermCounts(t *testing.T) {
+	for faulty, want := range map[bool]int64{true: 15, false: 0} {
+		l := fakelease.New(nil)
+		l.Acquire("a", claim("2"))
+		l.Release(lease.Outcome{Reason: lease.Exited, Faulty: faulty}, Recorder{})
+		if got := storedPenalty(l.Record().Notes, "2"); got.Seconds != want {
+			t.Errorf("faulty = %t: %+v", faulty, got)
+		}
+	}
+}
+
+func TestAPriorityThatAsksAndDoesNotLeadHasFailed(t *testing.T) {
+	// The Watch removes the request from the same write, so both orders are tried.
+	for _, recorders := range []election.Features{{Recorder{}, new(yield.Watch)}, {new(yield.Watch), Recorder{}}} {
+		for successor, want := range map[string]int64{"": 15, "1": 15, "2": 0, "3": 0} {
+			l := fakelease.New(nil)
+			l.Acquire("low", claim("1"))
+			l.Amend(claim("2").Waiting(l.View("high")).Preempt)
+			l.Release(lease.Outcome{Reason: lease.Preempted}, recorders)
+			l.Acquire("successor", claim(successor), recorders)
+			if got := storedPenalty(l.Record().Notes, "2"); got.Seconds != want {
+				t.Errorf("with the successor %q and %T first: %+v", successor, recorders[0], got)
+			}
+		}
 	}
 }

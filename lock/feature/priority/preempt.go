@@ -3,12 +3,14 @@ package priority
 import (
 	"time"
 
+	"leaderexec/internal/clock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
 )
 
-// A Claim records a candidate's priority with its term, and asks a lower holder to yield.
+// A Claim is the feature of a candidate that has --priority. It records the priority with each
+// term, and asks a holder with a lower priority to yield.
 type Claim struct {
 	election.Base
 	Priority Priority
@@ -21,18 +23,42 @@ func (c Claim) Acquiring(_ election.View, term *lease.TermNote, _ lease.Notes) {
 	term.Priority = c.Priority.String()
 }
 
-// Waiting leaves alone a holder that has no priority, runs a key, or is not leaderexec.
+// Waiting implements [election.Feature].
 func (c Claim) Waiting(v election.View) election.Advice {
-	holder := Stored(v.Term.Priority)
-	if _, asked := yield.Pending(v); asked || v.Paused() || !v.Current || !v.Held() || v.Term.Once || holder.IsZero() || c.Priority.Compare(holder) <= 0 {
+	if !c.mayPreempt(v) {
 		return election.Advice{}
 	}
+	preemptAt := c.preemptAt(v)
+	if v.Now.Mono < preemptAt {
+		return election.Advice{AskAgain: preemptAt}
+	}
+	request := yield.Request{Reason: lease.Preempted, Priority: c.Priority.String()}
+	return election.Advice{Preempt: yield.Ask(v, request)}
+}
+
+// mayPreempt reports whether there is a holder that this priority may ask to yield.
+func (c Claim) mayPreempt(v election.View) bool {
+	holder := Stored(v.Term.Priority)
+	switch {
+	case !v.Held() || !v.Current:
+		return false // There is no holder, or it is not leaderexec.
+	case v.Paused():
+		return false // The holder would stop, and nobody could start.
+	case v.Term.Once || holder.IsZero():
+		return false // Such a holder would ignore the request.
+	case c.Priority.Compare(holder) <= 0:
+		return false
+	}
+	_, alreadyAsked := yield.Pending(v)
+	return !alreadyAsked
+}
+
+// preemptAt returns when both PreemptAfter and any penalty for this priority's failures are over.
+func (c Claim) preemptAt(v election.View) clock.Instant {
 	at := v.Began.Add(c.PreemptAfter)
-	if f, found := lease.ReadNote[failures](v.Record.Notes, noteName).find(c.Priority); found {
-		at = max(at, f.Ends(v))
+	penalty, found := failuresAnnotation.Read(v.Record.Notes).penaltyOf(c.Priority)
+	if found {
+		at = max(at, penalty.Ends(v))
 	}
-	if v.Now.Mono < at {
-		return election.Advice{AskAgain: at}
-	}
-	return election.Advice{Preempt: yield.Ask(v, yield.Request{Reason: lease.Preempted, Priority: c.Priority.String()})}
+	return at
 }

@@ -10,29 +10,48 @@ import (
 )
 
 func TestPriorityOrder(t *testing.T) {
-	// Each row ranks above those before it, and its words are equals.
-	rows := strings.Split(`0 v0.0|1.9 V1.09.0|1.10.0-1|1.10.0-alpha|1.10.0-rc.2|1.10.0-rc.10 1.10-RC.10|1.10.0-rc.10.1|1.10 v1.10.0+abc.1|1.10.0.1|7|`+
-		`20261225120000|99999999999999999999999`, "|")
-	for i, row := range rows {
-		for j, other := range rows {
-			for a := range strings.FieldsSeq(row) {
-				for b := range strings.FieldsSeq(other) {
-					p, err := Parse(" " + a + "\r")
-					if got := p.Compare(Stored(b)); err != nil || got != cmp.Compare(i, j) || p.Compare(Priority{}) <= 0 {
-						t.Errorf("%s against %s: %d, %v", a, b, got, err)
-					}
-				}
+	// Each row ranks above those before it. The priorities within a row are equal.
+	ranks := [][]string{
+		{""},
+		{"0", "v0.0"},
+		{"1.9", "V1.09.0", " 1.9\r"},
+		{"1.10.0-1"},
+		{"1.10.0-alpha"},
+		{"1.10.0-rc.2"},
+		{"1.10.0-rc.10", "1.10-RC.10"},
+		{"1.10.0-rc.10.1"},
+		{"1.10", "v1.10.0+abc.1"},
+		{"1.10.0.1"},
+		{"7"},
+		{"20261225120000"},
+		{"99999999999999999999999"},
+	}
+	rankOf := map[string]int{}
+	for rank, row := range ranks {
+		for _, text := range row {
+			rankOf[text] = rank
+		}
+	}
+	for a := range rankOf {
+		for b := range rankOf {
+			want := cmp.Compare(rankOf[a], rankOf[b])
+			if got := Stored(a).Compare(Stored(b)); got != want {
+				t.Errorf("%q against %q: got %d, want %d", a, b, got, want)
 			}
 		}
 	}
-	for _, text := range []string{"", "v", "latest", "-1", "1.", "1..2", "1.x", "1-", "1+", "1 2", "1-rc_1", strings.Repeat("1", 65)} {
+}
+
+func TestInvalidPriorities(t *testing.T) {
+	tooLong := strings.Repeat("1", maxLength+1)
+	for _, text := range []string{"", "v", "latest", "-1", "1.", "1..2", "1.x", "1-", "1+", "1 2", "1-rc_1", tooLong} {
 		if p, err := Parse(text); err == nil {
 			t.Errorf("%q was read as %v", text, p)
 		}
 	}
 }
 
-// Were it not a total order, three candidates could preempt each other in a circle.
+// Without a total order, three candidates could preempt each other in a circle.
 func TestPriorityIsATotalOrder(t *testing.T) {
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		t.Fatal(err)
@@ -43,7 +62,9 @@ func TestPriorityIsATotalOrder(t *testing.T) {
 		for _, a := range all {
 			for _, b := range all {
 				for _, c := range all {
-					if a.Compare(b) != -b.Compare(a) || a.Compare(b) >= 0 && b.Compare(c) >= 0 && a.Compare(c) < 0 {
+					isAsymmetric := a.Compare(b) != -b.Compare(a)
+					isCircle := a.Compare(b) >= 0 && b.Compare(c) >= 0 && a.Compare(c) < 0
+					if isAsymmetric || isCircle {
 						t.Fatalf("%q, %q and %q are not in order", a, b, c)
 					}
 				}

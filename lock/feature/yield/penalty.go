@@ -7,27 +7,36 @@ import (
 	"leaderexec/lock/election"
 )
 
-// MaxPenalty is where the pause after repeated failures stops doubling.
+// MaxPenalty is the length at which a Penalty stops doubling.
 const MaxPenalty = 10 * time.Minute
 
-// A Penalty is a time in which one who has failed does not ask anyone to yield.
+// A Penalty is a time in which a priority or a revision that has failed may not ask a holder to
+// yield. It is stored on the Lease, because a process that crashes and restarts remembers nothing.
 type Penalty struct {
+	// Seconds is its full length.
 	Seconds int64 `json:"pause"`
 	Until   int64 `json:"until"` // Unix seconds.
 }
 
-func (p Penalty) pause() time.Duration {
-	return time.Duration(min(max(p.Seconds, 0), int64(MaxPenalty/time.Second))) * time.Second
+// length limits Seconds, which anyone who may write the Lease can edit.
+func (p Penalty) length() time.Duration {
+	seconds := min(max(p.Seconds, 0), int64(MaxPenalty/time.Second))
+	return time.Duration(seconds) * time.Second
 }
 
-// Doubled is the Penalty for one more failure.
-func (p Penalty) Doubled(least time.Duration, wall time.Time) Penalty {
-	pause := min(max(2*p.pause(), least), MaxPenalty)
-	return Penalty{Seconds: int64(pause / time.Second), Until: wall.Add(pause).Unix() + 1}
+// Doubled returns the Penalty for one more failure at the given time.
+func (p Penalty) Doubled(minLength time.Duration, wall time.Time) Penalty {
+	length := min(max(2*p.length(), minLength), MaxPenalty)
+	return Penalty{
+		Seconds: int64(length / time.Second),
+		Until:   wall.Add(length).Unix() + 1, // Rounded up.
+	}
 }
 
-// Ends goes by the wall clock, since a crashed process has no memory. A clock
-// that is far off cannot make the pause longer than it is.
+// Ends returns when the Penalty is over, by the candidate's clock. That is based on the stored wall
+// time. But however wrong a clock is, it is at most the full length after this holder was first seen.
 func (p Penalty) Ends(v election.View) clock.Instant {
-	return min(v.At(time.Unix(p.Until, 0)), v.HolderChangedAt.Add(p.pause()))
+	stated := v.At(time.Unix(p.Until, 0))
+	latest := v.HolderChangedAt.Add(p.length())
+	return min(stated, latest)
 }

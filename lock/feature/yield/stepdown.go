@@ -1,7 +1,6 @@
 package yield
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -10,37 +9,77 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// StepDown asks the present holder to yield, and waits up to limit for its term to end. It ends a hold at once.
+// StepDown is the edit for "leaderexec step-down". It asks the current holder to yield, and waits
+// up to limit for that term to end. It ends a hold immediately.
 func StepDown(limit time.Duration, about lease.About) edit.Edit {
-	var asked lease.Spec // The term that was found on the first read.
-	wasHold := false
-	return func(v election.View) edit.Step {
-		spec, isHold := v.Record.Spec, v.Hold() != election.NoHold
-		asked = cmp.Or(asked, spec)
-		// The owner of a hold may have been quicker, and have begun its next step.
-		if isHold && spec.Transitions == asked.Transitions || wasHold && spec.Holder == asked.Holder {
-			asked, wasHold = spec, isHold
-			if isHold {
-				return edit.EndHold(v)
-			}
-		}
-		if !v.Held() || spec.Transitions != asked.Transitions || spec.Holder != "" && spec.Acquired != asked.Acquired {
-			return edit.Finish(nil)
-		}
-		if spec.Holder != "" && !v.Current && v.Now.Mono < v.LiveUntil() {
-			return edit.Finish(fmt.Errorf("the holder of Lease %q, %s, is not leaderexec and cannot be asked; stop it yourself", v.Name, spec.Holder))
-		}
-		waited := v.Now.Mono.Sub(v.Began)
-		if request, _ := Pending(v); v.Current && v.Record.Exists() && request.Reason != lease.StepDown {
-			// Writing the request may take longer than the limit, but not for ever.
-			if waited > max(limit, v.Timing.Lease) {
-				return edit.Finish(fmt.Errorf("the request could not be written, as Lease %q kept changing; try again", v.Name))
-			}
-			return edit.Step{Amend: Ask(v, Request{Reason: lease.StepDown, About: about})}
-		}
-		if waited < limit {
-			return edit.Step{}
-		}
-		return edit.Finish(v.Busy())
+	s := &stepDown{limit: limit, about: about}
+	return s.next
+}
+
+// stepDown is the state that the edit keeps from one read to the next.
+type stepDown struct {
+	limit time.Duration
+	about lease.About
+
+	// target is the spec of the term or the hold that is to end. It comes from the first read, so
+	// that the holder's successor is left alone.
+	target       lease.Spec
+	targetIsHold bool
+}
+
+func (s *stepDown) next(v election.View) edit.Step {
+	s.updateTarget(v)
+	if isHold(v) && v.Record.Spec == s.target {
+		return edit.EndHold(v)
 	}
+	if s.targetHasEnded(v) {
+		return edit.Finish(nil)
+	}
+	holder := v.Record.Spec.Holder
+	isOtherElector := holder != "" && !v.Current
+	if isOtherElector && v.Now.Mono < v.LiveUntil() {
+		err := fmt.Errorf("the holder of Lease %q, %s, is not leaderexec and cannot be asked; stop it yourself",
+			v.Name, holder)
+		return edit.Finish(err)
+	}
+	request, _ := Pending(v)
+	if v.Current && v.Record.Exists() && request.Reason != lease.StepDown {
+		return s.writeRequest(v)
+	}
+	if v.Now.Mono.Sub(v.Began) < s.limit {
+		return edit.Step{} // Wait, and read again.
+	}
+	return edit.Finish(v.Busy())
+}
+
+func isHold(v election.View) bool { return v.Hold() != election.NoHold }
+
+// updateTarget follows a holder from its term to the hold that the term leaves. It also follows it
+// from a hold to its next step, if that acquired the Lease before the hold could be ended.
+func (s *stepDown) updateTarget(v election.View) {
+	spec := v.Record.Spec
+	if s.target == (lease.Spec{}) {
+		s.target = spec
+	}
+	targetLeftHold := isHold(v) && spec.Transitions == s.target.Transitions
+	ownerContinued := s.targetIsHold && spec.Holder == s.target.Holder
+	if targetLeftHold || ownerContinued {
+		s.target = spec
+		s.targetIsHold = isHold(v)
+	}
+}
+
+func (s *stepDown) targetHasEnded(v election.View) bool {
+	spec := v.Record.Spec
+	acquiredAgain := spec.Holder != "" && spec.Acquired != s.target.Acquired
+	return !v.Held() || spec.Transitions != s.target.Transitions || acquiredAgain
+}
+
+// writeRequest keeps trying for at least one lease duration, even if the limit is shorter.
+func (s *stepDown) writeRequest(v election.View) edit.Step {
+	if v.Now.Mono.Sub(v.Began) > max(s.limit, v.Timing.Lease) {
+		err := fmt.Errorf("the request could not be written, as Lease %q kept changing; try again", v.Name)
+		return edit.Finish(err)
+	}
+	return edit.Step{Amend: Ask(v, Request{Reason: lease.StepDown, About: s.about})}
 }
