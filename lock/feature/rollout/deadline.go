@@ -7,18 +7,17 @@ import (
 
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/pause"
-	"leaderexec/lock/feature/priority"
 	"leaderexec/lock/feature/queue"
-	"leaderexec/lock/lease"
 )
 
 const (
-	// leastReadyTimeout is the default for a job that is known to start quickly.
-	leastReadyTimeout = 30 * time.Second
-	// NoTimeLeft is the timeout of a revision that has used up its one trial, and leads only because nobody else did.
-	NoTimeLeft = time.Nanosecond
-	// unmeasuredReadyTimeout is the default where nothing says how long the job needs.
+	// minReadyTimeout is the shortest default for --ready-timeout.
+	minReadyTimeout = 30 * time.Second
+	// unmeasuredReadyTimeout is the default if it is not known how long the job needs.
 	unmeasuredReadyTimeout = 5 * time.Minute
+	// NoTimeLeft is the timeout of a revision that never passed its checks in its one trial, and
+	// leads again only because nobody else took the Lease. It is not 0, which means no limit.
+	NoTimeLeft = time.Nanosecond
 )
 
 // ReadyOptions say how long a new job may take to pass its checks.
@@ -31,100 +30,93 @@ type ReadyOptions struct {
 	StartPeriod time.Duration
 }
 
-// timeout takes the default that applies unless the flags ask for another.
-func (o ReadyOptions) timeout(fallback time.Duration) time.Duration {
+// timeoutOr returns --ready-timeout if it is set, and otherwise a default that covers the start period.
+func (o ReadyOptions) timeoutOr(defaultTimeout time.Duration) time.Duration {
 	if o.Timeout > 0 {
 		return o.Timeout
 	}
-	return max(fallback, o.StartPeriod)
+	return max(defaultTimeout, o.StartPeriod)
 }
 
 // A ReadyDeadline decides when a job that is not passing its checks must give way to a standby.
-// The election updates it from the Lease, and the supervisor from the checks, on different goroutines.
+// Two goroutines share it: the Election's sets the timeout and looks for a standby, and the
+// supervisor's reports the results of the checks.
 type ReadyDeadline struct {
-	mu   sync.Mutex
-	term readiness
+	mu  sync.Mutex
+	job readiness
 }
 
-// readiness is what is known about the current term.
+// readiness is what is known about the current term's job.
 type readiness struct {
-	// timeout is 0 if the deadline does not apply, or no longer does.
+	// timeout is 0 if there is no deadline, or it has been lifted.
 	timeout time.Duration
-	// endsAtFirstPass lifts the deadline once the checks have passed.
-	endsAtFirstPass bool
-	// standbyWaits is set while a standby could take over, and may do better.
-	standbyWaits bool
+	// liftAtFirstPass lifts the deadline as soon as the checks pass. A trial keeps it until the proof.
+	liftAtFirstPass bool
+	// hasReplacement is set while a standby that may do better could take over.
+	hasReplacement bool
 
-	passing, hasPassed bool
-	// firstPass is how long the job had worked when it first passed its checks.
-	firstPass time.Duration
+	isPassing bool
+	hasPassed bool
+	// firstPassAfter is how long the job had run when it first passed its checks.
+	firstPassAfter time.Duration
 }
 
-func (d *ReadyDeadline) update(change func(*readiness)) {
+// Timeout returns how long the current term's job has to pass its checks, or 0 if there is no limit.
+func (d *ReadyDeadline) Timeout() time.Duration { return d.snapshot().timeout }
+
+// RecordChecks takes the latest result of the checks, and how long the job has been running.
+// Wake the Campaign after a change, so that it updates the Lease.
+func (d *ReadyDeadline) RecordChecks(passing bool, runTime time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	change(&d.term)
+	d.job.isPassing = passing
+	if !passing || d.job.hasPassed {
+		return
+	}
+	d.job.hasPassed = true
+	d.job.firstPassAfter = runTime
+	if d.job.liftAtFirstPass {
+		d.job.timeout = 0
+	}
 }
 
-func (d *ReadyDeadline) current() readiness {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.term
+// Missed reports whether to stop a job that has been running for the given time.
+// Without a replacement the job keeps running, because stopping it would help nobody.
+func (d *ReadyDeadline) Missed(runTime time.Duration) bool {
+	job := d.snapshot()
+	isOverdue := job.timeout > 0 && runTime >= job.timeout
+	return isOverdue && !job.isPassing && job.hasReplacement
 }
 
-// Timeout is the time that the current term's job has, or 0 if it has no limit.
-func (d *ReadyDeadline) Timeout() time.Duration { return d.current().timeout }
-
-// RecordChecks takes the result of the checks, and how long the job has worked. Wake the Campaign after a change.
-func (d *ReadyDeadline) RecordChecks(passing bool, worked time.Duration) {
-	d.update(func(term *readiness) {
-		term.passing = passing
-		if !passing || term.hasPassed {
-			return
-		}
-		term.hasPassed = true
-		term.firstPass = worked
-		if term.endsAtFirstPass {
-			term.timeout = 0
-		}
-	})
-}
-
-// Missed reports whether to stop a job that has worked for the given time.
-// Without a standby the job keeps running, because stopping it would help nobody.
-func (d *ReadyDeadline) Missed(worked time.Duration) bool {
-	term := d.current()
-	return term.timeout > 0 && worked >= term.timeout && !term.passing && term.standbyWaits
-}
-
-// findStandby looks in the queue for a waiter that canReplace accepts. During a pause, none could start.
-func (d *ReadyDeadline) findStandby(v election.View, canReplace func(queue.Waiter) bool) {
+// updateReplacement looks in the queue for a waiter that canReplace accepts.
+// During a pause there is no replacement, because nobody could start.
+func (d *ReadyDeadline) updateReplacement(v election.View, canReplace func(queue.Waiter) bool) {
 	if d.Timeout() == 0 {
 		return
 	}
-	paused := pause.Of(v.Record).InForce(v.Now.Wall)
-	found := !paused && slices.ContainsFunc(queue.Of(v.Record.Notes), canReplace)
-	d.update(func(term *readiness) { term.standbyWaits = found })
+	isPaused := pause.Of(v.Record).InForce(v.Now.Wall)
+	found := !isPaused && slices.ContainsFunc(queue.Of(v.Record.Notes), canReplace)
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.job.hasReplacement = found
 }
 
-// A PriorityDeadline keeps a job that never becomes ready from holding the Lease against a lower priority.
-// A priority stops a working holder just as a new revision does.
-type PriorityDeadline struct {
-	election.Base
-	ReadyDeadline
-	Priority priority.Priority
-	Options  ReadyOptions
+// reset begins a new term.
+func (d *ReadyDeadline) reset(job readiness) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.job = job
 }
 
-// Acquiring implements [election.Feature].
-func (p *PriorityDeadline) Acquiring(election.View, *lease.TermNote, lease.Notes) {
-	p.update(func(term *readiness) {
-		*term = readiness{timeout: p.Options.timeout(unmeasuredReadyTimeout), endsAtFirstPass: true}
-	})
+func (d *ReadyDeadline) liftDeadline() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.job.timeout = 0
 }
 
-// Leading implements [election.Feature].
-func (p *PriorityDeadline) Leading(v election.View) lease.Amendment {
-	p.findStandby(v, func(w queue.Waiter) bool { return priority.Stored(w.Priority).Compare(p.Priority) < 0 })
-	return nil
+func (d *ReadyDeadline) snapshot() readiness {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.job
 }

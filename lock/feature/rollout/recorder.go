@@ -12,73 +12,134 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// Recorder counts failed trials. Every candidate has it.
+// probation is how long after a proof a failure can still revoke it.
+const probation = 10 * time.Minute
+
+// Recorder counts the failures of revisions. Every candidate has it, with or without --revision,
+// because any of them may have to close the term of a holder that has died.
 type Recorder struct{ election.Base }
 
-// Closing implements [election.Feature].
-func (Recorder) Closing(c lease.Closing, notes lease.Notes) {
-	running := readNote(notes).Running
+// A verdict says what the end of a term means for its revision.
+type verdict uint8
+
+const (
+	notAtFault verdict = iota
+	trialFailed
+	// proofRevoked counts as a failed trial too.
+	proofRevoked
+)
+
+// Closing judges a term that had a revision.
+func (Recorder) Closing(c lease.Closing, annotations lease.Notes) {
+	running := revisionsAnnotation.Read(annotations).Running
 	if running.Nonce != c.Term.Nonce {
 		return
 	}
-	excused := isExcused(c, running, notes)
-	takenBack := !running.Trial && !excused && c.Outcome.Reason != lease.Preempted && onProbation(notes, running.ID, c.At)
-	failed := running.Trial && !excused || takenBack
-	amendNote(notes, func(note *revisions) {
-		note.Running = revisionTerm{}
-		if failed {
-			note.fail(running.ID, checksOf(running, c.Outcome.Reason), c.Term.ShortDuration(), c.At)
+	result := judge(c, running, annotations)
+	revisionsAnnotation.Amend(annotations, func(stored *revisions) {
+		stored.Running = runningTerm{}
+		if result == notAtFault {
+			return
 		}
-		if takenBack {
-			lasted := c.End().Sub(c.Term.Acquired.Time())
-			note.Newest = proof{}
-			note.Failed[len(note.Failed)-1].Known.TrialSeconds = int64(math.Ceil(2 * lasted.Seconds()))
+		checks := checksShownBy(running, c.Outcome.Reason)
+		failed := stored.failuresOf(running.Revision).plusFailure(checks, c.Term.ShortDuration(), c.At)
+		if result == proofRevoked {
+			// The next trial must be long enough to show the same fault.
+			termLength := c.End().Sub(c.Term.Acquired.Time())
+			failed.MinTrialSeconds = int64(math.Ceil(2 * termLength.Seconds()))
+			stored.LastProof = proof{}
 		}
+		stored.putFailed(failed)
 	})
-	if failed { // Otherwise the failed revision's other pods would be next in the queue.
-		queue.Remove(notes, func(w queue.Waiter) bool { return w.Revision == running.ID }).Apply(notes)
+	if result != notAtFault {
+		// Otherwise the failed revision's other pods would be next in the queue.
+		sameRevision := func(w queue.Waiter) bool { return w.Revision == running.Revision }
+		queue.Remove(annotations, sameRevision).Apply(annotations)
 	}
 }
 
-// isExcused reports whether a term ended in a way that says nothing about its revision.
-func isExcused(c lease.Closing, running revisionTerm, notes lease.Notes) bool {
+func judge(c lease.Closing, running runningTerm, annotations lease.Notes) verdict {
+	switch {
+	case wasStoppedFromOutside(c, running, annotations):
+		return notAtFault
+	case running.Trial:
+		return trialFailed // Even if the job exited with status 0.
+	case c.Outcome.Reason == lease.Preempted:
+		return notAtFault
+	case isProofRevocable(annotations, running.Revision, c.At):
+		return proofRevoked
+	default:
+		return notAtFault
+	}
+}
+
+// wasStoppedFromOutside reports whether a term ended in a way that says nothing about its revision.
+func wasStoppedFromOutside(c lease.Closing, running runningTerm, annotations lease.Notes) bool {
 	switch c.Outcome.Reason {
-	case "", lease.Signalled:
+	case "": // The Lease was released before the term began.
+		return true
+	case lease.Signalled:
 		return true
 	case lease.StepDown:
-		// An operator who removes a job that is not serving must not see it come straight back.
-		// "pause --now" also asks for a step-down, but whatever the job is doing.
-		return running.Checks == notRecorded || pause.In(notes).InForce(c.At)
+		// If an operator removes a job that is not passing its checks, that is a failure, or the job
+		// would come straight back. But "pause --now" asks for a step-down whatever the job is doing.
+		return running.Checks == checksPassing || pause.In(annotations).InForce(c.At)
 	default:
 		return false
 	}
 }
 
-// checksOf says what a failed term has shown about its revision's checks.
-func checksOf(running revisionTerm, reason lease.Reason) checkResult {
+// isProofRevocable reports whether a revision is on probation, and a standby of another proven
+// revision is waiting to take over.
+func isProofRevocable(annotations lease.Notes, id string, wall time.Time) bool {
+	stored := revisionsAnnotation.Read(annotations)
+	hasLastProof := stored.LastProof.Revision == id && stored.isProven(id)
+	proofAge := wall.Sub(time.Unix(stored.LastProof.At, 0)).Abs()
+	if !hasLastProof || proofAge > probation {
+		return false
+	}
+	return slices.ContainsFunc(queue.Of(annotations), func(w queue.Waiter) bool {
+		return w.Revision != id && stored.isProven(w.Revision)
+	})
+}
+
+// checksShownBy says what a failed term has shown about its revision's checks.
+func checksShownBy(running runningTerm, reason lease.Reason) checkHistory {
 	switch {
-	case running.Checks != neverPassed:
-		return havePassed
+	case running.Checks != checksNotPassedYet:
+		return hasPassed
 	case reason == lease.Lost:
-		return notRecorded // An outage ended the trial, so the job did not get its full time.
+		return notTested // An outage ended the trial, so the job did not get its full time.
 	default:
 		return neverPassed
 	}
 }
 
-// onProbation reports whether a revision's proof is the newest and recent, and an earlier proven one waits to take over.
-func onProbation(notes lease.Notes, id string, wall time.Time) bool {
-	note := readNote(notes)
-	return note.Newest.ID == id && note.proven(id) && wall.Sub(time.Unix(note.Newest.At, 0)).Abs() <= probation &&
-		slices.ContainsFunc(queue.Of(notes), func(w queue.Waiter) bool { return w.Revision != id && note.proven(w.Revision) })
+// Acquiring counts a failure for a revision that made the last holder yield, if the new term is not
+// a trial. Otherwise a revision that asks and then never takes the Lease could stop one holder
+// after another.
+func (Recorder) Acquiring(v election.View, term *lease.TermNote, annotations lease.Notes) {
+	// The request is read from the View, because this write removes it.
+	requester := yield.To(v.Term, v.Record.Notes).Revision
+	if requester == "" || len(requester) > MaxIDLength {
+		return
+	}
+	known := revisionsAnnotation.Read(annotations)
+	newTermIsTrial := known.Running.Nonce == term.Nonce && known.Running.Trial
+	if newTermIsTrial || known.isProven(requester) {
+		return
+	}
+	revisionsAnnotation.Amend(annotations, func(stored *revisions) {
+		stored.putFailed(stored.failuresOf(requester).plusFailure(notTested, v.Timing.Lease, v.Now.Wall))
+	})
 }
 
-// Acquiring counts it as a failure when a revision stopped the last holder and then
-// did not take the Lease, so that it cannot do so in a loop.
-func (Recorder) Acquiring(v election.View, term *lease.TermNote, notes lease.Notes) {
-	asker, note := yield.To(v.Term, notes).Revision, readNote(notes)
-	onTrial := note.Running.Nonce == term.Nonce && note.Running.Trial
-	if asker != "" && !onTrial && !note.proven(asker) && len(asker) <= MaxIDLength {
-		amendNote(notes, func(note *revisions) { note.fail(asker, notRecorded, v.Timing.Lease, v.Now.Wall) })
+// plusFailure returns the entry after one more failed trial.
+func (f failedRevision) plusFailure(checks checkHistory, minPenalty time.Duration, wall time.Time) failedRevision {
+	f.Failures = min(max(f.Failures, 0), maxStoredFailures) + 1
+	f.Penalty = f.Doubled(minPenalty, wall)
+	if checks != notTested && f.Checks != hasPassed {
+		f.Checks = checks
 	}
+	return f
 }

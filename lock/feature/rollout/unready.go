@@ -1,0 +1,38 @@
+package rollout
+
+import (
+	"fmt"
+
+	"leaderexec/lock/election"
+)
+
+// Unready returns why a rollout must not count on this candidate yet, or "" if it may. The reason
+// does not apply while the candidate's own job is serving. Call it only from the Election's goroutine.
+func (r *Revision) Unready(v election.View) string {
+	stored := r.read(v)
+	failed := stored.failuresOf(r.id)
+	switch {
+	case stored.isProven(r.id):
+		return ""
+	case r.isSpare:
+		return "this pod asks only one of another --pod-template for a trial; " +
+			"to have it lead, use: leaderexec step-down " + v.Name
+	case failed.Checks == neverPassed:
+		return fmt.Sprintf("revision %s never passed its checks, and asks for no more trials; "+
+			"fix it, or raise --ready-timeout if it only needs longer. To try it again, use: %s",
+			r.id, r.forgetCommand(v))
+	case failed.isOutOfTrials():
+		return fmt.Sprintf("revision %s has failed %d trials and asks for no more; fix it, or use: %s",
+			r.id, failed.Failures, r.forgetCommand(v))
+	case failed.Failures > 0:
+		return failed.describe()
+	case v.Held() && v.Record.Spec.Holder != "" && holderIsExempt(v):
+		return "" // This holder never yields, so waiting for a trial could stall the rollout permanently.
+	default:
+		return fmt.Sprintf("revision %s is not proven yet", r.id)
+	}
+}
+
+func (r *Revision) forgetCommand(v election.View) string {
+	return "leaderexec forget " + v.Name + " " + r.id
+}
