@@ -1,165 +1,154 @@
-// Package peering makes a standby a peer of a holder that rides out outages, and carries the promises between them.
-// What makes that safe is in package election.
 package peering
 
 import (
 	"fmt"
-	"strings"
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
 
-// identityLength keeps an offer short.
-const identityLength = 80
+// maxIdentityLength keeps an offer short.
+const maxIdentityLength = 80
 
-// A Standby offers to be a peer, says why if that comes to nothing, and decides when to promise no more.
+// A Standby is the feature of a candidate that has --ride-out. It offers to be the holder's peer,
+// warns if it cannot become one, and decides when to stop promising.
 type Standby struct {
 	election.Base
-	// Contact gives the address and the key for the offer. It is nil without --listen.
+	// Contact returns the address and the public key for the offer. It is nil without --listen.
 	Contact func() (address, key string)
-	// FirstLease is the one Lease of a set about which admission is logged.
+	// FirstLease is the only Lease of a set for which an admission is logged.
 	FirstLease string
-	// Inform and Complain must not block.
-	Inform, Complain func(string)
+	// Inform logs an admission. It must not block.
+	Inform func(string)
+	// Complain logs why this standby cannot become a peer. It must not block.
+	Complain func(string)
 
-	leases map[string]*progress
-	// complaint is the kind of the last one. It is made once, until this process has been a peer again.
-	complaint obstacle
+	// applications is keyed by the Lease's name.
+	applications map[string]*application
+	// lastWarning keeps a warning from being repeated, until this process has been a peer again.
+	lastWarning obstacle
 }
 
-// progress is how far the offer on one Lease has come.
-type progress struct {
-	// offers is what text says.
-	text   string
-	offers lease.Offers
-	// since is when this candidate began to wait for the term with this nonce to admit it.
-	nonce, candidate string
-	since            clock.Instant
-	admitted         bool
+// An application tracks one candidate's offer to one term.
+type application struct {
+	nonce     string
+	candidate string
+	offers    lease.Cache[lease.Offers]
+	// offeredAt is when the offer was first seen stored and waiting for admission, or clock.Never.
+	offeredAt clock.Instant
+	// admissionLogged is cleared by a warning that the standby is unreachable.
+	admissionLogged bool
 }
 
+// An obstacle is a reason why a standby cannot become a peer.
 type obstacle uint8
 
 const (
-	_ obstacle = iota
+	noObstacle obstacle = iota
 	noListener
 	noRoom
 	unreachable
 )
 
-func (s *Standby) progressOn(v election.View) *progress {
-	if s.leases == nil {
-		s.leases = map[string]*progress{}
-	}
-	p := s.leases[v.Name]
-	if p == nil || p.nonce != v.Term.Nonce || p.candidate != v.Candidate {
-		p = &progress{nonce: v.Term.Nonce, candidate: v.Candidate, since: clock.Never}
-		s.leases[v.Name] = p
-	}
-	if text := v.Record.Notes[lease.OffersNoteName]; text != p.text {
-		p.text, p.offers = text, lease.ReadOffers(v.Record.Notes)
-	}
-	return p
-}
-
 // Waiting implements [election.Feature].
 func (s *Standby) Waiting(v election.View) election.Advice {
-	if !v.Record.Exists() || !v.Current || v.Term.Short == 0 || v.Mine() {
+	holderRidesOut := v.Record.Exists() && v.Current && v.Term.Short != 0
+	if !holderRidesOut || v.Mine() {
 		return election.Advice{}
 	}
 	if s.Contact == nil {
-		if v.Now.Mono < v.LiveUntil() { // A holder that is gone could admit nobody.
-			s.complain(v, noListener, "it has no --listen; if it is to stay as a standby, add that, as in --listen :8080")
+		if v.Now.Mono < v.LiveUntil() { // A dead holder would admit nobody, even with --listen.
+			s.warnOnce(v, noListener,
+				"it has no --listen; if it is to stay as a standby, add that, as in --listen :8080")
 		}
 		return election.Advice{}
 	}
-	p := s.progressOn(v)
+	app := s.updateApplication(v)
 	if v.PeerStatus.Admitted {
-		if !p.admitted && v.Name == s.FirstLease {
-			s.Inform(fmt.Sprintf("this standby is a peer of %s, and can take over %v after it falls silent", v.Record.Spec.Holder, v.Term.ShortDuration()))
-		}
-		p.admitted, p.since, s.complaint = true, clock.Never, 0
-		return takeOver(v, p.offers)
+		s.recordAdmission(v, app)
+		return adviseTakeover(v, app.offers.Value)
 	}
-	return election.Advice{Amend: s.offer(v, p)}
+	return election.Advice{Amend: s.apply(v, app)}
 }
 
-// offer returns nil if the Lease has it already.
-func (s *Standby) offer(v election.View, p *progress) lease.Amendment {
-	wanted := lease.Offer{Candidate: v.Candidate, Identity: lease.Clip(v.Identity, identityLength)}
-	wanted.Address, wanted.Key = s.Contact()
-	stored, found := p.offers.Find(v.Candidate)
-	switch {
-	case !v.Held():
-	case stored == wanted:
-		// The renewals show that the holder has been running, and has had the offer before it.
-		p.since = min(p.since, v.Now.Mono)
-		if v.ChangedAt > max(p.since, v.RecoveredAt).Add(v.Term.ShortDuration()/3) {
-			p.admitted = false
-			s.complain(v, unreachable, unreached(v, p.since, wanted.Address))
-		}
-	case !found && len(p.offers.List) == lease.MaxPeers:
-		s.complain(v, noRoom, fmt.Sprintf("the Lease has room for %d peers, and those take over first", lease.MaxPeers))
-	default:
-		return func(notes lease.Notes) {
-			lease.OffersAnnotation.Amend(notes, func(offers *lease.Offers) {
-				offers.Remove(v.Candidate)
-				offers.List = append(offers.List, lease.Extensible[lease.Offer]{Known: wanted})
-			})
-		}
+// updateApplication begins a new application whenever the term or the candidate's ID has changed.
+func (s *Standby) updateApplication(v election.View) *application {
+	if s.applications == nil {
+		s.applications = map[string]*application{}
 	}
-	return nil
-}
-
-func unreached(v election.View, since clock.Instant, address string) string {
-	if v.PeerStatus.PromisedAt > since {
-		return "its answers do not reach the holder in time; check the network between them"
+	app := s.applications[v.Name]
+	if app == nil || app.nonce != v.Term.Nonce || app.candidate != v.Candidate {
+		app = &application{nonce: v.Term.Nonce, candidate: v.Candidate, offeredAt: clock.Never}
+		s.applications[v.Name] = app
 	}
-	return fmt.Sprintf("the holder cannot reach it at %s; allow that traffic, as in a NetworkPolicy, or give another address with --advertise", address)
+	app.offers.Refresh(lease.OffersAnnotation, v.Record.Notes)
+	return app
 }
 
-func (s *Standby) complain(v election.View, kind obstacle, why string) {
-	if s.complaint != kind {
-		s.complaint = kind
-		s.Complain(fmt.Sprintf("this standby cannot become a peer, so it would wait %v for a lost holder of Lease %q: %s", v.Tenure, v.Name, why))
+func (s *Standby) recordAdmission(v election.View, app *application) {
+	if !app.admissionLogged && v.Name == s.FirstLease {
+		s.Inform(fmt.Sprintf("this standby is a peer of %s, and can take over %v after it falls silent",
+			v.Record.Spec.Holder, v.Term.ShortDuration()))
 	}
+	app.admissionLogged = true
+	app.offeredAt = clock.Never
+	s.lastWarning = noObstacle
 }
 
-// takeOver ends the promises to a holder that lives, and has been without the server for a whole duration in which this peer had it.
-// Only a write proves that: a server may answer reads while nobody can renew.
-func takeOver(v election.View, offers lease.Offers) election.Advice {
-	silentFrom := v.SilentFrom()
-	switch {
-	case v.Now.Mono < silentFrom:
-		return election.Advice{AskAgain: silentFrom}
-	case offers.Unrenewed == v.Record.Spec.Renewed:
-		return election.Advice{} // The Election now refuses further promises.
-	case !v.Held() || v.PeerStatus.PromisedAt.Add(v.ShortTenure()/2) < silentFrom:
-		return election.Advice{} // Nobody asks, so the Lease expires as it is.
+// apply returns the Amendment that writes this standby's offer, or nil if there is nothing to write.
+func (s *Standby) apply(v election.View, app *application) lease.Amendment {
+	offer := lease.Offer{Candidate: v.Candidate, Identity: lease.Clip(v.Identity, maxIdentityLength)}
+	offer.Address, offer.Key = s.Contact()
+	if !v.Held() {
+		return nil // The holder has expired, and a write could defeat the next acquisition.
 	}
-	return election.Advice{Amend: func(notes lease.Notes) {
-		lease.OffersAnnotation.Amend(notes, func(offers *lease.Offers) { offers.Unrenewed = v.Record.Spec.Renewed })
-	}}
-}
-
-// Recorder takes back the offer of a candidate that acquires or leaves. Every candidate has it, and so has a guard.
-type Recorder struct{ election.Base }
-
-// Acquiring implements [election.Feature].
-func (r Recorder) Acquiring(v election.View, _ *lease.TermNote, notes lease.Notes) {
-	r.Leaving(v).Apply(notes)
-}
-
-// Leaving implements [election.Feature].
-func (Recorder) Leaving(v election.View) lease.Amendment {
-	if !strings.Contains(v.Record.Notes[lease.OffersNoteName], v.Candidate) {
-		return nil
-	} else if _, found := lease.ReadOffers(v.Record.Notes).Find(v.Candidate); !found {
+	offers := app.offers.Value
+	stored, isListed := offers.Find(v.Candidate)
+	if stored == offer {
+		s.awaitAdmission(v, app, offer.Address)
 		return nil
 	}
-	return func(notes lease.Notes) {
-		lease.OffersAnnotation.Amend(notes, func(offers *lease.Offers) { offers.Remove(v.Candidate) })
+	if !isListed && len(offers.List) == lease.MaxPeers {
+		why := fmt.Sprintf("the Lease has room for %d peers, and those take over first", lease.MaxPeers)
+		s.warnOnce(v, noRoom, why)
+		return nil
 	}
+	return func(annotations lease.Notes) { writeOffer(annotations, offer) }
+}
+
+// writeOffer adds or replaces a candidate's offer.
+func writeOffer(annotations lease.Notes, offer lease.Offer) {
+	lease.OffersAnnotation.Amend(annotations, func(offers *lease.Offers) {
+		offers.Remove(offer.Candidate)
+		offers.List = append(offers.List, lease.Extensible[lease.Offer]{Known: offer})
+	})
+}
+
+// awaitAdmission warns if the holder has had time to admit this standby, and has not done so.
+// Only a later renewal shows that the holder has been running and has seen the offer.
+func (s *Standby) awaitAdmission(v election.View, app *application, address string) {
+	app.offeredAt = min(app.offeredAt, v.Now.Mono)
+	expectedBy := max(app.offeredAt, v.RecoveredAt).Add(v.Term.ShortDuration() / 3)
+	lastRenewal := v.ChangedAt
+	if lastRenewal <= expectedBy {
+		return
+	}
+	app.admissionLogged = false
+	questionsArrive := v.PeerStatus.PromisedAt > app.offeredAt
+	if questionsArrive {
+		s.warnOnce(v, unreachable, "its answers do not reach the holder in time; check the network between them")
+		return
+	}
+	s.warnOnce(v, unreachable, "the holder cannot reach it at "+address+
+		"; allow that traffic, as in a NetworkPolicy, or give another address with --advertise")
+}
+
+func (s *Standby) warnOnce(v election.View, kind obstacle, why string) {
+	if s.lastWarning == kind {
+		return
+	}
+	s.lastWarning = kind
+	s.Complain(fmt.Sprintf("this standby cannot become a peer, so it would wait %v for a lost holder of Lease %q: %s",
+		v.Tenure, v.Name, why))
 }
