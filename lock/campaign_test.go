@@ -41,11 +41,11 @@ var errSilent = errors.New("no answer")
 
 type tally struct{ renewed, failed, polling atomic.Int32 }
 
-func (*tally) Saw(election.View)        {}
-func (c *tally) Failed(error)           { c.failed.Add(1) }
-func (*tally) Silent(election.View)     {}
-func (*tally) Asked(lease.Offer, error) {}
-func (c *tally) Polling(error)          { c.polling.Add(1) }
+func (*tally) Saw(election.View, election.Role) {}
+func (c *tally) Failed(error)                   { c.failed.Add(1) }
+func (*tally) Silent(election.View)             {}
+func (*tally) Asked(lease.Offer, error)         {}
+func (c *tally) Polling(error)                  { c.polling.Add(1) }
 func (c *tally) Renewed(_ time.Duration, err error) {
 	if err == nil {
 		c.renewed.Add(1)
@@ -57,7 +57,7 @@ func TestTheDriverKeepsTimeWhileTheStoreHangs(t *testing.T) {
 		store, heard, began := &deafStore{wake: make(chan struct{})}, &tally{}, time.Now()
 		defer close(store.wake)
 		store.record.Store(&lease.Record{})
-		campaign := NewCampaign(store, election.Config{Features: Base{}, ID: "ME", Identity: "me", Elector: election.All("job"), Timing: lease.TimingFor(15 * time.Second)}, heard,
+		campaign := NewCampaign(store, election.Config{ID: "ME", Identity: "me", Elector: election.All("job"), Timing: lease.TimingFor(15 * time.Second)}, heard,
 			func() lease.Now {
 				return lease.Now{Mono: clock.Instant(time.Hour + time.Since(began)), Wall: time.Now()}
 			})

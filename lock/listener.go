@@ -13,7 +13,7 @@ import (
 // goroutine that renews the Lease, so it must not block.
 type Listener interface {
 	// Saw is called for each new version of a Lease.
-	Saw(election.View)
+	Saw(election.View, election.Role)
 	// Renewed is called with the result of each renewal.
 	Renewed(took time.Duration, err error)
 	// Failed is called for each failure that will be retried.
@@ -47,7 +47,7 @@ func (a *announcer) announce(e *election.Election) {
 		a.leases = append(a.leases, announced{})
 	}
 	for i := range a.leases {
-		a.announceLease(e.View(i), &a.leases[i])
+		a.announceLease(e.View(i), e.Role(i), &a.leases[i])
 		if cause := e.PollingCause(i); cause != nil {
 			a.listener.Polling(cause)
 		}
@@ -59,7 +59,7 @@ func (a *announcer) announce(e *election.Election) {
 	}
 }
 
-func (a *announcer) announceLease(v election.View, last *announced) {
+func (a *announcer) announceLease(v election.View, role election.Role, last *announced) {
 	if !v.Known {
 		return
 	}
@@ -70,7 +70,7 @@ func (a *announcer) announceLease(v election.View, last *announced) {
 	if specChanged || v.Record.Version != last.version {
 		last.changedAt = v.ChangedAt
 		last.version = v.Record.Version
-		a.listener.Saw(v)
+		a.listener.Saw(v, role)
 	}
 	if !last.isSilent && mustOutwaitSilentHolder(v) {
 		last.isSilent = true

@@ -92,7 +92,7 @@ func (s *Supervisor) newCandidate(extra []election.Feature) election.Config {
 	config.ID = rand.Text()[:16]
 	config.Seed = mathrand.Uint64()
 	_, _ = rand.Read(config.Secret[:]) // It never fails.
-	config.Features = append(lock.Features(slices.Clip(extra)), config.Features)
+	config.Features = slices.Concat(extra, config.Features)
 	return config
 }
 

@@ -37,10 +37,10 @@ func newCampaignListener(s *Supervisor) *campaignListener {
 }
 
 // Saw handles a Lease that has changed.
-func (l *campaignListener) Saw(v election.View) {
-	if v.Neighbour && !v.Home {
+func (l *campaignListener) Saw(v election.View, role election.Role) {
+	if role == election.SlotOfWanted {
 		// This candidate does not compete for that Lease, but may have to wait for its holder.
-		l.reportHolder(v)
+		l.reportHolder(v, role)
 		return
 	}
 	l.lastSeen = v.Record
@@ -54,7 +54,7 @@ func (l *campaignListener) Saw(v election.View) {
 
 	isOwnEarlierTerm := v.Current && v.Term.BelongsTo(l.supervisor.logged.unreleasedCandidate)
 	if !isOwnEarlierTerm {
-		l.reportHolder(v)
+		l.reportHolder(v, role)
 	}
 	l.logger.pause(v)
 	l.logger.queuePlace(event.QueuePlace)
@@ -75,7 +75,7 @@ func (l *campaignListener) leaseSeenEvent(v election.View) Event {
 }
 
 // reportHolder announces the Lease's holder if that has changed, or explains a wait without one.
-func (l *campaignListener) reportHolder(v election.View) {
+func (l *campaignListener) reportHolder(v election.View, role election.Role) {
 	l.logger.unreleasedTerm(v)
 	if !l.hasAcquired() {
 		l.logger.replacedLease(v)
@@ -93,11 +93,11 @@ func (l *campaignListener) reportHolder(v election.View) {
 	}
 	l.announced[v.Name] = holder
 
-	if holder.live && !v.Neighbour {
+	if holder.live && role == election.Wanted {
 		l.supervisor.Publish(Event{Kind: NewHolder, Lease: v.Name, Record: v.Record})
 	}
 	if !v.Mine() {
-		l.logger.otherHolder(v, holder.live)
+		l.logger.otherHolder(v, role, holder.live)
 	}
 }
 

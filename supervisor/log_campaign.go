@@ -95,12 +95,12 @@ func (c *campaignLogger) replacedLease(v election.View) {
 }
 
 // otherHolder says who this candidate is waiting for.
-func (c *campaignLogger) otherHolder(v election.View, live bool) {
+func (c *campaignLogger) otherHolder(v election.View, role election.Role, live bool) {
 	hasRideOut := v.Current && v.Term.Short != 0
 	switch {
 	case live:
 		c.log.Info().Msgf("Lease %q is %s", v.Name, v.Record.Describe())
-		if hasRideOut && !v.Neighbour && v.Timing.RideOut == 0 {
+		if hasRideOut && role == election.Wanted && v.Timing.RideOut == 0 {
 			c.slowTakeover(v)
 		}
 	case hasRideOut:

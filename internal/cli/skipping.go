@@ -51,7 +51,7 @@ func (run *commandRun) checkSettledKey(settled runs.SettledError) error {
 
 // checkSettledPeriod fails if skipping this run may be wrong, or if nobody else reports the failure.
 func (run *commandRun) checkSettledPeriod(settled runs.SettledError) error {
-	if !wiring.JobOf(run.Config).Same(settled.Run.Job) {
+	if !wiring.JobOf(&run.Config.Job, run.Identity).Same(settled.Run.Job) {
 		status := settled.Exit()
 		if status == 0 {
 			status = supervisor.ExitFailure

@@ -1,4 +1,3 @@
-// Package wiring turns a Config into the features that it asks for. It is the only package that knows them all.
 package wiring
 
 import (
@@ -8,7 +7,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"leaderexec/internal/config"
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/history"
 	"leaderexec/lock/feature/hold"
@@ -25,12 +23,34 @@ import (
 	"leaderexec/supervisor"
 )
 
-// Recorders keep their notes right whatever the flags say, since other candidates' flags may differ.
-var Recorders = lock.Features{
-	runs.Recorder{}, trigger.Recorder{}, priority.Recorder{}, rollout.Recorder{}, history.Recorder{}, hold.Recorder{}, queue.Recorder{}, peering.Recorder{},
+// Recorders are the features that every candidate and every edit has, whatever its flags. A dead
+// holder's term is closed by whoever comes next, which may have other flags.
+var Recorders = election.Features{
+	runs.Recorder{},
+	trigger.Recorder{},
+	priority.Recorder{},
+	rollout.Recorder{},
+	history.Recorder{},
+	hold.Recorder{},
+	queue.Recorder{},
+	peering.Recorder{},
 }
 
-// An Election is one process's, with those of its features that the supervisor talks to. All but Yields may be nil.
+// A Candidate is what is needed to build one job's [Election].
+type Candidate struct {
+	Job      *config.Job
+	Identity string
+	// GivenIdentity is --identity, or "" if the Identity was generated.
+	GivenIdentity string
+	// Started is when the job began to wait.
+	Started time.Time
+	// StoreFeature is what the kind of store needs. It may be nil.
+	StoreFeature election.Feature
+	Log          zerolog.Logger
+}
+
+// An Election is a job's election settings, and those of its features that the supervisor uses.
+// Each except Yields is nil unless the flags ask for it.
 type Election struct {
 	election.Config
 	Yields   *yield.Watch
@@ -43,103 +63,211 @@ type Election struct {
 	Standby   *peering.Standby
 }
 
-// NewElection lists the features in order. The first to give up decides the error, so --once
-// comes before --wait. One that keeps a candidate out of the queue must come before that.
-func NewElection(c *config.Config, identity string, started time.Time, log zerolog.Logger) Election {
-	e := Election{Yields: new(yield.Watch)}
-	features := lock.Features{history.TypedNames{Typed: c.TypedNames()}}
-	add := func(feature election.Feature) { features = append(features, feature) }
-	runner := runs.Runner{Identity: identity, Started: started, Rerun: c.Rerun}
-	if c.UsesPeriods() {
-		runner.Rerun, runner.Job = cmp.Or(c.Rerun, runs.RerunInterrupted), JobOf(c)
+// NewElection builds the list of features. To add one, write a method like those below, which does
+// nothing unless its flags are given, and call it here.
+//
+// The features do not see each other's advice. Their order decides only which error is reported if
+// several give up together. For example, "the key has already run" must win over --no-wait's "busy".
+func NewElection(candidate Candidate) Election {
+	b := electionBuilder{Candidate: candidate}
+	b.add(history.TypedNames{Typed: b.Job.TypedNames()})
+	b.addSchedule()
+	b.addHold()
+	b.addOnce()
+	b.addOncePer()
+	b.addSequence()
+	b.addWaitLimit()
+	b.addPriority()
+	b.addRevision()
+	b.addRideOut()
+	b.addYield()
+	if b.StoreFeature != nil {
+		b.add(b.StoreFeature)
 	}
-	if c.Scheduled {
-		options := schedule.Options{
-			Schedule: c.Schedule, Runner: runner, CatchUp: c.CatchUp, Delay: c.Delay(),
-			Warn: func(text string) { log.Warn().Msg(text) }, Complain: func(text string) { log.Error().Msg(text) },
-		}
-		if c.Cron != nil {
-			options.Crontab = c.Cron.Crontab
-		}
-		e.Scheduler = schedule.New(options)
-		e.Taker = &trigger.Taker{Ticks: e.Scheduler}
-		add(e.Taker)
+	// The Recorders come last, because they read what the features above add to the same write.
+	b.add(Recorders...)
+
+	order := b.newQueue()
+	b.built.Config = election.Config{
+		Identity: b.Identity,
+		Elector:  b.Job.Elector(),
+		Timing:   b.Job.Timing,
+		Features: b.features,
+		Queue:    order,
+		Pauses:   new(pause.Reader),
 	}
-	if c.Hold > 0 && len(c.Words) == 0 {
-		add(hold.ExtendOnly{})
-	}
-	if c.Resume {
-		add(hold.Resume{})
-	}
-	if c.Once != "" {
-		add(runs.Once(c.Once, runner))
-	}
-	if c.OncePer {
-		// An error, because a run may be lost and crontabs have -q.
-		add(schedule.Agree(c.PossibleSchedules(), started, func(text string) { log.Error().Msg(text) }))
-		periods, _ := c.ScheduleAt(started)
-		add(runs.OncePerPeriod(periods, runner))
-	}
-	if c.Sequence != nil && (len(c.Words) > 0 || !c.Resume) { // A pipeline that has been superseded can still end its hold.
-		add(queue.Sequence{Number: *c.Sequence})
-	}
-	if c.Wait != nil {
-		add(wait.Limit{After: *c.Wait})
-	}
-	if c.Hold > 0 {
-		add(hold.After{Length: c.Hold})
-	}
-	if !c.Priority.IsZero() && c.Resume {
-		add(priority.Claim{Priority: c.Priority, PreemptAfter: supervisor.Forever})
-	} else if !c.Priority.IsZero() {
-		add(priority.Claim{Priority: c.Priority, PreemptAfter: c.PreemptAfter})
-	}
-	if !c.Priority.IsZero() && c.HasReadyCheck() { // A health check has a time limit of its own.
-		deadline := &rollout.PriorityDeadline{Priority: c.Priority, Options: c.ReadyOptions()}
-		e.Deadline = &deadline.ReadyDeadline
-		add(deadline)
-	}
-	if c.Revision != "" {
-		e.Revision = rollout.New(c.Revision, c.PodTemplate, c.ReadyOptions())
-		e.Deadline = &e.Revision.ReadyDeadline
-		add(e.Revision)
-	}
-	var order election.Queue
-	switch {
-	case c.Resume: // It waits only for its own steps.
-	case len(c.Leases) > 1:
-		order = queue.NewSet(c.Elector().Names()[0], queue.Options{Identity: identity, Message: c.Message})
-	default:
-		e.Queue = newQueue(c, identity, started)
-		order = e.Queue
-	}
-	if c.Timing.RideOut > 0 {
-		complaint := zerolog.ErrorLevel
-		if c.Wait != nil || c.Once != "" || c.OncePer {
-			complaint = zerolog.WarnLevel // It waits for its turn, not for a failure, and cron should send no mail.
-		}
-		e.Standby = &peering.Standby{FirstLease: c.Elector().Names()[0], Inform: func(text string) { log.Info().Msg(text) }, Complain: func(text string) { log.WithLevel(complaint).Msg(text) }}
-		add(e.Standby)
-	}
-	e.Config = election.Config{Identity: identity, Elector: c.Elector(), Timing: c.Timing, Queue: order, Pauses: new(pause.Reader), Features: append(features, Recorders, e.Yields)}
-	return e
+	return b.built
 }
 
-// Period is a scheduler's present tick, or the time of the request that it runs.
+// Period returns a scheduled job's current tick, or the time of the trigger that it is running.
 func (e Election) Period() time.Time {
-	if request, taken := e.Taker.Taken(); taken {
+	if request, isTriggered := e.Taker.Taken(); isTriggered {
 		return request.Time()
 	}
 	return e.Scheduler.Tick()
 }
 
-func newQueue(c *config.Config, identity string, started time.Time) *queue.Queue {
-	options := queue.Options{Identity: identity, Message: c.Message, Revision: c.Revision, Priority: c.Priority, Slots: c.Slots > 0, WaitLimit: c.Wait, Supersede: c.Supersede}
-	if c.Sequence != nil {
-		options.BySequence, options.Sequence = true, *c.Sequence
+type electionBuilder struct {
+	Candidate
+	features election.Features
+	built    Election
+}
+
+func (b *electionBuilder) add(features ...election.Feature) {
+	b.features = append(b.features, features...)
+}
+
+// logAt returns a function for a feature to log with, since features do not import the logger.
+func (b *electionBuilder) logAt(level zerolog.Level) func(string) {
+	log := b.Log
+	return func(text string) { log.WithLevel(level).Msg(text) }
+}
+
+func (b *electionBuilder) addSchedule() {
+	if !b.Job.Scheduled {
+		return
 	}
-	if !c.Scheduled { // Each tick arrives anew.
-		options.Started = started
+	options := schedule.Options{
+		Schedule: b.Job.Schedule,
+		Runner:   b.periodRunner(),
+		CatchUp:  b.Job.CatchUp,
+		Delay:    b.Job.Delay(),
+		Warn:     b.logAt(zerolog.WarnLevel),
+		Complain: b.logAt(zerolog.ErrorLevel),
 	}
-	return queue.New(options)
+	if b.Job.Cron != nil {
+		options.Crontab = b.Job.Cron.Crontab
+	}
+	b.built.Scheduler = schedule.New(options)
+	b.built.Taker = &trigger.Taker{Ticks: b.built.Scheduler}
+	b.add(b.built.Taker)
+}
+
+func (b *electionBuilder) periodRunner() runs.Runner {
+	return runs.Runner{
+		Identity: b.Identity,
+		Started:  b.Started,
+		Rerun:    cmp.Or(b.Job.Rerun, runs.RerunInterrupted),
+		Job:      JobOf(b.Job, b.GivenIdentity),
+	}
+}
+
+func (b *electionBuilder) hasCommand() bool { return len(b.Job.Words) > 0 }
+
+func (b *electionBuilder) addHold() {
+	if b.Job.Hold > 0 {
+		b.add(hold.After{Length: b.Job.Hold})
+	}
+	if b.Job.Hold > 0 && !b.hasCommand() {
+		b.add(hold.ExtendOnly{})
+	}
+	if b.Job.Resume {
+		b.add(hold.Resume{})
+	}
+}
+
+func (b *electionBuilder) addOnce() {
+	if b.Job.Once != "" {
+		b.add(runs.Once(b.Job.Once, runs.Runner{Identity: b.Identity, Started: b.Started, Rerun: b.Job.Rerun}))
+	}
+}
+
+func (b *electionBuilder) addOncePer() {
+	if !b.Job.OncePer {
+		return
+	}
+	// Another schedule on the Lease is an error, because a run may be lost and crontabs use -q.
+	b.add(schedule.Agree(b.Job.PossibleSchedules(), b.Started, b.logAt(zerolog.ErrorLevel)))
+	periods, _ := b.Job.ScheduleAt(b.Started)
+	b.add(runs.OncePerPeriod(periods, b.periodRunner()))
+}
+
+func (b *electionBuilder) addSequence() {
+	// A pipeline that has been superseded must still be able to end its hold.
+	onlyEndsHold := b.Job.Resume && !b.hasCommand()
+	if b.Job.Sequence != nil && !onlyEndsHold {
+		b.add(queue.Sequence{Number: *b.Job.Sequence})
+	}
+}
+
+func (b *electionBuilder) addWaitLimit() {
+	if b.Job.Wait != nil {
+		b.add(wait.Limit{After: *b.Job.Wait})
+	}
+}
+
+func (b *electionBuilder) addPriority() {
+	if b.Job.Priority.IsZero() {
+		return
+	}
+	claim := priority.Claim{Priority: b.Job.Priority, PreemptAfter: b.Job.PreemptAfter}
+	if b.Job.Resume {
+		claim.PreemptAfter = supervisor.Forever // It waits only for its own pipeline's steps.
+	}
+	b.add(claim)
+	if b.Job.HasReadyCheck() { // A health check has a time limit of its own.
+		deadline := &rollout.PriorityDeadline{Priority: b.Job.Priority, Options: b.Job.ReadyOptions()}
+		b.built.Deadline = &deadline.ReadyDeadline
+		b.add(deadline)
+	}
+}
+
+func (b *electionBuilder) addRevision() {
+	if b.Job.Revision == "" {
+		return
+	}
+	revision := rollout.New(b.Job.Revision, b.Job.PodTemplate, b.Job.ReadyOptions())
+	b.built.Revision = revision
+	b.built.Deadline = &revision.ReadyDeadline
+	b.add(revision)
+}
+
+func (b *electionBuilder) addRideOut() {
+	if b.Job.Timing.RideOut == 0 {
+		return
+	}
+	notAPeer := zerolog.ErrorLevel
+	if b.Job.Wait != nil || b.Job.Once != "" || b.Job.OncePer {
+		// This candidate waits for its turn and not for a failure, and cron should send no mail.
+		notAPeer = zerolog.WarnLevel
+	}
+	b.built.Standby = &peering.Standby{
+		FirstLease: b.firstLease(),
+		Inform:     b.logAt(zerolog.InfoLevel),
+		Complain:   b.logAt(notAPeer),
+	}
+	b.add(b.built.Standby)
+}
+
+func (b *electionBuilder) addYield() {
+	b.built.Yields = new(yield.Watch)
+	b.add(b.built.Yields)
+}
+
+func (b *electionBuilder) firstLease() string { return b.Job.Elector().Names()[0] }
+
+// newQueue returns nil for --resume, which waits only for its own pipeline's steps.
+func (b *electionBuilder) newQueue() election.Queue {
+	job := b.Job
+	if job.Resume {
+		return nil
+	}
+	options := queue.Options{Identity: b.Identity, Message: job.Message}
+	if len(job.Leases) > 1 {
+		return queue.NewSet(b.firstLease(), options)
+	}
+	options.Revision = job.Revision
+	options.Priority = job.Priority
+	options.Supersede = job.Supersede
+	options.Slots = job.Slots > 0
+	options.WaitLimit = job.Wait
+	if job.Sequence != nil {
+		options.BySequence = true
+		options.Sequence = *job.Sequence
+	}
+	if !job.Scheduled { // A scheduled job arrives anew for each tick.
+		options.Started = b.Started
+	}
+	b.built.Queue = queue.New(options)
+	return b.built.Queue
 }

@@ -26,8 +26,8 @@ func About(message string) lease.About {
 }
 
 // JobOf identifies the job among all the jobs that record periods on its Lease.
-func JobOf(c *config.Config) runs.Job {
-	job := runs.CommandJob(c.Words, runs.Host{Name: hostName(), Identity: c.Identity})
+func JobOf(c *config.Job, givenIdentity string) runs.Job {
+	job := runs.CommandJob(c.Words, runs.Host{Name: hostName(), Identity: givenIdentity})
 	if c.Cron != nil {
 		return job.InCrontab(c.Cron.Crontab, c.Cron.Name)
 	}

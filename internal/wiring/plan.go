@@ -4,7 +4,7 @@ import (
 	"os"
 
 	"leaderexec/internal/config"
-	"leaderexec/lock"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 )
 
@@ -25,14 +25,17 @@ type builder struct {
 // buildJob builds the plan and the loop that the job's flags ask for. The list of features is in
 // features.go.
 func (p Process) buildJob(spec jobSpec) (*Job, error) {
-	whole := &config.Config{Process: *p.Config, Job: *spec.Config}
-	b := &builder{
-		process:  p,
-		spec:     spec,
-		config:   spec.Config,
-		election: NewElection(whole, spec.identity, spec.Started, spec.log),
-	}
-	b.plan = b.basicPlan()
+	store, storeFeature := p.Backend.ForCandidate(spec.Config.Timing, spec.log)
+	b := &builder{process: p, spec: spec, config: spec.Config}
+	b.election = NewElection(Candidate{
+		Job:           spec.Config,
+		Identity:      spec.identity,
+		GivenIdentity: p.Config.Identity,
+		Started:       spec.Started,
+		StoreFeature:  storeFeature,
+		Log:           spec.log,
+	})
+	b.plan = b.basicPlan(store)
 	b.loop = b.basicLoop()
 	for _, addFeature := range jobFeatures {
 		if err := addFeature(b); err != nil {
@@ -47,14 +50,12 @@ func (p Process) buildJob(spec jobSpec) (*Job, error) {
 }
 
 // basicPlan returns the settings that every job has.
-func (b *builder) basicPlan() supervisor.Plan {
+func (b *builder) basicPlan(store lease.Store) supervisor.Plan {
 	c := b.config
 	backend := b.process.Backend
 
-	store, storeFeature := backend.ForCandidate(c.Timing, b.spec.log)
 	candidate := b.election.Config
 	candidate.About = About(c.Message)
-	candidate.Features = lock.Features{candidate.Features, storeFeature}
 
 	env := supervisor.WithVariables(b.process.Config.InheritedEnv(), "LEADER_NAMESPACE="+backend.Namespace)
 	return supervisor.Plan{

@@ -3,6 +3,7 @@ package election
 import (
 	"errors"
 	"math/rand/v2"
+	"slices"
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock/lease"
@@ -19,7 +20,7 @@ type Config struct {
 	Elector  Elector
 	Timing   lease.Timing
 
-	Features Feature
+	Features Features
 	// Queue may be nil. The candidate then takes a free Lease without waiting for a turn.
 	Queue Queue
 	// Pauses may be nil. The candidate then ignores pauses.
@@ -95,7 +96,7 @@ var (
 type Election struct {
 	config Config
 	// features has the Config's features and its queue.
-	features Feature
+	features Features
 	strategy strategy
 	random   *rand.Rand
 	// challenges is separate from random, because its output must be unguessable.
@@ -133,7 +134,7 @@ func New(config Config, now lease.Now) *Election {
 	}
 	e := &Election{
 		config:     config,
-		features:   Features{config.Features, config.Queue},
+		features:   append(slices.Clip(config.Features), config.Queue),
 		random:     rand.New(rand.NewPCG(config.Seed, 0)),
 		challenges: rand.NewChaCha8(config.Secret),
 		beganAt:    now.Mono,

@@ -44,6 +44,31 @@ func (e Elector) newStrategy(election *Election) strategy {
 	return newSlotStrategy(election, e.pool)
 }
 
+// A Role says why an Election reads a Lease. Features see only Leases with the role Wanted.
+type Role uint8
+
+// The roles.
+const (
+	// Wanted is one of the Elector's names.
+	Wanted Role = iota
+	// PoolOfWanted is the pool of a slot's candidate.
+	PoolOfWanted
+	// SlotOfWanted is a slot that a plain run must wait for.
+	SlotOfWanted
+)
+
+// Role returns the role of the Lease with the given index.
+func (e *Election) Role(index int) Role {
+	switch {
+	case index < len(e.own):
+		return Wanted
+	case e.config.Elector.pool != "":
+		return PoolOfWanted
+	default:
+		return SlotOfWanted
+	}
+}
+
 // A strategy is the part of an Election that differs between the two kinds of [Elector].
 // The first five methods are in the order in which [Election.wait] calls them.
 type strategy interface {

@@ -41,8 +41,8 @@ type View struct {
 	// Features has all the features, for [View.CloseTerm].
 	Features Feature
 
-	// Neighbour is set for a Lease that is only read, and Home for the main Lease.
-	Neighbour, Home bool
+	// Neighbour is never set for a feature.
+	Neighbour bool
 
 	// source is nil outside an Election.
 	source *tracker
@@ -84,11 +84,10 @@ func (e *Election) viewOf(t *tracker) View {
 		Polling:     t.pace.Polling,
 		Jitter:      t.pace.Jitter,
 		Backoff:     t.pace.Backoff,
-		Features:    e.features,
+		Features:    &e.features,
 		source:      t,
-		isConflict:  t.index >= len(e.own),
+		isConflict:  e.Role(t.index) != Wanted,
 	}
-	v.Neighbour, v.Home = v.isConflict, t == e.strategy.mainLease()
 	if v.Trouble == nil && e.now.Mono >= t.seen.ExpiresAt() {
 		v.Trouble = e.stall.err
 	}

@@ -3,6 +3,7 @@ package simulation
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -68,7 +69,7 @@ func (m *machine) wire(flags, identity string, started time.Time) wiring.Electio
 		}
 		known, _ = configs.LoadOrStore(line, parsed)
 	}
-	return wiring.NewElection(known.(*config.Config), identity, started, zerolog.Nop())
+	return wiring.NewElection(wiring.Candidate{Job: &known.(*config.Config).Job, Identity: identity, Started: started, Log: zerolog.Nop()})
 }
 
 // candidate starts one with the given flags. The policies come first, as a rejoining one's do.
@@ -83,7 +84,7 @@ func (m *machine) start(features wiring.Election, first ...election.Feature) *pr
 		p.gate, p.warm = new(queue.Gate), true
 		first = append([]election.Feature{p.gate}, first...)
 	}
-	config.ID, config.Seed, config.Features = p.id, m.random.Uint64(), append(election.Features(first), config.Features)
+	config.ID, config.Seed, config.Features = p.id, m.random.Uint64(), slices.Concat(first, config.Features)
 	p.election, p.features = election.New(config, m.clocks()), features
 	p.term, m.processes = newDriver(p), append(m.processes, p)
 	p.listen()

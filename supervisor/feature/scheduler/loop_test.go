@@ -12,7 +12,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"leaderexec/internal/calendar"
-	"leaderexec/lock"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/schedule"
@@ -29,7 +28,7 @@ var (
 
 // A world implements all of a Loop's interfaces, in simulated time.
 type world struct {
-	lock.Base
+	election.Base
 	ticks *schedule.Scheduler
 	now   time.Time
 	// retireAt is when the job is retired.

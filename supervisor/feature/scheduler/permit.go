@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
@@ -43,7 +42,7 @@ func (pool permitPool) acquire(ctx context.Context, job *Job) (Permit, error) {
 
 // A startPermit is a Permit from a permitPool. It is released as soon as anyone holds the Lease.
 type startPermit struct {
-	lock.Base
+	election.Base
 	job     *Job
 	release func()
 }
