@@ -53,11 +53,14 @@ func TestOpenSelectsTheStore(t *testing.T) {
 		hasServer, hasCluster   bool
 	}{
 		{flag: "--local=" + dir, server: "local:" + dir, namespace: "default"},
-		{flag: "--store=postgres://u:secret@127.0.0.1:1/db", server: "127.0.0.1:1", namespace: "default", hasServer: true},
-		{flag: "--kubeconfig=" + kubeconfigPath, server: "127.0.0.1:1", namespace: "team", hasServer: true, hasCluster: true},
+		{flag: "--store=postgres://u:secret@127.0.0.1:1/db", server: "127.0.0.1:1", namespace: "default",
+			hasServer: true},
+		{flag: "--kubeconfig=" + kubeconfigPath, server: "127.0.0.1:1", namespace: "team", hasServer: true,
+			hasCluster: true},
 	} {
 		b := open(t, tt.flag)
-		if !strings.Contains(b.Server, tt.server) || strings.Contains(b.Server, "secret") || b.Namespace != tt.namespace {
+		if !strings.Contains(b.Server, tt.server) || strings.Contains(b.Server, "secret") ||
+			b.Namespace != tt.namespace {
 			t.Errorf("%s: got namespace %q of %s", tt.flag, b.Namespace, b.Server)
 		}
 		if b.HasServer() != tt.hasServer || (b.Cluster != nil) != tt.hasCluster || b.NeedsLogin() {

@@ -26,7 +26,8 @@ func parseLine(line string) (*Config, error) {
 
 func TestLinesThatMeanTheSame(t *testing.T) {
 	for _, lines := range [][]string{
-		{"x", "-- x", "LEADEREXEC_WAIT= x", "LEADEREXEC_TIMEZONE= x", "--rejoin=false x", "LEADEREXEC_NO_WAIT=yes --no-wait=0 x", "--renew-deadline 10 --retry-period=2S x"},
+		{"x", "-- x", "LEADEREXEC_WAIT= x", "LEADEREXEC_TIMEZONE= x", "--rejoin=false x",
+			"LEADEREXEC_NO_WAIT=yes --no-wait=0 x", "--renew-deadline 10 --retry-period=2S x"},
 		{"--lease a,b x", "--lease A --lease=b,a x", "LEADEREXEC_LEASE=a,b x", "LEADEREXEC_LEASE=c -lease a,b x"},
 		{"--stop-signal INT x", "--stop-signal sigint x", "--stop-signal 2 x"},
 		{"--grace 90 x", "--grace 1m30s x", "--grace 1M30S x", "--grace 90.0 x"},
@@ -39,7 +40,8 @@ func TestLinesThatMeanTheSame(t *testing.T) {
 		{"--lease feature-x-217d2bf51f x", "--lease feature/x x", "--lease Feature/X,feature-x-217d2bf51f x"},
 		{"--wait 5 x", "LEADEREXEC_NO_WAIT=true --wait 5 x"},
 		{"--context c x", "LEADEREXEC_LOCAL=/d --context c x"},
-		{"status a -o json -n p", "-n p status -ojson a", "-o=JSON --namespace=p status a", "status -np -n p --output json -- a"},
+		{"status a -o json -n p", "-n p status -ojson a", "-o=JSON --namespace=p status a",
+			"status -np -n p --output json -- a"},
 		{"--lease a --once k x", "LEADEREXEC_LEASE= LEADEREXEC_ONCE= LEADEREXEC_ONCE_PER= --lease a --once k x"},
 		{"--local d x", "LEADEREXEC_LOCAL= LEADEREXEC_CONTEXT= --local d x"},
 		{"--namespace test x", "-n test -- x", "-ntest x", "-n test -q=false -- x"},
@@ -52,7 +54,8 @@ func TestLinesThatMeanTheSame(t *testing.T) {
 		{"--health-url http://[fd00::7]:80/a:1 x", "--health-url http://fd00::7:80/a:1 x"},
 		{"--health-url tcp://[fd00:1:2:3:4:5:6:7]:5432 x", "--health-url tcp://fd00:1:2:3:4:5:6:7:5432 x"},
 		{"--listen 80 --ride-out 5m --advertise fd00::7 x", "--listen 80 --ride-out 300 --advertise [FD00::7] x"},
-		{"--listen 80 --ride-out 1 --advertise host-1:81 x", "LEADEREXEC_ADVERTISE=Host-1:81 --listen 80 --ride-out 1 x"},
+		{"--listen 80 --ride-out 1 --advertise host-1:81 x",
+			"LEADEREXEC_ADVERTISE=Host-1:81 --listen 80 --ride-out 1 x"},
 		{"x", "LEADEREXEC_RIDE_OUT=5m --ride-out 0 x"},
 	} {
 		var first Config
@@ -176,7 +179,8 @@ func TestRefusals(t *testing.T) {
 		"status --rejoin":                                 "--rejoin is for running a command",
 		"-o json x":                                       "unknown flag",
 	} {
-		if _, err := parseLine(line); err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 300 || strings.Contains(err.Error(), "secret") {
+		if _, err := parseLine(line); err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 300 ||
+			strings.Contains(err.Error(), "secret") {
 			t.Errorf("%.80s: got %.300v, want %q", line, err, want)
 		}
 	}
@@ -226,7 +230,8 @@ func TestBadSchedules(t *testing.T) {
 		"--schedule=day|--lease=b":                    "--schedule works with one Lease",
 	} {
 		_, err := Parse(append(strings.Split("leaderexec|"+flags, "|"), "--lease=a", "x"), nil)
-		if err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 300 || strings.Contains(err.Error(), "secret") {
+		if err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 300 ||
+			strings.Contains(err.Error(), "secret") {
 			t.Errorf("%.80s: got %.300v, want %q", flags, err, want)
 		}
 	}
@@ -244,7 +249,8 @@ func TestTheCommandIsPassedByteForByte(t *testing.T) {
 		rapid.Map(rapid.SliceOf(rapid.ByteMin(1)), func(b []byte) string { return string(b) }))
 	seeded(t, func(t *rapid.T) {
 		words := rapid.SliceOfN(word, 1, 6).Draw(t, "words")
-		for _, args := range [][2][]string{{{"--lease", "a", "--"}, words}, {{"-q"}, append([]string{"cmd"}, words...)}} {
+		for _, args := range [][2][]string{{{"--lease", "a", "--"}, words},
+			{{"-q"}, append([]string{"cmd"}, words...)}} {
 			call, err := Parse(slices.Concat([]string{"leaderexec"}, args[0], args[1]), nil)
 			if err != nil || call.Command.Name != Run || !slices.Equal(call.Words, args[1]) || call.Help {
 				t.Fatalf("%q gave %q, %v", args, call.Words, err)
@@ -282,7 +288,8 @@ func TestTwoNamesNeverShareALease(t *testing.T) {
 }
 
 func TestGenericNames(t *testing.T) {
-	for name, want := range map[string]bool{"python3.12": true, "docker-entrypoint.sh": true, "bash": true, "backup.sh": false, "postgres": false} {
+	for name, want := range map[string]bool{"python3.12": true, "docker-entrypoint.sh": true, "bash": true,
+		"backup.sh": false, "postgres": false} {
 		if Generic(name) != want {
 			t.Errorf("generic(%q) is not %v", name, want)
 		}

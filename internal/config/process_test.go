@@ -12,7 +12,8 @@ func TestInheritedEnv(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := inheritedEnv([]string{
-		"HOME=relative", "LEADEREXEC_LEASE=a", "LEADEREXEC_ON_STOPPED=x", "LEADEREXEC_LOCAL=locks", "LEADEREXEC_QUIET=1",
+		"HOME=relative", "LEADEREXEC_LEASE=a", "LEADEREXEC_ON_STOPPED=x", "LEADEREXEC_LOCAL=locks",
+		"LEADEREXEC_QUIET=1",
 	})
 	want := []string{"HOME=relative", "LEADEREXEC_LOCAL=" + locks, "LEADEREXEC_QUIET=1"}
 	if !slices.Equal(got, want) {

@@ -48,10 +48,13 @@ CRON_TZ=Europe/Berlin
 func TestAFileInEachSavedForm(t *testing.T) {
 	shell := Variable{"SHELL", "/bin/bash", 2}
 	want := Table{Jobs: []Job{
-		{6, "backup", "30 2 * * Mon-Fri", "pg_dump shop  >/backups/shop # nightly", "", []Variable{shell, {"A", "1", 3}}},
-		{9, derivedName("notify root", "Hello\nworld\n"), "@daily", "notify root", "Hello\nworld\n", []Variable{shell, {"A", "2", 7}, {"CRON_TZ", "Europe/Berlin", 8}}},
+		{6, "backup", "30 2 * * Mon-Fri", "pg_dump shop  >/backups/shop # nightly", "",
+			[]Variable{shell, {"A", "1", 3}}},
+		{9, derivedName("notify root", "Hello\nworld\n"), "@daily", "notify root", "Hello\nworld\n",
+			[]Variable{shell, {"A", "2", 7}, {"CRON_TZ", "Europe/Berlin", 8}}},
 	}, Variables: []Variable{shell, {"A", "1", 3}, {"A", "2", 7}, {"CRON_TZ", "Europe/Berlin", 8}}}
-	for _, text := range []string{sample, "\ufeff" + sample, strings.ReplaceAll(sample, "\n", "\r\n"), strings.TrimSpace(sample)} {
+	for _, text := range []string{sample, "\ufeff" + sample, strings.ReplaceAll(sample, "\n", "\r\n"),
+		strings.TrimSpace(sample)} {
 		if got := mustParse(t, text); !reflect.DeepEqual(got, want) {
 			t.Errorf("%q gave %+v", text, got)
 		}
@@ -105,8 +108,10 @@ func TestPercentSigns(t *testing.T) {
 
 func TestAcceptedLines(t *testing.T) {
 	for _, line := range []string{
-		"05 09 1,15 JAN-mar/2 5-7 run", "*/60 */24 * * fri-sun run", "0 0 */100,1-7 * mon run", "H/15 H(22-2) L * 5L,mon#2 run",
-		"@daily php /var/www/cron.php", "@daily sync /data", "@daily mysql -e 'select 1'", "@daily npm test", "@daily chronic curl x",
+		"05 09 1,15 JAN-mar/2 5-7 run", "*/60 */24 * * fri-sun run", "0 0 */100,1-7 * mon run",
+		"H/15 H(22-2) L * 5L,mon#2 run",
+		"@daily php /var/www/cron.php", "@daily sync /data", "@daily mysql -e 'select 1'", "@daily npm test",
+		"@daily chronic curl x",
 		"@daily alice", "@daily alice >log", "PATH=/opt\n@daily alice run", "@daily cd /srv", "@daily tool /srv/data",
 		"0 0 * * * 7z a x", "0 0 * * * 2>&1 run", "0 0 * * * monitor",
 		"0 3 * * * gopass sync", "@daily bob curl x", "@daily cat%input%", `@daily date +\%F`,
@@ -124,9 +129,11 @@ func TestRefusedLines(t *testing.T) {
 		"@every 30s":  {"@every secret", "@every 0.5s secret", "@every 5 secret"},
 		"user column": {"@daily alice secret", "* * * * * mysql /secret", "@daily alice cd /secret"},
 		"never run": {
-			"TZ=Asia/Tokyo 0 4 * * * secret", `TZ="Asia/Tokyo" 0 4 * * * secret`, "A=1 B=2 @daily secret", "TZ = UTC\t*/5 25 * * mon secret", "A= @every 5s secret",
+			"TZ=Asia/Tokyo 0 4 * * * secret", `TZ="Asia/Tokyo" 0 4 * * * secret`, "A=1 B=2 @daily secret",
+			"TZ = UTC\t*/5 25 * * mon secret", "A= @every 5s secret",
 		},
-		"more of a schedule":  {"@every 1h 30m secret", "@daily 03:00 secret", "0 3 * * 1 ,5 secret", "0 3 * * 1 - 5 secret"},
+		"more of a schedule": {"@every 1h 30m secret", "@daily 03:00 secret", "0 3 * * 1 ,5 secret",
+			"0 3 * * 1 - 5 secret"},
 		"cannot be continued": {"--password=secret"},
 		"write CRON_TZ":       {"cron_tz=secret", "CRONTZ=secret"},
 		"option":              {"* * * * * -n secret", "@daily -q secret"},
@@ -134,29 +141,33 @@ func TestRefusedLines(t *testing.T) {
 		"write H":             {"0~30 * * * * secret", "0 ~ * * * secret"},
 		"LEADEREXEC_JITTER":   {"RANDOM_DELAY=secret"},
 		"no command":          {"* * * * *", "@daily  ", "@daily %secret", "@daily # secret"},
-		"sixth":               {"0 0 2 * * * secret", "0 0 2 * * MON-FRI secret", "0 0 * * * 2030 secret", "0 0 2 * * ? secret"},
-		"like 22-23,0-2":      {"0 22-2 * * * secret"},
-		"wraps":               {"0 0 * nov-feb * secret", "0 0 * * fri-mon secret", "0 0 * * fri-sun/2 secret", "5-0 * * * * secret", "0 0 * * 7-2 secret"},
-		"like 5-59/10":        {"5/10 * * * * secret", "1,5/10 * * * * secret"},
-		"write *":             {"0 0 ? * * secret"},
-		"longer than":         {"*/90 * * * * secret"},
-		"without spaces":      {"0 1, 2 * * * secret"},
-		"that field takes":    {"60 * * * * secret", "0 24 * * * secret", "0 0 * * 8 secret", "0 24-2 * * * secret"},
-		"never ticks":         {"0 0 31 2 * secret"},
-		"no valid day of":     {"* * * * secret", "* * * *", "0 0 * * monday secret", "* * * * *\u00a0secret"},
-		"is not a job":        {"secret", "day secret", "+5 * * * * secret", `"A=secret`},
-		"quotes":              {`A="secret`, `A="secret" # comment`, `A='secret'x'`},
-		"export":              {"export A=secret"},
-		"no name":             {"=secret"},
-		"carriage return":     {"# comment\r@daily secret"},
-		"NUL":                 {"@daily secret\x00"},
-		"Lease cannot have":   {"# name: secret!", "# name:", "#Name: -a", "# name: a..b", "# name: " + strings.Repeat("a", 64)},
+		"sixth": {"0 0 2 * * * secret", "0 0 2 * * MON-FRI secret", "0 0 * * * 2030 secret",
+			"0 0 2 * * ? secret"},
+		"like 22-23,0-2": {"0 22-2 * * * secret"},
+		"wraps": {"0 0 * nov-feb * secret", "0 0 * * fri-mon secret", "0 0 * * fri-sun/2 secret",
+			"5-0 * * * * secret", "0 0 * * 7-2 secret"},
+		"like 5-59/10":     {"5/10 * * * * secret", "1,5/10 * * * * secret"},
+		"write *":          {"0 0 ? * * secret"},
+		"longer than":      {"*/90 * * * * secret"},
+		"without spaces":   {"0 1, 2 * * * secret"},
+		"that field takes": {"60 * * * * secret", "0 24 * * * secret", "0 0 * * 8 secret", "0 24-2 * * * secret"},
+		"never ticks":      {"0 0 31 2 * secret"},
+		"no valid day of":  {"* * * * secret", "* * * *", "0 0 * * monday secret", "* * * * *\u00a0secret"},
+		"is not a job":     {"secret", "day secret", "+5 * * * * secret", `"A=secret`},
+		"quotes":           {`A="secret`, `A="secret" # comment`, `A='secret'x'`},
+		"export":           {"export A=secret"},
+		"no name":          {"=secret"},
+		"carriage return":  {"# comment\r@daily secret"},
+		"NUL":              {"@daily secret\x00"},
+		"Lease cannot have": {"# name: secret!", "# name:", "#Name: -a", "# name: a..b",
+			"# name: " + strings.Repeat("a", 64)},
 		"a name to no job":    {"# name: a", "# name: a\n# name: b\n@daily secret"},
 		"same name as line 1": {"# NAME: First\n@daily secret"},
 	} {
 		for _, line := range lines {
 			_, err := parseText("# name: first\n@daily run\n" + line + "\n")
-			if got := fmt.Sprint(err); !strings.HasPrefix(got, "line 3: ") || !strings.Contains(got, want) || strings.Contains(got, "secret") || strings.Contains(got, "; line") {
+			if got := fmt.Sprint(err); !strings.HasPrefix(got, "line 3: ") || !strings.Contains(got, want) ||
+				strings.Contains(got, "secret") || strings.Contains(got, "; line") {
 				t.Errorf("%q gave %v, want %q", line, err, want)
 			}
 		}
@@ -165,13 +176,15 @@ func TestRefusedLines(t *testing.T) {
 
 func TestFiveBadLinesAreReported(t *testing.T) {
 	_, err := parseText(strings.Repeat("@daily run\n@reboot run\n", 9))
-	if got := regexp.MustCompile(`(^|; )line \d+: |\n`).FindAllString(fmt.Sprint(err), -1); strings.Join(got, "") != "line 2: ; line 4: ; line 6: ; line 8: ; line 10: " {
+	if got := regexp.MustCompile(`(^|; )line \d+: |\n`).FindAllString(fmt.Sprint(err), -1); strings.Join(got,
+		"") != "line 2: ; line 4: ; line 6: ; line 8: ; line 10: " {
 		t.Error(err)
 	}
 }
 
 func TestWarnings(t *testing.T) {
-	got := strings.Join(mustParse(t, "MAILTO=\"\"\nMAILTO=secret@example.com\n@daily echo secret $(date +%F)").Warnings, "\n")
+	got := strings.Join(mustParse(t, "MAILTO=\"\"\nMAILTO=secret@example.com\n@daily echo secret $(date +%F)").Warnings,
+		"\n")
 	if !regexp.MustCompile(`^line 2: .*no mail.*status --check.*--listen.*LEADEREXEC_ON_STOPPED.*\nline 3: .*write \\%$`).MatchString(got) || strings.Contains(got, "secret") {
 		t.Error(got)
 	}
@@ -179,9 +192,11 @@ func TestWarnings(t *testing.T) {
 
 func TestCommandsThatMaySurprise(t *testing.T) {
 	for command, want := range map[string]string{
-		"curl http://host/a%20b": `write \%`, "date +db-%F": `write \%`, "stat -c %s file": `write \%`, "echo 100%": `write \%`,
+		"curl http://host/a%20b": `write \%`, "date +db-%F": `write \%`, "stat -c %s file": `write \%`,
+		"echo 100%":     `write \%`,
 		`sed 's/\\/x/'`: "Debian", `backup \`: "cannot be continued",
-		"CRON_TZ=Asia/Tokyo backup": "no effect", "A=b LEADEREXEC_MAX_RUN=1h backup": "no effect", "backup # name: nightly": "names nothing",
+		"CRON_TZ=Asia/Tokyo backup": "no effect", "A=b LEADEREXEC_MAX_RUN=1h backup": "no effect",
+		"backup # name: nightly": "names nothing",
 	} {
 		if got := mustParse(t, "@daily "+command).Warnings; len(got) != 1 || !strings.Contains(got[0], want) {
 			t.Errorf("%s gave %q, want %q", command, got, want)
@@ -202,7 +217,8 @@ func TestLimits(t *testing.T) {
 		t.Errorf("the jobs have %d lists of variables", len(lists))
 	}
 	for _, more := range []string{"A=b\nA=c\n", "@daily run\n@daily run\n"} {
-		if _, err := parseText(text.String() + more); !strings.HasPrefix(fmt.Sprint(err), "line 2001: is past the limit") || strings.Contains(err.Error(), "2002") {
+		if _, err := parseText(text.String() + more); !strings.HasPrefix(fmt.Sprint(err),
+			"line 2001: is past the limit") || strings.Contains(err.Error(), "2002") {
 			t.Error(err)
 		}
 	}
@@ -216,12 +232,14 @@ func TestRead(t *testing.T) {
 		}
 		return path
 	}
-	if table, err := Read(write(sample + strings.Repeat("#", MaxSize-len(sample)))); err != nil || len(table.Jobs) != 2 {
+	if table, err := Read(write(sample + strings.Repeat("#", MaxSize-len(sample)))); err != nil ||
+		len(table.Jobs) != 2 {
 		t.Errorf("the largest file gave %v, %v", table, err)
 	}
 	for path, want := range map[string]string{
-		"/dev/zero": "larger than 1 MiB", t.TempDir(): "name the file in it", filepath.Join(t.TempDir(), "none"): "give the path",
-		write("\xff\xfe#\x00"): "UTF-8", write("@daily root run"): "user column",
+		"/dev/zero": "larger than 1 MiB", t.TempDir(): "name the file in it",
+		filepath.Join(t.TempDir(), "none"): "give the path",
+		write("\xff\xfe#\x00"):             "UTF-8", write("@daily root run"): "user column",
 	} {
 		if _, err := Read(path); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s gave %v, want %q", path, err, want)
@@ -230,7 +248,8 @@ func TestRead(t *testing.T) {
 }
 
 func TestSystemFiles(t *testing.T) {
-	for path, want := range map[string]bool{"/etc/crontab": true, "/etc//cron.d/../cron.d/app": true, "/etc/crontabs/root": false, "/app/etc/crontab": false} {
+	for path, want := range map[string]bool{"/etc/crontab": true, "/etc//cron.d/../cron.d/app": true,
+		"/etc/crontabs/root": false, "/app/etc/crontab": false} {
 		if isSystemFile(path) != want {
 			t.Errorf("%s: want %t", path, want)
 		}
@@ -245,12 +264,14 @@ var kubernetesName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-
 // checkPromises holds any text to what the package's documentation says.
 func checkPromises(t *testing.T, text string) (jobs int) {
 	table, err := parseText(text)
-	if err != nil && len(text) <= MaxSize && (!strings.HasPrefix(err.Error(), "line ") || strings.Contains(err.Error(), "\n")) {
+	if err != nil && len(text) <= MaxSize && (!strings.HasPrefix(err.Error(), "line ") ||
+		strings.Contains(err.Error(), "\n")) {
 		t.Fatalf("%q: %v", text, err)
 	}
 	seen := map[string]bool{}
 	for _, job := range table.Jobs {
-		if _, err := calendar.Parse(job.Spec); err != nil || job.Command == "" || seen[job.Name] || len(job.Name) > 63 || !kubernetesName.MatchString(job.Name) {
+		if _, err := calendar.Parse(job.Spec); err != nil || job.Command == "" || seen[job.Name] ||
+			len(job.Name) > 63 || !kubernetesName.MatchString(job.Name) {
 			t.Fatalf("%q gave %+v, %v", text, job, err)
 		}
 		seen[job.Name] = true
@@ -258,7 +279,8 @@ func checkPromises(t *testing.T, text string) (jobs int) {
 			t.Fatalf("%q: a later line has changed %+v", text, job)
 		}
 	}
-	if again, _ := parseText(strings.ReplaceAll(text, "\n", "\r\n")); len(text) < MaxSize/2 && !reflect.DeepEqual(again, table) {
+	if again, _ := parseText(strings.ReplaceAll(text, "\n", "\r\n")); len(text) < MaxSize/2 &&
+		!reflect.DeepEqual(again, table) {
 		t.Fatalf("%q differs with CRLF", text)
 	}
 	return len(table.Jobs)
@@ -267,7 +289,8 @@ func checkPromises(t *testing.T, text string) (jobs int) {
 func TestRandomFiles(t *testing.T) {
 	r, jobs := rand.New(rand.NewPCG(1, 0)), 0
 	starts := []string{"@daily ", "* * * * * ", "H 1-5 L * ", "A=", "B = ", "# name: ", "#", ""}
-	pieces := append(strings.Fields(`a B é 5 * . - _ / % \ " ' $( ) && ; > = # [[ cd`), " ", "\t", strings.Repeat("x", 39))
+	pieces := append(strings.Fields(`a B é 5 * . - _ / % \ " ' $( ) && ; > = # [[ cd`), " ", "\t",
+		strings.Repeat("x", 39))
 	for range 20_000 {
 		var text strings.Builder
 		for range 1 + r.IntN(4) {
