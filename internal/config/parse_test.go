@@ -47,7 +47,8 @@ func TestLinesThatMeanTheSame(t *testing.T) {
 		{"--namespace test x", "-n test -- x", "-ntest x", "-n test -q=false -- x"},
 		{"--lease a --namespace test --hold 1h", "--lease a -n test --hold 1h"},
 		// A Service named leaderexec puts these in every pod.
-		{"x", "LEADEREXEC_SERVICE_HOST=10.0.0.1 LEADEREXEC_SERVICE_PORT=80 LEADEREXEC_SERVICE_PORT_HTTP=80 LEADEREXEC_PORT=tcp://10.0.0.1:80 " +
+		{"x", "LEADEREXEC_SERVICE_HOST=10.0.0.1 LEADEREXEC_SERVICE_PORT=80 " +
+			"LEADEREXEC_SERVICE_PORT_HTTP=80 LEADEREXEC_PORT=tcp://10.0.0.1:80 " +
 			"LEADEREXEC_PORT_80_TCP_ADDR=10.0.0.1 LEADEREXEC_VERSION=1 LEADEREXEC_IMAGE=i LEADER_LEASE=a x"},
 		{"rbac --lease a", "rbac --lease a --revision=$(REVISION)"},
 		{"--listen 8080 x", "--listen :8080 x"},
@@ -312,7 +313,8 @@ func TestHookWords(t *testing.T) {
 }
 
 func TestPrintable(t *testing.T) {
-	if got := printable.Escape("é\x1b[2J\n\u009b\u202e\u2028\xff"); got != `é\u001b[2J\u000a\u009b\u202e\u2028`+"\ufffd" {
+	got := printable.Escape("é\x1b[2J\n\u009b\u202e\u2028\xff")
+	if got != `é\u001b[2J\u000a\u009b\u202e\u2028`+"\ufffd" {
 		t.Errorf("got %q", got)
 	}
 }

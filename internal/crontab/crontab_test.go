@@ -176,16 +176,17 @@ func TestRefusedLines(t *testing.T) {
 
 func TestFiveBadLinesAreReported(t *testing.T) {
 	_, err := parseText(strings.Repeat("@daily run\n@reboot run\n", 9))
-	if got := regexp.MustCompile(`(^|; )line \d+: |\n`).FindAllString(fmt.Sprint(err), -1); strings.Join(got,
-		"") != "line 2: ; line 4: ; line 6: ; line 8: ; line 10: " {
+	got := regexp.MustCompile(`(^|; )line \d+: |\n`).FindAllString(fmt.Sprint(err), -1)
+	if strings.Join(got, "") != "line 2: ; line 4: ; line 6: ; line 8: ; line 10: " {
 		t.Error(err)
 	}
 }
 
 func TestWarnings(t *testing.T) {
-	got := strings.Join(mustParse(t, "MAILTO=\"\"\nMAILTO=secret@example.com\n@daily echo secret $(date +%F)").Warnings,
-		"\n")
-	if !regexp.MustCompile(`^line 2: .*no mail.*status --check.*--listen.*LEADEREXEC_ON_STOPPED.*\nline 3: .*write \\%$`).MatchString(got) || strings.Contains(got, "secret") {
+	table := mustParse(t, "MAILTO=\"\"\nMAILTO=secret@example.com\n@daily echo secret $(date +%F)")
+	got := strings.Join(table.Warnings, "\n")
+	want := regexp.MustCompile(`^line 2: .*no mail.*status --check.*--listen.*LEADEREXEC_ON_STOPPED.*\nline 3: .*write \\%$`)
+	if !want.MatchString(got) || strings.Contains(got, "secret") {
 		t.Error(got)
 	}
 }
@@ -217,8 +218,8 @@ func TestLimits(t *testing.T) {
 		t.Errorf("the jobs have %d lists of variables", len(lists))
 	}
 	for _, more := range []string{"A=b\nA=c\n", "@daily run\n@daily run\n"} {
-		if _, err := parseText(text.String() + more); !strings.HasPrefix(fmt.Sprint(err),
-			"line 2001: is past the limit") || strings.Contains(err.Error(), "2002") {
+		_, err := parseText(text.String() + more)
+		if !strings.HasPrefix(fmt.Sprint(err), "line 2001: is past the limit") || strings.Contains(err.Error(), "2002") {
 			t.Error(err)
 		}
 	}

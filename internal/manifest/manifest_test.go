@@ -113,7 +113,8 @@ func TestRemedy(t *testing.T) {
 		{"status -A", 0, "--allow status --all-namespaces"},
 	} {
 		got := Remedy(parse(t, tt.line), tt.foundSlots, "ns", "app")
-		want := "grant it with: leaderexec rbac --namespace ns " + tt.want + " --service-account app | kubectl apply -f -"
+		want := "grant it with: leaderexec rbac --namespace ns " + tt.want +
+			" --service-account app | kubectl apply -f -"
 		if got != want {
 			t.Errorf("%s:\ngot  %s\nwant %s", tt.line, got, want)
 		}
