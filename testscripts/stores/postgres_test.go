@@ -1,6 +1,7 @@
 package stores
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -101,7 +102,13 @@ func TestPostgresFiftyFirstWritesMakeOneTable(t *testing.T) {
 			missing := try(store.Get(t.Context(), fmt.Sprint("job", i))).orFail(t)
 			writers.Go(func() {
 				<-ready
-				if _, err := store.Swap(t.Context(), missing); err != nil {
+				_, err := store.Swap(t.Context(), missing)
+				// A process that loses the race to create the table may not see it yet, because the
+				// server updates its catalog caches after the commit. Callers retry any conflict.
+				for retries := 0; errors.Is(err, lease.ErrConflict) && retries < 100; retries++ {
+					_, err = store.Swap(t.Context(), missing)
+				}
+				if err != nil {
 					t.Error(err)
 				}
 			})
