@@ -126,10 +126,12 @@ func TestAFailedRevisionIsALastResortUntilItMayAskAgain(t *testing.T) {
 		{entry: `"failures":1`, wantAsks: true, wantUnready: "revision new has failed 1 of 3 trials"},
 		{entry: `"failures":2,"pause":30,"until":1800000030`, wantUnready: "revision new has failed 2 of 3 trials"},
 		{
-			entry: `"failures":3`, wantUnready: "3 trials and asks for no more; fix it, or use: leaderexec forget web new",
+			entry:       `"failures":3`,
+			wantUnready: "3 trials and asks for no more; fix it, or use: leaderexec forget web new",
 		},
 		{
-			entry: `"failures":1,"checks":"never"`, wantUnready: "longer. To try it again, use: leaderexec forget web new",
+			entry:       `"failures":1,"checks":"never"`,
+			wantUnready: "longer. To try it again, use: leaderexec forget web new",
 		},
 	} {
 		l := leaseWith(`{"failed":[{"id":"new",` + tt.entry + `}]}`)
