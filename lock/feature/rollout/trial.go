@@ -88,8 +88,9 @@ func (r *Revision) Leading(v election.View) lease.Amendment {
 // Recorders run after a candidate's own features.
 func (r *Revision) Closing(c lease.Closing, annotations lease.Notes) {
 	running := revisionsAnnotation.Read(annotations).Running
-	isOwnTerm := running.Nonce == c.Term.Nonce && running.Nonce == r.nonce
-	if !isOwnTerm || !running.Trial {
+	isOwnTerm := c.Term.Nonce == r.nonce
+	isTrial := running.Nonce == c.Term.Nonce && running.Trial
+	if !isOwnTerm || !isTrial {
 		return
 	}
 	job := r.snapshot()
