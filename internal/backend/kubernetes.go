@@ -9,7 +9,6 @@ import (
 
 	"leaderexec/internal/config"
 	"leaderexec/internal/manifest"
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/store/kube"
@@ -86,14 +85,12 @@ func (d *kubernetesDriver) forCandidate(lease.Timing, zerolog.Logger) (lease.Sto
 // A slotsFinder is an election feature that tells the driver about the slots that a waiting
 // candidate sees on its Lease. It never delays the candidate.
 type slotsFinder struct {
-	lock.Base
+	election.Base
 	driver *kubernetesDriver
 }
 
 func (f slotsFinder) Waiting(v election.View) election.Advice {
-	if !v.Neighbour {
-		f.driver.foundSlots(v.Name, v.Slots)
-	}
+	f.driver.foundSlots(v.Name, v.Slots)
 	return election.Advice{}
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"leaderexec/internal/config"
-	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/store/local"
@@ -49,7 +48,7 @@ func openLocal(c *config.Config, log zerolog.Logger) (Backend, error) {
 }
 
 func (d localDriver) forCandidate(lease.Timing, zerolog.Logger) (lease.Store, election.Feature) {
-	return d.store, lock.Base{}
+	return d.store, election.Base{}
 }
 
 func (d localDriver) allNamespaces() Reader {

@@ -41,9 +41,6 @@ type View struct {
 	// Features has all the features, for [View.CloseTerm].
 	Features Feature
 
-	// Neighbour is never set for a feature.
-	Neighbour bool
-
 	// source is nil outside an Election.
 	source *tracker
 	// blocker is another Lease that must be free too. Of several, it is the one that decides.

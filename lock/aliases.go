@@ -1,9 +1,0 @@
-package lock
-
-import "leaderexec/lock/election"
-
-// These have moved to package election.
-type (
-	Base     = election.Base
-	Features = election.Features
-)
