@@ -37,7 +37,7 @@ func rareSchedule() (fields string, tick time.Time) {
 
 // setScheduleInUseSince makes the Lease as a candidate of long ago would have left it.
 func (s *scene) setScheduleInUseSince(fields string, since time.Time) {
-	s.setAnnotation("schedule", fmt.Sprintf(`{"v":1,"text":%q,"sum":%d,"since":%d}`, fields, must(calendar.Parse(fields)).Sum(since), since.Unix()))
+	s.setAnnotation("schedule", fmt.Sprintf(`{"v":1,"text":%q,"sum":%d,"since":%d}`, fields, must(calendar.Parse(fields)).Hash(since), since.Unix()))
 }
 
 const inUTC = " --timezone=UTC"

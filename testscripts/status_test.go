@@ -24,7 +24,7 @@ func TestStatusChecksEveryLease(t *testing.T) {
 	s.runLine(0, "pause paused")
 	s.foreignLease("dead", "ghost", 15, time.Now().Add(-time.Hour))
 	fields, tick := rareSchedule()
-	s.setAnnotation("schedule", fmt.Sprintf(`{"v":1,"text":"%s in UTC","sum":%d,"since":%d}`, fields, must(calendar.Parse(fields)).Sum(tick.Add(-time.Hour)), tick.Add(-time.Hour).Unix()))
+	s.setAnnotation("schedule", fmt.Sprintf(`{"v":1,"text":"%s in UTC","sum":%d,"since":%d}`, fields, must(calendar.Parse(fields)).Hash(tick.Add(-time.Hour)), tick.Add(-time.Hour).Unix()))
 
 	said := s.runLine(1, "status --check")
 	s.wantIn(said, "dead is stale", "failed has failed", "with status 3", "job is overdue: the tick of "+tick.Format(time.RFC3339))

@@ -11,7 +11,7 @@ import (
 func Restore(text, leaseName string, since time.Time, hash uint32) (Schedule, bool) {
 	for _, interpretation := range interpretationsOf(text) {
 		s := interpretation.For(leaseName)
-		if s.Sum(since) == hash {
+		if s.Hash(since) == hash {
 			return s, true
 		}
 	}

@@ -17,16 +17,16 @@ func TestRestore(t *testing.T) {
 		daily.In(Zone{"the zone of /etc/localtime", time.Local}),
 		daily.In(Zone{"Nowhere/Known", time.UTC}),
 	} {
-		got, ok := Restore(s.String(), "report", since, s.Sum(since))
+		got, ok := Restore(s.String(), "report", since, s.Hash(since))
 		if !ok || got.String() != s.String() || !got.Next(since).Equal(s.Next(since)) {
 			t.Errorf("%v came back as %v, %t", s, got, ok)
 		}
-		if _, ok := Restore(s.String(), "report", since, s.Sum(since)+1); ok {
+		if _, ok := Restore(s.String(), "report", since, s.Hash(since)+1); ok {
 			t.Errorf("%v was restored with another hash", s)
 		}
 	}
 	hashed := must(Parse("H H * * *")).For("report")
-	if _, ok := Restore(hashed.String(), "other", since, hashed.Sum(since)); ok {
+	if _, ok := Restore(hashed.String(), "other", since, hashed.Hash(since)); ok {
 		t.Error("H was restored for another Lease")
 	}
 }
@@ -42,7 +42,7 @@ func TestRestoreRefusesWhatIsNoSchedule(t *testing.T) {
 		"500ms":             Every(time.Second / 2),
 		"0 0 31 2 * in UTC": {},
 	} {
-		if _, ok := Restore(text, "report", since, s.Sum(since)); ok {
+		if _, ok := Restore(text, "report", since, s.Hash(since)); ok {
 			t.Errorf("%q was restored", text)
 		}
 	}

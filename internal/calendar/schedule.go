@@ -58,10 +58,10 @@ func (s Schedule) Format(t time.Time) string {
 	return t.In(s.zone.location()).Format(time.RFC3339)
 }
 
-// Sum returns a hash by which hosts check that they agree on the ticks. It ignores how the spec is
+// Hash returns a hash by which hosts check that they agree on the ticks. It ignores how the spec is
 // spelled, and identifies the zone by its offsets in the year after from, not by its name. The hash
 // is part of the stored format.
-func (s Schedule) Sum(from time.Time) uint32 {
+func (s Schedule) Hash(from time.Time) uint32 {
 	text := fmt.Appendf(nil, "%d %s", s.interval/time.Second, s.fields)
 	if s.Zoned() {
 		for days := range 366 {

@@ -67,7 +67,7 @@ func TestAnEarlyStartBelongsToTheTick(t *testing.T) {
 
 func TestHashIdentifiesTheTicks(t *testing.T) {
 	hash := func(spec, zone string) uint32 {
-		return must(Parse(spec)).In(must(ParseZone(zone))).Sum(time.Unix(1_800_000_000, 0))
+		return must(Parse(spec)).In(must(ParseZone(zone))).Hash(time.Unix(1_800_000_000, 0))
 	}
 	berlin := hash("day", "Europe/Berlin")
 	if berlin != 544358589 {

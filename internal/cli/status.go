@@ -108,7 +108,7 @@ func (call *invocation) checkLastSuccess(in scope, records []lease.Record) error
 	if verdict != nil {
 		return verdict
 	}
-	return writeStdout(named.Success() + "\n")
+	return writeStdout(named.DescribeLastSuccess() + "\n")
 }
 
 // checkStatus carries out --check: it prints the Leases that have a problem, and exits 1 if there are any.

@@ -67,7 +67,7 @@ func printChanges(in scope, slotCount int, feed *status.Feed) error {
 			}
 			lines = feed.Report(time.Now(), in.withNamespace(record))
 		case <-everySecond:
-			lines = feed.Age(time.Now())
+			lines = feed.ReportExpired(time.Now())
 		case err := <-ended:
 			if lease.Incurable(err) && errors.Is(err, lease.ErrRefused) {
 				return err

@@ -36,7 +36,7 @@ func newScheduledLease(schedule calendar.Schedule, fromCron bool, now time.Time)
 	}
 	since := now.AddDate(-9, 0, 0)
 	l.record.Notes["schedule"] = fmt.Sprintf(`{"v":1,"text":%q,"sum":%d,"since":%d,"scheduled":%t}`,
-		schedule, schedule.Sum(since), since.Unix(), !fromCron)
+		schedule, schedule.Hash(since), since.Unix(), !fromCron)
 	return l
 }
 

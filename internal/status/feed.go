@@ -69,9 +69,9 @@ func (f *Feed) Replace(now time.Time, records []lease.Record) string {
 	return f.Report(now, records...)
 }
 
-// Age returns lines for the changes that need no write: a holder has become stale, or a hold or
+// ReportExpired returns lines for the changes that need no write: a holder has become stale, or a hold or
 // pause has expired. Call it periodically.
-func (f *Feed) Age(now time.Time) string {
+func (f *Feed) ReportExpired(now time.Time) string {
 	var mayExpire []lease.Record
 	for _, last := range f.latest {
 		if last.holderState == stateHeld || last.paused {

@@ -28,14 +28,14 @@ func (l Lease) successProblem(limit time.Duration) string {
 	if since.Abs() <= limit {
 		return ""
 	}
-	problem := fmt.Sprintf("%s, not within %v", l.Success(), limit)
+	problem := fmt.Sprintf("%s, not within %v", l.DescribeLastSuccess(), limit)
 	if since < 0 {
 		problem += "; check the clocks"
 	}
 	return problem
 }
 
-// Success returns a sentence that says when the job last succeeded.
-func (l Lease) Success() string {
+// DescribeLastSuccess returns a sentence that says when the job last succeeded.
+func (l Lease) DescribeLastSuccess() string {
 	return l.Name + " last succeeded " + ago(l.LastSuccess)
 }

@@ -37,7 +37,7 @@ func addChecks(b *builder) error {
 	}
 	if revision := b.election.Revision; revision != nil {
 		b.during(health.Proof{Condition: condition, Revision: revision, After: c.ProveAfter, Limit: checkLimit}.Watch)
-		b.plan.Features.NotReadyReason = revision.Unready
+		b.plan.Features.NotReadyReason = revision.UnreadyReason
 	}
 	if deadline := b.election.Deadline; deadline != nil {
 		b.during(health.ReadyTimeout{Condition: condition, Deadline: deadline, Remedy: readyTimeoutRemedy(c)}.Watch)

@@ -101,7 +101,7 @@ func NewElection(candidate Candidate) Election {
 
 // Period returns a scheduled job's current tick, or the time of the trigger that it is running.
 func (e Election) Period() time.Time {
-	if request, isTriggered := e.Taker.Taken(); isTriggered {
+	if request, isTriggered := e.Taker.CurrentRequest(); isTriggered {
 		return request.Time()
 	}
 	return e.Scheduler.Tick()
@@ -133,7 +133,7 @@ func (b *electionBuilder) addSchedule() {
 		CatchUp:  b.Job.CatchUp,
 		Delay:    b.Job.Delay(),
 		Warn:     b.logAt(zerolog.WarnLevel),
-		Complain: b.logAt(zerolog.ErrorLevel),
+		LogError: b.logAt(zerolog.ErrorLevel),
 	}
 	if b.Job.Cron != nil {
 		options.Crontab = b.Job.Cron.Crontab
@@ -233,8 +233,8 @@ func (b *electionBuilder) addRideOut() {
 	}
 	b.built.Standby = &peering.Standby{
 		FirstLease: b.firstLease(),
-		Inform:     b.logAt(zerolog.InfoLevel),
-		Complain:   b.logAt(notAPeer),
+		LogInfo:     b.logAt(zerolog.InfoLevel),
+		Warn:   b.logAt(notAPeer),
 	}
 	b.add(b.built.Standby)
 }

@@ -83,7 +83,7 @@ func (d *daemon) awaitTick() {
 	if d.now >= d.cutUntil {
 		watched = d.get("a")
 	}
-	requested := d.config.Taker.Seek(watched, wall)
+	requested := d.config.Taker.ChooseRequest(watched, wall)
 	if tick := d.scheduler.Due(wall); tick.After(wall) && !requested {
 		d.later(min(tick.Sub(wall), schedule.LookEvery), d.awaitTick)
 		return
@@ -123,7 +123,7 @@ func (d *daemon) job() behaviour {
 	if d.stormy() && d.chance(0.2) {
 		job.status = 1
 	}
-	if request, taken := d.config.Taker.Taken(); taken {
+	if request, taken := d.config.Taker.CurrentRequest(); taken {
 		return d.requestedJob(request.ID, job)
 	}
 	job.started = func() {

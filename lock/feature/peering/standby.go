@@ -19,10 +19,10 @@ type Standby struct {
 	Contact func() (address, key string)
 	// FirstLease is the only Lease of a set for which an admission is logged.
 	FirstLease string
-	// Inform logs an admission. It must not block.
-	Inform func(string)
-	// Complain logs why this standby cannot become a peer. It must not block.
-	Complain func(string)
+	// LogInfo logs an admission. It must not block.
+	LogInfo func(string)
+	// Warn logs why this standby cannot become a peer. It must not block.
+	Warn func(string)
 
 	// applications is keyed by the Lease's name.
 	applications map[string]*application
@@ -88,7 +88,7 @@ func (s *Standby) updateApplication(v election.View) *application {
 
 func (s *Standby) recordAdmission(v election.View, app *application) {
 	if !app.admissionLogged && v.Name == s.FirstLease {
-		s.Inform(fmt.Sprintf("this standby is a peer of %s, and can take over %v after it falls silent",
+		s.LogInfo(fmt.Sprintf("this standby is a peer of %s, and can take over %v after it falls silent",
 			v.Record.Spec.Holder, v.Term.ShortDuration()))
 	}
 	app.admissionLogged = true
@@ -149,6 +149,6 @@ func (s *Standby) warnOnce(v election.View, kind obstacle, why string) {
 		return
 	}
 	s.lastWarning = kind
-	s.Complain(fmt.Sprintf("this standby cannot become a peer, so it would wait %v for a lost holder of Lease %q: %s",
+	s.Warn(fmt.Sprintf("this standby cannot become a peer, so it would wait %v for a lost holder of Lease %q: %s",
 		v.Tenure, v.Name, why))
 }

@@ -26,8 +26,8 @@ func newScene() *scene {
 	s.standby = &Standby{
 		Contact:    func() (address, key string) { return "b:80", "key" },
 		FirstLease: "web",
-		Inform:     record,
-		Complain:   record,
+		LogInfo:     record,
+		Warn:   record,
 	}
 	s.Acquire("a")
 	s.AmendTerm(func(term *lease.TermNote) { term.RideOut(shortDuration) })

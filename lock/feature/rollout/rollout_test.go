@@ -111,7 +111,7 @@ func TestWhomANewRevisionAsksToYield(t *testing.T) {
 		if (advice.Preempt != nil) != tt.wantAsks || advice.Eligibility != (election.Eligibility{Trial: true}) {
 			t.Errorf("%s: got %+v", name, advice)
 		}
-		if got := revision.Unready(v); got != tt.wantUnready {
+		if got := revision.UnreadyReason(v); got != tt.wantUnready {
 			t.Errorf("%s: unready = %q", name, got)
 		}
 	}
@@ -142,7 +142,7 @@ func TestAFailedRevisionIsALastResortUntilItMayAskAgain(t *testing.T) {
 		if (advice.Preempt != nil) != tt.wantAsks || isLastResort == tt.wantAsks {
 			t.Errorf("%s: got %+v", tt.entry, advice)
 		}
-		if got := revision.Unready(l.View("b")); !strings.HasSuffix(got, tt.wantUnready) {
+		if got := revision.UnreadyReason(l.View("b")); !strings.HasSuffix(got, tt.wantUnready) {
 			t.Errorf("%s: unready = %q", tt.entry, got)
 		}
 	}

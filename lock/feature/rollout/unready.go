@@ -6,9 +6,9 @@ import (
 	"leaderexec/lock/election"
 )
 
-// Unready returns why a rollout must not count on this candidate yet, or "" if it may. The reason
+// UnreadyReason returns why a rollout must not count on this candidate yet, or "" if it may. The reason
 // does not apply while the candidate's own job is serving. Call it only from the Election's goroutine.
-func (r *Revision) Unready(v election.View) string {
+func (r *Revision) UnreadyReason(v election.View) string {
 	stored := r.read(v)
 	failed := stored.failuresOf(r.id)
 	switch {

@@ -88,7 +88,7 @@ func (a *agreement) write(annotations lease.Notes) {
 	since := a.since.Truncate(time.Second)
 	scheduleAnnotation.Write(annotations, storedSchedule{
 		Text:      a.text(),
-		Hash:      a.schedule.Sum(since),
+		Hash:      a.schedule.Hash(since),
 		Since:     since.Unix(),
 		startRule: a.start,
 		Crontab:   a.crontab,

@@ -38,7 +38,7 @@ func (s storedSchedule) since() time.Time { return time.Unix(s.Since, 0) }
 
 // matches reports whether the given schedule has the same ticks as the stored one.
 func (s storedSchedule) matches(schedule calendar.Schedule) bool {
-	return s.Since > 0 && s.Hash == schedule.Sum(s.since())
+	return s.Since > 0 && s.Hash == schedule.Hash(s.since())
 }
 
 // Of returns the SPEC and time zone that were last used with a Lease, or "" if it has no schedule.

@@ -71,7 +71,7 @@ func (s *Scheduler) reportSharedLeaseName(v election.View) lease.Amendment {
 	if own == "" || stored == "" || stored == own {
 		return nil
 	}
-	s.options.Complain(fmt.Sprintf(
+	s.options.LogError(fmt.Sprintf(
 		"Lease %q also belongs to a job of the crontab with --lease %q, so they take each other's ticks; %s",
 		v.Name, lease.Clip(stored, lease.MaxIdentityLength), renameAdvice))
 	latestTick := s.options.Schedule.Latest(s.scheduleTime(v.Now.Wall))
@@ -89,7 +89,7 @@ func (s *Scheduler) logRivalOnce(run runs.Run) {
 	alreadyLogged := s.lastRival.Key != "" && s.lastRival.Same(run.Job)
 	s.lastRival = run
 	if !alreadyLogged {
-		s.options.Complain(s.describeRival(run))
+		s.options.LogError(s.describeRival(run))
 	}
 }
 

@@ -48,7 +48,7 @@ func newFixture(started string, options Options) *fixture {
 	options.Schedule = hourly
 	options.Runner = runs.Runner{Identity: "me", Started: at(started), Rerun: runs.RerunInterrupted, Job: ownJob}
 	options.Warn = func(text string) { f.log = append(f.log, "warning: "+text) }
-	options.Complain = func(text string) { f.log = append(f.log, "error: "+text) }
+	options.LogError = func(text string) { f.log = append(f.log, "error: "+text) }
 	f.Scheduler = New(options)
 	first := f.agreement
 	first.since = at("9h30m")

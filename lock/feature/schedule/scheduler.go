@@ -21,8 +21,8 @@ type Options struct {
 
 	// Warn logs a skipped tick or a different schedule. It must not block.
 	Warn func(string)
-	// Complain logs a different job on the same Lease. It must not block.
-	Complain func(string)
+	// LogError logs a different job on the same Lease. It must not block.
+	LogError func(string)
 }
 
 // A Scheduler is one process's state for one scheduled job. It implements [election.Feature], and

@@ -53,7 +53,7 @@ func (f *fixture) step(elapsed time.Duration) edit.Step {
 // take makes a candidate acquire the Lease for the request.
 func (f *fixture) take() *Taker {
 	taker := new(Taker)
-	taker.Seek(f.record, noon)
+	taker.ChooseRequest(f.record, noon)
 	v := f.view(0)
 	f.record.Spec = lease.Spec{Holder: "runner", Seconds: 15, Acquired: 1, Renewed: 1}
 	term := lease.NewTermNote("RUNNER.1", f.record.Spec, lease.About{})

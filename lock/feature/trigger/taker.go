@@ -29,9 +29,9 @@ type Taker struct {
 	taken Request
 }
 
-// Seek decides what the next Election is for. It returns true for a request, if r has one that is
+// ChooseRequest decides what the next Election is for. It returns true for a request, if r has one that is
 // waiting, and false for a tick. Do not call it during an Election.
-func (t *Taker) Seek(r lease.Record, wall time.Time) bool {
+func (t *Taker) ChooseRequest(r lease.Record, wall time.Time) bool {
 	_, found := nextRequest(r, wall)
 	t.forRequest = found && r.Version > t.newestVersion
 	if t.forRequest {
@@ -40,8 +40,8 @@ func (t *Taker) Seek(r lease.Record, wall time.Time) bool {
 	return t.forRequest
 }
 
-// Taken returns the request of the current or last term, or false if that term is for a tick.
-func (t *Taker) Taken() (Request, bool) { return t.taken, t.forRequest }
+// CurrentRequest returns the request of the current or last term, or false if that term is for a tick.
+func (t *Taker) CurrentRequest() (Request, bool) { return t.taken, t.forRequest }
 
 // Waiting gives up once no request is waiting.
 func (t *Taker) Waiting(v election.View) election.Advice {

@@ -26,7 +26,7 @@ func TestWhichRequestsAreTaken(t *testing.T) {
 		if tt.paused {
 			pause.Pause{Since: 1}.Write(f.record.Notes)
 		}
-		if got := new(Taker).Seek(f.record, noon.Add(tt.after)); got != tt.want {
+		if got := new(Taker).ChooseRequest(f.record, noon.Add(tt.after)); got != tt.want {
 			t.Errorf("%s is taken: %t", tt.name, got)
 		}
 	}
@@ -36,7 +36,7 @@ func TestAStaleVersionIsNotTakenAgain(t *testing.T) {
 	f := newFixture()
 	f.step(0)
 	taker := new(Taker)
-	if !taker.Seek(f.record, noon) || taker.Seek(f.record, noon) {
+	if !taker.ChooseRequest(f.record, noon) || taker.ChooseRequest(f.record, noon) {
 		t.Error("want the request to be taken exactly once")
 	}
 }

@@ -179,7 +179,7 @@ func (l *Loop) awaitTickOrRequest(waiter Waiter) error {
 			due = l.Ticks.Due(now)
 		}
 		// Look for a request even if a tick is due. Otherwise a job that is always due would starve them.
-		requested := l.Requests.Seek(l.lastSeen, now)
+		requested := l.Requests.ChooseRequest(l.lastSeen, now)
 		if requested || !due.After(now) {
 			return nil
 		}
@@ -215,7 +215,7 @@ func (l *Loop) needsRegistration(record lease.Record) bool {
 // conclude tells the schedule how an attempt ended, and logs that.
 // It returns how long to wait before the next attempt.
 func (l *Loop) conclude(result supervisor.Result) (backoff time.Duration) {
-	if _, wasTriggered := l.Requests.Taken(); wasTriggered {
+	if _, wasTriggered := l.Requests.CurrentRequest(); wasTriggered {
 		l.logger.triggeredRun(result)
 		return 0
 	}

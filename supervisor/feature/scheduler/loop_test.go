@@ -162,7 +162,7 @@ func TestLoop(t *testing.T) {
 		},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			options := schedule.Options{Schedule: calendar.Every(time.Minute), Warn: func(string) {}, Complain: func(string) {}}
+			options := schedule.Options{Schedule: calendar.Every(time.Minute), Warn: func(string) {}, LogError: func(string) {}}
 			options.Started = start
 			w := &tt.world
 			w.ticks = schedule.New(options)
