@@ -73,7 +73,7 @@ func TestPauseMessagesForUnusualLeases(t *testing.T) {
 	s.wantIn(s.runLine(0, "pause fresh"), "there was no Lease", "nothing is running")
 	s.runLine(123, "--lease=fresh --no-wait true")
 	s.foreignLease("theirs", "other", 300, time.Now())
-	s.wantError(s.runLine(125, "pause theirs"), "is not leaderexec and does not heed a pause")
+	s.wantError(s.runLine(125, "pause theirs"), "is not leaderexec and does not respect a pause")
 	s.runLine(0, "--lease=cron-backup true")
 	s.wantError(s.runLine(125, "pause backup"), "such as cron-backup")
 	s.wantError(s.runLine(125, "unpause backup"), "such as cron-backup")

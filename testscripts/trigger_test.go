@@ -83,7 +83,7 @@ func TestAnInterruptedTriggeredRun(t *testing.T) {
 		b := s.idleScheduler("b", shortLease, "")
 		a.Signal(sig)
 		asker.awaitExit(75)
-		s.wantError(asker.log(), "cut short on a")
+		s.wantError(asker.log(), "interrupted on a")
 		b.neverStarted()
 	})
 }

@@ -34,7 +34,7 @@ type cronDaemon struct {
 // runCrontab is the main command with --crontab.
 func (call *invocation) runCrontab() error {
 	d := &cronDaemon{invocation: call, file: &crontab.File{Path: call.Crontab}}
-	d.file.Look()
+	d.file.MarkAsRead()
 	lines, warnings, err := call.CrontabJobs()
 	if err != nil {
 		return err
@@ -117,7 +117,7 @@ func (d *cronDaemon) connect(ctx context.Context, lines []*config.Job) error {
 
 // serve reloads the crontab when it changes, and returns the process's exit status.
 func (d *cronDaemon) serve() error {
-	poll := time.NewTicker(crontab.LookEvery)
+	poll := time.NewTicker(crontab.PollInterval)
 	defer poll.Stop()
 	for {
 		select {
@@ -130,7 +130,7 @@ func (d *cronDaemon) serve() error {
 				d.reload()
 			}
 		case <-poll.C:
-			if d.file.HasSettledAnew() {
+			if d.file.PollForStableChange() {
 				d.reload()
 			}
 		case result := <-d.shared.Scheduler.MustExit():

@@ -51,7 +51,7 @@ func (d *cronDaemon) reload() {
 }
 
 func (d *cronDaemon) readAndLoad() error {
-	isRegularFile := d.file.Look()
+	isRegularFile := d.file.MarkAsRead()
 	if !isRegularFile {
 		return fmt.Errorf("crontab %s is missing, or is no regular file that can be read again",
 			config.Quoted(d.Crontab))

@@ -24,7 +24,7 @@ func (call *invocation) showTicks() error {
 	for _, job := range jobs {
 		rows = append(rows, tickRow(job, time.Now()))
 	}
-	if err := printOut(status.Rows(rows), nil); err != nil {
+	if err := writeStdout(status.Rows(rows)); err != nil {
 		return err
 	}
 	return checkCronPrograms(jobs)

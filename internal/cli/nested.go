@@ -121,7 +121,7 @@ func (run *commandRun) execUnderOuterTerm(held election.Holding) error {
 			"LEADER_LEASE has that form of the name, so have a script that locks itself test a variable of its own",
 			lease)
 	}
-	for _, option := range run.TermOptions() {
+	for _, option := range run.HolderOnlyOptions() {
 		run.log.Error().Msgf("%s is ignored inside a job that already holds the Lease; "+
 			"give it to the outer leaderexec", option)
 	}

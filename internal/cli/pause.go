@@ -96,7 +96,7 @@ func (call *invocation) reportOrStopHolder(where backend.Backend, r lease.Record
 	_, isHold := r.HoldEnds()
 	_, isOurTerm := r.Term()
 	if r.Spec.Holder != "" && !isOurTerm && !isHold {
-		return fmt.Errorf("the holder of Lease %q, %s, is not leaderexec and does not heed a pause; "+
+		return fmt.Errorf("the holder of Lease %q, %s, is not leaderexec and does not respect a pause; "+
 			"stop it yourself", r.Name, r.Spec.Holder)
 	}
 	if !call.Operation.Now {

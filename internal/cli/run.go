@@ -165,8 +165,8 @@ func (run *commandRun) reduceMemoryUse() {
 
 // openProcess opens the store, for one job or for a crontab.
 func (call *invocation) openProcess() (wiring.Process, error) {
-	opened, err := call.open()
-	return wiring.Process{Config: &call.Process, Log: call.log, Backend: opened.Backend}, err
+	opened, err := call.openBackend()
+	return wiring.Process{Config: &call.Process, Log: call.log, Backend: opened}, err
 }
 
 func (call *invocation) subscribeToSignals() *signals.Subscription {

@@ -27,12 +27,6 @@ func (call *invocation) openBackend() (backend.Backend, error) {
 	return opened, err
 }
 
-// open is openBackend with its result in a field.
-func (call *invocation) open() (opened struct{ Backend backend.Backend }, err error) {
-	opened.Backend, err = call.openBackend()
-	return opened, err
-}
-
 // openAndLogIn also waits for any credential plugin. That wait cannot be cancelled, so this is only for
 // commands that do not catch signals.
 func (call *invocation) openAndLogIn() (backend.Backend, error) {

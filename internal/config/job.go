@@ -178,9 +178,9 @@ func (j *Job) Elector() election.Elector {
 	return election.All(j.Leases...)
 }
 
-// TermOptions names the given flags and variables that only the leaderexec that holds the Lease can
+// HolderOnlyOptions names the given flags and variables that only the leaderexec that holds the Lease can
 // act on. A nested leaderexec that runs under an outer term has to ignore them.
-func (j *Job) TermOptions() []string {
+func (j *Job) HolderOnlyOptions() []string {
 	var sources []string
 	for _, option := range Main(Run).Options() {
 		if option.holderOnly && j.has(option.Name) {
@@ -190,9 +190,9 @@ func (j *Job) TermOptions() []string {
 	return sources
 }
 
-// PassOn returns, as flags, the given options that a stand-in command accepts too. It leaves out
+// StandInFlags returns, as flags, the given options that a stand-in command accepts too. It leaves out
 // --lease, which the caller chooses, and --store, which [Process.StoreVariable] passes.
-func (j *Job) PassOn(standIn *Command) []string {
+func (j *Job) StandInFlags(standIn *Command) []string {
 	var flags []string
 	for _, option := range standIn.Options() {
 		name := option.Name

@@ -140,7 +140,7 @@ func (j *Job) NameLeases() error {
 
 // defaultLeaseName makes a valid name from a command's base name.
 func defaultLeaseName(command string) (string, error) {
-	if _, isAssignment := Assigned(command); isAssignment {
+	if _, isAssignment := AssignedVariable(command); isAssignment {
 		return "", errors.New("the first word sets a variable, and cannot name the Lease; give --lease")
 	}
 	name := sanitizeName(strings.ToLower(filepath.Base(command)), maxDerivedNameLength)
@@ -150,9 +150,9 @@ func defaultLeaseName(command string) (string, error) {
 	return name, nil
 }
 
-// Assigned returns the variable that a word such as NAME=value sets. Messages should show only that
+// AssignedVariable returns the variable that a word such as NAME=value sets. Messages should show only that
 // name, because the value may be secret.
-func Assigned(word string) (name string, isAssignment bool) {
+func AssignedVariable(word string) (name string, isAssignment bool) {
 	name, _, hasEquals := strings.Cut(word, "=")
 	return name, hasEquals && !strings.ContainsAny(name, "/ ")
 }
@@ -163,9 +163,9 @@ const genericPrograms = `sh bash dash ash zsh ksh fish busybox pwsh
 	env sudo su gosu su-exec exec nice nohup timeout time xargs tini dumb-init leaderexec
 	entrypoint docker-entrypoint start run init main app server manager`
 
-// Generic reports whether unrelated jobs are likely to get this same default Lease name. It ignores
+// IsGenericLeaseName reports whether unrelated jobs are likely to get this same default Lease name. It ignores
 // a script's extension and a version, as in python3.12.
-func Generic(leaseName string) bool {
+func IsGenericLeaseName(leaseName string) bool {
 	program := strings.TrimSuffix(leaseName, ".sh")
 	program = strings.TrimSuffix(program, ".py")
 	program = strings.TrimRight(program, "0123456789.-")

@@ -291,7 +291,7 @@ func TestTwoNamesNeverShareALease(t *testing.T) {
 func TestGenericNames(t *testing.T) {
 	for name, want := range map[string]bool{"python3.12": true, "docker-entrypoint.sh": true, "bash": true,
 		"backup.sh": false, "postgres": false} {
-		if Generic(name) != want {
+		if IsGenericLeaseName(name) != want {
 			t.Errorf("generic(%q) is not %v", name, want)
 		}
 	}

@@ -27,7 +27,7 @@ func TestAStandInGetsThePasswordOnlyInItsEnvironment(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if flags := c.PassOn(Main(Releaser)); !slices.Equal(flags, []string{"--lease-duration=30"}) {
+	if flags := c.StandInFlags(Main(Releaser)); !slices.Equal(flags, []string{"--lease-duration=30"}) {
 		t.Errorf("got the flags %q", flags)
 	}
 	if env := c.StoreVariable(); !slices.Equal(env, []string{"LEADEREXEC_STORE=" + url}) {

@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// LookEvery is how often to check a [File]. Polling is used because inotify would miss the symbolic
+// PollInterval is how often to check a [File]. Polling is used because inotify would miss the symbolic
 // links that a ConfigMap swaps, and changes to a file that is mounted by itself.
-const LookEvery = time.Second
+const PollInterval = time.Second
 
 // A File detects changes to a crontab from its metadata.
 type File struct {
@@ -17,17 +17,17 @@ type File struct {
 	lastRead, lastSeen os.FileInfo
 }
 
-// Look records the file's present state as the one that has been read. Call it just before reading
+// MarkAsRead records the file's present state as the one that has been read. Call it just before reading
 // the file. It reports whether this is a regular file.
-func (f *File) Look() bool {
+func (f *File) MarkAsRead() bool {
 	f.lastRead, _ = os.Stat(f.Path)
 	f.lastSeen = f.lastRead
 	return f.lastRead != nil && f.lastRead.Mode().IsRegular()
 }
 
-// HasSettledAnew checks the file again, and reports whether it has changed since it was read and is
+// PollForStableChange checks the file again, and reports whether it has changed since it was read and is
 // stable. Stable means the same as at the previous check, so that a half-written file is not read.
-func (f *File) HasSettledAnew() bool {
+func (f *File) PollForStableChange() bool {
 	previous := f.lastSeen
 	f.lastSeen, _ = os.Stat(f.Path)
 	isStable := sameMetadata(previous, f.lastSeen)

@@ -16,12 +16,12 @@ func TestAChangeCountsOnceTheFileIsStable(t *testing.T) {
 	}
 	check := func(when string, want bool) {
 		t.Helper()
-		if got := file.HasSettledAnew(); got != want {
+		if got := file.PollForStableChange(); got != want {
 			t.Errorf("%s: got %v, want %v", when, got, want)
 		}
 	}
 
-	if file.Look() {
+	if file.MarkAsRead() {
 		t.Error("a missing file passes for a regular one")
 	}
 	check("while missing", false)
@@ -30,7 +30,7 @@ func TestAChangeCountsOnceTheFileIsStable(t *testing.T) {
 	write("@daily backup\n")
 	check("just completed", false)
 	check("unchanged since the last check", true)
-	if !file.Look() {
+	if !file.MarkAsRead() {
 		t.Error("the file does not pass for a regular one")
 	}
 	check("after it was read", false)

@@ -105,7 +105,7 @@ func candidatePaths(name string) []string {
 
 // notFoundError explains the likeliest mistake behind a command that was not found.
 func notFoundError(name string) error {
-	if variable, isAssignment := config.Assigned(name); isAssignment {
+	if variable, isAssignment := config.AssignedVariable(name); isAssignment {
 		return fmt.Errorf(`the first word sets %s, but no shell reads it; `+
 			`write "env" before it, or set the variable outside`, config.Quoted(variable))
 	}

@@ -31,7 +31,7 @@ func (b *builder) standInCommand(name config.Name, leases []string, candidate st
 	if backend.Cluster != nil && backend.Cluster.Context() != "" {
 		args = append(args, "--context="+backend.Cluster.Context())
 	}
-	args = append(args, b.config.PassOn(config.Main(name))...)
+	args = append(args, b.config.StandInFlags(config.Main(name))...)
 	args = append(args, "--", candidate)
 
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {

@@ -32,7 +32,7 @@ func (b *builder) logStart() {
 	}
 	entry.Msg("standing by")
 
-	if c.NamedAfterCommand && config.Generic(c.Leases[0]) {
+	if c.NamedAfterCommand && config.IsGenericLeaseName(c.Leases[0]) {
 		log.Warn().Msgf("the Lease is named %q after the command, so unrelated jobs may share it; "+
 			"name it with --lease", c.Leases[0])
 	}
