@@ -79,9 +79,9 @@ func canRequestStop(sig syscall.Signal) bool {
 	return slices.Contains(Catchable(), sig) && !isReserved && sig != syscall.SIGPIPE
 }
 
-// ForOneOfMany returns a Subscription for one of several jobs in this process, as in a crontab. It
+// ForOneJob returns a Subscription for one of several jobs in this process, as in a crontab. It
 // receives only the requests to stop, and its job gets no terminal. Close it when the job is done.
-func (s *Subscription) ForOneOfMany() *Subscription {
+func (s *Subscription) ForOneJob() *Subscription {
 	requests := []os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT}
 	if s.stopSignal != 0 {
 		requests = append(requests, s.stopSignal)
@@ -98,7 +98,7 @@ func (s *Subscription) ForOneOfMany() *Subscription {
 	}
 }
 
-// Close ends a Subscription that ForOneOfMany has returned.
+// Close ends a Subscription that ForOneJob has returned.
 func (s *Subscription) Close() { signal.Stop(s.received) }
 
 // AsksToStop reports whether sig asks a running job to finish.
@@ -115,9 +115,9 @@ func (s *Subscription) EndsStandby(sig syscall.Signal) bool {
 
 func (s *Subscription) ignores(sig syscall.Signal) bool { return slices.Contains(s.Ignored, sig) }
 
-// DieOfKeystroke kills this process with SIGINT, if a SIGINT may have come from Ctrl-C in a shell.
+// ReraiseCtrlC kills this process with SIGINT, if a SIGINT may have come from Ctrl-C in a shell.
 // A shell continues its script after an ordinary exit, even one with status 130.
-func (s *Subscription) DieOfKeystroke() {
+func (s *Subscription) ReraiseCtrlC() {
 	if s.Placement != CallersGroup {
 		return
 	}

@@ -47,7 +47,7 @@ func (l *termLogger) guardEvent(event protocol.Event) {
 		l.log.Error().Msgf("time is up; killing what is still running: %s", event.Text)
 	case protocol.Survivors:
 		l.survivors(event)
-	case protocol.Trouble:
+	case protocol.Failure:
 		l.log.Error().Msg(event.Text)
 	}
 }

@@ -88,7 +88,7 @@ func (s *Supervisor) logAuxiliaryEvent(event protocol.Event) {
 		if event.Text != "" {
 			s.Log.Error().Msgf("stopping what a hook left behind: %s; have it wait for them", event.Text)
 		}
-	case protocol.Survivors, protocol.Trouble:
+	case protocol.Survivors, protocol.Failure:
 		s.Log.Error().Msg(event.Text)
 	}
 }

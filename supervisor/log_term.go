@@ -66,7 +66,7 @@ func (l *termLogger) entered(state term.State) {
 
 func (l *termLogger) draining() {
 	machine := l.term.machine
-	name := signals.Name(machine.DismissedBy())
+	name := signals.Name(machine.StoppedBy())
 	cause := "got " + name
 	if machine.Reach() == term.ProbablyCommand {
 		cause += ", which seems to have gone to every process, so the command gets ours only after --grace"
@@ -83,7 +83,7 @@ func (l *termLogger) draining() {
 func (l *termLogger) ended() {
 	t := l.term
 	if t.result.Reason == "" {
-		if sig := t.machine.DismissedBy(); sig != 0 {
+		if sig := t.machine.StoppedBy(); sig != 0 {
 			t.Supervisor.logNoLongerWaiting(sig)
 		}
 		return
@@ -105,7 +105,7 @@ func (l *termLogger) windingDown() {
 		steps = append(steps, fmt.Sprintf("a pause of up to %v (at most half the time until SIGKILL)", delay))
 	}
 	message := "the job is signalled after " + strings.Join(steps, " and ")
-	if sig := t.machine.DismissedBy(); sig != 0 {
+	if sig := t.machine.StoppedBy(); sig != 0 {
 		message = fmt.Sprintf("got %s; %s, or on a second request", signals.Name(sig), message)
 	}
 	l.log.Info().Msg(message)

@@ -94,7 +94,7 @@ func (t *Term) run() Result {
 
 	result := t.result
 	result.Err = err
-	result.StoppedBy = t.machine.DismissedBy()
+	result.StoppedBy = t.machine.StoppedBy()
 	return result
 }
 

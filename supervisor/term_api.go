@@ -82,7 +82,7 @@ func (t *Term) RunHook(program Program, variables []string, limit time.Duration)
 	case result := <-t.features.hookEnded:
 		return result
 	case <-t.features.driverDone:
-		return HookResult{Hook: term.Hook{Moot: true}}
+		return HookResult{Hook: term.Hook{TermEnded: true}}
 	}
 }
 
@@ -91,7 +91,7 @@ func (t *Term) RunHook(program Program, variables []string, limit time.Duration)
 func (t *Term) ReleaseEarly() {
 	t.onDriver(func() {
 		t.result = t.features.result
-		t.machine.LetGo()
+		t.machine.ReleaseEarly()
 	})
 }
 

@@ -115,7 +115,7 @@ func (t *Term) startRefused(event protocol.Event) {
 }
 
 func (t *Term) processExited(event protocol.Event) {
-	signalWouldMatter := t.machine.DismissedBy() == 0 || t.machine.WindingDown()
+	signalWouldMatter := t.machine.StoppedBy() == 0 || t.machine.WindingDown()
 	if !event.Asked && signalWouldMatter {
 		// A signal that is sent to every process can end the command before it reaches us.
 		// The machine must hear of that signal first.

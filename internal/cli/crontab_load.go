@@ -125,7 +125,7 @@ func (d *cronDaemon) newJob(line *config.Job) (*cronJob, error) {
 			"use another --lease", lease)
 	}
 
-	job := &cronJob{config: line, started: started, mutex: nest.ServeMutex(), signals: d.signals.ForOneOfMany()}
+	job := &cronJob{config: line, started: started, mutex: nest.ServeMutex(), signals: d.signals.ForOneJob()}
 	around.MutexName = job.mutex.Name
 	inputs := wiring.JobInputs{Config: line, Signals: job.signals, Nest: around, Started: started}
 	wired, err := d.shared.NewJob(inputs)

@@ -9,7 +9,6 @@ import (
 	"syscall"
 	"time"
 
-	"leaderexec/internal/redirect"
 	"leaderexec/internal/wiring"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/hold"
@@ -52,7 +51,7 @@ func (call *invocation) runCommand() error {
 		return fmt.Errorf(`%s is "detach", but leaderexec is PID 1, and its exit ends every other process; `+
 			`use "forever" to keep them running`, call.Source("linger"))
 	}
-	run := &commandRun{invocation: call, started: time.Now(), stdoutWasEmptied: redirect.EmptiedStdout()}
+	run := &commandRun{invocation: call, started: time.Now(), stdoutWasEmptied: shellEmptiedStdout()}
 	if err := run.prepare(); err != nil {
 		return err
 	}
@@ -120,7 +119,7 @@ func (run *commandRun) supervise() error {
 		result := job.Run()
 		if result.StoppedBy == syscall.SIGINT && result.Exit == signals.ExitStatus(syscall.SIGINT) {
 			run.log.Close()
-			subscription.DieOfKeystroke()
+			subscription.ReraiseCtrlC()
 		}
 		if run.stdoutWasEmptied && wasSkipped(result) {
 			run.log.Error().Msg(emptiedStdoutWarning)

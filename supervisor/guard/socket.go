@@ -43,7 +43,7 @@ func (g *Guard) takeOutbox() []protocol.Order {
 }
 
 func (g *Guard) reportFailure(text string) {
-	g.events <- protocol.Event{Kind: protocol.Trouble, Text: text}
+	g.events <- protocol.Event{Kind: protocol.Failure, Text: text}
 }
 
 // readEvents handles the guard's events until the socket ends, and passes most of them on.

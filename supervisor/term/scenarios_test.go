@@ -258,19 +258,19 @@ var scenarios = map[string]scenario{
 	},
 	"a hook after the job": {
 		config: Config{After: 1},
-		script: runs + "exit-0; empty: after; hook: start-hook; started; let-go; exit-3: stop; " +
+		script: runs + "exit-0; empty: after; hook: start-hook; started; release-early; exit-3: stop; " +
 			"empty: hook-ended; step-ended: release",
 		ending: "exited succeeded 0 false",
 	},
 	"no hook runs under a lost term": {
 		config: Config{After: 1},
-		script: runs + "overdue: stop; stopped: stop; empty: after; hook: hook-too-late; let-go: release; " +
+		script: runs + "overdue: stop; stopped: stop; empty: after; hook: hook-too-late; release-early: release; " +
 			"step-ended: release",
 		ending: "lost interrupted 75 true",
 	},
 	"no hook runs after an early release": {
 		config: Config{After: 1},
-		script: runs + "exit-0; empty: after; let-go: release; hook: hook-too-late; step-ended: release",
+		script: runs + "exit-0; empty: after; release-early: release; hook: hook-too-late; step-ended: release",
 		ending: "exited succeeded 0 false",
 	},
 

@@ -43,8 +43,8 @@ func (m *Machine) HasJob() bool {
 	return m.jobIsUp || m.state == Lingering || m.daemonAwaitsActivation()
 }
 
-// DismissedBy returns the first signal that asked leaderexec to stop, or 0.
-func (m *Machine) DismissedBy() syscall.Signal { return m.requestSignal }
+// StoppedBy returns the first signal that asked leaderexec to stop, or 0.
+func (m *Machine) StoppedBy() syscall.Signal { return m.requestSignal }
 
 // Reach says whether the sender of the request to stop signalled the command too.
 func (m *Machine) Reach() Reach { return m.requestReach }

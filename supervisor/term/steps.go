@@ -25,9 +25,9 @@ func (m *Machine) runNextStep(kind ActionKind) {
 // StepEnded handles the end of the step that RunBefore or RunAfter started.
 func (m *Machine) StepEnded() { m.steps.running = false }
 
-// LetGo releases the Lease before the remaining steps, which then run without its protection. It
+// ReleaseEarly releases the Lease before the remaining steps, which then run without its protection. It
 // does nothing unless the job and all hooks are gone.
-func (m *Machine) LetGo() {
+func (m *Machine) ReleaseEarly() {
 	if m.state == Finishing && m.idle() {
 		m.lease = lost
 		m.emit(Action{Kind: Release})
@@ -43,8 +43,8 @@ type Hook struct {
 	TooLate bool
 	// TimedOut is set if the hook exceeded its time limit.
 	TimedOut bool
-	// Moot is set if the term was ended while the hook ran, so its failure should not be reported.
-	Moot bool
+	// TermEnded is set if the term was ended while the hook ran, so its failure should not be reported.
+	TermEnded bool
 }
 
 type hookState uint8
@@ -64,7 +64,7 @@ const (
 func (m *Machine) RunHook(now clock.Instant, limit time.Duration) {
 	runsSteps := m.state == Preparing || m.state == Finishing
 	if !runsSteps || !m.Held(now) {
-		m.emit(Action{Kind: EndHook, Hook: Hook{TooLate: true, Moot: m.hookIsMoot()}})
+		m.emit(Action{Kind: EndHook, Hook: Hook{TooLate: true, TermEnded: m.endedDuringHook()}})
 		return
 	}
 	m.hookState = hookRunning
@@ -117,8 +117,8 @@ func (m *Machine) hookEnded(result Hook) {
 // endHook returns the hook's result to the step that requested it.
 func (m *Machine) endHook() {
 	m.hookState = noHook
-	m.hookResult.Moot = m.hookIsMoot()
+	m.hookResult.TermEnded = m.endedDuringHook()
 	m.emit(Action{Kind: EndHook, Hook: m.hookResult})
 }
 
-func (m *Machine) hookIsMoot() bool { return m.state == Stopping || m.state == Lingering }
+func (m *Machine) endedDuringHook() bool { return m.state == Stopping || m.state == Lingering }

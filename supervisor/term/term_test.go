@@ -28,14 +28,14 @@ var events = map[string]func(*Machine, clock.Instant){
 	"hook-exit":   func(m *Machine, _ clock.Instant) { m.HookExited(Exit{}) },
 	"activated":   func(m *Machine, _ clock.Instant) { m.Activated() },
 
-	"leftovers":  func(m *Machine, _ clock.Instant) { m.Leftovers() },
-	"empty":      func(m *Machine, _ clock.Instant) { m.Empty() },
-	"overdue":    func(m *Machine, _ clock.Instant) { m.Overdue() },
-	"guard-died": func(m *Machine, _ clock.Instant) { m.GuardDied() },
-	"unkillable": func(m *Machine, _ clock.Instant) { m.Unkillable() },
-	"hook":       func(m *Machine, now clock.Instant) { m.RunHook(now, 30*time.Second) },
-	"step-ended": func(m *Machine, _ clock.Instant) { m.StepEnded() },
-	"let-go":     func(m *Machine, _ clock.Instant) { m.LetGo() },
+	"leftovers":     func(m *Machine, _ clock.Instant) { m.Leftovers() },
+	"empty":         func(m *Machine, _ clock.Instant) { m.Empty() },
+	"overdue":       func(m *Machine, _ clock.Instant) { m.Overdue() },
+	"guard-died":    func(m *Machine, _ clock.Instant) { m.GuardDied() },
+	"unkillable":    func(m *Machine, _ clock.Instant) { m.Unkillable() },
+	"hook":          func(m *Machine, now clock.Instant) { m.RunHook(now, 30*time.Second) },
+	"step-ended":    func(m *Machine, _ clock.Instant) { m.StepEnded() },
+	"release-early": func(m *Machine, _ clock.Instant) { m.ReleaseEarly() },
 	"end": func(m *Machine, _ clock.Instant) {
 		m.End(lease.Outcome{Reason: "feature", Result: lease.Interrupted, Exit: 75})
 	},

@@ -93,7 +93,7 @@ func (d *daemon) awaitTick() {
 	var outcome lease.Outcome
 	p.term.job, p.term.ended = d.job, func(ending lease.Outcome) { outcome = ending }
 	p.exited = func(why error) {
-		if errors.Is(why, errCrashed) || p.term.rules.DismissedBy() != 0 {
+		if errors.Is(why, errCrashed) || p.term.rules.StoppedBy() != 0 {
 			d.restart()
 			return
 		}

@@ -52,7 +52,7 @@ func OnStarted(hook Hook) supervisor.BeforeStep {
 			return lease.Lost
 		}
 		err := result.Err(hook.Limit)
-		if err == nil || result.Moot {
+		if err == nil || result.TermEnded {
 			return ""
 		}
 		effect := "does not start"

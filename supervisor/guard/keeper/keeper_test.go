@@ -170,7 +170,7 @@ func TestEachKindOfFailureIsReportedOnce(t *testing.T) {
 	for _, kind := range []failureKind{waitFailed, waitFailed, tableUnreadable} {
 		k.reportFailure(kind, syscall.EPERM)
 	}
-	checkEvents(t, k, protocol.Trouble, protocol.Trouble)
+	checkEvents(t, k, protocol.Failure, protocol.Failure)
 }
 
 func TestWhichLeftoversMayBeWorkers(t *testing.T) {

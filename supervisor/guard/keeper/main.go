@@ -53,7 +53,7 @@ func runGuard(args []string) int {
 	err := k.prepareProcess(socket, warm)
 	k.socket = os.NewFile(uintptr(socket), "supervisor")
 	if err != nil {
-		k.report(protocol.Event{Kind: protocol.Trouble, Text: "the guard process cannot start: " + err.Error()})
+		k.report(protocol.Event{Kind: protocol.Failure, Text: "the guard process cannot start: " + err.Error()})
 		_ = k.flushEvents()
 		return exitFailure
 	}

@@ -37,7 +37,7 @@ func (k *keeper) reportFailure(kind failureKind, err error) {
 	}
 	k.reported[kind] = true
 	if !k.orphaned {
-		k.report(protocol.Event{Kind: protocol.Trouble, Text: err.Error()})
+		k.report(protocol.Event{Kind: protocol.Failure, Text: err.Error()})
 		return
 	}
 	if kind != signalRefused { // The renewer process logs a refusal itself.

@@ -51,8 +51,8 @@ const (
 	Overdue
 	// Survivors means that SIGKILL has not ended the tree. It sets Text and Unkillable.
 	Survivors
-	// Trouble means that a system call that the guard relies on has failed. It sets Text.
-	Trouble
+	// Failure means that a system call that the guard relies on has failed. It sets Text.
+	Failure
 	// Activated means that a warm job's line has been written.
 	Activated
 	// Surveyed answers Survey. It sets Unfinished and Busy.

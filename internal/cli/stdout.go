@@ -1,5 +1,4 @@
-// Package redirect detects that a shell has truncated a file to use it as leaderexec's stdout.
-package redirect
+package cli
 
 import (
 	"io"
@@ -9,9 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// EmptiedStdout reports whether stdout is an existing file that a shell has just truncated with ">".
+// shellEmptiedStdout reports whether a shell has just truncated an existing file as stdout, with ">".
 // The shell does that before leaderexec starts, and so without the Lease.
-func EmptiedStdout() bool {
+func shellEmptiedStdout() bool {
 	info, err := os.Stdout.Stat()
 	if err != nil || !info.Mode().IsRegular() {
 		return false
