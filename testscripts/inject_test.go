@@ -279,7 +279,7 @@ func TestInjectReadsFilesAndRefusesMistakes(t *testing.T) {
 	s.applyText(s.inject("", offline+" -f b.json -f dir"))
 	s.run(0, "kubectl", "get", "configmap/b", "deployment/web")
 	for flags, want := range map[string]string{
-		"-f missing.yaml": "no such file", "-f dir/README.md": "no Kubernetes object", "app.yaml": "only flags", "--local=locks": "a lock of its own",
+		"-f missing.yaml": "no such file", "-f dir/README.md": "not a Kubernetes object", "app.yaml": "only flags", "--local=locks": "a lock of its own",
 		"-o kustomize": "--to DIR", "--replicas=0": "--replicas", "--remove --replicas=1": "one step", "--no-wait --rejoin": "contradict",
 		"--image=Not/An:Image!": "--image",
 	} {

@@ -38,7 +38,7 @@ type fields struct {
 	ticksInRepeatedHour bool
 }
 
-// String is part of the stored format, because it is hashed by [Schedule.Sum].
+// String is part of the stored format, because it is hashed by [Schedule.Hash].
 func (f fields) String() string {
 	return fmt.Sprintf("%x %x %x %x %x %t %t",
 		f.minutes, f.hours, f.days, f.months, f.weekdays, f.eitherDay, f.ticksInRepeatedHour)

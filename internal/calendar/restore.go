@@ -6,7 +6,7 @@ import (
 )
 
 // Restore rebuilds a Lease's schedule from its stored [Schedule.String]. It succeeds only if
-// [Schedule.Sum] from since equals the stored hash, because the host that wrote the text may have
+// [Schedule.Hash] from since equals the stored hash, because the host that wrote the text may have
 // had different rules for a zone of the same name.
 func Restore(text, leaseName string, since time.Time, hash uint32) (Schedule, bool) {
 	for _, interpretation := range interpretationsOf(text) {

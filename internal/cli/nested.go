@@ -126,7 +126,7 @@ func (run *commandRun) execUnderOuterTerm(held election.Holding) error {
 			"give it to the outer leaderexec", option)
 	}
 	run.log.Info().Msgf("the job around this one holds Lease %q, so the command runs under that term", lease)
-	run.log.Flush(logging.Patience)
+	run.log.Flush(logging.FlushTimeout)
 
 	env := run.nestedEnvironment(held)
 	err := keeper.Launch(run.program.Path, run.program.Args, func(path string, args []string) error {

@@ -24,7 +24,7 @@ const (
 
 var (
 	errNoKind = errors.New(
-		"it has no kind, so it is no Kubernetes object; give manifests, as for kubectl apply")
+		"it has no kind, so it is not a Kubernetes object; give manifests, as for kubectl apply")
 	errTrailingText = errors.New(`there is more text after its end; put a line of "---" between documents`)
 )
 

@@ -8,8 +8,8 @@ import (
 	"leaderexec/internal/printable"
 )
 
-// Patience is the longest time for which a stderr that nobody reads can delay the exit.
-const Patience = 500 * time.Millisecond
+// FlushTimeout is the longest time for which a stderr that nobody reads can delay the exit.
+const FlushTimeout = 500 * time.Millisecond
 
 const (
 	queueLength = 1024
@@ -107,5 +107,5 @@ func (l *Logger) Flush(timeout time.Duration) {
 // Close erases the live line and flushes the queue.
 func (l *Logger) Close() {
 	l.ShowLive("")
-	l.Flush(Patience)
+	l.Flush(FlushTimeout)
 }
