@@ -316,7 +316,7 @@ func TestOnlyTheOffersKeyMakesAPromise(t *testing.T) {
 		l.Annotations["leaderexec/offers"] = fmt.Sprintf(`{"v":1,"standbys":[{"id":"1","who":"forges","address":%q,"key":%q},`+
 			`{"id":"redirects","who":"redirects","address":%[1]q,"key":%[2]q},{"id":"3","who":"garbage\u001b","address":"%[1]s/elsewhere?","key":%[2]q}]}`, address, key)
 	})
-	for _, refusal := range []string{"not a promise of its own", "status 307", "its offer is garbage"} {
+	for _, refusal := range []string{"not a promise of its own", "status 307", "its offer is invalid"} {
 		a.awaitLog(refusal)
 	}
 	if s.wantNotIn(a.log(), "peers have changed", "\x1b"); elsewhere.Load() > 0 || len(s.Entries(rig.Start)) != 1 {

@@ -66,11 +66,11 @@ func TestAPodAsksOnlyOneOfAnotherTemplate(t *testing.T) {
 	s.leader("second", flags+" --revision=second --pod-template=two", "").awaitLog("no longer holds up")
 	back := s.leader("back", flags+" --revision=back --pod-template=one", "")
 	back.awaitLog("no longer holds up")
-	s.standby("twin", flags+" --revision=twin --pod-template=one", "").awaitLog("asks only one of another")
+	s.standby("twin", flags+" --revision=twin --pod-template=one", "").awaitLog("only if the holder has another")
 	back.stillLeads(3)
 	successor := s.leader("successor", flags+" --revision=three", "")
 	successor.awaitLog("no longer holds up")
-	s.standby("late", flags+" --revision=late --pod-template=one", "").awaitLog("asks only one of another")
+	s.standby("late", flags+" --revision=late --pod-template=one", "").awaitLog("only if the holder has another")
 	if successor.stillLeads(3); s.startOrder() != "first second back successor" {
 		s.Fatalf("it ran on %q", s.startOrder())
 	}

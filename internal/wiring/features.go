@@ -109,7 +109,7 @@ func WaitLimit(c *config.Job) time.Duration {
 
 func addRideOut(b *builder) error {
 	if b.config.Timing.RideOut > 0 {
-		b.plan.Election.Peers = peering.NewCaller()
+		b.plan.Election.Peers = peering.NewClient()
 	}
 	return nil
 }

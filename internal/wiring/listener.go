@@ -14,7 +14,7 @@ import (
 type Listener struct {
 	*observe.Server
 	// ensureDesk returns the handler for peers. It adds that route when a job first needs it.
-	ensureDesk func() *peering.Desk
+	ensureDesk func() *peering.Handler
 }
 
 // listen binds the address immediately.
@@ -23,8 +23,8 @@ func listen(options observe.ServerOptions) (*Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	ensureDesk := sync.OnceValue(func() *peering.Desk {
-		desk := peering.NewDesk(server.Promise)
+	ensureDesk := sync.OnceValue(func() *peering.Handler {
+		desk := peering.NewHandler(server.Promise)
 		server.Routes.Handle("POST "+peering.Route, desk)
 		return desk
 	})

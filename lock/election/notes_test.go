@@ -36,7 +36,7 @@ func TestFormat1IsRead(t *testing.T) {
 	term, current := r.Term()
 	for got, want := range map[string]string{
 		string(lease.Encode(term)):                                     r.Notes["term"],
-		string(lease.Encode(yield.To(term, r.Notes))):                  r.Notes["yield"],
+		string(lease.Encode(yield.RequestTo(term, r.Notes))):                  r.Notes["yield"],
 		`{"v":1,"runs":` + string(lease.Encode(runs.Keys(r))) + "}":    r.Notes["keys"],
 		`{"v":1,"runs":` + string(lease.Encode(runs.Periods(r))) + "}": r.Notes["periods"],
 	} {

@@ -87,7 +87,7 @@ func describeTerm(c lease.Closing, annotations lease.Notes) Term {
 		Exit:   c.Outcome.Exit,
 		About:  clipAbout(c.Term.About, maxNameLength),
 	}
-	if request := yield.To(c.Term, annotations); request.Reason == lease.StepDown {
+	if request := yield.RequestTo(c.Term, annotations); request.Reason == lease.StepDown {
 		term.StepDown = clipAbout(request.About, maxRequesterNameLength)
 	}
 	return term

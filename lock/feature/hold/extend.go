@@ -10,9 +10,9 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// ErrStands ends the Election of an [ExtendOnly] candidate that already has its hold.
+// ErrAlreadyHeld ends the Election of an [ExtendOnly] candidate that already has its hold.
 // The caller should then make the [Extension].
-var ErrStands = errors.New("the hold stands")
+var ErrAlreadyHeld = errors.New("this identity already has a hold")
 
 // ExtendOnly is the feature for --hold without a command. It keeps the candidate from acquiring its
 // own hold: that and the release would be two writes, and a fault between them would end the hold.
@@ -21,7 +21,7 @@ type ExtendOnly struct{ election.Base }
 // Waiting implements [election.Feature].
 func (ExtendOnly) Waiting(v election.View) election.Advice {
 	if v.Hold() == election.OwnHold {
-		return election.Advice{GiveUp: ErrStands}
+		return election.Advice{GiveUp: ErrAlreadyHeld}
 	}
 	return election.Advice{}
 }

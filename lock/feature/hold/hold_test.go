@@ -117,7 +117,7 @@ func TestOnlyTheOwnerExtendsAHold(t *testing.T) {
 	l := heldFor("deploy")
 	l.Advance(time.Minute)
 	for identity, want := range map[string]struct{ election, edit error }{
-		"deploy": {election: ErrStands},
+		"deploy": {election: ErrAlreadyHeld},
 		"other":  {edit: ErrGone},
 	} {
 		if got := (ExtendOnly{}).Waiting(l.View(identity)).GiveUp; !errors.Is(got, want.election) {

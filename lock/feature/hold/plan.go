@@ -81,7 +81,7 @@ func (Recorder) Acquiring(v election.View, term *lease.TermNote, annotations lea
 // Closing decides whether a hold follows the term, and removes the plan if none does.
 func (Recorder) Closing(c lease.Closing, annotations lease.Notes) {
 	planned := planAnnotation.Read(annotations)
-	askedToStepDown := yield.To(c.Term, annotations).Reason == lease.StepDown
+	askedToStepDown := yield.RequestTo(c.Term, annotations).Reason == lease.StepDown
 	neverBegan := c.Outcome.Reason == ""
 	switch {
 	case planned.Nonce != c.Term.Nonce || askedToStepDown:

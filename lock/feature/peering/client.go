@@ -22,7 +22,7 @@ const dialTimeout = 5 * time.Second
 
 // These errors appear in the log after a peer's name.
 var (
-	errInvalidOffer = errors.New("its offer is garbage")
+	errInvalidOffer = errors.New("its offer is invalid")
 	errNoAnswer     = errors.New("no answer")
 )
 
@@ -30,14 +30,14 @@ var (
 // of the protocol, so changing one keeps other releases from recognizing it.
 var knownRefusals = []error{election.ErrStranger, election.ErrUnknownTerm, election.ErrTakingOver}
 
-// A Caller is the holder's HTTP client. It uses a bare Transport, so that it follows no redirect
+// A Client is the holder's HTTP client. It uses a bare Transport, so that it follows no redirect
 // and uses no proxy.
-type Caller struct{ transport *http.Transport }
+type Client struct{ transport *http.Transport }
 
-// NewCaller opens no connection.
-func NewCaller() Caller {
+// NewClient opens no connection.
+func NewClient() Client {
 	dialer := &net.Dialer{Timeout: dialTimeout}
-	return Caller{transport: &http.Transport{
+	return Client{transport: &http.Transport{
 		DialContext:            dialer.DialContext,
 		IdleConnTimeout:        time.Minute,
 		MaxResponseHeaderBytes: 4 * maxBodyLength,
@@ -46,7 +46,7 @@ func NewCaller() Caller {
 }
 
 // Ask implements [lock.Asker]. It returns the question only if the peer has signed it.
-func (c Caller) Ask(ctx context.Context, peer lease.Offer, question election.Question) (election.Question, error) {
+func (c Client) Ask(ctx context.Context, peer lease.Offer, question election.Question) (election.Question, error) {
 	url, key, err := parseOffer(peer)
 	if err != nil {
 		return election.Question{}, err
@@ -74,7 +74,7 @@ func parseOffer(offer lease.Offer) (url string, key ed25519.PublicKey, err error
 }
 
 // post sends a question, and returns the body of an answer with status 200.
-func (c Caller) post(ctx context.Context, url string, question election.Question) ([]byte, error) {
+func (c Client) post(ctx context.Context, url string, question election.Question) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(lease.Encode(question)))
 	if err != nil {
 		return nil, err

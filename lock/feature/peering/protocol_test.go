@@ -23,8 +23,8 @@ func answer(handler http.Handler, body []byte) *httptest.ResponseRecorder {
 	return response
 }
 
-func answeringWith(err error) *Desk {
-	return NewDesk(func(context.Context, election.Question) error { return err })
+func answeringWith(err error) *Handler {
+	return NewHandler(func(context.Context, election.Question) error { return err })
 }
 
 func TestAPromiseIsValidForOneKeyAndOneQuestion(t *testing.T) {

@@ -17,9 +17,9 @@ import (
 // bodyTimeout limits the time for reading a question, which fits in one packet.
 const bodyTimeout = time.Second
 
-// A Desk is the standby's HTTP handler for [Route]. It signs promises with a key that only this
+// A Handler is the standby's HTTP handler for [Route]. It signs promises with a key that only this
 // process has, so nothing else at the same address can promise in its name.
-type Desk struct {
+type Handler struct {
 	// Key is the public key in base64, for the standby's offer.
 	Key string
 
@@ -27,17 +27,17 @@ type Desk struct {
 	promise    func(context.Context, election.Question) error
 }
 
-// NewDesk returns a handler with a new key. It signs the questions for which promise returns nil.
-func NewDesk(promise func(context.Context, election.Question) error) *Desk {
+// NewHandler returns a handler with a new key. It signs the questions for which promise returns nil.
+func NewHandler(promise func(context.Context, election.Question) error) *Handler {
 	publicKey, privateKey, _ := ed25519.GenerateKey(nil) // The system's random source cannot fail.
-	return &Desk{
+	return &Handler{
 		Key:        base64.StdEncoding.EncodeToString(publicKey),
 		privateKey: privateKey,
 		promise:    promise,
 	}
 }
 
-func (d *Desk) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (d *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	question, err := readQuestion(w, r)
 	if _, isTooLarge := errors.AsType[*http.MaxBytesError](err); isTooLarge {
 		http.Error(w, fmt.Sprintf("a question has at most %d bytes", maxBodyLength), http.StatusRequestEntityTooLarge)

@@ -79,7 +79,7 @@ func (Recorder) Closing(c lease.Closing, annotations lease.Notes) {
 // holder after another.
 func (Recorder) Acquiring(v election.View, term *lease.TermNote, annotations lease.Notes) {
 	// The request is read from the View, because this write removes it.
-	requester := yield.To(v.Term, v.Record.Notes).Priority
+	requester := yield.RequestTo(v.Term, v.Record.Notes).Priority
 	if Stored(requester).Compare(Stored(term.Priority)) > 0 {
 		recordFailure(annotations, requester, v.Timing.Lease, v.Now.Wall)
 	}

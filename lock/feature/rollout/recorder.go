@@ -120,7 +120,7 @@ func checksShownBy(running runningTerm, reason lease.Reason) checkHistory {
 // after another.
 func (Recorder) Acquiring(v election.View, term *lease.TermNote, annotations lease.Notes) {
 	// The request is read from the View, because this write removes it.
-	requester := yield.To(v.Term, v.Record.Notes).Revision
+	requester := yield.RequestTo(v.Term, v.Record.Notes).Revision
 	if requester == "" || len(requester) > MaxIDLength {
 		return
 	}

@@ -253,7 +253,7 @@ func TestStatus(t *testing.T) {
 		{ID: "d", State: OnTrial, Failures: 1, Leading: true},
 		{ID: "b", State: Proven},
 		{ID: "a", State: Proven},
-		{ID: "c", State: Failing, Failures: 3},
+		{ID: "c", State: Failed, Failures: 3},
 	}
 	if got := Of(l.Record()); !slices.Equal(got, want) {
 		t.Errorf("got %+v", got)

@@ -13,8 +13,8 @@ type State string
 const (
 	Proven  State = "proven"
 	OnTrial State = "trial"
-	// Failing is for a revision that is not proven, and has failed a trial.
-	Failing State = "failed"
+	// Failed is for a revision that is not proven, and has failed a trial.
+	Failed State = "failed"
 )
 
 // A Status describes one revision for "leaderexec status".
@@ -51,7 +51,7 @@ func Of(r lease.Record) []Status {
 		add(id, Proven)
 	}
 	for _, failed := range slices.Backward(stored.Failed) {
-		add(failed.Known.ID, Failing)
+		add(failed.Known.ID, Failed)
 	}
 	return list
 }

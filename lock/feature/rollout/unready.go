@@ -15,7 +15,7 @@ func (r *Revision) UnreadyReason(v election.View) string {
 	case stored.isProven(r.id):
 		return ""
 	case r.isSpare:
-		return "this pod asks only one of another --pod-template for a trial; " +
+		return "this pod asks for a trial only if the holder has another --pod-template; " +
 			"to have it lead, use: leaderexec step-down " + v.Name
 	case failed.Checks == neverPassed:
 		return fmt.Sprintf("revision %s never passed its checks, and asks for no more trials; "+

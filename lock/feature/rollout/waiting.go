@@ -23,7 +23,7 @@ func (r *Revision) Waiting(v election.View) election.Advice {
 	stored := r.read(v)
 	holder := stored.holder(v.Term, v.Current)
 	r.updateSpare(holder)
-	requester := yield.To(v.Term, v.Record.Notes).Revision
+	requester := yield.RequestTo(v.Term, v.Record.Notes).Revision
 
 	if stored.isProven(r.id) || r.isSpare {
 		if requester != "" && !stored.isProven(requester) {

@@ -39,8 +39,8 @@ func Ask(v election.View, request Request) lease.Amendment {
 	return func(annotations lease.Notes) { requestAnnotation.Write(annotations, request) }
 }
 
-// To returns the request that is addressed to a term, or the zero Request if there is none.
-func To(term lease.TermNote, annotations lease.Notes) Request {
+// RequestTo returns the request that is addressed to a term, or the zero Request if there is none.
+func RequestTo(term lease.TermNote, annotations lease.Notes) Request {
 	request := requestAnnotation.Read(annotations)
 	if request.Nonce != term.Nonce {
 		return Request{}
@@ -50,7 +50,7 @@ func To(term lease.TermNote, annotations lease.Notes) Request {
 
 // Pending returns the request to the last term, and whether a current holder must obey it.
 func Pending(v election.View) (Request, bool) {
-	request := To(v.Term, v.Record.Notes)
+	request := RequestTo(v.Term, v.Record.Notes)
 	return request, v.Current && request.isBindingOn(v.Term)
 }
 

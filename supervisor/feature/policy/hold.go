@@ -31,7 +31,7 @@ type Hold struct {
 // That happens only without a COMMAND. It returns the result that replaces the attempt's, or
 // retry if the hold has ended meanwhile and another attempt must make a new one.
 func (h Hold) ExtendExisting(editor Editor, result supervisor.Result) (_ supervisor.Result, retry bool) {
-	if !errors.Is(result.Err, hold.ErrStands) {
+	if !errors.Is(result.Err, hold.ErrAlreadyHeld) {
 		return result, false
 	}
 	extended, err := editor.Edit(h.Lease, 0, hold.Extension(h.Identity, h.Length, h.Message))

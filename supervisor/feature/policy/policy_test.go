@@ -103,9 +103,9 @@ func TestExtendExisting(t *testing.T) {
 		wantRetry                    bool
 	}{
 		{name: "another error", attemptErr: election.ErrBusy, wantErr: election.ErrBusy},
-		{name: "extended", attemptErr: hold.ErrStands},
-		{name: "vanished", attemptErr: hold.ErrStands, editErr: hold.ErrGone, wantErr: hold.ErrStands, wantRetry: true},
-		{name: "failed", attemptErr: hold.ErrStands, editErr: os.ErrClosed, wantErr: os.ErrClosed},
+		{name: "extended", attemptErr: hold.ErrAlreadyHeld},
+		{name: "vanished", attemptErr: hold.ErrAlreadyHeld, editErr: hold.ErrGone, wantErr: hold.ErrAlreadyHeld, wantRetry: true},
+		{name: "failed", attemptErr: hold.ErrAlreadyHeld, editErr: os.ErrClosed, wantErr: os.ErrClosed},
 	} {
 		result, retry := Hold{}.ExtendExisting(failingEditor{tt.editErr}, supervisor.Result{Err: tt.attemptErr})
 		if retry != tt.wantRetry || !errors.Is(result.Err, tt.wantErr) {
