@@ -102,7 +102,7 @@ func (l *termLogger) windingDown() {
 		steps = append(steps, "--on-stopping")
 	}
 	if delay := t.plan.Stopping.Delay; delay > 0 {
-		steps = append(steps, fmt.Sprintf("a pause of up to %v (at most half the time until SIGKILL)", delay))
+		steps = append(steps, fmt.Sprintf("a delay of up to %v (at most half the time until SIGKILL)", delay))
 	}
 	message := "the job is signalled after " + strings.Join(steps, " and ")
 	if sig := t.machine.StoppedBy(); sig != 0 {
@@ -156,7 +156,7 @@ func (l *termLogger) statusChanged() {
 
 	if t.status.Unshared != nil {
 		logged.unsharedSlots.Do(func() {
-			l.log.Error().Msgf("the slots go on alone, "+
+			l.log.Error().Msgf("the slots continue alone, "+
 				"so a plain run, hold or pause on their name does not exclude them: %v", t.status.Unshared)
 		})
 	}

@@ -166,7 +166,7 @@ func TestASecondRequestEndsTheStopDelay(t *testing.T) {
 	s := newScene(t)
 	a := s.leader("a", longLease+" --stop-delay=300", "-deaf")
 	a.Signal(syscall.SIGTERM)
-	a.awaitLog("a pause of up to 5m")
+	a.awaitLog("a delay of up to 5m")
 	a.wantSignals()
 	a.Signal(syscall.SIGTERM)
 	a.awaitSignal(syscall.SIGTERM)

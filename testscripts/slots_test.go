@@ -89,7 +89,7 @@ func TestRolesThatLackAPartOfASharedLock(t *testing.T) {
 	slots, plain := limited("tests", "job-0", "job-1", "job-2"), limited("deploy", "job")
 	s.runLine(0, "--lease=job"+plain+" true")
 	said := s.runLine(0, "--lease=job"+threeSlots+slots+" true")
-	s.wantError(said, "the slots go on alone", "leaderexec rbac", "--slots 3 --service-account tests")
+	s.wantError(said, "the slots continue alone", "leaderexec rbac", "--slots 3 --service-account tests")
 	if count := strings.Count(said, "leaderexec rbac"); count != 1 {
 		s.Fatalf("%d errors:\n%s", count, said)
 	}

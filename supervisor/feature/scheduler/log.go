@@ -41,7 +41,7 @@ func (r *runLogger) triggeredRun(result supervisor.Result) {
 	case result.Run == lease.Succeeded:
 		r.log.Info().Msg("the triggered run succeeded")
 	case result.Run == lease.Interrupted:
-		r.log.Error().Msgf("the triggered run was cut short (%s)", result.Reason)
+		r.log.Error().Msgf("the triggered run was interrupted (%s)", result.Reason)
 	default:
 		r.log.Error().Msgf("the triggered run failed with status %d", result.Exit)
 	}
@@ -83,6 +83,6 @@ func (r *runLogger) tick(result supervisor.Result, summary tickSummary) {
 	case result.Run == lease.Failed:
 		logError().Msgf("the run of %s failed with status %d", key, result.Exit)
 	default:
-		logError().Msgf("the run of %s was cut short (%s); this candidate does not try it again", key, result.Reason)
+		logError().Msgf("the run of %s was interrupted (%s); this candidate does not try it again", key, result.Reason)
 	}
 }

@@ -87,7 +87,7 @@ func (c *chaos) judgeRepeats(t *tally, job cronJob, key string, runs []run) {
 
 // namedInLogs returns a test of whether some candidate has said that a tick did not run, or not to its end.
 func (c *chaos) namedInLogs(job cronJob) func(key string) bool {
-	report := regexp.MustCompile(`the (?:tick of|ticks from|run of) (\S+Z)(?: to (\S+Z))? (?:was missed|were missed|was cut short|failed).* job=` + job.name + `\b`)
+	report := regexp.MustCompile(`the (?:tick of|ticks from|run of) (\S+Z)(?: to (\S+Z))? (?:was missed|were missed|was cut short|was interrupted|failed).* job=` + job.name + `\b`)
 	reports := report.FindAllStringSubmatch(c.logs(), -1)
 	return func(key string) bool {
 		return slices.ContainsFunc(reports, func(match []string) bool { return match[1] <= key && key <= max(match[1], match[2]) })
