@@ -215,7 +215,7 @@ func TestARunThatNobodyTakesOverIsReported(t *testing.T) {
 	a := s.leader("a", shortLease+" --schedule=1", "")
 	b := s.standby("b", shortLease+" --schedule=1", "-for=0")
 	a.Signal(syscall.SIGSTOP)
-	b.awaitLog("the run of " + s.ticks("a")[0] + " was cut short on a, and is not taken up")
+	b.awaitLog("the run of " + s.ticks("a")[0] + " was interrupted on a, and is not taken over")
 }
 
 func TestCheckFailsAJobWhoseEveryTickIsInterrupted(t *testing.T) {

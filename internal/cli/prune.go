@@ -79,7 +79,7 @@ func parseLeaseOperands(words []string) ([]string, error) {
 func (call *invocation) selectForPruning(all []lease.Record, names []string) []lease.Record {
 	var selected []lease.Record
 	if len(names) == 0 {
-		selected = slices.DeleteFunc(slices.Clone(all), prune.Remembers)
+		selected = slices.DeleteFunc(slices.Clone(all), prune.PreventsReruns)
 	}
 	for _, name := range names {
 		i := slices.IndexFunc(all, func(r lease.Record) bool { return r.Name == name })

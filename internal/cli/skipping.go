@@ -63,7 +63,7 @@ func (run *commandRun) checkSettledPeriod(settled runs.SettledError) error {
 			"nor by CRON_TZ, TZ or the system's zone; "+
 			"give the fields of the crontab line, and cron's zone with --timezone", settled, run.Schedule)
 	}
-	if settled.Deadly() {
+	if settled.RunnersKeptDying() {
 		return exitError{status: settled.Exit(), cause: settled}
 	}
 	return nil

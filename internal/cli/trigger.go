@@ -22,7 +22,7 @@ func (call *invocation) trigger() error {
 	if err != nil {
 		return err
 	}
-	asker := &trigger.Asker{
+	asker := &trigger.Requester{
 		ID:      rand.Text()[:16],
 		Limit:   *call.Wait,
 		Started: func(runner string) { call.log.Info().Msgf("the run has started on %s", runner) },
@@ -78,7 +78,7 @@ func contextUntilSignal() (ctx context.Context, stop func()) {
 }
 
 // withdrawTrigger removes the request after a signal. A run that has already started continues.
-func (call *invocation) withdrawTrigger(where backend.Backend, name string, asker *trigger.Asker) {
+func (call *invocation) withdrawTrigger(where backend.Backend, name string, asker *trigger.Requester) {
 	if _, err := call.edit(where, name, 0, asker.Withdraw); err != nil {
 		call.log.Error().Msgf("the request could not be withdrawn, so it may still run: %v", err)
 		return
@@ -89,7 +89,7 @@ func (call *invocation) withdrawTrigger(where backend.Backend, name string, aske
 }
 
 // reportTriggeredRun turns the outcome of the finished run into that of this command.
-func (call *invocation) reportTriggeredRun(asker *trigger.Asker) error {
+func (call *invocation) reportTriggeredRun(asker *trigger.Requester) error {
 	run := asker.Request
 	var failure error
 	switch run.Result {

@@ -177,7 +177,7 @@ func (b *electionBuilder) addOncePer() {
 		return
 	}
 	// Another schedule on the Lease is an error, because a run may be lost and crontabs use -q.
-	b.add(schedule.Agree(b.Job.PossibleSchedules(), b.Started, b.logAt(zerolog.ErrorLevel)))
+	b.add(schedule.OncePerCheck(b.Job.PossibleSchedules(), b.Started, b.logAt(zerolog.ErrorLevel)))
 	periods, _ := b.Job.ScheduleAt(b.Started)
 	b.add(runs.OncePerPeriod(periods, b.periodRunner()))
 }

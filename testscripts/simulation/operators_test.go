@@ -78,14 +78,14 @@ func aPause(w *world) {
 
 // A request is one run of trigger.
 type request struct {
-	asker     *trigger.Asker
+	asker     *trigger.Requester
 	starts    int
 	succeeded bool
 	withdrawn bool
 }
 
 func (b *book) ask(m *machine, limit time.Duration) *process {
-	r := &request{asker: &trigger.Asker{ID: fmt.Sprint("request", len(b.requests)), Limit: limit}}
+	r := &request{asker: &trigger.Requester{ID: fmt.Sprint("request", len(b.requests)), Limit: limit}}
 	b.requests[r.asker.ID] = r
 	p := m.edit("operator", "a", limit, r.asker.Step)
 	p.exited = func(why error) {

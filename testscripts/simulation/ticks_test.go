@@ -85,7 +85,7 @@ func (d *daemon) awaitTick() {
 	}
 	requested := d.config.Taker.ChooseRequest(watched, wall)
 	if tick := d.scheduler.Due(wall); tick.After(wall) && !requested {
-		d.later(min(tick.Sub(wall), schedule.LookEvery), d.awaitTick)
+		d.later(min(tick.Sub(wall), schedule.ClockCheckInterval), d.awaitTick)
 		return
 	}
 	p := d.start(d.config)

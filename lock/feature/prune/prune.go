@@ -96,9 +96,9 @@ func hasWaiters(r lease.Record) bool {
 	return len(queue.Of(r.Notes)) > 0 || len(queue.IneligibleOf(r.Notes)) > 0
 }
 
-// Remembers reports whether deleting a Lease would let something run again: a key, a period, or a
+// PreventsReruns reports whether deleting a Lease would let something run again: a key, a period, or a
 // deploy that has been superseded.
-func Remembers(r lease.Record) bool {
+func PreventsReruns(r lease.Record) bool {
 	isPeriodic := len(runs.Periods(r)) > 0 || schedule.Of(r) != ""
 	hasSequence := queue.HighestOf(r.Notes) != queue.Landed{}
 	return runs.HasKeys(r) || isPeriodic || hasSequence

@@ -73,7 +73,7 @@ func TestWhichAnnotationsPreventReruns(t *testing.T) {
 		{lease.Notes{"schedule": `{"text":"1h"}`}, true},
 		{lease.Notes{"sequence": `{"highest":7}`}, true},
 	} {
-		if got := Remembers(lease.Record{Notes: tt.annotations}); got != tt.want {
+		if got := PreventsReruns(lease.Record{Notes: tt.annotations}); got != tt.want {
 			t.Errorf("%v: got %t", tt.annotations, got)
 		}
 	}

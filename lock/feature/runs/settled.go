@@ -49,16 +49,16 @@ func (e SettledError) Error() string {
 	}
 	at := time.Unix(run.At, 0).UTC().Format(time.RFC3339)
 	text := fmt.Sprintf("%q is settled: %s at %s", run.Key, run.Result, at)
-	if e.Deadly() {
+	if e.RunnersKeptDying() {
 		text += fmt.Sprintf(", because its runner has died %d times; check whether the run uses up the memory",
 			run.Deaths)
 	}
 	return text
 }
 
-// Deadly reports whether the run has failed because its runners kept dying. None of them can have
+// RunnersKeptDying reports whether the run has failed because its runners kept dying. None of them can have
 // logged that failure, so the caller should.
-func (e SettledError) Deadly() bool {
+func (e SettledError) RunnersKeptDying() bool {
 	return e.Run.Result == lease.Failed && e.Run.Deaths >= maxDeaths
 }
 

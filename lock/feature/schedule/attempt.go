@@ -54,7 +54,7 @@ func (s *Scheduler) Waiting(v election.View) election.Advice {
 	}
 	advice := s.adviseOnTarget(v)
 	untilNextTick := s.target.nextTick.Sub(now)
-	advice.AskAgain = v.Now.Mono.Add(min(untilNextTick, LookEvery))
+	advice.AskAgain = v.Now.Mono.Add(min(untilNextTick, ClockCheckInterval))
 	return advice
 }
 

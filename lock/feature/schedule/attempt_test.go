@@ -39,7 +39,7 @@ func TestAttempt(t *testing.T) {
 		{
 			name: "an earlier run was interrupted", now: "13h",
 			prepare: func(f *fixture) { f.addRun("12h", ownJob, interrupted) },
-			log:     []string{"the run of 2030-01-01T12:00:00Z was cut short on other"},
+			log:     []string{"the run of 2030-01-01T12:00:00Z was interrupted on other"},
 		},
 		{
 			name: "a run from a wrong clock does not settle it", now: "12h",

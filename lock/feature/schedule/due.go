@@ -8,9 +8,9 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// LookEvery is how often to check the wall clock while waiting for a tick. A timer does not notice
+// ClockCheckInterval is how often to check the wall clock while waiting for a tick. A timer does not notice
 // a suspend, or a change of the clock.
-const LookEvery = time.Second
+const ClockCheckInterval = time.Second
 
 // Due returns the wall time at which the next attempt should begin. If that is in the future, call
 // Due again at that time. Also call it when the clock has been set back, so that the Scheduler can

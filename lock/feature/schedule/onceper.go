@@ -8,12 +8,12 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// Agree returns the feature that keeps the stored schedule up to date for --once-per. It warns if
+// OncePerCheck returns the feature that keeps the stored schedule up to date for --once-per. It warns if
 // the Lease was last used with a different schedule, and stores this one when it acquires.
 //
 // Cron does not say which time zone it uses, so possible has the schedule in each zone that it may
 // have used, with the likeliest first. The process's start time rules some of them out.
-func Agree(possible []calendar.Schedule, start time.Time, warn func(string)) election.Feature {
+func OncePerCheck(possible []calendar.Schedule, start time.Time, warn func(string)) election.Feature {
 	plausible, ruledOut := splitByStart(possible, start)
 	schedule := plausible[0]
 	return &oncePerCheck{agreement: agreement{

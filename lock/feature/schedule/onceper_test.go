@@ -31,7 +31,7 @@ func TestOncePerStoresItsScheduleIfThatDiffers(t *testing.T) {
 			earlier := agreement{schedule: tt.stored, since: midnight}
 			earlier.write(f.record.Notes)
 
-			feature := Agree([]calendar.Schedule{noon.In(tokyo), noon}, at("12h"), f.options.Warn)
+			feature := OncePerCheck([]calendar.Schedule{noon.In(tokyo), noon}, at("12h"), f.options.Warn)
 			feature.Waiting(f.view("12h"))
 			feature.Waiting(f.view("12h1s"))
 			feature.Acquiring(f.view("12h1s"), new(lease.TermNote), f.record.Notes)

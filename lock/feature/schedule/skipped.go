@@ -49,7 +49,7 @@ func (s *Scheduler) warnIfUnfinished(run runs.Run, tick time.Time) {
 	if !isUnfinished || tick.Equal(s.triedTick) {
 		return
 	}
-	s.options.Warn(fmt.Sprintf("the run of %s was cut short on %s, and is not taken up: a later one is due",
+	s.options.Warn(fmt.Sprintf("the run of %s was interrupted on %s, and is not taken over: a later one is due",
 		run.Key, run.By))
 }
 

@@ -30,7 +30,7 @@ type requestList struct {
 type Request struct {
 	ID string `json:"id"`
 	At int64  `json:"at"`
-	// Expires prevents a run long after the Asker has been killed.
+	// Expires prevents a run long after the Requester has been killed.
 	Expires int64 `json:"expires"`
 	// Result is empty until a candidate takes the request.
 	Result lease.RunResult `json:"result,omitempty"`

@@ -9,12 +9,12 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// ErrTaken ends an Election for a request that is no longer waiting. Another candidate has taken
+// ErrNoRequest ends an Election for a request that is no longer waiting. Another candidate has taken
 // it, it has expired or been withdrawn, or the Lease has been paused.
-var ErrTaken = errors.New("no request is waiting")
+var ErrNoRequest = errors.New("no request is waiting")
 
 // A Taker is the feature that lets a scheduled job's candidate run requests. Each of its Elections
-// is either for a request or for a tick, as [Taker.Seek] has last decided.
+// is either for a request or for a tick, as [Taker.ChooseRequest] has last decided.
 type Taker struct {
 	election.Base
 	// Ticks is the feature that handles an Election for a tick.
@@ -57,7 +57,7 @@ func (t *Taker) Waiting(v election.View) election.Advice {
 	t.newestVersion = max(t.newestVersion, v.Record.Version)
 	request, found := nextRequest(v.Record, v.Now.Wall)
 	if !found {
-		return election.Advice{GiveUp: ErrTaken}
+		return election.Advice{GiveUp: ErrNoRequest}
 	}
 	expired := time.Unix(request.Expires+1, 0)
 	return election.Advice{AskAgain: v.At(expired)}

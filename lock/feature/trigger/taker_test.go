@@ -50,7 +50,7 @@ func TestOwnExpiredTermIsNotARequest(t *testing.T) {
 	if err := taker.Waiting(f.view(0)).GiveUp; err != nil {
 		t.Fatalf("it gave up its own acquisition: %v", err)
 	}
-	if err := taker.Waiting(f.view(2 * lease.Usual)).GiveUp; !errors.Is(err, ErrTaken) {
+	if err := taker.Waiting(f.view(2 * lease.Usual)).GiveUp; !errors.Is(err, ErrNoRequest) {
 		t.Fatalf("after the expiry: %v", err)
 	}
 }

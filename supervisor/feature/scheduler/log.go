@@ -32,7 +32,7 @@ type tickSummary struct {
 
 func (r *runLogger) triggeredRun(result supervisor.Result) {
 	hadNoTerm := result.Err == nil && result.Reason == ""
-	if hadNoTerm || errors.Is(result.Err, trigger.ErrTaken) || errors.Is(result.Err, ErrRetired) {
+	if hadNoTerm || errors.Is(result.Err, trigger.ErrNoRequest) || errors.Is(result.Err, ErrRetired) {
 		return
 	}
 	switch {
@@ -68,7 +68,7 @@ func (r *runLogger) tick(result supervisor.Result, summary tickSummary) {
 		logError().Msgf("ticks count as done until %s, which has run already; "+
 			"check the clocks, and if one was wrong, "+
 			`use "leaderexec forget" on each period in the future that "leaderexec status" lists`, settled.Run.Key)
-	case settled.Deadly():
+	case settled.RunnersKeptDying():
 		logError().Msg(settled.Error())
 	case isSettled:
 		logInfo().Msgf("nothing to run: %v", settled)

@@ -189,7 +189,7 @@ func (l *Loop) awaitTickOrRequest(waiter Waiter) error {
 		}
 
 		// The timeout is limited, so that a step of the wall clock is noticed.
-		record, changed, err := waiter.NextChange(min(due.Sub(now), schedule.LookEvery))
+		record, changed, err := waiter.NextChange(min(due.Sub(now), schedule.ClockCheckInterval))
 		if err != nil {
 			return err
 		}

@@ -16,17 +16,17 @@ const limit = 5 * time.Second
 
 var noon = time.Date(2030, time.January, 1, 12, 0, 0, 0, time.UTC)
 
-// A fixture has a Lease with a schedule, and an Asker that begins at noon.
+// A fixture has a Lease with a schedule, and a Requester that begins at noon.
 type fixture struct {
-	record lease.Record
-	seen   election.Observation
-	asker  Asker
+	record    lease.Record
+	seen      election.Observation
+	requester Requester
 }
 
 func newFixture() *fixture {
 	return &fixture{
-		record: lease.Record{Name: "job", Version: 1, Notes: lease.Notes{"schedule": `{"text":"1h"}`}},
-		asker:  Asker{ID: "request", Limit: limit},
+		record:    lease.Record{Name: "job", Version: 1, Notes: lease.Notes{"schedule": `{"text":"1h"}`}},
+		requester: Requester{ID: "request", Limit: limit},
 	}
 }
 
@@ -43,9 +43,9 @@ func (f *fixture) view(elapsed time.Duration) election.View {
 	}
 }
 
-// step applies the Asker's next Step.
+// step applies the Requester's next Step.
 func (f *fixture) step(elapsed time.Duration) edit.Step {
-	step := f.asker.Step(f.view(elapsed))
+	step := f.requester.Step(f.view(elapsed))
 	step.Amend.Apply(f.record.Notes)
 	return step
 }
@@ -62,7 +62,7 @@ func (f *fixture) take() *Taker {
 	return taker
 }
 
-func TestTheAskerLearnsTheOutcome(t *testing.T) {
+func TestTheRequesterLearnsTheOutcome(t *testing.T) {
 	for _, tt := range []struct {
 		name    string
 		outcome lease.Outcome
@@ -76,33 +76,33 @@ func TestTheAskerLearnsTheOutcome(t *testing.T) {
 	} {
 		f := newFixture()
 		var runners []string
-		f.asker.Started = func(runner string) { runners = append(runners, runner) }
+		f.requester.Started = func(runner string) { runners = append(runners, runner) }
 		f.step(0)
 		f.take()
 		f.step(0)
 		lease.CloseAndRelease(f.record, tt.outcome, noon, Recorder{}.Closing)
 		step := f.step(time.Second)
-		if f.asker.Request.Result != tt.want || step.Done != (tt.want != lease.NotRun) || len(runners) != 1 {
-			t.Errorf("%s: got %+v for %+v, run by %v", tt.name, step, f.asker.Request, runners)
+		if f.requester.Request.Result != tt.want || step.Done != (tt.want != lease.NotRun) || len(runners) != 1 {
+			t.Errorf("%s: got %+v for %+v, run by %v", tt.name, step, f.requester.Request, runners)
 		}
-		if step.Done && f.asker.Exit() != tt.exit {
-			t.Errorf("%s: the status is %d", tt.name, f.asker.Exit())
+		if step.Done && f.requester.Exit() != tt.exit {
+			t.Errorf("%s: the status is %d", tt.name, f.requester.Exit())
 		}
 	}
 }
 
-func TestTheAskerClosesADeadRunnersTerm(t *testing.T) {
+func TestTheRequesterClosesADeadRunnersTerm(t *testing.T) {
 	f := newFixture()
 	f.step(0)
 	f.take()
 	f.step(0)
 	f.step(lease.Usual)
-	if step := f.step(lease.Usual); !step.Done || f.asker.Request.Result != lease.Interrupted {
-		t.Errorf("got %+v for %+v", step, f.asker.Request)
+	if step := f.step(lease.Usual); !step.Done || f.requester.Request.Result != lease.Interrupted {
+		t.Errorf("got %+v for %+v", step, f.requester.Request)
 	}
 }
 
-func TestARequestIsWithdrawnBeforeTheAskerFails(t *testing.T) {
+func TestARequestIsWithdrawnBeforeTheRequesterFails(t *testing.T) {
 	f := newFixture()
 	f.step(0)
 	if step := f.step(limit); step.Done || len(readList(f.record).Requests) != 0 {
@@ -124,7 +124,7 @@ func TestALeaseWithoutAScheduleGetsNoRequest(t *testing.T) {
 func TestAFullListDropsOnlyARequestThatIsOver(t *testing.T) {
 	f := newFixture()
 	ask := func(id int, elapsed time.Duration) error {
-		f.asker = Asker{ID: fmt.Sprint(id), Limit: time.Hour}
+		f.requester = Requester{ID: fmt.Sprint(id), Limit: time.Hour}
 		return f.step(elapsed).Err
 	}
 	f.step(0) // This request expires first.

@@ -20,8 +20,8 @@ const clockMargin = time.Minute
 // ErrNoSchedule means that the Lease has no schedule, and so no candidate that could be asked.
 var ErrNoSchedule = errors.New("no schedule")
 
-// An Asker makes one request, and follows it until its run has ended.
-type Asker struct {
+// A Requester makes one request, and follows it until its run has ended.
+type Requester struct {
 	// ID must be unique to this request.
 	ID string
 	// Limit is how long the request waits for a candidate.
@@ -31,32 +31,32 @@ type Asker struct {
 	// Request is the request as it was last seen on the Lease. Until then it is zero.
 	Request Request
 
-	// gaveUp is why the Asker no longer wants a run, or nil.
+	// gaveUp is why the Requester no longer wants a run, or nil.
 	gaveUp error
 }
 
-// Step is the Asker's [edit.Edit]. It finishes without an error once the run has ended, whatever
+// Step is the Requester's [edit.Edit]. It finishes without an error once the run has ended, whatever
 // the result. If it fails with [election.ErrBusy], the request has not run and never will.
-func (a *Asker) Step(v election.View) edit.Step {
+func (r *Requester) Step(v election.View) edit.Step {
 	list := readList(v.Record)
-	stored := list.find(hasID(a.ID))
+	stored := list.find(hasID(r.ID))
 	switch {
 	case stored == nil:
-		return a.stepWhileAbsent(v, list)
+		return r.stepWhileAbsent(v, list)
 	case stored.isTaken():
-		return a.followRun(v, *stored) // It is too late to give up.
+		return r.followRun(v, *stored) // It is too late to give up.
 	default:
-		return a.awaitCandidate(v, *stored)
+		return r.awaitCandidate(v, *stored)
 	}
 }
 
 // stepWhileAbsent handles a Lease that lacks the request. The request has been withdrawn, has been
 // lost, or has yet to be written.
-func (a *Asker) stepWhileAbsent(v election.View, list requestList) edit.Step {
-	if a.gaveUp != nil {
-		return edit.Finish(a.gaveUp)
+func (r *Requester) stepWhileAbsent(v election.View, list requestList) edit.Step {
+	if r.gaveUp != nil {
+		return edit.Finish(r.gaveUp)
 	}
-	if a.Request.ID != "" {
+	if r.Request.ID != "" {
 		return edit.Finish(fmt.Errorf("the request has gone from Lease %q, so its outcome is not known; "+
 			"see the history in status -o wide", v.Name))
 	}
@@ -64,46 +64,46 @@ func (a *Asker) stepWhileAbsent(v election.View, list requestList) edit.Step {
 		return edit.Finish(ErrNoSchedule)
 	}
 	// However short the Limit is, there must be time to write the request.
-	a.gaveUp = a.reasonToGiveUp(v, max(a.Limit, v.Timing.Lease))
-	if a.gaveUp != nil {
-		return edit.Finish(a.gaveUp)
+	r.gaveUp = r.reasonToGiveUp(v, max(r.Limit, v.Timing.Lease))
+	if r.gaveUp != nil {
+		return edit.Finish(r.gaveUp)
 	}
-	return a.addRequest(v, list.Requests)
+	return r.addRequest(v, list.Requests)
 }
 
 // addRequest makes room in a full list by dropping the oldest request that is over.
-func (a *Asker) addRequest(v election.View, requests []Request) edit.Step {
+func (r *Requester) addRequest(v election.View, requests []Request) edit.Step {
 	now := v.Now.Wall
 	if len(requests) >= maxRequests {
-		i := slices.IndexFunc(requests, func(r Request) bool { return r.isOver(now) })
+		i := slices.IndexFunc(requests, func(old Request) bool { return old.isOver(now) })
 		if i < 0 {
 			return edit.Finish(fmt.Errorf("%w: Lease %q already has %d requests; wait for those",
 				election.ErrBusy, v.Name, maxRequests))
 		}
 		requests = slices.Delete(requests, i, i+1)
 	}
-	expires := now.Add(a.Limit).Add(clockMargin)
-	requests = append(requests, Request{ID: a.ID, At: now.Unix(), Expires: expires.Unix()})
+	expires := now.Add(r.Limit).Add(clockMargin)
+	requests = append(requests, Request{ID: r.ID, At: now.Unix(), Expires: expires.Unix()})
 	return edit.Step{Amend: func(annotations lease.Notes) {
 		triggerAnnotation.Amend(annotations, func(list *requestList) { list.Requests = requests })
 	}}
 }
 
 // awaitCandidate handles a request that nobody has taken. Giving up means withdrawing it first, so
-// that it cannot run after the Asker has reported a failure.
-func (a *Asker) awaitCandidate(v election.View, stored Request) edit.Step {
-	if a.gaveUp == nil {
-		a.gaveUp = a.reasonToGiveUp(v, a.Limit)
+// that it cannot run after the Requester has reported a failure.
+func (r *Requester) awaitCandidate(v election.View, stored Request) edit.Step {
+	if r.gaveUp == nil {
+		r.gaveUp = r.reasonToGiveUp(v, r.Limit)
 	}
-	if a.gaveUp != nil {
-		return a.Withdraw(v)
+	if r.gaveUp != nil {
+		return r.Withdraw(v)
 	}
-	a.Request = stored
+	r.Request = stored
 	return edit.Step{}
 }
 
 // reasonToGiveUp returns an [election.ErrBusy] if the Lease is paused or the timeout has passed.
-func (a *Asker) reasonToGiveUp(v election.View, timeout time.Duration) error {
+func (r *Requester) reasonToGiveUp(v election.View, timeout time.Duration) error {
 	if lastPause := pause.Of(v.Record); lastPause.InForce(v.Now.Wall) {
 		return fmt.Errorf("%w: Lease %q is %s; unpause it first", election.ErrBusy, v.Name, lastPause)
 	}
@@ -114,16 +114,16 @@ func (a *Asker) reasonToGiveUp(v election.View, timeout time.Duration) error {
 		return fmt.Errorf("%w; wait longer with --wait", v.Busy())
 	}
 	return fmt.Errorf("%w: no candidate has taken up the request within %v; "+
-		"check that one runs with --schedule or --crontab, and can watch Lease %q", election.ErrBusy, a.Limit, v.Name)
+		"check that one runs with --schedule or --crontab, and can watch Lease %q", election.ErrBusy, r.Limit, v.Name)
 }
 
-// followRun waits for the run to end. If its runner dies, the Asker closes the term itself.
-func (a *Asker) followRun(v election.View, stored Request) edit.Step {
-	hasNewRunner := stored.By != a.Request.By
-	if hasNewRunner && a.Started != nil {
-		a.Started(stored.By)
+// followRun waits for the run to end. If its runner dies, the Requester closes the term itself.
+func (r *Requester) followRun(v election.View, stored Request) edit.Step {
+	hasNewRunner := stored.By != r.Request.By
+	if hasNewRunner && r.Started != nil {
+		r.Started(stored.By)
 	}
-	a.Request = stored
+	r.Request = stored
 	if stored.Result != lease.Started {
 		return edit.Finish(nil)
 	}
@@ -134,21 +134,21 @@ func (a *Asker) followRun(v election.View, stored Request) edit.Step {
 }
 
 // Withdraw is an [edit.Edit] that removes the request, unless a candidate has taken it.
-func (a *Asker) Withdraw(v election.View) edit.Step {
-	stored := readList(v.Record).find(hasID(a.ID))
+func (r *Requester) Withdraw(v election.View) edit.Step {
+	stored := readList(v.Record).find(hasID(r.ID))
 	if stored == nil {
 		return edit.Finish(nil)
 	}
-	a.Request = *stored
+	r.Request = *stored
 	if stored.isTaken() {
 		return edit.Finish(nil)
 	}
 	return edit.Step{Amend: func(annotations lease.Notes) {
 		triggerAnnotation.Amend(annotations, func(list *requestList) {
-			list.Requests = slices.DeleteFunc(list.Requests, hasID(a.ID))
+			list.Requests = slices.DeleteFunc(list.Requests, hasID(r.ID))
 		})
 	}}
 }
 
 // Exit returns the status of the run that has ended. It is 0 only after a success.
-func (a *Asker) Exit() int { return runs.ExitStatus(a.Request.Result, a.Request.Exit) }
+func (r *Requester) Exit() int { return runs.ExitStatus(r.Request.Result, r.Request.Exit) }
