@@ -187,7 +187,7 @@ func TestACrontabRidesOutAnOutageWithItsPeer(t *testing.T) {
 	s.crontab("b", shortLease+via+listening+" --ride-out=5m").awaitLog("is a peer of a")
 	relay.Cut()
 	a.awaitStatus("/metrics", http.StatusOK, `leaderexec_riding_out{lease="cron-job"} 1`)
-	relay.Mend()
+	relay.Restore()
 	a.awaitLog("renewals work again")
 	if s.runLine(0, "trigger cron-idle"); len(s.Entries(rig.Signal)) > 0 {
 		s.Fatalf("the job was stopped: %+v", s.Entries(rig.Signal))

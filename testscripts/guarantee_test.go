@@ -65,7 +65,7 @@ func TestALostTermIsReleasedIfTheServerReturns(t *testing.T) {
 	b := s.standby("b", longLease, "")
 	relay.Cut()
 	a.awaitSignal(syscall.SIGTERM)
-	relay.Mend()
+	relay.Restore()
 	b.awaitJob()
 	a.awaitExit(75)
 }

@@ -144,7 +144,7 @@ func TestALostTermIsRenewedAndReleasedForAJobThatCannotBeKilled(t *testing.T) {
 	b := s.standby("b", longLease, "")
 	relay.Cut()
 	a.awaitLog("leadership lost")
-	relay.Mend()
+	relay.Restore()
 	relay.Reset()
 	b.awaitJob()
 	a.awaitExit(75)

@@ -21,7 +21,7 @@ func TestRoutes(t *testing.T) {
 	a.awaitStatus("/readyz", 503, "not been read")
 	a.awaitStatus("/leader", 503, `"leading":false,"holder":""`)
 
-	relay.Mend()
+	relay.Restore()
 	a.awaitStatus("/leader", 200, `"leading":true,"holder":"a"`)
 	a.awaitStatus("/readyz", 503, "health check")
 	a.awaitStatus("/serving", 503, "health check")

@@ -25,7 +25,7 @@ func TestAnOutcomeIsRecordedWhenTheServerReturns(t *testing.T) {
 		if taken {
 			other = s.leader("other", longLease+" --once=v2", "")
 		}
-		relay.Mend()
+		relay.Restore()
 		a.awaitExit(0)
 		s.wantNotIn(a.log(), "error")
 		b := s.start("b", "--once=v1", "-for=0")
@@ -41,7 +41,7 @@ func TestAnOutcomeIsNotRecordedOverALaterRun(t *testing.T) {
 	s := newScene(t)
 	a, relay := s.finishDuringOutage()
 	s.start("b", "--once=v1", "-for=0 -exit=3").awaitExit(3)
-	relay.Mend()
+	relay.Restore()
 	a.awaitExit(0)
 	s.wantError(a.log(), `"v1" succeeded, but that could not be recorded`, "a later run")
 	s.wantIn(s.run(0, "leaderexec", "status", "job"), "failed")

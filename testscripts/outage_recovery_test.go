@@ -174,7 +174,7 @@ func TestAServersReturnIsNoticedWhileARequestHangs(t *testing.T) {
 	a := s.start("a", "--lease-duration=30"+via, "")
 	a.awaitLog("no answer about Lease")
 	s.waitASecond() // Its next request is under way by now, with a timeout of 16s.
-	relay.Mend()
+	relay.Restore()
 	a.awaitJob()
 	if failures := strings.Count(a.log(), "no answer about Lease"); failures != 1 {
 		s.Fatalf("%d requests timed out", failures)

@@ -108,7 +108,7 @@ func TestPostgresPasswordStaysHiddenWhenTheGuardReleases(t *testing.T) {
 		}
 		return false
 	})
-	relay.Mend()
+	relay.Restore()
 	relay.Reset()
 	b.awaitJob()
 	s.wantIn(guardArguments, "leader-guard")

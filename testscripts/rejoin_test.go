@@ -11,7 +11,7 @@ func TestRejoinAfterALostTerm(t *testing.T) {
 	a := s.leader("a", shortLease+via+" --rejoin", stubbornJob)
 	relay.Cut()
 	a.awaitLog("standing by again")
-	relay.Mend()
+	relay.Restore()
 	a.awaitTerm(2)
 }
 

@@ -63,7 +63,7 @@ func TestAnOutageCostsNoWork(t *testing.T) {
 		s.waitSeconds(12)
 		a.awaitStatus("/readyz", http.StatusOK)
 		a.awaitStatus("/leader", http.StatusOK, `"holder":"a"`)
-		relay.Mend()
+		relay.Restore()
 		a.awaitMetric("riding_out 0")
 		a.stillLeads(3)
 		s.wantNotIn(a.log(), "error:")
@@ -175,7 +175,7 @@ func TestAHolderDropsAPeerThatHasGone(t *testing.T) {
 		relay.Cut()
 		a.awaitLog("riding out an outage")
 		s.waitSeconds(4)
-		relay.Mend()
+		relay.Restore()
 		a.stillLeads(2)
 	})
 }
@@ -197,9 +197,9 @@ func TestAStandbyThatCannotBecomeAPeerSaysWhy(t *testing.T) {
 	a.awaitLog("riding out an outage")
 	s.waitSeconds(8)
 	s.wantIn(s.run(0, "leaderexec", "status", "job"), "stale")
-	relay.Mend()
+	relay.Restore()
 	a.stillLeads(2)
-	link.Mend()
+	link.Restore()
 	blocked.awaitLog("this standby is a peer of a")
 }
 
@@ -227,7 +227,7 @@ func TestAJobThatEndsDuringAnOutageIsReleasedAfterIt(t *testing.T) {
 			a.awaitExit(3)
 			return
 		}
-		relay.Mend()
+		relay.Restore()
 		a.awaitExit(3)
 		s.wantFree("job")
 		s.wantLastTerm("a", "exited")

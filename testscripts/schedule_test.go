@@ -170,7 +170,7 @@ func TestAScheduleOutlastsAnOutage(t *testing.T) {
 	relay.Cut()
 	a.awaitLog("trying again")
 	ran := len(s.ticks())
-	relay.Mend()
+	relay.Restore()
 	relay.Reset()
 	s.awaitTicks(ran + 2)
 }

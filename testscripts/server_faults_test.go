@@ -20,7 +20,7 @@ import (
 func cutFor(relay *cluster.Relay, lasts time.Duration) {
 	relay.Cut()
 	time.Sleep(lasts)
-	relay.Mend()
+	relay.Restore()
 }
 
 func TestOneRenewalHangs(t *testing.T) {

@@ -100,7 +100,7 @@ func TestAWatchOfStatusOutlivesItsConnection(t *testing.T) {
 	relay.Cut()
 	s.runLine(0, "prune old")
 	s.runLine(0, "--lease=new true")
-	relay.Mend()
+	relay.Restore()
 	watcher.awaitLog("deleted")
 	watcher.awaitLog("new ")
 }

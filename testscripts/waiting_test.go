@@ -14,7 +14,7 @@ func TestAServerThatIsDownAtTheStart(t *testing.T) {
 	relay.Cut()
 	a := s.start("a", shortLease+via, "")
 	a.awaitLog("trying again")
-	relay.Mend()
+	relay.Restore()
 	a.awaitJob()
 }
 

@@ -74,8 +74,8 @@ func (r *Relay) Cut() {
 // Delay holds everything back by d in each direction.
 func (r *Relay) Delay(d time.Duration) { r.delay.Store(int64(d)) }
 
-// Mend lets new connections through, at full speed.
-func (r *Relay) Mend() {
+// Restore lets new connections through, at full speed.
+func (r *Relay) Restore() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.cut = false

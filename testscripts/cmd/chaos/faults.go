@@ -41,17 +41,17 @@ type strike struct {
 	at, until            clock.Instant
 }
 
-func mend(t target) { t.relay.Mend() }
+func mend(t target) { t.relay.Restore() }
 
 var faults = []fault{
-	{name: "cut", cuts: true, stock: true, strike: func(_ *chaos, t target) { t.relay.Cut() }, undo: func(t target) { t.relay.Mend(); t.relay.Reset() }},
+	{name: "cut", cuts: true, stock: true, strike: func(_ *chaos, t target) { t.relay.Cut() }, undo: func(t target) { t.relay.Restore(); t.relay.Reset() }},
 	{name: "cut-silently", cuts: true, strike: func(_ *chaos, t target) { t.relay.Cut() }, undo: mend},
 	// Otherwise stock would hardly ever win a Lease.
 	{name: "cut-all-but-stock", strike: func(c *chaos, _ target) {
 		for _, other := range c.candidates[:len(c.candidates)-1] {
 			if !other.unkillable {
 				other.relay.Cut()
-				c.underWay.Go(func() { time.Sleep(leaseDuration * 3 / 2); other.relay.Mend() })
+				c.underWay.Go(func() { time.Sleep(leaseDuration * 3 / 2); other.relay.Restore() })
 			}
 		}
 	}},
@@ -96,7 +96,7 @@ func (c *chaos) cutFor(length time.Duration, choose func(*candidate) *cluster.Re
 	for _, other := range c.candidates {
 		if relay := choose(other); relay != nil {
 			relay.Cut()
-			c.underWay.Go(func() { time.Sleep(length); relay.Mend(); relay.Reset() })
+			c.underWay.Go(func() { time.Sleep(length); relay.Restore(); relay.Reset() })
 		}
 	}
 }
