@@ -74,7 +74,7 @@ func (l *scheduledLease) holdSince(start time.Time) {
 		Acquired: lease.StampOf(start),
 		Renewed:  lease.StampOf(l.now),
 	}
-	lease.WriteNote(l.record.Notes, lease.TermNoteName, lease.NewTermNote("term", l.record.Spec, lease.About{}))
+	lease.TermAnnotation.Write(l.record.Notes, lease.NewTermNote("term", l.record.Spec, lease.About{}))
 }
 
 func (l *scheduledLease) paused(since, until time.Time) {

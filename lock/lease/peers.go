@@ -77,6 +77,3 @@ func (o *Offers) Remove(candidate string) {
 		return offer.Known.Candidate == candidate
 	})
 }
-
-// ReadOffers is [Annotation.Read] for the offers.
-func ReadOffers(annotations Notes) Offers { return OffersAnnotation.Read(annotations) }

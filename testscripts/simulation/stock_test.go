@@ -70,7 +70,7 @@ func (s *stock) consider(record lease.Record) {
 		if s.old {
 			record = lease.Editable(record)
 			lease.Close(record, lease.Abandoned, now.Wall, wiring.Recorders.Closing)
-			lease.WriteNote(record.Notes, lease.TermNoteName, lease.NewTermNote(fmt.Sprint("old.", record.Version), record.Spec, lease.About{}))
+			lease.TermAnnotation.Write(record.Notes, lease.NewTermNote(fmt.Sprint("old.", record.Version), record.Spec, lease.About{}))
 		}
 	}
 	deadline := now.Mono.Add(s.timing.Renew)

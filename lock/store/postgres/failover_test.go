@@ -81,7 +81,7 @@ func TestWhenTheTableIsStamped(t *testing.T) {
 
 func released(r lease.Record) lease.Record {
 	r = lease.Editable(r)
-	lease.AmendNote(r.Notes, lease.TermNoteName, func(n *lease.TermNote) { n.Released = true })
+	lease.TermAnnotation.Amend(r.Notes, func(n *lease.TermNote) { n.Released = true })
 	lease.Vacate(&r, time.Unix(1, 0))
 	return r
 }
