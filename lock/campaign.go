@@ -143,7 +143,7 @@ type statusSummary struct {
 	phase    election.Phase
 	killAt   clock.Instant
 	recorded bool
-	ride     election.Ride
+	ride     election.RideOutStatus
 	errors   string
 }
 
@@ -152,8 +152,8 @@ func summarize(s election.Status) statusSummary {
 		phase:    s.Phase,
 		killAt:   s.KillAt,
 		recorded: s.Recorded,
-		ride:     s.Ride,
-		errors:   fmt.Sprint(s.Trouble, s.Ride.Refusal, s.Unshared),
+		ride:     s.RideOut,
+		errors:   fmt.Sprint(s.RequestErr, s.RideOut.Refusal, s.PoolDenied),
 	}
 	summary.ride.Refusal = nil // Comparing some errors panics.
 	return summary
@@ -184,7 +184,7 @@ func (c *Campaign) Enforced(counted uint64) {
 // for other candidates itself, and lets only one question at a time into the inbox.
 func (c *Campaign) Promise(ctx context.Context, q election.Question) error {
 	if q.Peer != c.candidate {
-		return election.ErrStranger
+		return election.ErrOtherCandidate
 	}
 	select {
 	case c.promiseLock <- struct{}{}:
@@ -198,6 +198,6 @@ func (c *Campaign) Promise(ctx context.Context, q election.Question) error {
 	case err := <-answer:
 		return err
 	case <-c.finished:
-		return election.ErrStranger
+		return election.ErrOtherCandidate
 	}
 }

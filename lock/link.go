@@ -17,7 +17,7 @@ const explanationTime = 20 * time.Millisecond
 type Link struct{ Store lease.Store }
 
 // Now reads the clocks.
-func (Link) Now() lease.Now { return lease.Present() }
+func (Link) Now() lease.Now { return lease.ReadClocks() }
 
 // Sleep returns early if the context ends.
 func (Link) Sleep(ctx context.Context, d time.Duration) {

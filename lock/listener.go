@@ -52,7 +52,7 @@ func (a *announcer) announce(e *election.Election) {
 			a.listener.Polling(cause)
 		}
 	}
-	err := e.Status().Trouble
+	err := e.Status().RequestErr
 	if errors.Is(err, election.ErrStalled) && !errors.Is(err, a.lastStall) {
 		a.lastStall = err
 		a.listener.Failed(err)

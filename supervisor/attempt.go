@@ -39,7 +39,7 @@ func (s *Supervisor) Attempt(extra ...election.Feature) Result {
 	}
 
 	listener := newCampaignListener(s)
-	campaign := lock.NewCampaign(s.plan.Election.Store, config, listener, lease.Present)
+	campaign := lock.NewCampaign(s.plan.Election.Store, config, listener, lease.ReadClocks)
 	campaign.Peers = s.plan.Election.Peers
 	s.campaign.Store(campaign)
 	t := newTerm(s, campaign, options)
@@ -107,4 +107,4 @@ func (s *Supervisor) ReportUnfinishedRelease(unfinished UnfinishedRelease) {
 	s.Publish(Event{Kind: ReleaseFailed, Release: unfinished})
 }
 
-func hasWaiters(record lease.Record) bool { return len(queue.Of(record.Notes)) > 0 }
+func hasWaiters(record lease.Record) bool { return len(queue.Of(record.Annotations)) > 0 }

@@ -82,5 +82,5 @@ type Event struct {
 	Delay time.Duration
 
 	Release UnfinishedRelease
-	Ride    election.Ride
+	Ride    election.RideOutStatus
 }

@@ -52,7 +52,7 @@ func (l *campaignListener) Saw(v election.View, role election.Role) {
 	l.logger.notReadyReason(event.NotReadyReason)
 	l.supervisor.Publish(event)
 
-	isOwnEarlierTerm := v.Current && v.Term.BelongsTo(l.supervisor.logged.unreleasedCandidate)
+	isOwnEarlierTerm := v.TermIsCurrent && v.Term.BelongsTo(l.supervisor.logged.unreleasedCandidate)
 	if !isOwnEarlierTerm {
 		l.reportHolder(v, role)
 	}

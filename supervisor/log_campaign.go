@@ -72,7 +72,7 @@ func (c *campaignLogger) unreleasedTerm(v election.View) {
 	if c.explainedUnreleased || !v.Record.Exists() || v.Record.Spec.Holder != "" {
 		return
 	}
-	mustWait := v.Tenure > 0 && v.Held() && !v.Renewed
+	mustWait := v.Tenure > 0 && v.Held() && !v.SeenToChange
 	if !mustWait || v.Term.BelongsTo(v.Candidate) {
 		return
 	}
@@ -80,7 +80,7 @@ func (c *campaignLogger) unreleasedTerm(v election.View) {
 	c.log.Warn().Msgf("Lease %q has no holder, but its last term was not released and may still have a job, "+
 		"so it is free only in %v; "+
 		`if none runs, remove the annotation %sterm (with --local, the note "term") and start again`,
-		v.Name, v.Tenure, lease.NotePrefix)
+		v.Name, v.Tenure, lease.AnnotationPrefix)
 }
 
 // replacedLease explains the wait after a held Lease was deleted and created again.
@@ -96,7 +96,7 @@ func (c *campaignLogger) replacedLease(v election.View) {
 
 // otherHolder says who this candidate is waiting for.
 func (c *campaignLogger) otherHolder(v election.View, role election.Role, live bool) {
-	hasRideOut := v.Current && v.Term.Short != 0
+	hasRideOut := v.TermIsCurrent && v.Term.Short != 0
 	switch {
 	case live:
 		c.log.Info().Msgf("Lease %q is %s", v.Name, v.Record.Describe())
@@ -131,7 +131,7 @@ func (c *campaignLogger) foreignDuration(v election.View) {
 	_, isHold := v.Record.HoldEnds()
 	theirs := v.Record.Spec.Duration()
 	ours := v.Timing.Stated().Lease
-	if v.Current || isHold || theirs == ours {
+	if v.TermIsCurrent || isHold || theirs == ours {
 		return
 	}
 	remedy := "give every candidate the same --lease-duration"

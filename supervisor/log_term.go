@@ -24,7 +24,7 @@ type termLogger struct {
 	stopping            bool
 	loggedBusyLeftovers bool
 	// ride is the last known state of riding out.
-	ride election.Ride
+	ride election.RideOutStatus
 }
 
 // action is called after the Term has performed the action.
@@ -127,15 +127,15 @@ func (l *termLogger) whyLost() string {
 		return guardDied
 	case status.Err != nil && !errors.Is(status.Err, election.ErrOverdue):
 		return status.Err.Error()
-	case status.Trouble != nil:
-		why := whyNotRiddenOut(status.Ride, l.term.plan.Election.Timing.RideOut)
-		return fmt.Sprintf("%v: %v; %s", election.ErrOverdue, status.Trouble, why)
+	case status.RequestErr != nil:
+		why := whyNotRiddenOut(status.RideOut, l.term.plan.Election.Timing.RideOut)
+		return fmt.Sprintf("%v: %v; %s", election.ErrOverdue, status.RequestErr, why)
 	}
 	return election.ErrOverdue.Error()
 }
 
 // whyNotRiddenOut says why a term did not survive an outage. The limit is --ride-out.
-func whyNotRiddenOut(ride election.Ride, limit time.Duration) string {
+func whyNotRiddenOut(ride election.RideOutStatus, limit time.Duration) string {
 	peer := fmt.Sprintf("the peer %s at %s", ride.Weakest.Identity, ride.Weakest.Address)
 	switch {
 	case limit == 0:
@@ -154,15 +154,15 @@ func (l *termLogger) statusChanged() {
 	logged := &t.Supervisor.logged
 	l.rideChanged()
 
-	if t.status.Unshared != nil {
+	if t.status.PoolDenied != nil {
 		logged.unsharedSlots.Do(func() {
 			l.log.Error().Msgf("the slots continue alone, "+
-				"so a plain run, hold or pause on their name does not exclude them: %v", t.status.Unshared)
+				"so a plain run, hold or pause on their name does not exclude them: %v", t.status.PoolDenied)
 		})
 	}
 	inTerm := t.machine.State() != term.StandingBy && t.status.Phase <= election.Lost
-	if inTerm && errors.Is(t.status.Trouble, lease.ErrNotesDropped) {
-		logged.droppedAnnotations.Do(func() { l.log.Error().Msg(t.status.Trouble.Error()) })
+	if inTerm && errors.Is(t.status.RequestErr, lease.ErrAnnotationsDropped) {
+		logged.droppedAnnotations.Do(func() { l.log.Error().Msg(t.status.RequestErr.Error()) })
 	}
 }
 
@@ -187,7 +187,7 @@ func (l *termLogger) peersChanged(peers int) {
 		l.term.plan.Election.Timing.Stated().Lease)
 }
 
-func (l *termLogger) ridingOut(ride election.Ride) {
+func (l *termLogger) ridingOut(ride election.RideOutStatus) {
 	condition := ""
 	if ride.Weakest != (lease.Offer{}) {
 		condition = ", while every peer keeps promising to wait"

@@ -11,7 +11,7 @@ type termPublisher struct {
 	// stopping is set once the Stopping event has been published.
 	stopping bool
 	// ride is the last known state of riding out.
-	ride election.Ride
+	ride election.RideOutStatus
 }
 
 func (p *termPublisher) publish(event Event) { p.term.Supervisor.Publish(event) }
@@ -66,7 +66,7 @@ func (p *termPublisher) statusChanged() {
 	p.ride = ride
 
 	if t.machine.State() == term.StandingBy {
-		p.publish(Event{Kind: RequestStatus, Err: t.status.Trouble})
+		p.publish(Event{Kind: RequestStatus, Err: t.status.RequestErr})
 	}
 }
 
@@ -79,9 +79,9 @@ func beginsToStop(action term.Action) bool {
 }
 
 // currentRide returns the state of riding out, which is zero unless the candidate leads.
-func currentRide(status election.Status) election.Ride {
+func currentRide(status election.Status) election.RideOutStatus {
 	if status.Phase != election.Leading {
-		return election.Ride{}
+		return election.RideOutStatus{}
 	}
-	return status.Ride
+	return status.RideOut
 }

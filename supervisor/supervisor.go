@@ -53,7 +53,7 @@ func (s *Supervisor) Plan() Plan { return s.plan }
 func (s *Supervisor) Promise(ctx context.Context, question election.Question) error {
 	campaign := s.campaign.Load()
 	if campaign == nil {
-		return election.ErrStranger
+		return election.ErrOtherCandidate
 	}
 	return campaign.Promise(ctx, question)
 }
@@ -109,7 +109,7 @@ func (s *Supervisor) editor(timeout time.Duration) edit.Editor {
 		Link:     lock.Link{Store: s.plan.Election.Store},
 		Timing:   s.plan.Election.Timing,
 		Features: s.plan.Election.Recorders,
-		Patience: timeout,
+		RetryFor: timeout,
 		Seed:     rand.Uint64(),
 	}
 }

@@ -156,7 +156,7 @@ func (t *Term) readElectionStatus() error {
 			return err
 		}
 	}
-	t.machine.LeaseChanged(t.status.Phase, t.status.StopAt, t.status.KillAt, t.status.Ride.Counted)
+	t.machine.LeaseChanged(t.status.Phase, t.status.StopAt, t.status.KillAt, t.status.RideOut.PeerSerial)
 	t.logger.statusChanged()
 	t.publisher.statusChanged()
 	return nil
@@ -228,8 +228,8 @@ func (t *Term) withinDeadline() bool { return clock.Now() < clock.Instant(t.stop
 // heldUntil returns about when an unreleased Lease with --ride-out becomes free for everyone.
 // It returns 0 if a peer is taking the Lease over anyway.
 func (t *Term) heldUntil() clock.Instant {
-	if errors.Is(t.status.Ride.Refusal, election.ErrTakingOver) {
+	if errors.Is(t.status.RideOut.Refusal, election.ErrTakingOver) {
 		return 0
 	}
-	return t.status.Ride.Until
+	return t.status.RideOut.Until
 }

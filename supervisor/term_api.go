@@ -107,11 +107,11 @@ func RecordOutcome(t *Term, result *Result) {
 		if !t.ConfirmHeld() {
 			break
 		}
-		if errors.Is(status.Trouble, lease.ErrNotesDropped) {
+		if errors.Is(status.RequestErr, lease.ErrAnnotationsDropped) {
 			// The server will never store the annotation. Renewals work, so this wait would never end.
 			return
 		}
-		if status.Ride.Active {
+		if status.RideOut.Active {
 			// The outage may last for hours. The next renewal that succeeds carries the outcome.
 			return
 		}

@@ -37,7 +37,7 @@ func TestTheLabelFollowsTheLeader(t *testing.T) {
 	b := s.standby("b", flags+"b", "-deaf")
 	a.Signal(syscall.SIGKILL)
 	s.awaitLabelled("role=leader", "b other")
-	b.Signal(syscall.SIGTERM) // It drains for ever, but takes no more traffic.
+	b.Signal(syscall.SIGTERM) // It drains forever, but takes no more traffic.
 	s.awaitLabelled("role=leader", "other")
 	s.awaitLabelled("app=kept", "a b c other")
 }

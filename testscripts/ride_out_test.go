@@ -252,7 +252,7 @@ func TestAReleaseWithoutRideOutWaitsOutTheStatedDuration(t *testing.T) {
 
 func (s *scene) offerOf(identity string) (offer lease.Offer) {
 	s.await(identity+" has an offer", func() bool {
-		for _, stored := range lease.OffersAnnotation.Read(lease.Notes{lease.OffersAnnotation.Name: s.lease("job").Annotations["leaderexec/offers"]}).List {
+		for _, stored := range lease.OffersAnnotation.Read(lease.Annotations{lease.OffersAnnotation.Name: s.lease("job").Annotations["leaderexec/offers"]}).List {
 			if stored.Known.Identity == identity {
 				offer = stored.Known
 			}

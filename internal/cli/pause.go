@@ -82,7 +82,7 @@ func findRunning(where backend.Backend, parent lease.Record) ([]lease.Record, er
 	}
 	var running []lease.Record
 	for _, record := range append(slots, parent) {
-		hasHolder := record.Tenure(lease.Usual) != 0
+		hasHolder := record.Tenure(lease.DefaultDuration) != 0
 		holdEnd, _ := record.HoldEnds()
 		if hasHolder || time.Now().Before(holdEnd) {
 			running = append(running, record)

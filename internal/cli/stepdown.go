@@ -25,7 +25,7 @@ func (call *invocation) stepDown() error {
 	if errors.Is(err, election.ErrBusy) {
 		return failWith(call.BusyExit, fmt.Errorf("%w; it has been asked, so wait longer with --wait", err))
 	}
-	if err != nil || result.Waited {
+	if err != nil || result.WasHeld {
 		return err
 	}
 	// There was no term to end.
@@ -57,7 +57,7 @@ func (call *invocation) endTerm(where backend.Backend, name string, limit time.D
 		}
 		return askToYield(v)
 	})
-	if err != nil || !result.Waited {
+	if err != nil || !result.WasHeld {
 		return result, err
 	}
 	if firstHolder == "" {

@@ -69,14 +69,14 @@ func (call *invocation) edit(
 func (call *invocation) editor(where backend.Backend, timeout time.Duration) edit.Editor {
 	timing := call.Timing
 	if timing == (lease.Timing{}) {
-		timing = lease.TimingFor(lease.Usual) // Subcommands have no timing flags.
+		timing = lease.TimingFor(lease.DefaultDuration) // Subcommands have no timing flags.
 	}
 	var firstFailure sync.Once
 	return edit.Editor{
 		Link:     lock.Link{Store: where.Store},
 		Timing:   timing,
 		Features: wiring.Recorders,
-		Patience: timeout,
+		RetryFor: timeout,
 		Seed:     rand.Uint64(),
 		Failed: func(err error) {
 			firstFailure.Do(func() { call.log.Warn().Msgf("%v; trying again", err) })

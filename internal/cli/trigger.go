@@ -30,7 +30,7 @@ func (call *invocation) trigger() error {
 	ctx, stop := contextUntilSignal()
 	defer stop()
 	editor := call.editor(where, *call.Wait)
-	editor.Follows = true
+	editor.FromLastAnswer = true
 	result, err := editor.Make(ctx, name, asker.Step)
 
 	switch {

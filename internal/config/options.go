@@ -59,7 +59,7 @@ func leaseGroup() Group {
 		{
 			Name:  "wait",
 			Value: "D",
-			Usage: "Give up as busy after D. Default: wait for ever.",
+			Usage: "Give up as busy after D. Default: wait forever.",
 			set:   into(optional(duration), func(c *Config) **time.Duration { return &c.Wait }),
 		},
 		{

@@ -10,7 +10,7 @@
 //
 //   - select.go, workload.go and podtypes.go find and read the workload
 //   - flags.go merges the user's flags with those that the steps choose
-//   - edit.go changes the manifests, and notes each change in the record (record.go)
+//   - edit.go changes the manifests, and lists each change in the record (record.go)
 //   - undo.go reverses an earlier injection, and implements --remove
 //   - cluster.go reads the live cluster, and apply.go prepares the output for kubectl apply
 //   - component.go writes the result as a kustomize component

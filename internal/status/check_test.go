@@ -29,13 +29,13 @@ type scheduledLease struct {
 // newScheduledLease registers a schedule long before now, as --schedule or a run from cron does.
 func newScheduledLease(schedule calendar.Schedule, fromCron bool, now time.Time) *scheduledLease {
 	l := &scheduledLease{
-		record:   lease.Record{Name: "job", Version: 1, Notes: lease.Notes{}},
+		record:   lease.Record{Name: "job", Version: 1, Annotations: lease.Annotations{}},
 		schedule: schedule,
 		now:      now,
 		due:      schedule.Latest(now.Add(-time.Minute)),
 	}
 	since := now.AddDate(-9, 0, 0)
-	l.record.Notes["schedule"] = fmt.Sprintf(`{"v":1,"text":%q,"sum":%d,"since":%d,"scheduled":%t}`,
+	l.record.Annotations["schedule"] = fmt.Sprintf(`{"v":1,"text":%q,"sum":%d,"since":%d,"scheduled":%t}`,
 		schedule, schedule.Hash(since), since.Unix(), !fromCron)
 	return l
 }
@@ -64,7 +64,7 @@ func (l *scheduledLease) ranUntil(offset int, result lease.RunResult, end time.T
 		l.holdSince(end)
 	}
 	l.periods = append(l.periods, run)
-	l.record.Notes["periods"] = `{"runs":` + string(lease.Encode(l.periods)) + `}`
+	l.record.Annotations["periods"] = `{"runs":` + string(lease.Encode(l.periods)) + `}`
 }
 
 func (l *scheduledLease) holdSince(start time.Time) {
@@ -74,15 +74,15 @@ func (l *scheduledLease) holdSince(start time.Time) {
 		Acquired: lease.StampOf(start),
 		Renewed:  lease.StampOf(l.now),
 	}
-	lease.TermAnnotation.Write(l.record.Notes, lease.NewTermNote("term", l.record.Spec, lease.About{}))
+	lease.TermAnnotation.Write(l.record.Annotations, lease.NewTermInfo("term", l.record.Spec, lease.About{}))
 }
 
 func (l *scheduledLease) paused(since, until time.Time) {
-	pause.Pause{Since: since.UnixMilli(), Until: until.UnixMilli()}.Write(l.record.Notes)
+	pause.Pause{Since: since.UnixMilli(), Until: until.UnixMilli()}.Write(l.record.Annotations)
 }
 
 func (l *scheduledLease) conflict(offset int) {
-	l.record.Notes["conflict"] = fmt.Sprintf(`{"tick":%q,"by":"other"}`, runs.PeriodKey(l.tick(offset)))
+	l.record.Annotations["conflict"] = fmt.Sprintf(`{"tick":%q,"by":"other"}`, runs.PeriodKey(l.tick(offset)))
 }
 
 func (l *scheduledLease) wantFault(t *testing.T, name, want string) {
@@ -141,8 +141,8 @@ var situations = []struct {
 	{"stopped running", "overdue", func(l *scheduledLease) { l.ran(-2, lease.Succeeded) }},
 	{"cannot start", "could not be started on host", func(l *scheduledLease) {
 		l.ran(-1, lease.Succeeded)
-		l.record.Notes["term"] = `{"nonce":"term","once":true,"released":true}`
-		l.record.Notes["history"] = fmt.Sprintf(
+		l.record.Annotations["term"] = `{"nonce":"term","once":true,"released":true}`
+		l.record.Annotations["history"] = fmt.Sprintf(
 			`{"terms":[{"holder":"host","end":%d,"reason":"exited","exit":127}]}`, l.due.Unix())
 	}},
 	{"hangs", "as the Lease is held", func(l *scheduledLease) { l.ran(-2, lease.Started) }},
@@ -172,7 +172,7 @@ var situations = []struct {
 	}},
 	{"made up for by a trigger", "", func(l *scheduledLease) {
 		l.ran(0, lease.Failed)
-		l.record.Notes["trigger"] = fmt.Sprintf(`{"succeededAt":%d}`, l.now.Unix())
+		l.record.Annotations["trigger"] = fmt.Sprintf(`{"succeededAt":%d}`, l.now.Unix())
 	}},
 	{"shared with another job", "two different jobs", func(l *scheduledLease) {
 		l.ran(0, lease.Succeeded)
@@ -253,7 +253,7 @@ func TestCronMayRunADailyJobAtAnyTimeOfTheDay(t *testing.T) {
 func TestCheckWithoutAUsableSchedule(t *testing.T) {
 	now := time.Now()
 	unknownSchedule := freeLease("job")
-	unknownSchedule.Notes["schedule"] = `{"v":1,"text":"day in Nowhere","sum":1,"since":1}`
+	unknownSchedule.Annotations["schedule"] = `{"v":1,"text":"day in Nowhere","sum":1,"since":1}`
 	for _, tt := range []struct {
 		name   string
 		record lease.Record

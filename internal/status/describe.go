@@ -55,8 +55,8 @@ func Describe(r lease.Record, now time.Time) Lease {
 		Schedule:    schedule.Of(r),
 		holderState: state,
 		slots:       r.SlotCount(),
-		ineligible:  queue.IneligibleOf(r.Notes),
-		sequence:    queue.HighestOf(r.Notes),
+		ineligible:  queue.IneligibleOf(r.Annotations),
+		sequence:    queue.HighestOf(r.Annotations),
 	}
 	if plan, known := schedule.PlanOf(r); known {
 		l.NextRun = plan.NextRun(now)
@@ -76,7 +76,7 @@ func holderStateOf(r lease.Record, now time.Time) leaseState {
 		return stateHeld
 	}
 	term, _ := r.Term()
-	tenure := lease.Tenure(r, term, lease.Usual)
+	tenure := lease.Tenure(r, term, lease.DefaultDuration)
 	switch {
 	case r.LooksLive(term.Shorten(tenure, r.Spec), now):
 		return stateHeld
@@ -122,7 +122,7 @@ func (l *Lease) addPause(r lease.Record, now time.Time) {
 
 func describeQueue(r lease.Record) []waiterStatus {
 	var waiters []waiterStatus
-	for _, waiter := range queue.Of(r.Notes) {
+	for _, waiter := range queue.Of(r.Annotations) {
 		waiters = append(waiters, waiterStatus{
 			Identity: waiter.Identity,
 			Since:    storedTime(waiter.Since / 1000), // The queue stores milliseconds.

@@ -119,7 +119,7 @@ func equalExceptRenewal(a, b snapshot) bool {
 		return false
 	}
 	a.record.Spec.Renewed = b.record.Spec.Renewed
-	return a.record.Spec == b.record.Spec && maps.Equal(a.record.Notes, b.record.Notes)
+	return a.record.Spec == b.record.Spec && maps.Equal(a.record.Annotations, b.record.Annotations)
 }
 
 // fingerprintOf returns a Lease's JSON without the times that advance routinely.

@@ -65,7 +65,7 @@ type Lease struct {
 	// ineligible lists the standbys that have no place in the queue, each with the reason.
 	ineligible []queue.Ineligible
 	// sequence is the highest --sequence that the Lease has recorded.
-	sequence queue.Landed
+	sequence queue.HighestSequence
 }
 
 // A waiterStatus describes one place in the queue.

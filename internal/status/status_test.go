@@ -10,7 +10,7 @@ import (
 )
 
 func freeLease(name string) lease.Record {
-	return lease.Record{Namespace: "prod", Name: name, Version: 1, Notes: lease.Notes{}}
+	return lease.Record{Namespace: "prod", Name: name, Version: 1, Annotations: lease.Annotations{}}
 }
 
 // heldLease returns a Lease of 15 s that "host" acquired and last renewed at the given time.
@@ -24,7 +24,7 @@ func TestStates(t *testing.T) {
 	now := time.Unix(1_800_000_000, 0)
 	pausedUntil := func(end time.Time) lease.Record {
 		r := heldLease("job", now)
-		pause.Pause{Since: now.Add(-time.Hour).UnixMilli(), Until: end.UnixMilli()}.Write(r.Notes)
+		pause.Pause{Since: now.Add(-time.Hour).UnixMilli(), Until: end.UnixMilli()}.Write(r.Annotations)
 		return r
 	}
 	for _, tt := range []struct {
@@ -46,7 +46,7 @@ func TestStates(t *testing.T) {
 
 func TestJSONSurvivesGarbageTimes(t *testing.T) {
 	r := freeLease("job")
-	r.Notes["history"] = `{"terms":[{"holder":"a\u202eb","start":-5,"end":999999999999999}]}`
+	r.Annotations["history"] = `{"terms":[{"holder":"a\u202eb","start":-5,"end":999999999999999}]}`
 	got, err := JSON(DescribeAll([]lease.Record{r}, time.Now()))
 	if err != nil {
 		t.Fatal(err)

@@ -233,8 +233,8 @@ func (b *electionBuilder) addRideOut() {
 	}
 	b.built.Standby = &peering.Standby{
 		FirstLease: b.firstLease(),
-		LogInfo:     b.logAt(zerolog.InfoLevel),
-		Warn:   b.logAt(notAPeer),
+		LogInfo:    b.logAt(zerolog.InfoLevel),
+		Warn:       b.logAt(notAPeer),
 	}
 	b.add(b.built.Standby)
 }

@@ -63,7 +63,7 @@ func addYield(b *builder) error {
 
 func addQueuePlace(b *builder) error {
 	if queue := b.election.Queue; queue != nil {
-		b.plan.Features.QueuePlace = queue.Place
+		b.plan.Features.QueuePlace = queue.DescribePlace
 	}
 	return nil
 }

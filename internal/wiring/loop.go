@@ -76,7 +76,7 @@ func (l *loop) run() supervisor.Result {
 		}
 
 		result = l.verifyHold(result)
-		othersFirst, again := l.rejoin.Next(result, lease.Present())
+		othersFirst, again := l.rejoin.Next(result, lease.ReadClocks())
 		if !again {
 			return l.releases.BeforeExit(l.supervisor, result)
 		}

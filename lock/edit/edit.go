@@ -56,7 +56,7 @@ func (s Step) recordToWrite(v election.View, pace *pacing.Pace) (next lease.Reco
 		return next, false
 	}
 	next = lease.Editable(v.Record)
-	s.Amend.Apply(next.Notes)
+	s.Amend.Apply(next.Annotations)
 	if s.rewrite != nil {
 		s.rewrite(&next)
 	}

@@ -45,16 +45,16 @@ func (l *link) Send(_ context.Context, req election.Request) (lease.Record, erro
 }
 
 func (l *link) make(change edit.Edit) error {
-	editor := edit.Editor{Link: l, Timing: lease.TimingFor(lease.Usual), Features: election.Base{}}
+	editor := edit.Editor{Link: l, Timing: lease.TimingFor(lease.DefaultDuration), Features: election.Base{}}
 	_, err := editor.Make(context.Background(), "job", change)
 	return err
 }
 
 func mark(v election.View) edit.Step {
-	if v.Record.Notes["mark"] != "" {
+	if v.Record.Annotations["mark"] != "" {
 		return edit.Finish(nil)
 	}
-	return edit.Step{Creates: true, Amend: func(annotations lease.Notes) { annotations["mark"] = "yes" }}
+	return edit.Step{Creates: true, Amend: func(annotations lease.Annotations) { annotations["mark"] = "yes" }}
 }
 
 func TestMake(t *testing.T) {
@@ -87,8 +87,8 @@ func TestReleaseFreesOnlyTheCandidatesOwnTerm(t *testing.T) {
 		{"another elector has taken over", "A", "bob", "bob"},
 	} {
 		spec := lease.Spec{Holder: "alice", Seconds: 15}
-		l := &link{stored: lease.Record{Version: 1, Spec: spec, Notes: lease.Notes{}}}
-		lease.TermAnnotation.Write(l.stored.Notes, lease.NewTermNote("A.1", spec, lease.About{}))
+		l := &link{stored: lease.Record{Version: 1, Spec: spec, Annotations: lease.Annotations{}}}
+		lease.TermAnnotation.Write(l.stored.Annotations, lease.NewTermInfo("A.1", spec, lease.About{}))
 		l.stored.Spec.Holder = tt.holderInSpec
 		err := l.make(edit.Release(tt.candidate, lease.Abandoned))
 		if err != nil || l.stored.Spec.Holder != tt.want {

@@ -29,11 +29,11 @@ type Editor struct {
 	Timing lease.Timing
 	// Features record the outcome when an Edit ends a term.
 	Features election.Feature
-	// Patience is how long to retry a failing server, if that is longer than the lease duration.
-	Patience time.Duration
-	// Follows counts that time from the last answer and not from the start. It is for an Edit that
+	// RetryFor is how long to retry a failing server, if that is longer than the lease duration.
+	RetryFor time.Duration
+	// FromLastAnswer counts that time from the last answer and not from the start. It is for an Edit that
 	// follows a job, however long that runs.
-	Follows bool
+	FromLastAnswer bool
 	// Seed determines the jitter.
 	Seed uint64
 	// Failed, if set, is called for each failed request that will be retried.
@@ -85,7 +85,7 @@ func (e *editing) run(ctx context.Context, edit Edit) error {
 			return err
 		}
 		step := edit(e.result.View)
-		if err := lease.CheckNotes(request.Record, stored); err != nil {
+		if err := lease.CheckAnnotationsKept(request.Record, stored); err != nil {
 			return err
 		}
 		if step.Done {
@@ -115,7 +115,7 @@ func (e *editing) sendUntilAnswered(ctx context.Context, request *election.Reque
 		sentAt := e.Link.Now().Mono
 		stored, err := e.Link.Send(ctx, *request)
 		e.result.Now = e.Link.Now()
-		e.result.Trouble = err
+		e.result.RequestErr = err
 		took := e.result.Now.Mono.Sub(sentAt)
 		if ctx.Err() != nil {
 			return stored, context.Cause(ctx)
@@ -139,7 +139,7 @@ func (e *editing) answered(op election.Op, stored lease.Record, took time.Durati
 	if op == election.Write {
 		e.pace.Recovered() // A server that answers reads may still refuse writes.
 	}
-	if e.Follows && now.Sub(e.answeredAt) > e.Timing.Lease {
+	if e.FromLastAnswer && now.Sub(e.answeredAt) > e.Timing.Lease {
 		e.result.RecoveredAt = now
 	}
 	e.answeredAt = now
@@ -157,10 +157,10 @@ func (e *editing) failed(err error, took time.Duration) (delay time.Duration, fa
 	if lease.Incurable(err) && now.Sub(v.Began) < e.Timing.Lease {
 		return 0, err
 	}
-	if e.Follows {
+	if e.FromLastAnswer {
 		v.Began = e.answeredAt
 	}
-	if why := v.RetryFor(e.Patience).GiveUp; why != nil {
+	if why := v.RetryFor(e.RetryFor).GiveUp; why != nil {
 		return 0, why
 	}
 	if e.Failed != nil {

@@ -16,7 +16,7 @@ const withdrawTimeout = time.Second
 
 // isStillHeldBy reports whether the Lease shows a term of the candidate, and no other holder.
 func isStillHeldBy(candidate string, v election.View) bool {
-	hasNoOtherHolder := v.Current || v.Term.Blanked(v.Record.Spec)
+	hasNoOtherHolder := v.TermIsCurrent || v.Term.Blanked(v.Record.Spec)
 	return v.Record.Exists() && v.Term.BelongsTo(candidate) && hasNoOtherHolder
 }
 
@@ -47,11 +47,11 @@ func Renew(candidate string) Edit {
 		if !isStillHeldBy(candidate, v) {
 			return Finish(election.ErrTaken)
 		}
-		if v.Renewed && v.Now.Mono < v.ChangedAt.Add(v.Timing.Retry) {
+		if v.SeenToChange && v.Now.Mono < v.ChangedAt.Add(v.Timing.Retry) {
 			return Step{}
 		}
 		return Step{rewrite: func(r *lease.Record) {
-			lease.TermAnnotation.Amend(r.Notes, func(term *lease.TermNote) {
+			lease.TermAnnotation.Amend(r.Annotations, func(term *lease.TermInfo) {
 				term.Format = max(term.Format, lease.ExtendedFormat)
 				term.Guarded = true
 			})
@@ -68,7 +68,7 @@ func ReplaceHold(v election.View, length time.Duration, message string) Step {
 	return Step{rewrite: func(r *lease.Record) {
 		lease.MakeHold(r, length, v.Now.Wall)
 		if message != "" {
-			lease.TermAnnotation.Amend(r.Notes, func(term *lease.TermNote) { term.Message = message })
+			lease.TermAnnotation.Amend(r.Annotations, func(term *lease.TermInfo) { term.Message = message })
 		}
 	}}
 }

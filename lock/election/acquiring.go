@@ -30,7 +30,7 @@ func (e *Election) acquire(t *tracker) {
 func (e *Election) newClaim(t *tracker) *claim {
 	first := lease.Editable(t.seen.Record)
 	lease.Close(first, lease.Abandoned, e.now.Wall, e.features.Closing)
-	lease.PeersAnnotation.Delete(first.Notes)
+	lease.PeersAnnotation.Delete(first.Annotations)
 	t.pace.MarkHolderWrite(first)
 	first.Spec = lease.Spec{
 		Holder:      e.config.Identity,
@@ -39,12 +39,12 @@ func (e *Election) newClaim(t *tracker) *claim {
 		Transitions: nextTransitions(first.Spec),
 	}
 
-	term := lease.NewTermNote(e.newNonce(), first.Spec, e.config.About)
+	term := lease.NewTermInfo(e.newNonce(), first.Spec, e.config.About)
 	if t.timing.RideOut > 0 {
 		term.RideOut(t.timing.Lease)
 	}
-	e.features.Acquiring(e.viewOf(t), &term, first.Notes)
-	lease.TermAnnotation.Write(first.Notes, term)
+	e.features.Acquiring(e.viewOf(t), &term, first.Annotations)
+	lease.TermAnnotation.Write(first.Annotations, term)
 	return &claim{first: first, term: term}
 }
 

@@ -33,25 +33,25 @@ type questioning struct {
 	refusal error
 }
 
-// A Ride is the part of a Status that describes riding out an outage.
+// A RideOutStatus is the part of a Status that describes riding out an outage.
 // It is zero without [lease.Timing.RideOut].
-type Ride struct {
+type RideOutStatus struct {
 	// Active is set while the job runs past the short renew deadline.
 	Active bool
 	// Until is the long renew deadline.
 	Until clock.Instant
 	// Peers is the number of admitted peers.
 	Peers int
-	// Counted grows whenever a peer begins to limit the deadlines. Pass it to
+	// PeerSerial grows whenever a peer begins to limit the deadlines. Pass it to
 	// [Election.Enforced] once the guard has those deadlines.
-	Counted uint64
+	PeerSerial uint64
 	// Weakest is the peer whose promise sets the deadlines, if any does.
 	Weakest lease.Offer
 	// Refusal is why that peer's last answer was not a promise.
 	Refusal error
 }
 
-func (c *claim) readOffers(now clock.Instant, annotations lease.Notes) {
+func (c *claim) readOffers(now clock.Instant, annotations lease.Annotations) {
 	changed := c.offers.Refresh(lease.OffersAnnotation, annotations)
 	if !changed {
 		return
@@ -128,7 +128,7 @@ func (p *peer) worthKeeping(t *tracker) bool {
 }
 
 // removeDeadOffers makes room for other standbys. One that is still alive writes its offer again.
-func (c *claim) removeDeadOffers(annotations lease.Notes, timing lease.Timing) {
+func (c *claim) removeDeadOffers(annotations lease.Annotations, timing lease.Timing) {
 	for _, p := range c.peers {
 		lastSignOfLife := max(p.offerFoundAt, p.promisedFrom)
 		if p.state == applying && c.confirmed > lastSignOfLife.Add(timing.Lease) {
@@ -142,17 +142,17 @@ func (e *Election) describeRide(confirmed clock.Instant, weakest *peer) {
 	timing := e.config.Timing
 	shortDeadline := confirmed.Add(timing.Renew)
 	e.wakeBy(shortDeadline)
-	ride := Ride{
-		Active:  e.now.Mono >= shortDeadline,
-		Until:   confirmed.Add(timing.Stated().Renew),
-		Peers:   e.countListedPeers(),
-		Counted: e.status.Ride.Counted,
+	ride := RideOutStatus{
+		Active:     e.now.Mono >= shortDeadline,
+		Until:      confirmed.Add(timing.Stated().Renew),
+		Peers:      e.countListedPeers(),
+		PeerSerial: e.status.RideOut.PeerSerial,
 	}
 	if weakest != nil {
 		ride.Weakest = weakest.Offer
 		ride.Refusal = weakest.refusal
 	}
-	e.status.Ride = ride
+	e.status.RideOut = ride
 }
 
 func (e *Election) countListedPeers() int {

@@ -54,7 +54,7 @@ func (e Eligibility) and(other Eligibility) Eligibility {
 }
 
 // Acquiring calls each feature in order.
-func (all Features) Acquiring(v View, term *lease.TermNote, annotations lease.Notes) {
+func (all Features) Acquiring(v View, term *lease.TermInfo, annotations lease.Annotations) {
 	for _, feature := range all {
 		feature.Acquiring(v, term, annotations)
 	}
@@ -69,14 +69,14 @@ func (all Features) Leading(v View) (amend lease.Amendment) {
 }
 
 // Closing calls each feature in order.
-func (all Features) Closing(c lease.Closing, annotations lease.Notes) {
+func (all Features) Closing(c lease.Closing, annotations lease.Annotations) {
 	for _, feature := range all {
 		feature.Closing(c, annotations)
 	}
 }
 
 // HoldAfter returns the longest of the features' holds.
-func (all Features) HoldAfter(annotations lease.Notes) (length time.Duration) {
+func (all Features) HoldAfter(annotations lease.Annotations) (length time.Duration) {
 	for _, feature := range all {
 		length = max(length, feature.HoldAfter(annotations))
 	}

@@ -41,12 +41,12 @@ func TestAdviceDoesNotDependOnTheOrderOfFeatures(t *testing.T) {
 }
 
 func TestOnlyAnEligibleCandidatePreempts(t *testing.T) {
-	preempter := adviser{advice: election.Advice{Preempt: func(annotations lease.Notes) { annotations["asked"] = "yes" }}}
+	preempter := adviser{advice: election.Advice{Preempt: func(annotations lease.Annotations) { annotations["asked"] = "yes" }}}
 	for level, want := range map[election.Level]bool{election.Eligible: true, election.LastResort: false, election.Ineligible: false} {
 		other := adviser{advice: election.Advice{Eligibility: election.Eligibility{Level: level}}}
 		tb := newTable(t, heldBy("other", 15), preempter, other)
 		tb.serve(election.Read)
-		if asks := tb.out != nil && tb.out.Record.Notes["asked"] != ""; asks != want {
+		if asks := tb.out != nil && tb.out.Record.Annotations["asked"] != ""; asks != want {
 			t.Errorf("at level %d, asking the holder to yield is %v", level, asks)
 		}
 	}

@@ -61,12 +61,12 @@ type Status struct {
 	KillAt clock.Instant
 	// Recorded is set once the Outcome is known to be stored.
 	Recorded bool
-	// Trouble is why requests are failing, or nil.
-	Trouble error
-	Ride    Ride
-	// Unshared is set if a slot's candidate may not read its pool, and so continues without
+	// RequestErr is why requests are failing, or nil.
+	RequestErr error
+	RideOut    RideOutStatus
+	// PoolDenied is set if a slot's candidate may not read its pool, and so continues without
 	// excluding plain runs.
-	Unshared error
+	PoolDenied error
 }
 
 // Holding describes what a term holds.
@@ -116,7 +116,7 @@ type Election struct {
 	leftAt      clock.Instant
 	stall       stall
 	outcome     *lease.Outcome
-	// enforced is the last Ride.Counted that the guard has acknowledged.
+	// enforced is the last RideOut.PeerSerial that the guard has acknowledged.
 	enforced uint64
 	// lastID numbers requests and nonces.
 	lastID int
@@ -180,7 +180,7 @@ func (e *Election) Advance(now lease.Now) (requests []Request, wakeAt clock.Inst
 	if e.status.Phase == Leaving {
 		e.leave()
 	}
-	e.status.Trouble = e.requestErr()
+	e.status.RequestErr = e.requestErr()
 	return e.requests, e.wakeAt
 }
 

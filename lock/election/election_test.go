@@ -201,7 +201,7 @@ func TestAWaiterCountsFromTheLastChangeOfSpec(t *testing.T) {
 	tb.at(10 * time.Second)
 	tb.edit(func(r *lease.Record) { r.Spec.Renewed = 1 }) // An absurd wall time frees nothing.
 	tb.at(20 * time.Second)
-	tb.edit(func(r *lease.Record) { r.Notes["other"] = "notes restart nothing" })
+	tb.edit(func(r *lease.Record) { r.Annotations["other"] = "notes restart nothing" })
 	tb.at(70*time.Second - 1)
 	tb.wantNoWrite()
 	tb.at(70 * time.Second)
@@ -312,8 +312,8 @@ func TestALinkThatIsTooSlowLeavesTheLeaseToOthers(t *testing.T) {
 		reply()
 	}
 	tb.serve(election.Write)
-	if tb.want(election.Waiting, 0); tb.stored.Spec.Holder != "" || !errors.Is(tb.Status().Trouble, lease.ErrRefused) {
-		t.Fatalf("it should have released, and say why: %+v, %v", tb.stored, tb.Status().Trouble)
+	if tb.want(election.Waiting, 0); tb.stored.Spec.Holder != "" || !errors.Is(tb.Status().RequestErr, lease.ErrRefused) {
+		t.Fatalf("it should have released, and say why: %+v, %v", tb.stored, tb.Status().RequestErr)
 	}
 	tb.wantNoWrite()
 }
@@ -325,7 +325,7 @@ func TestAWaiterDoesNotWriteWhileARenewalIsLate(t *testing.T) {
 	tb.at(4 * time.Second)
 	tb.wantNoWrite()
 	tb.edit(func(r *lease.Record) { r.Spec.Renewed++ })
-	if tb.serve(election.Write); len(queue.Of(tb.stored.Notes)) != 1 {
+	if tb.serve(election.Write); len(queue.Of(tb.stored.Annotations)) != 1 {
 		t.Fatalf("it should have a place: %+v", tb.stored)
 	}
 }
@@ -347,7 +347,7 @@ func TestAWaiterOnASlowServerStillLeavesTheQueue(t *testing.T) {
 	tb.edit(func(r *lease.Record) { r.Spec.Renewed++ })
 	tb.serve(election.Write)
 	tb.want(election.Done, 0)
-	if waiters := queue.Of(tb.stored.Notes); len(waiters) != 0 {
+	if waiters := queue.Of(tb.stored.Annotations); len(waiters) != 0 {
 		t.Fatalf("the queue still has %+v", waiters)
 	}
 }
@@ -356,26 +356,26 @@ func TestAWaiterOnASlowServerStillLeavesTheQueue(t *testing.T) {
 type meddler struct{ election.Base }
 
 func (meddler) Waiting(v election.View) election.Advice {
-	if !v.Held() || v.Record.Notes["waiting"] != "" {
+	if !v.Held() || v.Record.Annotations["waiting"] != "" {
 		return election.Advice{}
 	}
-	return election.Advice{Amend: func(notes lease.Notes) { notes["waiting"] = "yes" }}
+	return election.Advice{Amend: func(notes lease.Annotations) { notes["waiting"] = "yes" }}
 }
 
 func (meddler) Leading(v election.View) lease.Amendment {
-	if v.Record.Notes["leading"] != "" {
+	if v.Record.Annotations["leading"] != "" {
 		return nil
 	}
-	return func(notes lease.Notes) { notes["leading"] = "yes" }
+	return func(notes lease.Annotations) { notes["leading"] = "yes" }
 }
 
 func TestAFeatureEditsNotesWhileWaitingAndLeading(t *testing.T) {
 	tb := newTable(t, heldBy("other", 15), meddler{})
-	if tb.serve(election.Read, election.Write); tb.stored.Spec.Holder != "other" || tb.stored.Notes["waiting"] != "yes" {
+	if tb.serve(election.Read, election.Write); tb.stored.Spec.Holder != "other" || tb.stored.Annotations["waiting"] != "yes" {
 		t.Fatalf("got %+v", tb.stored)
 	}
 	tb.at(15 * time.Second)
-	if tb.serve(election.Write, election.Write); tb.stored.Spec.Holder != "me" || tb.stored.Notes["leading"] != "yes" {
+	if tb.serve(election.Write, election.Write); tb.stored.Spec.Holder != "me" || tb.stored.Annotations["leading"] != "yes" {
 		t.Fatalf("got %+v", tb.stored)
 	}
 }
@@ -402,8 +402,8 @@ func TestRenewalTimesNeverRepeatUnderAStoppedClock(t *testing.T) {
 func TestOnlyNewsOfASlotNeedsAnAdvance(t *testing.T) {
 	tb := &table{T: t}
 	tb.Election = election.New(election.Config{ID: "ME", Elector: election.Slots("job", 1), Timing: lease.TimingFor(15 * time.Second), Features: recorders}, tb.clocks())
-	stored := map[string]lease.Record{"job": {Version: 1, Notes: lease.Notes{}}, "job-0": heldBy("other", 15)}
-	lease.DeclareSlots(1)(stored["job"].Notes)
+	stored := map[string]lease.Record{"job": {Version: 1, Annotations: lease.Annotations{}}, "job-0": heldBy("other", 15)}
+	lease.DeclareSlots(1)(stored["job"].Annotations)
 	watches := map[string]election.Request{}
 	for range 5 {
 		requests, _ := tb.Advance(tb.clocks())
@@ -423,7 +423,7 @@ func TestOnlyNewsOfASlotNeedsAnAdvance(t *testing.T) {
 	}{
 		{"the first renewal", func() {}, true},
 		{"the second", func() {}, false},
-		{"a new note", func() { slot.Notes = lease.Notes{"yield": "{}"} }, true},
+		{"a new note", func() { slot.Annotations = lease.Annotations{"yield": "{}"} }, true},
 		{"one more renewal", func() {}, false},
 		{"a renewal after a silence", func() { tb.elapsed += 20 * time.Second }, true},
 		{"the release", func() { slot.Spec.Holder = "" }, true},

@@ -42,7 +42,7 @@ func (s *allStrategy) trackSlots(pool *tracker) {
 func (s *allStrategy) combinedView(t *tracker) View {
 	v := s.viewWithPause(t)
 	v.blocker = s.lastSlotToBeFree()
-	v.Trouble = cmp.Or(v.Trouble, s.conflictErr())
+	v.RequestErr = cmp.Or(v.RequestErr, s.conflictErr())
 	return v
 }
 

@@ -51,7 +51,7 @@ func (s *slotStrategy) combinedView(slot *tracker) View {
 	}
 	v.isSlot = true
 	v.blocker = new(s.viewWithPause(s.pool.tracker))
-	v.Trouble = cmp.Or(v.Trouble, s.conflictErr())
+	v.RequestErr = cmp.Or(v.RequestErr, s.conflictErr())
 	if s.pool.pause.Until >= v.Pause.Until {
 		v.Pause = s.pool.pause
 	}
@@ -198,7 +198,7 @@ func (s *slotStrategy) conflictDenied(_ lease.Now, err error) {
 	if first.seen.Known && first.readErr == nil {
 		s.pool = nil
 		s.conflicts = nil
-		s.status.Unshared = err
+		s.status.PoolDenied = err
 	}
 }
 

@@ -158,8 +158,8 @@ func (e *Election) declareSlots(pool *conflict) {
 		e.wakeBy(createAt)
 		return
 	}
-	created := lease.Record{Notes: lease.Notes{}}
-	declaration(created.Notes)
+	created := lease.Record{Annotations: lease.Annotations{}}
+	declaration(created.Annotations)
 	e.write(pool.tracker, toAmend, created)
 }
 

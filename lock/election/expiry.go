@@ -17,10 +17,10 @@ type Observation struct {
 	// Record keeps its content when the Lease is deleted, so that the holder can put it back.
 	Record lease.Record
 	// Term is the last leaderexec term on the Record.
-	Term lease.TermNote
-	// Current is set if Term is the current holder's. It is not if the Lease is free,
+	Term lease.TermInfo
+	// TermIsCurrent is set if Term is the current holder's. It is not if the Lease is free,
 	// is a hold, or is held by another kind of elector.
-	Current bool
+	TermIsCurrent bool
 	// ChangedAt is when the spec was first seen as it is now, which is after its writer sent it.
 	ChangedAt clock.Instant
 	// Tenure is how long after ChangedAt a job may still be running. It is 0 for a free Lease.
@@ -35,16 +35,16 @@ type Observation struct {
 
 	// The remaining fields only affect delays and messages.
 
-	// Renewed is set if the spec was seen to change, as opposed to being found as it is.
-	Renewed bool
+	// SeenToChange is set if the spec was seen to change, as opposed to being found as it is.
+	SeenToChange bool
 	// HolderChangedAt is when the current holder, or the lack of one, was first seen.
 	HolderChangedAt clock.Instant
 	// ConfirmedAt is when the last answered request was sent. The Record is at least that recent.
 	ConfirmedAt clock.Instant
 	// RecoveredAt is when the server first answered after its last outage, or 0.
 	RecoveredAt clock.Instant
-	// Waited is set once the Lease has been seen held.
-	Waited bool
+	// WasHeld is set once the Lease has been seen held.
+	WasHeld bool
 }
 
 // Erased describes a term whose Lease was deleted, replaced or restored. Its job may run until
@@ -93,9 +93,9 @@ func (o *Observation) Update(now clock.Instant, r lease.Record, fallback time.Du
 	}
 	o.Known = true
 	o.Record = r
-	o.Current = o.Term.Describes(r.Spec)
+	o.TermIsCurrent = o.Term.Describes(r.Spec)
 	if now < o.ExpiresAt() || r.Spec.Holder != "" {
-		o.Waited = true
+		o.WasHeld = true
 	}
 }
 
@@ -114,21 +114,23 @@ func (o *Observation) leaseDeleted(now clock.Instant, fallback time.Duration) {
 }
 
 func (o *Observation) parseAnnotations(r lease.Record) {
-	old := o.Record.Notes
-	if lease.TermAnnotation.Text(r.Notes) != lease.TermAnnotation.Text(old) {
-		o.Term = lease.TermAnnotation.Read(r.Notes)
+	old := o.Record.Annotations
+	if lease.TermAnnotation.Text(r.Annotations) != lease.TermAnnotation.Text(old) {
+		o.Term = lease.TermAnnotation.Read(r.Annotations)
 	}
-	if lease.PeersAnnotation.Text(r.Notes) != lease.PeersAnnotation.Text(old) {
-		o.Peers = lease.PeersAnnotation.Read(r.Notes)
+	if lease.PeersAnnotation.Text(r.Annotations) != lease.PeersAnnotation.Text(old) {
+		o.Peers = lease.PeersAnnotation.Read(r.Annotations)
 	}
 	o.Slots = r.SlotCount()
 }
 
 // detectErasedTerm notices when r hides a term whose job may still be running.
 // o.Term is already r's, and the other fields still describe the previous Record.
-func (o *Observation) detectErasedTerm(now clock.Instant, r lease.Record, oldTerm lease.TermNote, fallback time.Duration) {
+func (o *Observation) detectErasedTerm(
+	now clock.Instant, r lease.Record, oldTerm lease.TermInfo, fallback time.Duration,
+) {
 	noNewTerm := o.Term.Nonce == oldTerm.Nonce || o.Term.Nonce == ""
-	overwritten := o.Current && noNewTerm && !o.Term.Released && !oldTerm.Describes(r.Spec)
+	overwritten := o.TermIsCurrent && noNewTerm && !o.Term.Released && !oldTerm.Describes(r.Spec)
 	if overwritten && oldTerm.Short > 0 && now >= o.Erased.Until {
 		// A holder that was written by hand may state a much shorter duration than the one
 		// for which the old holder can ride out an outage.
@@ -157,7 +159,7 @@ func (o *Observation) erase(now clock.Instant, nonce string, fallback time.Durat
 
 // canFollow reports whether electors could have turned the old spec into the next one.
 // They count every change of holder in Transitions, and keep the term's annotation until then.
-func canFollow(next, old lease.Spec, nextTerm, oldTerm lease.TermNote) bool {
+func canFollow(next, old lease.Spec, nextTerm, oldTerm lease.TermInfo) bool {
 	if next == old {
 		return true
 	}
@@ -174,13 +176,13 @@ func canFollow(next, old lease.Spec, nextTerm, oldTerm lease.TermNote) bool {
 	return renewed || !oldTermWasRunning || nextTerm.Nonce == oldTerm.Nonce
 }
 
-func (o *Observation) updateTenure(now clock.Instant, r lease.Record, oldTerm lease.TermNote, fallback time.Duration) {
+func (o *Observation) updateTenure(now clock.Instant, r lease.Record, oldTerm lease.TermInfo, fallback time.Duration) {
 	tenure := lease.Tenure(r, o.Term, fallback)
 	specChanged := !o.Known || !o.Record.Exists() || r.Spec != o.Record.Spec
 	switch {
 	case specChanged:
 		o.ChangedAt = now
-		o.Renewed = o.Known
+		o.SeenToChange = o.Known
 		o.Tenure = tenure
 	case o.Term.Released && o.Term.Nonce == oldTerm.Nonce && tenure == 0:
 		o.Tenure = 0

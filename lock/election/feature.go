@@ -17,16 +17,16 @@ type Feature interface {
 	// for each Lease that the candidate still needs. It does not see other features' advice.
 	Waiting(View) Advice
 	// Acquiring adds to the write that acquires a Lease. That write may still lose a race.
-	Acquiring(View, *lease.TermNote, lease.Notes)
+	Acquiring(View, *lease.TermInfo, lease.Annotations)
 	// Leading is called after every event, for each Lease of the term. An Amendment that is not
 	// nil causes an immediate renewal, so return nil once the Lease shows the change.
 	Leading(View) lease.Amendment
 	// Closing records how a term ended. That is this candidate's term, or a dead holder's that it
 	// is taking over. The Reason is empty if the Lease was released before any term began.
-	Closing(lease.Closing, lease.Notes)
+	Closing(lease.Closing, lease.Annotations)
 	// HoldAfter is given the annotations of a release, and returns how long the holder's name
 	// stays in the spec as a hold.
-	HoldAfter(lease.Notes) time.Duration
+	HoldAfter(lease.Annotations) time.Duration
 	// Leaving removes what the feature wrote as a waiter. It returns nil if nothing is left.
 	Leaving(View) lease.Amendment
 }
@@ -95,16 +95,16 @@ type Base struct{}
 func (Base) Waiting(View) Advice { return Advice{} }
 
 // Acquiring implements [Feature].
-func (Base) Acquiring(View, *lease.TermNote, lease.Notes) {}
+func (Base) Acquiring(View, *lease.TermInfo, lease.Annotations) {}
 
 // Leading implements [Feature].
 func (Base) Leading(View) lease.Amendment { return nil }
 
 // Closing implements [Feature].
-func (Base) Closing(lease.Closing, lease.Notes) {}
+func (Base) Closing(lease.Closing, lease.Annotations) {}
 
 // HoldAfter implements [Feature].
-func (Base) HoldAfter(lease.Notes) time.Duration { return 0 }
+func (Base) HoldAfter(lease.Annotations) time.Duration { return 0 }
 
 // Leaving implements [Feature].
 func (Base) Leaving(View) lease.Amendment { return nil }

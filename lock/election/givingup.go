@@ -40,7 +40,7 @@ func (v View) Occupancy(since clock.Instant) Occupancy {
 		return Unverified
 	case v.Paused() || v.Hold() == OthersHold:
 		return Occupied
-	case v.Record.LooksLive(v.ShortTenure(), v.Now.Wall) || v.Renewed && v.ChangedAt >= since:
+	case v.Record.LooksLive(v.ShortTenure(), v.Now.Wall) || v.SeenToChange && v.ChangedAt >= since:
 		return Occupied
 	case v.Tenure > maxAbandonedTenure:
 		return Occupied
@@ -81,7 +81,7 @@ func (v View) RetryFor(limit time.Duration) Advice {
 	if v.Now.Mono < end {
 		return Advice{AskAgain: end}
 	}
-	err := fmt.Errorf("still failing after %v: %w", limit, v.Trouble)
+	err := fmt.Errorf("still failing after %v: %w", limit, v.RequestErr)
 	if !errors.Is(err, lease.ErrRefused) {
 		err = fmt.Errorf("%w; check the server and the network", err)
 	}

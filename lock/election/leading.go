@@ -150,7 +150,7 @@ func (e *Election) hasUnwrittenChange(t *tracker) bool {
 
 func (e *Election) renew(t *tracker, amend lease.Amendment) {
 	next := t.claim.nextWrite(&t.seen)
-	amend.Apply(next.Notes)
+	amend.Apply(next.Annotations)
 	if e.outcome != nil {
 		lease.Close(next, *e.outcome, e.now.Wall, e.features.Closing)
 	}
@@ -158,7 +158,7 @@ func (e *Election) renew(t *tracker, amend lease.Amendment) {
 	t.claim.stamp(e.now, &next, t.timing)
 	if t.timing.RideOut > 0 {
 		t.claim.listPeers(e.now.Mono, next)
-		t.claim.removeDeadOffers(next.Notes, t.timing)
+		t.claim.removeDeadOffers(next.Annotations, t.timing)
 	}
 	e.write(t, toRenew, next)
 }

@@ -23,10 +23,10 @@ func format1(t testing.TB) lease.Record {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := lease.Record{Version: 1, Notes: lease.Notes{}, Spec: lease.Spec{Holder: "web-1", Seconds: 15, Acquired: 1798200000000001, Transitions: 7}}
+	r := lease.Record{Version: 1, Annotations: lease.Annotations{}, Spec: lease.Spec{Holder: "web-1", Seconds: 15, Acquired: 1798200000000001, Transitions: 7}}
 	for line := range strings.Lines(string(data)) {
 		name, text, _ := strings.Cut(strings.TrimSpace(line), " ")
-		r.Notes[lease.NoteName(name)] = text
+		r.Annotations[lease.AnnotationName(name)] = text
 	}
 	return r
 }
@@ -35,10 +35,10 @@ func TestFormat1IsRead(t *testing.T) {
 	r := format1(t)
 	term, current := r.Term()
 	for got, want := range map[string]string{
-		string(lease.Encode(term)):                                     r.Notes["term"],
-		string(lease.Encode(yield.RequestTo(term, r.Notes))):                  r.Notes["yield"],
-		`{"v":1,"runs":` + string(lease.Encode(runs.Keys(r))) + "}":    r.Notes["keys"],
-		`{"v":1,"runs":` + string(lease.Encode(runs.Periods(r))) + "}": r.Notes["periods"],
+		string(lease.Encode(term)):                                     r.Annotations["term"],
+		string(lease.Encode(yield.RequestTo(term, r.Annotations))):     r.Annotations["yield"],
+		`{"v":1,"runs":` + string(lease.Encode(runs.Keys(r))) + "}":    r.Annotations["keys"],
+		`{"v":1,"runs":` + string(lease.Encode(runs.Periods(r))) + "}": r.Annotations["periods"],
 	} {
 		if got != want || !current {
 			t.Errorf("%s was read as %s", want, got)
@@ -70,13 +70,13 @@ func runOnce(t *testing.T, stored lease.Record, outcome lease.Outcome, features 
 
 func TestKeysOfANewerReleaseAreKept(t *testing.T) {
 	r := format1(t)
-	for _, name := range []lease.NoteName{"keys", "failures"} {
-		r.Notes[name] = strings.NewReplacer(`"v":1`, `"v":2,"top":[1]`, `"tries"`, `"inner":"x","tries"`, `"pause"`, `"inner":"x","pause"`).Replace(r.Notes[name])
+	for _, name := range []lease.AnnotationName{"keys", "failures"} {
+		r.Annotations[name] = strings.NewReplacer(`"v":1`, `"v":2,"top":[1]`, `"tries"`, `"inner":"x","tries"`, `"pause"`, `"inner":"x","pause"`).Replace(r.Annotations[name])
 	}
-	r.Notes["failures"] = strings.Replace(r.Notes["failures"], "1798200020", "1800000020", 1)
+	r.Annotations["failures"] = strings.Replace(r.Annotations["failures"], "1798200020", "1800000020", 1)
 	r = runOnce(t, r, lease.Outcome{Result: lease.Succeeded}, runs.Once("v41", runs.Runner{Rerun: runs.RerunFailed}))
-	for name, inner := range map[lease.NoteName]int{"keys": 3, "failures": 1} {
-		if note := r.Notes[name]; strings.Count(note, `"inner":"x"`) != inner || !strings.Contains(note, `"top":[1]`) || !strings.Contains(note, `"v":2`) {
+	for name, inner := range map[lease.AnnotationName]int{"keys": 3, "failures": 1} {
+		if note := r.Annotations[name]; strings.Count(note, `"inner":"x"`) != inner || !strings.Contains(note, `"top":[1]`) || !strings.Contains(note, `"v":2`) {
 			t.Errorf("%s became %s", name, note)
 		}
 	}
@@ -96,7 +96,7 @@ func TestTheNotesOfPastTermsStayUnder24KiB(t *testing.T) {
 		}
 		outcome := lease.Outcome{Reason: lease.Exited, Result: lease.Interrupted, Exit: 255, Faulty: true}
 		r = runOnce(t, r, outcome, feature, priority.Claim{Priority: version(fmt.Sprintf("%064d", i))})
-		stored, _ := json.Marshal(r.Notes)
+		stored, _ := json.Marshal(r.Annotations)
 		largest = max(largest, len(stored))
 	}
 	// The rest is a holder, a message and a request at their limits, and the server's own fields.
@@ -107,7 +107,7 @@ func TestTheNotesOfPastTermsStayUnder24KiB(t *testing.T) {
 }
 
 func FuzzNotes(f *testing.F) {
-	sample := format1(f).Notes
+	sample := format1(f).Annotations
 	f.Add(sample["term"], sample["bid"], sample["yield"], sample["failures"], sample["keys"],
 		`{"waiters":[{"seen":1,"id":"a","pollMillis":9223372036854775807}],"terms":[{}],"proven":["r"],"running":{"id":"r","trial":true}}`, int32(15))
 	f.Add(`{"nonce":"x","duration":-5}`, `{"priority":"9","pollMillis":9223372036854775807}`, `null`,
@@ -116,7 +116,7 @@ func FuzzNotes(f *testing.F) {
 	f.Add(`{"nonce":"x","RELEASED":false,"once":true}`, `[`, `7`, `{"priorities":7}`, `{"runs":[7]}`, `{"waiters":7}`, int32(0))
 	f.Fuzz(func(t *testing.T, term, bid, request, failed, list, other string, seconds int32) {
 		r := heldBy("other", seconds)
-		r.Notes = lease.Notes{
+		r.Annotations = lease.Annotations{
 			"term": term, "bid": bid, "yield": request, "failures": failed, "keys": list, "periods": list,
 			"queue": other, "history": other, "revisions": other, "hold": other, "sequence": other, "offers": other, "peers": other,
 		}

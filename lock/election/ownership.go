@@ -13,7 +13,7 @@ type claim struct {
 	state claimState
 	// first is the acquiring write, and term is the annotation in it.
 	first lease.Record
-	term  lease.TermNote
+	term  lease.TermInfo
 	// sent has the last write that is known to be stored, and all later ones.
 	sent []sentWrite
 	// earliest and latest bound the renewal times of all writes, including those dropped from sent.
@@ -75,7 +75,7 @@ func (c *claim) nextWrite(seen *Observation) lease.Record {
 	r := lease.Editable(seen.Record)
 	r.Spec = c.sent[0].spec
 	if seen.Term.Nonce != c.term.Nonce {
-		lease.TermAnnotation.Write(r.Notes, c.term)
+		lease.TermAnnotation.Write(r.Annotations, c.term)
 	}
 	return r
 }
@@ -151,7 +151,7 @@ func (c *claim) update(now clock.Instant, seen *Observation, timing lease.Timing
 	switch {
 	case index >= 0 && !hasOtherTerm:
 		c.confirm(index, now, seen.Record.Version)
-	case hasOurTerm && seen.Current && seen.Term.Guarded:
+	case hasOurTerm && seen.TermIsCurrent && seen.Term.Guarded:
 		c.state = guarded
 	case hasOurTerm && c.wasTamperedWith(seen):
 		c.state = disturbed
@@ -187,6 +187,6 @@ func (c *claim) confirm(index int, now clock.Instant, version uint64) {
 // wasTamperedWith reports whether our spec has been blanked, or restored to an earlier write.
 func (c *claim) wasTamperedWith(seen *Observation) bool {
 	spec := seen.Record.Spec
-	restored := seen.Current && c.earliest <= spec.Renewed && spec.Renewed <= c.latest
+	restored := seen.TermIsCurrent && c.earliest <= spec.Renewed && spec.Renewed <= c.latest
 	return restored || seen.Term.Blanked(spec)
 }

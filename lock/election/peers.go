@@ -19,7 +19,7 @@ type peer struct {
 	promisedFrom clock.Instant
 	// listedAt is when the last write that lists it was sent.
 	listedAt clock.Instant
-	// serial is the value of Ride.Counted from which the deadlines take this peer into account.
+	// serial is the value of RideOut.PeerSerial from which the deadlines take this peer into account.
 	serial uint64
 
 	questioning
@@ -68,7 +68,7 @@ func (c *claim) deadlines(timing lease.Timing) deadlines {
 // updatePeers admits, drops and questions the peers. It must run before setDeadlines.
 func (e *Election) updatePeers(t *tracker) {
 	c := t.claim
-	c.readOffers(e.now.Mono, t.seen.Record.Notes)
+	c.readOffers(e.now.Mono, t.seen.Record.Annotations)
 	for _, p := range c.peers {
 		e.advancePeer(t, p)
 	}
@@ -88,15 +88,15 @@ func (e *Election) advancePeer(t *tracker, p *peer) {
 	case p.state == dropped && t.claim.confirmed > p.listedAt:
 		p.state = applying
 	case p.state == applying && p.worthAdmitting(t, e.now.Mono):
-		e.status.Ride.Counted++
-		p.serial = e.status.Ride.Counted
+		e.status.RideOut.PeerSerial++
+		p.serial = e.status.RideOut.PeerSerial
 		p.state = awaitingGuard
 	case p.state == awaitingGuard && e.enforced >= p.serial:
 		p.state = admitted
 	}
 }
 
-// Enforced reports that the guard has received the deadlines of a Status with this Ride.Counted.
+// Enforced reports that the guard has received the deadlines of a Status with this RideOut.PeerSerial.
 func (e *Election) Enforced(counted uint64) { e.enforced = max(e.enforced, counted) }
 
 // Promised reports the result of an Ask request. The driver must have verified that the answer
@@ -147,7 +147,7 @@ func (c *claim) listPeers(now clock.Instant, r lease.Record) {
 		}
 	}
 	c.listsWritten++
-	lease.PeersAnnotation.Write(r.Notes, lease.Peers{
+	lease.PeersAnnotation.Write(r.Annotations, lease.Peers{
 		Nonce:    c.term.Nonce,
 		Renewed:  r.Spec.Renewed,
 		Number:   c.listsWritten,

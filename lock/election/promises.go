@@ -26,10 +26,10 @@ type Question struct {
 
 // Reasons why the holder gets no promise.
 var (
-	ErrStranger    = errors.New("another process answers there, as after a restart")
-	ErrUnknownTerm = errors.New("it does not see this term on the Lease")
-	ErrTakingOver  = errors.New("it is taking over")
-	ErrForged      = errors.New("the answer is not a promise of its own to this question")
+	ErrOtherCandidate = errors.New("another process answers there, as after a restart")
+	ErrUnknownTerm    = errors.New("it does not see this term on the Lease")
+	ErrTakingOver     = errors.New("it is taking over")
+	ErrForged         = errors.New("the answer is not a promise of its own to this question")
 )
 
 // A PeerStatus says whether this candidate is a peer of the term that it sees.
@@ -60,7 +60,7 @@ func (s *PeerStatus) update(o *Observation, candidate string) {
 	case !o.Record.Exists():
 		// Anyone could put an old list back, but only the holder can write a newer one.
 		s.oldestValidList = max(s.oldestValidList, s.highestList+1)
-	case !o.Current && o.Term.Nonce != "":
+	case !o.TermIsCurrent && o.Term.Nonce != "":
 		// The term is over, and only a restore could bring it back.
 		s.oldestValidList = math.MaxUint64
 	default:
@@ -82,10 +82,10 @@ func (s *PeerStatus) takeoverAt(changedAt clock.Instant) clock.Instant {
 func (e *Election) Promise(now lease.Now, q Question) error {
 	index := slices.Index(e.config.Elector.names, q.Lease)
 	if q.Peer != e.config.ID || index < 0 {
-		return ErrStranger
+		return ErrOtherCandidate
 	}
 	t := e.leases[index]
-	if !t.seen.Record.Exists() || !t.seen.Current || t.seen.Term.Nonce != q.Term {
+	if !t.seen.Record.Exists() || !t.seen.TermIsCurrent || t.seen.Term.Nonce != q.Term {
 		return ErrUnknownTerm
 	}
 	// A takeover that was sent against this version may still be stored, even if it timed out.
@@ -107,5 +107,5 @@ func (t *tracker) onlyHolderIsCutOff(now clock.Instant) bool {
 		return false
 	}
 	record := t.seen.Record
-	return lease.OffersAnnotation.Read(record.Notes).Unrenewed == record.Spec.Renewed
+	return lease.OffersAnnotation.Read(record.Annotations).Unrenewed == record.Spec.Renewed
 }

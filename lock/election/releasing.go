@@ -134,7 +134,7 @@ func (e *Election) sendRelease(t *tracker, outcome lease.Outcome) {
 // The term's job must be gone.
 func Free(r *lease.Record, outcome lease.Outcome, wall time.Time, features Feature) {
 	lease.CloseAndRelease(*r, outcome, wall, features.Closing)
-	holdLength := features.HoldAfter(r.Notes)
+	holdLength := features.HoldAfter(r.Annotations)
 	if holdLength > 0 && r.Spec.Holder != "" {
 		lease.MakeHold(r, holdLength, wall)
 	} else {

@@ -118,7 +118,7 @@ func (o *Observation) LastRenewal(now clock.Instant) (last pacing.Renewal, hasHo
 		Record:          o.Record,
 		Tenure:          o.ShortTenure(),
 		Age:             now.Sub(o.ChangedAt),
-		ReplacedAnother: o.Renewed,
+		ReplacedAnother: o.SeenToChange,
 	}
 	isRidingOut := o.Term.Short != 0 && now >= o.SilentFrom()
 	return last, o.Record.Spec.Holder != "" && now < o.ExpiresAt() && !isRidingOut
@@ -138,7 +138,7 @@ func (t *tracker) mayAmend(now lease.Now) bool {
 // amend writes annotations as a waiter, and leaves the spec as it is.
 func (e *Election) amend(t *tracker, change lease.Amendment) {
 	next := lease.Editable(t.seen.Record)
-	change(next.Notes)
+	change(next.Annotations)
 	if _, hasHolder := t.seen.LastRenewal(e.now.Mono); hasHolder {
 		pacing.MarkWaiterWrite(next)
 	}

@@ -74,7 +74,7 @@ func (e *Election) canRenewInTime(leases []*tracker) bool {
 		}
 		sendAt := max(e.now.Mono, t.claim.confirmed.Add(t.timing.Retry))
 		answerAt := sendAt.Add(trip + trip/8)
-		if answerAt > t.claim.confirmed.Add(t.timing.Renew) || !t.seen.Current {
+		if answerAt > t.claim.confirmed.Add(t.timing.Renew) || !t.seen.TermIsCurrent {
 			return false
 		}
 	}
@@ -98,6 +98,6 @@ func (e *Election) dropIfStalled(p *plan) {
 		e.wakeBy(deadline)
 		return
 	}
-	e.beginStall(newest, e.status.Trouble)
+	e.beginStall(newest, e.status.RequestErr)
 	p.dropAll()
 }

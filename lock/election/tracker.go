@@ -118,10 +118,10 @@ func (t *tracker) isRoutineRenewal(now clock.Instant, r lease.Record) bool {
 	if t.claim != nil || t.hasAmendment || t.freshness != fresh || t.requestErr() != nil {
 		return false
 	}
-	holderWasLive := t.seen.Renewed && now < t.seen.ChangedAt.Add(t.seen.ShortTenure())
+	holderWasLive := t.seen.SeenToChange && now < t.seen.ChangedAt.Add(t.seen.ShortTenure())
 	expected := t.seen.Record.Spec
 	expected.Renewed = r.Spec.Renewed
-	return holderWasLive && r.Spec == expected && maps.Equal(r.Notes, t.seen.Record.Notes)
+	return holderWasLive && r.Spec == expected && maps.Equal(r.Annotations, t.seen.Record.Annotations)
 }
 
 // answered handles the reply to a read or a write. It returns an error if waiting any longer
@@ -177,7 +177,7 @@ func (t *tracker) succeeded(now clock.Instant, req Request, r lease.Record) {
 }
 
 func (t *tracker) checkAnnotationsKept(now clock.Instant, req Request, stored lease.Record) error {
-	err := lease.CheckNotes(req.Record, stored)
+	err := lease.CheckAnnotationsKept(req.Record, stored)
 	if err != nil {
 		t.writeErr = err
 		t.pace.SendAt = now.Add(t.timing.Retry) // Otherwise a holder would rewrite them in a busy loop.

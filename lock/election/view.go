@@ -30,8 +30,8 @@ type View struct {
 	// Pause is the Lease's current or last pause. It is set only in the Waiting phase.
 	Pause Pause
 
-	// Trouble is why requests are failing, or nil.
-	Trouble error
+	// RequestErr is why requests are failing, or nil.
+	RequestErr error
 	// Polling is set if a watch is refused or does not work.
 	Polling bool
 	// Jitter is a random number in [0, 1), drawn again whenever the holder changes.
@@ -77,7 +77,7 @@ func (e *Election) viewOf(t *tracker) View {
 		Timing:      t.timing,
 		Began:       e.beganAt,
 		Observation: &t.seen,
-		Trouble:     t.requestErr(),
+		RequestErr:  t.requestErr(),
 		Polling:     t.pace.Polling,
 		Jitter:      t.pace.Jitter,
 		Backoff:     t.pace.Backoff,
@@ -85,8 +85,8 @@ func (e *Election) viewOf(t *tracker) View {
 		source:      t,
 		isConflict:  e.Role(t.index) != Wanted,
 	}
-	if v.Trouble == nil && e.now.Mono >= t.seen.ExpiresAt() {
-		v.Trouble = e.stall.err
+	if v.RequestErr == nil && e.now.Mono >= t.seen.ExpiresAt() {
+		v.RequestErr = e.stall.err
 	}
 	return v
 }
@@ -112,7 +112,7 @@ func (v View) At(wall time.Time) clock.Instant { return v.Now.Mono.Add(wall.Sub(
 func (v View) Jittered(d time.Duration) time.Duration { return time.Duration(float64(d) * v.Jitter) }
 
 // Mine reports whether the holder is this candidate.
-func (v View) Mine() bool { return v.Current && v.Term.BelongsTo(v.Candidate) }
+func (v View) Mine() bool { return v.TermIsCurrent && v.Term.BelongsTo(v.Candidate) }
 
 // Paused reports whether a pause is in force.
 func (v View) Paused() bool { return v.Now.Mono < v.Pause.Until }
@@ -161,7 +161,7 @@ func (v View) LaterTurnsFrom() clock.Instant {
 }
 
 func (v View) holderHeadStartEnd() clock.Instant {
-	if v.RecoveredAt == 0 || !v.Current {
+	if v.RecoveredAt == 0 || !v.TermIsCurrent {
 		return v.RecoveredAt
 	}
 	hasUnrecordedRun := v.Term.Once && !v.Term.Closed
@@ -173,9 +173,9 @@ func (v View) LiveUntil() clock.Instant {
 	tenure := v.ShortTenure()
 	holderRidesOut := tenure < v.Tenure
 	switch {
-	case v.Renewed && holderRidesOut:
+	case v.SeenToChange && holderRidesOut:
 		return v.ChangedAt.Add(tenure)
-	case v.Renewed || v.Hold() == OthersHold:
+	case v.SeenToChange || v.Hold() == OthersHold:
 		return v.FreeAt()
 	case v.Record.LooksLive(tenure, v.Now.Wall):
 		return min(v.FreeAt(), v.At(v.Record.Spec.Renewed.Time().Add(tenure)))
@@ -186,7 +186,7 @@ func (v View) LiveUntil() clock.Instant {
 
 // CloseTerm records the outcome of the Lease's last term, for a feature that does so without
 // acquiring the Lease.
-func (v View) CloseTerm(annotations lease.Notes, outcome lease.Outcome) {
-	r := lease.Record{Spec: v.Record.Spec, Notes: annotations}
+func (v View) CloseTerm(annotations lease.Annotations, outcome lease.Outcome) {
+	r := lease.Record{Spec: v.Record.Spec, Annotations: annotations}
 	lease.Close(r, outcome, v.Now.Wall, v.Features.Closing)
 }

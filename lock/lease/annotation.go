@@ -6,15 +6,15 @@ import (
 	"strings"
 )
 
-// NotePrefix starts the name of every annotation that leaderexec writes.
-const NotePrefix = "leaderexec/"
+// AnnotationPrefix starts the name of every annotation that leaderexec writes.
+const AnnotationPrefix = "leaderexec/"
 
-// Notes holds the raw text of a Lease's annotations under [NotePrefix], keyed by the rest
+// Annotations holds the raw text of a Lease's annotations under [AnnotationPrefix], keyed by the rest
 // of their name.
-type Notes map[NoteName]string
+type Annotations map[AnnotationName]string
 
-// A NoteName is a key of [Notes].
-type NoteName string
+// A AnnotationName is a key of [Annotations].
+type AnnotationName string
 
 // A Format is the "v" key of an annotation. It grows when keys are added. An annotation
 // whose meaning changes gets a new name, so every release can read every Format.
@@ -32,7 +32,7 @@ func (f Format) MarshalJSON() ([]byte, error) {
 // Anyone who may write the Lease can put anything there, so text that is malformed or too
 // long counts as missing.
 type Annotation[T any] struct {
-	Name NoteName
+	Name AnnotationName
 	// MaxLength is more than any valid text can take, in bytes. Zero means no limit.
 	MaxLength int
 	// Normalize, if set, is applied after Read and Amend, for example to sort and bound a list.
@@ -42,7 +42,7 @@ type Annotation[T any] struct {
 }
 
 // Read returns the zero T if the annotation is missing or invalid.
-func (a Annotation[T]) Read(annotations Notes) T {
+func (a Annotation[T]) Read(annotations Annotations) T {
 	value := parse[T](a.validText(annotations))
 	if value == nil {
 		var missing T
@@ -67,12 +67,12 @@ func parse[T any](text string) *T {
 }
 
 // Write replaces the annotation.
-func (a Annotation[T]) Write(annotations Notes, value T) {
+func (a Annotation[T]) Write(annotations Annotations, value T) {
 	annotations[a.Name] = string(Encode(value))
 }
 
 // Amend changes the annotation in place, and keeps any keys that a newer release has written.
-func (a Annotation[T]) Amend(annotations Notes, change func(*T)) {
+func (a Annotation[T]) Amend(annotations Annotations, change func(*T)) {
 	value := parse[Extensible[T]](a.validText(annotations))
 	if value == nil {
 		value = new(Extensible[T])
@@ -89,24 +89,24 @@ func (a Annotation[T]) Amend(annotations Notes, change func(*T)) {
 }
 
 // Delete removes the annotation.
-func (a Annotation[T]) Delete(annotations Notes) { delete(annotations, a.Name) }
+func (a Annotation[T]) Delete(annotations Annotations) { delete(annotations, a.Name) }
 
 // DeleteIfTooLong frees the space that an invalid annotation takes.
-func (a Annotation[T]) DeleteIfTooLong(annotations Notes) {
+func (a Annotation[T]) DeleteIfTooLong(annotations Annotations) {
 	if a.isTooLong(a.Text(annotations)) {
 		a.Delete(annotations)
 	}
 }
 
 // Text returns the raw annotation, or "" if it is missing.
-func (a Annotation[T]) Text(annotations Notes) string { return annotations[a.Name] }
+func (a Annotation[T]) Text(annotations Annotations) string { return annotations[a.Name] }
 
 // Mentions reports whether the raw annotation contains an ID. If not, there is no need to parse it.
-func (a Annotation[T]) Mentions(annotations Notes, id string) bool {
+func (a Annotation[T]) Mentions(annotations Annotations, id string) bool {
 	return strings.Contains(a.Text(annotations), id)
 }
 
-func (a Annotation[T]) validText(annotations Notes) string {
+func (a Annotation[T]) validText(annotations Annotations) string {
 	text := a.Text(annotations)
 	if a.isTooLong(text) {
 		return ""
@@ -126,7 +126,7 @@ type Cache[T any] struct {
 }
 
 // Refresh parses the annotation into Value if its text has changed, and reports whether it had.
-func (c *Cache[T]) Refresh(annotation Annotation[T], annotations Notes) (changed bool) {
+func (c *Cache[T]) Refresh(annotation Annotation[T], annotations Annotations) (changed bool) {
 	text := annotation.Text(annotations)
 	if text == c.text {
 		return false
@@ -137,10 +137,10 @@ func (c *Cache[T]) Refresh(annotation Annotation[T], annotations Notes) (changed
 }
 
 // An Amendment changes annotations. A nil Amendment means no change.
-type Amendment func(Notes)
+type Amendment func(Annotations)
 
 // Apply makes the change, if there is one.
-func (a Amendment) Apply(annotations Notes) {
+func (a Amendment) Apply(annotations Annotations) {
 	if a != nil {
 		a(annotations)
 	}
@@ -151,7 +151,7 @@ func (a Amendment) And(next Amendment) Amendment {
 	if a == nil {
 		return next
 	}
-	return func(annotations Notes) {
+	return func(annotations Annotations) {
 		a(annotations)
 		next.Apply(annotations)
 	}

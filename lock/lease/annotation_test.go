@@ -34,7 +34,7 @@ func TestReadAndAmend(t *testing.T) {
 		{"from a newer release", `{"v":5,"new":true}`, nil, `{"items":[7],"new":true,"v":5}`},
 		{"in other letter case", `{"ITEMS":[1],"x":0}`, []int{1}, `{"items":[1,7],"v":1,"x":0}`},
 	} {
-		annotations := lease.Notes{}
+		annotations := lease.Annotations{}
 		if tt.stored != "" {
 			annotations["list"] = tt.stored
 		}
@@ -49,7 +49,7 @@ func TestReadAndAmend(t *testing.T) {
 }
 
 func TestAmendDeletesAnEmptyAnnotation(t *testing.T) {
-	annotations := lease.Notes{"list": `{"items":[1]}`}
+	annotations := lease.Annotations{"list": `{"items":[1]}`}
 	listAnnotation.Amend(annotations, func(l *list) { l.Items = nil })
 	if len(annotations) != 0 {
 		t.Errorf("got %v", annotations)
@@ -68,7 +68,7 @@ func TestCacheParsesOnlyChanges(t *testing.T) {
 		{`{"items":[1]}`, false, 1},
 		{"", true, 0},
 	} {
-		changed := cache.Refresh(listAnnotation, lease.Notes{"list": step.text})
+		changed := cache.Refresh(listAnnotation, lease.Annotations{"list": step.text})
 		if changed != step.changed || len(cache.Value.Items) != step.items {
 			t.Errorf("%q: changed is %v, with %v", step.text, changed, cache.Value)
 		}

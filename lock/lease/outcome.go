@@ -48,7 +48,7 @@ var Abandoned = Outcome{Reason: Died, Result: Interrupted, Exit: ExitInterrupted
 
 // A Closing describes the end of a term to the features that record it.
 type Closing struct {
-	Term    TermNote
+	Term    TermInfo
 	Outcome Outcome
 	// At is when the outcome is recorded. The job is certainly gone by then.
 	At time.Time
@@ -66,28 +66,28 @@ func (c Closing) End() time.Time {
 }
 
 // A Recorder writes the end of a term into the Lease's annotations.
-type Recorder func(Closing, Notes)
+type Recorder func(Closing, Annotations)
 
 // Close records the outcome of the Lease's last term in r's annotations, unless the term
 // already has one.
 func Close(r Record, outcome Outcome, at time.Time, record Recorder) {
 	if recordOnce(r, outcome, at, record) {
-		TermAnnotation.Amend(r.Notes, func(term *TermNote) { term.Closed = true })
+		TermAnnotation.Amend(r.Annotations, func(term *TermInfo) { term.Closed = true })
 	}
 }
 
 // CloseAndRelease is like [Close], and also marks the term as released. The job must be gone.
 func CloseAndRelease(r Record, outcome Outcome, at time.Time, record Recorder) {
 	recordOnce(r, outcome, at, record)
-	TermAnnotation.Amend(r.Notes, func(term *TermNote) {
+	TermAnnotation.Amend(r.Annotations, func(term *TermInfo) {
 		term.Closed = term.Nonce != ""
 		term.Released = true
 	})
-	PeersAnnotation.Delete(r.Notes)
+	PeersAnnotation.Delete(r.Annotations)
 }
 
 func recordOnce(r Record, outcome Outcome, at time.Time, record Recorder) (recorded bool) {
-	term := TermAnnotation.Read(r.Notes)
+	term := TermAnnotation.Read(r.Annotations)
 	if term.Nonce == "" || term.Closed {
 		return false
 	}
@@ -95,6 +95,6 @@ func recordOnce(r Record, outcome Outcome, at time.Time, record Recorder) (recor
 	if term.matches(r.Spec) {
 		closing.Spec = r.Spec
 	}
-	record(closing, r.Notes)
+	record(closing, r.Annotations)
 	return true
 }

@@ -23,7 +23,7 @@ type Peers struct {
 }
 
 // Admits reports whether the list makes a candidate a peer of the holder in spec.
-func (p Peers) Admits(candidate string, term TermNote, spec Spec) bool {
+func (p Peers) Admits(candidate string, term TermInfo, spec Spec) bool {
 	holderRidesOut := term.Describes(spec) && term.Short > 0
 	writtenWithSpec := p.Nonce == term.Nonce && p.Renewed == spec.Renewed
 	return holderRidesOut && writtenWithSpec && slices.Contains(p.Admitted, candidate)
@@ -32,7 +32,7 @@ func (p Peers) Admits(candidate string, term TermNote, spec Spec) bool {
 // HasPeer reports whether a candidate is a peer of the Lease's holder.
 func (r Record) HasPeer(candidate string) bool {
 	term, _ := r.Term()
-	return PeersAnnotation.Read(r.Notes).Admits(candidate, term, r.Spec)
+	return PeersAnnotation.Read(r.Annotations).Admits(candidate, term, r.Spec)
 }
 
 // OffersAnnotation is written by the standbys that want to become peers.

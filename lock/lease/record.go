@@ -13,9 +13,9 @@ type Record struct {
 	// Version grows with every write, even across a deletion. It is 0 for a missing Lease.
 	Version uint64
 	// UID distinguishes a Lease from a deleted one of the same name. Not every Store has it.
-	UID   string
-	Spec  Spec
-	Notes Notes
+	UID         string
+	Spec        Spec
+	Annotations Annotations
 	// Strategy is set on a Lease whose holder the API server chooses.
 	Strategy string
 	// Original is what the Store read, so that a write preserves the fields of other programs.
@@ -60,11 +60,11 @@ func (s Stamp) Time() time.Time {
 // Exists reports whether the Store has this Lease.
 func (r Record) Exists() bool { return r.Version != 0 }
 
-// Editable returns a copy of r whose Notes may be changed.
+// Editable returns a copy of r whose Annotations may be changed.
 func Editable(r Record) Record {
-	notes := make(Notes, len(r.Notes)+1)
-	maps.Copy(notes, r.Notes)
-	r.Notes = notes
+	annotations := make(Annotations, len(r.Annotations)+1)
+	maps.Copy(annotations, r.Annotations)
+	r.Annotations = annotations
 	return r
 }
 
@@ -76,7 +76,7 @@ func (r Record) Tenure(fallback time.Duration) time.Duration {
 }
 
 // Tenure is [Record.Tenure] for a caller that has already parsed the term's annotation.
-func Tenure(r Record, term TermNote, fallback time.Duration) time.Duration {
+func Tenure(r Record, term TermInfo, fallback time.Duration) time.Duration {
 	var tenure time.Duration
 	if r.Spec.Holder != "" && !term.IsHold(r.Spec) {
 		tenure = r.Spec.Duration()

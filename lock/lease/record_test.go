@@ -13,13 +13,13 @@ var epoch = time.Unix(1_800_000_000, 0)
 func heldRecord() lease.Record {
 	now := lease.StampOf(epoch)
 	spec := lease.Spec{Holder: "alice", Seconds: 20, Acquired: now, Renewed: now, Transitions: 3}
-	r := lease.Record{Version: 1, Spec: spec, Notes: lease.Notes{}}
-	lease.TermAnnotation.Write(r.Notes, lease.NewTermNote("A.1", spec, lease.About{}))
+	r := lease.Record{Version: 1, Spec: spec, Annotations: lease.Annotations{}}
+	lease.TermAnnotation.Write(r.Annotations, lease.NewTermInfo("A.1", spec, lease.About{}))
 	return r
 }
 
 func release(r *lease.Record) {
-	lease.CloseAndRelease(*r, lease.Outcome{}, epoch, func(lease.Closing, lease.Notes) {})
+	lease.CloseAndRelease(*r, lease.Outcome{}, epoch, func(lease.Closing, lease.Annotations) {})
 }
 
 func TestTenure(t *testing.T) {
@@ -50,7 +50,7 @@ func TestTenure(t *testing.T) {
 func TestOnlyTheFirstOutcomeIsRecorded(t *testing.T) {
 	r := heldRecord()
 	var recorded []lease.Reason
-	record := func(c lease.Closing, _ lease.Notes) { recorded = append(recorded, c.Outcome.Reason) }
+	record := func(c lease.Closing, _ lease.Annotations) { recorded = append(recorded, c.Outcome.Reason) }
 	lease.Close(r, lease.Outcome{Reason: lease.Exited}, epoch, record)
 	lease.CloseAndRelease(r, lease.Abandoned, epoch, record)
 	term, _ := r.Term()

@@ -56,13 +56,13 @@ func PossiblePools(names []string) (pools []string) {
 
 // SlotCount returns how many slots of this Lease may be in use.
 func (r Record) SlotCount() int {
-	declared := slotsAnnotation.Read(r.Notes).Count
+	declared := slotsAnnotation.Read(r.Annotations).Count
 	return min(max(declared, 0), MaxSlots)
 }
 
 // DeclareSlots raises [Record.SlotCount] to at least count.
 func DeclareSlots(count int) Amendment {
-	return func(annotations Notes) {
+	return func(annotations Annotations) {
 		slotsAnnotation.Amend(annotations, func(declared *slotDeclaration) {
 			declared.Count = max(declared.Count, count)
 		})

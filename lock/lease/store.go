@@ -44,16 +44,16 @@ type refusal struct{ error }
 
 func (r refusal) Unwrap() []error { return []error{r.error, ErrRefused} }
 
-// ErrNotesDropped marks a write that was stored without its annotations.
-var ErrNotesDropped = errors.New("the server strips the annotations")
+// ErrAnnotationsDropped marks a write that was stored without its annotations.
+var ErrAnnotationsDropped = errors.New("the server strips the annotations")
 
-// CheckNotes returns an error if the server has dropped an annotation that was sent.
-func CheckNotes(sent, stored Record) error {
-	for name := range sent.Notes {
-		if _, kept := stored.Notes[name]; !kept {
+// CheckAnnotationsKept returns an error if the server has dropped an annotation that was sent.
+func CheckAnnotationsKept(sent, stored Record) error {
+	for name := range sent.Annotations {
+		if _, kept := stored.Annotations[name]; !kept {
 			return Refused(fmt.Errorf("%w of Lease %q, where terms and keys are kept; "+
 				"exempt %s* from the admission webhook or policy that removes them",
-				ErrNotesDropped, stored.Name, NotePrefix))
+				ErrAnnotationsDropped, stored.Name, AnnotationPrefix))
 		}
 	}
 	return nil
@@ -68,7 +68,7 @@ func (e IncurableError) Unwrap() error { return e.Err }
 // A ThrottledError asks the caller to wait before the next request.
 type ThrottledError struct {
 	Err   error
-	Pause time.Duration
+	Delay time.Duration
 }
 
 func (e ThrottledError) Error() string { return e.Err.Error() }

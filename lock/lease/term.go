@@ -7,7 +7,7 @@ import (
 )
 
 // TermAnnotation describes the last term that leaderexec had on the Lease.
-var TermAnnotation = Annotation[TermNote]{Name: "term"}
+var TermAnnotation = Annotation[TermInfo]{Name: "term"}
 
 // The formats of [TermAnnotation].
 const (
@@ -17,8 +17,8 @@ const (
 	rideOutFormat = 3
 )
 
-// A TermNote ties a Lease's spec to one acquisition by leaderexec.
-type TermNote struct {
+// A TermInfo ties a Lease's spec to one acquisition by leaderexec.
+type TermInfo struct {
 	Format int `json:"v"`
 	// Nonce is unique to the acquisition. It starts with the candidate's ID and a dot.
 	Nonce string `json:"nonce"`
@@ -63,9 +63,9 @@ func (a About) Signature() (text string) {
 	return text
 }
 
-// NewTermNote describes the acquisition that writes the given spec.
-func NewTermNote(nonce string, spec Spec, about About) TermNote {
-	return TermNote{
+// NewTermInfo describes the acquisition that writes the given spec.
+func NewTermInfo(nonce string, spec Spec, about About) TermInfo {
+	return TermInfo{
 		Format:      int(FirstFormat),
 		Nonce:       nonce,
 		Seconds:     spec.Seconds,
@@ -80,19 +80,19 @@ func holderChecksum(holder string) uint32 { return crc32.ChecksumIEEE([]byte(hol
 
 // Term returns the last leaderexec term, and whether it is the current holder's.
 // It may not be, because other electors keep our annotations when they take over.
-func (r Record) Term() (term TermNote, current bool) {
-	term = TermAnnotation.Read(r.Notes)
+func (r Record) Term() (term TermInfo, current bool) {
+	term = TermAnnotation.Read(r.Annotations)
 	return term, term.Describes(r.Spec)
 }
 
 // RideOut marks the term of a holder that rides out outages.
-func (t *TermNote) RideOut(short time.Duration) {
+func (t *TermInfo) RideOut(short time.Duration) {
 	t.Format = rideOutFormat
 	t.Short = int32(short / time.Second)
 }
 
 // ShortDuration returns the holder's --lease-duration, whether or not it states a longer one.
-func (t TermNote) ShortDuration() time.Duration {
+func (t TermInfo) ShortDuration() time.Duration {
 	if t.Short > 0 {
 		return time.Duration(t.Short) * time.Second
 	}
@@ -101,7 +101,7 @@ func (t TermNote) ShortDuration() time.Duration {
 
 // Shorten converts a tenure to the time within which a live holder renews. The two differ
 // only for a holder that rides out outages.
-func (t TermNote) Shorten(tenure time.Duration, spec Spec) time.Duration {
+func (t TermInfo) Shorten(tenure time.Duration, spec Spec) time.Duration {
 	if t.Short > 0 && t.Describes(spec) {
 		return min(tenure, t.ShortDuration())
 	}
@@ -109,12 +109,12 @@ func (t TermNote) Shorten(tenure time.Duration, spec Spec) time.Duration {
 }
 
 // Open reports whether there is a term that has not been released.
-func (t TermNote) Open() bool { return t.Nonce != "" && !t.Released }
+func (t TermInfo) Open() bool { return t.Nonce != "" && !t.Released }
 
 // Describes reports whether the term is open, and spec still names its holder.
-func (t TermNote) Describes(spec Spec) bool { return t.Open() && t.matches(spec) }
+func (t TermInfo) Describes(spec Spec) bool { return t.Open() && t.matches(spec) }
 
-func (t TermNote) matches(spec Spec) bool {
+func (t TermInfo) matches(spec Spec) bool {
 	return spec.Holder != "" &&
 		t.Transitions == spec.Transitions &&
 		t.Acquired == spec.Acquired &&
@@ -122,12 +122,12 @@ func (t TermNote) matches(spec Spec) bool {
 }
 
 // Blanked reports whether someone has removed this term's holder from spec without naming another.
-func (t TermNote) Blanked(spec Spec) bool {
+func (t TermInfo) Blanked(spec Spec) bool {
 	return t.Open() && spec.Holder == "" && spec.Transitions == t.Transitions
 }
 
 // BelongsTo reports whether the candidate with the given ID acquired this term.
-func (t TermNote) BelongsTo(candidate string) bool {
+func (t TermInfo) BelongsTo(candidate string) bool {
 	rest, found := strings.CutPrefix(t.Nonce, candidate)
 	return found && strings.HasPrefix(rest, ".")
 }
@@ -148,7 +148,7 @@ func MakeHold(r *Record, length time.Duration, now time.Time) {
 	// A live holder never renews before it acquires. So editing the annotation alone cannot
 	// make a running job's Lease look like a hold.
 	r.Spec.Renewed = r.Spec.Acquired - 1
-	TermAnnotation.Amend(r.Notes, func(term *TermNote) {
+	TermAnnotation.Amend(r.Annotations, func(term *TermInfo) {
 		term.Format = max(term.Format, ExtendedFormat)
 		term.Hold = true
 		term.Seconds = r.Spec.Seconds
@@ -157,7 +157,7 @@ func MakeHold(r *Record, length time.Duration, now time.Time) {
 }
 
 // IsHold reports whether spec is exactly what [MakeHold] wrote with this term. A hold has no job.
-func (t TermNote) IsHold(spec Spec) bool {
+func (t TermInfo) IsHold(spec Spec) bool {
 	return t.Released && t.Hold && spec.hasHoldMark() && t.Seconds == spec.Seconds && t.matches(spec)
 }
 

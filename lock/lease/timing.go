@@ -12,8 +12,8 @@ type Now struct {
 	Wall time.Time
 }
 
-// Present reads both clocks. The rules never call it: their drivers pass the time in.
-func Present() Now { return Now{Mono: clock.Now(), Wall: time.Now().Round(0)} }
+// ReadClocks reads both clocks. The rules never call it: their drivers pass the time in.
+func ReadClocks() Now { return Now{Mono: clock.Now(), Wall: time.Now().Round(0)} }
 
 // Timing holds a candidate's durations.
 type Timing struct {
@@ -55,5 +55,5 @@ func (t Timing) Stated() Timing {
 	return long
 }
 
-// Usual is the default lease duration. Subcommands use it too.
-const Usual = 15 * time.Second
+// DefaultDuration is the default lease duration. Subcommands use it too.
+const DefaultDuration = 15 * time.Second

@@ -165,7 +165,7 @@ func (p *Pace) randomPartOf(d time.Duration) time.Duration {
 // requestedDelay returns the delay that a throttling server has asked for, up to the limit.
 func requestedDelay(err error, limit time.Duration) time.Duration {
 	throttled, _ := errors.AsType[lease.ThrottledError](err)
-	return min(throttled.Pause, limit)
+	return min(throttled.Delay, limit)
 }
 
 // StallDelay returns how long to leave a Lease to others, after acquiring it a number of

@@ -30,7 +30,7 @@ func TestTimeoutsGrowForAWaiterAndShrinkForAHolder(t *testing.T) {
 }
 
 func TestThrottlingLeavesAHolderTimeForALastRenewal(t *testing.T) {
-	throttled := lease.ThrottledError{Err: errors.New("slow down"), Pause: time.Minute}
+	throttled := lease.ThrottledError{Err: errors.New("slow down"), Delay: time.Minute}
 	holder, waiter := newPace(), newPace()
 	holder.HolderFailed(0, throttled, false, 6*time.Second)
 	waiter.WaiterFailed(0, throttled, false)
@@ -67,7 +67,7 @@ func TestWaiterMayWrite(t *testing.T) {
 		{name: "seen to change", last: Renewal{ReplacedAnother: true}, clockSkew: time.Hour, want: true},
 		{name: "another waiter has written behind a slow holder", chanceUsed: true},
 	} {
-		record := lease.Record{Spec: lease.Spec{Renewed: lease.StampOf(renewedAt)}, Notes: lease.Notes{}}
+		record := lease.Record{Spec: lease.Spec{Renewed: lease.StampOf(renewedAt)}, Annotations: lease.Annotations{}}
 		if tt.chanceUsed {
 			holder := newPace()
 			holder.Answered(time.Second)

@@ -50,7 +50,7 @@ func (p *Pace) WaiterMayWrite(last Renewal, wall time.Time) bool {
 	if !last.ReplacedAnother && wall.Sub(renewed.Time()).Abs() > window {
 		return false
 	}
-	link := slowLinkAnnotation.Read(last.Record.Notes)
+	link := slowLinkAnnotation.Read(last.Record.Annotations)
 	return !link.Slow || link.WroteAfter != renewed
 }
 
@@ -67,15 +67,15 @@ func (p *Pace) writeWindow(tenure time.Duration) time.Duration {
 // MarkHolderWrite records in a holder's write whether its link is slow.
 func (p *Pace) MarkHolderWrite(r lease.Record) {
 	if p.RoundTrip > p.timing.Retry/8 {
-		slowLinkAnnotation.Write(r.Notes, slowLink{Slow: true})
+		slowLinkAnnotation.Write(r.Annotations, slowLink{Slow: true})
 	} else {
-		slowLinkAnnotation.Delete(r.Notes)
+		slowLinkAnnotation.Delete(r.Annotations)
 	}
 }
 
 // MarkWaiterWrite records in a waiter's write that it has used the chance after this renewal.
 func MarkWaiterWrite(r lease.Record) {
-	if slowLinkAnnotation.Read(r.Notes).Slow {
-		slowLinkAnnotation.Write(r.Notes, slowLink{Slow: true, WroteAfter: r.Spec.Renewed})
+	if slowLinkAnnotation.Read(r.Annotations).Slow {
+		slowLinkAnnotation.Write(r.Annotations, slowLink{Slow: true, WroteAfter: r.Spec.Renewed})
 	}
 }

@@ -63,7 +63,7 @@ func (s *site) awaitPeers(count int) {
 	s.Helper()
 	s.await(fmt.Sprint(count, " standbys are peers"), func() bool {
 		note, _ := s.try("", "kubectl", "get", "lease", s.name, "-o", "jsonpath={.metadata.annotations.leaderexec/peers}")
-		return len(lease.PeersAnnotation.Read(lease.Notes{lease.PeersAnnotation.Name: note}).Admitted) == count
+		return len(lease.PeersAnnotation.Read(lease.Annotations{lease.PeersAnnotation.Name: note}).Admitted) == count
 	})
 }
 

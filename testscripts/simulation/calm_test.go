@@ -92,8 +92,8 @@ func preemption(w *world) {
 	one := w.anyMachine().candidate("one", "--lease=a --priority=1")
 	one.term.job = func() behaviour { w.fail("a lower priority went first"); return behaviour{} }
 	w.run(w.upTo(w.timing.Lease))
-	if w.anyMachine().settled("three", "--lease=a --priority=3"); w.get("a").Notes["failures"] != "" {
-		w.fail("a priority was blamed: %s", w.get("a").Notes["failures"])
+	if w.anyMachine().settled("three", "--lease=a --priority=3"); w.get("a").Annotations["failures"] != "" {
+		w.fail("a priority was blamed: %s", w.get("a").Annotations["failures"])
 	}
 }
 
@@ -159,7 +159,7 @@ func survivor(w *world) {
 
 // endlessNote has a term that claims 68 years, and no holder.
 func endlessNote(w *world) {
-	_, _ = w.swap(lease.Record{Name: "a", Notes: lease.Notes{"term": `{"nonce":"x.1","duration":2147483647}`}})
+	_, _ = w.swap(lease.Record{Name: "a", Annotations: lease.Annotations{"term": `{"nonce":"x.1","duration":2147483647}`}})
 	p := w.impatient("a", "")
 	w.runUntil(6*w.timing.Lease+12*time.Second, func() bool { return p.dead })
 }
@@ -184,7 +184,7 @@ func replaced(w *world) {
 	w.run(w.timing.Lease)
 	holder.cutUntil = w.now + 2*w.timing.Lease
 	if w.run(w.upTo(w.timing.Retry)); w.chance(0.5) {
-		w.byHand("a", func(r *lease.Record) { r.Spec, r.Notes = lease.Spec{}, oneOf(w, nil, r.Notes) })
+		w.byHand("a", func(r *lease.Record) { r.Spec, r.Annotations = lease.Spec{}, oneOf(w, nil, r.Annotations) })
 	} else {
 		w.store(lease.Record{Name: "a"})
 		w.run(w.upTo(w.timing.Retry))

@@ -20,7 +20,7 @@ func (p *process) addToDigest(request election.Request) {
 	}
 	record := request.Record
 	at := p.now.Round(time.Millisecond) // Timers that are set in another order differ by a nanosecond.
-	text := fmt.Sprintln(at, p.id, request.Op, record.Name, record.Version, record.Spec, record.Notes)
+	text := fmt.Sprintln(at, p.id, request.Op, record.Name, record.Version, record.Spec, record.Annotations)
 	p.log("request %s", text)
 	p.digest = crc32.Update(p.digest, crc32.IEEETable, []byte(text))
 }

@@ -23,7 +23,7 @@ type editorLink struct {
 func (m *machine) edit(who, name string, patience time.Duration, change edit.Edit) *process {
 	p := m.newProcess(who, []string{name})
 	link := &editorLink{process: p}
-	editor := edit.Editor{Link: link, Timing: m.timing, Features: wiring.Recorders, Patience: patience, Seed: m.random.Uint64()}
+	editor := edit.Editor{Link: link, Timing: m.timing, Features: wiring.Recorders, RetryFor: patience, Seed: m.random.Uint64()}
 	ctx, cancel := context.WithCancel(context.Background())
 	resume, stop := iter.Pull(func(suspend func(struct{}) bool) {
 		link.suspend = suspend

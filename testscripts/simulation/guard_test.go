@@ -10,7 +10,7 @@ import (
 	"leaderexec/supervisor/term"
 )
 
-// A behaviour is what a command does. The zero one runs for ever, and ends at once when asked.
+// A behaviour is what a command does. The zero one runs forever, and ends at once when asked.
 type behaviour struct {
 	runs   time.Duration
 	status int

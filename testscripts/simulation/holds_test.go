@@ -52,7 +52,7 @@ func aHold(w *world) {
 	default:
 		rival.retire()
 		w.goodMachine().settled("pipeline", steps+" --resume").terminate()
-		if w.await("the waiter leads", 2*w.timing.Lease, waiter.leading); strings.Contains(w.get("a").Notes["queue"], "waiter") {
+		if w.await("the waiter leads", 2*w.timing.Lease, waiter.leading); strings.Contains(w.get("a").Annotations["queue"], "waiter") {
 			w.fail("the waiter is still in the queue")
 		}
 	}
@@ -76,7 +76,7 @@ func extension(w *world) {
 	m := w.goodMachine()
 	w.after(w.upTo(20*time.Millisecond), func() { m.cutUntil, m.repliesOnly = w.now+w.upTo(3*w.timing.Lease), w.chance(0.5) })
 	m.edit("freeze", "a", 0, hold.Extension("freeze", length, ""))
-	if w.runUntil(w.now+8*w.timing.Lease, waiter.leading) || w.get("a").Notes["revisions"] != "" {
+	if w.runUntil(w.now+8*w.timing.Lease, waiter.leading) || w.get("a").Annotations["revisions"] != "" {
 		w.fail("the hold was cut short, or a trial was counted")
 	}
 	w.await("the hold runs out", 4*w.timing.Lease+4*time.Second, waiter.leading)

@@ -112,7 +112,7 @@ func (m *machine) call(op election.Op, serve func() (lease.Record, error), answe
 			case m.away() && (m.outage == refusing || m.outage == readOnly && op == election.Write):
 				err = errServer
 			case m.stormy() && m.chance(m.loss/2):
-				err = lease.ThrottledError{Err: errServer, Pause: time.Second}
+				err = lease.ThrottledError{Err: errServer, Delay: time.Second}
 			default:
 				record, err = serve()
 			}

@@ -169,8 +169,8 @@ func tampered(w *world) {
 		blind  bool
 		tamper func()
 	}{
-		{true, func() { w.byHand("a", func(r *lease.Record) { r.Notes = saved.Notes }) }},
-		{false, func() { w.byHand("a", func(r *lease.Record) { r.Spec, r.Notes = saved.Spec, saved.Notes }) }},
+		{true, func() { w.byHand("a", func(r *lease.Record) { r.Annotations = saved.Annotations }) }},
+		{false, func() { w.byHand("a", func(r *lease.Record) { r.Spec, r.Annotations = saved.Spec, saved.Annotations }) }},
 		{false, func() {
 			w.byHand("a", func(r *lease.Record) {
 				r.Spec = lease.Spec{Holder: "intruder", Seconds: 1, Transitions: r.Spec.Transitions + 1}

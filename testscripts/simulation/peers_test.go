@@ -95,13 +95,13 @@ func (p *process) ask(request election.Request) {
 
 // peers returns those that the stored Lease lists.
 func (w *world) peers(name string) []string {
-	return lease.PeersAnnotation.Read(w.get(name).Notes).Admitted
+	return lease.PeersAnnotation.Read(w.get(name).Annotations).Admitted
 }
 
 // springTrap runs the machine's trap as it sends a write that admits or drops a peer.
 func (p *process) springTrap(request election.Request) {
 	if trap := p.trap; trap != nil && request.Op == election.Write && p.leading() &&
-		!slices.Equal(lease.PeersAnnotation.Read(request.Record.Notes).Admitted, p.peers(request.Record.Name)) {
+		!slices.Equal(lease.PeersAnnotation.Read(request.Record.Annotations).Admitted, p.peers(request.Record.Name)) {
 		p.trap = nil
 		trap()
 	}

@@ -48,7 +48,7 @@ func (w *world) swap(next lease.Record) (lease.Record, error) {
 func (w *world) store(next lease.Record) {
 	w.leases[next.Name], w.writtenAt[next.Name] = next, w.now
 	if w.trace != nil {
-		w.log("  %s is now %d %+v %v", next.Name, next.Version, next.Spec, next.Notes)
+		w.log("  %s is now %d %+v %v", next.Name, next.Version, next.Spec, next.Annotations)
 	}
 	w.watches = slices.DeleteFunc(w.watches, func(watch *watch) bool { return watch.closed })
 	for _, watch := range w.watches {
@@ -61,7 +61,7 @@ func (w *world) store(next lease.Record) {
 // byHand edits a Lease as a person would, if there is one.
 func (w *world) byHand(name string, change func(*lease.Record)) {
 	if record := w.get(name); record.Exists() {
-		record.Notes = maps.Clone(record.Notes)
+		record.Annotations = maps.Clone(record.Annotations)
 		change(&record)
 		_, _ = w.swap(record)
 	}
@@ -81,18 +81,18 @@ var meddlings = []meddling{
 		if earlier := w.earlier[name]; len(earlier) > 0 {
 			old := oneOf(w, earlier...)
 			w.noteRestore(old)
-			w.byHand(name, func(r *lease.Record) { r.Spec, r.Notes = old.Spec, old.Notes })
+			w.byHand(name, func(r *lease.Record) { r.Spec, r.Annotations = old.Spec, old.Annotations })
 		}
 	}},
 	{"made to look like a hold", func(w *world, name string) {
 		w.byHand(name, func(r *lease.Record) {
-			r.Notes["term"] = strings.Replace(r.Notes["term"], `"nonce":"`, `"released":true,"reserved":true,"closed":true,"nonce":"`+oneOf(w, "", "x"), 1)
+			r.Annotations["term"] = strings.Replace(r.Annotations["term"], `"nonce":"`, `"released":true,"reserved":true,"closed":true,"nonce":"`+oneOf(w, "", "x"), 1)
 		})
 	}},
 	{"given a queue of garbage", func(w *world, name string) {
 		ghost := `{"seen":1,"id":"ghost","who":"` + strings.Repeat("g", oneOf(w, 1, 1000)) + `"},`
 		w.byHand(name, func(r *lease.Record) {
-			r.Notes["queue"] = `{"waiters":[` + strings.Repeat(ghost, oneOf(w, 1, 40)) + oneOf(w, "{}]}", "")
+			r.Annotations["queue"] = `{"waiters":[` + strings.Repeat(ghost, oneOf(w, 1, 40)) + oneOf(w, "{}]}", "")
 		})
 	}},
 	{"deleted", func(w *world, name string) {

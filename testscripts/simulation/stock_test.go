@@ -53,9 +53,9 @@ func (s *stock) consider(record lease.Record) {
 	}
 	mine := spec.Holder == stockIdentity
 	if !mine && spec.Holder != "" && time.Duration(now.Mono) < s.observedAt+spec.Duration() {
-		if s.old && record.Notes["bid"] != record.Spec.Holder {
+		if s.old && record.Annotations["bid"] != record.Spec.Holder {
 			record = lease.Editable(record)
-			record.Notes["bid"] = record.Spec.Holder
+			record.Annotations["bid"] = record.Spec.Holder
 			s.call(election.Write, func() (lease.Record, error) { return s.swap(record) }, func(lease.Record, error) {})
 		}
 		return
@@ -70,7 +70,7 @@ func (s *stock) consider(record lease.Record) {
 		if s.old {
 			record = lease.Editable(record)
 			lease.Close(record, lease.Abandoned, now.Wall, wiring.Recorders.Closing)
-			lease.TermAnnotation.Write(record.Notes, lease.NewTermNote(fmt.Sprint("old.", record.Version), record.Spec, lease.About{}))
+			lease.TermAnnotation.Write(record.Annotations, lease.NewTermInfo(fmt.Sprint("old.", record.Version), record.Spec, lease.About{}))
 		}
 	}
 	deadline := now.Mono.Add(s.timing.Renew)
@@ -108,7 +108,7 @@ func (s *stock) retire() {
 		record.Spec = lease.Spec{Seconds: 1, Acquired: stamp, Renewed: stamp, Transitions: record.Spec.Transitions}
 		if record = lease.Editable(record); s.old {
 			lease.Close(record, lease.Outcome{}, s.clocks().Wall, wiring.Recorders.Closing)
-			lease.TermAnnotation.Amend(record.Notes, func(t *lease.TermNote) { t.Released = true })
+			lease.TermAnnotation.Amend(record.Annotations, func(t *lease.TermInfo) { t.Released = true })
 		}
 		_, _ = s.swap(record)
 	}

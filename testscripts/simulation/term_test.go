@@ -50,8 +50,8 @@ func (t *driver) over() bool { return t.rules.State() == term.Over }
 
 // drive reports whether the election has been told something, and when to be called again.
 func (t *driver) drive(now lease.Now, status election.Status) (again bool, wakeAt clock.Instant) {
-	if status.Phase != t.last.Phase || status.KillAt != t.last.KillAt || status.Ride.Counted != t.last.Ride.Counted {
-		t.rules.LeaseChanged(status.Phase, status.StopAt, status.KillAt, status.Ride.Counted)
+	if status.Phase != t.last.Phase || status.KillAt != t.last.KillAt || status.RideOut.PeerSerial != t.last.RideOut.PeerSerial {
+		t.rules.LeaseChanged(status.Phase, status.StopAt, status.KillAt, status.RideOut.PeerSerial)
 	}
 	t.last = status
 	if request, _ := t.features.Yields.Request(); request != t.asked && request.Reason != "" && t.rules.Began() {

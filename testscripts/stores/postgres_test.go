@@ -127,7 +127,7 @@ func TestPostgresTextIsNeverSQL(t *testing.T) {
 		const text = `'); DROP TABLE leaderexec_leases; -- \' "\\ $1 %s é`
 		server, db := version.sharedDatabase(t)
 		store := openPostgres(t, server.URL(db), text)
-		record := lease.Record{Name: text, Spec: lease.Spec{Holder: text}, Notes: lease.Notes{text: text + "\x00"}}
+		record := lease.Record{Name: text, Spec: lease.Spec{Holder: text}, Annotations: lease.Annotations{text: text + "\x00"}}
 		inserted := try(store.Swap(t.Context(), record)).orFail(t)
 		try(store.Swap(t.Context(), inserted)).orFail(t)
 
@@ -137,7 +137,7 @@ func TestPostgresTextIsNeverSQL(t *testing.T) {
 			t.Fatalf("got %+v, want one Lease", listed)
 		}
 		got := listed[0]
-		if got.Namespace != text || got.Name != text || got.Spec.Holder != text || got.Notes[text] != text+"\x00" {
+		if got.Namespace != text || got.Name != text || got.Spec.Holder != text || got.Annotations[text] != text+"\x00" {
 			t.Errorf("got %+v", got)
 		}
 	})

@@ -52,7 +52,7 @@ type Term struct {
 // Of returns a Lease's last terms, newest first. It leaves out any that is malformed.
 func Of(r lease.Record) []Term {
 	var terms []Term
-	for _, text := range slices.Backward(historyAnnotation.Read(r.Notes).Terms) {
+	for _, text := range slices.Backward(historyAnnotation.Read(r.Annotations).Terms) {
 		var term Term
 		if json.Unmarshal(text, &term) == nil {
 			terms = append(terms, term)
@@ -65,7 +65,7 @@ func Of(r lease.Record) []Term {
 type Recorder struct{ election.Base }
 
 // Closing implements [election.Feature].
-func (Recorder) Closing(c lease.Closing, annotations lease.Notes) {
+func (Recorder) Closing(c lease.Closing, annotations lease.Annotations) {
 	if c.Outcome.Reason == "" {
 		return // The Lease was released before any term began.
 	}
@@ -78,7 +78,7 @@ func (Recorder) Closing(c lease.Closing, annotations lease.Notes) {
 	})
 }
 
-func describeTerm(c lease.Closing, annotations lease.Notes) Term {
+func describeTerm(c lease.Closing, annotations lease.Annotations) Term {
 	term := Term{
 		Holder: lease.Clip(c.Spec.Holder, lease.MaxIdentityLength),
 		Start:  c.Term.Acquired.Time().Unix(),

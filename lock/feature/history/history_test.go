@@ -11,15 +11,15 @@ import (
 
 func TestTheLongestTermsFitAndAreListedNewestFirst(t *testing.T) {
 	long := strings.Repeat("x", 1000)
-	r := lease.Record{Notes: lease.Notes{}}
+	r := lease.Record{Annotations: lease.Annotations{}}
 	for exit := range maxTerms + 2 {
 		Recorder{}.Closing(lease.Closing{
 			Spec:    lease.Spec{Holder: long},
-			Term:    lease.TermNote{About: lease.About{Message: long, User: long, Host: long}},
+			Term:    lease.TermInfo{About: lease.About{Message: long, User: long, Host: long}},
 			Outcome: lease.Outcome{Reason: lease.Exited, Exit: exit},
-		}, r.Notes)
+		}, r.Annotations)
 	}
-	Recorder{}.Closing(lease.Closing{}, r.Notes) // A release before any term began is not listed.
+	Recorder{}.Closing(lease.Closing{}, r.Annotations) // A release before any term began is not listed.
 	terms := Of(r)
 	if len(terms) != maxTerms || terms[0].Exit != maxTerms+1 {
 		t.Errorf("got %+v", terms)
@@ -29,8 +29,8 @@ func TestTheLongestTermsFitAndAreListedNewestFirst(t *testing.T) {
 func TestAnInvalidHistoryIsReplaced(t *testing.T) {
 	tooLong := `{"terms":[{"holder":"` + strings.Repeat("x", historyAnnotation.MaxLength) + `"}]}`
 	for _, text := range []string{"garbage", tooLong} {
-		r := lease.Record{Notes: lease.Notes{"history": text}}
-		Recorder{}.Closing(lease.Closing{Outcome: lease.Abandoned}, r.Notes)
+		r := lease.Record{Annotations: lease.Annotations{"history": text}}
+		Recorder{}.Closing(lease.Closing{Outcome: lease.Abandoned}, r.Annotations)
 		if terms := Of(r); len(terms) != 1 || terms[0].Reason != lease.Died {
 			t.Errorf("got %+v", terms)
 		}
@@ -45,17 +45,17 @@ func TestLastSuccess(t *testing.T) {
 	)
 	for _, tt := range []struct {
 		name        string
-		annotations lease.Notes
+		annotations lease.Annotations
 		want        time.Time
 	}{
 		{name: "never"},
-		{name: "a plain run", annotations: lease.Notes{"history": plain}, want: time.Unix(300, 0)},
-		{name: "a key", annotations: lease.Notes{"keys": run}, want: time.Unix(100, 0)},
-		{name: "a plain run on a schedule's Lease", annotations: lease.Notes{"history": plain, "schedule": schedule}},
-		{name: "a period", annotations: lease.Notes{"history": plain, "periods": run}, want: time.Unix(100, 0)},
-		{name: "a trigger", annotations: lease.Notes{"trigger": plain, "periods": run}, want: time.Unix(300, 0)},
+		{name: "a plain run", annotations: lease.Annotations{"history": plain}, want: time.Unix(300, 0)},
+		{name: "a key", annotations: lease.Annotations{"keys": run}, want: time.Unix(100, 0)},
+		{name: "a plain run on a schedule's Lease", annotations: lease.Annotations{"history": plain, "schedule": schedule}},
+		{name: "a period", annotations: lease.Annotations{"history": plain, "periods": run}, want: time.Unix(100, 0)},
+		{name: "a trigger", annotations: lease.Annotations{"trigger": plain, "periods": run}, want: time.Unix(300, 0)},
 	} {
-		if got := LastSuccess(lease.Record{Version: 1, Notes: tt.annotations}); !got.Equal(tt.want) {
+		if got := LastSuccess(lease.Record{Version: 1, Annotations: tt.annotations}); !got.Equal(tt.want) {
 			t.Errorf("%s: got %v, want %v", tt.name, got, tt.want)
 		}
 	}
@@ -64,8 +64,8 @@ func TestLastSuccess(t *testing.T) {
 func TestTypedNames(t *testing.T) {
 	feature := TypedNames{Typed: map[string]string{"feature-x": "feature/x"}}
 	for name, want := range map[string]string{"feature-x": "feature/x", "main": "main"} {
-		r := lease.Record{Name: name, Notes: lease.Notes{}}
-		feature.Acquiring(election.View{Name: name}, nil, r.Notes)
+		r := lease.Record{Name: name, Annotations: lease.Annotations{}}
+		feature.Acquiring(election.View{Name: name}, nil, r.Annotations)
 		if got := TypedNameOf(r); got != want {
 			t.Errorf("%s was typed as %q, want %q", name, got, want)
 		}

@@ -17,7 +17,7 @@ type typedName struct {
 
 // TypedNameOf returns a Lease's name as the user typed it.
 func TypedNameOf(r lease.Record) string {
-	typed := lease.Clip(nameAnnotation.Read(r.Notes).Given, lease.MaxIdentityLength)
+	typed := lease.Clip(nameAnnotation.Read(r.Annotations).Given, lease.MaxIdentityLength)
 	return cmp.Or(typed, r.Name)
 }
 
@@ -29,7 +29,7 @@ type TypedNames struct {
 }
 
 // Acquiring implements [election.Feature].
-func (n TypedNames) Acquiring(v election.View, _ *lease.TermNote, annotations lease.Notes) {
+func (n TypedNames) Acquiring(v election.View, _ *lease.TermInfo, annotations lease.Annotations) {
 	if typed := n.Typed[v.Name]; typed != "" {
 		nameAnnotation.Write(annotations, typedName{Given: typed})
 	}

@@ -18,7 +18,7 @@ func LastSuccess(r lease.Record) time.Time {
 	last := ofPeriod
 	isPeriodic := len(runs.Periods(r)) > 0 || schedule.Of(r) != ""
 	if !isPeriodic {
-		last = max(ofKey, historyAnnotation.Read(r.Notes).SucceededAt)
+		last = max(ofKey, historyAnnotation.Read(r.Annotations).SucceededAt)
 	}
 	last = max(last, trigger.LastSuccess(r))
 	if last <= 0 {

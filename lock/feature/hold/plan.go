@@ -26,7 +26,7 @@ type plan struct {
 
 // Involves reports whether the current term has taken over a hold, or is to leave one.
 func Involves(v election.View) bool {
-	return v.Current && planAnnotation.Read(v.Record.Notes).Nonce == v.Term.Nonce
+	return v.TermIsCurrent && planAnnotation.Read(v.Record.Annotations).Nonce == v.Term.Nonce
 }
 
 // Follows reports whether a term that ends for this reason leaves the hold that it planned.
@@ -46,7 +46,7 @@ type After struct {
 }
 
 // Acquiring implements [election.Feature].
-func (a After) Acquiring(_ election.View, term *lease.TermNote, annotations lease.Notes) {
+func (a After) Acquiring(_ election.View, term *lease.TermInfo, annotations lease.Annotations) {
 	seconds := (a.Length + time.Second - 1) / time.Second // Rounded up.
 	planAnnotation.Write(annotations, plan{Nonce: term.Nonce, Seconds: int64(seconds)})
 }
@@ -65,7 +65,7 @@ func (Recorder) Waiting(v election.View) election.Advice {
 
 // Acquiring removes an earlier term's plan, and records the end of a hold that is taken over.
 // [After] has already written the new term's plan, if there is one.
-func (Recorder) Acquiring(v election.View, term *lease.TermNote, annotations lease.Notes) {
+func (Recorder) Acquiring(v election.View, term *lease.TermInfo, annotations lease.Annotations) {
 	planned := planAnnotation.Read(annotations)
 	if planned.Nonce != term.Nonce {
 		planAnnotation.Delete(annotations)
@@ -79,7 +79,7 @@ func (Recorder) Acquiring(v election.View, term *lease.TermNote, annotations lea
 }
 
 // Closing decides whether a hold follows the term, and removes the plan if none does.
-func (Recorder) Closing(c lease.Closing, annotations lease.Notes) {
+func (Recorder) Closing(c lease.Closing, annotations lease.Annotations) {
 	planned := planAnnotation.Read(annotations)
 	askedToStepDown := yield.RequestTo(c.Term, annotations).Reason == lease.StepDown
 	neverBegan := c.Outcome.Reason == ""
@@ -95,7 +95,7 @@ func (Recorder) Closing(c lease.Closing, annotations lease.Notes) {
 }
 
 // HoldAfter returns the length in the plan that Closing has left.
-func (Recorder) HoldAfter(annotations lease.Notes) time.Duration {
+func (Recorder) HoldAfter(annotations lease.Annotations) time.Duration {
 	planned := planAnnotation.Read(annotations)
 	if planned.Seconds <= 0 || planned.Nonce != lease.TermAnnotation.Read(annotations).Nonce {
 		return 0

@@ -19,7 +19,7 @@ func (Resume) Waiting(v election.View) election.Advice {
 	if !v.Known || v.Hold() == election.OwnHold {
 		return election.Advice{}
 	}
-	ownStepIsRunning := v.Held() && v.Current && v.Record.Spec.Holder == v.Identity
+	ownStepIsRunning := v.Held() && v.TermIsCurrent && v.Record.Spec.Holder == v.Identity
 	if ownStepIsRunning {
 		return election.Advice{}
 	}

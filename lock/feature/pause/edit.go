@@ -55,7 +55,7 @@ func End(v election.View) edit.Step {
 	if !last.hasBegun() || last.Ended {
 		return edit.Finish(nil)
 	}
-	return edit.Step{Amend: func(annotations lease.Notes) {
+	return edit.Step{Amend: func(annotations lease.Annotations) {
 		pauseAnnotation.Amend(annotations, func(stored *Pause) {
 			stored.Ended = true
 			if last.InForce(v.Now.Wall) {

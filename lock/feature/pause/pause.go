@@ -36,14 +36,14 @@ func Of(r lease.Record) Pause {
 	if !r.Exists() {
 		return Pause{} // The Record of a deleted Lease may still have its annotations.
 	}
-	return In(r.Notes)
+	return In(r.Annotations)
 }
 
 // In is like [Of], for the annotations of a Lease that exists.
-func In(annotations lease.Notes) Pause { return pauseAnnotation.Read(annotations) }
+func In(annotations lease.Annotations) Pause { return pauseAnnotation.Read(annotations) }
 
 // Write replaces the annotation.
-func (p Pause) Write(annotations lease.Notes) { pauseAnnotation.Write(annotations, p) }
+func (p Pause) Write(annotations lease.Annotations) { pauseAnnotation.Write(annotations, p) }
 
 func (p Pause) hasBegun() bool { return p.Since > 0 }
 

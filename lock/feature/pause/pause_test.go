@@ -88,7 +88,7 @@ func TestBeginAndEnd(t *testing.T) {
 		},
 	} {
 		apply(t, l, step.edit)
-		if got := pauseAnnotation.Text(l.Record().Notes); got != step.want {
+		if got := pauseAnnotation.Text(l.Record().Annotations); got != step.want {
 			t.Errorf("%s: got %s, want %s", step.name, got, step.want)
 		}
 		l.Advance(time.Second)

@@ -28,7 +28,7 @@ var (
 
 // knownRefusals are the errors that a standby sends as the body of its answer. Their texts are part
 // of the protocol, so changing one keeps other releases from recognizing it.
-var knownRefusals = []error{election.ErrStranger, election.ErrUnknownTerm, election.ErrTakingOver}
+var knownRefusals = []error{election.ErrOtherCandidate, election.ErrUnknownTerm, election.ErrTakingOver}
 
 // A Client is the holder's HTTP client. It uses a bare Transport, so that it follows no redirect
 // and uses no proxy.

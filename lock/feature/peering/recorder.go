@@ -10,7 +10,7 @@ import (
 type Recorder struct{ election.Base }
 
 // Acquiring implements [election.Feature].
-func (Recorder) Acquiring(v election.View, _ *lease.TermNote, annotations lease.Notes) {
+func (Recorder) Acquiring(v election.View, _ *lease.TermInfo, annotations lease.Annotations) {
 	withdrawOffer(v).Apply(annotations)
 }
 
@@ -19,13 +19,13 @@ func (Recorder) Leaving(v election.View) lease.Amendment { return withdrawOffer(
 
 // withdrawOffer returns nil if the candidate has no offer.
 func withdrawOffer(v election.View) lease.Amendment {
-	if !lease.OffersAnnotation.Mentions(v.Record.Notes, v.Candidate) {
+	if !lease.OffersAnnotation.Mentions(v.Record.Annotations, v.Candidate) {
 		return nil
 	}
-	if _, found := lease.OffersAnnotation.Read(v.Record.Notes).Find(v.Candidate); !found {
+	if _, found := lease.OffersAnnotation.Read(v.Record.Annotations).Find(v.Candidate); !found {
 		return nil
 	}
-	return func(annotations lease.Notes) {
+	return func(annotations lease.Annotations) {
 		lease.OffersAnnotation.Amend(annotations, func(offers *lease.Offers) { offers.Remove(v.Candidate) })
 	}
 }

@@ -53,7 +53,7 @@ const (
 
 // Waiting implements [election.Feature].
 func (s *Standby) Waiting(v election.View) election.Advice {
-	holderRidesOut := v.Record.Exists() && v.Current && v.Term.Short != 0
+	holderRidesOut := v.Record.Exists() && v.TermIsCurrent && v.Term.Short != 0
 	if !holderRidesOut || v.Mine() {
 		return election.Advice{}
 	}
@@ -82,7 +82,7 @@ func (s *Standby) updateApplication(v election.View) *application {
 		app = &application{nonce: v.Term.Nonce, candidate: v.Candidate, offeredAt: clock.Never}
 		s.applications[v.Name] = app
 	}
-	app.offers.Refresh(lease.OffersAnnotation, v.Record.Notes)
+	app.offers.Refresh(lease.OffersAnnotation, v.Record.Annotations)
 	return app
 }
 
@@ -114,11 +114,11 @@ func (s *Standby) apply(v election.View, app *application) lease.Amendment {
 		s.warnOnce(v, noRoom, why)
 		return nil
 	}
-	return func(annotations lease.Notes) { writeOffer(annotations, offer) }
+	return func(annotations lease.Annotations) { writeOffer(annotations, offer) }
 }
 
 // writeOffer adds or replaces a candidate's offer.
-func writeOffer(annotations lease.Notes, offer lease.Offer) {
+func writeOffer(annotations lease.Annotations, offer lease.Offer) {
 	lease.OffersAnnotation.Amend(annotations, func(offers *lease.Offers) {
 		offers.Remove(offer.Candidate)
 		offers.List = append(offers.List, lease.Extensible[lease.Offer]{Known: offer})

@@ -26,15 +26,15 @@ func newScene() *scene {
 	s.standby = &Standby{
 		Contact:    func() (address, key string) { return "b:80", "key" },
 		FirstLease: "web",
-		LogInfo:     record,
-		Warn:   record,
+		LogInfo:    record,
+		Warn:       record,
 	}
 	s.Acquire("a")
-	s.AmendTerm(func(term *lease.TermNote) { term.RideOut(shortDuration) })
+	s.AmendTerm(func(term *lease.TermInfo) { term.RideOut(shortDuration) })
 	return s
 }
 
-func (s *scene) offers() string { return lease.OffersAnnotation.Text(s.Record().Notes) }
+func (s *scene) offers() string { return lease.OffersAnnotation.Text(s.Record().Annotations) }
 
 func TestAnOfferIsWrittenOnceAndWithdrawn(t *testing.T) {
 	s := newScene()
@@ -58,7 +58,7 @@ func TestWhatAStandbyLogs(t *testing.T) {
 	fillOffers := func(s *scene) {
 		for i := range lease.MaxPeers {
 			offer := lease.Offer{Candidate: strconv.Itoa(i)}
-			s.Amend(func(annotations lease.Notes) { writeOffer(annotations, offer) })
+			s.Amend(func(annotations lease.Annotations) { writeOffer(annotations, offer) })
 		}
 	}
 	ordinaryHolder := func(s *scene) { s.Acquire("c") }
@@ -114,7 +114,7 @@ func TestWhenAPeerProvesThatItCanWrite(t *testing.T) {
 		advise := func() lease.Amendment {
 			v := s.View("b")
 			v.PeerStatus.PromisedAt = fakelease.Start.Mono.Add(tt.lastPromise)
-			return adviseTakeover(v, lease.OffersAnnotation.Read(v.Record.Notes)).Amend
+			return adviseTakeover(v, lease.OffersAnnotation.Read(v.Record.Annotations)).Amend
 		}
 		s.Amend(advise())
 		if wrote := strings.Contains(s.offers(), "unrenewed"); wrote != tt.want || advise() != nil {

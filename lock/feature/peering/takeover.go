@@ -26,7 +26,7 @@ func adviseTakeover(v election.View, offers lease.Offers) election.Advice {
 	if !v.Held() || !holderStillAsks {
 		return election.Advice{} // Without new promises, the Lease expires by itself.
 	}
-	return election.Advice{Amend: func(annotations lease.Notes) {
+	return election.Advice{Amend: func(annotations lease.Annotations) {
 		lease.OffersAnnotation.Amend(annotations, func(stored *lease.Offers) { stored.Unrenewed = lastRenewal })
 	}}
 }

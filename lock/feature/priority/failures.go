@@ -52,7 +52,7 @@ func (f *failures) remove(matches func(failure) bool) {
 }
 
 // recordFailure gives a priority a penalty, which is twice its last one if that was recent.
-func recordFailure(annotations lease.Notes, text string, minPenalty time.Duration, wall time.Time) {
+func recordFailure(annotations lease.Annotations, text string, minPenalty time.Duration, wall time.Time) {
 	priority := Stored(text)
 	failuresAnnotation.Amend(annotations, func(stored *failures) {
 		stored.remove(func(f failure) bool { return f.isStale(wall) })
@@ -68,7 +68,7 @@ func recordFailure(annotations lease.Notes, text string, minPenalty time.Duratio
 type Recorder struct{ election.Base }
 
 // Closing counts a term that had a priority, and failed.
-func (Recorder) Closing(c lease.Closing, annotations lease.Notes) {
+func (Recorder) Closing(c lease.Closing, annotations lease.Annotations) {
 	if c.Term.Priority != "" && c.Outcome.Faulty {
 		recordFailure(annotations, c.Term.Priority, c.Term.ShortDuration(), c.At)
 	}
@@ -77,9 +77,9 @@ func (Recorder) Closing(c lease.Closing, annotations lease.Notes) {
 // Acquiring counts a failure for a priority that made the last holder yield, if the new term's
 // priority is lower. Otherwise a candidate that asks and then never takes the Lease could stop one
 // holder after another.
-func (Recorder) Acquiring(v election.View, term *lease.TermNote, annotations lease.Notes) {
+func (Recorder) Acquiring(v election.View, term *lease.TermInfo, annotations lease.Annotations) {
 	// The request is read from the View, because this write removes it.
-	requester := yield.RequestTo(v.Term, v.Record.Notes).Priority
+	requester := yield.RequestTo(v.Term, v.Record.Annotations).Priority
 	if Stored(requester).Compare(Stored(term.Priority)) > 0 {
 		recordFailure(annotations, requester, v.Timing.Lease, v.Now.Wall)
 	}

@@ -10,13 +10,13 @@ import (
 	"leaderexec/lock/lease"
 )
 
-func storedPenalty(annotations lease.Notes, priority string) yield.Penalty {
+func storedPenalty(annotations lease.Annotations, priority string) yield.Penalty {
 	penalty, _ := failuresAnnotation.Read(annotations).penaltyOf(Stored(priority))
 	return penalty
 }
 
 func TestAPenaltyDoublesUpToTenMinutes(t *testing.T) {
-	annotations := lease.Notes{}
+	annotations := lease.Annotations{}
 	wall := fakelease.Start.Wall
 	for _, want := range []int64{15, 30, 60, 120, 240, 480, 600, 600} {
 		recordFailure(annotations, "2.0", 15*time.Second, wall)
@@ -34,7 +34,7 @@ func TestAPenaltyDoublesUpToTenMinutes(t *testing.T) {
 
 func TestFormat1IsRead(t *testing.T) {
 	const text = `{"v":1,"priorities":[{"priority":"v2.0.0","pause":30,"until":1798200020}]}`
-	annotations := lease.Notes{"failures": text}
+	annotations := lease.Annotations{"failures": text}
 	if got := storedPenalty(annotations, "2"); got != (yield.Penalty{Seconds: 30, Until: 1798200020}) {
 		t.Fatalf("got %+v", got)
 	}
@@ -45,7 +45,7 @@ func TestOnlyAFaultyTermCounts(t *testing.T) {
 		l := fakelease.New(nil)
 		l.Acquire("a", claim("2"))
 		l.Release(lease.Outcome{Reason: lease.Exited, Faulty: faulty}, Recorder{})
-		if got := storedPenalty(l.Record().Notes, "2"); got.Seconds != want {
+		if got := storedPenalty(l.Record().Annotations, "2"); got.Seconds != want {
 			t.Errorf("faulty = %t: %+v", faulty, got)
 		}
 	}
@@ -60,7 +60,7 @@ func TestAPriorityThatAsksAndDoesNotLeadHasFailed(t *testing.T) {
 			l.Amend(claim("2").Waiting(l.View("high")).Preempt)
 			l.Release(lease.Outcome{Reason: lease.Preempted}, recorders)
 			l.Acquire("successor", claim(successor), recorders)
-			if got := storedPenalty(l.Record().Notes, "2"); got.Seconds != want {
+			if got := storedPenalty(l.Record().Annotations, "2"); got.Seconds != want {
 				t.Errorf("with the successor %q and %T first: %+v", successor, recorders[0], got)
 			}
 		}

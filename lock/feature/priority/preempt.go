@@ -19,7 +19,7 @@ type Claim struct {
 }
 
 // Acquiring implements [election.Feature].
-func (c Claim) Acquiring(_ election.View, term *lease.TermNote, _ lease.Notes) {
+func (c Claim) Acquiring(_ election.View, term *lease.TermInfo, _ lease.Annotations) {
 	term.Priority = c.Priority.String()
 }
 
@@ -40,7 +40,7 @@ func (c Claim) Waiting(v election.View) election.Advice {
 func (c Claim) mayPreempt(v election.View) bool {
 	holder := Stored(v.Term.Priority)
 	switch {
-	case !v.Held() || !v.Current:
+	case !v.Held() || !v.TermIsCurrent:
 		return false // There is no holder, or it is not leaderexec.
 	case v.Paused():
 		return false // The holder would stop, and nobody could start.
@@ -56,7 +56,7 @@ func (c Claim) mayPreempt(v election.View) bool {
 // preemptAt returns when both PreemptAfter and any penalty for this priority's failures are over.
 func (c Claim) preemptAt(v election.View) clock.Instant {
 	at := v.Began.Add(c.PreemptAfter)
-	penalty, found := failuresAnnotation.Read(v.Record.Notes).penaltyOf(c.Priority)
+	penalty, found := failuresAnnotation.Read(v.Record.Annotations).penaltyOf(c.Priority)
 	if found {
 		at = max(at, penalty.Ends(v))
 	}

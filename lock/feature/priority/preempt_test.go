@@ -12,7 +12,7 @@ import (
 func claim(priority string) Claim { return Claim{Priority: Stored(priority)} }
 
 func TestWhomPriority2AsksToYield(t *testing.T) {
-	markOnce := func(l *fakelease.Lease) { l.AmendTerm(func(term *lease.TermNote) { term.Once = true }) }
+	markOnce := func(l *fakelease.Lease) { l.AmendTerm(func(term *lease.TermInfo) { term.Once = true }) }
 	for name, tt := range map[string]struct {
 		holder string
 		then   func(*fakelease.Lease)
@@ -54,7 +54,7 @@ func TestPreemptionWaitsForTheDelayAndThePenalty(t *testing.T) {
 	} {
 		l := fakelease.New(nil)
 		l.Acquire("a", claim("1"))
-		l.Amend(func(annotations lease.Notes) { recordFailure(annotations, "2", tt.penalty, l.Now.Wall) })
+		l.Amend(func(annotations lease.Annotations) { recordFailure(annotations, "2", tt.penalty, l.Now.Wall) })
 		got := Claim{Priority: Stored("2"), PreemptAfter: tt.preemptAfter}.Waiting(l.View("b"))
 		if got.Preempt != nil || got.AskAgain != l.Now.Mono.Add(tt.want) {
 			t.Errorf("%+v: got %+v", tt, got)

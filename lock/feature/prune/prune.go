@@ -64,7 +64,7 @@ func (s Sweep) Obstacle(r lease.Record) string {
 // belongsToAnotherElector reports whether leaderexec has never used the Lease, or was not the last
 // to acquire it.
 func belongsToAnotherElector(r lease.Record) bool {
-	if len(r.Notes) == 0 {
+	if len(r.Annotations) == 0 {
 		return true
 	}
 	term, _ := r.Term()
@@ -74,7 +74,7 @@ func belongsToAnotherElector(r lease.Record) bool {
 
 // describeUse returns text that follows the words "the Lease", or "" if the Lease is idle.
 func describeUse(r lease.Record, now time.Time) string {
-	tenure := r.Tenure(lease.Usual)
+	tenure := r.Tenure(lease.DefaultDuration)
 	holdEnd, isHold := r.HoldEnds()
 	holdInForce := isHold && now.Before(holdEnd)
 	lastPause := pause.Of(r)
@@ -93,14 +93,14 @@ func describeUse(r lease.Record, now time.Time) string {
 }
 
 func hasWaiters(r lease.Record) bool {
-	return len(queue.Of(r.Notes)) > 0 || len(queue.IneligibleOf(r.Notes)) > 0
+	return len(queue.Of(r.Annotations)) > 0 || len(queue.IneligibleOf(r.Annotations)) > 0
 }
 
 // PreventsReruns reports whether deleting a Lease would let something run again: a key, a period, or a
 // deploy that has been superseded.
 func PreventsReruns(r lease.Record) bool {
 	isPeriodic := len(runs.Periods(r)) > 0 || schedule.Of(r) != ""
-	hasSequence := queue.HighestOf(r.Notes) != queue.Landed{}
+	hasSequence := queue.HighestOf(r.Annotations) != queue.HighestSequence{}
 	return runs.HasKeys(r) || isPeriodic || hasSequence
 }
 

@@ -15,18 +15,18 @@ var now = time.Date(2030, time.January, 1, 12, 0, 0, 0, time.UTC)
 func held(name string, age time.Duration) lease.Record {
 	stamp := lease.StampOf(now.Add(-age))
 	spec := lease.Spec{Holder: "a", Seconds: 15, Acquired: stamp, Renewed: stamp}
-	r := lease.Record{Name: name, Version: 1, Spec: spec, Notes: lease.Notes{}}
-	lease.TermAnnotation.Write(r.Notes, lease.NewTermNote("A.1", spec, lease.About{}))
+	r := lease.Record{Name: name, Version: 1, Spec: spec, Annotations: lease.Annotations{}}
+	lease.TermAnnotation.Write(r.Annotations, lease.NewTermInfo("A.1", spec, lease.About{}))
 	return r
 }
 
 // free returns a Lease that was released an hour ago, with the given changes.
 func free(name string, changes ...lease.Amendment) lease.Record {
 	r := held(name, time.Hour)
-	lease.CloseAndRelease(r, lease.Outcome{}, now, func(lease.Closing, lease.Notes) {})
+	lease.CloseAndRelease(r, lease.Outcome{}, now, func(lease.Closing, lease.Annotations) {})
 	lease.Vacate(&r, now.Add(-time.Hour))
 	for _, change := range changes {
-		change(r.Notes)
+		change(r.Annotations)
 	}
 	return r
 }
@@ -36,7 +36,7 @@ func TestObstacle(t *testing.T) {
 	takenOver.Spec.Transitions++
 	pool := free("job", lease.DeclareSlots(2))
 	busyPool := []lease.Record{pool, held("job-1", 0)}
-	addWaiter := func(annotations lease.Notes) { annotations["queue"] = `{"waiters":[{"id":"B"}]}` }
+	addWaiter := func(annotations lease.Annotations) { annotations["queue"] = `{"waiters":[{"id":"B"}]}` }
 	for _, tt := range []struct {
 		name   string
 		record lease.Record
@@ -63,17 +63,17 @@ func TestObstacle(t *testing.T) {
 
 func TestWhichAnnotationsPreventReruns(t *testing.T) {
 	for _, tt := range []struct {
-		annotations lease.Notes
+		annotations lease.Annotations
 		want        bool
 	}{
-		{lease.Notes{"history": `{"succeededAt":1}`}, false},
-		{lease.Notes{"keys": `{"runs":[]}`}, false},
-		{lease.Notes{"keys": `{"earlier":"12345678"}`}, true},
-		{lease.Notes{"periods": `{"runs":[{"key":"k"}]}`}, true},
-		{lease.Notes{"schedule": `{"text":"1h"}`}, true},
-		{lease.Notes{"sequence": `{"highest":7}`}, true},
+		{lease.Annotations{"history": `{"succeededAt":1}`}, false},
+		{lease.Annotations{"keys": `{"runs":[]}`}, false},
+		{lease.Annotations{"keys": `{"earlier":"12345678"}`}, true},
+		{lease.Annotations{"periods": `{"runs":[{"key":"k"}]}`}, true},
+		{lease.Annotations{"schedule": `{"text":"1h"}`}, true},
+		{lease.Annotations{"sequence": `{"highest":7}`}, true},
 	} {
-		if got := PreventsReruns(lease.Record{Notes: tt.annotations}); got != tt.want {
+		if got := PreventsReruns(lease.Record{Annotations: tt.annotations}); got != tt.want {
 			t.Errorf("%v: got %t", tt.annotations, got)
 		}
 	}

@@ -104,7 +104,7 @@ func (w Waiter) compare(other Waiter) int {
 }
 
 // Of returns the waiters for a Lease, with the next one first.
-func Of(annotations lease.Notes) []Waiter { return queueAnnotation.Read(annotations).Waiters }
+func Of(annotations lease.Annotations) []Waiter { return queueAnnotation.Read(annotations).Waiters }
 
 // findWaiter returns a candidate's entry.
 func findWaiter(waiters []Waiter, candidate string) (Waiter, bool) {
@@ -117,7 +117,7 @@ func findWaiter(waiters []Waiter, candidate string) (Waiter, bool) {
 }
 
 // writeEntry adds or replaces a waiter's entry. If the queue is full, the last waiter loses its place.
-func writeEntry(annotations lease.Notes, entry Waiter) {
+func writeEntry(annotations lease.Annotations, entry Waiter) {
 	editableAnnotation.Amend(annotations, func(q *editableQueue) {
 		deleteEntries(q, func(w Waiter) bool { return w.Candidate == entry.Candidate })
 		q.Waiters = append(q.Waiters, lease.Extensible[Waiter]{Known: entry})
@@ -129,19 +129,19 @@ func deleteEntries(q *editableQueue, matches func(Waiter) bool) {
 }
 
 // Remove returns an Amendment that removes the matching waiters, or nil if none matches.
-func Remove(annotations lease.Notes, matches func(Waiter) bool) lease.Amendment {
+func Remove(annotations lease.Annotations, matches func(Waiter) bool) lease.Amendment {
 	if !slices.ContainsFunc(Of(annotations), matches) {
 		return nil
 	}
-	return func(annotations lease.Notes) {
+	return func(annotations lease.Annotations) {
 		editableAnnotation.Amend(annotations, func(q *editableQueue) { deleteEntries(q, matches) })
 	}
 }
 
 // removeOwnEntry returns nil if the candidate has no entry.
 func removeOwnEntry(v election.View) lease.Amendment {
-	if !queueAnnotation.Mentions(v.Record.Notes, v.Candidate) {
+	if !queueAnnotation.Mentions(v.Record.Annotations, v.Candidate) {
 		return nil
 	}
-	return Remove(v.Record.Notes, func(w Waiter) bool { return w.Candidate == v.Candidate })
+	return Remove(v.Record.Annotations, func(w Waiter) bool { return w.Candidate == v.Candidate })
 }

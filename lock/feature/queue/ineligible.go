@@ -35,7 +35,7 @@ var ineligibleAnnotation = lease.Annotation[ineligibleList]{
 }
 
 // IneligibleOf returns the standbys that have listed themselves during the current term.
-func IneligibleOf(annotations lease.Notes) []Ineligible {
+func IneligibleOf(annotations lease.Annotations) []Ineligible {
 	return ineligibleAnnotation.Read(annotations).Standbys
 }
 
@@ -65,12 +65,12 @@ func list(v election.View, reason string) lease.Amendment {
 		Identity:  lease.Clip(v.Identity, maxIdentityLength),
 		Why:       lease.Clip(reason, maxReasonLength),
 	}
-	standbys := IneligibleOf(v.Record.Notes)
+	standbys := IneligibleOf(v.Record.Annotations)
 	hasNoRoom := len(standbys) == maxIneligible && !isListed(v)
 	if hasNoRoom || slices.Contains(standbys, entry) {
 		return nil
 	}
-	return func(annotations lease.Notes) {
+	return func(annotations lease.Annotations) {
 		ineligibleAnnotation.Amend(annotations, func(stored *ineligibleList) {
 			stored.remove(v.Candidate)
 			stored.Standbys = append(stored.Standbys, entry)
@@ -83,16 +83,16 @@ func unlist(v election.View) lease.Amendment {
 	if !isListed(v) {
 		return nil
 	}
-	return func(annotations lease.Notes) {
+	return func(annotations lease.Annotations) {
 		ineligibleAnnotation.Amend(annotations, func(stored *ineligibleList) { stored.remove(v.Candidate) })
 	}
 }
 
 func isListed(v election.View) bool {
-	if !ineligibleAnnotation.Mentions(v.Record.Notes, v.Candidate) {
+	if !ineligibleAnnotation.Mentions(v.Record.Annotations, v.Candidate) {
 		return false
 	}
-	return slices.ContainsFunc(IneligibleOf(v.Record.Notes), func(s Ineligible) bool {
+	return slices.ContainsFunc(IneligibleOf(v.Record.Annotations), func(s Ineligible) bool {
 		return s.Candidate == v.Candidate
 	})
 }

@@ -74,9 +74,9 @@ func (q *Queue) hasPlace() bool { return q.storedEntry.Candidate != "" }
 // isFull reports whether every place is taken by a waiter that sorts before this one.
 func (q *Queue) isFull() bool { return len(q.ahead) == Places }
 
-// Place describes this waiter's position for the log, or returns "" if it is not in the queue.
+// DescribePlace describes this waiter's position for the log, or returns "" if it is not in the queue.
 // Call it only from the Election's goroutine.
-func (q *Queue) Place() string {
+func (q *Queue) DescribePlace() string {
 	switch {
 	case q.hasPlace():
 		return fmt.Sprintf("place %d in the queue", len(q.ahead)+1)
@@ -114,7 +114,7 @@ func (q *Queue) keepPlace(v election.View, eligibility election.Eligibility) ele
 	mustWait := v.Held() || q.isBehindPlainRun(v)
 	if mustWait && !q.isFull() && q.storedEntry != q.entry {
 		entry := q.entry
-		place.Amend = func(annotations lease.Notes) { writeEntry(annotations, entry) }
+		place.Amend = func(annotations lease.Annotations) { writeEntry(annotations, entry) }
 	}
 	if q.shouldPoll(v) {
 		place.PollEvery = q.pollInterval(v)
@@ -136,7 +136,7 @@ func (q *Queue) updateEntry(v election.View, eligibility election.Eligibility) {
 	if !isEligible {
 		q.arrival = Arrival{} // It goes to the back of the queue when it becomes eligible again.
 	}
-	queueChanged := q.stored.Refresh(queueAnnotation, v.Record.Notes)
+	queueChanged := q.stored.Refresh(queueAnnotation, v.Record.Annotations)
 	if queueChanged || entry != q.entry {
 		q.entry = entry
 		q.findPosition(v.Now.Mono)
@@ -194,7 +194,7 @@ func (q *Queue) findPosition(now clock.Instant) {
 }
 
 // Acquiring removes this waiter's entry, and those of the waiters ahead, who have missed their turn.
-func (q *Queue) Acquiring(v election.View, _ *lease.TermNote, annotations lease.Notes) {
+func (q *Queue) Acquiring(v election.View, _ *lease.TermInfo, annotations lease.Annotations) {
 	passed := []Waiter{q.entry}
 	if v.Hold() != election.OwnHold { // The owner of a hold skips the queue, so nobody has missed a turn.
 		passed = append(passed, q.ahead...)
@@ -218,12 +218,12 @@ func (q *Queue) Leaving(v election.View) lease.Amendment {
 	if v.Name != q.leaseName || q.toRemove == nil {
 		return nil
 	}
-	return removeEntries(v.Record.Notes, q.toRemove)
+	return removeEntries(v.Record.Annotations, q.toRemove)
 }
 
 // Closing restores the entries if a plain run releases the Lease unused because a slot was held.
 // Nobody has missed a turn then, and without the entries a later slot would start first.
-func (q *Queue) Closing(c lease.Closing, annotations lease.Notes) {
+func (q *Queue) Closing(c lease.Closing, annotations lease.Annotations) {
 	releasedUnused := c.Outcome == (lease.Outcome{}) && c.Term.BelongsTo(q.entry.Candidate)
 	if !releasedUnused {
 		return
@@ -233,7 +233,7 @@ func (q *Queue) Closing(c lease.Closing, annotations lease.Notes) {
 	}
 }
 
-func removeEntries(annotations lease.Notes, entries []Waiter) lease.Amendment {
+func removeEntries(annotations lease.Annotations, entries []Waiter) lease.Amendment {
 	return Remove(annotations, func(w Waiter) bool {
 		_, found := findWaiter(entries, w.Candidate)
 		return found

@@ -31,22 +31,22 @@ func waitersAhead(count int) (waiters []Waiter) {
 }
 
 func viewOf(holder string, waiters ...Waiter) election.View {
-	r := lease.Record{Version: 5, Spec: lease.Spec{Holder: holder, Seconds: 15}, Notes: lease.Notes{}}
+	r := lease.Record{Version: 5, Spec: lease.Spec{Holder: holder, Seconds: 15}, Annotations: lease.Annotations{}}
 	for _, w := range waiters {
-		writeEntry(r.Notes, w)
+		writeEntry(r.Annotations, w)
 	}
 	v := election.View{
 		Now:         lease.Now{Mono: start, Wall: time.Unix(1_800_000_000, 0)},
 		Name:        "job",
 		Candidate:   "ME",
-		Timing:      lease.TimingFor(lease.Usual),
+		Timing:      lease.TimingFor(lease.DefaultDuration),
 		Observation: new(election.Observation),
 	}
-	v.Update(start, r, lease.Usual)
+	v.Update(start, r, lease.DefaultDuration)
 	return v
 }
 
-func order(annotations lease.Notes) string {
+func order(annotations lease.Annotations) string {
 	var candidates []string
 	for _, w := range Of(annotations) {
 		candidates = append(candidates, w.Candidate)
@@ -60,7 +60,7 @@ func TestOrderIsTrialThenPriorityThenArrival(t *testing.T) {
 	high.Priority = "1.10"
 	low.Priority = "1.9"
 	v := viewOf("", waiter("late", 2), low, waiter("early", 1), trial, high)
-	if got, want := order(v.Record.Notes), "trial high low early late"; got != want {
+	if got, want := order(v.Record.Annotations), "trial high low early late"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -77,7 +77,7 @@ func TestKeepPlace(t *testing.T) {
 		{"does not write to a free Lease", viewOf("", waiter("a", 1)), eligible, "a"},
 		{"leaves when it is not eligible", viewOf("holder", waiter("ME", 1)), election.Eligibility{Level: election.LastResort}, ""},
 	} {
-		annotations := maps.Clone(tt.view.Record.Notes)
+		annotations := maps.Clone(tt.view.Record.Annotations)
 		New(Options{}).KeepPlace(tt.view, tt.eligibility).Amend.Apply(annotations)
 		if got := order(annotations); got != tt.want {
 			t.Errorf("%s: the queue is %q, want %q", tt.name, got, tt.want)
@@ -133,8 +133,8 @@ func TestGivingWayToASlotRestoresTheQueue(t *testing.T) {
 		q := New(Options{})
 		q.KeepPlace(v, eligible)
 
-		annotations := maps.Clone(v.Record.Notes)
-		term := lease.TermNote{Nonce: "ME.1"}
+		annotations := maps.Clone(v.Record.Annotations)
+		term := lease.TermInfo{Nonce: "ME.1"}
 		q.Acquiring(v, &term, annotations)
 		q.Closing(lease.Closing{Term: term, Outcome: outcome}, annotations)
 		if got := order(annotations); got != want {
@@ -190,12 +190,12 @@ func TestSupersede(t *testing.T) {
 func TestAnIneligibleStandbyIsListedUntilItIsEligible(t *testing.T) {
 	v := viewOf("holder")
 	q := New(Options{})
-	q.KeepPlace(v, new(Gate).Waiting(v).Eligibility).Amend.Apply(v.Record.Notes)
-	if listed := IneligibleOf(v.Record.Notes); len(listed) != 1 || listed[0].Why != "its warm job is loading" {
+	q.KeepPlace(v, new(Gate).Waiting(v).Eligibility).Amend.Apply(v.Record.Annotations)
+	if listed := IneligibleOf(v.Record.Annotations); len(listed) != 1 || listed[0].Why != "its warm job is loading" {
 		t.Fatalf("got %+v", listed)
 	}
-	q.KeepPlace(v, eligible).Amend.Apply(v.Record.Notes)
-	if len(IneligibleOf(v.Record.Notes)) != 0 || order(v.Record.Notes) != "ME" {
-		t.Errorf("got %v", v.Record.Notes)
+	q.KeepPlace(v, eligible).Amend.Apply(v.Record.Annotations)
+	if len(IneligibleOf(v.Record.Annotations)) != 0 || order(v.Record.Annotations) != "ME" {
+		t.Errorf("got %v", v.Record.Annotations)
 	}
 }

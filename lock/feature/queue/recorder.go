@@ -11,7 +11,7 @@ type Recorder struct{ election.Base }
 
 // Acquiring empties the list of ineligible standbys, which is how dead ones leave it.
 // Those that are alive list themselves again.
-func (Recorder) Acquiring(_ election.View, _ *lease.TermNote, annotations lease.Notes) {
+func (Recorder) Acquiring(_ election.View, _ *lease.TermInfo, annotations lease.Annotations) {
 	ineligibleAnnotation.Delete(annotations)
 }
 
@@ -19,6 +19,6 @@ func (Recorder) Acquiring(_ election.View, _ *lease.TermNote, annotations lease.
 func (Recorder) Leaving(v election.View) lease.Amendment { return removeOwnEntry(v).And(unlist(v)) }
 
 // Closing makes sure that an oversized queue leaves room for the term's outcome.
-func (Recorder) Closing(_ lease.Closing, annotations lease.Notes) {
+func (Recorder) Closing(_ lease.Closing, annotations lease.Annotations) {
 	queueAnnotation.DeleteIfTooLong(annotations)
 }

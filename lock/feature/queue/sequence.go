@@ -13,17 +13,19 @@ import (
 // "leaderexec forget" accepts it as a key.
 const SequenceName = "sequence"
 
-// Landed describes the deploy with the highest sequence number that has held the Lease.
-type Landed struct {
+// HighestSequence describes the deploy with the highest sequence number that has held the Lease.
+type HighestSequence struct {
 	Format   lease.Format `json:"v"`
 	Highest  uint64       `json:"highest"`
 	Identity string       `json:"who"`
 }
 
-var sequenceAnnotation = lease.Annotation[Landed]{Name: SequenceName}
+var sequenceAnnotation = lease.Annotation[HighestSequence]{Name: SequenceName}
 
 // HighestOf returns the zero value if no deploy with a sequence number has held the Lease.
-func HighestOf(annotations lease.Notes) Landed { return sequenceAnnotation.Read(annotations) }
+func HighestOf(annotations lease.Annotations) HighestSequence {
+	return sequenceAnnotation.Read(annotations)
+}
 
 // Sequence is the feature that gives up if a higher sequence number has held the Lease.
 // It also applies to the steps that resume a hold, which skip the queue.
@@ -34,7 +36,7 @@ type Sequence struct {
 
 // Waiting implements [election.Feature].
 func (s Sequence) Waiting(v election.View) election.Advice {
-	landed := HighestOf(v.Record.Notes)
+	landed := HighestOf(v.Record.Annotations)
 	if landed.Highest > s.Number {
 		return election.Advice{GiveUp: higherSequenceError(v, landed.Identity, landed.Highest)}
 	}
@@ -47,8 +49,8 @@ func higherSequenceError(v election.View, identity string, number uint64) error 
 }
 
 // Acquiring records the number.
-func (s Sequence) Acquiring(v election.View, _ *lease.TermNote, annotations lease.Notes) {
-	sequenceAnnotation.Amend(annotations, func(landed *Landed) {
+func (s Sequence) Acquiring(v election.View, _ *lease.TermInfo, annotations lease.Annotations) {
+	sequenceAnnotation.Amend(annotations, func(landed *HighestSequence) {
 		landed.Highest = s.Number
 		landed.Identity = lease.Clip(v.Identity, maxIdentityLength)
 	})
@@ -57,7 +59,7 @@ func (s Sequence) Acquiring(v election.View, _ *lease.TermNote, annotations leas
 // Forget resets the sequence if the key is [SequenceName], and otherwise does nothing.
 func Forget(key string) edit.Edit {
 	return func(v election.View) edit.Step {
-		hasSequence := v.Record.Exists() && sequenceAnnotation.Text(v.Record.Notes) != ""
+		hasSequence := v.Record.Exists() && sequenceAnnotation.Text(v.Record.Annotations) != ""
 		if !hasSequence || !strings.EqualFold(key, SequenceName) {
 			return edit.Finish(nil)
 		}

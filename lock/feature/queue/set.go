@@ -84,7 +84,7 @@ func (s *Set) Turn(v election.View, eligibility election.Eligibility) election.T
 }
 
 // Acquiring implements [election.Feature].
-func (s *Set) Acquiring(v election.View, term *lease.TermNote, annotations lease.Notes) {
+func (s *Set) Acquiring(v election.View, term *lease.TermInfo, annotations lease.Annotations) {
 	s.isHeld[v.Name] = false
 	q := s.queues[v.Name]
 	if q == nil || v.Slots == 0 {
@@ -98,7 +98,7 @@ func (s *Set) Acquiring(v election.View, term *lease.TermNote, annotations lease
 }
 
 // Closing implements [election.Feature].
-func (s *Set) Closing(c lease.Closing, annotations lease.Notes) {
+func (s *Set) Closing(c lease.Closing, annotations lease.Annotations) {
 	if q := s.acquisitions[c.Term.Nonce]; q != nil {
 		q.Closing(c, annotations)
 	}

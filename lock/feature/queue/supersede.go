@@ -47,7 +47,7 @@ func (a Arrival) startedAfter(b Arrival) bool {
 }
 
 // recordNewest lets an older deploy see later that this one has held the Lease.
-func (q *Queue) recordNewest(v election.View, annotations lease.Notes) {
+func (q *Queue) recordNewest(v election.View, annotations lease.Annotations) {
 	if q.options.Supersede && v.Hold() != election.OwnHold {
 		editableAnnotation.Amend(annotations, func(stored *editableQueue) { stored.Newest = q.entry.Arrival })
 	}

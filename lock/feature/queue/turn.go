@@ -88,7 +88,7 @@ func turnAfterQueue(v election.View) clock.Instant {
 	if v.Held() {
 		return 0
 	}
-	waiters := Of(v.Record.Notes)
+	waiters := Of(v.Record.Annotations)
 	if len(waiters) == 0 {
 		return v.FirstTurnAt().Add(v.Jittered(v.Backoff))
 	}

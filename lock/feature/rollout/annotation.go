@@ -137,7 +137,7 @@ func (r *revisions) failuresOf(id string) failedRevision {
 }
 
 // holder returns the current holder's term. It is zero if there is no holder, or it has no revision.
-func (r *revisions) holder(term lease.TermNote, isCurrent bool) runningTerm {
+func (r *revisions) holder(term lease.TermInfo, isCurrent bool) runningTerm {
 	if isCurrent && r.Running.Nonce == term.Nonce {
 		return r.Running
 	}

@@ -95,7 +95,7 @@ func (d *ReadyDeadline) updateReplacement(v election.View, canReplace func(queue
 		return
 	}
 	isPaused := pause.Of(v.Record).InForce(v.Now.Wall)
-	found := !isPaused && slices.ContainsFunc(queue.Of(v.Record.Notes), canReplace)
+	found := !isPaused && slices.ContainsFunc(queue.Of(v.Record.Annotations), canReplace)
 
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -18,7 +18,7 @@ type PriorityDeadline struct {
 }
 
 // Acquiring sets the new term's deadline.
-func (p *PriorityDeadline) Acquiring(election.View, *lease.TermNote, lease.Notes) {
+func (p *PriorityDeadline) Acquiring(election.View, *lease.TermInfo, lease.Annotations) {
 	p.reset(readiness{timeout: p.Options.timeoutOr(unmeasuredReadyTimeout), liftAtFirstPass: true})
 }
 

@@ -30,7 +30,7 @@ const (
 )
 
 // Closing judges a term that had a revision.
-func (Recorder) Closing(c lease.Closing, annotations lease.Notes) {
+func (Recorder) Closing(c lease.Closing, annotations lease.Annotations) {
 	running := revisionsAnnotation.Read(annotations).Running
 	if running.Nonce != c.Term.Nonce {
 		return
@@ -58,7 +58,7 @@ func (Recorder) Closing(c lease.Closing, annotations lease.Notes) {
 	}
 }
 
-func judge(c lease.Closing, running runningTerm, annotations lease.Notes) verdict {
+func judge(c lease.Closing, running runningTerm, annotations lease.Annotations) verdict {
 	switch {
 	case wasStoppedFromOutside(c, running, annotations):
 		return notAtFault
@@ -74,7 +74,7 @@ func judge(c lease.Closing, running runningTerm, annotations lease.Notes) verdic
 }
 
 // wasStoppedFromOutside reports whether a term ended in a way that says nothing about its revision.
-func wasStoppedFromOutside(c lease.Closing, running runningTerm, annotations lease.Notes) bool {
+func wasStoppedFromOutside(c lease.Closing, running runningTerm, annotations lease.Annotations) bool {
 	switch c.Outcome.Reason {
 	case "": // The Lease was released before the term began.
 		return true
@@ -91,7 +91,7 @@ func wasStoppedFromOutside(c lease.Closing, running runningTerm, annotations lea
 
 // isProofRevocable reports whether a revision is on probation, and a standby of another proven
 // revision is waiting to take over.
-func isProofRevocable(annotations lease.Notes, id string, wall time.Time) bool {
+func isProofRevocable(annotations lease.Annotations, id string, wall time.Time) bool {
 	stored := revisionsAnnotation.Read(annotations)
 	hasLastProof := stored.LastProof.Revision == id && stored.isProven(id)
 	proofAge := wall.Sub(time.Unix(stored.LastProof.At, 0)).Abs()
@@ -118,9 +118,9 @@ func checksShownBy(running runningTerm, reason lease.Reason) checkHistory {
 // Acquiring counts a failure for a revision that made the last holder yield, if the new term is not
 // a trial. Otherwise a revision that asks and then never takes the Lease could stop one holder
 // after another.
-func (Recorder) Acquiring(v election.View, term *lease.TermNote, annotations lease.Notes) {
+func (Recorder) Acquiring(v election.View, term *lease.TermInfo, annotations lease.Annotations) {
 	// The request is read from the View, because this write removes it.
-	requester := yield.RequestTo(v.Term, v.Record.Notes).Revision
+	requester := yield.RequestTo(v.Term, v.Record.Annotations).Revision
 	if requester == "" || len(requester) > MaxIDLength {
 		return
 	}

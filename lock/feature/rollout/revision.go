@@ -59,6 +59,6 @@ func (r *Revision) Prove() {
 
 // read returns the parsed annotation. The caller must not change it.
 func (r *Revision) read(v election.View) *revisions {
-	r.stored.Refresh(revisionsAnnotation, v.Record.Notes)
+	r.stored.Refresh(revisionsAnnotation, v.Record.Annotations)
 	return &r.stored.Value
 }

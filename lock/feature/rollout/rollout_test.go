@@ -21,11 +21,11 @@ func plain(id string) *Revision { return New(id, "", ReadyOptions{}) }
 
 // leaseWith returns a free Lease with the given text as its revisions annotation.
 func leaseWith(text string) *fakelease.Lease {
-	return fakelease.New(lease.Notes{revisionsAnnotation.Name: text})
+	return fakelease.New(lease.Annotations{revisionsAnnotation.Name: text})
 }
 
 func failuresOn(l *fakelease.Lease, id string) failedRevision {
-	stored := revisionsAnnotation.Read(l.Record().Notes)
+	stored := revisionsAnnotation.Read(l.Record().Annotations)
 	return stored.failuresOf(id)
 }
 
@@ -42,7 +42,7 @@ func TestASuccessfulRollout(t *testing.T) {
 	revision := New("new", "", withChecks)
 	wantStored := func(want string) {
 		t.Helper()
-		if got := revisionsAnnotation.Text(l.Record().Notes); got != want {
+		if got := revisionsAnnotation.Text(l.Record().Annotations); got != want {
 			t.Fatalf("got  %s\nwant %s", got, want)
 		}
 	}
@@ -72,7 +72,7 @@ func TestASuccessfulRollout(t *testing.T) {
 
 func TestWhomANewRevisionAsksToYield(t *testing.T) {
 	const notProven = "revision new is not proven yet"
-	markOnce := func(l *fakelease.Lease) { l.AmendTerm(func(term *lease.TermNote) { term.Once = true }) }
+	markOnce := func(l *fakelease.Lease) { l.AmendTerm(func(term *lease.TermInfo) { term.Once = true }) }
 	for name, tt := range map[string]struct {
 		holder      election.Feature
 		then        func(*fakelease.Lease)
@@ -192,7 +192,7 @@ func TestWhatAFailedTrialCosts(t *testing.T) {
 		if got.Failures != tt.failures || got.isOutOfTrials() != tt.outOfTrials {
 			t.Errorf("%s: %+v", name, got)
 		}
-		if keptPlace := len(queue.Of(l.Record().Notes)) == 1; keptPlace != (tt.failures == 0) {
+		if keptPlace := len(queue.Of(l.Record().Annotations)) == 1; keptPlace != (tt.failures == 0) {
 			t.Errorf("%s: the revision's other pod kept its place = %t", name, keptPlace)
 		}
 	}

@@ -28,7 +28,7 @@ type Status struct {
 // Of lists the revisions that a Lease remembers: the one on trial, then the proven ones, then the
 // failed ones. Each group has the newest first.
 func Of(r lease.Record) []Status {
-	stored := revisionsAnnotation.Read(r.Notes)
+	stored := revisionsAnnotation.Read(r.Annotations)
 	holder := stored.holder(r.Term())
 
 	var list []Status

@@ -11,7 +11,7 @@ import (
 // This file is the holder's side. It records how a term is going, and recorder.go judges it.
 
 // Acquiring records which revision the new term runs, and begins a trial unless that is proven.
-func (r *Revision) Acquiring(_ election.View, term *lease.TermNote, annotations lease.Notes) {
+func (r *Revision) Acquiring(_ election.View, term *lease.TermInfo, annotations lease.Annotations) {
 	r.nonce = term.Nonce
 	r.passedTrial.Store(false)
 	revisionsAnnotation.Amend(annotations, func(stored *revisions) {
@@ -70,15 +70,15 @@ func (r *Revision) Leading(v election.View) lease.Amendment {
 	r.updateReplacement(v, func(w queue.Waiter) bool {
 		return w.Revision != r.id && stored.failuresOf(w.Revision).Failures == 0
 	})
-	if v.Trouble != nil || v.Term.Closed || stored.isProven(r.id) {
+	if v.RequestErr != nil || v.Term.Closed || stored.isProven(r.id) {
 		return nil
 	}
 	job := r.snapshot()
 	switch {
 	case r.passedTrial.Load():
-		return func(annotations lease.Notes) { writeProof(annotations, r.id, job.firstPassAfter, v.Now.Wall) }
+		return func(annotations lease.Annotations) { writeProof(annotations, r.id, job.firstPassAfter, v.Now.Wall) }
 	case job.hasPassed && stored.Running.Checks == checksNotPassedYet:
-		return func(annotations lease.Notes) { writeCheckState(annotations, checksPassing) }
+		return func(annotations lease.Annotations) { writeCheckState(annotations, checksPassing) }
 	default:
 		return nil
 	}
@@ -86,7 +86,7 @@ func (r *Revision) Leading(v election.View) lease.Amendment {
 
 // Closing writes the final state of this process's trial. The [Recorder] then judges it, since
 // Recorders run after a candidate's own features.
-func (r *Revision) Closing(c lease.Closing, annotations lease.Notes) {
+func (r *Revision) Closing(c lease.Closing, annotations lease.Annotations) {
 	running := revisionsAnnotation.Read(annotations).Running
 	isOwnTerm := c.Term.Nonce == r.nonce
 	isTrial := running.Nonce == c.Term.Nonce && running.Trial
@@ -104,12 +104,12 @@ func (r *Revision) Closing(c lease.Closing, annotations lease.Notes) {
 	}
 }
 
-func writeCheckState(annotations lease.Notes, state checkState) {
+func writeCheckState(annotations lease.Annotations, state checkState) {
 	revisionsAnnotation.Amend(annotations, func(stored *revisions) { stored.Running.Checks = state })
 }
 
 // writeProof makes a revision proven, which ends its trial but not its term.
-func writeProof(annotations lease.Notes, id string, readyAfter time.Duration, wall time.Time) {
+func writeProof(annotations lease.Annotations, id string, readyAfter time.Duration, wall time.Time) {
 	revisionsAnnotation.Amend(annotations, func(stored *revisions) {
 		stored.putProven(id)
 		stored.LastProof = proof{Revision: id, At: wall.Unix()}

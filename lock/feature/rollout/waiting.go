@@ -21,9 +21,9 @@ const trialHeadStart = 500 * time.Millisecond
 //   - Otherwise it goes to the front of the queue, and asks the holder to yield if it may.
 func (r *Revision) Waiting(v election.View) election.Advice {
 	stored := r.read(v)
-	holder := stored.holder(v.Term, v.Current)
+	holder := stored.holder(v.Term, v.TermIsCurrent)
 	r.updateSpare(holder)
-	requester := yield.RequestTo(v.Term, v.Record.Notes).Revision
+	requester := yield.RequestTo(v.Term, v.Record.Annotations).Revision
 
 	if stored.isProven(r.id) || r.isSpare {
 		if requester != "" && !stored.isProven(requester) {
@@ -81,7 +81,7 @@ func (r *Revision) mayAskToYield(v election.View, holder runningTerm) bool {
 // holderIsExempt reports whether the holder is one that never yields to a trial: another kind of
 // elector, a hold, a term before or after a hold, or a run of a key, a period or a trigger.
 func holderIsExempt(v election.View) bool {
-	return !v.Current || v.Term.Once || hold.Involves(v)
+	return !v.TermIsCurrent || v.Term.Once || hold.Involves(v)
 }
 
 // nextRequestAt returns when a failed revision may ask for its next trial.

@@ -36,7 +36,7 @@ type entry = lease.Extensible[Run]
 
 // readList shows a run as interrupted if its term has ended without recording an outcome.
 func readList(r lease.Record, annotation runsAnnotation) runList {
-	list := lease.Annotation[runList]{Name: annotation.Name}.Read(r.Notes)
+	list := lease.Annotation[runList]{Name: annotation.Name}.Read(r.Annotations)
 	for i, run := range list.Runs {
 		if run.Result == lease.Started && !TermIsUnfinished(r, run.Nonce) {
 			list.Runs[i].markInterrupted()

@@ -20,27 +20,27 @@ var (
 type testLease struct{ lease.Record }
 
 func newLease() *testLease {
-	return &testLease{lease.Record{Name: "job", Version: 1, Notes: lease.Notes{}}}
+	return &testLease{lease.Record{Name: "job", Version: 1, Annotations: lease.Annotations{}}}
 }
 
 // view returns a candidate's first read.
 func (l *testLease) view() election.View {
 	v := election.View{
 		Now:         lease.Now{Wall: noon},
-		Timing:      lease.TimingFor(lease.Usual),
+		Timing:      lease.TimingFor(lease.DefaultDuration),
 		Observation: new(election.Observation),
 		Features:    Recorder{},
 	}
-	v.Update(0, l.Record, lease.Usual)
+	v.Update(0, l.Record, lease.DefaultDuration)
 	return v
 }
 
 func (l *testLease) acquire(feature election.Feature) {
 	stamp := lease.StampOf(noon)
 	l.Spec = lease.Spec{Holder: "a", Seconds: 15, Acquired: stamp, Renewed: stamp}
-	term := lease.NewTermNote("A.1", l.Spec, lease.About{})
-	feature.Acquiring(election.View{Now: lease.Now{Wall: noon}}, &term, l.Notes)
-	lease.TermAnnotation.Write(l.Notes, term)
+	term := lease.NewTermInfo("A.1", l.Spec, lease.About{})
+	feature.Acquiring(election.View{Now: lease.Now{Wall: noon}}, &term, l.Annotations)
+	lease.TermAnnotation.Write(l.Annotations, term)
 }
 
 // run has one term for each outcome.

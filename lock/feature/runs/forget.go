@@ -32,7 +32,7 @@ func forgetRun(v election.View, annotation runsAnnotation, run Run) edit.Step {
 		return edit.Finish(fmt.Errorf("%q is running now, on %s; wait for it, or end it with step-down",
 			run.Key, v.Record.Spec.Holder))
 	}
-	return edit.Step{Amend: func(annotations lease.Notes) {
+	return edit.Step{Amend: func(annotations lease.Annotations) {
 		annotation.Amend(annotations, func(list *editableList) {
 			list.remove(run.Key)
 			list.Earlier = list.Earlier.without(run.Key)

@@ -64,7 +64,7 @@ func (l lateOutcome) step(v election.View) edit.Step {
 	if stored != lease.Started && stored != lease.Interrupted {
 		return edit.Finish(errors.New("a later run has started, or the key has been forgotten"))
 	}
-	return edit.Step{Amend: func(annotations lease.Notes) {
+	return edit.Step{Amend: func(annotations lease.Annotations) {
 		if v.Term.Nonce == l.run.Nonce {
 			v.CloseTerm(annotations, l.outcome)
 		}

@@ -58,6 +58,6 @@ func (o *once) failedSinceStart(run Run) bool {
 }
 
 // Acquiring marks the key as started.
-func (o *once) Acquiring(v election.View, term *lease.TermNote, annotations lease.Notes) {
+func (o *once) Acquiring(v election.View, term *lease.TermInfo, annotations lease.Annotations) {
 	startKey(annotations, term, Run{Key: o.key, At: v.Now.Wall.Unix(), By: o.runner.Identity})
 }

@@ -49,7 +49,7 @@ func TestAnExpiredRunIsRecordedAsInterrupted(t *testing.T) {
 		t.Fatal("it closes a term that has not expired")
 	}
 	v.Now.Mono = v.ExpiresAt()
-	waiter.Waiting(v).Amend.Apply(l.Notes)
+	waiter.Waiting(v).Amend.Apply(l.Annotations)
 	if run := Keys(l.Record)[0]; run.Result != lease.Interrupted {
 		t.Errorf("the run is %+v", run)
 	}
@@ -62,7 +62,7 @@ func TestForget(t *testing.T) {
 	if step := Forget("running")(l.view()); step.Err == nil {
 		t.Error("it forgets a run that is in progress")
 	}
-	Forget("done")(l.view()).Amend.Apply(l.Notes)
+	Forget("done")(l.view()).Amend.Apply(l.Annotations)
 	if l.isSettled("done") || !Forget("done")(l.view()).Done {
 		t.Errorf("the list is %v", Keys(l.Record))
 	}
@@ -77,7 +77,7 @@ func TestRecordLate(t *testing.T) {
 	}{
 		{name: "the term is still open", meanwhile: func(*testLease) {}, want: lease.Succeeded},
 		{name: "another candidate has closed it", want: lease.Succeeded, meanwhile: func(l *testLease) {
-			l.view().CloseTerm(l.Notes, lease.Abandoned)
+			l.view().CloseTerm(l.Annotations, lease.Abandoned)
 		}},
 		{name: "a later run has failed", want: lease.Failed, meanwhile: func(l *testLease) {
 			l.run(Once("key", Runner{}), failed)
@@ -88,7 +88,7 @@ func TestRecordLate(t *testing.T) {
 		began := lease.Editable(l.Record)
 		tt.meanwhile(l)
 		key, record := RecordLate(began, began, succeeded)
-		record(l.view()).Amend.Apply(l.Notes)
+		record(l.view()).Amend.Apply(l.Annotations)
 		if got := Keys(l.Record)[0].Result; key != "key" || got != tt.want {
 			t.Errorf("%s: %q has the result %q, want %q", tt.name, key, got, tt.want)
 		}

@@ -54,7 +54,7 @@ func (o *oncePer) Waiting(v election.View) election.Advice {
 	}
 
 	// The period is over. That ends a wait, but a process that started in its last moment still runs.
-	if v.Trouble != nil {
+	if v.RequestErr != nil {
 		return v.RetryFor(0)
 	}
 	if o.hasWaited(v) {
@@ -67,11 +67,11 @@ func (o *oncePer) Waiting(v election.View) election.Advice {
 func (o *oncePer) hasWaited(v election.View) bool {
 	hasRejoined := v.Candidate != o.firstCandidate
 	isSlow := v.Now.Mono.Sub(v.Began) >= v.Timing.Lease
-	return v.Waited || hasRejoined || isSlow
+	return v.WasHeld || hasRejoined || isSlow
 }
 
 // Acquiring marks the period as started.
-func (o *oncePer) Acquiring(v election.View, term *lease.TermNote, annotations lease.Notes) {
+func (o *oncePer) Acquiring(v election.View, term *lease.TermInfo, annotations lease.Annotations) {
 	o.period.Acquiring(v, term, annotations)
 }
 

@@ -36,7 +36,7 @@ func (p Period) Advise(v election.View, periods []Run) (advice election.Advice) 
 }
 
 // Acquiring marks the period as started.
-func (p Period) Acquiring(v election.View, term *lease.TermNote, annotations lease.Notes) {
+func (p Period) Acquiring(v election.View, term *lease.TermInfo, annotations lease.Annotations) {
 	startPeriod(annotations, term, Run{
 		Key: p.Key,
 		At:  v.Now.Wall.Unix(),

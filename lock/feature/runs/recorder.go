@@ -14,7 +14,7 @@ const maxDeaths = 3
 type Recorder struct{ election.Base }
 
 // Closing implements [election.Feature].
-func (Recorder) Closing(c lease.Closing, annotations lease.Notes) {
+func (Recorder) Closing(c lease.Closing, annotations lease.Annotations) {
 	if !c.Term.Once {
 		return
 	}
@@ -75,5 +75,5 @@ func closeIfAbandoned(v election.View, run Run) election.Advice {
 		// After an outage, the runner gets a head start to record its own outcome.
 		return election.Advice{NotBefore: v.FirstTurnAt()}
 	}
-	return election.Advice{Amend: func(annotations lease.Notes) { v.CloseTerm(annotations, lease.Abandoned) }}
+	return election.Advice{Amend: func(annotations lease.Annotations) { v.CloseTerm(annotations, lease.Abandoned) }}
 }

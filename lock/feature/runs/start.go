@@ -15,7 +15,7 @@ const (
 )
 
 // startKey marks a key as started by the given term.
-func startKey(annotations lease.Notes, term *lease.TermNote, run Run) {
+func startKey(annotations lease.Annotations, term *lease.TermInfo, run Run) {
 	term.Once = true
 	keysAnnotation.Amend(annotations, func(list *editableList) {
 		list.appendStarted(run, term.Nonce)
@@ -24,7 +24,7 @@ func startKey(annotations lease.Notes, term *lease.TermNote, run Run) {
 }
 
 // startPeriod marks a period as started by the given term.
-func startPeriod(annotations lease.Notes, term *lease.TermNote, run Run) {
+func startPeriod(annotations lease.Annotations, term *lease.TermInfo, run Run) {
 	term.Once = true
 	periodsAnnotation.Amend(annotations, func(list *editableList) {
 		list.appendStarted(run, term.Nonce)

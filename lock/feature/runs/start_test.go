@@ -11,7 +11,7 @@ func TestAThousandKeysStaySettled(t *testing.T) {
 	const keys = maxListedKeys + maxKeyHashes + 1
 	// Most of the keys are stored directly, because a thousand terms would be slow.
 	const prefilled = maxKeyHashes - 5
-	keysAnnotation.Amend(l.Notes, func(list *editableList) {
+	keysAnnotation.Amend(l.Annotations, func(list *editableList) {
 		for i := range prefilled {
 			list.Earlier = list.Earlier.with(fmt.Sprint("v", i))
 		}
@@ -25,7 +25,7 @@ func TestAThousandKeysStaySettled(t *testing.T) {
 			t.Errorf("%s is settled: %v", key, got)
 		}
 	}
-	if size := len(keysAnnotation.Text(l.Notes)); size > 11<<10 {
+	if size := len(keysAnnotation.Text(l.Annotations)); size > 11<<10 {
 		t.Errorf("the annotation takes %d bytes", size)
 	}
 }

@@ -35,7 +35,7 @@ func (a *agreement) text() string { return lease.Clip(a.schedule.String(), maxTe
 // refresh reads the stored schedule. If that has changed, and its ticks differ from this
 // candidate's, refresh returns its text. So each difference is returned only once.
 func (a *agreement) refresh(v election.View) (different string) {
-	changed := a.stored.Refresh(scheduleAnnotation, v.Record.Notes)
+	changed := a.stored.Refresh(scheduleAnnotation, v.Record.Annotations)
 	if !changed {
 		return ""
 	}
@@ -84,7 +84,7 @@ func (a *agreement) isStoredExactly() bool {
 }
 
 // write replaces the stored schedule with this candidate's.
-func (a *agreement) write(annotations lease.Notes) {
+func (a *agreement) write(annotations lease.Annotations) {
 	since := a.since.Truncate(time.Second)
 	scheduleAnnotation.Write(annotations, storedSchedule{
 		Text:      a.text(),

@@ -43,5 +43,5 @@ func (s storedSchedule) matches(schedule calendar.Schedule) bool {
 
 // Of returns the SPEC and time zone that were last used with a Lease, or "" if it has no schedule.
 func Of(r lease.Record) string {
-	return lease.Clip(scheduleAnnotation.Read(r.Notes).Text, maxTextLength)
+	return lease.Clip(scheduleAnnotation.Read(r.Annotations).Text, maxTextLength)
 }

@@ -34,7 +34,7 @@ func (t target) covers(now time.Time) bool { return !now.Before(t.tick) && now.B
 
 // sawRenewal reports whether the Lease's spec has changed since the tick was chosen, which shows
 // that its holder was alive.
-func (t target) sawRenewal(v election.View) bool { return v.Renewed && v.ChangedAt > t.chosenAt }
+func (t target) sawRenewal(v election.View) bool { return v.SeenToChange && v.ChangedAt > t.chosenAt }
 
 // Waiting chooses the tick to run, and then applies the rules to that tick.
 //
@@ -120,7 +120,7 @@ func (s *Scheduler) giveUpSettledTick(v election.View, settled runs.SettledError
 }
 
 // Acquiring marks the target as started.
-func (s *Scheduler) Acquiring(v election.View, term *lease.TermNote, annotations lease.Notes) {
+func (s *Scheduler) Acquiring(v election.View, term *lease.TermInfo, annotations lease.Annotations) {
 	s.claimedTick = s.target.tick
 	s.reportRivalInLastRun(v).Apply(annotations)
 	s.period().Acquiring(v, term, annotations)

@@ -86,7 +86,7 @@ func TestATickIsSkippedIfTheLeaseCannotBeRead(t *testing.T) {
 	if err := f.Waiting(v).GiveUp; err != nil {
 		t.Fatalf("gave up before the first read: %v", err)
 	}
-	v.Trouble = errors.New("timeout")
+	v.RequestErr = errors.New("timeout")
 	if err := f.Waiting(v).GiveUp; !errors.Is(err, ErrNoTick) {
 		t.Errorf("gave up with %v", err)
 	}
@@ -177,7 +177,7 @@ func TestConflicts(t *testing.T) {
 
 func TestTwoCrontabsWithOneLeaseNameConflict(t *testing.T) {
 	f := newFixture("11h30m", Options{Crontab: "a"})
-	scheduleAnnotation.Amend(f.record.Notes, func(stored *storedSchedule) { stored.Crontab = "a-b" })
+	scheduleAnnotation.Amend(f.record.Annotations, func(stored *storedSchedule) { stored.Crontab = "a-b" })
 	f.completeRegistration(t, "11h30m")
 	f.wantLog(t, `error: Lease "job" also belongs to a job of the crontab with --lease "a-b"`)
 	if tick := ConflictOf(f.record).Tick; tick != "2030-01-01T11:00:00Z" {

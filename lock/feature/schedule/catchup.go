@@ -38,7 +38,7 @@ func (t *target) updateCatchUp(v election.View, isRunning bool) {
 	}
 
 	blockedByHold := v.Hold() == election.OthersHold && v.Held()
-	blockedByLiveHolder := v.Waited && t.sawRenewal(v)
+	blockedByLiveHolder := v.WasHeld && t.sawRenewal(v)
 	if blockedByHold || blockedByLiveHolder {
 		t.catchUp.missed = true
 	}
@@ -52,7 +52,7 @@ func (s *Scheduler) isTooOld(v election.View) bool {
 	if v.Held() {
 		return false // Only a candidate that keeps watching sees a dead holder's Lease expire.
 	}
-	awaitsFirstRead := !v.Known && v.Trouble == nil
+	awaitsFirstRead := !v.Known && v.RequestErr == nil
 	if awaitsFirstRead {
 		return false
 	}

@@ -33,7 +33,7 @@ type Conflict struct {
 }
 
 // ConflictOf returns the zero Conflict if there has been none.
-func ConflictOf(r lease.Record) Conflict { return conflictAnnotation.Read(r.Notes) }
+func ConflictOf(r lease.Record) Conflict { return conflictAnnotation.Read(r.Annotations) }
 
 // reportRivalForTarget checks the run that has settled the target. It finds a rival that has the
 // same ticks as this job.
@@ -111,5 +111,5 @@ func (s *Scheduler) recordConflict(tick time.Time) lease.Amendment {
 		Tick: runs.PeriodKey(tick),
 		By:   lease.Clip(s.options.Identity, maxIdentityLength),
 	}
-	return func(annotations lease.Notes) { conflictAnnotation.Write(annotations, conflict) }
+	return func(annotations lease.Annotations) { conflictAnnotation.Write(annotations, conflict) }
 }

@@ -28,7 +28,7 @@ func TestOnlyAKnownScheduleIsCaughtUp(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			f := newFixture("12h30m", Options{})
 			if tt.stored != nil {
-				scheduleAnnotation.Write(f.record.Notes, *tt.stored)
+				scheduleAnnotation.Write(f.record.Annotations, *tt.stored)
 			}
 			f.completeRegistration(t, "12h30m")
 			if due := f.Due(at("12h30m")); !due.Equal(at(tt.due)) {

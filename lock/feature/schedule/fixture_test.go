@@ -44,7 +44,7 @@ type fixture struct {
 // newFixture returns a candidate that has not registered, on a Lease that has had the schedule
 // since 09:30.
 func newFixture(started string, options Options) *fixture {
-	f := &fixture{record: lease.Record{Name: "job", Version: 1, Notes: lease.Notes{}}}
+	f := &fixture{record: lease.Record{Name: "job", Version: 1, Annotations: lease.Annotations{}}}
 	options.Schedule = hourly
 	options.Runner = runs.Runner{Identity: "me", Started: at(started), Rerun: runs.RerunInterrupted, Job: ownJob}
 	options.Warn = func(text string) { f.log = append(f.log, "warning: "+text) }
@@ -52,18 +52,18 @@ func newFixture(started string, options Options) *fixture {
 	f.Scheduler = New(options)
 	first := f.agreement
 	first.since = at("9h30m")
-	first.write(f.record.Notes)
+	first.write(f.record.Annotations)
 	return f
 }
 
 // view shows the Lease to the candidate at a time of day.
 func (f *fixture) view(now string) election.View {
 	mono := clock.Instant(0).Add(at(now).Sub(midnight))
-	f.seen.Update(mono, lease.Editable(f.record), lease.Usual)
+	f.seen.Update(mono, lease.Editable(f.record), lease.DefaultDuration)
 	v := election.View{
 		Now:         lease.Now{Mono: mono, Wall: at(now)},
 		Name:        f.record.Name,
-		Timing:      lease.TimingFor(lease.Usual),
+		Timing:      lease.TimingFor(lease.DefaultDuration),
 		Observation: &f.seen,
 		Features:    runs.Recorder{},
 	}
@@ -79,17 +79,17 @@ func (f *fixture) completeRegistration(t *testing.T, now string) {
 		if step.Done {
 			return
 		}
-		step.Amend.Apply(f.record.Notes)
+		step.Amend.Apply(f.record.Annotations)
 	}
 	t.Fatal("the registration does not finish")
 }
 
 // hold makes another candidate the holder, and returns its term.
-func (f *fixture) hold(now string) lease.TermNote {
+func (f *fixture) hold(now string) lease.TermInfo {
 	stamp := lease.StampOf(at(now))
 	f.record.Spec = lease.Spec{Holder: "other", Seconds: 15, Acquired: stamp, Renewed: stamp}
-	term := lease.NewTermNote("OTHER."+now, f.record.Spec, lease.About{})
-	lease.TermAnnotation.Write(f.record.Notes, term)
+	term := lease.NewTermInfo("OTHER."+now, f.record.Spec, lease.About{})
+	lease.TermAnnotation.Write(f.record.Annotations, term)
 	return term
 }
 
@@ -97,8 +97,8 @@ func (f *fixture) hold(now string) lease.TermNote {
 func (f *fixture) startRun(tick string, job runs.Job) {
 	term := f.hold(tick)
 	period := runs.Period{Key: runs.PeriodKey(at(tick)), Runner: runs.Runner{Identity: "other", Job: job}}
-	period.Acquiring(election.View{Now: lease.Now{Wall: at(tick)}}, &term, f.record.Notes)
-	lease.TermAnnotation.Write(f.record.Notes, term)
+	period.Acquiring(election.View{Now: lease.Now{Wall: at(tick)}}, &term, f.record.Annotations)
+	lease.TermAnnotation.Write(f.record.Annotations, term)
 }
 
 // addRun makes another candidate run a tick, and release the Lease.
@@ -109,16 +109,16 @@ func (f *fixture) addRun(tick string, job runs.Job, outcome lease.Outcome) {
 }
 
 func (f *fixture) addPause(from, to string) {
-	pause.Pause{Since: at(from).UnixMilli(), Until: at(to).UnixMilli()}.Write(f.record.Notes)
+	pause.Pause{Since: at(from).UnixMilli(), Until: at(to).UnixMilli()}.Write(f.record.Annotations)
 }
 
 // attempt makes one attempt, and acquires if the advice allows it. It returns the first advice.
 func (f *fixture) attempt(now string) election.Advice {
 	v := f.view(now)
 	advice := f.Waiting(v)
-	advice.Amend.Apply(f.record.Notes)
+	advice.Amend.Apply(f.record.Annotations)
 	if advice.GiveUp == nil && advice.Amend == nil && !v.Held() {
-		f.Acquiring(v, &lease.TermNote{Nonce: "ME." + now}, f.record.Notes)
+		f.Acquiring(v, &lease.TermInfo{Nonce: "ME." + now}, f.record.Annotations)
 	}
 	return advice
 }

@@ -52,7 +52,7 @@ func (c *oncePerCheck) Waiting(v election.View) election.Advice {
 }
 
 // Acquiring stores the schedule, unless the Lease has it already.
-func (c *oncePerCheck) Acquiring(_ election.View, _ *lease.TermNote, annotations lease.Notes) {
+func (c *oncePerCheck) Acquiring(_ election.View, _ *lease.TermInfo, annotations lease.Annotations) {
 	if !c.agreement.agreed {
 		c.agreement.write(annotations)
 	}

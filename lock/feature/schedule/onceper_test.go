@@ -29,12 +29,12 @@ func TestOncePerStoresItsScheduleIfThatDiffers(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			f := newFixture("12h", Options{})
 			earlier := agreement{schedule: tt.stored, since: midnight}
-			earlier.write(f.record.Notes)
+			earlier.write(f.record.Annotations)
 
 			feature := OncePerCheck([]calendar.Schedule{noon.In(tokyo), noon}, at("12h"), f.options.Warn)
 			feature.Waiting(f.view("12h"))
 			feature.Waiting(f.view("12h1s"))
-			feature.Acquiring(f.view("12h1s"), new(lease.TermNote), f.record.Notes)
+			feature.Acquiring(f.view("12h1s"), new(lease.TermInfo), f.record.Annotations)
 			f.wantLog(t, tt.log...)
 			if got := Of(f.record); got != noon.String() {
 				t.Errorf("stored %q", got)

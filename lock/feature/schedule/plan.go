@@ -24,7 +24,7 @@ type Plan struct {
 // PlanOf returns false if the Lease has no schedule, or if this host computes other ticks from it
 // than the candidate that stored it.
 func PlanOf(r lease.Record) (Plan, bool) {
-	stored := scheduleAnnotation.Read(r.Notes)
+	stored := scheduleAnnotation.Read(r.Annotations)
 	if stored.Text == "" {
 		return Plan{}, false
 	}

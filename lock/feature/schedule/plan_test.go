@@ -60,7 +60,7 @@ func TestForget(t *testing.T) {
 		f.addRun("11h", ownJob, succeeded)
 		f.addRun("11h1m", ownJob, succeeded)
 		step := Forget(tt.text)(f.view("12h"))
-		step.Amend.Apply(f.record.Notes)
+		step.Amend.Apply(f.record.Annotations)
 		if remaining := len(runs.Periods(f.record)); remaining != tt.remaining || (step.Err != nil) != tt.fails {
 			t.Errorf("Forget(%q) leaves %d periods, with the error %v", tt.text, remaining, step.Err)
 		}

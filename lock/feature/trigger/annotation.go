@@ -57,7 +57,7 @@ func readList(r lease.Record) requestList {
 	if !r.Exists() {
 		return requestList{}
 	}
-	list := triggerAnnotation.Read(r.Notes)
+	list := triggerAnnotation.Read(r.Annotations)
 	for i, request := range list.Requests {
 		if request.Result == lease.Started && !runs.TermIsUnfinished(r, request.Nonce) {
 			list.Requests[i].Result = lease.Interrupted

@@ -10,7 +10,7 @@ import (
 type Recorder struct{ election.Base }
 
 // Closing implements [election.Feature].
-func (Recorder) Closing(c lease.Closing, annotations lease.Notes) {
+func (Recorder) Closing(c lease.Closing, annotations lease.Annotations) {
 	if !c.Term.Once || !triggerAnnotation.Mentions(annotations, c.Term.Nonce) {
 		return
 	}

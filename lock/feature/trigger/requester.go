@@ -84,7 +84,7 @@ func (r *Requester) addRequest(v election.View, requests []Request) edit.Step {
 	}
 	expires := now.Add(r.Limit).Add(clockMargin)
 	requests = append(requests, Request{ID: r.ID, At: now.Unix(), Expires: expires.Unix()})
-	return edit.Step{Amend: func(annotations lease.Notes) {
+	return edit.Step{Amend: func(annotations lease.Annotations) {
 		triggerAnnotation.Amend(annotations, func(list *requestList) { list.Requests = requests })
 	}}
 }
@@ -130,7 +130,7 @@ func (r *Requester) followRun(v election.View, stored Request) edit.Step {
 	if v.Now.Mono < v.FirstTurnAt() {
 		return edit.Step{}
 	}
-	return edit.Step{Amend: func(annotations lease.Notes) { v.CloseTerm(annotations, lease.Abandoned) }}
+	return edit.Step{Amend: func(annotations lease.Annotations) { v.CloseTerm(annotations, lease.Abandoned) }}
 }
 
 // Withdraw is an [edit.Edit] that removes the request, unless a candidate has taken it.
@@ -143,7 +143,7 @@ func (r *Requester) Withdraw(v election.View) edit.Step {
 	if stored.isTaken() {
 		return edit.Finish(nil)
 	}
-	return edit.Step{Amend: func(annotations lease.Notes) {
+	return edit.Step{Amend: func(annotations lease.Annotations) {
 		triggerAnnotation.Amend(annotations, func(list *requestList) {
 			list.Requests = slices.DeleteFunc(list.Requests, hasID(r.ID))
 		})

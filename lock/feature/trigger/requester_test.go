@@ -25,19 +25,19 @@ type fixture struct {
 
 func newFixture() *fixture {
 	return &fixture{
-		record:    lease.Record{Name: "job", Version: 1, Notes: lease.Notes{"schedule": `{"text":"1h"}`}},
+		record:    lease.Record{Name: "job", Version: 1, Annotations: lease.Annotations{"schedule": `{"text":"1h"}`}},
 		requester: Requester{ID: "request", Limit: limit},
 	}
 }
 
 func (f *fixture) view(elapsed time.Duration) election.View {
 	now := lease.Now{Mono: clock.Instant(0).Add(elapsed), Wall: noon.Add(elapsed)}
-	f.seen.Update(now.Mono, lease.Editable(f.record), lease.Usual)
+	f.seen.Update(now.Mono, lease.Editable(f.record), lease.DefaultDuration)
 	return election.View{
 		Now:         now,
 		Candidate:   "RUNNER",
 		Identity:    "runner",
-		Timing:      lease.TimingFor(lease.Usual),
+		Timing:      lease.TimingFor(lease.DefaultDuration),
 		Observation: &f.seen,
 		Features:    Recorder{},
 	}
@@ -46,7 +46,7 @@ func (f *fixture) view(elapsed time.Duration) election.View {
 // step applies the Requester's next Step.
 func (f *fixture) step(elapsed time.Duration) edit.Step {
 	step := f.requester.Step(f.view(elapsed))
-	step.Amend.Apply(f.record.Notes)
+	step.Amend.Apply(f.record.Annotations)
 	return step
 }
 
@@ -56,9 +56,9 @@ func (f *fixture) take() *Taker {
 	taker.ChooseRequest(f.record, noon)
 	v := f.view(0)
 	f.record.Spec = lease.Spec{Holder: "runner", Seconds: 15, Acquired: 1, Renewed: 1}
-	term := lease.NewTermNote("RUNNER.1", f.record.Spec, lease.About{})
-	taker.Acquiring(v, &term, f.record.Notes)
-	lease.TermAnnotation.Write(f.record.Notes, term)
+	term := lease.NewTermInfo("RUNNER.1", f.record.Spec, lease.About{})
+	taker.Acquiring(v, &term, f.record.Annotations)
+	lease.TermAnnotation.Write(f.record.Annotations, term)
 	return taker
 }
 
@@ -96,8 +96,8 @@ func TestTheRequesterClosesADeadRunnersTerm(t *testing.T) {
 	f.step(0)
 	f.take()
 	f.step(0)
-	f.step(lease.Usual)
-	if step := f.step(lease.Usual); !step.Done || f.requester.Request.Result != lease.Interrupted {
+	f.step(lease.DefaultDuration)
+	if step := f.step(lease.DefaultDuration); !step.Done || f.requester.Request.Result != lease.Interrupted {
 		t.Errorf("got %+v for %+v", step, f.requester.Request)
 	}
 }
@@ -115,7 +115,7 @@ func TestARequestIsWithdrawnBeforeTheRequesterFails(t *testing.T) {
 
 func TestALeaseWithoutAScheduleGetsNoRequest(t *testing.T) {
 	f := newFixture()
-	clear(f.record.Notes)
+	clear(f.record.Annotations)
 	if err := f.step(0).Err; !errors.Is(err, ErrNoSchedule) {
 		t.Errorf("got %v", err)
 	}

@@ -64,7 +64,7 @@ func (t *Taker) Waiting(v election.View) election.Advice {
 }
 
 // Acquiring marks the request as started.
-func (t *Taker) Acquiring(v election.View, term *lease.TermNote, annotations lease.Notes) {
+func (t *Taker) Acquiring(v election.View, term *lease.TermInfo, annotations lease.Annotations) {
 	if !t.forRequest {
 		t.Ticks.Acquiring(v, term, annotations)
 		return

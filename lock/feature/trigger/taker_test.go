@@ -24,7 +24,7 @@ func TestWhichRequestsAreTaken(t *testing.T) {
 		f := newFixture()
 		f.step(0)
 		if tt.paused {
-			pause.Pause{Since: 1}.Write(f.record.Notes)
+			pause.Pause{Since: 1}.Write(f.record.Annotations)
 		}
 		if got := new(Taker).ChooseRequest(f.record, noon.Add(tt.after)); got != tt.want {
 			t.Errorf("%s is taken: %t", tt.name, got)
@@ -50,7 +50,7 @@ func TestOwnExpiredTermIsNotARequest(t *testing.T) {
 	if err := taker.Waiting(f.view(0)).GiveUp; err != nil {
 		t.Fatalf("it gave up its own acquisition: %v", err)
 	}
-	if err := taker.Waiting(f.view(2 * lease.Usual)).GiveUp; !errors.Is(err, ErrNoRequest) {
+	if err := taker.Waiting(f.view(2 * lease.DefaultDuration)).GiveUp; !errors.Is(err, ErrNoRequest) {
 		t.Fatalf("after the expiry: %v", err)
 	}
 }

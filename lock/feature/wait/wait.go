@@ -21,7 +21,7 @@ func (l Limit) Waiting(v election.View) election.Advice {
 	if v.Now.Mono < deadline {
 		return election.Advice{AskAgain: deadline}
 	}
-	if v.Trouble != nil {
+	if v.RequestErr != nil {
 		return v.RetryFor(l.After)
 	}
 	switch v.Occupancy(deadline) {

@@ -43,7 +43,7 @@ func TestLimit(t *testing.T) {
 		}
 		v := l.View("waiter")
 		v.Now.Wall = v.Now.Wall.Add(tt.clockAhead)
-		v.Trouble = tt.requestErr
+		v.RequestErr = tt.requestErr
 		if tt.confirmed {
 			v.ConfirmedAt = v.Now.Mono
 		}

@@ -36,11 +36,11 @@ type Request struct {
 // Ask returns an Amendment that asks the current holder to yield. It replaces any earlier request.
 func Ask(v election.View, request Request) lease.Amendment {
 	request.Nonce = v.Term.Nonce
-	return func(annotations lease.Notes) { requestAnnotation.Write(annotations, request) }
+	return func(annotations lease.Annotations) { requestAnnotation.Write(annotations, request) }
 }
 
 // RequestTo returns the request that is addressed to a term, or the zero Request if there is none.
-func RequestTo(term lease.TermNote, annotations lease.Notes) Request {
+func RequestTo(term lease.TermInfo, annotations lease.Annotations) Request {
 	request := requestAnnotation.Read(annotations)
 	if request.Nonce != term.Nonce {
 		return Request{}
@@ -50,11 +50,11 @@ func RequestTo(term lease.TermNote, annotations lease.Notes) Request {
 
 // Pending returns the request to the last term, and whether a current holder must obey it.
 func Pending(v election.View) (Request, bool) {
-	request := RequestTo(v.Term, v.Record.Notes)
-	return request, v.Current && request.isBindingOn(v.Term)
+	request := RequestTo(v.Term, v.Record.Annotations)
+	return request, v.TermIsCurrent && request.isBindingOn(v.Term)
 }
 
-func (r Request) isBindingOn(term lease.TermNote) bool {
+func (r Request) isBindingOn(term lease.TermInfo) bool {
 	switch {
 	case r.Reason == lease.StepDown:
 		return true

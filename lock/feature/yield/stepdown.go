@@ -36,14 +36,14 @@ func (s *stepDown) next(v election.View) edit.Step {
 		return edit.Finish(nil)
 	}
 	holder := v.Record.Spec.Holder
-	isOtherElector := holder != "" && !v.Current
+	isOtherElector := holder != "" && !v.TermIsCurrent
 	if isOtherElector && v.Now.Mono < v.LiveUntil() {
 		err := fmt.Errorf("the holder of Lease %q, %s, is not leaderexec and cannot be asked; stop it yourself",
 			v.Name, holder)
 		return edit.Finish(err)
 	}
 	request, _ := Pending(v)
-	if v.Current && v.Record.Exists() && request.Reason != lease.StepDown {
+	if v.TermIsCurrent && v.Record.Exists() && request.Reason != lease.StepDown {
 		return s.writeRequest(v)
 	}
 	if v.Now.Mono.Sub(v.Began) < s.limit {

@@ -56,7 +56,7 @@ func (*Watch) Waiting(v election.View) election.Advice {
 }
 
 // Acquiring removes the request to the previous term. Other features still find it in the View.
-func (w *Watch) Acquiring(_ election.View, _ *lease.TermNote, annotations lease.Notes) {
+func (w *Watch) Acquiring(_ election.View, _ *lease.TermInfo, annotations lease.Annotations) {
 	requestAnnotation.Delete(annotations)
 	w.publish(Request{})
 }
@@ -66,7 +66,7 @@ func (w *Watch) Leading(v election.View) lease.Amendment {
 	if !v.Mine() || w.isSteppingDown() {
 		return nil
 	}
-	changed := w.stored.Refresh(requestAnnotation, v.Record.Notes)
+	changed := w.stored.Refresh(requestAnnotation, v.Record.Annotations)
 	if !changed {
 		return nil
 	}

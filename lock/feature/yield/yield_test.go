@@ -38,7 +38,7 @@ func TestWhichRequestsAHolderMustObey(t *testing.T) {
 	} {
 		l := fakelease.New(nil)
 		l.Acquire("holder")
-		l.AmendTerm(func(term *lease.TermNote) {
+		l.AmendTerm(func(term *lease.TermInfo) {
 			term.Priority = tt.holderPriority
 			term.Once = tt.once
 		})
@@ -77,8 +77,8 @@ func TestWatch(t *testing.T) {
 		}
 	}
 	l.Acquire("holder", watch)
-	if got, _ := watch.Request(); got != (Request{}) || requestAnnotation.Text(l.Record().Notes) != "" {
-		t.Errorf("the next term has %+v, and the annotations %v", got, l.Record().Notes)
+	if got, _ := watch.Request(); got != (Request{}) || requestAnnotation.Text(l.Record().Annotations) != "" {
+		t.Errorf("the next term has %+v, and the annotations %v", got, l.Record().Annotations)
 	}
 }
 
@@ -131,7 +131,7 @@ func TestStepDown(t *testing.T) {
 		next := StepDown(5*time.Second, lease.About{Message: "why"})
 		l.Amend(next(l.View("")).Amend)
 		const wantText = `{"v":1,"nonce":"holder.1","reason":"step-down","message":"why"}`
-		if got := requestAnnotation.Text(l.Record().Notes); got != wantText {
+		if got := requestAnnotation.Text(l.Record().Annotations); got != wantText {
 			t.Errorf("%s: it wrote %s", name, got)
 		}
 		tt.then(l)

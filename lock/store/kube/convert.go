@@ -27,12 +27,12 @@ func toRecord(object *coordination.Lease) (lease.Record, error) {
 				"use a server backed by etcd", object.Name)}
 	}
 	record := lease.Record{
-		Name:     object.Name,
-		Version:  version,
-		UID:      string(object.UID),
-		Notes:    lease.Notes{},
-		Strategy: string(valueOrZero(object.Spec.Strategy)),
-		Original: original{object: object},
+		Name:        object.Name,
+		Version:     version,
+		UID:         string(object.UID),
+		Annotations: lease.Annotations{},
+		Strategy:    string(valueOrZero(object.Spec.Strategy)),
+		Original:    original{object: object},
 		Spec: lease.Spec{
 			Holder:      valueOrZero(object.Spec.HolderIdentity),
 			Seconds:     valueOrZero(object.Spec.LeaseDurationSeconds),
@@ -42,8 +42,8 @@ func toRecord(object *coordination.Lease) (lease.Record, error) {
 		},
 	}
 	for key, text := range object.Annotations {
-		if name, ours := strings.CutPrefix(key, lease.NotePrefix); ours {
-			record.Notes[lease.NoteName(name)] = text
+		if name, ours := strings.CutPrefix(key, lease.AnnotationPrefix); ours {
+			record.Annotations[lease.AnnotationName(name)] = text
 		}
 	}
 	return record, nil
@@ -86,12 +86,12 @@ func baseObject(record lease.Record) *coordination.Lease {
 func mergeAnnotations(existing map[string]string, record lease.Record) map[string]string {
 	merged := map[string]string{}
 	for key, text := range existing {
-		if !strings.HasPrefix(key, lease.NotePrefix) {
+		if !strings.HasPrefix(key, lease.AnnotationPrefix) {
 			merged[key] = text
 		}
 	}
-	for name, text := range record.Notes {
-		merged[lease.NotePrefix+string(name)] = text
+	for name, text := range record.Annotations {
+		merged[lease.AnnotationPrefix+string(name)] = text
 	}
 	return merged
 }

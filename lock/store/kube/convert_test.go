@@ -19,7 +19,7 @@ func foreignLease() *coordination.Lease {
 			ResourceVersion: "7",
 			UID:             "uid",
 			Labels:          map[string]string{"team": "a"},
-			Annotations:     map[string]string{"theirs": "x", lease.NotePrefix + "old": "{}"},
+			Annotations:     map[string]string{"theirs": "x", lease.AnnotationPrefix + "old": "{}"},
 			OwnerReferences: []meta.OwnerReference{{Name: "owner"}},
 		},
 		Spec: coordination.LeaseSpec{HolderIdentity: new("alice")},
@@ -54,13 +54,13 @@ func TestSpecRoundTrip(t *testing.T) {
 func TestChangingAnnotationsChangesNothingElse(t *testing.T) {
 	read := foreignLease()
 	record := mustRead(t, read)
-	if !maps.Equal(record.Notes, lease.Notes{"old": "{}"}) {
-		t.Errorf("read the annotations %v", record.Notes)
+	if !maps.Equal(record.Annotations, lease.Annotations{"old": "{}"}) {
+		t.Errorf("read the annotations %v", record.Annotations)
 	}
-	record.Notes = lease.Notes{"new": "[]"}
+	record.Annotations = lease.Annotations{"new": "[]"}
 
 	want := foreignLease()
-	want.Annotations = map[string]string{"theirs": "x", lease.NotePrefix + "new": "[]"}
+	want.Annotations = map[string]string{"theirs": "x", lease.AnnotationPrefix + "new": "[]"}
 	if got := toLease(record); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

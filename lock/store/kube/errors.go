@@ -46,7 +46,7 @@ func (s *Store) classify(v verb, name string, err error) error {
 	if problem.explained == nil {
 		err = fmt.Errorf("%s: %w", what, err)
 		if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
-			return lease.ThrottledError{Err: err, Pause: time.Duration(seconds) * time.Second}
+			return lease.ThrottledError{Err: err, Delay: time.Duration(seconds) * time.Second}
 		}
 		return err
 	}

@@ -105,7 +105,7 @@ func TestWhatHasWorkedIsNotIncurable(t *testing.T) {
 
 func TestThrottlingKeepsTheDelay(t *testing.T) {
 	err := offlineStore(t).classify(verbGet, "job", apierrors.NewTooManyRequests("busy", 3))
-	if throttled, ok := errors.AsType[lease.ThrottledError](err); !ok || throttled.Pause != 3*time.Second {
+	if throttled, ok := errors.AsType[lease.ThrottledError](err); !ok || throttled.Delay != 3*time.Second {
 		t.Errorf("got %#v", err)
 	}
 }

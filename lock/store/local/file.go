@@ -22,14 +22,14 @@ const (
 
 // file is the stored form of a Lease. Its keys follow those of a Kubernetes Lease.
 type file struct {
-	Format      int         `json:"format"`
-	Version     uint64      `json:"version"`
-	Holder      string      `json:"holderIdentity,omitempty"`
-	Seconds     int32       `json:"leaseDurationSeconds"`
-	Acquired    time.Time   `json:"acquireTime"`
-	Renewed     time.Time   `json:"renewTime"`
-	Transitions int32       `json:"leaseTransitions"`
-	Annotations lease.Notes `json:"notes,omitempty"`
+	Format      int               `json:"format"`
+	Version     uint64            `json:"version"`
+	Holder      string            `json:"holderIdentity,omitempty"`
+	Seconds     int32             `json:"leaseDurationSeconds"`
+	Acquired    time.Time         `json:"acquireTime"`
+	Renewed     time.Time         `json:"renewTime"`
+	Transitions int32             `json:"leaseTransitions"`
+	Annotations lease.Annotations `json:"notes,omitempty"`
 }
 
 // original is the file from which a Record was read.
@@ -73,10 +73,10 @@ func decode(name string, data []byte) (lease.Record, error) {
 		return lease.Record{}, errors.New(`its "format" or "version" is missing or out of range`)
 	}
 	return lease.Record{
-		Name:     name,
-		Version:  f.Version,
-		Notes:    f.Annotations,
-		Original: original{text: string(data), file: stored},
+		Name:        name,
+		Version:     f.Version,
+		Annotations: f.Annotations,
+		Original:    original{text: string(data), file: stored},
 		Spec: lease.Spec{
 			Holder:      f.Holder,
 			Seconds:     f.Seconds,
@@ -97,7 +97,7 @@ func encode(record lease.Record, version uint64) ([]byte, error) {
 		Acquired:    record.Spec.Acquired.Time(),
 		Renewed:     record.Spec.Renewed.Time(),
 		Transitions: record.Spec.Transitions,
-		Annotations: record.Notes,
+		Annotations: record.Annotations,
 	}
 	data, err := json.MarshalIndent(stored, "", "  ")
 	return append(data, '\n'), err

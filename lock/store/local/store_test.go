@@ -107,7 +107,7 @@ func FuzzFile(f *testing.F) {
 		for _, holder := range []string{"me", ""} {
 			record.Spec = lease.Spec{Holder: holder, Seconds: 1, Acquired: 1, Renewed: 2}
 			again, err := decode("job", must(encode(record, 5)))
-			if err != nil || again.Spec != record.Spec || again.Version != 5 || len(again.Notes) != len(record.Notes) {
+			if err != nil || again.Spec != record.Spec || again.Version != 5 || len(again.Annotations) != len(record.Annotations) {
 				t.Fatalf("wrote %+v, read %+v, %v", record, again, err)
 			}
 		}

@@ -81,7 +81,7 @@ func TestWhenTheTableIsStamped(t *testing.T) {
 
 func released(r lease.Record) lease.Record {
 	r = lease.Editable(r)
-	lease.TermAnnotation.Amend(r.Notes, func(n *lease.TermNote) { n.Released = true })
+	lease.TermAnnotation.Amend(r.Annotations, func(n *lease.TermInfo) { n.Released = true })
 	lease.Vacate(&r, time.Unix(1, 0))
 	return r
 }
@@ -106,7 +106,7 @@ func TestWhatBeginsATerm(t *testing.T) {
 		"on a free one":                {storetest.WithNewTerm(asRead(released(held)), "b.1", 15), true},
 		"on one that has been deleted": {storetest.WithNewTerm(recreated, "b.1", 15), true},
 		"by the last holder":           {storetest.WithNewTerm(held, "a.2", 15), true},
-		"an annotation":                {lease.Record{Notes: lease.Notes{"one": "{}"}}, false},
+		"an annotation":                {lease.Record{Annotations: lease.Annotations{"one": "{}"}}, false},
 		"a renewal":                    {renewed, false},
 		"a release":                    {released(held), false},
 		"recreating the Lease":         {recreated, false},

@@ -16,7 +16,7 @@ import (
 //     primary that has lost its synchronous standby would hide that standby after its promotion.
 //
 //  2. The lock timer, for a process whose writes only find locks. On a former primary, a commit that
-//     waits for the promoted standby keeps its locks for ever. One of those is the server's single
+//     waits for the promoted standby keeps its locks forever. One of those is the server's single
 //     lock for notifications, which every write needs. Other writers get the prompt answer "locked",
 //     which is normal for a moment, and so does not trigger (1). When all writes have met locks for
 //     blockedTimeout, the address becomes a suspect too.

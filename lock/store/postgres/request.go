@@ -94,7 +94,7 @@ func newWrite(op operation, namespace string, r lease.Record, decidedIn epoch) r
 			Acquired:    r.Spec.Acquired,
 			Renewed:     r.Spec.Renewed,
 			Transitions: r.Spec.Transitions,
-			Annotations: string(lease.Encode(r.Notes)),
+			Annotations: string(lease.Encode(r.Annotations)),
 		},
 	}
 }

@@ -64,7 +64,7 @@ func decodeLease(values row) lease.Record {
 			Transitions: int32(parseInt(values[7])),
 		},
 	}
-	_ = json.Unmarshal(values[8], &r.Notes) // Malformed annotations read as absent.
+	_ = json.Unmarshal(values[8], &r.Annotations) // Malformed annotations read as absent.
 	return r
 }
 

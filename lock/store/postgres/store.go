@@ -29,7 +29,7 @@ type Store struct {
 // person's attention, and logError must not block.
 func NewStore(address *Address, namespace string, logError func(string)) *Store {
 	s := &Store{namespace: namespace, address: address, session: newSession(address, logError)}
-	return s.For(lease.Usual)
+	return s.For(lease.DefaultDuration)
 }
 
 // For returns a Store for a candidate whose terms state the given lease duration. It shares the
@@ -86,7 +86,7 @@ func (s *Store) readConfirmed(ctx context.Context, at key) (lease.Record, error)
 		return lease.Record{Namespace: at.namespace, Name: at.name}, nil
 	}
 	r := read.records[0]
-	r.Notes = maps.Clone(r.Notes) // Other requests in the batch may have read the same row.
+	r.Annotations = maps.Clone(r.Annotations) // Other requests in the batch may have read the same row.
 	if !read.unconfirmed {
 		return r, nil
 	}

@@ -13,7 +13,7 @@ func WithNewTerm(r lease.Record, nonce string, seconds int32) lease.Record {
 		Renewed:     now,
 		Transitions: r.Spec.Transitions + 1,
 	}
-	lease.TermAnnotation.Write(r.Notes, lease.NewTermNote(nonce, r.Spec, lease.About{}))
+	lease.TermAnnotation.Write(r.Annotations, lease.NewTermInfo(nonce, r.Spec, lease.About{}))
 	return r
 }
 

@@ -55,7 +55,7 @@ var held = lease.Spec{
 }
 
 // sampleAnnotations returns the annotations that create writes.
-func sampleAnnotations() lease.Notes { return lease.Notes{"one": "{}", "two": "<&>"} }
+func sampleAnnotations() lease.Annotations { return lease.Annotations{"one": "{}", "two": "<&>"} }
 
 func (s suite) check(err error) {
 	s.Helper()
@@ -86,7 +86,7 @@ func (s suite) trySwap(next lease.Record) error {
 
 func (s suite) create(name string) lease.Record {
 	s.Helper()
-	return s.swap(lease.Record{Name: name, Spec: held, Notes: sampleAnnotations()})
+	return s.swap(lease.Record{Name: name, Spec: held, Annotations: sampleAnnotations()})
 }
 
 func (s suite) wantConflict(what string, err error) {

@@ -17,22 +17,22 @@ func testRoundTrip(s suite) {
 	}
 	created := s.create("job")
 	read := s.get("job")
-	sameContent := read.Spec == held && maps.Equal(read.Notes, sampleAnnotations())
+	sameContent := read.Spec == held && maps.Equal(read.Annotations, sampleAnnotations())
 	if !read.Exists() || read.Version != created.Version || !sameContent {
 		s.Fatalf("wrote %+v, read %+v", created, read)
 	}
 	read.Spec.Holder = ""
-	read.Notes = lease.Notes{"one": "[]"}
+	read.Annotations = lease.Annotations{"one": "[]"}
 	next := s.swap(read)
-	if next.Version <= read.Version || next.Spec != read.Spec || !maps.Equal(next.Notes, read.Notes) {
+	if next.Version <= read.Version || next.Spec != read.Spec || !maps.Equal(next.Annotations, read.Annotations) {
 		s.Fatalf("wrote %+v, got %+v", read, next)
 	}
 }
 
 func testOnlyAnnotations(s suite) {
-	s.swap(lease.Record{Name: "job", Notes: lease.Notes{"one": "{}"}})
+	s.swap(lease.Record{Name: "job", Annotations: lease.Annotations{"one": "{}"}})
 	read := s.get("job")
-	if !read.Exists() || read.Spec != (lease.Spec{}) || read.Notes["one"] != "{}" {
+	if !read.Exists() || read.Spec != (lease.Spec{}) || read.Annotations["one"] != "{}" {
 		s.Fatalf("read %+v", read)
 	}
 }
@@ -103,7 +103,7 @@ func testExternalDeletion(s suite) {
 	missing.Version = 0
 	missing.UID = ""
 	recreated := s.swap(renewed(missing))
-	if recreated.Version <= before.Version || !maps.Equal(recreated.Notes, before.Notes) {
+	if recreated.Version <= before.Version || !maps.Equal(recreated.Annotations, before.Annotations) {
 		s.Errorf("%+v was recreated as %+v", before, recreated)
 	}
 }

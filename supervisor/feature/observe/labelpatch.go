@@ -16,7 +16,7 @@ import (
 const (
 	// ownerAnnotation says which Lease a pod's label stands for. With it, the leaders of different
 	// Leases or slots can use the same label without removing it from each other.
-	ownerAnnotation = lease.NotePrefix + "labelled-for"
+	ownerAnnotation = lease.AnnotationPrefix + "labelled-for"
 
 	costAnnotation = "controller.kubernetes.io/pod-deletion-cost"
 	// leaderCost makes a ReplicaSet delete standbys first. It is an unusual number, so that it can be

@@ -88,7 +88,7 @@ func newTermMetrics(registry prometheus.Registerer, state *jobState) *termMetric
 
 	for _, gauge := range stateGauges {
 		registerGauge(registry, gauge.name, gauge.help, func() float64 {
-			return gauge.value(state.snapshot(lease.Present()))
+			return gauge.value(state.snapshot(lease.ReadClocks()))
 		})
 	}
 	return m

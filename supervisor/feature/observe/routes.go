@@ -26,7 +26,7 @@ func (s *Server) snapshot() snapshot {
 	if len(jobs) == 0 { // The job has ended, and the Server is about to stop.
 		return snapshot{notReadyReason: leaseNotRead}
 	}
-	return jobs[0].state.snapshot(lease.Present())
+	return jobs[0].state.snapshot(lease.ReadClocks())
 }
 
 // combinedSnapshot says that the process leads or serves if any job does, and is ready if all are.
@@ -36,7 +36,7 @@ func (s *Server) combinedSnapshot() snapshot {
 		all.notReadyReason = leaseNotRead
 	}
 	for _, job := range s.currentJobs() {
-		one := job.state.snapshot(lease.Present())
+		one := job.state.snapshot(lease.ReadClocks())
 		all.leading = all.leading || one.leading
 		all.serving = all.serving || one.serving
 		if one.notReadyReason != "" {

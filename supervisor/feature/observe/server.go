@@ -150,7 +150,7 @@ func (s *Server) Promise(ctx context.Context, question election.Question) error 
 			return job.supervisor.Promise(ctx, question)
 		}
 	}
-	return election.ErrStranger
+	return election.ErrOtherCandidate
 }
 
 // A connectionLimiter closes the oldest connection when there are too many. If it refused the newest

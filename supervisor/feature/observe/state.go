@@ -29,7 +29,7 @@ type jobState struct {
 	seen           map[string]leaseState
 	service        service
 	stopAt, killAt clock.Instant
-	ride           election.Ride
+	ride           election.RideOutStatus
 	// rolloutReason is why a rollout wants this candidate to be not ready. It applies while the job
 	// does not serve, or while its proof is late.
 	rolloutReason string

@@ -78,7 +78,7 @@ func (e failingEditor) Edit(string, time.Duration, edit.Edit) (edit.Result, erro
 
 func TestOnlyADeclaredSlotIsRefused(t *testing.T) {
 	pool := lease.Editable(lease.Record{Name: "pool", Version: 1})
-	lease.DeclareSlots(2).Apply(pool.Notes)
+	lease.DeclareSlots(2).Apply(pool.Annotations)
 	for name, wantRefused := range map[string]bool{"pool-0": true, "pool-1": true, "pool-2": false} {
 		if err := checkPool(pool, []string{"other", name}); (err != nil) != wantRefused {
 			t.Errorf("%s: got %v", name, err)

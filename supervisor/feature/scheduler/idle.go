@@ -17,7 +17,7 @@ type realIdler struct {
 	supervisor *supervisor.Supervisor
 }
 
-func (realIdler) Now() lease.Now { return lease.Present() }
+func (realIdler) Now() lease.Now { return lease.ReadClocks() }
 
 func (i realIdler) Idle(wait func(Waiter) error) error {
 	settings := i.supervisor.Plan().Election

@@ -69,7 +69,7 @@ func (w *world) Attempt(...election.Feature) supervisor.Result {
 	// The schedule learns from the election which tick is sought, and which is claimed.
 	w.ticks.Waiting(w.view())
 	if result.Reason != "" {
-		w.ticks.Acquiring(w.view(), new(lease.TermNote), lease.Notes{})
+		w.ticks.Acquiring(w.view(), new(lease.TermInfo), lease.Annotations{})
 	}
 	return result
 }

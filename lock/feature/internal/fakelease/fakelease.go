@@ -24,9 +24,9 @@ type Lease struct {
 }
 
 // New returns a free Lease with the given annotations, which may be nil.
-func New(annotations lease.Notes) *Lease {
+func New(annotations lease.Annotations) *Lease {
 	l := &Lease{Now: Start}
-	l.seen.Update(l.Now.Mono, lease.Record{Name: "web", Version: 1, Notes: annotations}, Duration)
+	l.seen.Update(l.Now.Mono, lease.Record{Name: "web", Version: 1, Annotations: annotations}, Duration)
 	return l
 }
 
@@ -61,17 +61,17 @@ func (l *Lease) Write(change func(*lease.Record)) {
 
 // Amend writes an Amendment, which may be nil.
 func (l *Lease) Amend(amend lease.Amendment) {
-	l.Write(func(r *lease.Record) { amend.Apply(r.Notes) })
+	l.Write(func(r *lease.Record) { amend.Apply(r.Annotations) })
 }
 
 // Set writes the text of one annotation.
-func (l *Lease) Set(name lease.NoteName, text string) {
-	l.Write(func(r *lease.Record) { r.Notes[name] = text })
+func (l *Lease) Set(name lease.AnnotationName, text string) {
+	l.Write(func(r *lease.Record) { r.Annotations[name] = text })
 }
 
 // AmendTerm edits the term's annotation, in place of a feature that the test does not have.
-func (l *Lease) AmendTerm(change func(*lease.TermNote)) {
-	l.Write(func(r *lease.Record) { lease.TermAnnotation.Amend(r.Notes, change) })
+func (l *Lease) AmendTerm(change func(*lease.TermInfo)) {
+	l.Write(func(r *lease.Record) { lease.TermAnnotation.Amend(r.Annotations, change) })
 }
 
 // Acquire begins a term. An earlier term that is still open is closed as if its holder had died.
@@ -81,9 +81,9 @@ func (l *Lease) Acquire(identity string, features ...election.Feature) {
 		lease.Close(*r, lease.Abandoned, l.Now.Wall, all.Closing)
 		r.Spec = l.nextSpec(identity)
 		nonce := identity + "." + strconv.Itoa(int(r.Spec.Transitions))
-		term := lease.NewTermNote(nonce, r.Spec, lease.About{})
-		all.Acquiring(l.View(identity), &term, r.Notes)
-		lease.TermAnnotation.Write(r.Notes, term)
+		term := lease.NewTermInfo(nonce, r.Spec, lease.About{})
+		all.Acquiring(l.View(identity), &term, r.Annotations)
+		lease.TermAnnotation.Write(r.Annotations, term)
 	})
 }
 
