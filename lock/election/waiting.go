@@ -115,13 +115,12 @@ func (e *Election) askFeatures(p *prospect) {
 		return
 	}
 	p.eligibility = advice.Eligibility
-	p.notBefore = max(advice.NotBefore, p.view.Pause.Until)
+	p.notBefore = advice.NotBefore
 	p.needs = upkeep{amend: advice.Amend, read: advice.Read, freeIfExpired: advice.FreeIfExpired}
 	if advice.Eligibility.Level == Eligible {
 		p.needs.amend = p.needs.amend.And(advice.Preempt)
 	}
 	e.wakeBy(advice.AskAgain)
-	e.wakeBy(p.view.Pause.Until)
 }
 
 // keepPlace asks the queue about a Lease on which waiters queue, and adds its needs.
@@ -151,16 +150,20 @@ func (e *Election) decideIfAcquirable(p *prospect) {
 		return
 	}
 	e.wakeBy(p.seen.ExpiresAt())
+	e.wakeBy(p.view.Pause.Until)
+	e.wakeBy(p.view.FreeAt())
 	if e.stall.err != nil {
 		p.needs.amend = nil // A stalled candidate leaves the Lease entirely to others.
 		return
 	}
-	// Safety needs only the first condition. The others avoid wasted writes and keep the order.
+	// Safety needs only the first condition. The others respect holds, pauses and the queue,
+	// and avoid writes that would fail.
 	hasExpired := e.now.Mono >= p.seen.ExpiresAt()
+	isAvailable := !p.view.Held() && e.conflictsLookFree()
 	isUpToDate := p.freshness == fresh && p.readErr == nil
 	isAllowed := p.eligibility.Level != Ineligible && e.now.Mono >= p.notBefore
 	hasOtherWork := p.needs.amend != nil || p.needs.read == ReadNow
-	p.acquirable = hasExpired && isUpToDate && isAllowed && !hasOtherWork && e.conflictsLookFree()
+	p.acquirable = hasExpired && isAvailable && isUpToDate && isAllowed && !hasOtherWork
 }
 
 // carryOut sends the requests for a step that does not begin a term.

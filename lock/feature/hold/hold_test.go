@@ -76,8 +76,8 @@ func TestAHoldContinuesOnlyIfTheNextStepNeverBegan(t *testing.T) {
 
 func TestAHoldDelaysOnlyOtherIdentities(t *testing.T) {
 	l := heldFor("deploy")
-	for identity, want := range map[string]clock.Instant{"deploy": 0, "other": l.Now.Mono.Add(time.Hour)} {
-		if got := (Recorder{}).Waiting(l.View(identity)).NotBefore; got != want {
+	for identity, want := range map[string]clock.Instant{"deploy": l.Now.Mono, "other": l.Now.Mono.Add(time.Hour)} {
+		if got := max(l.View(identity).FreeAt(), l.Now.Mono); got != want {
 			t.Errorf("%s waits until %v, want %v", identity, got, want)
 		}
 	}

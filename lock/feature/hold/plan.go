@@ -51,17 +51,9 @@ func (a After) Acquiring(_ election.View, term *lease.TermInfo, annotations leas
 	planAnnotation.Write(annotations, plan{Nonce: term.Nonce, Seconds: int64(seconds)})
 }
 
-// Recorder carries out a term's plan, and waits for the holds of other identities.
+// Recorder carries out a term's plan.
 // Every candidate has it, and so does the guard.
 type Recorder struct{ election.Base }
-
-// Waiting implements [election.Feature].
-func (Recorder) Waiting(v election.View) election.Advice {
-	if v.Hold() != election.OthersHold {
-		return election.Advice{}
-	}
-	return election.Advice{NotBefore: v.FreeAt()}
-}
 
 // Acquiring removes an earlier term's plan, and records the end of a hold that is taken over.
 // [After] has already written the new term's plan, if there is one.
