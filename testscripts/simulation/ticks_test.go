@@ -267,7 +267,8 @@ func deathInAPause(w *world) {
 	victim.life++
 	w.runUntil(next.Sub(epoch)-duration/2, nil)
 	w.operate("unpause returns", pause.End)
-	w.await("the tick after a pause starts on time", next.Sub(epoch)-w.now+time.Second, func() bool { return b.starts[next] == 1 })
+	longestHook := w.timing.Retry / 2
+	w.await("the tick after a pause starts on time", next.Sub(epoch)-w.now+longestHook+time.Second, func() bool { return b.starts[next] == 1 })
 }
 
 // rivalJobs has two different commands on one Lease. They never overlap, and the Lease must show the conflict.
