@@ -88,7 +88,7 @@ func (t *tracker) observe(now clock.Instant, r lease.Record, watched bool) {
 		t.newest = r.Version
 	}
 	if t.seen.HolderChangedAt != before.HolderChangedAt {
-		t.pace.HolderChanged()
+		t.holderChanged(now, &before, watched)
 	}
 	if t.seen.ChangedAt != before.ChangedAt {
 		t.changeWasWatched = watched
@@ -102,6 +102,19 @@ func (t *tracker) observe(now clock.Instant, r lease.Record, watched bool) {
 	over := t.claim.update(now, &t.seen, t.timing)
 	if over {
 		t.claim = nil
+	}
+}
+
+func (t *tracker) holderChanged(now clock.Instant, before *Observation, watched bool) {
+	t.pace.HolderChanged()
+	if !watched {
+		return // A read does not show when the change happened.
+	}
+	lasted := now.Sub(before.HolderChangedAt)
+	if before.Record.Spec.Holder == "" {
+		t.pace.SawIdleEnd(lasted)
+	} else {
+		t.pace.SawTermEnd(lasted)
 	}
 }
 

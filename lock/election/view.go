@@ -36,7 +36,8 @@ type View struct {
 	Polling bool
 	// Jitter is a random number in [0, 1), drawn again whenever the holder changes.
 	Jitter float64
-	// Backoff is zero until the candidate loses a race to write, and grows with each lost race.
+	// Backoff is zero until the candidate loses a race to write. It grows with each lost race,
+	// and shrinks while the Lease is left idle.
 	Backoff time.Duration
 	// Features has all the features, for [View.CloseTerm].
 	Features Feature

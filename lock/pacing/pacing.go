@@ -28,6 +28,9 @@ const (
 	connectTrips = 5
 	// promptConflicts is how many conflicts in a row are retried without a delay.
 	promptConflicts = 3
+	// idleRatio is how many times longer than the last term a Lease may stay free before the
+	// waiters shorten their back-off. A lower value causes more conflicts, and a higher one more idling.
+	idleRatio = 4
 )
 
 // A Pace holds what one candidate has learned from its requests for one Lease.
@@ -48,6 +51,9 @@ type Pace struct {
 	// Backoff is the time over which the losers of a race spread their next writes.
 	// It is zero until a race is lost, and again after a successful write.
 	Backoff time.Duration
+
+	// lastTerm is how long the last holder kept the Lease, or 0 if that was not watched.
+	lastTerm time.Duration
 
 	// These count consecutive events.
 	failures  int
@@ -104,6 +110,18 @@ func (p *Pace) Wrote() {
 
 // HolderChanged records that the Lease has a new holder, or none.
 func (p *Pace) HolderChanged() { p.Jitter = p.random.Float64() }
+
+// SawTermEnd records how long the last holder was seen to keep the Lease.
+func (p *Pace) SawTermEnd(lasted time.Duration) { p.lastTerm = lasted }
+
+// SawIdleEnd records how long the Lease stayed free until someone acquired it. The back-off is
+// for keeping many waiters apart. If none of them wrote for a long time, only few are left, so it
+// is halved. Otherwise the last waiters of a burst would leave the Lease unused for seconds.
+func (p *Pace) SawIdleEnd(lasted time.Duration) {
+	if p.lastTerm > 0 && lasted > idleRatio*p.lastTerm {
+		p.Backoff /= 2
+	}
+}
 
 // LostRace records that someone else's write defeated a waiter's. The more waiters write
 // together, the longer the answer takes, so the back-off starts from the round trip.

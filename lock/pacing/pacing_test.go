@@ -82,3 +82,20 @@ func TestWaiterMayWrite(t *testing.T) {
 		}
 	}
 }
+
+func TestTheBackoffShrinksOnlyWhenTheLeaseIdles(t *testing.T) {
+	for _, tt := range []struct{ term, idle, want time.Duration }{
+		{term: 20 * time.Millisecond, idle: 50 * time.Millisecond, want: 600 * time.Millisecond},
+		{term: 20 * time.Millisecond, idle: 100 * time.Millisecond, want: 300 * time.Millisecond},
+		{term: time.Minute, idle: time.Second, want: 600 * time.Millisecond},
+	} {
+		p := newPace()
+		p.Answered(100 * time.Millisecond)
+		p.LostRace(0)
+		p.SawTermEnd(tt.term)
+		p.SawIdleEnd(tt.idle)
+		if p.Backoff != tt.want {
+			t.Errorf("after a term of %v and %v of idling, the back-off is %v, want %v", tt.term, tt.idle, p.Backoff, tt.want)
+		}
+	}
+}

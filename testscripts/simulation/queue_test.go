@@ -156,3 +156,34 @@ func TestACrowdIsServedAndItsFirstInOrder(t *testing.T) {
 		t.Fatalf("%d were served: %v", served, w.failure)
 	}
 }
+
+// A burst of short jobs makes many waiters lose races and back off. The last of them must not
+// leave the Lease unused for long.
+func TestABurstHasNoIdleTail(t *testing.T) {
+	const waiters, longestIdle = 50, time.Second
+	for seed := range uint64(10) {
+		w := newWorld(seed, nil)
+		w.timing = lease.TimingFor(15 * time.Second)
+		var starts []time.Duration
+		for i := range waiters {
+			p := w.goodMachine().candidate(node(i), "--lease=a")
+			p.term.rules = term.New(term.Config{Linger: func(term.Exit) time.Duration { return 0 }}) // With no hooks.
+			p.term.job = func() behaviour {
+				starts = append(starts, w.now)
+				return behaviour{runs: 2 * time.Millisecond}
+			}
+			// The burst itself makes the first answers slow, which is what inflates the back-off.
+			p.after(time.Millisecond, func() { p.freeze(400*time.Millisecond + w.upTo(10*time.Millisecond)) })
+			p.after(412*time.Millisecond, func() { p.freeze(500 * time.Millisecond) })
+		}
+		w.await("all have run", time.Minute, func() bool { return len(starts) == waiters })
+		for i := 1; i < len(starts); i++ {
+			if idle := starts[i] - starts[i-1]; idle > longestIdle {
+				w.fail("nothing ran for %v before job %d", idle, i)
+			}
+		}
+		if w.failure != nil {
+			t.Errorf("seed %d: %v", seed, w.failure)
+		}
+	}
+}

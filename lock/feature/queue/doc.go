@@ -8,10 +8,11 @@
 //   - Every other waiter gives those ahead of it some time. If the Lease is still free after that,
 //     they are dead or slow, so it acquires the Lease and removes them. One that was only slow
 //     writes its entry again, and gets its old position because its arrival is unchanged.
-//   - A waiter that finds the queue full, or loses the race to write its entry, polls instead of
-//     watching, which spares the server. It too keeps its arrival.
+//   - A waiter without a place keeps its arrival, and tries again later. If it lost the race to
+//     write its entry and nobody is ahead, it acquires after a random delay. If the queue is full,
+//     it polls instead of watching.
 //
-// Read queue.go first, and then turn.go for the timing. heartbeat.go is for a plain run that waits
-// behind slots, set.go for a candidate that needs several Leases, and supersede.go and sequence.go
-// for deploys that make older ones give up.
+// Read queue.go first, and then turn.go for the timing. overflow.go is for waiters without a place,
+// heartbeat.go for a plain run that waits behind slots, set.go for a candidate that needs several
+// Leases, and supersede.go and sequence.go for deploys that make older ones give up.
 package queue

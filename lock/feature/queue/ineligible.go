@@ -50,11 +50,10 @@ func withReason(place election.Place, v election.View, reason string) election.P
 		return place
 	}
 	listAt := v.Began.Add(v.Timing.Retry / 4) // Many reasons last only for a moment after the start.
-	if v.Now.Mono >= listAt {
-		place.Amend = place.Amend.And(list(v, reason))
-	} else if place.AskAgain <= v.Now.Mono || listAt < place.AskAgain {
-		place.AskAgain = listAt
+	if v.Now.Mono < listAt {
+		return askAgainBy(place, v, listAt)
 	}
+	place.Amend = place.Amend.And(list(v, reason))
 	return place
 }
 

@@ -110,17 +110,26 @@ func (q *Queue) keepPlace(v election.View, eligibility election.Eligibility) ele
 		place.Amend = removeOwnEntry(v)
 		return place
 	}
+	if q.isFull() {
+		return q.waitBehindFullQueue(v, place)
+	}
 	// Nobody writes an entry on a free Lease, because that could defeat the next waiter's acquisition.
 	mustWait := v.Held() || q.isBehindPlainRun(v)
-	if mustWait && !q.isFull() && q.storedEntry != q.entry {
-		entry := q.entry
-		place.Amend = func(annotations lease.Annotations) { writeEntry(annotations, entry) }
+	if !mustWait || q.storedEntry == q.entry {
+		return place
 	}
-	if q.shouldPoll(v) {
-		place.PollEvery = q.pollInterval(v)
-		if q.mustVerifyTurn(v) {
-			place.Read = election.ReadNow
-		}
+	if joinAt := q.nextJoinAt(v); v.Now.Mono < joinAt {
+		return askAgainBy(place, v, joinAt)
+	}
+	entry := q.entry
+	place.Amend = func(annotations lease.Annotations) { writeEntry(annotations, entry) }
+	return place
+}
+
+// askAgainBy makes sure that KeepPlace is called again no later than the given time.
+func askAgainBy(place election.Place, v election.View, at clock.Instant) election.Place {
+	if place.AskAgain <= v.Now.Mono || at < place.AskAgain {
+		place.AskAgain = at
 	}
 	return place
 }

@@ -10,6 +10,7 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/priority"
 	"leaderexec/lock/lease"
 )
 
@@ -89,6 +90,29 @@ func TestAWaiterBehindAFullQueuePolls(t *testing.T) {
 	place := New(Options{}).KeepPlace(viewOf("holder", waitersAhead(Places)...), eligible)
 	if place.Amend != nil || place.PollEvery == 0 {
 		t.Errorf("got %+v", place)
+	}
+}
+
+func TestAWaiterThatLostARaceJoinsOnceTheTermIsNotShort(t *testing.T) {
+	for _, tt := range []struct {
+		name          string
+		options       Options
+		termAge, wait time.Duration
+		want          bool
+	}{
+		{name: "the term has just begun"},
+		{name: "the term has lasted", termAge: 500 * time.Millisecond, want: true},
+		{name: "it has waited for a lease duration", wait: 15 * time.Second, want: true},
+		{name: "it has a priority", options: Options{Priority: priority.Stored("1")}, want: true},
+	} {
+		v := viewOf("holder")
+		v.Backoff = time.Second
+		v.Now.Mono = start.Add(tt.termAge)
+		v.Began = start.Add(-tt.wait)
+		place := New(tt.options).KeepPlace(v, eligible)
+		if joins := place.Amend != nil; joins != tt.want || place.PollEvery != 0 {
+			t.Errorf("%s: got %+v", tt.name, place)
+		}
 	}
 }
 

@@ -47,9 +47,11 @@ func (q *Queue) turnInQueue(v election.View) election.Turn {
 // turnAt returns when this waiter may take a Lease that is free.
 func (q *Queue) turnAt(v election.View) clock.Instant {
 	isFirst := len(q.ahead) == 0
-	if isFirst && q.options.Slots && !q.hasPlace() && v.Tenure == 0 {
-		// Slots' candidates keep their watches without a place, so they would all write together.
-		return v.FreeAt().Add(v.Jittered(v.Backoff))
+	wasReleased := v.Tenure == 0
+	if isFirst && !q.hasPlace() && wasReleased {
+		// Others may be in the same position, and all see the release together. The back-off is zero
+		// unless this waiter has lost a race, so a lone newcomer starts immediately.
+		return v.FirstTurnAt().Add(v.Jittered(v.Backoff))
 	}
 	from := v.LaterTurnsFrom()
 	if isFirst {
