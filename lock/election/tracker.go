@@ -58,7 +58,7 @@ type tracker struct {
 type freshness uint8
 
 const (
-	neverRead freshness = iota
+	_ freshness = iota // Never read.
 	// stale: the Lease may have changed unseen, so it must be read before any write.
 	stale
 	fresh
