@@ -184,7 +184,7 @@ func (l *termLogger) peersChanged(peers int) {
 		return
 	}
 	l.log.Info().Msgf("no peers are left; if this machine is lost, the Lease stays held for %v",
-		l.term.plan.Election.Timing.Stated().Lease)
+		l.term.status.RideOut.Stated)
 }
 
 func (l *termLogger) ridingOut(ride election.RideOutStatus) {

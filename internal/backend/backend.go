@@ -35,6 +35,8 @@ type Backend struct {
 	Namespace string
 	// Cluster is for requests about other objects than Leases. It is nil unless the store is Kubernetes.
 	Cluster *kube.Cluster
+	// RollsBack is set if restores and failovers, which take a Lease back in time, are routine.
+	RollsBack bool
 
 	driver driver
 	log    zerolog.Logger

@@ -26,7 +26,7 @@ func openPostgres(c *config.Config, log zerolog.Logger) Backend {
 		store:  postgres.NewStore(c.Database, namespace, logError),
 		server: c.Database.String(),
 	}
-	return Backend{Store: d.store, Server: d.server, Namespace: namespace, driver: d, log: log}
+	return Backend{Store: d.store, Server: d.server, Namespace: namespace, RollsBack: true, driver: d, log: log}
 }
 
 // forCandidate adds a wait after a failover, because a failover can lose the last holder's writes.

@@ -12,6 +12,7 @@ import (
 	"leaderexec/internal/calendar"
 	"leaderexec/lock/feature/hold"
 	"leaderexec/lock/feature/schedule"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 )
 
@@ -100,13 +101,20 @@ func jitterDuration(text string) (time.Duration, error) {
 	return d, err
 }
 
-func rideOutDuration(text string) (time.Duration, error) {
+// setRideOut parses --ride-out, which is a duration or "auto".
+func setRideOut(c *Config, text string) error {
+	c.Timing.Grows = normalized(text) == "auto"
+	if c.Timing.Grows {
+		c.Timing.RideOut = lease.AutoRideOut
+		return nil
+	}
 	d, err := duration(text)
 	if err != nil || d > maxRideOut {
-		return 0, fmt.Errorf("%s is not a duration of up to 12h; give the longest outage that you expect, such as 5m",
-			Quoted(text))
+		return fmt.Errorf(`%s is not a duration of up to 12h; give the longest outage that you expect, such as 5m, `+
+			`or "auto"`, Quoted(text))
 	}
-	return d, nil
+	c.Timing.RideOut = d
+	return nil
 }
 
 // ageDuration parses --older-than. It rejects a bare number, which means seconds everywhere else but

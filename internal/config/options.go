@@ -188,7 +188,7 @@ func timingGroup() Group {
 			Value: "D",
 			Usage: "Keep the job running through an outage of the server of up to D, at most 12h. A lost machine " +
 				"then costs that long too, unless a standby has this flag and --listen.",
-			set: into(rideOutDuration, func(c *Config) *time.Duration { return &c.Timing.RideOut }),
+			set: setRideOut,
 		},
 	}}
 }

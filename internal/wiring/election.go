@@ -46,7 +46,9 @@ type Candidate struct {
 	Started time.Time
 	// StoreFeature is what the kind of store needs. It may be nil.
 	StoreFeature election.Feature
-	Log          zerolog.Logger
+	// PutsBack is set for a store that can go back in time; see [election.Config].
+	PutsBack bool
+	Log      zerolog.Logger
 }
 
 // An Election is a job's election settings, and those of its features that the supervisor uses.
@@ -92,6 +94,7 @@ func NewElection(candidate Candidate) Election {
 		Identity: b.Identity,
 		Elector:  b.Job.Elector(),
 		Timing:   b.Job.Timing,
+		PutsBack: b.PutsBack,
 		Features: b.features,
 		Queue:    order,
 		Pauses:   new(pause.Reader),

@@ -33,6 +33,7 @@ func (p Process) buildJob(spec jobSpec) (*Job, error) {
 		GivenIdentity: p.Config.Identity,
 		Started:       spec.Started,
 		StoreFeature:  storeFeature,
+		PutsBack:      p.Backend.RollsBack,
 		Log:           spec.log,
 	})
 	b.plan = b.basicPlan(store)

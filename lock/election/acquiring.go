@@ -34,18 +34,19 @@ func (e *Election) newClaim(t *tracker) *claim {
 	t.pace.MarkHolderWrite(first)
 	first.Spec = lease.Spec{
 		Holder:      e.config.Identity,
-		Seconds:     int32(t.timing.Stated().Lease / time.Second),
+		Seconds:     int32(t.timing.StatedAt(0).Lease / time.Second),
 		Acquired:    lease.StampOf(e.now.Wall),
 		Transitions: nextTransitions(first.Spec),
 	}
 
 	term := lease.NewTermInfo(e.newNonce(), first.Spec, e.config.About)
 	if t.timing.RideOut > 0 {
-		term.RideOut(t.timing.Lease)
+		term.RideOut(t.timing)
 	}
 	e.features.Acquiring(e.viewOf(t), &term, first.Annotations)
+	lease.RaiseLongest(t.timing).Apply(first.Annotations)
 	lease.TermAnnotation.Write(first.Annotations, term)
-	return &claim{first: first, term: term}
+	return &claim{previous: t.seen.Record, first: first, term: term}
 }
 
 func (e *Election) newNonce() string {

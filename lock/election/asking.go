@@ -38,8 +38,9 @@ type questioning struct {
 type RideOutStatus struct {
 	// Active is set while the job runs past the short renew deadline.
 	Active bool
-	// Until is the long renew deadline.
-	Until clock.Instant
+	// Until is the long renew deadline, and Stated is the long duration that it comes from.
+	Until  clock.Instant
+	Stated time.Duration
 	// Peers is the number of admitted peers.
 	Peers int
 	// PeerSerial grows whenever a peer begins to limit the deadlines. Pass it to
@@ -137,17 +138,20 @@ func (c *claim) removeDeadOffers(annotations lease.Annotations, timing lease.Tim
 	}
 }
 
-// describeRide fills in Status.Ride. With several Leases, confirmed is the oldest of their times.
-func (e *Election) describeRide(confirmed clock.Instant, weakest *peer) {
-	timing := e.config.Timing
-	shortDeadline := confirmed.Add(timing.Renew)
-	e.wakeBy(shortDeadline)
-	ride := RideOutStatus{
-		Active:     e.now.Mono >= shortDeadline,
-		Until:      confirmed.Add(timing.Stated().Renew),
-		Peers:      e.countListedPeers(),
-		PeerSerial: e.status.RideOut.PeerSerial,
+// describeRide fills in Status.RideOut. With several Leases, the earliest deadlines count.
+func (e *Election) describeRide(weakest *peer) {
+	ride := RideOutStatus{Until: clock.Never, Peers: e.countListedPeers(), PeerSerial: e.status.RideOut.PeerSerial}
+	shortDeadline := clock.Never
+	for _, t := range e.term {
+		shortDeadline = min(shortDeadline, t.claim.confirmed.Add(t.timing.Renew))
+		stated := t.claim.stated(t.timing)
+		if until := t.claim.confirmed.Add(stated.Renew); until < ride.Until {
+			ride.Until = until
+			ride.Stated = stated.Lease
+		}
 	}
+	e.wakeBy(shortDeadline)
+	ride.Active = e.now.Mono >= shortDeadline
 	if weakest != nil {
 		ride.Weakest = weakest.Offer
 		ride.Refusal = weakest.refusal

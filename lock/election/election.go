@@ -19,6 +19,8 @@ type Config struct {
 	About    lease.About
 	Elector  Elector
 	Timing   lease.Timing
+	// PutsBack lets a holder keep its job when the store has gone back in time; see rollback.go.
+	PutsBack bool
 
 	Features Features
 	// Queue may be nil. The candidate then takes a free Lease without waiting for a turn.

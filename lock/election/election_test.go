@@ -35,8 +35,6 @@ var (
 
 // newTable takes the last feature as the queue, if it is one.
 func newTable(t *testing.T, stored lease.Record, features ...election.Feature) *table {
-	stored.Name = "job"
-	tb := &table{T: t, stored: stored}
 	var order election.Queue
 	if last := len(features) - 1; last >= 0 {
 		if q, isQueue := features[last].(election.Queue); isQueue {
@@ -44,10 +42,25 @@ func newTable(t *testing.T, stored lease.Record, features ...election.Feature) *
 			features = features[:last]
 		}
 	}
-	tb.Election = election.New(election.Config{
-		Queue: order,
-		ID:    "ME", Identity: "me", Elector: election.All("job"), Timing: lease.TimingFor(15 * time.Second), Features: append(election.Features(features), recorders...),
-	}, tb.clocks())
+	config := defaultConfig(features...)
+	config.Queue = order
+	return newTableWith(t, stored, config)
+}
+
+func defaultConfig(features ...election.Feature) election.Config {
+	return election.Config{
+		ID:       "ME",
+		Identity: "me",
+		Elector:  election.All("job"),
+		Timing:   lease.TimingFor(15 * time.Second),
+		Features: append(election.Features(features), recorders...),
+	}
+}
+
+func newTableWith(t *testing.T, stored lease.Record, config election.Config) *table {
+	stored.Name = "job"
+	tb := &table{T: t, stored: stored}
+	tb.Election = election.New(config, tb.clocks())
 	tb.step()
 	return tb
 }

@@ -149,7 +149,7 @@ func (o *Observation) detectErasedTerm(
 // erase restarts the wait, because someone may have renewed or even acquired the Lease
 // just before it was deleted or replaced.
 func (o *Observation) erase(now clock.Instant, nonce string, fallback time.Duration) (tenure time.Duration) {
-	tenure = max(o.Tenure, fallback)
+	tenure = max(o.Tenure, fallback, o.Record.Longest())
 	if now < o.Erased.Until && o.Erased.Nonce != nonce {
 		nonce = "" // There are two terms to wait for, so the return of one cannot end the wait.
 	}
@@ -183,7 +183,7 @@ func (o *Observation) updateTenure(now clock.Instant, r lease.Record, oldTerm le
 	case specChanged:
 		o.ChangedAt = now
 		o.SeenToChange = o.Known
-		o.Tenure = tenure
+		o.Tenure = max(tenure, o.leastTenure(r, oldTerm))
 	case o.Term.Released && o.Term.Nonce == oldTerm.Nonce && tenure == 0:
 		o.Tenure = 0
 	default:

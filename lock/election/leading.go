@@ -14,6 +14,7 @@ func (e *Election) beginTerm(leases []*tracker) {
 	for _, t := range leases {
 		holding.Leases = append(holding.Leases, HeldLease{Name: t.name, UID: t.seen.Record.UID})
 		holding.Token = max(holding.Token, t.claim.token)
+		t.claim.rollback.allowed = e.mayPutBack()
 	}
 	for _, t := range e.leases {
 		t.pace.TermBegan(e.now.Mono)
@@ -82,7 +83,6 @@ func (e *Election) checkOwnership() {
 // setDeadlines takes the earliest deadlines among the term's Leases.
 func (e *Election) setDeadlines() {
 	earliest := deadlines{stopAt: clock.Never, killAt: clock.Never}
-	confirmed := clock.Never
 	recorded := true
 	for _, t := range e.term {
 		d := t.claim.deadlines(t.timing)
@@ -91,7 +91,6 @@ func (e *Election) setDeadlines() {
 			earliest.stopAt = d.stopAt
 			earliest.limitedBy = d.limitedBy
 		}
-		confirmed = min(confirmed, t.claim.confirmed)
 		recorded = recorded && t.seen.Term.Closed
 	}
 	e.status.StopAt = earliest.stopAt
@@ -99,7 +98,7 @@ func (e *Election) setDeadlines() {
 	e.status.Recorded = recorded
 	e.wakeBy(earliest.stopAt)
 	if e.config.Timing.RideOut > 0 {
-		e.describeRide(confirmed, earliest.limitedBy)
+		e.describeRide(earliest.limitedBy)
 	}
 }
 
@@ -142,7 +141,7 @@ func (e *Election) renewIfDue(t *tracker, amend lease.Amendment) {
 }
 
 func (e *Election) hasUnwrittenChange(t *tracker) bool {
-	needsRestoring := !t.seen.Record.Exists() || t.seen.Term.Nonce == ""
+	needsRestoring := !t.seen.Record.Exists() || t.seen.Term.Nonce == "" || t.claim.rollback.pending
 	hasOutcome := e.outcome != nil && !t.seen.Term.Closed
 	peersChanged := t.timing.RideOut > 0 && !slices.Equal(t.claim.admittedPeers(), t.seen.Peers.Admitted)
 	return needsRestoring || hasOutcome || peersChanged
@@ -155,7 +154,13 @@ func (e *Election) renew(t *tracker, amend lease.Amendment) {
 		lease.Close(next, *e.outcome, e.now.Wall, e.features.Closing)
 	}
 	t.pace.MarkHolderWrite(next)
+	if t.timing.Grows {
+		e.growDuration(t, &next)
+	}
 	t.claim.stamp(e.now, &next, t.timing)
+	if t.timing.Grows {
+		copyDurationToTerm(next)
+	}
 	if t.timing.RideOut > 0 {
 		t.claim.listPeers(e.now.Mono, next)
 		t.claim.removeDeadOffers(next.Annotations, t.timing)

@@ -11,9 +11,11 @@ import (
 // A claim is one acquisition of one Lease, from the first write until the release.
 type claim struct {
 	state claimState
-	// first is the acquiring write, and term is the annotation in it.
-	first lease.Record
-	term  lease.TermInfo
+	// first is the acquiring write, and previous is the Record that it replaces.
+	previous lease.Record
+	first    lease.Record
+	// term is the term's annotation, with the duration of the latest write that was sent.
+	term lease.TermInfo
 	// sent has the last write that is known to be stored, and all later ones.
 	sent []sentWrite
 	// earliest and latest bound the renewal times of all writes, including those dropped from sent.
@@ -25,6 +27,7 @@ type claim struct {
 	// acquiredAt is when the acquiring write was seen to be stored. Its version is the fencing token.
 	acquiredAt clock.Instant
 	token      uint64
+	rollback   rollbackState
 
 	// peers has each standby that offers to be a peer, or that still limits the deadlines.
 	peers  []*peer
@@ -147,7 +150,7 @@ func (c *claim) update(now clock.Instant, seen *Observation, timing lease.Timing
 	}
 	// A missing or malformed annotation is only edited metadata, unlike another term's nonce.
 	hasOtherTerm := !hasOurTerm && seen.Term.Nonce != ""
-	index := slices.IndexFunc(c.sent, func(w sentWrite) bool { return w.spec == seen.Record.Spec })
+	index := c.indexOf(seen.Record.Spec)
 	switch {
 	case index >= 0 && !hasOtherTerm:
 		c.confirm(index, now, seen.Record.Version)
@@ -162,6 +165,11 @@ func (c *claim) update(now clock.Instant, seen *Observation, timing lease.Timing
 		return seen.Record.Version != c.first.Version
 	}
 	return false
+}
+
+// indexOf returns the position of a spec in c.sent, or -1.
+func (c *claim) indexOf(spec lease.Spec) int {
+	return slices.IndexFunc(c.sent, func(w sentWrite) bool { return w.spec == spec })
 }
 
 // leaseDeleted lets the next renewal put the Lease back, but only before the kill deadline.

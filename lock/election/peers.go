@@ -49,7 +49,7 @@ type deadlines struct {
 
 // deadlines returns the stated deadlines, unless a peer's promise runs out sooner.
 func (c *claim) deadlines(timing lease.Timing) deadlines {
-	stated := timing.Stated()
+	stated := c.stated(timing)
 	d := deadlines{stopAt: c.confirmed.Add(stated.Renew), killAt: c.confirmed.Add(stated.Kill())}
 	for _, p := range c.peers {
 		if p.state == applying {

@@ -78,6 +78,9 @@ func (t *tracker) isPending(why purpose) bool { return t.pending != nil && t.pen
 // observe accepts a Record that is at least as new as the last one.
 func (t *tracker) observe(now clock.Instant, r lease.Record, watched bool) {
 	before := t.seen
+	if t.claim != nil {
+		r = t.claim.undoRollback(now, t.timing, r, before.Record)
+	}
 	if r.Version != before.Record.Version || r.Spec != before.Record.Spec {
 		t.freshness = fresh
 	}

@@ -13,7 +13,7 @@ const AnnotationPrefix = "leaderexec/"
 // of their name.
 type Annotations map[AnnotationName]string
 
-// A AnnotationName is a key of [Annotations].
+// An AnnotationName is a key of [Annotations].
 type AnnotationName string
 
 // A Format is the "v" key of an annotation. It grows when keys are added. An annotation

@@ -15,6 +15,8 @@ const (
 	ExtendedFormat = 2
 	// rideOutFormat adds Short.
 	rideOutFormat = 3
+	// growingFormat adds Grows.
+	growingFormat = 4
 )
 
 // A TermInfo ties a Lease's spec to one acquisition by leaderexec.
@@ -26,6 +28,8 @@ type TermInfo struct {
 	Seconds int32 `json:"duration"`
 	// Short is the usual duration of a holder that rides out outages, and so states a long one.
 	Short int32 `json:"short,omitempty"`
+	// Grows is set if later writes of this term may state a longer duration, up to [Record.Longest].
+	Grows bool `json:"grows,omitempty"`
 	// Transitions and Acquired are copies from the spec, and HolderSum is a checksum of its
 	// holder. They show whether someone else has replaced the spec since.
 	Transitions int32  `json:"transitions"`
@@ -86,9 +90,13 @@ func (r Record) Term() (term TermInfo, current bool) {
 }
 
 // RideOut marks the term of a holder that rides out outages.
-func (t *TermInfo) RideOut(short time.Duration) {
+func (t *TermInfo) RideOut(timing Timing) {
 	t.Format = rideOutFormat
-	t.Short = int32(short / time.Second)
+	t.Short = int32(timing.Lease / time.Second)
+	if timing.Grows {
+		t.Format = growingFormat
+		t.Grows = true
+	}
 }
 
 // ShortDuration returns the holder's --lease-duration, whether or not it states a longer one.

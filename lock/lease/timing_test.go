@@ -30,3 +30,29 @@ func TestTheStatedDurationCoversTheOutage(t *testing.T) {
 		}
 	}
 }
+
+func TestAGrowingDurationStaysJustAheadOfTheAge(t *testing.T) {
+	timing := lease.TimingFor(lease.DefaultDuration)
+	timing.RideOut = lease.AutoRideOut
+	timing.Grows = true
+	for age, want := range map[time.Duration]time.Duration{
+		0:               26 * time.Second,
+		4 * time.Second: 26 * time.Second,
+		5 * time.Second: 32 * time.Second,
+		5 * time.Minute: 342 * time.Second,
+		24 * time.Hour:  342 * time.Second,
+	} {
+		if got := timing.StatedAt(age).Lease; got != want {
+			t.Errorf("a term of %v states %v, want %v", age, got, want)
+		}
+	}
+	var previous time.Duration
+	for age := time.Duration(0); age <= lease.AutoRideOut; age += time.Second {
+		stated := timing.StatedAt(age)
+		survives := stated.Renew - timing.Lease
+		if stated.Lease < previous || survives < age || survives > age+age/4+6*time.Second {
+			t.Errorf("a term of %v states %v after %v, and survives %v", age, stated.Lease, previous, survives)
+		}
+		previous = stated.Lease
+	}
+}

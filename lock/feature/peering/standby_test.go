@@ -30,7 +30,7 @@ func newScene() *scene {
 		Warn:       record,
 	}
 	s.Acquire("a")
-	s.AmendTerm(func(term *lease.TermInfo) { term.RideOut(shortDuration) })
+	s.AmendTerm(func(term *lease.TermInfo) { term.RideOut(lease.TimingFor(shortDuration)) })
 	return s
 }
 

@@ -129,6 +129,9 @@ func (s *Scheduler) Acquiring(v election.View, term *lease.TermInfo, annotations
 		s.agreement.write(annotations)
 	}
 	s.reportSkippedBefore(v, s.claimedTick)
+	// The election records this candidate's own. So a shorter --max-run, or --ride-out 0, also
+	// shortens the wait after a failover.
+	lease.ResetLongest(annotations)
 }
 
 func (s *Scheduler) period() runs.Period {

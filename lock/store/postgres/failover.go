@@ -159,10 +159,11 @@ func (s *Store) observeDuration(r lease.Record) {
 	}
 }
 
-// statedDuration returns the longest duration stated by a Lease's holder or by its last term.
+// statedDuration returns the longest duration stated by a Lease's holder or by its last term,
+// or that a growing term may have reached.
 func statedDuration(r lease.Record) time.Duration {
 	term, _ := r.Term()
-	stated := lease.Tenure(r, term, 0)
+	stated := max(lease.Tenure(r, term, 0), r.Longest())
 	if term.Hold { // A hold has no job, so its duration does not count.
 		return stated
 	}
