@@ -3,6 +3,8 @@ package postgres
 import (
 	"fmt"
 	"time"
+
+	"leaderexec/lock/store/postgres/trust"
 )
 
 const (
@@ -48,7 +50,7 @@ type alarms struct {
 // A seenVersion is a row's latest version, and the epoch in which it was seen.
 type seenVersion struct {
 	version uint64
-	epoch   epoch
+	epoch   trust.Epoch
 }
 
 func newAlarms(logError func(string)) alarms {
@@ -97,7 +99,7 @@ func (a *alarms) observeTable(oid int64) {
 }
 
 // observeVersion raises an alarm if a row's version has decreased.
-func (a *alarms) observeVersion(at key, version uint64, current epoch) {
+func (a *alarms) observeVersion(at key, version uint64, current trust.Epoch) {
 	last := a.versions[at]
 	a.versions[at] = seenVersion{version: version, epoch: current}
 	if version >= last.version {

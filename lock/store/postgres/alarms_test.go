@@ -9,7 +9,7 @@ import (
 )
 
 func TestAlarms(t *testing.T) {
-	at := key{namespace: "n", name: "a"}
+	at := key{Namespace: "n", Name: "a"}
 	withTable := layout{schema: ownSchema, hasSequence: true}
 	for name, tt := range map[string]struct {
 		events func(*alarms)

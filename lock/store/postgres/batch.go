@@ -7,7 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"leaderexec/internal/clock"
 	"leaderexec/lock/lease"
+	"leaderexec/lock/store/postgres/trust"
 )
 
 // A group is the requests of a batch that share one statement. They have the same operation.
@@ -112,7 +114,10 @@ func (s *session) answerLocally(batch []*request) (remaining []*request) {
 
 // answerWithoutTable treats a missing table as an empty one.
 func (s *session) answerWithoutTable(r *request) {
-	s.history.observe(s.connection.layout.epoch, stamp{})
+	if err := s.memory.ObserveRead(clock.Now(), trust.ServerState{Epoch: s.connection.layout.epoch}); err != nil {
+		r.reply <- reply{err: err}
+		return
+	}
 	if r.operation.writesLease() {
 		r.reply <- reply{err: lease.ErrConflict}
 		return

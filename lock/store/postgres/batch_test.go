@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"leaderexec/lock/lease"
+	"leaderexec/lock/store/postgres/trust"
 )
 
 var operationsByName = map[string]operation{
@@ -123,30 +124,29 @@ func TestAnswerWrites(t *testing.T) {
 
 func TestUnacknowledgedWriteMustBeConfirmed(t *testing.T) {
 	s := offlineSession()
-	write := func(base, version uint64, confirms bool, warning string) error {
-		g, _ := parseRequests("update:a")
-		g[0].Base = base
-		g[0].Confirms = confirms
-		return s.answerGroup(g, result{rows: []row{textRow(fmt.Sprint("n,a,", version))}, warning: warning})
+	write := func(base, version uint64, kind trust.WriteKind, warning string) error {
+		r := newWrite(trust.Write{Kind: kind, Key: key{Namespace: "n", Name: "a"}, Record: lease.Record{Version: base}})
+		r.reply = make(chan reply, 1)
+		return s.answerGroup(group{&r}, result{rows: []row{textRow(fmt.Sprint("n,a,", version))}, warning: warning})
 	}
 	readsAsUnconfirmed := func(version uint64) bool {
 		g, _ := parseRequests("get:a")
 		values := textRow(fmt.Sprintf("1,,,1,100,f,n,a,%d,me,15,1,2,3,{}", version))
 		must(0, s.answerGroup(g, result{rows: []row{values}}))
-		return (<-g[0].reply).unconfirmed
+		return (<-g[0].reply).inDoubt
 	}
 
-	if err := write(5, 6, false, "canceling wait"); !errors.Is(err, errUnacknowledged) {
+	if err := write(5, 6, trust.Swap, "canceling wait"); !errors.Is(err, errUnacknowledged) {
 		t.Fatalf("a commit with a warning gave %v", err)
 	}
 	if readsAsUnconfirmed(5) || !readsAsUnconfirmed(6) {
 		t.Error("only the version that the write may have made should be in doubt")
 	}
-	_ = write(6, 6, true, "canceling wait")
+	_ = write(6, 6, trust.Confirm, "canceling wait")
 	if !readsAsUnconfirmed(6) {
 		t.Error("a confirmation with a warning was believed")
 	}
-	must(0, write(6, 6, true, ""))
+	must(0, write(6, 6, trust.Confirm, ""))
 	if readsAsUnconfirmed(6) {
 		t.Error("an acknowledged confirmation was not believed")
 	}
@@ -155,9 +155,9 @@ func TestUnacknowledgedWriteMustBeConfirmed(t *testing.T) {
 func TestUntrustworthyReads(t *testing.T) {
 	for state, want := range map[string]error{
 		"1,,,1,100,f": nil,
-		",,,1,100,f":  errStandby,
+		",,,1,100,f":  trust.ErrStandby,
 		"1,,,2,100,f": errTwoTables,
-		"1,,,1,100,t": errRowSecurity,
+		"1,,,1,100,t": trust.ErrRowSecurity,
 	} {
 		g, _ := parseRequests("get:a")
 		err := offlineSession().answerGroup(g, result{rows: []row{textRow(state + ",,,,,,,,,")}})
@@ -200,7 +200,7 @@ func TestFailOrRetry(t *testing.T) {
 }
 
 func TestWatcherKeepsAPendingRead(t *testing.T) {
-	at := key{namespace: "n", name: "a"}
+	at := key{Namespace: "n", Name: "a"}
 	first, second := &lease.Record{Version: 1}, &lease.Record{Version: 2}
 	for name, tt := range map[string]struct{ earlier, later, want *lease.Record }{
 		"two writes of this process":   {earlier: first, later: second, want: second},

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"leaderexec/lock/store/postgres/trust"
 )
 
 // A code is an SQLSTATE. The names follow the appendix "PostgreSQL Error Codes" of its manual.
@@ -64,7 +66,7 @@ func hasClass(err error, class string) bool {
 }
 
 func isReadOnly(err error) bool {
-	return hasCode(err, readOnlyTransaction) || errors.Is(err, errStandby)
+	return hasCode(err, readOnlyTransaction) || errors.Is(err, trust.ErrStandby)
 }
 
 // isConnectError reports whether err occurred while connecting or logging in.

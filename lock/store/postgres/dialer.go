@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"leaderexec/lock/store/postgres/trust"
 )
 
 const (
@@ -34,9 +36,9 @@ const (
 )
 
 // connect returns a connection to the primary. lastSeen is the epoch of this process's latest read,
-// or noEpoch. onProgress is described at [dialPass].
+// or trust.NoEpoch. onProgress is described at [dialPass].
 func (d *dialer) connect(
-	ctx context.Context, lastSeen epoch, roundTrip time.Duration, onProgress func(),
+	ctx context.Context, lastSeen trust.Epoch, roundTrip time.Duration, onProgress func(),
 ) (*connection, error) {
 	pass := d.newPass(roundTrip, onProgress)
 	pass.excluded = d.suspects
@@ -53,7 +55,7 @@ func (d *dialer) connect(
 	if err != nil {
 		return nil, err
 	}
-	if lastSeen == noEpoch || c.layout.epoch < lastSeen {
+	if lastSeen == trust.NoEpoch || c.layout.epoch < lastSeen {
 		c = d.newestPrimary(ctx, pass, c)
 	}
 	return c, nil

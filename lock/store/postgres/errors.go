@@ -10,14 +10,13 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"leaderexec/lock/lease"
+	"leaderexec/lock/store/postgres/trust"
 )
 
 var (
 	errConnectionEnded = errors.New("the connection to the database has ended")
-	errStandby         = errors.New("the server is a standby")
 	errUnacknowledged  = errors.New("the server did not confirm the commit")
 	errRowLocked       = errors.New("another database session has locked its row, or is stuck in a commit")
-	errRowSecurity     = errors.New("row-level security applies to the table, and a hidden Lease would read as free")
 	errTwoTables       = errors.New("both " + publicSchema.table() + " and " + ownSchema.table() + " exist, " +
 		"and candidates that use different ones would not exclude each other")
 
@@ -109,7 +108,7 @@ func diagnose(err error, address *Address) diagnosis {
 	// This package's own errors.
 	case errors.Is(err, errTwoTables):
 		return permanent(twoTablesRemedy)
-	case errors.Is(err, errRowSecurity):
+	case errors.Is(err, trust.ErrRowSecurity):
 		return permanent("turn it off with ALTER TABLE ... DISABLE ROW LEVEL SECURITY, or give this user BYPASSRLS")
 	case errors.Is(err, errRowLocked):
 		return temporary("end that session's transaction, or check the synchronous standby if its commit is waiting; " +

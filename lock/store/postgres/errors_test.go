@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"leaderexec/lock/lease"
+	"leaderexec/lock/store/postgres/trust"
 )
 
 func serverError(c code) error { return &pgconn.PgError{Code: string(c), Message: "no"} }
@@ -27,7 +28,7 @@ func TestRemedies(t *testing.T) {
 	}{
 		{err: io.EOF, temporary: true},
 		{err: errRowLocked, remedy: "pg_stat_activity", temporary: true},
-		{err: errStandby, remedy: "name the primary", temporary: true},
+		{err: trust.ErrStandby, remedy: "name the primary", temporary: true},
 		{err: errTwoTables, remedy: "drop one table"},
 		{err: serverError(invalidPassword), remedy: "no password was found"},
 		{err: serverError(invalidPassword), query: "password=x", remedy: "password is wrong"},

@@ -26,7 +26,7 @@ import (
 //     picks the highest timeline: on the first connection, when a new connection reaches an older
 //     epoch than the process has seen, and after compareInterval without an acknowledged write.
 //
-// These mechanisms restore progress. What keeps terms from overlapping is in failover.go and in
+// These mechanisms restore progress. What keeps terms from overlapping is in package trust and in
 // [session.answerWrites].
 
 const (

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"testing"
 	"time"
+
+	"leaderexec/lock/store/postgres/trust"
 )
 
 func TestLooksLikeFormerPrimary(t *testing.T) {
@@ -18,8 +20,8 @@ func TestLooksLikeFormerPrimary(t *testing.T) {
 		"success":                    {},
 		"an ordinary error":          {err: serverError(diskFull)},
 		"read-only":                  {err: serverError(readOnlyTransaction), want: true},
-		"a standby":                  {err: errStandby, want: true},
-		"a warning among the errors": {err: errors.Join(errRowSecurity, errUnacknowledged), want: true},
+		"a standby":                  {err: trust.ErrStandby, want: true},
+		"a warning among the errors": {err: errors.Join(trust.ErrRowSecurity, errUnacknowledged), want: true},
 		"no answer":                  {timedOut: true, want: true},
 		"locked briefly":             {lockedFor: time.Millisecond},
 		"locked for long":            {lockedFor: time.Minute, want: true},

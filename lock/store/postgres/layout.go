@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"leaderexec/lock/store/postgres/trust"
 )
 
 // A layout is what a connection has found out about its server: where the table is, and what the
@@ -19,7 +21,7 @@ type layout struct {
 	// hasSequence is set if the table's schema has the sequence. Without a table, either schema counts.
 	hasSequence bool
 
-	epoch epoch
+	epoch trust.Epoch
 	// epochIsStartTime is set if the server refuses the functions that give its timeline, as Aurora does.
 	epochIsStartTime bool
 	// readOnly is set if this user's transactions are read-only.
@@ -72,7 +74,7 @@ func (c *connection) inspect(ctx context.Context) error {
 func decodeLayout(server row, timeline result) (layout, error) {
 	startTime := server[0]
 	if startTime == nil {
-		return layout{}, errStandby
+		return layout{}, trust.ErrStandby
 	}
 	l := layout{
 		readOnly:     parseBool(server[1]),
@@ -81,9 +83,9 @@ func decodeLayout(server row, timeline result) (layout, error) {
 	}
 	l.locateTable(strings.Fields(string(server[4])))
 	if timeline.err == nil {
-		l.epoch = epoch(parseInt(timeline.rows[0][0]))
+		l.epoch = trust.Epoch(parseInt(timeline.rows[0][0]))
 	} else {
-		l.epoch = epoch(parseInt(startTime))
+		l.epoch = trust.Epoch(parseInt(startTime))
 		l.epochIsStartTime = true
 	}
 	return l, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"leaderexec/lock/lease"
+	"leaderexec/lock/store/postgres/trust"
 )
 
 // An operation is a kind of request. A batch runs them in this order, so renewals go first.
@@ -13,7 +14,7 @@ const (
 	updating operation = iota
 	inserting
 	deleting
-	stamping // Stores the age of the epoch; see failover.go.
+	stamping // Stores the age of the epoch; see [trust.Stamp].
 	listening
 	getting
 	listing
@@ -24,8 +25,7 @@ func (o operation) writesLease() bool {
 	return o == updating || o == inserting || o == deleting
 }
 
-// A key identifies a Lease's row.
-type key struct{ namespace, name string }
+type key = trust.Key
 
 // A change is a request's element in the JSON array that a statement takes as $1. A read sets only
 // Namespace and Name.
@@ -35,8 +35,8 @@ type change struct {
 	// Base is the version that the row must still have.
 	Base uint64 `json:"base,omitempty"`
 	// Epoch is the epoch in which the write was decided. The server must still be in it.
-	Epoch epoch `json:"epoch,omitempty"`
-	// Confirms makes an update keep the row's version. See [Store.readConfirmed].
+	Epoch trust.Epoch `json:"epoch,omitempty"`
+	// Confirms makes an update keep the row's version. See [trust.Confirm].
 	Confirms bool `json:"confirms,omitempty"`
 
 	Holder      string      `json:"holder"`
@@ -47,14 +47,14 @@ type change struct {
 	Annotations string      `json:"notes,omitempty"`
 }
 
-func (c change) key() key { return key{namespace: c.Namespace, name: c.Name} }
+func (c change) key() key { return key{Namespace: c.Namespace, Name: c.Name} }
 
 // A request is one caller's part of a batch.
 type request struct {
 	operation operation
 	change
-	// record is what an update or an insert writes.
-	record lease.Record
+	// write is set for an update, an insert or a deletion.
+	write trust.Write
 	// watcher is what a request to listen subscribes.
 	watcher *watcher
 
@@ -72,23 +72,36 @@ type request struct {
 type reply struct {
 	// records holds what a read found.
 	records []lease.Record
-	// unconfirmed means that the record may be a write of this process that no standby has.
-	unconfirmed bool
+	// inDoubt means that the record may be a write of this process that no standby has.
+	inDoubt bool
 	// version is the row's version after a write.
 	version uint64
 	err     error
 }
 
-// newWrite returns a request to update, insert or delete r.
-func newWrite(op operation, namespace string, r lease.Record, decidedIn epoch) request {
+func operationOf(w trust.Write) operation {
+	switch {
+	case w.Kind == trust.Delete:
+		return deleting
+	case w.Record.Exists():
+		return updating
+	default:
+		return inserting
+	}
+}
+
+func newWrite(w trust.Write) request {
+	r := lease.Editable(w.Record) // The request may outlive its caller.
+	w.Record = r
 	return request{
-		operation: op,
-		record:    lease.Editable(r),
+		operation: operationOf(w),
+		write:     w,
 		change: change{
-			Namespace:   namespace,
-			Name:        r.Name,
+			Namespace:   w.Key.Namespace,
+			Name:        w.Key.Name,
 			Base:        r.Version,
-			Epoch:       decidedIn,
+			Epoch:       w.Epoch,
+			Confirms:    w.Kind == trust.Confirm,
 			Holder:      r.Spec.Holder,
 			Seconds:     r.Spec.Seconds,
 			Acquired:    r.Spec.Acquired,
@@ -104,7 +117,7 @@ func (r *request) writtenRecord(version uint64) *lease.Record {
 	if r.operation == deleting {
 		return nil
 	}
-	written := r.record
+	written := r.write.Record
 	written.Namespace = r.Namespace
 	written.Version = version
 	return &written

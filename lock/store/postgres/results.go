@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"leaderexec/internal/clock"
 	"leaderexec/lock/lease"
 )
 
@@ -46,9 +47,7 @@ func (s *session) answerWrites(g group, res result) error {
 	}
 	if err != nil {
 		for _, r := range g {
-			if !r.Confirms { // A failed confirmation leaves the entry of the write that it was for.
-				s.unacknowledged[r.key()] = r.Base
-			}
+			s.memory.ObserveUnacknowledged(r.write)
 		}
 		return err
 	}
@@ -78,11 +77,7 @@ func (s *session) answerWritten(r *request, version uint64) {
 	at := r.key()
 	s.connection.lockTimer.stop()
 	s.postponeComparison()
-	// This commit covers all earlier ones, and a write based on an older version can no longer
-	// succeed. Only an unacknowledged write based on this same version may still be committed.
-	if s.unacknowledged[at] != version {
-		delete(s.unacknowledged, at)
-	}
+	s.memory.ObserveAcknowledged(at, version)
 	s.alarms.observeVersion(at, version, r.Epoch)
 	r.reply <- reply{version: version}
 	s.notifyWatchers(at, r.writtenRecord(version))
@@ -99,7 +94,7 @@ func (s *session) answerReads(g group, rows []row) error {
 	}
 	byKey := map[key]lease.Record{}
 	for _, record := range records {
-		byKey[key{namespace: record.Namespace, name: record.Name}] = record
+		byKey[key{Namespace: record.Namespace, Name: record.Name}] = record
 	}
 	for _, r := range g {
 		record, found := byKey[r.key()]
@@ -107,32 +102,22 @@ func (s *session) answerReads(g group, rows []row) error {
 			r.reply <- reply{}
 			continue
 		}
-		s.alarms.observeVersion(r.key(), record.Version, state.epoch)
-		r.reply <- reply{records: []lease.Record{record}, unconfirmed: s.mayBeUnacknowledged(r.key(), record.Version)}
+		s.alarms.observeVersion(r.key(), record.Version, state.Epoch)
+		r.reply <- reply{records: []lease.Record{record}, inDoubt: s.memory.InDoubt(r.key(), record.Version)}
 	}
 	return nil
 }
 
-// mayBeUnacknowledged reports whether a version of a row may come from a write of this process that
-// was never acknowledged.
-func (s *session) mayBeUnacknowledged(at key, version uint64) bool {
-	base, inDoubt := s.unacknowledged[at]
-	return inDoubt && version != base
-}
-
 // acceptTableState records the state that came with a read, or fails if the read cannot be trusted.
 func (s *session) acceptTableState(state tableState) error {
-	switch {
-	case state.epoch == noEpoch:
-		return errStandby
-	case state.tableCount > 1:
+	if state.tableCount > 1 {
 		s.connection.layoutIsCurrent = false
 		s.alarms.observeLayout(layout{twoTables: true})
 		return errTwoTables
-	case state.rowSecurity:
-		return errRowSecurity
 	}
-	s.history.observe(state.epoch, state.stamp)
+	if err := s.memory.ObserveRead(clock.Now(), state.ServerState); err != nil {
+		return err
+	}
 	s.alarms.observeTable(state.tableOID)
 	return nil
 }

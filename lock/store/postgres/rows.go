@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"leaderexec/lock/lease"
+	"leaderexec/lock/store/postgres/trust"
 )
 
 // A row holds its values as text, with nil for NULL.
@@ -13,14 +14,11 @@ type row = [][]byte
 
 // A tableState comes with every read, and says whether its rows can be trusted.
 type tableState struct {
-	epoch epoch
-	stamp stamp
+	trust.ServerState
 	// tableCount is the number of schemas that have the table.
 	tableCount int64
 	// tableOID stays the same when the table moves to another schema, and changes with a restore.
 	tableOID int64
-	// rowSecurity is set if row-level security applies to this user.
-	rowSecurity bool
 }
 
 const tableStateColumns = 6
@@ -39,14 +37,16 @@ func decodeRead(rows []row) (tableState, []lease.Record) {
 
 func decodeTableState(values row) tableState {
 	return tableState{
-		epoch: epoch(parseInt(values[0])),
-		stamp: stamp{
-			epoch: epoch(parseInt(values[1])),
-			age:   time.Duration(parseInt(values[2])) * time.Second,
+		ServerState: trust.ServerState{
+			Epoch: trust.Epoch(parseInt(values[0])),
+			Stamp: trust.Stamp{
+				Epoch: trust.Epoch(parseInt(values[1])),
+				Age:   time.Duration(parseInt(values[2])) * time.Second,
+			},
+			RowSecurity: parseBool(values[5]),
 		},
-		tableCount:  parseInt(values[3]),
-		tableOID:    parseInt(values[4]),
-		rowSecurity: parseBool(values[5]),
+		tableCount: parseInt(values[3]),
+		tableOID:   parseInt(values[4]),
 	}
 }
 
@@ -73,7 +73,7 @@ func decodeLease(values row) lease.Record {
 func decodeWrittenVersions(rows []row) map[key]uint64 {
 	versions := map[key]uint64{}
 	for _, values := range rows {
-		at := key{namespace: string(values[0]), name: string(values[1])}
+		at := key{Namespace: string(values[0]), Name: string(values[1])}
 		versions[at] = max(versions[at], uint64(parseInt(values[2])))
 	}
 	return versions

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"leaderexec/lock/store/postgres/trust"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 // One goroutine owns the connection. It sends all queued requests together as a batch, and waits
 // for notifications between batches. A request therefore waits at most one round trip to be sent.
 type session struct {
-	history *sharedHistory
+	memory *trust.Memory
 	// localAddress is this end of the latest connection, or nil for a Unix socket.
 	localAddress atomic.Pointer[net.TCPAddr]
 
@@ -47,20 +49,16 @@ type session struct {
 	redialAt   time.Time
 	// compareTimelinesAt is when to look for a newer primary. Each acknowledged write postpones it.
 	compareTimelinesAt time.Time
-	// unacknowledged has an entry for each row with a write that may have been committed without an
-	// acknowledgement. The value is the version that the write was to replace.
-	unacknowledged map[key]uint64
-	alarms         alarms
+	alarms             alarms
 }
 
 func newSession(address *Address, logError func(string)) *session {
 	s := &session{
-		history:        new(sharedHistory),
-		ended:          make(chan struct{}),
-		wake:           func() {},
-		watchers:       map[*watcher]bool{},
-		unacknowledged: map[key]uint64{},
-		alarms:         newAlarms(logError),
+		memory:   new(trust.Memory),
+		ended:    make(chan struct{}),
+		wake:     func() {},
+		watchers: map[*watcher]bool{},
+		alarms:   newAlarms(logError),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.dialer = dialer{address: address, onNotification: s.onNotification}
@@ -181,7 +179,7 @@ func (s *session) ensureConnected() error {
 	ctx, connecting := s.beginExchange()
 	defer s.endExchange(connecting)
 	onProgress := func() { s.protectExchange(connecting) }
-	c, err := s.dialer.connect(ctx, s.history.snapshot().epoch, s.roundTrip, onProgress)
+	c, err := s.dialer.connect(ctx, s.memory.Epoch(), s.roundTrip, onProgress)
 	s.alarms.observeLogin(err, s.dialer.address)
 	if err != nil {
 		s.redialAt = time.Now().Add(redialDelay)

@@ -104,7 +104,7 @@ func (l layout) insertSQL() string {
 		ON CONFLICT DO NOTHING ` + returnAndNotifySQL
 }
 
-// stampSQL stores a [stamp], unless the table has a greater age for the same epoch.
+// stampSQL stores a [trust.Stamp], unless the table has a greater age for the same epoch.
 func (l layout) stampSQL() string {
 	return `INSERT INTO ` + l.schema.table() + ` AS stamp (namespace, name, version, timeline, duration_seconds)
 		SELECT '` + l.stampNamespace() + `', '', 1, epoch, seconds

@@ -30,8 +30,8 @@ func newWatcher(filter key) *watcher {
 }
 
 func (w *watcher) matches(at key) bool {
-	namespaceMatches := w.filter.namespace == "" || w.filter.namespace == at.namespace
-	nameMatches := w.filter.name == "" || w.filter.name == at.name
+	namespaceMatches := w.filter.Namespace == "" || w.filter.Namespace == at.Namespace
+	nameMatches := w.filter.Name == "" || w.filter.Name == at.Name
 	return namespaceMatches && nameMatches
 }
 
@@ -51,7 +51,7 @@ func (w *watcher) add(at key, written *lease.Record) {
 
 // Watch implements [lease.Store].
 func (s *Store) Watch(ctx context.Context, name string, report func(lease.Record)) error {
-	w := newWatcher(key{namespace: s.namespace, name: name})
+	w := newWatcher(key{Namespace: s.namespace, Name: name})
 	defer s.session.unsubscribe(w)
 	answer := s.session.do(ctx, request{operation: listening, watcher: w})
 	if errors.Is(answer.err, errPooled) {
@@ -116,7 +116,7 @@ func (s *Store) reportChanges(ctx context.Context, changes map[key]*lease.Record
 func (s *session) onNotification(c *pgconn.PgConn, n *pgconn.Notification) {
 	namespace, name, _ := strings.Cut(n.Payload, "/")
 	if name != "" && n.PID != c.PID() {
-		s.notifyWatchers(key{namespace: namespace, name: name}, nil)
+		s.notifyWatchers(key{Namespace: namespace, Name: name}, nil)
 	}
 }
 

@@ -1,4 +1,4 @@
-package postgres
+package trust
 
 import (
 	"testing"
@@ -14,15 +14,15 @@ func second(n int) clock.Instant { return clock.Instant(0).Add(time.Duration(n) 
 // A sighting is what one read returned. Its times are in seconds.
 type sighting struct {
 	at     int
-	server epoch
+	server Epoch
 	// The stamp in the table, if any.
-	stamped epoch
+	stamped Epoch
 	age     time.Duration
 }
 
 func historyAfter(sightings ...sighting) (h history) {
 	for _, s := range sightings {
-		h.observe(second(s.at), s.server, stamp{epoch: s.stamped, age: s.age * time.Second})
+		h.observe(second(s.at), s.server, Stamp{Epoch: s.stamped, Age: s.age * time.Second})
 	}
 	return h
 }
@@ -54,20 +54,20 @@ func TestWhenALostTermIsOver(t *testing.T) {
 }
 
 func TestWhenTheTableIsStamped(t *testing.T) {
-	var none stamp
+	var none Stamp
 	for name, tt := range map[string]struct {
 		read sighting
 		now  int
-		want stamp
+		want Stamp
 	}{
 		"never promoted":        {sighting{at: 100, server: 1}, 900, none},
-		"upgraded":              {sighting{at: 100, server: 1, stamped: 2, age: 90}, 100, stamp{epoch: 1}},
+		"upgraded":              {sighting{at: 100, server: 1, stamped: 2, age: 90}, 100, Stamp{Epoch: 1}},
 		"upgraded, and stamped": {sighting{at: 100, server: 1, stamped: 1}, 900, none},
-		"a new timeline":        {sighting{at: 100, server: 3, stamped: 2, age: 90}, 104, stamp{3, 4 * time.Second}},
+		"a new timeline":        {sighting{at: 100, server: 3, stamped: 2, age: 90}, 104, Stamp{3, 4 * time.Second}},
 		"still waiting":         {sighting{at: 100, server: 2, stamped: 2, age: 50}, 109, none},
-		"the wait is over":      {sighting{at: 100, server: 2, stamped: 2, age: 50}, 110, stamp{2, time.Minute}},
+		"the wait is over":      {sighting{at: 100, server: 2, stamped: 2, age: 50}, 110, Stamp{2, time.Minute}},
 		"the table says so":     {sighting{at: 100, server: 2, stamped: 2, age: 60}, 160, none},
-		"the age has doubled":   {sighting{at: 100, server: 2, stamped: 2, age: 60}, 161, stamp{2, 121 * time.Second}},
+		"the age has doubled":   {sighting{at: 100, server: 2, stamped: 2, age: 60}, 161, Stamp{2, 121 * time.Second}},
 	} {
 		got, due := historyAfter(tt.read).nextStamp(second(tt.now), time.Minute)
 		if !due {
@@ -88,8 +88,7 @@ func released(r lease.Record) lease.Record {
 
 func asRead(r lease.Record) lease.Record {
 	r.Version = 1
-	r.Original = originalOf(r)
-	return r
+	return AsRead(r)
 }
 
 func TestWhatBeginsATerm(t *testing.T) {
@@ -122,6 +121,11 @@ func TestTheDurationOfALostTerm(t *testing.T) {
 	hold := released(storetest.WithNewTerm(lease.Record{}, "a.1", 5))
 	hold.Spec.Holder = "a"
 	lease.MakeHold(&hold, time.Hour, time.Unix(1, 0))
+	young := storetest.WithNewTerm(lease.Record{}, "a.1", 30)
+	auto := lease.TimingFor(lease.DefaultDuration)
+	auto.RideOut = lease.AutoRideOut
+	auto.Grows = true
+	lease.RaiseLongest(auto)(young.Annotations)
 	for name, tt := range map[string]struct {
 		r    lease.Record
 		want time.Duration
@@ -130,11 +134,12 @@ func TestTheDurationOfALostTerm(t *testing.T) {
 		"a shorter term":            {asRead(storetest.WithNewTerm(lease.Record{}, "a.1", 5)), 15},
 		"a longer term":             {asRead(storetest.WithNewTerm(lease.Record{}, "a.1", 60)), 60},
 		"a longer one that is over": {asRead(released(storetest.WithNewTerm(lease.Record{}, "a.1", 60))), 60},
+		"a term that may grow":      {asRead(young), 342},
 		"a hold, which has no job":  {asRead(hold), 15},
 	} {
-		store := new(Store).For(15 * time.Second)
-		store.observeDuration(tt.r)
-		if got := store.lostTermDuration(); got != tt.want*time.Second {
+		client := NewClient(nil, new(Memory), 15*time.Second)
+		client.raiseLostTerm(StatedDuration(tt.r))
+		if got := client.lostTermDuration(); got != tt.want*time.Second {
 			t.Errorf("%s: got %v, want %ds", name, got, tt.want)
 		}
 	}
