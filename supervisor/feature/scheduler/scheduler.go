@@ -140,7 +140,7 @@ func (s *Scheduler) jobEnded(name string, job *Job, result supervisor.Result) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.newest[name] == job {
-		delete(s.newest, job.lease)
+		delete(s.newest, name)
 	}
 	s.running--
 	s.closeIfFinished()

@@ -43,6 +43,31 @@ func TestANewVersionWaitsForTheOldOnesRun(t *testing.T) {
 	})
 }
 
+func TestRemovingAJobLeavesOneThatIsNamedLikeItsLease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := New(Options{})
+		start := func(name string) *Job {
+			job := s.NewJob("cron-"+name, nil, nil)
+			s.Go(name, job, func() supervisor.Result {
+				<-job.retired
+				return supervisor.Result{}
+			})
+			return job
+		}
+		removed := start("x")
+		old := start("cron-x")
+		removed.Retire()
+		synctest.Wait()
+
+		start("cron-x")
+		if old.errIfRetired() == nil {
+			t.Error("the old version of an edited job keeps running")
+			old.Retire()
+		}
+		s.Shutdown()
+	})
+}
+
 func TestAJobThatCannotBeKilledKeepsTheShutdownFromFinishing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := New(Options{})
