@@ -58,7 +58,7 @@ type Election struct {
 	Yields   *yield.Watch
 	Queue    *queue.Queue
 	Revision *rollout.Revision
-	// Deadline is the Revision's, or that of a priority.
+	// Deadline enforces --ready-timeout, for a trial or for a holder with a priority.
 	Deadline  *rollout.ReadyDeadline
 	Scheduler *schedule.Scheduler
 	Taker     *trigger.Taker

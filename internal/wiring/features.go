@@ -52,7 +52,7 @@ func addReleaseFinisher(b *builder) error {
 	})
 	b.plan.Features.PrepareGuard = append(b.plan.Features.PrepareGuard, finisher.PrepareGuard)
 	b.observe(finisher.Observer())
-	b.loop.releases = finisher
+	b.loop.finisher = finisher
 	return nil
 }
 

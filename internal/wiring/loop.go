@@ -35,8 +35,10 @@ type loop struct {
 	// background tasks run for as long as the loop does.
 	background []func(context.Context)
 	logStart   func()
-	releases   *release.Finisher
-	health     *health.Condition
+	// finisher retries the release of a Lease if an attempt could not complete it.
+	finisher *release.Finisher
+	// health keeps the state of the checks from one attempt to the next.
+	health *health.Condition
 
 	// Each of these is nil if the job's flags do not ask for it.
 	logIn      func(context.Context) error
@@ -53,9 +55,9 @@ func (l *loop) run() supervisor.Result {
 		return supervisor.ResultOf(err)
 	}
 	if l.schedule != nil {
-		// The scheduler calls Attempt for each tick. A schedule excludes --hold and --rejoin.
+		// The scheduler calls l.Attempt for each tick. A schedule excludes --hold and --rejoin.
 		result := l.schedule.Run(l.supervisor, l)
-		return l.releases.BeforeExit(l.supervisor, result)
+		return l.finisher.BeforeExit(l.supervisor, result)
 	}
 
 	var extra []election.Feature
@@ -63,6 +65,8 @@ func (l *loop) run() supervisor.Result {
 		result := l.Attempt(extra...)
 
 		if l.hold != nil {
+			// Without a COMMAND, an attempt gives up if this identity already has a hold, and the hold
+			// is extended instead. If it has ended meanwhile, another attempt makes a new one.
 			var holdVanished bool
 			result, holdVanished = l.hold.ExtendExisting(l.supervisor, result)
 			if holdVanished {
@@ -71,14 +75,15 @@ func (l *loop) run() supervisor.Result {
 		}
 		if l.rejoin == nil {
 			// The release comes first, since it is the write that makes the hold.
-			result = l.releases.BeforeExit(l.supervisor, result)
+			result = l.finisher.BeforeExit(l.supervisor, result)
 			return l.verifyHold(result)
 		}
 
+		// The next attempt must not wait for a failed release, which is retried in the background.
 		result = l.verifyHold(result)
 		othersFirst, again := l.rejoin.Next(result, lease.ReadClocks())
 		if !again {
-			return l.releases.BeforeExit(l.supervisor, result)
+			return l.finisher.BeforeExit(l.supervisor, result)
 		}
 		extra = []election.Feature{othersFirst}
 	}
@@ -91,7 +96,7 @@ func (l *loop) prepare() error {
 			return err
 		}
 	}
-	if err := l.releases.AfterRestart(l.supervisor); err != nil {
+	if err := l.finisher.AfterRestart(l.supervisor); err != nil {
 		return err
 	}
 	if l.checkNames != nil {
@@ -105,7 +110,7 @@ func (l *loop) Attempt(extra ...election.Feature) supervisor.Result {
 	features := l.health.BeginAttempt(l.supervisor)
 	features = append(features, extra...)
 	result := l.supervisor.Attempt(features...)
-	return l.releases.AfterAttempt(l.supervisor, result)
+	return l.finisher.AfterAttempt(l.supervisor, result)
 }
 
 func (l *loop) verifyHold(result supervisor.Result) supervisor.Result {

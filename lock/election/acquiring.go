@@ -12,7 +12,7 @@ import (
 // compare-and-swap on the version that was seen free, so any renewal since then defeats it.
 func (e *Election) acquire(t *tracker) {
 	e.catchUp(t)
-	if !t.readyToWrite(e.now.Mono) {
+	if !t.readyToSend(e.now.Mono) {
 		return
 	}
 	if t.claim == nil {

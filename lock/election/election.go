@@ -107,11 +107,11 @@ type Election struct {
 
 	// leases has a tracker for every Lease that the Election reads. It starts with own.
 	leases []*tracker
-	// own has the Leases that the candidate may acquire, and term has those of its term.
-	own  []*tracker
-	term []*tracker
-	// conflicts has the other Leases that must be free; see exclusion.go.
-	conflicts []*conflict
+	// wanted has the Leases that the candidate may acquire, and term has those of its term.
+	wanted []*tracker
+	term   []*tracker
+	// excluders has the other Leases that must be free; see exclusion.go.
+	excluders []*excluder
 
 	beganAt     clock.Instant
 	termBeganAt clock.Instant
@@ -142,7 +142,7 @@ func New(config Config, now lease.Now) *Election {
 		beganAt:    now.Mono,
 	}
 	for _, name := range config.Elector.names {
-		e.own = append(e.own, e.track(name))
+		e.wanted = append(e.wanted, e.track(name))
 	}
 	e.strategy = config.Elector.newStrategy(e)
 	return e
@@ -201,12 +201,12 @@ func (e *Election) requestErr() error {
 	if e.stall.err != nil {
 		return e.stall.err
 	}
-	for _, t := range e.own {
+	for _, t := range e.wanted {
 		if err := t.requestErr(); err != nil {
 			return err
 		}
 	}
-	return e.conflictErr()
+	return e.excluderErr()
 }
 
 // Answer reports the result of a Read or Write, or the end of a Watch. It returns false if the
@@ -222,7 +222,7 @@ func (e *Election) Answer(now lease.Now, req Request, r lease.Record, err error)
 		return false
 	}
 	fatal := t.answered(now.Mono, req, r, err)
-	handled := e.handleConflictError(now, t, req, err)
+	handled := e.handleExcluderError(now, t, req, err)
 	if handled {
 		return false
 	}
@@ -245,7 +245,7 @@ func (e *Election) Report(now lease.Now, req Request, r lease.Record) (needsAdva
 	if !t.watch.request.is(req) {
 		return true
 	}
-	isRoutine := e.status.Phase == Waiting && t != e.strategy.mainLease() && t.isRoutineRenewal(now.Mono, r)
+	isRoutine := e.status.Phase == Waiting && t != e.strategy.queueLease() && t.isRoutineRenewal(now.Mono, r)
 	t.reported(now.Mono, r)
 	return !isRoutine
 }

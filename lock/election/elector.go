@@ -60,7 +60,7 @@ const (
 // Role returns the role of the Lease with the given index.
 func (e *Election) Role(index int) Role {
 	switch {
-	case index < len(e.own):
+	case index < len(e.wanted):
 		return Wanted
 	case e.config.Elector.pool != "":
 		return PoolOfWanted
@@ -70,27 +70,26 @@ func (e *Election) Role(index int) Role {
 }
 
 // A strategy is the part of an Election that differs between the two kinds of [Elector].
-// The first five methods are in the order in which [Election.wait] calls them.
+// Each step of the Waiting phase uses the first five methods, in this order.
 type strategy interface {
-	// prepare updates the conflicts at the start of a step.
+	// prepare updates the excluders at the start of a step.
 	prepare()
 	// combinedView returns the View that the features get of one of the Elector's Leases.
 	combinedView(*tracker) View
 	// keepPlaces asks the queue what to do on each Lease where this candidate queues.
 	keepPlaces([]*prospect)
 	// choose decides what to keep, release and acquire.
-	choose(acquired []*tracker, prospects []*prospect) plan
-	// pursue acquires the Lease that the plan names, and follows the others and the conflicts.
-	pursue(plan, []*prospect)
+	choose(acquired []*tracker, prospects []*prospect) decision
+	// acquireOrFollow acquires the Lease that the decision names, and follows the others and the excluders.
+	acquireOrFollow(decision, []*prospect)
 
-	// giveWay is called when an acquisition is released because a conflict is held.
+	// giveWay is called when an acquisition is released because an excluder is held.
 	giveWay(acquired *tracker)
-	// conflictDenied is called when the candidate has no permission to read a conflict.
-	conflictDenied(lease.Now, error)
+	// excluderDenied is called when the candidate has no permission to read an excluder.
+	excluderDenied(lease.Now, error)
 	// followDuringTerm is given each Lease outside the term, and reports whether it still needs
 	// its watch.
 	followDuringTerm(*tracker) (needsWatch bool)
-	// mainLease returns the Lease on which every renewal is worth an Advance, because the
-	// candidate queues there.
-	mainLease() *tracker
+	// queueLease returns the Lease on which the candidate queues.
+	queueLease() *tracker
 }

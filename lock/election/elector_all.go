@@ -10,21 +10,21 @@ import (
 )
 
 // allStrategy acquires one Lease, or a set of them in order. It never waits while holding part of
-// a set, so two sets cannot deadlock. If a Lease has slots, they are its conflicts.
+// a set, so two sets cannot deadlock. If a Lease has slots, they are its excluders.
 type allStrategy struct {
 	*Election
-	// slotsTracked has, by Lease, how many of its slots are tracked as conflicts.
+	// slotsTracked has, by Lease, how many of its slots are tracked as excluders.
 	slotsTracked map[string]int
 }
 
 // prepare tracks newly declared slots. Safety needs it to run between an acquisition and its term.
 func (s *allStrategy) prepare() {
-	for _, t := range s.own {
+	for _, t := range s.wanted {
 		if t.seen.Slots > s.slotsTracked[t.name] {
 			s.trackSlots(t)
 		}
 	}
-	for _, slot := range s.conflicts {
+	for _, slot := range s.excluders {
 		slot.needs = upkeep{}
 	}
 }
@@ -34,21 +34,21 @@ func (s *allStrategy) trackSlots(pool *tracker) {
 	for _, name := range lease.SlotNames(pool.name, pool.seen.Slots) {
 		isTracked := slices.ContainsFunc(s.leases, func(t *tracker) bool { return t.name == name })
 		if !isTracked {
-			s.addConflict(name)
+			s.addExcluder(name)
 		}
 	}
 }
 
 func (s *allStrategy) combinedView(t *tracker) View {
 	v := s.viewWithPause(t)
-	v.blocker = s.lastSlotToBeFree()
-	v.RequestErr = cmp.Or(v.RequestErr, s.conflictErr())
+	v.excluder = s.lastSlotToBeFree()
+	v.RequestErr = cmp.Or(v.RequestErr, s.excluderErr())
 	return v
 }
 
 // lastSlotToBeFree returns nil if there are no slots. A plain run needs every slot to be free.
 func (s *allStrategy) lastSlotToBeFree() (last *View) {
-	for _, slot := range s.conflicts {
+	for _, slot := range s.excluders {
 		v := s.viewOf(slot.tracker)
 		if last == nil || v.FreeAt() > last.FreeAt() {
 			last = new(v)
@@ -59,48 +59,48 @@ func (s *allStrategy) lastSlotToBeFree() (last *View) {
 
 func (s *allStrategy) keepPlaces(prospects []*prospect) {
 	for _, p := range prospects {
-		s.keepPlace(p.view, p.eligibility, &p.needs)
+		s.askForPlace(p.view, p.eligibility, &p.needs)
 	}
 }
 
-func (*allStrategy) choose(acquired []*tracker, prospects []*prospect) plan {
+func (*allStrategy) choose(acquired []*tracker, prospects []*prospect) decision {
 	if len(prospects) == 0 {
-		return plan{keep: acquired, complete: true}
+		return decision{keep: acquired, complete: true}
 	}
 	for _, p := range prospects {
 		if p.giveUp != nil {
-			return plan{giveUp: p.giveUp}
+			return decision{giveUp: p.giveUp}
 		}
 	}
 	for _, p := range prospects {
 		if !p.acquirable {
-			return plan{drop: acquired}
+			return decision{drop: acquired}
 		}
 	}
-	return plan{keep: acquired, acquire: prospects[0].tracker}
+	return decision{keep: acquired, acquire: prospects[0].tracker}
 }
 
-func (s *allStrategy) pursue(p plan, prospects []*prospect) {
+func (s *allStrategy) acquireOrFollow(p decision, prospects []*prospect) {
 	for _, prospect := range prospects {
 		if prospect.tracker == p.acquire {
 			s.acquire(prospect.tracker)
-		} else if !prospect.isReleasing() && s.isConnectedFor(prospect.tracker) {
+		} else if !prospect.isReleasing() && s.mayRequestYet(prospect.tracker) {
 			s.follow(prospect.tracker, prospect.needs)
 		}
 	}
 	s.followSlots(prospects)
 }
 
-// isConnectedFor holds back the other Leases until the first has been read, so that their requests
+// mayRequestYet delays requests for the other Leases until the first has been read, so that they
 // can reuse its connection.
-func (e *Election) isConnectedFor(t *tracker) bool {
-	first := e.own[0]
+func (e *Election) mayRequestYet(t *tracker) bool {
+	first := e.wanted[0]
 	return t == first || first.seen.Known
 }
 
 // followSlots follows the slots only while they are all that the candidate waits for.
 func (s *allStrategy) followSlots(prospects []*prospect) {
-	if len(s.conflicts) == 0 {
+	if len(s.excluders) == 0 {
 		return
 	}
 	ownAreFree := true
@@ -109,11 +109,11 @@ func (s *allStrategy) followSlots(prospects []*prospect) {
 		ownAreFree = ownAreFree && p.seen.Known && !s.viewOf(p.tracker).Held()
 		pollEvery = max(pollEvery, p.needs.pollEvery)
 	}
-	aboutToAcquire := !s.viewOf(s.own[0]).Held() && !s.lastSlotToBeFree().Held()
-	for _, slot := range s.conflicts {
+	aboutToAcquire := !s.viewOf(s.wanted[0]).Held() && !s.lastSlotToBeFree().Held()
+	for _, slot := range s.excluders {
 		if ownAreFree {
 			slot.needs.pollEvery = pollEvery
-			s.followConflict(slot, aboutToAcquire)
+			s.followExcluder(slot, aboutToAcquire)
 		} else {
 			s.stopFollowing(slot.tracker)
 		}
@@ -123,10 +123,10 @@ func (s *allStrategy) followSlots(prospects []*prospect) {
 // giveWay adds no delay: if a plain run and a slot both give way, the plain run goes first.
 func (*allStrategy) giveWay(*tracker) {}
 
-func (s *allStrategy) conflictDenied(now lease.Now, err error) {
+func (s *allStrategy) excluderDenied(now lease.Now, err error) {
 	s.giveUp(now, fmt.Errorf("the Lease has slots, which this run must exclude: %w", err))
 }
 
 func (*allStrategy) followDuringTerm(*tracker) (needsWatch bool) { return false }
 
-func (s *allStrategy) mainLease() *tracker { return s.own[0] }
+func (s *allStrategy) queueLease() *tracker { return s.wanted[0] }

@@ -10,17 +10,18 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// After giving way to a plain run, a slot's candidate waits between one and two times this long.
+// After giving way to a plain run, a slot's candidate waits for giveWayDelay or for giveWayTrips round
+// trips, whichever is longer. Jitter adds up to as much again.
 const (
 	giveWayDelay = 100 * time.Millisecond
 	giveWayTrips = 8
 )
 
-// slotStrategy acquires any one slot of a pool. The pool is its only conflict, and has the queue.
+// slotStrategy acquires any one slot of a pool. The pool is its only excluder, and has the queue.
 type slotStrategy struct {
 	*Election
 	// pool is nil if the candidate may not read it. The slots then work on their own.
-	pool *conflict
+	pool *excluder
 	// eligibility is the features' latest answer about the slots. It is used for the place on the pool.
 	eligibility Eligibility
 	// givingWayUntil is when the candidate may acquire again after giving way.
@@ -32,8 +33,8 @@ type slotStrategy struct {
 }
 
 func newSlotStrategy(e *Election, poolName string) *slotStrategy {
-	pool := e.addConflict(poolName)
-	pool.slotsToDeclare = len(e.own)
+	pool := e.addExcluder(poolName)
+	pool.slotsToDeclare = len(e.wanted)
 	return &slotStrategy{Election: e, pool: pool}
 }
 
@@ -50,8 +51,8 @@ func (s *slotStrategy) combinedView(slot *tracker) View {
 		return v
 	}
 	v.isSlot = true
-	v.blocker = new(s.viewWithPause(s.pool.tracker))
-	v.RequestErr = cmp.Or(v.RequestErr, s.conflictErr())
+	v.excluder = new(s.viewWithPause(s.pool.tracker))
+	v.RequestErr = cmp.Or(v.RequestErr, s.excluderErr())
 	if s.pool.pause.Until >= v.Pause.Until {
 		v.Pause = s.pool.pause
 	}
@@ -65,19 +66,19 @@ func (s *slotStrategy) keepPlaces(prospects []*prospect) {
 	}
 	if s.pool != nil {
 		v := s.viewWithPause(s.pool.tracker)
-		v.blocker = s.firstSlotToBeFree()
-		s.keepPlace(v, s.eligibility, &s.pool.needs)
+		v.excluder = s.firstSlotToBeFree()
+		s.askForPlace(v, s.eligibility, &s.pool.needs)
 		return
 	}
 	// Without the pool, the candidates queue on the first slot.
-	if len(prospects) > 0 && prospects[0].tracker == s.own[0] {
-		s.keepPlace(prospects[0].view, s.eligibility, &prospects[0].needs)
+	if len(prospects) > 0 && prospects[0].tracker == s.wanted[0] {
+		s.askForPlace(prospects[0].view, s.eligibility, &prospects[0].needs)
 	}
 }
 
 func (s *slotStrategy) firstSlotToBeFree() *View {
-	first := s.viewOf(s.own[0])
-	for _, slot := range s.own[1:] {
+	first := s.viewOf(s.wanted[0])
+	for _, slot := range s.wanted[1:] {
 		v := s.viewOf(slot)
 		if v.FreeAt() < first.FreeAt() {
 			first = v
@@ -86,35 +87,38 @@ func (s *slotStrategy) firstSlotToBeFree() *View {
 	return &first
 }
 
-func (s *slotStrategy) choose(acquired []*tracker, prospects []*prospect) plan {
+func (s *slotStrategy) choose(acquired []*tracker, prospects []*prospect) decision {
 	s.searching = false
 	s.toRead = nil
 	if len(acquired) > 0 {
-		return plan{keep: acquired[:1], drop: acquired[1:], complete: true}
+		return decision{keep: acquired[:1], drop: acquired[1:], complete: true}
 	}
 	for _, p := range prospects {
 		if p.claim != nil && p.isPending(toAcquire) {
 			s.searching = true
-			return plan{} // A second acquisition could only be released again.
+			return decision{} // A second acquisition could only be released again.
 		}
 	}
 	s.wakeBy(s.givingWayUntil)
 	for _, p := range prospects {
 		if p.acquirable && s.now.Mono >= s.givingWayUntil {
 			s.searching = true
-			return plan{acquire: p.tracker}
+			return decision{acquire: p.tracker}
 		}
 	}
 	if err := giveUpOnSlots(prospects); err != nil {
-		return plan{giveUp: err}
+		return decision{giveUp: err}
 	}
 	s.toRead, s.searching = nextSlotsToRead(prospects)
-	return plan{}
+	return decision{}
 }
 
 // giveUpOnSlots returns an error if every slot is busy, or a feature gives up for another reason.
 func giveUpOnSlots(prospects []*prospect) error {
 	for _, p := range prospects {
+		if p.giveUp == nil {
+			return nil // This slot is still worth waiting for.
+		}
 		if !errors.Is(p.giveUp, ErrBusy) {
 			return p.giveUp
 		}
@@ -148,40 +152,40 @@ func nextSlotsToRead(prospects []*prospect) (next []*tracker, anyUnread bool) {
 	return lease.First(next, max(allowedReads, 0)), len(unread) > 0
 }
 
-func (s *slotStrategy) pursue(p plan, prospects []*prospect) {
+func (s *slotStrategy) acquireOrFollow(p decision, prospects []*prospect) {
 	hasSlot := len(p.keep) > 0
-	poolIsOpen := s.poolIsOpen()
+	slotsMatter := s.slotsMatter()
 	for _, slot := range prospects {
 		if slot.tracker == p.acquire {
 			s.acquire(slot.tracker)
 		} else if !hasSlot && !slot.isReleasing() {
-			s.followSlot(slot, poolIsOpen)
+			s.followSlot(slot, slotsMatter)
 		}
 	}
 	if s.pool != nil {
-		aboutToAcquire := poolIsOpen && (s.searching || hasSlot)
-		s.followConflict(s.pool, aboutToAcquire)
+		aboutToAcquire := slotsMatter && (s.searching || hasSlot)
+		s.followExcluder(s.pool, aboutToAcquire)
 	}
 }
 
-// poolIsOpen reports whether the state of the slots matters. It does not while the pool is held,
+// slotsMatter reports whether the state of the slots matters. It does not while the pool is held,
 // or until the pool's first read has made a connection that the other requests can reuse.
-func (s *slotStrategy) poolIsOpen() bool {
+func (s *slotStrategy) slotsMatter() bool {
 	if s.pool == nil || s.pool.readErr != nil {
 		return true
 	}
 	return s.pool.seen.Known && !s.viewWithPause(s.pool.tracker).Held()
 }
 
-func (s *slotStrategy) followSlot(slot *prospect, poolIsOpen bool) {
+func (s *slotStrategy) followSlot(slot *prospect, slotsMatter bool) {
 	switch {
-	case !poolIsOpen && slot.claim == nil:
+	case !slotsMatter && slot.claim == nil:
 		s.stopFollowing(slot.tracker)
 	case s.searching:
 		if slices.Contains(s.toRead, slot.tracker) || slot.freshness == stale {
 			s.catchUp(slot.tracker)
 		}
-	case s.isConnectedFor(slot.tracker):
+	case s.mayRequestYet(slot.tracker):
 		s.follow(slot.tracker, slot.needs)
 	}
 }
@@ -192,12 +196,12 @@ func (s *slotStrategy) giveWay(acquired *tracker) {
 	s.givingWayUntil = s.now.Mono.Add(delay + s.viewOf(acquired).Jittered(delay))
 }
 
-// conflictDenied continues without the pool, once a slot has shown that only the pool is denied.
-func (s *slotStrategy) conflictDenied(_ lease.Now, err error) {
-	first := s.own[0]
+// excluderDenied continues without the pool, once a slot has shown that only the pool is denied.
+func (s *slotStrategy) excluderDenied(_ lease.Now, err error) {
+	first := s.wanted[0]
 	if first.seen.Known && first.readErr == nil {
 		s.pool = nil
-		s.conflicts = nil
+		s.excluders = nil
 		s.status.PoolDenied = err
 	}
 }
@@ -214,15 +218,15 @@ func (s *slotStrategy) followDuringTerm(t *tracker) (needsWatch bool) {
 		return true
 	}
 	s.catchUp(t)
-	if t.readyToWrite(s.now.Mono) && t.pace.Polling {
+	if t.readyToSend(s.now.Mono) && t.pace.Polling {
 		s.readAfterSilence(t, t.allowedSilence(s.now.Mono, upkeep{}))
 	}
 	return true
 }
 
-func (s *slotStrategy) mainLease() *tracker {
+func (s *slotStrategy) queueLease() *tracker {
 	if s.pool == nil {
-		return s.own[0]
+		return s.wanted[0]
 	}
 	return s.pool.tracker
 }

@@ -17,9 +17,9 @@ import (
 // pool before it acquires one. Whoever acquires the pool after that sees the declaration, and
 // whoever acquired it before is seen by the slot.
 
-// A conflict is a Lease that must be free before the candidate's term can begin: the pool for a
+// An excluder is a Lease that must be free before the candidate's term can begin: the pool for a
 // slot's candidate, or a slot for a plain run. The candidate never acquires it.
-type conflict struct {
+type excluder struct {
 	*tracker
 	// slotsToDeclare is the number of slots that a pool must declare. It is 0 for a slot.
 	slotsToDeclare int
@@ -27,19 +27,19 @@ type conflict struct {
 	needs upkeep
 	// cannotFree is set if the server refuses to let us free this Lease after it has expired.
 	cannotFree bool
-	// deniedSince is when the first read was first denied, or 0.
+	// deniedSince is when reads began to be denied, if none has succeeded yet. Otherwise it is 0.
 	deniedSince clock.Instant
 }
 
-func (e *Election) addConflict(name string) *conflict {
-	c := &conflict{tracker: e.track(name)}
-	e.conflicts = append(e.conflicts, c)
+func (e *Election) addExcluder(name string) *excluder {
+	c := &excluder{tracker: e.track(name)}
+	e.excluders = append(e.excluders, c)
 	return c
 }
 
-// conflictFor returns nil if the Lease is not a conflict.
-func (e *Election) conflictFor(t *tracker) *conflict {
-	for _, c := range e.conflicts {
+// excluderFor returns nil if the Lease is not an excluder.
+func (e *Election) excluderFor(t *tracker) *excluder {
+	for _, c := range e.excluders {
 		if c.tracker == t {
 			return c
 		}
@@ -47,19 +47,19 @@ func (e *Election) conflictFor(t *tracker) *conflict {
 	return nil
 }
 
-func (c *conflict) lacksDeclaration() bool {
+func (c *excluder) lacksDeclaration() bool {
 	return c.slotsToDeclare > 0 && (!c.seen.Record.Exists() || c.seen.Slots < c.slotsToDeclare)
 }
 
-func (c *conflict) needsFreeing(now clock.Instant) bool {
+func (c *excluder) needsFreeing(now clock.Instant) bool {
 	return c.holderHasExpired(now) && !c.cannotFree
 }
 
-// checkConflicts is the rule that safety needs. The plan stays complete only if every conflict was
+// checkExcluders is the rule that safety needs. The decision stays complete only if every excluder was
 // found free by a read that was sent after our acquisition. A watch does not count, because its
-// reports may be late. If a conflict is held, the plan changes to release what we have acquired.
-func (e *Election) checkConflicts(p *plan) {
-	for _, c := range e.conflicts {
+// reports may be late. If an excluder is held, the decision changes to release what we have acquired.
+func (e *Election) checkExcluders(p *decision) {
+	for _, c := range e.excluders {
 		if c.seen.Known && (e.viewWithPause(c.tracker).Held() || c.lacksDeclaration()) {
 			e.strategy.giveWay(p.keep[0])
 			p.dropAll()
@@ -70,15 +70,15 @@ func (e *Election) checkConflicts(p *plan) {
 		}
 		p.complete = false
 		e.catchUp(c.tracker)
-		if c.readyToWrite(e.now.Mono) {
+		if c.readyToSend(e.now.Mono) {
 			e.read(c.tracker)
 		}
 	}
 }
 
-// mustBeReadAfter returns the time of our last acquisition, or of the conflict's expiry if that is
+// mustBeReadAfter returns the time of our last acquisition, or of the excluder's expiry if that is
 // later. An earlier read could have missed a renewal.
-func (c *conflict) mustBeReadAfter(acquired []*tracker) clock.Instant {
+func (c *excluder) mustBeReadAfter(acquired []*tracker) clock.Instant {
 	after := c.seen.Erased.Until
 	if c.seen.Tenure > 0 {
 		after = c.seen.ExpiresAt()
@@ -89,9 +89,9 @@ func (c *conflict) mustBeReadAfter(acquired []*tracker) clock.Instant {
 	return after
 }
 
-// conflictsLookFree avoids an acquisition that checkConflicts would only undo.
-func (e *Election) conflictsLookFree() bool {
-	for _, c := range e.conflicts {
+// excludersLookFree avoids an acquisition that checkExcluders would only undo.
+func (e *Election) excludersLookFree() bool {
+	for _, c := range e.excluders {
 		isUpToDate := c.freshness == fresh && c.readErr == nil
 		if !isUpToDate || c.lacksDeclaration() || c.needsFreeing(e.now.Mono) || e.viewWithPause(c.tracker).Held() {
 			return false
@@ -100,25 +100,25 @@ func (e *Election) conflictsLookFree() bool {
 	return true
 }
 
-// redirectRead moves a feature's request for a read to the conflict that keeps the prospect from
+// redirectRead moves a feature's request for a read to the excluder that keeps the prospect from
 // being available, if one does.
 func (e *Election) redirectRead(p *prospect) {
 	if p.needs.read != ReadNow {
 		return
 	}
-	c := e.conflictFor(p.view.obstacle().source)
+	c := e.excluderFor(p.view.decidingView().source)
 	if c != nil {
 		c.needs.read = ReadNow
 		p.needs.read = ReadAsUsual
 	}
 }
 
-// followConflict keeps up with a conflict, frees it if its holder has died, and declares the slots
+// followExcluder keeps up with an excluder, frees it if its holder has died, and declares the slots
 // on a pool. A candidate that is about to acquire opens no watch, which would be wasted.
-func (e *Election) followConflict(c *conflict, aboutToAcquire bool) {
+func (e *Election) followExcluder(c *excluder, aboutToAcquire bool) {
 	if c.needsFreeing(e.now.Mono) {
 		e.catchUp(c.tracker)
-		if c.readyToWrite(e.now.Mono) {
+		if c.readyToSend(e.now.Mono) {
 			e.freeExpired(c.tracker)
 		}
 	} else if c.seen.Known && c.lacksDeclaration() {
@@ -130,15 +130,15 @@ func (e *Election) followConflict(c *conflict, aboutToAcquire bool) {
 		return
 	}
 	e.catchUp(c.tracker)
-	if c.readyToWrite(e.now.Mono) && c.readErr != nil {
+	if c.readyToSend(e.now.Mono) && c.readErr != nil {
 		e.read(c.tracker)
 	}
 }
 
 // declareSlots writes the number of slots on the pool, and creates the pool if it is missing.
-func (e *Election) declareSlots(pool *conflict) {
+func (e *Election) declareSlots(pool *excluder) {
 	e.catchUp(pool.tracker)
-	if !pool.readyToWrite(e.now.Mono) {
+	if !pool.readyToSend(e.now.Mono) {
 		return
 	}
 	declaration := lease.DeclareSlots(pool.slotsToDeclare)
@@ -163,12 +163,12 @@ func (e *Election) declareSlots(pool *conflict) {
 	e.write(pool.tracker, toAmend, created)
 }
 
-// conflictErr returns why requests for a conflict are failing. That matters only to a waiter.
-func (e *Election) conflictErr() error {
+// excluderErr returns why requests for an excluder are failing. That matters only to a waiter.
+func (e *Election) excluderErr() error {
 	if e.status.Phase != Waiting {
 		return nil
 	}
-	for _, c := range e.conflicts {
+	for _, c := range e.excluders {
 		if err := c.requestErr(); err != nil {
 			return err
 		}
@@ -179,10 +179,10 @@ func (e *Election) conflictErr() error {
 // denialTimeout distinguishes a missing permission from one that is just being granted.
 const denialTimeout = time.Second
 
-// handleConflictError deals with missing permissions on a conflict, which the candidate's Role may
-// not cover. It leaves all other errors to the caller.
-func (e *Election) handleConflictError(now lease.Now, t *tracker, req Request, err error) (handled bool) {
-	c := e.conflictFor(t)
+// handleExcluderError deals with missing permissions on an excluder, which the candidate's RBAC
+// rules may not cover. It leaves all other errors to the caller.
+func (e *Election) handleExcluderError(now lease.Now, t *tracker, req Request, err error) (handled bool) {
+	c := e.excluderFor(t)
 	if c == nil || !lease.Incurable(err) {
 		return false
 	}
@@ -200,7 +200,7 @@ func (e *Election) handleConflictError(now lease.Now, t *tracker, req Request, e
 	}
 	isLasting := now.Mono.Sub(c.deniedSince) >= min(denialTimeout, c.timing.Retry)
 	if isLasting && e.status.Phase == Waiting {
-		e.strategy.conflictDenied(now, err)
+		e.strategy.excluderDenied(now, err)
 	}
 	return true
 }

@@ -37,9 +37,10 @@ type Advice struct {
 	GiveUp error
 	// Eligibility says whether the candidate competes for the Lease at all.
 	Eligibility Eligibility
-	// NotBefore delays the acquisition. The candidate keeps its place in the queue.
+	// NotBefore delays the acquisition. The candidate keeps its place in the queue, and others wait
+	// a moment for it. For a delay that only this candidate has, use Ineligible with AskAgain.
 	NotBefore clock.Instant
-	// AskAgain is a time at which the advice may change without any event, other than NotBefore.
+	// AskAgain is when to call Waiting again even if nothing happens. NotBefore implies that too.
 	AskAgain clock.Instant
 
 	// Amend is written to the Lease. The candidate does not acquire while there is one.
@@ -62,7 +63,7 @@ type Eligibility struct {
 	Trial bool
 }
 
-// A Level says how far a candidate competes. Of several features' Levels, the highest counts.
+// A Level says how far a candidate competes. Of several features' Levels, the strictest counts.
 type Level uint8
 
 // The levels.

@@ -26,7 +26,7 @@ func (e *Election) follow(t *tracker, needs upkeep) {
 	watchIsSuspect := e.detectBufferedWatch(t)
 
 	e.catchUp(t)
-	if !t.readyToWrite(e.now.Mono) {
+	if !t.readyToSend(e.now.Mono) {
 		return
 	}
 	if needs.freeIfExpired && t.claim == nil && t.holderHasExpired(e.now.Mono) {

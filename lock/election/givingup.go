@@ -32,7 +32,7 @@ const maxAbandonedTenure = 24 * time.Hour
 // Occupancy ignores what was last confirmed before the given time, so that a silent server is not
 // mistaken for a busy Lease.
 func (v View) Occupancy(since clock.Instant) Occupancy {
-	v = v.obstacle()
+	v = v.decidingView()
 	switch {
 	case !v.Known || !v.Held():
 		return Vacant
@@ -49,11 +49,11 @@ func (v View) Occupancy(since clock.Instant) Occupancy {
 	}
 }
 
-// obstacle returns the View of the one Lease that keeps this candidate waiting. If both a pool and
+// decidingView returns the View of the one Lease that keeps this candidate waiting. If both a pool and
 // a slot are held, that is the pool.
-func (v View) obstacle() View {
-	blocker := v.blocker
-	v.blocker = nil
+func (v View) decidingView() View {
+	blocker := v.excluder
+	v.excluder = nil
 	if blocker == nil || !blocker.Held() {
 		return v
 	}
@@ -65,7 +65,7 @@ func (v View) obstacle() View {
 
 // Busy returns the error for a candidate that will wait no longer. It wraps [ErrBusy].
 func (v View) Busy() error {
-	v = v.obstacle()
+	v = v.decidingView()
 	state := v.Record.Describe()
 	if v.Paused() {
 		state = v.Pause.Description
@@ -73,8 +73,8 @@ func (v View) Busy() error {
 	return fmt.Errorf("%w: Lease %q is %s", ErrBusy, v.Name, state)
 }
 
-// RetryFor is the advice while requests are failing: give up once the Election has lasted for the
-// limit, or for one lease duration if that is longer.
+// RetryFor is the advice while requests are failing. It gives up once the limit has passed since the
+// Election began, but never within its first lease duration.
 func (v View) RetryFor(limit time.Duration) Advice {
 	limit = max(limit, v.Timing.Lease)
 	end := v.Began.Add(limit)

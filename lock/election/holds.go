@@ -22,7 +22,7 @@ func (v View) Hold() HoldState {
 		return NoHold
 	case v.Now.Mono >= v.holdEnds():
 		return EndedHold
-	case v.Record.Spec.Holder == v.Identity && !v.isConflict:
+	case v.Record.Spec.Holder == v.Identity && !v.isExcluder:
 		return OwnHold
 	default:
 		return OthersHold

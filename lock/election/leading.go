@@ -129,7 +129,7 @@ func (e *Election) cleanUpAfterWaiting(t *tracker) {
 // renewIfDue renews once every retry period, and immediately if there is something to write.
 func (e *Election) renewIfDue(t *tracker, amend lease.Amendment) {
 	e.catchUp(t)
-	if !t.readyToWrite(e.now.Mono) {
+	if !t.readyToSend(e.now.Mono) {
 		return
 	}
 	dueAt := t.claim.confirmed.Add(t.timing.Retry)

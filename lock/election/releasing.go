@@ -123,7 +123,7 @@ func (e *Election) sendRelease(t *tracker, outcome lease.Outcome) {
 		t.pending.purpose = toRelease // This read is part of the release, so it must not be abandoned.
 		return
 	}
-	if t.readyToWrite(e.now.Mono) {
+	if t.readyToSend(e.now.Mono) {
 		next := t.claim.nextWrite(&t.seen)
 		Free(&next, outcome, e.now.Wall, e.features)
 		e.write(t, toRelease, next)
@@ -168,7 +168,7 @@ func (e *Election) withdraw(t *tracker, deadline clock.Instant) (finished bool) 
 		return false
 	}
 	e.catchUp(t)
-	if t.readyToWrite(e.now.Mono) {
+	if t.readyToSend(e.now.Mono) {
 		e.amend(t, amend)
 	}
 	return false

@@ -87,9 +87,9 @@ func (e *Election) send(t *tracker, op Op, why purpose, r lease.Record) *Request
 	return &req
 }
 
-// readyToWrite reports whether the Record is fresh, no request is in flight, and any delay after
+// readyToSend reports whether the Record is fresh, no request is in flight, and any delay after
 // a failure is over. Call catchUp first, which works toward that state.
-func (t *tracker) readyToWrite(now clock.Instant) bool {
+func (t *tracker) readyToSend(now clock.Instant) bool {
 	return t.freshness == fresh && t.pending == nil && now >= t.pace.SendAt
 }
 

@@ -81,9 +81,9 @@ func (e *Election) canRenewInTime(leases []*tracker) bool {
 	return true
 }
 
-// dropIfStalled changes the plan to release everything, if holding on leads to no term. That is
+// dropIfStalled changes the decision to release everything, if holding on leads to no term. That is
 // so if a renewal did not help, or nothing has been acquired for a whole renew deadline.
-func (e *Election) dropIfStalled(p *plan) {
+func (e *Election) dropIfStalled(p *decision) {
 	if len(p.keep) == 0 {
 		return
 	}

@@ -44,10 +44,10 @@ type View struct {
 
 	// source is nil outside an Election.
 	source *tracker
-	// blocker is another Lease that must be free too. Of several, it is the one that decides.
-	blocker *View
-	// isConflict is set for a Lease that the candidate only reads, and cannot acquire.
-	isConflict bool
+	// excluder is another Lease that must be free too. Of several, it is the one that decides.
+	excluder *View
+	// isExcluder is set for a Lease that the candidate only reads, and cannot acquire.
+	isExcluder bool
 	// isSlot is set if the blocker is this Lease's pool.
 	isSlot bool
 }
@@ -84,7 +84,7 @@ func (e *Election) viewOf(t *tracker) View {
 		Backoff:     t.pace.Backoff,
 		Features:    &e.features,
 		source:      t,
-		isConflict:  e.Role(t.index) != Wanted,
+		isExcluder:  e.Role(t.index) != Wanted,
 	}
 	if v.RequestErr == nil && e.now.Mono >= t.seen.ExpiresAt() {
 		v.RequestErr = e.stall.err
@@ -128,11 +128,12 @@ func (v View) heldItself() bool { return v.Now.Mono < v.freeAtItself() }
 
 // FreeAt returns when the Lease becomes available if nothing changes: it has expired, any pause
 // and any hold of another identity have ended, and the same is true of the Leases that exclude it.
+// For a released Lease, that is when the release was first seen.
 func (v View) FreeAt() clock.Instant {
-	if v.blocker == nil {
+	if v.excluder == nil {
 		return v.freeAtItself()
 	}
-	return max(v.freeAtItself(), v.blocker.FreeAt())
+	return max(v.freeAtItself(), v.excluder.FreeAt())
 }
 
 func (v View) freeAtItself() clock.Instant {

@@ -23,8 +23,8 @@ type prospect struct {
 	acquirable bool
 }
 
-// A plan is the strategy's decision for one step.
-type plan struct {
+// A decision is what the strategy wants done in one step.
+type decision struct {
 	// keep has the acquired Leases that are still wanted, and drop has the rest.
 	keep []*tracker
 	drop []*tracker
@@ -35,8 +35,8 @@ type plan struct {
 	giveUp  error
 }
 
-// dropAll changes the plan to release every Lease, and acquire none.
-func (p *plan) dropAll() { *p = plan{drop: slices.Concat(p.keep, p.drop)} }
+// dropAll changes the decision to release every Lease, and acquire none.
+func (d *decision) dropAll() { *d = decision{drop: slices.Concat(d.keep, d.drop)} }
 
 // wait is one step of the Waiting phase. It runs after every reply, report and timer, and decides
 // everything again from the current state. There is no job yet, so a Lease that has been acquired
@@ -50,26 +50,26 @@ func (e *Election) wait() {
 	acquired, prospects := e.reviewLeases()
 	e.gatherAdvice(prospects)
 
-	p := e.strategy.choose(acquired, prospects)
-	if p.giveUp != nil {
-		e.giveUp(e.now, p.giveUp)
+	d := e.strategy.choose(acquired, prospects)
+	if d.giveUp != nil {
+		e.giveUp(e.now, d.giveUp)
 		return
 	}
-	if p.complete {
-		e.checkConflicts(&p)
+	if d.complete {
+		e.checkExcluders(&d)
 	}
-	if p.complete && e.canRenewInTime(p.keep) {
-		e.beginTerm(p.keep)
+	if d.complete && e.canRenewInTime(d.keep) {
+		e.beginTerm(d.keep)
 		return
 	}
-	e.dropIfStalled(&p)
-	e.carryOut(p, prospects)
+	e.dropIfStalled(&d)
+	e.carryOut(d, prospects)
 }
 
 // reviewLeases separates the Leases that have been acquired from those that are still wanted.
 // It releases any acquisition that can no longer become a term.
 func (e *Election) reviewLeases() (acquired []*tracker, prospects []*prospect) {
-	for _, t := range e.own {
+	for _, t := range e.wanted {
 		e.releaseIfUnusable(t)
 		if t.wasAcquired() && !t.isReleasing() {
 			acquired = append(acquired, t)
@@ -111,7 +111,7 @@ func (e *Election) askFeatures(p *prospect) {
 	}
 	if advice.GiveUp != nil {
 		p.giveUp = advice.GiveUp
-		p.hasAmendment = false
+		p.tracker.hasAmendment = false
 		return
 	}
 	p.eligibility = advice.Eligibility
@@ -123,8 +123,8 @@ func (e *Election) askFeatures(p *prospect) {
 	e.wakeBy(advice.AskAgain)
 }
 
-// keepPlace asks the queue about a Lease on which waiters queue, and adds its needs.
-func (e *Election) keepPlace(v View, eligibility Eligibility, needs *upkeep) {
+// askForPlace asks the queue about a Lease on which waiters queue, and adds its needs.
+func (e *Election) askForPlace(v View, eligibility Eligibility, needs *upkeep) {
 	place := e.config.Queue.KeepPlace(v, eligibility)
 	needs.amend = place.Amend.And(needs.amend)
 	needs.read = max(needs.read, place.Read)
@@ -145,7 +145,7 @@ func (e *Election) askTurn(p *prospect) {
 }
 
 func (e *Election) decideIfAcquirable(p *prospect) {
-	p.hasAmendment = p.needs.amend != nil
+	p.tracker.hasAmendment = p.needs.amend != nil
 	if !p.seen.Known || p.giveUp != nil {
 		return
 	}
@@ -156,33 +156,33 @@ func (e *Election) decideIfAcquirable(p *prospect) {
 		p.needs.amend = nil // A stalled candidate leaves the Lease entirely to others.
 		return
 	}
-	// Safety needs only the first condition. The others respect holds, pauses and the queue,
-	// and avoid writes that would fail.
-	hasExpired := e.now.Mono >= p.seen.ExpiresAt()
-	isAvailable := !p.view.Held() && e.conflictsLookFree()
+	// Of these conditions, only the first is for safety. The others respect holds, pauses and the
+	// queue, and avoid writes that would fail.
+	isReleasedOrExpired := e.now.Mono >= p.seen.ExpiresAt()
+	isAvailable := !p.view.Held() && e.excludersLookFree()
 	isUpToDate := p.freshness == fresh && p.readErr == nil
 	isAllowed := p.eligibility.Level != Ineligible && e.now.Mono >= p.notBefore
 	hasOtherWork := p.needs.amend != nil || p.needs.read == ReadNow
-	p.acquirable = hasExpired && isAvailable && isUpToDate && isAllowed && !hasOtherWork
+	p.acquirable = isReleasedOrExpired && isAvailable && isUpToDate && isAllowed && !hasOtherWork
 }
 
 // carryOut sends the requests for a step that does not begin a term.
-func (e *Election) carryOut(p plan, prospects []*prospect) {
-	for _, t := range p.keep {
+func (e *Election) carryOut(d decision, prospects []*prospect) {
+	for _, t := range d.keep {
 		e.renewIfDue(t, nil)
 	}
-	for _, t := range p.drop {
+	for _, t := range d.drop {
 		e.release(t, lease.Outcome{})
 		if t.claim == nil {
 			e.advanceAgain() // There was nothing to release, so the Lease is a prospect again.
 		}
 	}
-	hasEveryLease := len(p.keep) > 0 && len(prospects) == 0
+	hasEveryLease := len(d.keep) > 0 && len(prospects) == 0
 	if hasEveryLease {
-		return
+		return // The term waits only for a renewal or an excluder's read, which has been sent.
 	}
-	for _, prospect := range prospects {
-		e.redirectRead(prospect)
+	for _, p := range prospects {
+		e.redirectRead(p)
 	}
-	e.strategy.pursue(p, prospects)
+	e.strategy.acquireOrFollow(d, prospects)
 }

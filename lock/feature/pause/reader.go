@@ -13,7 +13,7 @@ type Reader struct {
 }
 
 // ReadPause returns the pause that this candidate must wait for. The owner of a hold is exempt,
-// because a pause does not interrupt a pipeline.
+// because a pause must not stop a deploy between two of its steps.
 func (r *Reader) ReadPause(v election.View) election.Pause {
 	if r.ends == nil {
 		r.ends = map[string]clock.Instant{}

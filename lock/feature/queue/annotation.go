@@ -53,19 +53,19 @@ var editableAnnotation = lease.Annotation[editableQueue]{
 
 // An Arrival says when a candidate began to wait.
 type Arrival struct {
-	// Seen is the first version of the Lease that it saw. That orders arrivals without any clock.
-	Seen uint64 `json:"seen"`
+	// FirstVersion is the first version of the Lease that it saw. That orders arrivals without any clock.
+	FirstVersion uint64 `json:"seen"`
 	// Since is when it arrived, in Unix milliseconds. That orders those who saw the same version.
 	Since int64 `json:"since"`
-	// Delay is how many milliseconds after Since it saw that version.
-	Delay     int64  `json:"delay,omitempty"`
-	Candidate string `json:"id"`
-	Identity  string `json:"who"`
+	// FirstReadMillis is how many milliseconds after Since it saw that version.
+	FirstReadMillis int64  `json:"delay,omitempty"`
+	Candidate       string `json:"id"`
+	Identity        string `json:"who"`
 }
 
 func (a Arrival) compare(b Arrival) int {
 	return cmp.Or(
-		cmp.Compare(a.Seen, b.Seen),
+		cmp.Compare(a.FirstVersion, b.FirstVersion),
 		cmp.Compare(a.Since, b.Since),
 		strings.Compare(a.Candidate, b.Candidate),
 	)

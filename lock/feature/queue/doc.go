@@ -1,11 +1,11 @@
 // Package queue decides which waiter gets a free Lease. It only delays candidates, so it has no
 // part in safety: if it went wrong, waiters would start late or out of order, but never together.
 //
-// One annotation on the Lease lists up to 32 waiters: first a trial of a new revision, then by
-// priority, then by arrival. Each waiter writes its own entry, which is its place.
+// One annotation on the Lease lists up to 32 waiters. Trials of a new revision come first, and the
+// rest are sorted by priority and then by arrival. Each waiter writes its own entry, its place.
 //
 //   - The first waiter acquires a free Lease immediately.
-//   - Every other waiter gives those ahead of it some time. If the Lease is still free after that,
+//   - Every other waiter gives those ahead of it 0.75 to 2.6 s. If the Lease is still free then,
 //     they are dead or slow, so it acquires the Lease and removes them. One that was only slow
 //     writes its entry again, and gets its old position because its arrival is unchanged.
 //   - A waiter without a place keeps its arrival, and tries again later. If it lost the race to

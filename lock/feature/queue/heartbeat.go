@@ -9,9 +9,11 @@ import (
 )
 
 // A plain run can start only when all of its pool's slots have ended. Until then, the slots'
-// candidates behind it must leave even a free slot alone, or it would starve. They cannot tell
-// whether it is alive by waiting for it to miss a turn, because it has none yet. So it rewrites
-// its entry regularly as a heartbeat. If the heartbeats stop, it is passed like any dead waiter.
+// candidates behind it must leave even a free slot alone, or the plain run would starve.
+//
+// Usually a dead waiter is noticed when it misses its turn, but a plain run has no turn while any
+// slot is held. So the plain run rewrites its entry regularly, as a heartbeat. If the heartbeats
+// stop, the slots' candidates go ahead.
 
 // maxHeartbeatLife bounds a duration that is read from the Lease.
 const maxHeartbeatLife = time.Hour
@@ -87,11 +89,12 @@ func (q *Queue) turnBehindPlainRun(v election.View) election.Turn {
 	if q.options.WaitLimit == nil {
 		return turn
 	}
-	turn.AskAgain = v.Began.Add(*q.options.WaitLimit)
+	deadline := v.Began.Add(*q.options.WaitLimit)
+	turn.AskAgain = deadline
 	plainRun := q.heartbeatAhead.from
 	isRecent := v.Now.Wall.Sub(time.UnixMilli(plainRun.BeatAt)).Abs() <= plainRun.life()
 	looksAlive := q.heartbeatAhead.seenToChange || isRecent
-	if v.Now.Mono >= turn.AskAgain && looksAlive {
+	if v.Now.Mono >= deadline && looksAlive {
 		turn.GiveUp = fmt.Errorf("%w: %s came first, and waits for all the slots to end",
 			election.ErrBusy, plainRun.Identity)
 	}

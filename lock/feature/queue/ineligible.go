@@ -39,9 +39,9 @@ func IneligibleOf(annotations lease.Annotations) []Ineligible {
 	return ineligibleAnnotation.Read(annotations).Standbys
 }
 
-// withReason adds to a Place the write that lists this candidate, or that unlists it if the reason
+// listIfUnqueued adds to a Place the write that lists this candidate, or that unlists it if the reason
 // is empty. It writes only while the Lease is held, so that it never delays an acquisition.
-func withReason(place election.Place, v election.View, reason string) election.Place {
+func listIfUnqueued(place election.Place, v election.View, reason string) election.Place {
 	if !v.Known || !v.Held() {
 		return place
 	}

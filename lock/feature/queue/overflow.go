@@ -37,14 +37,14 @@ func (q *Queue) mustVerifyTurn(v election.View) bool {
 //
 // It first lets the current term last for a moment. In a burst of very short jobs, writing entries
 // would take longer than the jobs, and would defeat the holders' releases. Those waiters instead
-// acquire at random times (see turnAt), in no particular order. That ends after one lease duration,
-// so that newcomers cannot starve them.
+// acquire at random times (see turnAt), in no particular order. The delay ends after one lease
+// duration, so that newcomers cannot starve them.
 func (q *Queue) nextJoinAt(v election.View) clock.Instant {
 	hasLostRace := v.Backoff > 0 && !q.hasPlace()
 	orderMatters := q.entry.Trial || q.entry.Priority != "" || q.entry.Supersede
 	if !hasLostRace || orderMatters {
 		return 0
 	}
-	termIsNotShort := v.HolderChangedAt.Add(v.Timing.Retry / 4)
-	return min(termIsNotShort, v.Began.Add(v.Timing.Lease))
+	termOldEnoughAt := v.HolderChangedAt.Add(v.Timing.Retry / 4)
+	return min(termOldEnoughAt, v.Began.Add(v.Timing.Lease))
 }

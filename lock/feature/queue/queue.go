@@ -42,7 +42,7 @@ type Queue struct {
 
 	// leaseName is the Lease that has the queue. For a slot's candidate that is the pool.
 	leaseName string
-	// arrival has no Candidate while the candidate is not eligible.
+	// arrival is zero while the candidate is not eligible.
 	arrival Arrival
 	stored  lease.Cache[queueOf[Waiter]]
 	// entry is the entry that this waiter should have, and storedEntry is the one that it has.
@@ -71,8 +71,8 @@ func New(options Options) *Queue {
 
 func (q *Queue) hasPlace() bool { return q.storedEntry.Candidate != "" }
 
-// isFull reports whether every place is taken by a waiter that sorts before this one.
-func (q *Queue) isFull() bool { return len(q.ahead) == Places }
+// isCrowdedOut reports whether every place is taken by a waiter that sorts before this one.
+func (q *Queue) isCrowdedOut() bool { return len(q.ahead) == Places }
 
 // DescribePlace describes this waiter's position for the log, or returns "" if it is not in the queue.
 // Call it only from the Election's goroutine.
@@ -80,7 +80,7 @@ func (q *Queue) DescribePlace() string {
 	switch {
 	case q.hasPlace():
 		return fmt.Sprintf("place %d in the queue", len(q.ahead)+1)
-	case q.isFull():
+	case q.isCrowdedOut():
 		return fmt.Sprintf("behind all %d places of the queue", Places)
 	default:
 		return ""
@@ -89,10 +89,10 @@ func (q *Queue) DescribePlace() string {
 
 // KeepPlace implements [election.Queue].
 func (q *Queue) KeepPlace(v election.View, eligibility election.Eligibility) election.Place {
-	return withReason(q.keepPlace(v, eligibility), v, eligibility.Reason)
+	return listIfUnqueued(q.updatePlace(v, eligibility), v, eligibility.Reason)
 }
 
-func (q *Queue) keepPlace(v election.View, eligibility election.Eligibility) election.Place {
+func (q *Queue) updatePlace(v election.View, eligibility election.Eligibility) election.Place {
 	q.leaseName = v.Name
 	if !v.Known {
 		return election.Place{}
@@ -110,7 +110,7 @@ func (q *Queue) keepPlace(v election.View, eligibility election.Eligibility) ele
 		place.Amend = removeOwnEntry(v)
 		return place
 	}
-	if q.isFull() {
+	if q.isCrowdedOut() {
 		return q.waitBehindFullQueue(v, place)
 	}
 	// Nobody writes an entry on a free Lease, because that could defeat the next waiter's acquisition.
@@ -137,7 +137,7 @@ func askAgainBy(place election.Place, v election.View, at clock.Instant) electio
 // updateEntry works out this waiter's entry, and finds its position in the stored queue.
 func (q *Queue) updateEntry(v election.View, eligibility election.Eligibility) {
 	isEligible := eligibility.Level == election.Eligible
-	leaseWasRestored := v.Record.Exists() && q.arrival.Seen > v.Record.Version
+	leaseWasRestored := v.Record.Exists() && q.arrival.FirstVersion > v.Record.Version
 	if q.arrival.Candidate != v.Candidate || !isEligible || leaseWasRestored {
 		q.arrive(v)
 	}
@@ -156,11 +156,11 @@ func (q *Queue) arrive(v election.View) {
 	since := cmp.Or(q.options.Started, v.Now.Wall)
 	q.options.Started = time.Time{} // Only the first arrival dates from the start of the process.
 	q.arrival = Arrival{
-		Seen:      v.Record.Version,
-		Since:     since.UnixMilli(),
-		Delay:     v.Now.Wall.Sub(since).Milliseconds(),
-		Candidate: v.Candidate,
-		Identity:  q.options.Identity,
+		FirstVersion:    v.Record.Version,
+		Since:           since.UnixMilli(),
+		FirstReadMillis: v.Now.Wall.Sub(since).Milliseconds(),
+		Candidate:       v.Candidate,
+		Identity:        q.options.Identity,
 	}
 }
 
@@ -177,7 +177,7 @@ func (q *Queue) newEntry(v election.View, isTrial bool) Waiter {
 	}
 	if isTrial {
 		// Release 0.2.0 sorts by arrival alone, and must let a trial go first for a rollout to complete.
-		entry.Seen = 0
+		entry.FirstVersion = 0
 	}
 	if v.Polling {
 		entry.PollMillis = max(v.Timing.Retry.Milliseconds(), 1)
@@ -204,25 +204,26 @@ func (q *Queue) findPosition(now clock.Instant) {
 
 // Acquiring removes this waiter's entry, and those of the waiters ahead, who have missed their turn.
 func (q *Queue) Acquiring(v election.View, _ *lease.TermInfo, annotations lease.Annotations) {
-	passed := []Waiter{q.entry}
+	obsolete := []Waiter{q.entry}
 	if v.Hold() != election.OwnHold { // The owner of a hold skips the queue, so nobody has missed a turn.
-		passed = append(passed, q.ahead...)
+		obsolete = append(obsolete, q.ahead...)
 	}
 	q.recordNewest(v, annotations)
 	q.ownHeartbeat.latest = heartbeat{}
 	q.toRemove = nil
 	q.toRestore = nil
 	if v.Name != q.leaseName {
-		q.toRemove = passed // This write is to a slot, so Leaving removes them from the pool afterwards.
+		q.toRemove = obsolete // This write is to a slot, so Leaving removes them from the pool afterwards.
 		return
 	}
-	removeEntries(annotations, passed).Apply(annotations)
+	removeEntries(annotations, obsolete).Apply(annotations)
 	if v.Slots > 0 {
-		q.toRestore = passed
+		q.toRestore = obsolete
 	}
 }
 
-// Leaving removes the entries that remain on the pool after a slot has been acquired.
+// Leaving removes the entries that remain on the pool after a slot has been acquired. The Election
+// calls it for the pool as soon as the term begins, because the pool is not part of the term.
 func (q *Queue) Leaving(v election.View) lease.Amendment {
 	if v.Name != q.leaseName || q.toRemove == nil {
 		return nil

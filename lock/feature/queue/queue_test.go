@@ -20,7 +20,7 @@ const start = clock.Instant(time.Hour)
 var eligible = election.Eligibility{}
 
 func waiter(candidate string, seen uint64) Waiter {
-	return Waiter{Arrival: Arrival{Candidate: candidate, Identity: candidate, Seen: seen}}
+	return Waiter{Arrival: Arrival{Candidate: candidate, Identity: candidate, FirstVersion: seen}}
 }
 
 // waitersAhead returns entries that arrived before the tests' candidate.
@@ -192,12 +192,12 @@ func TestSupersede(t *testing.T) {
 		rival   Waiter
 		want    bool
 	}{
-		{"a later deploy", Options{Supersede: true}, Waiter{Arrival: Arrival{Seen: 6}, Supersede: true}, true},
-		{"an earlier deploy", Options{Supersede: true}, Waiter{Arrival: Arrival{Seen: 4}, Supersede: true}, false},
-		{"a later waiter without the flag", Options{Supersede: true}, Waiter{Arrival: Arrival{Seen: 6}}, false},
-		{"an arrival from before a restore", Options{Supersede: true}, Waiter{Arrival: Arrival{Seen: 99}, Supersede: true}, false},
+		{"a later deploy", Options{Supersede: true}, Waiter{Arrival: Arrival{FirstVersion: 6}, Supersede: true}, true},
+		{"an earlier deploy", Options{Supersede: true}, Waiter{Arrival: Arrival{FirstVersion: 4}, Supersede: true}, false},
+		{"a later waiter without the flag", Options{Supersede: true}, Waiter{Arrival: Arrival{FirstVersion: 6}}, false},
+		{"an arrival from before a restore", Options{Supersede: true}, Waiter{Arrival: Arrival{FirstVersion: 99}, Supersede: true}, false},
 		{"a higher sequence", Options{Supersede: true, BySequence: true, Sequence: 7}, Waiter{Sequence: 8}, true},
-		{"a lower sequence", Options{Supersede: true, BySequence: true, Sequence: 7}, Waiter{Arrival: Arrival{Seen: 6}, Sequence: 6}, false},
+		{"a lower sequence", Options{Supersede: true, BySequence: true, Sequence: 7}, Waiter{Arrival: Arrival{FirstVersion: 6}, Sequence: 6}, false},
 	} {
 		q := New(tt.options)
 		q.KeepPlace(viewOf("holder"), eligible)

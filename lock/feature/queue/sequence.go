@@ -36,9 +36,9 @@ type Sequence struct {
 
 // Waiting implements [election.Feature].
 func (s Sequence) Waiting(v election.View) election.Advice {
-	landed := HighestOf(v.Record.Annotations)
-	if landed.Highest > s.Number {
-		return election.Advice{GiveUp: higherSequenceError(v, landed.Identity, landed.Highest)}
+	stored := HighestOf(v.Record.Annotations)
+	if stored.Highest > s.Number {
+		return election.Advice{GiveUp: higherSequenceError(v, stored.Identity, stored.Highest)}
 	}
 	return election.Advice{}
 }
@@ -50,9 +50,9 @@ func higherSequenceError(v election.View, identity string, number uint64) error 
 
 // Acquiring records the number.
 func (s Sequence) Acquiring(v election.View, _ *lease.TermInfo, annotations lease.Annotations) {
-	sequenceAnnotation.Amend(annotations, func(landed *HighestSequence) {
-		landed.Highest = s.Number
-		landed.Identity = lease.Clip(v.Identity, maxIdentityLength)
+	sequenceAnnotation.Amend(annotations, func(stored *HighestSequence) {
+		stored.Highest = s.Number
+		stored.Identity = lease.Clip(v.Identity, maxIdentityLength)
 	})
 }
 

@@ -9,7 +9,7 @@ import (
 
 // A Set is the [election.Queue] of a candidate that needs several Leases.
 //
-// It usually takes no place and goes last, because it could not use its turn on one Lease while
+// It usually has no entry in the queue and goes last, because it could not use its turn on one Lease while
 // another is held. But a stream of slots never leaves their pool free. So on a Lease that has
 // slots, it takes a place as a plain run does.
 type Set struct {
@@ -49,7 +49,7 @@ func (s *Set) KeepPlace(v election.View, eligibility election.Eligibility) elect
 	if v.Name != s.firstLease {
 		return place
 	}
-	return withReason(place, v, reason)
+	return listIfUnqueued(place, v, reason)
 }
 
 func (s *Set) keepPlaceOnPool(v election.View, eligibility election.Eligibility) election.Place {
@@ -59,7 +59,7 @@ func (s *Set) keepPlaceOnPool(v election.View, eligibility election.Eligibility)
 	if s.waitsForOtherThan(v.Name) {
 		eligibility.Level = election.Ineligible // A place would keep the slots idle for nothing.
 	}
-	return s.queues[v.Name].keepPlace(v, eligibility)
+	return s.queues[v.Name].updatePlace(v, eligibility)
 }
 
 func (s *Set) waitsForOtherThan(name string) bool {

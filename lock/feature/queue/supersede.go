@@ -32,14 +32,14 @@ func (q *Queue) isSupersededBy(rival Waiter, v election.View) bool {
 		return false
 	}
 	// An arrival at a version that the Lease has not reached is invalid, or predates a restore.
-	isFromFuture := v.Record.Exists() && rival.Seen >= v.Record.Version
+	isFromFuture := v.Record.Exists() && rival.FirstVersion >= v.Record.Version
 	return !isFromFuture && rival.startedAfter(q.entry.Arrival)
 }
 
 // startedAfter compares versions, which needs no clock. But versions say nothing if one process
 // started while the other was still waiting for its first answer, so then the clocks decide.
 func (a Arrival) startedAfter(b Arrival) bool {
-	firstReadsOverlap := a.Since <= b.Since+b.Delay && b.Since <= a.Since+a.Delay
+	firstReadsOverlap := a.Since <= b.Since+b.FirstReadMillis && b.Since <= a.Since+a.FirstReadMillis
 	if firstReadsOverlap && a.Since != b.Since {
 		return a.Since > b.Since
 	}

@@ -47,8 +47,8 @@ func (q *Queue) turnInQueue(v election.View) election.Turn {
 // turnAt returns when this waiter may take a Lease that is free.
 func (q *Queue) turnAt(v election.View) clock.Instant {
 	isFirst := len(q.ahead) == 0
-	wasReleased := v.Tenure == 0
-	if isFirst && !q.hasPlace() && wasReleased {
+	hasNoHolder := v.Tenure == 0
+	if isFirst && !q.hasPlace() && hasNoHolder {
 		// Others may be in the same position, and all see the release together. The back-off is zero
 		// unless this waiter has lost a race, so a lone newcomer starts immediately.
 		return v.FirstTurnAt().Add(v.Jittered(v.Backoff))
@@ -74,14 +74,14 @@ func headStartFor(ahead []Waiter) time.Duration {
 	if len(ahead) == 0 {
 		return 0
 	}
-	shortest := minHeadStart
+	base := minHeadStart
 	for _, w := range ahead {
 		// A waiter that polls notices a free Lease late, so it gets more time.
 		pollInterval := time.Duration(min(w.PollMillis, maxHeadStart.Milliseconds())) * time.Millisecond
-		shortest = max(shortest, min(pollInterval+turnSpread, maxHeadStart-turnSpread))
+		base = max(base, min(pollInterval+turnSpread, maxHeadStart-turnSpread))
 	}
 	fullness := float64(len(ahead)-1) / (Places - 1)
-	return shortest + time.Duration(float64(maxHeadStart-shortest)*math.Sqrt(fullness))
+	return base + time.Duration(float64(maxHeadStart-base)*math.Sqrt(fullness))
 }
 
 // turnAfterQueue returns the turn of a candidate that takes no place, and lets every waiter that

@@ -62,6 +62,7 @@ type runningTerm struct {
 }
 
 // A checkState says how the job of a running trial is doing in its health and ready checks.
+// It is about one trial, whereas a checkHistory is about all of a revision's.
 type checkState string
 
 const (
@@ -126,8 +127,8 @@ func storedDuration(count int64, unit time.Duration) time.Duration {
 
 func (r *revisions) isProven(id string) bool { return slices.Contains(r.Proven, id) }
 
-// failuresOf returns a revision's entry in Failed, or one without failures if it is not listed.
-func (r *revisions) failuresOf(id string) failedRevision {
+// failedEntry returns a revision's entry in Failed, or one without failures if it is not listed.
+func (r *revisions) failedEntry(id string) failedRevision {
 	for _, failed := range r.Failed {
 		if failed.Known.ID == id {
 			return failed.Known
@@ -136,8 +137,8 @@ func (r *revisions) failuresOf(id string) failedRevision {
 	return failedRevision{ID: id}
 }
 
-// holder returns the current holder's term. It is zero if there is no holder, or it has no revision.
-func (r *revisions) holder(term lease.TermInfo, isCurrent bool) runningTerm {
+// currentTerm returns the current holder's term. It is zero if there is no holder, or it has no revision.
+func (r *revisions) currentTerm(term lease.TermInfo, isCurrent bool) runningTerm {
 	if isCurrent && r.Running.Nonce == term.Nonce {
 		return r.Running
 	}

@@ -42,8 +42,8 @@ func (o ReadyOptions) timeoutOr(defaultTimeout time.Duration) time.Duration {
 // Two goroutines share it: the Election's sets the timeout and looks for a standby, and the
 // supervisor's reports the results of the checks.
 type ReadyDeadline struct {
-	mu  sync.Mutex
-	job readiness
+	mu    sync.Mutex
+	state readiness
 }
 
 // readiness is what is known about the current term's job.
@@ -69,14 +69,14 @@ func (d *ReadyDeadline) Timeout() time.Duration { return d.snapshot().timeout }
 func (d *ReadyDeadline) RecordChecks(passing bool, runTime time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.job.isPassing = passing
-	if !passing || d.job.hasPassed {
+	d.state.isPassing = passing
+	if !passing || d.state.hasPassed {
 		return
 	}
-	d.job.hasPassed = true
-	d.job.firstPassAfter = runTime
-	if d.job.liftAtFirstPass {
-		d.job.timeout = 0
+	d.state.hasPassed = true
+	d.state.firstPassAfter = runTime
+	if d.state.liftAtFirstPass {
+		d.state.timeout = 0
 	}
 }
 
@@ -99,24 +99,24 @@ func (d *ReadyDeadline) updateReplacement(v election.View, canReplace func(queue
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.job.hasReplacement = found
+	d.state.hasReplacement = found
 }
 
-// reset begins a new term.
-func (d *ReadyDeadline) reset(job readiness) {
+// resetDeadline begins a new term.
+func (d *ReadyDeadline) resetDeadline(job readiness) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.job = job
+	d.state = job
 }
 
 func (d *ReadyDeadline) liftDeadline() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.job.timeout = 0
+	d.state.timeout = 0
 }
 
 func (d *ReadyDeadline) snapshot() readiness {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.job
+	return d.state
 }

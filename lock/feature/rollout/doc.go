@@ -10,9 +10,10 @@
 //     deadline (deadline.go).
 //  3. Once the job has worked for --prove-after, the supervisor calls [Revision.Prove]. The proof is
 //     written to the Lease, and the revision's other pods become ready (unready.go).
-//  4. If the term ends before that, the trial has failed (recorder.go). The revision asks again after
-//     a penalty that doubles each time. It stops asking after [MaxTrials] failures, or after one if
-//     its job never passed its checks. It then leads only if nobody else wants the Lease.
+//  4. If the term ends before that, the trial has failed (recorder.go), unless a signal ended it, or
+//     a step-down while its checks were passing. The revision asks again after a penalty that doubles
+//     each time. It stops asking after [MaxTrials] failures, or after one if its job never passed its
+//     checks. It then leads only if nobody else wants the Lease.
 //  5. A proof is on probation for ten minutes. If the revision fails in that time, while a standby of
 //     another proven revision is waiting, the proof is revoked (recorder.go).
 //

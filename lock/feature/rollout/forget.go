@@ -13,11 +13,11 @@ import (
 func Forget(id string) edit.Edit {
 	return func(v election.View) edit.Step {
 		known := revisionsAnnotation.Read(v.Record.Annotations)
-		isRemembered := known.isProven(id) || known.failuresOf(id).Failures != 0
+		isRemembered := known.isProven(id) || known.failedEntry(id).Failures != 0
 		if !v.Record.Exists() || !isRemembered {
 			return edit.Finish(nil)
 		}
-		if known.isProven(id) && known.holder(v.Term, v.TermIsCurrent).Revision == id {
+		if known.isProven(id) && known.currentTerm(v.Term, v.TermIsCurrent).Revision == id {
 			err := fmt.Errorf("revision %q is proven and leads now, on %s; end its term with step-down first",
 				id, v.Record.Spec.Holder)
 			return edit.Finish(err)

@@ -19,7 +19,7 @@ type PriorityDeadline struct {
 
 // Acquiring sets the new term's deadline.
 func (p *PriorityDeadline) Acquiring(election.View, *lease.TermInfo, lease.Annotations) {
-	p.reset(readiness{timeout: p.Options.timeoutOr(unmeasuredReadyTimeout), liftAtFirstPass: true})
+	p.resetDeadline(readiness{timeout: p.Options.timeoutOr(unmeasuredReadyTimeout), liftAtFirstPass: true})
 }
 
 // Leading looks for a standby with a lower priority.

@@ -42,7 +42,7 @@ func (Recorder) Closing(c lease.Closing, annotations lease.Annotations) {
 			return
 		}
 		checks := checksShownBy(running, c.Outcome.Reason)
-		failed := stored.failuresOf(running.Revision).plusFailure(checks, c.Term.ShortDuration(), c.At)
+		failed := stored.failedEntry(running.Revision).plusFailure(checks, c.Term.ShortDuration(), c.At)
 		if result == proofRevoked {
 			// The next trial must be long enough to show the same fault.
 			termLength := c.End().Sub(c.Term.Acquired.Time())
@@ -65,7 +65,7 @@ func judge(c lease.Closing, running runningTerm, annotations lease.Annotations) 
 	case running.Trial:
 		return trialFailed // Even if the job exited with status 0.
 	case c.Outcome.Reason == lease.Preempted:
-		return notAtFault
+		return notAtFault // A proven revision has made way for another's trial, or a higher priority.
 	case isProofRevocable(annotations, running.Revision, c.At):
 		return proofRevoked
 	default:
@@ -115,9 +115,8 @@ func checksShownBy(running runningTerm, reason lease.Reason) checkHistory {
 	}
 }
 
-// Acquiring counts a failure for a revision that made the last holder yield, if the new term is not
-// a trial. Otherwise a revision that asks and then never takes the Lease could stop one holder
-// after another.
+// Acquiring counts a failed trial for a revision that asked the last holder to yield, and then did
+// not take the Lease. Otherwise such a revision could stop one holder after another.
 func (Recorder) Acquiring(v election.View, term *lease.TermInfo, annotations lease.Annotations) {
 	// The request is read from the View, because this write removes it.
 	requester := yield.RequestTo(v.Term, v.Record.Annotations).Revision
@@ -130,7 +129,7 @@ func (Recorder) Acquiring(v election.View, term *lease.TermInfo, annotations lea
 		return
 	}
 	revisionsAnnotation.Amend(annotations, func(stored *revisions) {
-		stored.putFailed(stored.failuresOf(requester).plusFailure(notTested, v.Timing.Lease, v.Now.Wall))
+		stored.putFailed(stored.failedEntry(requester).plusFailure(notTested, v.Timing.Lease, v.Now.Wall))
 	})
 }
 

@@ -23,7 +23,7 @@ type Revision struct {
 	readyOptions ReadyOptions
 
 	stored lease.Cache[revisions]
-	// isSpare is set for a pod with a template that does not ask for a trial; see updateSpare.
+	// isSpare is set for a --pod-template pod that needs no trial; see updateSpare.
 	isSpare bool
 	// nonce identifies this process's current or last term.
 	nonce string

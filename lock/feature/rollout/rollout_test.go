@@ -26,7 +26,7 @@ func leaseWith(text string) *fakelease.Lease {
 
 func failuresOn(l *fakelease.Lease, id string) failedRevision {
 	stored := revisionsAnnotation.Read(l.Record().Annotations)
-	return stored.failuresOf(id)
+	return stored.failedEntry(id)
 }
 
 func setWaiter(l *fakelease.Lease, entry string) { l.Set("queue", `{"waiters":[`+entry+`]}`) }

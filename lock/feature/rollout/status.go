@@ -29,7 +29,7 @@ type Status struct {
 // failed ones. Each group has the newest first.
 func Of(r lease.Record) []Status {
 	stored := revisionsAnnotation.Read(r.Annotations)
-	holder := stored.holder(r.Term())
+	holder := stored.currentTerm(r.Term())
 
 	var list []Status
 	add := func(id string, state State) {
@@ -40,7 +40,7 @@ func Of(r lease.Record) []Status {
 		list = append(list, Status{
 			ID:       id,
 			State:    state,
-			Failures: stored.failuresOf(id).Failures,
+			Failures: stored.failedEntry(id).Failures,
 			Leading:  id == holder.Revision,
 		})
 	}

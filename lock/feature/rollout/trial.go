@@ -27,7 +27,7 @@ func (r *Revision) Acquiring(_ election.View, term *lease.TermInfo, annotations 
 func (r *Revision) beginProvenTerm(stored *revisions) {
 	stored.putProven(r.id) // A revision that is in use should be the last to be forgotten.
 	r.minTrialLength.Store(nil)
-	r.reset(readiness{})
+	r.resetDeadline(readiness{})
 }
 
 func (r *Revision) beginTrial(stored *revisions) {
@@ -35,8 +35,8 @@ func (r *Revision) beginTrial(stored *revisions) {
 	if r.readyOptions.HasChecks {
 		stored.Running.Checks = checksNotPassedYet
 	}
-	r.minTrialLength.Store(new(stored.failuresOf(r.id).minTrialLength()))
-	r.reset(readiness{timeout: r.readyTimeout(stored)})
+	r.minTrialLength.Store(new(stored.failedEntry(r.id).minTrialLength()))
+	r.resetDeadline(readiness{timeout: r.readyTimeout(stored)})
 }
 
 // readyTimeout returns how long a trial's job has to pass its checks, or 0 if it has no checks.
@@ -44,7 +44,7 @@ func (r *Revision) readyTimeout(stored *revisions) time.Duration {
 	if !r.readyOptions.HasChecks {
 		return 0
 	}
-	if stored.failuresOf(r.id).Checks == neverPassed {
+	if stored.failedEntry(r.id).Checks == neverPassed {
 		return NoTimeLeft
 	}
 	return r.readyOptions.timeoutOr(defaultReadyTimeout(stored))
@@ -68,7 +68,7 @@ func defaultReadyTimeout(stored *revisions) time.Duration {
 func (r *Revision) Leading(v election.View) lease.Amendment {
 	stored := r.read(v)
 	r.updateReplacement(v, func(w queue.Waiter) bool {
-		return w.Revision != r.id && stored.failuresOf(w.Revision).Failures == 0
+		return w.Revision != r.id && stored.failedEntry(w.Revision).Failures == 0
 	})
 	if v.RequestErr != nil || v.Term.Closed || stored.isProven(r.id) {
 		return nil

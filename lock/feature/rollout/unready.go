@@ -6,11 +6,11 @@ import (
 	"leaderexec/lock/election"
 )
 
-// UnreadyReason returns why a rollout must not count on this candidate yet, or "" if it may. The reason
+// UnreadyReason returns why this pod must not be Ready yet, or "" if it may be. The reason
 // does not apply while the candidate's own job is serving. Call it only from the Election's goroutine.
 func (r *Revision) UnreadyReason(v election.View) string {
 	stored := r.read(v)
-	failed := stored.failuresOf(r.id)
+	failed := stored.failedEntry(r.id)
 	switch {
 	case stored.isProven(r.id):
 		return ""

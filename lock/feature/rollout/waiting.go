@@ -16,12 +16,12 @@ const trialHeadStart = 500 * time.Millisecond
 
 // Waiting implements [election.Feature]. A standby is in one of three situations:
 //
-//   - It needs no trial. It waits like any other standby, and lets a requested trial go first.
+//   - It is proven or spare. It waits like any other standby, and lets a requested trial go first.
 //   - Its revision has failed, and may not ask for another trial now. It is a last resort.
 //   - Otherwise it goes to the front of the queue, and asks the holder to yield if it may.
 func (r *Revision) Waiting(v election.View) election.Advice {
 	stored := r.read(v)
-	holder := stored.holder(v.Term, v.TermIsCurrent)
+	holder := stored.currentTerm(v.Term, v.TermIsCurrent)
 	r.updateSpare(holder)
 	requester := yield.RequestTo(v.Term, v.Record.Annotations).Revision
 
@@ -33,7 +33,7 @@ func (r *Revision) Waiting(v election.View) election.Advice {
 	}
 
 	mayAsk := r.mayAskToYield(v, holder)
-	failed := stored.failuresOf(r.id)
+	failed := stored.failedEntry(r.id)
 	if failed.Failures > 0 && requester != r.id {
 		// A failed revision goes first only after it has asked the holder, and not merely because
 		// its penalty is over. Otherwise a wrong clock could give it two trials in a row.
@@ -53,7 +53,8 @@ func (r *Revision) Waiting(v election.View) election.Advice {
 
 // updateSpare applies only with --pod-template, where each pod is a revision of its own. Kubernetes
 // may add a pod from the old template during a rollout, and a trial of it would gain nothing. So a
-// pod is spare if the holder has the same template, or has none and so belongs to its replacement.
+// pod is spare if the holder has the same template. It is also spare if the holder has no template:
+// the workload has then moved to an ordinary --revision, and this pod's template is the old one.
 // The answer is kept while no revision holds the Lease, so it describes the last one that did.
 func (r *Revision) updateSpare(holder runningTerm) {
 	if r.template == "" || holder.Revision == "" {
@@ -79,7 +80,7 @@ func (r *Revision) mayAskToYield(v election.View, holder runningTerm) bool {
 }
 
 // holderIsExempt reports whether the holder is one that never yields to a trial: another kind of
-// elector, a hold, a term before or after a hold, or a run of a key, a period or a trigger.
+// elector, a hold, a term with --hold or --resume, or a run of a key, a period or a trigger.
 func holderIsExempt(v election.View) bool {
 	return !v.TermIsCurrent || v.Term.Once || hold.Involves(v)
 }
@@ -92,7 +93,8 @@ func nextRequestAt(v election.View, failed failedRevision) clock.Instant {
 	return failed.Ends(v)
 }
 
-// lastResort lets a failed revision lead only if nobody else takes the Lease.
+// lastResort lets a failed revision lead only if nobody else takes the Lease. It has no place in the
+// queue, but its term is still a trial.
 func lastResort(failed failedRevision, askAt clock.Instant) election.Advice {
 	return election.Advice{
 		Eligibility: election.Eligibility{Level: election.LastResort, Reason: failed.describe(), Trial: true},

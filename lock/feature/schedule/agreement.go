@@ -34,7 +34,7 @@ func (a *agreement) text() string { return lease.Clip(a.schedule.String(), maxTe
 
 // refresh reads the stored schedule. If that has changed, and its ticks differ from this
 // candidate's, refresh returns its text. So each difference is returned only once.
-func (a *agreement) refresh(v election.View) (different string) {
+func (a *agreement) refresh(v election.View) (otherText string) {
 	changed := a.stored.Refresh(scheduleAnnotation, v.Record.Annotations)
 	if !changed {
 		return ""

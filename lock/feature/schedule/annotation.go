@@ -19,7 +19,7 @@ type storedSchedule struct {
 	Text string `json:"text"`
 	// Hash identifies the ticks from Since onwards, however the SPEC is spelled.
 	Hash uint32 `json:"sum"`
-	// Since is when the schedule came into use, in Unix seconds. No tick up to then was due.
+	// Since is when the schedule came into use, in Unix seconds. Ticks up to then are never caught up.
 	Since int64 `json:"since"`
 	startRule
 	// Crontab is the --lease of the crontab that contains the job, if any.

@@ -70,15 +70,15 @@ func (s *Scheduler) setTarget(v election.View, tick time.Time) {
 // adviseOnTarget checks the reasons to give the tick up, in order: it is settled, a pause skips
 // it, or it is too old.
 func (s *Scheduler) adviseOnTarget(v election.View) election.Advice {
-	deciding := s.runsThatDecideTarget(v.Record)
-	advice := s.period().Advise(v, deciding)
+	relevant := s.relevantRuns(v.Record)
+	advice := s.period().Advise(v, relevant)
 	if settled, ok := errors.AsType[runs.SettledError](advice.GiveUp); ok {
 		return s.giveUpSettledTick(v, settled)
 	}
 
-	hasRun := len(deciding) > 0 && deciding[0].Key == s.target.key()
-	isRunning := hasRun && deciding[0].Result == lease.Started
-	if s.isSkippedByPause(v, hasRun) {
+	hasRecord := len(relevant) > 0 && relevant[0].Key == s.target.key()
+	isRunning := hasRecord && relevant[0].Result == lease.Started
+	if s.isSkippedByPause(v, hasRecord) {
 		return s.giveUpPausedTick(v, isRunning)
 	}
 
@@ -94,12 +94,12 @@ func (s *Scheduler) adviseOnTarget(v election.View) election.Advice {
 	return advice
 }
 
-// runsThatDecideTarget returns the runs that can settle the target.
+// relevantRuns returns the runs that can settle the target.
 //
 // If the Lease's list goes back as far as the target, that is only the target's own run. A later
 // one, from a wrong clock or another schedule, then has no effect. Otherwise the target may have
 // run and been dropped from the list, so the later runs count too.
-func (s *Scheduler) runsThatDecideTarget(r lease.Record) []runs.Run {
+func (s *Scheduler) relevantRuns(r lease.Record) []runs.Run {
 	key := s.target.key()
 	periods := runs.Periods(r)
 	listReachesTarget := len(periods) > 0 && periods[0].Key <= key
@@ -113,7 +113,7 @@ func (s *Scheduler) runsThatDecideTarget(r lease.Record) []runs.Run {
 // that on the Lease.
 func (s *Scheduler) giveUpSettledTick(v election.View, settled runs.SettledError) election.Advice {
 	s.reportSkippedBefore(v, s.target.tick)
-	if conflict := s.reportRivalForTarget(v, settled.Run); conflict != nil {
+	if conflict := s.detectRivalForTarget(v, settled.Run); conflict != nil {
 		return election.Advice{Amend: conflict, Eligibility: ineligible}
 	}
 	return election.Advice{GiveUp: settled}
@@ -122,15 +122,15 @@ func (s *Scheduler) giveUpSettledTick(v election.View, settled runs.SettledError
 // Acquiring marks the target as started.
 func (s *Scheduler) Acquiring(v election.View, term *lease.TermInfo, annotations lease.Annotations) {
 	s.claimedTick = s.target.tick
-	s.reportRivalInLastRun(v).Apply(annotations)
+	s.detectRivalInLastRun(v).Apply(annotations)
 	s.period().Acquiring(v, term, annotations)
-	// A different schedule stays in place, because the candidate that started last has written it.
+	// Write the schedule only if none is stored. A different one is from a candidate that started later.
 	if scheduleAnnotation.Text(annotations) == "" {
 		s.agreement.write(annotations)
 	}
 	s.reportSkippedBefore(v, s.claimedTick)
-	// The election records this candidate's own. So a shorter --max-run, or --ride-out 0, also
-	// shortens the wait after a failover.
+	// The election then records this candidate's longest duration. So a shorter --max-run, or
+	// --ride-out 0, also shortens the wait after a failover.
 	lease.ResetLongest(annotations)
 }
 

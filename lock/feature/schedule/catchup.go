@@ -14,9 +14,9 @@ import (
 type catchUpState struct {
 	// missed is set if the tick came while this candidate was away, or while the Lease was in use.
 	missed bool
-	// begun is set if the tick's run started in time. If that run is interrupted, this candidate
+	// startedInTime is set if the tick's run started in time. If that run is interrupted, this candidate
 	// takes it over at any age.
-	begun bool
+	startedInTime bool
 }
 
 // wasAwayAt reports whether this candidate missed a tick that it has just found to be due. Either
@@ -34,7 +34,7 @@ func (t *target) updateCatchUp(v election.View, isRunning bool) {
 	// A candidate that has missed the tick must see the runner alive. It may have died long ago.
 	runnerLooksAlive := v.Now.Mono < v.LiveUntil()
 	if isRunning && (!t.catchUp.missed || runnerLooksAlive) {
-		t.catchUp.begun = true
+		t.catchUp.startedInTime = true
 	}
 
 	blockedByHold := v.Hold() == election.OthersHold && v.Held()
@@ -46,7 +46,7 @@ func (t *target) updateCatchUp(v election.View, isRunning bool) {
 
 // isTooOld reports whether --catch-up has passed for the target.
 func (s *Scheduler) isTooOld(v election.View) bool {
-	if s.target.catchUp.begun {
+	if s.target.catchUp.startedInTime {
 		return false
 	}
 	if v.Held() {
@@ -63,7 +63,7 @@ func (s *Scheduler) isTooOld(v election.View) bool {
 	return s.target.catchUp.missed || lateness(v, age) > v.Timing.Lease
 }
 
-// lateness returns for how long a tick of the given age could have run. The wait for a dead
+// lateness returns for how long a tick of the given age has been free to start. The wait for a dead
 // holder's Lease to expire does not count, or every tick in that time would be skipped.
 func lateness(v election.View, age time.Duration) time.Duration {
 	if v.Tenure > 0 {

@@ -13,7 +13,7 @@ import (
 // So a candidate that notices a different job, a rival, logs an error. It also writes an annotation,
 // which makes "status --check" fail.
 //
-// Each of the three report methods covers one way to notice a rival. It logs the error, and returns
+// Each of the three detect methods covers one way to notice a rival. It logs the error, and returns
 // the Amendment that records the conflict, or nil if there is nothing to record.
 
 var conflictAnnotation = lease.Annotation[Conflict]{Name: "conflict"}
@@ -35,9 +35,9 @@ type Conflict struct {
 // ConflictOf returns the zero Conflict if there has been none.
 func ConflictOf(r lease.Record) Conflict { return conflictAnnotation.Read(r.Annotations) }
 
-// reportRivalForTarget checks the run that has settled the target. It finds a rival that has the
+// detectRivalForTarget checks the run that has settled the target. It finds a rival that has the
 // same ticks as this job.
-func (s *Scheduler) reportRivalForTarget(v election.View, settled runs.Run) lease.Amendment {
+func (s *Scheduler) detectRivalForTarget(v election.View, settled runs.Run) lease.Amendment {
 	if settled.Key != s.target.key() || !s.isRival(settled) {
 		return nil
 	}
@@ -48,9 +48,9 @@ func (s *Scheduler) reportRivalForTarget(v election.View, settled runs.Run) leas
 	return s.recordConflict(s.target.tick)
 }
 
-// reportRivalInLastRun checks the Lease's latest run during an acquisition. It finds a rival that
+// detectRivalInLastRun checks the Lease's latest run during an acquisition. It finds a rival that
 // has other ticks, and so never settles one of this job's.
-func (s *Scheduler) reportRivalInLastRun(v election.View) lease.Amendment {
+func (s *Scheduler) detectRivalInLastRun(v election.View) lease.Amendment {
 	periods := runs.Periods(v.Record)
 	if len(periods) == 0 {
 		return nil
@@ -64,9 +64,9 @@ func (s *Scheduler) reportRivalInLastRun(v election.View) lease.Amendment {
 	return s.recordConflict(s.target.tick)
 }
 
-// reportSharedLeaseName checks the stored schedule during the registration. It finds a rival in
+// detectSharedLeaseName checks the stored schedule during the registration. It finds a rival in
 // another crontab: job "b-c" of crontab "a" has the same Lease as job "c" of crontab "a-b".
-func (s *Scheduler) reportSharedLeaseName(v election.View) lease.Amendment {
+func (s *Scheduler) detectSharedLeaseName(v election.View) lease.Amendment {
 	own, stored := s.options.Crontab, s.agreement.stored.Value.Crontab
 	if own == "" || stored == "" || stored == own {
 		return nil

@@ -1,6 +1,6 @@
 // Package schedule runs each tick of a schedule once among all candidates, for --schedule and
-// --crontab. Package runs records on the Lease which ticks have run. This package decides which
-// tick a candidate tries next, and when it gives a tick up.
+// --crontab. The [runs] package records on the Lease which ticks have run. This package decides
+// which tick a candidate tries next, and when it gives a tick up.
 //
 // The life of a tick, in the order in which a caller uses a [Scheduler]:
 //

@@ -33,7 +33,7 @@ func (s *Scheduler) rewindIfClockWentBack(now time.Time) {
 // Earlier ticks never run.
 func (s *Scheduler) dueTick(now time.Time) time.Time {
 	latest := s.options.Schedule.Latest(now)
-	if latest.After(s.doneThrough) && !latest.Equal(s.triedTick) {
+	if latest.After(s.doneThrough) && !latest.Equal(s.lastTermTick) {
 		return latest
 	}
 	return s.options.Schedule.Next(now)
@@ -41,12 +41,12 @@ func (s *Scheduler) dueTick(now time.Time) time.Time {
 
 // Ended takes the result of an attempt: the Election's error, and its term's Outcome if it had a
 // term. It returns the attempt's tick, and whether this candidate should try that tick again.
-func (s *Scheduler) Ended(wall time.Time, outcome lease.Outcome, err error) (tick time.Time, open bool) {
+func (s *Scheduler) Ended(wall time.Time, outcome lease.Outcome, err error) (tick time.Time, stillDue bool) {
 	tick = s.target.tick
 	s.target = target{}
 	switch {
-	case countsAsTried(outcome):
-		s.triedTick = s.claimedTick
+	case usedUpTick(outcome):
+		s.lastTermTick = s.claimedTick
 		s.idleSince = s.scheduleTime(wall)
 		s.markDone(s.claimedTick)
 		return s.claimedTick, false
@@ -64,13 +64,12 @@ func (s *Scheduler) markDone(tick time.Time) {
 	}
 }
 
-// countsAsTried reports whether an attempt has used up this candidate's one term for the tick.
+// usedUpTick reports whether an attempt has used up this candidate's one term for the tick.
 // It has not if no term began, or if the term was lost before its job could start.
-func countsAsTried(outcome lease.Outcome) bool {
-	if outcome.Result != lease.NotRun {
-		return true
-	}
-	return outcome.Reason != "" && outcome.Reason != lease.Lost
+func usedUpTick(outcome lease.Outcome) bool {
+	jobStarted := outcome.Result != lease.NotRun
+	termBegan := outcome.Reason != ""
+	return jobStarted || termBegan && outcome.Reason != lease.Lost
 }
 
 // givesUpTick reports whether an Election's error is a decision about the tick, and not a failure.

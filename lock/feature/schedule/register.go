@@ -17,17 +17,17 @@ func (s *Scheduler) register(v election.View) edit.Step {
 		s.warnOfReplacedSchedule(v.Name, previous)
 	}
 	if !v.Record.Exists() || !s.agreement.isStoredExactly() {
-		conflict := s.reportSharedLeaseName(v)
+		conflict := s.detectSharedLeaseName(v)
 		return edit.Step{Amend: conflict.And(s.agreement.write), Creates: true}
 	}
 	s.reopenMissedTicks()
 	return edit.Finish(nil)
 }
 
-// reopenMissedTicks takes on the ticks between the schedule's first use and the process's start.
+// reopenMissedTicks lets the ticks between the schedule's first use and the process's start be caught up.
 func (s *Scheduler) reopenMissedTicks() {
 	s.reportedThrough = s.Since()
-	// A process that starts just before a tick belongs to that tick's period. It waits for that
+	// Period counts the last moments before a tick as that tick's. Such a process waits for that
 	// tick, instead of catching up the previous one a moment earlier.
 	startedJustBeforeTick := s.options.Schedule.Period(s.startedAt).After(s.startedAt)
 	if !startedJustBeforeTick {

@@ -28,8 +28,8 @@ type Options struct {
 // A Scheduler is one process's state for one scheduled job. It implements [election.Feature], and
 // serves one Election at a time.
 //
-// All its times are in schedule time, which is the wall time minus the Delay. In schedule time a
-// run starts exactly at its tick, so the rules can ignore the Delay.
+// Its time.Time fields are in schedule time, which is the wall time minus the Delay. In
+// schedule time a run starts exactly at its tick, so the rules can ignore the Delay.
 type Scheduler struct {
 	election.Base
 	options   Options
@@ -49,8 +49,8 @@ type Scheduler struct {
 	target target
 	// claimedTick is the tick of the last acquiring write, which may have lost its race.
 	claimedTick time.Time
-	// triedTick is the tick of the last term. A process has at most one term for each tick.
-	triedTick time.Time
+	// lastTermTick is the tick of the last term. A process has at most one term for each tick.
+	lastTermTick time.Time
 
 	// lastRival is the latest run of a different job that this candidate has noticed.
 	lastRival runs.Run
@@ -97,5 +97,5 @@ func (s *Scheduler) Schedule() calendar.Schedule { return s.options.Schedule }
 // Do not call it during an Election, which may change it.
 func (s *Scheduler) Since() time.Time { return s.agreement.since }
 
-// Tick returns the tick of the current or last term.
+// Tick returns the tick of the last acquiring write. During a term, that is the term's tick.
 func (s *Scheduler) Tick() time.Time { return s.claimedTick }

@@ -37,6 +37,7 @@ func (s *Scheduler) advancePastRuns(periods []runs.Run, limit time.Time) {
 			s.warnIfUnfinished(run, tick)
 		} else if i == 0 && len(periods) > 1 {
 			// The ticks before the oldest in the list may have run, and been dropped from it.
+			// A list with a single run has dropped none.
 			s.reportedThrough = tick
 		}
 	}
@@ -46,7 +47,7 @@ func (s *Scheduler) advancePastRuns(periods []runs.Run, limit time.Time) {
 // already logged this candidate's own.
 func (s *Scheduler) warnIfUnfinished(run runs.Run, tick time.Time) {
 	isUnfinished := run.Result == lease.Started || run.Result == lease.Interrupted
-	if !isUnfinished || tick.Equal(s.triedTick) {
+	if !isUnfinished || tick.Equal(s.lastTermTick) {
 		return
 	}
 	s.options.Warn(fmt.Sprintf("the run of %s was interrupted on %s, and is not taken over: a later one is due",

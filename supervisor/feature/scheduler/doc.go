@@ -2,8 +2,8 @@
 // --crontab there is one for each line.
 //
 // Read loop.go first. A [Loop] makes the decisions for one job: it registers the schedule, idles
-// until a tick is due or a run is triggered, and makes an attempt. It does no I/O and reads no clock
-// itself, so it can also run in a simulation. idle.go has its real clock, signals and watch.
+// until a tick is due or a run is triggered, and makes an attempt. It does I/O and reads the clock
+// only through interfaces, so it can also run in a simulation. idle.go has the real ones.
 //
 // A [Scheduler] holds what the jobs of a process share: the limit on concurrent starts (permit.go)
 // and the order of a job's versions when a crontab is reloaded. output.go labels the output of a

@@ -16,8 +16,8 @@ import (
 // A runLogger logs how each attempt of a Loop ended.
 type runLogger struct {
 	log zerolog.Logger
-	// settledByFuture is set while ticks are skipped because a period in the future has already run.
-	settledByFuture bool
+	// futurePeriodHasRun is set while ticks are skipped because a period in the future has already run.
+	futurePeriodHasRun bool
 }
 
 // A tickSummary says what the schedule made of an attempt.
@@ -49,8 +49,8 @@ func (r *runLogger) triggeredRun(result supervisor.Result) {
 
 func (r *runLogger) tick(result supervisor.Result, summary tickSummary) {
 	settled, isSettled := errors.AsType[runs.SettledError](result.Err)
-	alreadyWarned := r.settledByFuture
-	r.settledByFuture = isSettled && settled.Run.Key > runs.PeriodKey(summary.now)
+	alreadyWarned := r.futurePeriodHasRun
+	r.futurePeriodHasRun = isSettled && settled.Run.Key > runs.PeriodKey(summary.now)
 
 	if summary.stillDue {
 		// Without an error, the term was lost before its job could start, which has been logged.
@@ -64,7 +64,7 @@ func (r *runLogger) tick(result supervisor.Result, summary tickSummary) {
 	logError := func() *zerolog.Event { return r.log.Error().Str("next", summary.next) }
 	key := runs.PeriodKey(summary.tick)
 	switch {
-	case r.settledByFuture && !alreadyWarned:
+	case r.futurePeriodHasRun && !alreadyWarned:
 		logError().Msgf("ticks count as done until %s, which has run already; "+
 			"check the clocks, and if one was wrong, "+
 			`use "leaderexec forget" on each period in the future that "leaderexec status" lists`, settled.Run.Key)

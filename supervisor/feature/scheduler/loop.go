@@ -29,12 +29,12 @@ type Publisher interface {
 	Publish(supervisor.Event)
 }
 
-// An Idler tells the time, and lets it pass.
+// An Idler is a Loop's clock, and its way to wait between attempts.
 type Idler interface {
 	Now() lease.Now
-	// Idle calls wait with a Waiter that is valid until wait returns, and returns wait's error.
-	// If a signal asks leaderexec to stop, the Waiter fails and Idle returns a supervisor.StopError.
-	Idle(wait func(Waiter) error) error
+	// Idle calls f and returns its error. A signal that asks leaderexec to stop interrupts f's waits,
+	// and Idle then returns a supervisor.StopError.
+	Idle(f func(Waiter) error) error
 }
 
 // A Waiter has the ways in which a Loop waits. Each fails with ErrRetired once the job is retired.
@@ -48,7 +48,7 @@ type Waiter interface {
 }
 
 // A Permit lets one job start, while the number of concurrent starts is limited.
-// As an election feature it releases itself once the Lease has been acquired.
+// As an election feature it releases itself early; see startPermit.
 type Permit interface {
 	election.Feature
 	// Release may be called more than once.
@@ -67,7 +67,7 @@ type Loop struct {
 	Ticks         *schedule.Scheduler
 	// Requests finds the runs that "leaderexec trigger" has asked for.
 	Requests *trigger.Taker
-	// RetryRegistration is described in Options.
+	// RetryRegistration keeps trying if the schedule cannot be written to the Lease.
 	RetryRegistration bool
 
 	Attempter Attempter
@@ -97,7 +97,7 @@ func (l *Loop) Run() supervisor.Result {
 		permit.Release()
 		l.lastSeen = result.LastSeen
 
-		backoff = l.conclude(result)
+		backoff = l.recordAttempt(result)
 		if endsLoop(result) {
 			return result
 		}
@@ -121,7 +121,7 @@ func (l *Loop) register() error {
 		permit.Release()
 		if err == nil {
 			l.sawLease(registered.View)
-			l.publishSchedule() // The Lease may have shown since when the schedule is in use.
+			l.publishSchedule() // The registration may have found that the schedule is older.
 			return nil
 		}
 		if !l.RetryRegistration || supervisor.StoppedBy(err) != 0 {
@@ -184,7 +184,7 @@ func (l *Loop) awaitTickOrRequest(waiter Waiter) error {
 			return nil
 		}
 		if first {
-			// Requests that failed in the last attempt no longer make this candidate unready.
+			// Clear the last attempt's store error, which would keep this candidate unready.
 			l.Publisher.Publish(supervisor.Event{Kind: supervisor.RequestStatus})
 		}
 
@@ -212,9 +212,9 @@ func (l *Loop) needsRegistration(record lease.Record) bool {
 	return wasFree && !record.Exists()
 }
 
-// conclude tells the schedule how an attempt ended, and logs that.
+// recordAttempt tells the schedule how an attempt ended, and logs that.
 // It returns how long to wait before the next attempt.
-func (l *Loop) conclude(result supervisor.Result) (backoff time.Duration) {
+func (l *Loop) recordAttempt(result supervisor.Result) (backoff time.Duration) {
 	if _, wasTriggered := l.Requests.CurrentRequest(); wasTriggered {
 		l.logger.triggeredRun(result)
 		return 0

@@ -13,6 +13,8 @@ const (
 	maxConcurrentStarts = 8
 	// maxPermitTime keeps a few jobs that cannot acquire their Leases from blocking all the others.
 	maxPermitTime = 2 * time.Second
+	// retirementCheckInterval is how soon a waiting attempt notices that its job has been retired.
+	retirementCheckInterval = time.Second
 )
 
 // A permitPool lets only a few jobs at a time acquire their Leases. If the server or the machine is
@@ -40,7 +42,8 @@ func (pool permitPool) acquire(ctx context.Context, job *Job) (Permit, error) {
 	return startPermit{job: job, release: release}, nil
 }
 
-// A startPermit is a Permit from a permitPool. It is released as soon as anyone holds the Lease.
+// A startPermit is a Permit from a permitPool. It is released as soon as this candidate or
+// another holds the Lease, when the attempt ends, or after maxPermitTime.
 type startPermit struct {
 	election.Base
 	job     *Job
@@ -49,12 +52,12 @@ type startPermit struct {
 
 func (p startPermit) Release() { p.release() }
 
-// Waiting also makes a retired job give up. The schedule's feature has it called every second.
+// Waiting also makes a retired job give up.
 func (p startPermit) Waiting(v election.View) election.Advice {
 	if v.Held() {
 		p.release()
 	}
-	return election.Advice{GiveUp: p.job.errIfRetired()}
+	return election.Advice{GiveUp: p.job.errIfRetired(), AskAgain: v.Now.Mono.Add(retirementCheckInterval)}
 }
 
 func (p startPermit) Leading(election.View) lease.Amendment {

@@ -62,8 +62,8 @@ type Job struct {
 	ended chan struct{}
 }
 
-// NewJob returns a job that has not been started. The requests feature must be part of the job's
-// election, and must wrap ticks.
+// NewJob returns a job that has not been started. The job's election must have requests as a
+// feature, and requests.Ticks must be ticks.
 func (s *Scheduler) NewJob(lease string, ticks *schedule.Scheduler, requests *trigger.Taker) *Job {
 	return &Job{
 		scheduler: s,
@@ -167,5 +167,6 @@ func (s *Scheduler) closeIfFinished() {
 // Finished closes after Shutdown, once every goroutine of Go has ended.
 func (s *Scheduler) Finished() <-chan struct{} { return s.finished }
 
-// MustExit receives the result of a job that only the exit of this process can end.
+// MustExit receives the result of a job whose processes could not be killed, as PID 1.
+// They end only when this process exits.
 func (s *Scheduler) MustExit() <-chan supervisor.Result { return s.mustExit }
