@@ -128,20 +128,23 @@ func (l *termLogger) whyLost() string {
 	case status.Err != nil && !errors.Is(status.Err, election.ErrOverdue):
 		return status.Err.Error()
 	case status.RequestErr != nil:
-		why := whyNotRiddenOut(status.RideOut, l.term.plan.Election.Timing.RideOut)
+		why := whyNotRiddenOut(status.RideOut, l.term.plan.Election.Timing)
 		return fmt.Sprintf("%v: %v; %s", election.ErrOverdue, status.RequestErr, why)
 	}
 	return election.ErrOverdue.Error()
 }
 
-// whyNotRiddenOut says why a term did not survive an outage. The limit is --ride-out.
-func whyNotRiddenOut(ride election.RideOutStatus, limit time.Duration) string {
+// whyNotRiddenOut says why a term did not survive an outage.
+func whyNotRiddenOut(ride election.RideOutStatus, timing lease.Timing) string {
 	peer := fmt.Sprintf("the peer %s at %s", ride.Weakest.Identity, ride.Weakest.Address)
 	switch {
-	case limit == 0:
+	case timing.RideOut == 0:
 		return "to keep a job running through an outage of the server, use --ride-out"
+	case ride.Weakest == lease.Offer{} && timing.Grows:
+		return fmt.Sprintf("that has lasted longer than --ride-out auto allows, "+
+			"which is as long as the job had run, up to %v", timing.RideOut)
 	case ride.Weakest == lease.Offer{}:
-		return fmt.Sprintf("that has lasted longer than --ride-out %v", limit)
+		return fmt.Sprintf("that has lasted longer than --ride-out %v", timing.RideOut)
 	case ride.Refusal != nil:
 		return fmt.Sprintf("and %s gave no promise to wait: %v", peer, ride.Refusal)
 	}

@@ -64,7 +64,7 @@ metadata:
     leaderexec/injected: |
       v: 1
       container: gateway
-      chosen: [--lease=gateway, --label-pod=leaderexec/role=leader, --ride-out=5m, --revision=$(LEADEREXEC_POD_REVISION), '--health-url=http://$(LEADEREXEC_POD_IP):8080/healthz', '--on-stopping=http://$(LEADEREXEC_POD_IP):8080/drain', --stop-delay=1s, --kill-after=62s, '--listen=:29090']
+      chosen: [--lease=gateway, --label-pod=leaderexec/role=leader, --ride-out=auto, --revision=$(LEADEREXEC_POD_REVISION), '--health-url=http://$(LEADEREXEC_POD_IP):8080/healthz', '--on-stopping=http://$(LEADEREXEC_POD_IP):8080/drain', --stop-delay=1s, --kill-after=62s, '--listen=:29090']
       replicas: 1
       standbys: true
       services: [gateway]
@@ -115,7 +115,7 @@ spec:
             - /opt/leaderexec/leaderexec
             - --lease=gateway
             - --label-pod=leaderexec/role=leader
-            - --ride-out=5m
+            - --ride-out=auto
             - --revision=$(LEADEREXEC_POD_REVISION)
             - --health-url=http://$(LEADEREXEC_POD_IP):8080/healthz
             - --on-stopping=http://$(LEADEREXEC_POD_IP):8080/drain

@@ -86,7 +86,7 @@ spec:
                 - --busy-exit-code=0
                 - --stop-signal=TERM
                 - --max-run=2h
-                # - --ride-out=5m # Survives an outage of the API server, but a run that is killed then keeps the Lease for 5m42s.
+                # - --ride-out=auto # Survives an outage of the API server, but a killed run keeps the Lease about as long as it had run.
                 - --
                 - backup
               resources:

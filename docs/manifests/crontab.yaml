@@ -109,9 +109,8 @@ spec:
             - /opt/leaderexec/leaderexec
             - --lease=cron
             - --crontab=/etc/leaderexec/crontab
-            - --ride-out=5m
             - --kill-after=30s
-            - --listen=:29090
+            - --listen=:29090 # Also makes the replicas peers, so that a lost node costs only 15 s.
           ports:
             - {name: leaderexec, containerPort: 29090}
           livenessProbe:

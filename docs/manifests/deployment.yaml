@@ -49,7 +49,7 @@ metadata:
     leaderexec/injected: |
       v: 1
       container: scheduler
-      chosen: [--lease=scheduler, --ride-out=5m, --revision=$(LEADEREXEC_POD_REVISION), --kill-after=30s, '--listen=:29090']
+      chosen: [--lease=scheduler, --ride-out=auto, --revision=$(LEADEREXEC_POD_REVISION), --kill-after=30s, '--listen=:29090']
       replicas: 1
       standbys: true
       added: [container/livenessProbe, container/readinessProbe, container/ports/leaderexec, /spec/strategy, pod/topologySpreadConstraints, pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec, container/env/LEADEREXEC_POD_REVISION]
@@ -91,7 +91,7 @@ spec:
           command:
             - /opt/leaderexec/leaderexec
             - --lease=scheduler
-            - --ride-out=5m
+            - --ride-out=auto
             - --revision=$(LEADEREXEC_POD_REVISION)
             - --kill-after=30s
             - --listen=:29090

@@ -94,7 +94,7 @@ spec:
             - --stop-signal=TERM
             - --once=$(SCHEMA)
             - --max-run=30m
-            # - --ride-out=5m # Survives an outage of the API server, but a run that is killed then keeps the Lease for 5m42s.
+            # - --ride-out=auto # Survives an outage of the API server, but a killed run keeps the Lease about as long as it had run.
             - --
             - migrate
             - up

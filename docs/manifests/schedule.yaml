@@ -49,7 +49,7 @@ metadata:
     leaderexec/injected: |
       v: 1
       container: backup
-      chosen: [--lease=backup, --ride-out=5m, --kill-after=30s, '--listen=:29090']
+      chosen: [--lease=backup, --ride-out=auto, --kill-after=30s, '--listen=:29090']
       replicas: 1
       standbys: true
       added: [container/livenessProbe, container/readinessProbe, container/ports/leaderexec, /spec/strategy, pod/topologySpreadConstraints, pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec]
@@ -89,7 +89,7 @@ spec:
           command:
             - /opt/leaderexec/leaderexec
             - --lease=backup
-            - --ride-out=5m
+            - --ride-out=auto
             - --kill-after=30s
             - --listen=:29090
             - --stop-signal=TERM

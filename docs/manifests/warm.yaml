@@ -61,7 +61,7 @@ metadata:
     leaderexec/injected: |
       v: 1
       container: search
-      chosen: [--lease=search, --label-pod=leaderexec/role=leader, --ride-out=5m, --revision=$(LEADEREXEC_POD_REVISION), '--health-url=http://$(LEADEREXEC_POD_IP):8080/healthz', --health-start-period=330s, --stop-delay=1s, --kill-after=31s, '--listen=:29090']
+      chosen: [--lease=search, --label-pod=leaderexec/role=leader, --ride-out=auto, --revision=$(LEADEREXEC_POD_REVISION), '--health-url=http://$(LEADEREXEC_POD_IP):8080/healthz', --health-start-period=330s, --stop-delay=1s, --kill-after=31s, '--listen=:29090']
       replicas: 1
       standbys: true
       services: [search]
@@ -113,7 +113,7 @@ spec:
             - /opt/leaderexec/leaderexec
             - --lease=search
             - --label-pod=leaderexec/role=leader
-            - --ride-out=5m
+            - --ride-out=auto
             - --revision=$(LEADEREXEC_POD_REVISION)
             - --health-url=http://$(LEADEREXEC_POD_IP):8080/healthz
             - --health-start-period=330s

@@ -202,7 +202,8 @@ func (c *Config) checkRefinements() error {
 	if c.hasFlag("ready-timeout") && !usesReadyTimeout {
 		return errors.New("--ready-timeout does nothing alone; add --revision, or both --priority and a ready check")
 	}
-	canBePeer := c.has("listen") && c.has("ride-out")
+	// The lines of a crontab share --advertise, and need not all ride out outages.
+	canBePeer := c.has("listen") && (c.has("ride-out") || c.Cron != nil)
 	if c.hasFlag("advertise") && !canBePeer {
 		return errors.New("--advertise needs both --listen and --ride-out; add what is missing")
 	}

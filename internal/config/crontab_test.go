@@ -72,3 +72,23 @@ func TestACrontabErrorStartsWithOneLineNumber(t *testing.T) {
 		}
 	}
 }
+
+func TestEachJobOfACrontabHasItsOwnRideOut(t *testing.T) {
+	jobs, _, err := readJobs(t, "--listen 80 --advertise a", `
+@daily default
+LEADEREXEC_MAX_RUN=1m
+@daily capped
+LEADEREXEC_RIDE_OUT=0
+@daily off
+LEADEREXEC_RIDE_OUT=
+LEADEREXEC_LEASE_DURATION=30
+@daily own-duration`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, want := range []time.Duration{5 * time.Minute, time.Minute, 0, 0} {
+		if got := jobs[i].Timing; got.RideOut != want || got.Grows != (want > 0) {
+			t.Errorf("%s has %+v, want auto up to %v", jobs[i].Cron.Command, got, want)
+		}
+	}
+}

@@ -12,7 +12,6 @@ import (
 	"leaderexec/internal/calendar"
 	"leaderexec/lock/feature/hold"
 	"leaderexec/lock/feature/schedule"
-	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 )
 
@@ -20,9 +19,6 @@ const (
 	// maxDurationLength is far more characters than any real duration has. It bounds the memory that
 	// expandDaysAndWeeks uses.
 	maxDurationLength = 100
-	// maxRideOut keeps the duration that a holder states below one day. A waiter with a time limit
-	// waits no longer than that for the Lease of a holder that looks dead to expire.
-	maxRideOut = 12 * time.Hour
 )
 
 var errMinuteOrMonth = errors.New("has M, which could be minutes or months; " +
@@ -99,22 +95,6 @@ func jitterDuration(text string) (time.Duration, error) {
 		return 0, fmt.Errorf("%s is too long; give at most 24h", Quoted(text))
 	}
 	return d, err
-}
-
-// setRideOut parses --ride-out, which is a duration or "auto".
-func setRideOut(c *Config, text string) error {
-	c.Timing.Grows = normalized(text) == "auto"
-	if c.Timing.Grows {
-		c.Timing.RideOut = lease.AutoRideOut
-		return nil
-	}
-	d, err := duration(text)
-	if err != nil || d > maxRideOut {
-		return fmt.Errorf(`%s is not a duration of up to 12h; give the longest outage that you expect, such as 5m, `+
-			`or "auto"`, Quoted(text))
-	}
-	c.Timing.RideOut = d
-	return nil
 }
 
 // ageDuration parses --older-than. It rejects a bare number, which means seconds everywhere else but

@@ -39,6 +39,8 @@ type Job struct {
 	noWait   bool
 	BusyExit int
 	Timing   lease.Timing
+	// RideOutIsDefault is set if the job has --ride-out auto only because it has a schedule.
+	RideOutIsDefault bool
 
 	// Stopping the job.
 

@@ -185,9 +185,11 @@ func timingGroup() Group {
 		},
 		{
 			Name:  "ride-out",
-			Value: "D",
-			Usage: "Keep the job running through an outage of the server of up to D, at most 12h. A lost machine " +
-				"then costs that long too, unless a standby has this flag and --listen.",
+			Value: "D|auto",
+			Usage: "Keep the job running through an outage of the server of up to D, at most 12h. With auto, D is " +
+				"how long the job has run, up to 5m or --max-run. A lost machine then costs that long too, " +
+				"unless a standby has this flag and --listen. Default: auto for --schedule and --crontab " +
+				"without --lease-duration or --local; otherwise 0, which is off.",
 			set: setRideOut,
 		},
 	}}

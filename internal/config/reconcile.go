@@ -25,6 +25,7 @@ func (c *Config) reconcile() error {
 		c.checkRerun,
 		c.checkScheduleFlags,
 		c.resolveSchedule,
+		c.defaultRideOut,
 		c.checkRefinements,
 	)
 	if err != nil {
@@ -78,6 +79,7 @@ func (c *Config) fillDefaults() {
 	if c.Scheduled && !c.has("stop-delay") {
 		c.StopDelay = scheduleStopDelay
 	}
+	c.capRideOut()
 	if c.SucceededWithin > 0 && !c.has("output") {
 		c.Output = OneLine
 	}

@@ -11,8 +11,8 @@ import (
 )
 
 // rideOutHint is a YAML comment that offers --ride-out to a program that runs to completion.
-const rideOutHint = "- --ride-out=5m # Survives an outage of the API server, " +
-	"but a run that is killed then keeps the Lease for 5m42s."
+const rideOutHint = "- --ride-out=auto # Survives an outage of the API server, " +
+	"but a killed run keeps the Lease about as long as it had run."
 
 // writeCommand puts "leaderexec FLAGS --" in front of the container's command. The existing words
 // keep their comments.

@@ -45,6 +45,8 @@ type injection struct {
 	*workload
 	// ownImage is leaderexec's image: --image, or else that of the earlier injection.
 	ownImage string
+	// earlierImage is that of the earlier injection, or "".
+	earlierImage string
 
 	// earlier is the record of the injection that has been undone, or zero if there was none.
 	earlier record

@@ -25,7 +25,7 @@ func TestWhatIsCarriedOver(t *testing.T) {
 				"--, start]",
 				"args: [serve, $$(X)]",
 				"--lease=web",
-				"--ride-out=5m",
+				"--ride-out=auto",
 				"pod-template-hash",
 				"!replicas",
 				"!strategy",
@@ -237,7 +237,7 @@ func TestWhatIsCarriedOver(t *testing.T) {
 		},
 		"a priority": {
 			flags: "--priority=2 --ride-out=0",
-			want:  []string{"--rejoin", "!--revision", "--ride-out=0,", "!--ride-out=5m"},
+			want:  []string{"--rejoin", "!--revision", "--ride-out=0,", "!--ride-out=auto"},
 		},
 		"a schedule": {
 			flags: "--schedule=1h -q",
@@ -461,4 +461,18 @@ func TestAClaimWithoutAccessModesIsUnknown(t *testing.T) {
 	}
 	_, result, err := run(input.String(), "--replicas=2")
 	expectText(t, fmt.Sprint(err, result.Warnings), "unless it is ReadWriteMany")
+}
+
+func TestAFixedRideOutIsUpgradedOnlyWithTheImage(t *testing.T) {
+	byLastRelease := strings.ReplaceAll(mustRun(t, plain{}.String(), ""), "--ride-out=auto", "--ride-out=5m")
+	if again := mustRun(t, byLastRelease, ""); again != byLastRelease {
+		t.Errorf("with the same image, it printed\n%s", again)
+	}
+	withOldImage := strings.Replace(byLastRelease, "image: ours", "image: old", 1)
+	upgraded := mustRun(t, withOldImage, "")
+	expectText(t, upgraded, "--ride-out=auto")
+	expectText(t, upgraded, "!--ride-out=5m")
+
+	usersOwn := strings.Replace(mustRun(t, plain{}.String(), "--ride-out=5m"), "image: ours", "image: old", 1)
+	expectText(t, mustRun(t, usersOwn, ""), "!--ride-out=auto")
 }

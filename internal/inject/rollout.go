@@ -17,7 +17,7 @@ func (in *injection) configureRollout(context.Context) error {
 	if in.runsToCompletion {
 		return nil
 	}
-	in.choose("ride-out", "5m")
+	in.chooseRideOut()
 	if in.userConfig.Excludes("revision") {
 		in.choose("rejoin", "")
 		return nil
@@ -33,6 +33,19 @@ func (in *injection) configureRollout(context.Context) error {
 			"since those take no Lease; the strategy Recreate would avoid that")
 	}
 	return nil
+}
+
+// chooseRideOut chooses auto, unless the pods keep an image of release 0.3.0, which would refuse that.
+// Only that release chose a fixed duration.
+func (in *injection) chooseRideOut() {
+	const fixed = "5m"
+	keepsOldImage := in.ownImage == in.earlierImage && in.earlier.ChosenFlags.find("ride-out") == "--ride-out="+fixed
+	if !keepsOldImage || in.userGave("ride-out") {
+		in.choose("ride-out", "auto")
+		return
+	}
+	in.choose("ride-out", fixed)
+	in.report("--ride-out stays %s, since the image of release 0.3.0 lacks auto; upgrade with a new --image", fixed)
 }
 
 // chooseRevision takes --revision from a field of the pod.

@@ -29,9 +29,10 @@ func (in *injection) undoEarlier() error {
 	for _, change := range slices.Backward(in.earlier.Replaced) {
 		in.undoReplacement(change)
 	}
+	// Save this before the init container is deleted.
+	in.earlierImage = in.text(in.podPath.To("initContainers", ownItemName, "image"))
 	if in.ownImage == "" {
-		// Save this before the init container is deleted.
-		in.ownImage = in.text(in.podPath.To("initContainers", ownItemName, "image"))
+		in.ownImage = in.earlierImage
 	}
 	for _, added := range in.earlier.Added {
 		if path := in.pathOf(added); len(path) > 0 {

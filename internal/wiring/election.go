@@ -235,9 +235,11 @@ func (b *electionBuilder) addRideOut() {
 		notAPeer = zerolog.WarnLevel
 	}
 	b.built.Standby = &peering.Standby{
-		FirstLease: b.firstLease(),
-		LogInfo:    b.logAt(zerolog.InfoLevel),
-		Warn:       b.logAt(notAPeer),
+		FirstLease:       b.firstLease(),
+		SkipsShortRuns:   b.Job.Scheduled,
+		ListenIsOptional: b.Job.RideOutIsDefault,
+		LogInfo:          b.logAt(zerolog.InfoLevel),
+		Warn:             b.logAt(notAPeer),
 	}
 	b.add(b.built.Standby)
 }

@@ -19,6 +19,10 @@ type Standby struct {
 	Contact func() (address, key string)
 	// FirstLease is the only Lease of a set for which an admission is logged.
 	FirstLease string
+	// SkipsShortRuns is for a scheduled job; see isShortRun.
+	SkipsShortRuns bool
+	// ListenIsOptional makes the lack of --listen no reason for a warning.
+	ListenIsOptional bool
 	// LogInfo logs an admission. It must not block.
 	LogInfo func(string)
 	// Warn logs why this standby cannot become a peer. It must not block.
@@ -54,7 +58,7 @@ const (
 // Waiting implements [election.Feature].
 func (s *Standby) Waiting(v election.View) election.Advice {
 	holderRidesOut := v.Record.Exists() && v.TermIsCurrent && v.Term.Short != 0
-	if !holderRidesOut || v.Mine() {
+	if !holderRidesOut || v.Mine() || s.isShortRun(v) {
 		return election.Advice{}
 	}
 	if s.Contact == nil {
@@ -70,6 +74,14 @@ func (s *Standby) Waiting(v election.View) election.Advice {
 		return adviseTakeover(v, app.offers.Value)
 	}
 	return election.Advice{Amend: s.apply(v, app)}
+}
+
+// isShortRun reports whether the holder's run may still be a short one, which needs no peers. Becoming a
+// peer takes three writes, more than the run itself, and a growing term states little at first.
+func (s *Standby) isShortRun(v election.View) bool {
+	spec := v.Record.Spec
+	age := spec.Renewed.Time().Sub(spec.Acquired.Time())
+	return s.SkipsShortRuns && v.Term.Grows && age < v.Timing.Retry/2
 }
 
 // updateApplication begins a new application whenever the term or the candidate's ID has changed.
@@ -149,6 +161,18 @@ func (s *Standby) warnOnce(v election.View, kind obstacle, why string) {
 		return
 	}
 	s.lastWarning = kind
-	s.Warn(fmt.Sprintf("this standby cannot become a peer, so it would wait %v for a lost holder of Lease %q: %s",
-		v.Tenure, v.Name, why))
+	log := s.Warn
+	if kind == noListener && s.ListenIsOptional {
+		log = s.LogInfo
+	}
+	log(fmt.Sprintf("this standby cannot become a peer, so it would wait %s for a lost holder of Lease %q: %s",
+		describeWait(v), v.Name, why))
+}
+
+// describeWait says how long a standby that is no peer waits for a lost holder.
+func describeWait(v election.View) string {
+	if v.Term.Grows && v.Record.Longest() > v.Tenure {
+		return fmt.Sprintf("%v, and up to %v as the job runs longer,", v.Tenure, v.Record.Longest())
+	}
+	return v.Tenure.String()
 }

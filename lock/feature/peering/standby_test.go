@@ -122,3 +122,21 @@ func TestWhenAPeerProvesThatItCanWrite(t *testing.T) {
 		}
 	}
 }
+
+func TestAShortRunGetsNoOffer(t *testing.T) {
+	s := newScene()
+	s.standby.SkipsShortRuns = true
+	offers := func() bool { return s.standby.Waiting(s.View("b")).Amend != nil }
+	if !offers() {
+		t.Error("a term with a fixed long duration gets no offer at its start")
+	}
+	s.AmendTerm(func(term *lease.TermInfo) { term.Grows = true })
+	if offers() {
+		t.Error("a growing term gets an offer at its start")
+	}
+	s.Advance(2 * time.Second)
+	s.Renew()
+	if !offers() {
+		t.Error("a growing term gets no offer after its first renewal")
+	}
+}

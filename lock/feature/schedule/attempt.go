@@ -36,12 +36,21 @@ func (t target) covers(now time.Time) bool { return !now.Before(t.tick) && now.B
 // that its holder was alive.
 func (t target) sawRenewal(v election.View) bool { return v.SeenToChange && v.ChangedAt > t.chosenAt }
 
-// Waiting chooses the tick to run, and then applies the rules to that tick.
+// Waiting gives up once there is neither a tick to run nor a holder to follow.
+func (s *Scheduler) Waiting(v election.View) election.Advice {
+	advice := s.adviseOnTick(v)
+	if advice.GiveUp != nil && (awaitsFirstRead(v) || IsFollowing(v)) {
+		return follow(v)
+	}
+	return advice
+}
+
+// adviseOnTick chooses the tick to run, and then applies the rules to that tick.
 //
 // If a later tick comes during the wait, the same Election moves on to it. A new Election would
 // have to watch a dead holder for a whole duration again, so with ticks that are closer together
 // than that, no Election would ever see the Lease expire.
-func (s *Scheduler) Waiting(v election.View) election.Advice {
+func (s *Scheduler) adviseOnTick(v election.View) election.Advice {
 	s.agreement.refreshAndWarn(v)
 	now := s.scheduleTime(v.Now.Wall)
 	if !s.target.covers(now) {

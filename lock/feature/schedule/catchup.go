@@ -52,8 +52,7 @@ func (s *Scheduler) isTooOld(v election.View) bool {
 	if v.Held() {
 		return false // Only a candidate that keeps watching sees a dead holder's Lease expire.
 	}
-	awaitsFirstRead := !v.Known && v.RequestErr == nil
-	if awaitsFirstRead {
+	if awaitsFirstRead(v) {
 		return false
 	}
 	age := s.ageOf(s.target.tick, v)

@@ -6,6 +6,7 @@ import (
 
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/pause"
+	"leaderexec/lock/feature/schedule"
 	"leaderexec/lock/lease"
 )
 
@@ -43,7 +44,8 @@ func (t *Taker) ChooseRequest(r lease.Record, wall time.Time) bool {
 // CurrentRequest returns the request of the current or last term, or false if that term is for a tick.
 func (t *Taker) CurrentRequest() (Request, bool) { return t.taken, t.forRequest }
 
-// Waiting gives up once no request is waiting.
+// Waiting gives up once no request is waiting, unless there is a holder to follow. The Election is
+// then for a tick instead.
 func (t *Taker) Waiting(v election.View) election.Advice {
 	if !t.forRequest {
 		return t.Ticks.Waiting(v)
@@ -56,6 +58,11 @@ func (t *Taker) Waiting(v election.View) election.Advice {
 	}
 	t.newestVersion = max(t.newestVersion, v.Record.Version)
 	request, found := nextRequest(v.Record, v.Now.Wall)
+	// Once the holder has expired, an acquisition for the request may already have been sent.
+	if !found && schedule.IsFollowing(v) && v.Now.Mono < v.ExpiresAt() {
+		t.forRequest = false // A tick may come before the holder's term ends.
+		return t.Ticks.Waiting(v)
+	}
 	if !found {
 		return election.Advice{GiveUp: ErrNoRequest}
 	}

@@ -78,7 +78,9 @@ type Loop struct {
 
 	// lastSeen is the last known state of the Lease.
 	lastSeen lease.Record
-	logger   runLogger
+	// attemptedVersion is the newest version of the Lease that was known when the last attempt ended.
+	attemptedVersion uint64
+	logger           runLogger
 }
 
 // Run returns when a signal asks leaderexec to stop, the job is retired, or registration fails.
@@ -95,6 +97,7 @@ func (l *Loop) Run() supervisor.Result {
 		}
 		result := l.Attempter.Attempt(permit)
 		permit.Release()
+		l.attemptedVersion = max(l.lastSeen.Version, result.LastSeen.Version)
 		l.lastSeen = result.LastSeen
 
 		backoff = l.recordAttempt(result)
@@ -166,7 +169,7 @@ func (l *Loop) awaitRun(backoff time.Duration) (Permit, error) {
 	}
 }
 
-// awaitTickOrRequest returns when a tick is due or a run has been triggered.
+// awaitTickOrRequest returns when a tick is due, a run has been triggered, or there is a holder to follow.
 // Meanwhile it follows the Lease, for requests and pauses.
 func (l *Loop) awaitTickOrRequest(waiter Waiter) error {
 	var observation election.Observation
@@ -180,7 +183,7 @@ func (l *Loop) awaitTickOrRequest(waiter Waiter) error {
 		}
 		// Look for a request even if a tick is due. Otherwise a job that is always due would starve them.
 		requested := l.Requests.ChooseRequest(l.lastSeen, now)
-		if requested || !due.After(now) {
+		if requested || !due.After(now) || l.hasHolderToFollow() {
 			return nil
 		}
 		if first {
@@ -203,6 +206,11 @@ func (l *Loop) awaitTickOrRequest(waiter Waiter) error {
 		observation.Update(seenAt.Mono, record, l.LeaseDuration)
 		l.sawLease(election.View{Now: seenAt, Name: record.Name, Observation: &observation})
 	}
+}
+
+// hasHolderToFollow ignores what an attempt has seen already, so that attempts cannot repeat in a tight loop.
+func (l *Loop) hasHolderToFollow() bool {
+	return l.lastSeen.Version > l.attemptedVersion && schedule.ShouldFollow(l.lastSeen)
 }
 
 // needsRegistration reports whether a free Lease has been deleted.

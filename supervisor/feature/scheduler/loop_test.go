@@ -24,7 +24,17 @@ var (
 	start     = time.Date(2030, 1, 1, 0, 0, 10, 0, time.UTC)
 	freeLease = lease.Record{Name: "job", Version: 1}
 	success   = supervisor.Result{Reason: lease.Exited, Run: lease.Succeeded, LastSeen: freeLease}
+	noTick    = supervisor.Result{Err: schedule.ErrNoTick}
 )
+
+func heldWithRideOut() lease.Record {
+	spec := lease.Spec{Holder: "other", Seconds: 60}
+	record := lease.Record{Name: "job", Version: 2, Spec: spec, Annotations: lease.Annotations{}}
+	term := lease.NewTermInfo("other.1", spec, lease.About{})
+	term.RideOut(lease.TimingFor(lease.DefaultDuration))
+	lease.TermAnnotation.Write(record.Annotations, term)
+	return record
+}
 
 // A world implements all of a Loop's interfaces, in simulated time.
 type world struct {
@@ -139,6 +149,12 @@ func TestLoop(t *testing.T) {
 			name:    "a deleted Lease is registered again",
 			world:   world{changes: []lease.Record{{Name: "job"}}},
 			want:    []string{"register 00:10", "register 00:10", "attempt 01:00", "attempt 02:00"},
+			wantErr: ErrRetired,
+		},
+		{
+			name:    "a holder that rides out outages is followed, once for each version",
+			world:   world{changes: []lease.Record{heldWithRideOut(), heldWithRideOut()}, results: []supervisor.Result{noTick}},
+			want:    []string{"register 00:10", "attempt 00:10", "attempt 01:00", "attempt 02:00"},
 			wantErr: ErrRetired,
 		},
 		{

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"leaderexec/internal/clock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
@@ -39,7 +40,7 @@ func (pool permitPool) acquire(ctx context.Context, job *Job) (Permit, error) {
 		return nil, err
 	}
 	time.AfterFunc(maxPermitTime, release)
-	return startPermit{job: job, release: release}, nil
+	return &startPermit{job: job, release: release, retiredAt: clock.Never}, nil
 }
 
 // A startPermit is a Permit from a permitPool. It is released as soon as this candidate or
@@ -48,19 +49,29 @@ type startPermit struct {
 	election.Base
 	job     *Job
 	release func()
+	// retiredAt is when the Election first saw that the job is retired, or clock.Never.
+	retiredAt clock.Instant
 }
 
-func (p startPermit) Release() { p.release() }
+func (p *startPermit) Release() { p.release() }
 
 // Waiting also makes a retired job give up.
-func (p startPermit) Waiting(v election.View) election.Advice {
+func (p *startPermit) Waiting(v election.View) election.Advice {
 	if v.Held() {
 		p.release()
 	}
-	return election.Advice{GiveUp: p.job.errIfRetired(), AskAgain: v.Now.Mono.Add(retirementCheckInterval)}
+	if p.job.errIfRetired() == nil {
+		return election.Advice{AskAgain: v.Now.Mono.Add(retirementCheckInterval)}
+	}
+	p.retiredAt = min(p.retiredAt, v.Now.Mono)
+	// A peer that leaves during an outage stops the holder's job, so it first waits for a renewal.
+	if v.PeerStatus.Admitted && v.ChangedAt <= p.retiredAt {
+		return election.Advice{Eligibility: election.Eligibility{Level: election.Ineligible}, FreeIfExpired: true}
+	}
+	return election.Advice{GiveUp: ErrRetired}
 }
 
-func (p startPermit) Leading(election.View) lease.Amendment {
+func (p *startPermit) Leading(election.View) lease.Amendment {
 	p.release()
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"leaderexec/internal/clock"
+	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 )
@@ -159,5 +161,25 @@ func TestInputThatTheJobDoesNotReadBlocksNothing(t *testing.T) {
 	output.Drain(time.Minute)
 	if stdout.String() != "job: out\n" || stderr.String() != "job: err\n" {
 		t.Errorf("got %q and %q", stdout.String(), stderr.String())
+	}
+}
+
+func TestARetiredPeerLeavesOnlyAfterARenewal(t *testing.T) {
+	job := New(Options{}).NewJob("job", nil, nil)
+	permit, err := job.scheduler.permits.acquire(t.Context(), job)
+	if err != nil {
+		t.Fatal(err)
+	}
+	job.Retire()
+	seen := &election.Observation{ChangedAt: 1, PeerStatus: election.PeerStatus{Admitted: true}}
+	adviceAt := func(now clock.Instant) election.Advice {
+		return permit.Waiting(election.View{Now: lease.Now{Mono: now}, Observation: seen})
+	}
+	if advice := adviceAt(2); advice.GiveUp != nil || advice.Eligibility.Level != election.Ineligible {
+		t.Errorf("before a renewal, the advice is %+v", advice)
+	}
+	seen.ChangedAt = 3
+	if advice := adviceAt(3); !errors.Is(advice.GiveUp, ErrRetired) {
+		t.Errorf("after a renewal, the advice is %+v", advice)
 	}
 }
