@@ -41,11 +41,12 @@ var errSilent = errors.New("no answer")
 
 type tally struct{ renewed, failed, polling atomic.Int32 }
 
-func (*tally) Saw(election.View, election.Role) {}
-func (c *tally) Failed(error)                   { c.failed.Add(1) }
-func (*tally) Silent(election.View)             {}
-func (*tally) Asked(lease.Offer, error)         {}
-func (c *tally) Polling(error)                  { c.polling.Add(1) }
+func (*tally) Saw(election.View, election.Role)      {}
+func (c *tally) Failed(error)                        { c.failed.Add(1) }
+func (*tally) Silent(election.View)                  {}
+func (*tally) SilenceChanged(Silence, election.View) {}
+func (*tally) Asked(lease.Offer, error)              {}
+func (c *tally) Polling(error)                       { c.polling.Add(1) }
 func (c *tally) Renewed(_ time.Duration, err error) {
 	if err == nil {
 		c.renewed.Add(1)

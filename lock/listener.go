@@ -20,9 +20,12 @@ type Listener interface {
 	Failed(err error)
 	// Polling is called, possibly many times, once a watch has been refused or does not work.
 	Polling(err error)
-	// Silent is called when a holder that rides out outages has stopped renewing, and this
-	// candidate has to wait for its long duration.
+	// Silent is called when a holder that this candidate must outwait has stopped renewing,
+	// and again if a deletion restarts a long wait for it.
 	Silent(election.View)
+	// SilenceChanged is called with the most serious Silence among the Leases, and with the View of
+	// that Lease. It is called before Saw.
+	SilenceChanged(Silence, election.View)
 	// Asked is called with the result of each request for a promise.
 	Asked(peer lease.Offer, err error)
 }
@@ -33,19 +36,30 @@ type announcer struct {
 	// leases has one element for each of the Election's Leases.
 	leases    []announced
 	lastStall error
+	// worst is the last argument of SilenceChanged.
+	worst worstSilence
+}
+
+// A worstSilence is the most serious Silence among the Leases.
+type worstSilence struct {
+	silence Silence
+	// index and changedAt identify the wait. They are set only for a LongSilence.
+	index     int
+	changedAt clock.Instant
 }
 
 // announced is what the Listener already knows about one Lease.
 type announced struct {
 	changedAt clock.Instant
 	version   uint64
-	isSilent  bool
+	silence   silenceTracker
 }
 
 func (a *announcer) announce(e *election.Election) {
 	for len(a.leases) < e.Tracked() {
 		a.leases = append(a.leases, announced{})
 	}
+	a.announceSilence(e)
 	for i := range a.leases {
 		a.announceLease(e.View(i), e.Role(i), &a.leases[i])
 		if cause := e.PollingCause(i); cause != nil {
@@ -63,23 +77,32 @@ func (a *announcer) announceLease(v election.View, role election.Role, last *ann
 	if !v.Known {
 		return
 	}
-	specChanged := v.ChangedAt != last.changedAt
-	if specChanged {
-		last.isSilent = false
-	}
-	if specChanged || v.Record.Version != last.version {
+	if v.ChangedAt != last.changedAt || v.Record.Version != last.version {
 		last.changedAt = v.ChangedAt
 		last.version = v.Record.Version
 		a.listener.Saw(v, role)
 	}
-	if !last.isSilent && mustOutwaitSilentHolder(v) {
-		last.isSilent = true
-		a.listener.Silent(v)
-	}
 }
 
-func mustOutwaitSilentHolder(v election.View) bool {
-	holderRidesOut := v.ShortTenure() < v.Tenure
-	isSilent := v.ConfirmedAt >= v.SilentFrom()
-	return holderRidesOut && isSilent && !v.PeerStatus.Admitted && !v.Mine()
+func (a *announcer) announceSilence(e *election.Election) {
+	var worst worstSilence
+	for i := range a.leases {
+		if !e.Awaits(i) {
+			continue
+		}
+		v := e.View(i)
+		silence, becameSilent := a.leases[i].silence.update(v)
+		restarted := silence == LongSilence && v.ChangedAt != a.leases[i].changedAt
+		if becameSilent || restarted {
+			a.listener.Silent(v)
+		}
+		if silence == LongSilence && worst.silence != LongSilence {
+			worst = worstSilence{index: i, changedAt: v.ChangedAt}
+		}
+		worst.silence = max(worst.silence, silence)
+	}
+	if worst != a.worst {
+		a.worst = worst
+		a.listener.SilenceChanged(worst.silence, e.View(worst.index))
+	}
 }

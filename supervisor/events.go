@@ -5,6 +5,7 @@ import (
 
 	"leaderexec/internal/calendar"
 	"leaderexec/internal/clock"
+	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
@@ -44,6 +45,8 @@ const (
 	ReleaseFailed
 	// RideChanged: riding out has begun or ended, or the number of peers has changed. Ride.
 	RideChanged
+	// SilenceChanged: a long wait for a holder that may be dead has begun or ended. Silence, NotReadyReason.
+	SilenceChanged
 )
 
 // An Event tells observers what has happened. Its Kind says which of the other fields are set.
@@ -57,9 +60,10 @@ type Event struct {
 	Record lease.Record
 	// LiveUntil is how long the holder in Record counts as alive.
 	LiveUntil clock.Instant
-	// NotReadyReason and QueuePlace come from the functions of those names in Features.
+	// For LeaseSeen, NotReadyReason and QueuePlace come from the functions of those names in Features.
 	NotReadyReason string
 	QueuePlace     string
+	Silence        lock.Silence
 
 	Held           election.Holding
 	StopAt, KillAt clock.Instant

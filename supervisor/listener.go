@@ -3,6 +3,7 @@ package supervisor
 import (
 	"time"
 
+	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 )
@@ -78,7 +79,7 @@ func (l *campaignListener) leaseSeenEvent(v election.View) Event {
 func (l *campaignListener) reportHolder(v election.View, role election.Role) {
 	l.logger.unreleasedTerm(v)
 	if !l.hasAcquired() {
-		l.logger.replacedLease(v)
+		l.logger.erasedTerm(v)
 	}
 
 	holdEnds, isHold := v.Record.HoldEnds()
@@ -113,8 +114,21 @@ func (l *campaignListener) Failed(err error) { l.logger.failures.failed(err) }
 // Polling handles a watch that is unavailable.
 func (l *campaignListener) Polling(err error) { l.logger.polling(err) }
 
-// Silent handles a holder with --ride-out that has stopped renewing.
-func (l *campaignListener) Silent(v election.View) { l.logger.silentHolder(v) }
+// Silent handles a holder that has stopped renewing.
+func (l *campaignListener) Silent(v election.View) { l.logger.silence(v) }
+
+// SilenceChanged tells the observers whether the holder may be dead, and why that matters.
+func (l *campaignListener) SilenceChanged(silence lock.Silence, v election.View) {
+	event := Event{Kind: SilenceChanged, Silence: silence}
+	switch silence {
+	case lock.NoSilence:
+	case lock.NoRenewalYet:
+		event.NotReadyReason = "the Lease's holder has not been seen to renew yet"
+	case lock.LongSilence:
+		event.NotReadyReason = l.logger.describeLongSilence(v, "")
+	}
+	l.supervisor.Publish(event)
+}
 
 // Asked handles a standby's answer to a request for a promise.
 func (l *campaignListener) Asked(peer lease.Offer, err error) { l.logger.peerAnswer(peer, err) }

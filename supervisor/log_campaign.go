@@ -13,17 +13,18 @@ import (
 
 // A campaignLogger logs what one attempt's election sees. Its state only prevents repeats.
 type campaignLogger struct {
-	log      zerolog.Logger
-	timing   lease.Timing
-	logged   *logMemory
-	failures failureLog
+	log        zerolog.Logger
+	timing     lease.Timing
+	storeFlags string
+	logged     *logMemory
+	failures   failureLog
 
 	renewalsFail        bool
 	explainedUnreleased bool
-	// lastReplacement identifies the last replacement of the Lease that was logged, by its end.
-	lastReplacement clock.Instant
-	lastPlace       string
-	lastPause       pause.Pause
+	// lastErasure identifies the last deletion or replacement of the Lease that was logged, by its end.
+	lastErasure clock.Instant
+	lastPlace   string
+	lastPause   pause.Pause
 	// peerFailingSince says when each standby stopped giving promises, by candidate ID.
 	// The time is clock.Never once the failure has been logged.
 	peerFailingSince map[string]clock.Instant
@@ -33,6 +34,7 @@ func newCampaignLogger(s *Supervisor) *campaignLogger {
 	return &campaignLogger{
 		log:              s.Log,
 		timing:           s.plan.Election.Timing,
+		storeFlags:       s.plan.Election.StoreFlags,
 		logged:           &s.logged,
 		failures:         failureLog{log: s.Log},
 		peerFailingSince: map[string]clock.Instant{},
@@ -83,17 +85,6 @@ func (c *campaignLogger) unreleasedTerm(v election.View) {
 		v.Name, v.Tenure, lease.AnnotationPrefix)
 }
 
-// replacedLease explains the wait after a held Lease was deleted and created again.
-func (c *campaignLogger) replacedLease(v election.View) {
-	until := v.Erased.Until
-	if !v.Record.Exists() || v.Now.Mono >= until || until == c.lastReplacement {
-		return
-	}
-	c.lastReplacement = until
-	c.log.Warn().Msgf("Lease %q was replaced, and its last holder's job may still run, so it is free only in %v; "+
-		`to end a term, use "leaderexec step-down"`, v.Name, timeUntil(v, until))
-}
-
 // otherHolder says who this candidate is waiting for.
 func (c *campaignLogger) otherHolder(v election.View, role election.Role, live bool) {
 	hasRideOut := v.TermIsCurrent && v.Term.Short != 0
@@ -103,8 +94,11 @@ func (c *campaignLogger) otherHolder(v election.View, role election.Role, live b
 		if hasRideOut && role == election.Wanted && v.Timing.RideOut == 0 {
 			c.slowTakeover(v)
 		}
+		if hasRideOut && role != election.Wanted {
+			c.slowTakeoverAcrossPool(v)
+		}
 	case hasRideOut:
-		c.silentHolder(v)
+		c.mayBeRidingOut(v)
 	default:
 		c.log.Info().Msgf("Lease %q looks abandoned by %s; it is free in %v unless renewed",
 			v.Name, v.Record.Spec.Holder, timeUntil(v, v.ExpiresAt()))
@@ -115,15 +109,27 @@ func (c *campaignLogger) otherHolder(v election.View, role election.Role, live b
 // slowTakeover advises a standby that lacks the holder's --ride-out.
 func (c *campaignLogger) slowTakeover(v election.View) {
 	c.logged.slowTakeover.Do(func() {
-		c.log.Info().Msgf("the holder has --ride-out, so this process would wait %v if it were lost; "+
-			"add --ride-out and --listen to take over in %v", v.Tenure, v.Term.ShortDuration())
+		c.log.Info().Msgf("the holder has --ride-out, so this process would wait up to %v if it were lost; "+
+			"add --ride-out and --listen to take over in %v", longestWait(v), v.Term.ShortDuration())
 	})
 }
 
-func (c *campaignLogger) silentHolder(v election.View) {
-	c.log.Info().Msgf("%s has stopped renewing Lease %q, but may be riding out an outage with its job running; "+
-		"only a peer can take it in the next %v, and --wait does not shorten that",
-		v.Record.Spec.Holder, v.Name, timeUntil(v, v.FreeAt()))
+// slowTakeoverAcrossPool warns a plain run that waits for a slot, or a slot's candidate that waits for
+// a plain run. Neither can be the other's peer, because neither may acquire the other's Lease.
+func (c *campaignLogger) slowTakeoverAcrossPool(v election.View) {
+	c.logged.slowTakeoverAcrossPool.Do(func() {
+		c.log.Warn().Msgf("a plain run and a slot cannot be each other's peers, so this process would wait up to %v "+
+			"if the holder of Lease %q were lost; that holder needs a standby of its own kind for a quick takeover",
+			longestWait(v), v.Name)
+	})
+}
+
+// longestWait allows for a term whose duration is still growing.
+func longestWait(v election.View) time.Duration {
+	if v.Term.Grows {
+		return max(v.Tenure, v.Record.Longest())
+	}
+	return v.Tenure
 }
 
 // foreignDuration warns of a holder that is another kind of elector, with another lease duration.

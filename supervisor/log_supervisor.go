@@ -17,12 +17,13 @@ import (
 // logMemory keeps a Supervisor from repeating messages in each of its attempts.
 type logMemory struct {
 	// Each of these messages is logged at most once.
-	foreignDuration    sync.Once
-	polling            sync.Once
-	droppedSignal      sync.Once
-	droppedAnnotations sync.Once
-	slowTakeover       sync.Once
-	unsharedSlots      sync.Once
+	foreignDuration        sync.Once
+	polling                sync.Once
+	droppedSignal          sync.Once
+	droppedAnnotations     sync.Once
+	slowTakeover           sync.Once
+	slowTakeoverAcrossPool sync.Once
+	unsharedSlots          sync.Once
 
 	// notReadyReason is the last answer of Features.NotReadyReason.
 	notReadyReason string

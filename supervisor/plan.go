@@ -30,6 +30,8 @@ type Election struct {
 	// Config gets a new ID, Seed and Secret for each attempt. Its Features include the Recorders.
 	election.Config
 	Store lease.Store
+	// StoreFlags select the Store in a command that a message suggests. They are quoted for a shell.
+	StoreFlags string
 	// Recorders are the features that every write of a Lease needs, including edits outside a term.
 	Recorders election.Feature
 	// Peers asks standbys for their promises. It is nil without --ride-out.

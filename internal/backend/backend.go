@@ -7,11 +7,13 @@ package backend
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"leaderexec/internal/config"
+	"leaderexec/internal/printable"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 	"leaderexec/lock/store/kube"
@@ -51,6 +53,8 @@ type driver interface {
 	ownAddress() string
 	// canonicalServer is like Backend.Server, but the same for every way of spelling one store.
 	canonicalServer() string
+	// flags returns the flags that select the store, and their values.
+	flags() []string
 	// loginPlugin names the program that supplies credentials, or is "" if there is none.
 	loginPlugin() string
 	// logIn runs that program.
@@ -89,6 +93,16 @@ func (b Backend) Close() {
 
 // ID is equal for two invocations if they share their Leases.
 func (b Backend) ID() string { return b.driver.canonicalServer() + " " + b.Namespace }
+
+// Flags returns the flags with which another command finds the same Leases, for a person to paste.
+// They are quoted for a shell, and contain no password.
+func (b Backend) Flags() string {
+	words := append(b.driver.flags(), "--namespace", b.Namespace)
+	for i, word := range words {
+		words[i] = printable.ShellWord(word)
+	}
+	return strings.Join(words, " ")
+}
 
 // ForCandidate returns the store for a candidate with the given timing, and the election feature
 // that this kind of store needs.

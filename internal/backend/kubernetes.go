@@ -3,6 +3,7 @@ package backend
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"sync/atomic"
 
 	"github.com/rs/zerolog"
@@ -70,6 +71,20 @@ func (d *kubernetesDriver) permissionRemedy(namespace, serviceAccount string) st
 		slotCount = slots.count
 	}
 	return manifest.Remedy(&needs, slotCount, namespace, serviceAccount)
+}
+
+// flags has only what the user gave. A pod's own credentials are of no use on another machine.
+func (d *kubernetesDriver) flags() (words []string) {
+	if path := d.config.Kubeconfig; path != "" {
+		if absolute, err := filepath.Abs(path); err == nil {
+			path = absolute
+		}
+		words = append(words, "--kubeconfig", path)
+	}
+	if d.config.Context != "" {
+		words = append(words, "--context", d.config.Context)
+	}
+	return words
 }
 
 func (d *kubernetesDriver) foundSlots(name string, count int) {

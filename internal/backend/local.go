@@ -62,6 +62,7 @@ func (d localDriver) explainMissingNamespace() string {
 	return ""
 }
 
+func (d localDriver) flags() []string             { return []string{"--local", d.root} }
 func (d localDriver) hasServer() bool             { return false }
 func (d localDriver) ownAddress() string          { return "127.0.0.1" }
 func (d localDriver) canonicalServer() string     { return local.Resolve(d.root) }

@@ -15,16 +15,18 @@ import (
 
 // postgresDriver stores Leases as rows in a PostgreSQL database.
 type postgresDriver struct {
-	store  *postgres.Store
-	server string
+	store     *postgres.Store
+	server    string
+	publicURL string
 }
 
 func openPostgres(c *config.Config, log zerolog.Logger) Backend {
 	namespace := cmp.Or(c.Namespace, defaultNamespace)
 	logError := func(text string) { log.Error().Msg(text) }
 	d := postgresDriver{
-		store:  postgres.NewStore(c.Database, namespace, logError),
-		server: c.Database.String(),
+		store:     postgres.NewStore(c.Database, namespace, logError),
+		server:    c.Database.String(),
+		publicURL: c.Database.PublicURL(),
 	}
 	return Backend{Store: d.store, Server: d.server, Namespace: namespace, RollsBack: true, driver: d, log: log}
 }
@@ -40,6 +42,7 @@ func (d postgresDriver) forCandidate(timing lease.Timing, log zerolog.Logger) (l
 func (d postgresDriver) explainMissingNamespace() string { return "" }
 
 func (d postgresDriver) allNamespaces() Reader       { return d.store.Everywhere() }
+func (d postgresDriver) flags() []string             { return []string{"--store", d.publicURL} }
 func (d postgresDriver) hasServer() bool             { return true }
 func (d postgresDriver) ownAddress() string          { return d.store.OwnAddress() }
 func (d postgresDriver) canonicalServer() string     { return d.server }

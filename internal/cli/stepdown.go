@@ -21,14 +21,29 @@ func (call *invocation) stepDown() error {
 	if err != nil {
 		return err
 	}
+	if call.Operation.Force != "" {
+		return call.forceStepDown(where, name)
+	}
 	result, err := call.endTerm(where, name, *call.Wait)
 	if errors.Is(err, election.ErrBusy) {
-		return failWith(call.BusyExit, fmt.Errorf("%w; it has been asked, so wait longer with --wait", err))
+		return failWith(call.BusyExit, explainBusy(err, where, result.View))
 	}
 	if err != nil || result.WasHeld {
 		return err
 	}
-	// There was no term to end.
+	call.reportNoTerm(where, name, result)
+	return nil
+}
+
+func explainBusy(err error, where backend.Backend, v election.View) error {
+	if yield.LooksSilent(v) {
+		return fmt.Errorf("%w; it has been asked, but has stopped renewing. %s", err, yield.ForceAdvice(v, where.Flags()))
+	}
+	return fmt.Errorf("%w; it has been asked, so wait longer with --wait", err)
+}
+
+// reportNoTerm explains that there was no term to end.
+func (call *invocation) reportNoTerm(where backend.Backend, name string, result edit.Result) {
 	switch {
 	case result.Record.SlotCount() > 0:
 		call.log.Warn().Msgf("no plain run holds Lease %q; to end a slot's term, name it, as in %[1]s-0", name)
@@ -37,7 +52,6 @@ func (call *invocation) stepDown() error {
 	default:
 		where.WarnOfMissingLease(name)
 	}
-	return nil
 }
 
 // endTerm asks the holder of a Lease to yield, and waits up to limit for its term to end.
@@ -51,11 +65,21 @@ func (call *invocation) endTerm(where backend.Backend, name string, limit time.D
 
 	askToYield := yield.StepDown(limit, wiring.About(call.Message))
 	firstHolder := ""
+	reportedSilence := false
 	result, err := call.edit(where, name, limit, func(v election.View) edit.Step {
 		if firstHolder == "" {
 			firstHolder = v.Record.Spec.Holder
 		}
-		return askToYield(v)
+		step := askToYield(v)
+		// A wrong wall clock makes a live holder look silent, so it first gets time to renew.
+		missedRenewals := v.Now.Mono.Sub(v.ChangedAt) >= 2*v.Term.RetryPeriod()
+		if !step.Done && !reportedSilence && missedRenewals && yield.LooksSilent(v) {
+			reportedSilence = true
+			notice.Stop()
+			call.log.Warn().Msgf("the holder of Lease %q has stopped renewing, so it may never answer. %s",
+				name, yield.ForceAdvice(v, where.Flags()))
+		}
+		return step
 	})
 	if err != nil || !result.WasHeld {
 		return result, err

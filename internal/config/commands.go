@@ -145,7 +145,8 @@ func operatorCommands() []*Command {
 			Summary:  "Ask the holder of a Lease to yield, or end its hold",
 			Examples: examples("leaderexec step-down scheduler --message 'draining node-3'"),
 			Details: "Exits 0 once that term is over or if there is none, 123 after --wait, and 125 for a\n" +
-				"holder that is not leaderexec.",
+				"holder that is not leaderexec. --force exits 125 for any holder but HOLDER, and for one\n" +
+				"that has renewed within its lease duration or renews while it watches.",
 			Groups:      withSharedGroups(stepDownGroup()),
 			minOperands: 1,
 			maxOperands: 1,

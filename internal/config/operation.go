@@ -7,12 +7,14 @@ import (
 	"time"
 )
 
-// An Operation holds the flags of status, pause, prune and rbac.
+// An Operation holds the flags of status, step-down, pause, prune and rbac.
 type Operation struct {
 	// Watch and Check are modes of status.
 	Watch, Check bool
 	// AllNamespaces is for status and rbac.
 	AllNamespaces bool
+	// Force is the holder whose job step-down is to treat as dead, or "".
+	Force string
 	// For is the length of a pause, or 0 if it lasts until unpause.
 	For time.Duration
 	// Now makes pause stop what is already running.

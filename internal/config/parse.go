@@ -186,5 +186,8 @@ func (c *Config) checkWordCount() error {
 	if command.takesCommand {
 		problem = "no command to run"
 	}
+	if tooFew && c.hasFlag("force") {
+		problem = "--force takes the holder's name, so the Lease's name is missing"
+	}
 	return fmt.Errorf("%s; write %q, or see %q", problem, command.Usage(), command.Title()+" --help")
 }

@@ -59,6 +59,13 @@ func waitOption(usage string) Option {
 
 func stepDownGroup() Group {
 	return Group{Title: "The request", Options: []Option{
+		{
+			Name:  "force",
+			Value: "HOLDER",
+			Usage: "Free the Lease of a HOLDER that has stopped renewing. Its job may still be running, on the " +
+				"host and until the time that a waiter logs: first confirm that it is dead, or two will run.",
+			set: into(NonEmpty, func(c *Config) *string { return &c.Operation.Force }),
+		},
 		messageOption("Why, for the holder's log and the history."),
 		waitOption("Give up as busy after D. The request stands."),
 		busyOption(),

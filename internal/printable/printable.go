@@ -25,3 +25,17 @@ func Escape(text string) string {
 func isUnsafe(r rune) bool {
 	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
+
+// ShellWord quotes text, if necessary, so that a shell reads it as one word and expands nothing.
+// Quotes and backslashes are escaped outside the quotes, where fish agrees with the POSIX shells.
+func ShellWord(text string) string {
+	if text != "" && !strings.ContainsFunc(text, isSpecialInShell) {
+		return text
+	}
+	return "'" + strings.NewReplacer(`'`, `'\''`, `\`, `'\\'`).Replace(text) + "'"
+}
+
+func isSpecialInShell(r rune) bool {
+	isAlphanumeric := r <= unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r))
+	return !isAlphanumeric && !strings.ContainsRune("-_./:@,", r)
+}

@@ -1,6 +1,9 @@
 package printable
 
-import "testing"
+import (
+	"os/exec"
+	"testing"
+)
 
 func TestEscape(t *testing.T) {
 	for _, tt := range []struct{ name, text, want string }{
@@ -12,6 +15,15 @@ func TestEscape(t *testing.T) {
 	} {
 		if got := Escape(tt.text); got != tt.want {
 			t.Errorf("%s: got %q, want %q", tt.name, got, tt.want)
+		}
+	}
+}
+
+func TestAShellReadsAShellWordAsItWas(t *testing.T) {
+	for _, text := range []string{"", "web-1_a", "a b", "it's", `\'`, "$(echo x)", "`echo x`", "~", "*", "a;b", "é", `"`} {
+		got, err := exec.CommandContext(t.Context(), "sh", "-c", "printf '[%s]' "+ShellWord(text)).Output()
+		if err != nil || string(got) != "["+text+"]" {
+			t.Errorf("%q became %s, which the shell read as %s (%v)", text, ShellWord(text), got, err)
 		}
 	}
 }

@@ -60,7 +60,7 @@ func (b *builder) basicPlan(store lease.Store) supervisor.Plan {
 
 	env := supervisor.WithVariables(b.process.Config.InheritedEnv(), "LEADER_NAMESPACE="+backend.Namespace)
 	return supervisor.Plan{
-		Election: supervisor.Election{Config: candidate, Store: store, Recorders: Recorders},
+		Election: supervisor.Election{Config: candidate, Store: store, StoreFlags: backend.Flags(), Recorders: Recorders},
 		Job: supervisor.Job{
 			Program:     b.spec.program,
 			Env:         supervisor.WithVariables(env, b.spec.env...),

@@ -80,3 +80,13 @@ func EndHold(v election.View) Step {
 	}
 	return Step{rewrite: func(r *lease.Record) { lease.Vacate(r, v.Now.Wall) }}
 }
+
+// FreeDeadHolder closes and releases the term that the View shows, and leaves no hold. The write is a
+// compare-and-swap, so any renewal defeats it. Use it only when a person vouches that the job is dead.
+func FreeDeadHolder(v election.View, holder string) Step {
+	return Step{rewrite: func(r *lease.Record) {
+		r.Spec.Holder = holder // The history needs the name, even if someone has removed it from the spec.
+		lease.CloseAndRelease(*r, lease.Forced, v.Now.Wall, v.Features.Closing)
+		lease.Vacate(r, v.Now.Wall)
+	}}
+}

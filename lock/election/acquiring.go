@@ -40,6 +40,7 @@ func (e *Election) newClaim(t *tracker) *claim {
 	}
 
 	term := lease.NewTermInfo(e.newNonce(), first.Spec, e.config.About)
+	term.SetRetryPeriod(t.timing)
 	if t.timing.RideOut > 0 {
 		term.RideOut(t.timing)
 	}

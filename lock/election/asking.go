@@ -138,6 +138,21 @@ func (c *claim) removeDeadOffers(annotations lease.Annotations, timing lease.Tim
 	}
 }
 
+// removeUnansweredOffers is for the release of a term, which may have been too short for
+// removeDeadOffers. It removes the standbys that have shown no sign of life since the acquisition.
+func (c *claim) removeUnansweredOffers(annotations lease.Annotations) {
+	if len(c.peers) == 0 {
+		return
+	}
+	inherited := lease.OffersAnnotation.Read(c.first.Annotations)
+	for _, p := range c.peers {
+		_, isInherited := inherited.Find(p.Candidate)
+		if isInherited && p.promisedFrom == 0 {
+			lease.OffersAnnotation.Amend(annotations, func(offers *lease.Offers) { offers.Remove(p.Candidate) })
+		}
+	}
+}
+
 // describeRide fills in Status.RideOut. With several Leases, the earliest deadlines count.
 func (e *Election) describeRide(weakest *peer) {
 	ride := RideOutStatus{Until: clock.Never, Peers: e.countListedPeers(), PeerSerial: e.status.RideOut.PeerSerial}

@@ -52,6 +52,8 @@ type Observation struct {
 type Erased struct {
 	Nonce string
 	Until clock.Instant
+	// Host is where the job may be running, for messages. It is empty if that is unknown.
+	Host string
 }
 
 // ExpiresAt returns when this candidate may acquire the Lease, unless it changes first.
@@ -107,7 +109,7 @@ func (o *Observation) leaseDeleted(now clock.Instant, fallback time.Duration) {
 	if !o.Record.Exists() {
 		return
 	}
-	o.Tenure = o.erase(now, o.Term.Nonce, fallback)
+	o.Tenure = o.erase(now, o.Term, fallback)
 	o.ChangedAt = now
 	o.Record.Version = 0
 	o.Record.UID = ""
@@ -134,10 +136,10 @@ func (o *Observation) detectErasedTerm(
 	if overwritten && oldTerm.Short > 0 && now >= o.Erased.Until {
 		// A holder that was written by hand may state a much shorter duration than the one
 		// for which the old holder can ride out an outage.
-		o.Erased = Erased{Nonce: oldTerm.Nonce, Until: o.ChangedAt.Add(o.Tenure)}
+		o.Erased = Erased{Nonce: oldTerm.Nonce, Until: o.ChangedAt.Add(o.Tenure), Host: oldTerm.Host}
 	}
 	if o.Record.Exists() && !canFollow(r.Spec, o.Record.Spec, o.Term, oldTerm) {
-		o.erase(now, oldTerm.Nonce, fallback)
+		o.erase(now, oldTerm, fallback)
 		return
 	}
 	isErasedTerm := o.Term.Nonce != "" && o.Term.Nonce == o.Erased.Nonce
@@ -148,12 +150,13 @@ func (o *Observation) detectErasedTerm(
 
 // erase restarts the wait, because someone may have renewed or even acquired the Lease
 // just before it was deleted or replaced.
-func (o *Observation) erase(now clock.Instant, nonce string, fallback time.Duration) (tenure time.Duration) {
+func (o *Observation) erase(now clock.Instant, term lease.TermInfo, fallback time.Duration) (tenure time.Duration) {
+	nonce := term.Nonce
 	tenure = max(o.Tenure, fallback, o.Record.Longest())
 	if now < o.Erased.Until && o.Erased.Nonce != nonce {
 		nonce = "" // There are two terms to wait for, so the return of one cannot end the wait.
 	}
-	o.Erased = Erased{Nonce: nonce, Until: max(o.Erased.Until, now.Add(tenure))}
+	o.Erased = Erased{Nonce: nonce, Until: max(o.Erased.Until, now.Add(tenure)), Host: term.Host}
 	return tenure
 }
 

@@ -65,6 +65,7 @@ func (e *Election) watchOrPoll(t *tracker, needs upkeep, amendsNow bool) {
 func (e *Election) stopFollowing(t *tracker) {
 	e.stopWatching(t)
 	t.markStale(e.now.Mono)
+	t.isIgnored = true
 	t.readErr = nil
 	t.writeErr = nil
 }

@@ -125,6 +125,7 @@ func (e *Election) sendRelease(t *tracker, outcome lease.Outcome) {
 	}
 	if t.readyToSend(e.now.Mono) {
 		next := t.claim.nextWrite(&t.seen)
+		t.claim.removeUnansweredOffers(next.Annotations)
 		Free(&next, outcome, e.now.Wall, e.features)
 		e.write(t, toRelease, next)
 	}

@@ -45,6 +45,8 @@ type tracker struct {
 	watch        watchState
 	pollingCause error
 
+	// isIgnored is set while the candidate does not keep up with the Lease, because its state does not matter.
+	isIgnored bool
 	// takeoverVersion is the version against which we last tried to replace the holder.
 	takeoverVersion uint64
 	// hasAmendment is set while a feature has something to write as a waiter.
@@ -87,6 +89,7 @@ func (t *tracker) observe(now clock.Instant, r lease.Record, watched bool) {
 	t.seen.Update(now, r, t.timing.Stated().Lease)
 	t.seen.PeerStatus.update(&t.seen, t.candidate)
 	t.seenAt = now
+	t.isIgnored = false
 	if r.Exists() {
 		t.newest = r.Version
 	}

@@ -46,6 +46,10 @@ type Outcome struct {
 // Abandoned is the outcome of a term whose holder never recorded one.
 var Abandoned = Outcome{Reason: Died, Result: Interrupted, Exit: ExitInterrupted, Faulty: true}
 
+// Forced is the outcome of a term that a person has declared dead. It is not Faulty, because the usual
+// cause is a lost machine or a deleted workload, which says nothing about the job.
+var Forced = Outcome{Reason: Died, Result: Interrupted, Exit: ExitInterrupted}
+
 // A Closing describes the end of a term to the features that record it.
 type Closing struct {
 	Term    TermInfo

@@ -30,6 +30,8 @@ type TermInfo struct {
 	Short int32 `json:"short,omitempty"`
 	// Grows is set if later writes of this term may state a longer duration, up to [Record.Longest].
 	Grows bool `json:"grows,omitempty"`
+	// RetryMillis is the holder's time between renewals, if that is not the default.
+	RetryMillis int64 `json:"retryMillis,omitempty"`
 	// Transitions and Acquired are copies from the spec, and HolderSum is a checksum of its
 	// holder. They show whether someone else has replaced the spec since.
 	Transitions int32  `json:"transitions"`
@@ -106,6 +108,26 @@ func (t TermInfo) ShortDuration() time.Duration {
 	}
 	return time.Duration(t.Seconds) * time.Second
 }
+
+// SetRetryPeriod records the holder's time between renewals.
+func (t *TermInfo) SetRetryPeriod(timing Timing) {
+	if timing.Retry != TimingFor(timing.Lease).Retry {
+		t.RetryMillis = timing.Retry.Milliseconds()
+	}
+}
+
+// RetryPeriod returns the holder's time between renewals. Releases up to 0.3.0 do not record it, so
+// for them it is the default.
+func (t TermInfo) RetryPeriod() time.Duration {
+	short := t.ShortDuration()
+	if t.RetryMillis > 0 && t.RetryMillis < short.Milliseconds() {
+		return time.Duration(t.RetryMillis) * time.Millisecond
+	}
+	return TimingFor(short).Retry
+}
+
+// HasHolder reports whether the term was acquired under the given identity.
+func (t TermInfo) HasHolder(identity string) bool { return t.HolderSum == holderChecksum(identity) }
 
 // Shorten converts a tenure to the time within which a live holder renews. The two differ
 // only for a holder that rides out outages.

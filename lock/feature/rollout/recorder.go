@@ -80,6 +80,8 @@ func wasStoppedFromOutside(c lease.Closing, running runningTerm, annotations lea
 		return true
 	case lease.Signalled:
 		return true
+	case lease.Died:
+		return !c.Outcome.Faulty // An operator has forced it.
 	case lease.StepDown:
 		// If an operator removes a job that is not passing its checks, that is a failure, or the job
 		// would come straight back. But "pause --now" asks for a step-down whatever the job is doing.
@@ -122,6 +124,9 @@ func (Recorder) Acquiring(v election.View, term *lease.TermInfo, annotations lea
 	requester := yield.RequestTo(v.Term, v.Record.Annotations).Revision
 	if requester == "" || len(requester) > MaxIDLength {
 		return
+	}
+	if !v.Term.Closed {
+		return // The holder never yielded: it had died, and its Lease expires at a different time for each waiter.
 	}
 	known := revisionsAnnotation.Read(annotations)
 	newTermIsTrial := known.Running.Nonce == term.Nonce && known.Running.Trial

@@ -21,6 +21,7 @@ type Address struct {
 	config       *pgconn.Config
 	passwordFile string
 	netDialer    *net.Dialer
+	publicURL    string
 }
 
 // ParseAddress parses a PostgreSQL URL. Its errors never quote the URL, which may contain a
@@ -48,6 +49,7 @@ func ParseAddress(text string) (*Address, error) {
 		config:       config,
 		passwordFile: choosePasswordFile(parts.setting("passfile", "")),
 		netDialer:    netDialer,
+		publicURL:    parts.withoutSecrets(),
 	}, nil
 }
 
@@ -56,6 +58,10 @@ func ParseAddress(text string) (*Address, error) {
 func (a *Address) String() string {
 	return "postgres://" + strings.Join(a.hosts(), ",") + "/" + a.config.Database
 }
+
+// PublicURL returns a URL that is safe to log, and that connects in the same way once the password
+// is supplied.
+func (a *Address) PublicURL() string { return a.publicURL }
 
 // SetResolver replaces DNS, so that a test can give a host name several addresses. The function may
 // return addresses with ports. Call SetResolver before [NewStore].
@@ -164,6 +170,28 @@ func (u urlParts) withoutPasswordFile() string {
 	settings := strings.FieldsFunc(u.query, func(r rune) bool { return r == '&' })
 	settings = append(settings, "passfile="+os.DevNull)
 	return u.scheme + "://" + u.authority + u.path + "?" + strings.Join(settings, "&")
+}
+
+// publicSettings say where and how to connect. Any other setting may hold a secret.
+var publicSettings = []string{
+	"host", "port", "dbname", "user", "passfile", "sslmode", "sslrootcert", "sslcert", "sslkey",
+}
+
+func (u urlParts) withoutSecrets() string {
+	authority := u.authority
+	if userInfo, hosts, found := strings.Cut(authority, "@"); found {
+		user, _, _ := strings.Cut(userInfo, ":")
+		authority = user + "@" + hosts
+	}
+	settings := slices.DeleteFunc(strings.Split(u.query, "&"), func(setting string) bool {
+		name, _, _ := strings.Cut(setting, "=")
+		return !slices.Contains(publicSettings, name)
+	})
+	text := u.scheme + "://" + authority + u.path
+	if len(settings) > 0 {
+		text += "?" + strings.Join(settings, "&")
+	}
+	return text
 }
 
 // redactParseError replaces an error from pgconn, keeping only details that cannot contain any part

@@ -182,3 +182,19 @@ func must[T any](value T, err error) T {
 	}
 	return value
 }
+
+func TestPublicURL(t *testing.T) {
+	for text, want := range map[string]string{
+		"postgres://app:s%40cret@db:5433/locks?sslmode=require":    "postgres://app@db:5433/locks?sslmode=require",
+		"postgres://a,b/locks?password=secret&sslpassword=secret":  "postgres://a,b/locks",
+		"postgres:///locks?pass%77ord=secret&host=/run/postgresql": "postgres:///locks?host=/run/postgresql",
+	} {
+		address, err := ParseAddress(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := address.PublicURL(); got != want {
+			t.Errorf("%s became %s, want %s", text, got, want)
+		}
+	}
+}

@@ -92,7 +92,7 @@ func (s *Server) ExpectJobs(count int) { s.missingJobs.Store(int64(count)) }
 // serverEvents are the kinds of event that a job's state and metrics need.
 var serverEvents = slices.Concat(serviceEvents, []supervisor.EventKind{
 	supervisor.LeaseSeen, supervisor.DeadlineMoved, supervisor.Renewal, supervisor.RequestStatus,
-	supervisor.ProofIsLate, supervisor.Scheduled, supervisor.RideChanged,
+	supervisor.ProofIsLate, supervisor.Scheduled, supervisor.RideChanged, supervisor.SilenceChanged,
 })
 
 // Observer adds a job to the Server for as long as that job's supervisor runs.
@@ -105,6 +105,7 @@ func (s *Server) observe(_ context.Context, source *supervisor.Supervisor, event
 	job := &servedJob{supervisor: source, state: newJobState(source.Plan()), registry: prometheus.NewRegistry()}
 	var registry prometheus.Registerer = job.registry
 	if s.options.ManyJobs {
+		job.state.ignoresSilence = true
 		registry = prometheus.WrapRegistererWith(prometheus.Labels{"lease": job.state.leases[0]}, registry)
 	}
 	termMetrics := newTermMetrics(registry, job.state)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
+	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/lease"
@@ -23,6 +24,8 @@ type jobState struct {
 	leases   []string
 	identity string
 	warm     bool
+	// ignoresSilence is for a crontab, whose other jobs can still run while one waits for a silent holder.
+	ignoresSilence bool
 
 	mu sync.Mutex
 	// seen has the last known state of each Lease, by name.
@@ -34,6 +37,11 @@ type jobState struct {
 	// does not serve, or while its proof is late.
 	rolloutReason string
 	proofIsLate   bool
+	// silenceReason is set while a standby's holder may be dead, and would take long to expire.
+	silenceReason string
+	// hasStarted is set once the process has seen its Leases with no such doubt. From then on, only a
+	// holder that is known to be silent counts, so that readiness does not flap with each new attempt.
+	hasStarted bool
 	// refusedSince is 0 unless a standby's requests are being refused.
 	refusedSince clock.Instant
 }
@@ -83,6 +91,9 @@ func (s *jobState) update(event *supervisor.Event, now clock.Instant) {
 			pause:       pause.Of(event.Record),
 		}
 		s.rolloutReason = event.NotReadyReason
+		s.hasStarted = s.hasStarted || s.silenceReason == ""
+	case supervisor.SilenceChanged:
+		s.updateSilence(event)
 	case supervisor.RideChanged:
 		s.ride = event.Ride
 	case supervisor.ProofIsLate:
@@ -99,6 +110,16 @@ func (s *jobState) update(event *supervisor.Event, now clock.Instant) {
 		s.stopAt, s.killAt = event.StopAt, event.KillAt
 	case supervisor.DeadlineMoved:
 		s.stopAt, s.killAt = event.StopAt, event.KillAt
+	}
+}
+
+func (s *jobState) updateSilence(event *supervisor.Event) {
+	s.silenceReason = event.NotReadyReason
+	if event.Silence == lock.NoSilence {
+		s.hasStarted = true
+	}
+	if s.ignoresSilence || s.hasStarted && event.Silence == lock.NoRenewalYet {
+		s.silenceReason = ""
 	}
 }
 
@@ -147,6 +168,8 @@ func (s *jobState) notReadyReason(now clock.Instant) string {
 		return leaseNotRead
 	case s.refusedSince != 0 && now.Sub(s.refusedSince) > refusalGrace:
 		return "requests for the Lease are being refused; the log says why"
+	case !s.inTerm() && s.silenceReason != "":
+		return s.silenceReason
 	case !s.inTerm() && s.warm && (job.unhealthy || job.stopping):
 		return "the warm job is loading, unhealthy or stopping"
 	case s.inTerm() && job.unhealthy:

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
+	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
@@ -28,6 +29,10 @@ func TestSnapshot(t *testing.T) {
 		stopping  = supervisor.Event{Kind: supervisor.Stopping}
 		late      = supervisor.Event{Kind: supervisor.ProofIsLate}
 		refused   = supervisor.Event{Kind: supervisor.RequestStatus, Err: lease.ErrRefused}
+
+		noRenewal = supervisor.Event{Kind: supervisor.SilenceChanged, Silence: lock.NoRenewalYet, NotReadyReason: "yet"}
+		silent    = supervisor.Event{Kind: supervisor.SilenceChanged, Silence: lock.LongSilence, NotReadyReason: "dead"}
+		renewed   = supervisor.Event{Kind: supervisor.SilenceChanged}
 	)
 	for _, tt := range []struct {
 		name string
@@ -44,6 +49,11 @@ func TestSnapshot(t *testing.T) {
 		{name: "at the start", notReady: "not been read"},
 		{name: "standby", events: events{seen}, at: 2, holder: "other"},
 		{name: "dead holder", events: events{seen}, at: 8},
+		{name: "no renewal yet", events: events{noRenewal, seen}, at: 8, notReady: "yet"},
+		{name: "the first renewal", events: events{noRenewal, seen, renewed}, at: 8},
+		{name: "no renewal yet in a later attempt", events: events{seen, noRenewal, seen}, at: 8},
+		{name: "silent holder", events: events{seen, silent}, at: 8, notReady: "dead"},
+		{name: "it renews again", events: events{seen, silent, renewed}, at: 8},
 		{name: "briefly refused", events: events{seen, refused}, at: 2, holder: "other"},
 		{name: "refused", events: events{seen, refused}, at: 5, holder: "other", notReady: "refused"},
 		{name: "warm and loading", warm: true, events: events{seen, unhealthy}, at: 8, notReady: "warm"},
