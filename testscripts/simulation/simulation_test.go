@@ -35,6 +35,7 @@ var scenarios = []struct {
 	{"ticks", ticks}, {"failover", failover}, {"death in a pause", deathInAPause}, {"rival jobs", rivalJobs}, {"warm", warmStandbys},
 	{"riding storm", ridingStorm}, {"riding storm", ridingStorm}, {"riding storm", ridingStorm}, {"partitions", partitions}, {"partitions", partitions},
 	{"outage", rideOut}, {"lost holder", lostHolder}, {"tampered", tampered}, {"unseen term", unseenTerm}, {"comeback", comeback},
+	{"forcing storm", forcingStorm}, {"forcing a holder", forcingAHolder},
 	{"pauses", pauses}, {"a pause", aPause}, {"triggers", triggers},
 	{"sharing", sharing}, {"sharing", sharing}, {"sharing in turn", func(w *world) { oneOf(w, sharingInTurn, sharingByTurns)(w) }},
 }

@@ -279,3 +279,24 @@ func TestForget(t *testing.T) {
 		}
 	}
 }
+
+func TestARevisionIsNotBlamedForADeadHolder(t *testing.T) {
+	l := leaseWith(`{"proven":["old"]}`)
+	l.Acquire("a", plain("old"))
+	l.Amend(plain("new").Waiting(l.View("b")).Preempt)
+	l.Acquire("c", plain("old"), Recorder{})
+	if got := failuresOn(l, "new"); got.Failures != 0 {
+		t.Errorf("it asked a holder that never yielded: %+v", got)
+	}
+}
+
+func TestAForcedTrialHasNotFailed(t *testing.T) {
+	for outcome, want := range map[lease.Outcome]int{lease.Abandoned: 1, lease.Forced: 0} {
+		l := leaseWith("")
+		l.Acquire("a", New("new", "", withChecks))
+		l.Release(outcome, Recorder{})
+		if got := failuresOn(l, "new"); got.Failures != want {
+			t.Errorf("after %+v: %+v", outcome, got)
+		}
+	}
+}
