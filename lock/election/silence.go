@@ -13,7 +13,7 @@ import (
 // The View of any other Lease may be out of date.
 func (e *Election) Awaits(index int) bool {
 	t := e.leases[index]
-	isNeeded := e.Role(index) == Wanted || e.conflictFor(t) != nil
+	isNeeded := e.Role(index) == Wanted || e.excluderFor(t) != nil
 	return e.status.Phase == Waiting && isNeeded && !t.isIgnored
 }
 
