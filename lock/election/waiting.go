@@ -74,7 +74,8 @@ func (e *Election) reviewLeases() (acquired []*tracker, prospects []*prospect) {
 		if t.wasAcquired() && !t.isReleasing() {
 			acquired = append(acquired, t)
 		} else {
-			prospects = append(prospects, &prospect{tracker: t})
+			t.prospect = prospect{tracker: t}
+			prospects = append(prospects, &t.prospect)
 		}
 	}
 	return acquired, prospects

@@ -9,7 +9,14 @@ const (
 )
 
 // StoredLength returns the number of bytes that text takes in an annotation, with JSON's escapes.
-func StoredLength(text string) int { return len(Encode(text)) - len(`""`) }
+func StoredLength(text string) int {
+	if !strings.ContainsFunc(text, mayNeedEscape) {
+		return len(text)
+	}
+	return len(Encode(text)) - len(`""`)
+}
+
+func mayNeedEscape(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }
 
 // Clip shortens text until its [StoredLength] is within the limit.
 func Clip(text string, limit int) string {

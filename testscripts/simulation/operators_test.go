@@ -40,6 +40,9 @@ func pauses(w *world) {
 }
 
 func (p *process) checkPause(before, stored lease.Record) {
+	if before.Spec.Holder == stored.Spec.Holder && before.Annotations["term"] == stored.Annotations["term"] {
+		return // Most writes are renewals.
+	}
 	term, current := stored.Term()
 	if last, _ := before.Term(); current && term.Nonce != last.Nonce && pause.Of(before).InForce(p.clocks().Wall) && pause.Of(before).Until == 0 {
 		p.fail("%s acquired during a pause", p.id)

@@ -32,7 +32,8 @@ type process struct {
 	gate    *queue.Gate
 	warm    bool
 	watches []*watch
-	wakeAt  clock.Instant
+	// wantedAt is when the process has asked to be woken. wakeAt is on the agenda, and may be earlier.
+	wantedAt, wakeAt clock.Instant
 
 	// connected is unset until a handshake has been made, and again after a timeout.
 	connected bool
@@ -125,13 +126,8 @@ func (p *process) deliver(event func(lease.Now)) {
 			return
 		}
 		requests, wakeAt := p.election.Advance(now)
-		for _, request := range requests {
-			if request.Op == election.Ask {
-				p.ask(request)
-				continue
-			}
-			p.springTrap(request)
-			p.send(request, func(now lease.Now, record lease.Record, err error) { p.election.Answer(now, request, record, err) })
+		for i := range requests {
+			p.carryOut(&requests[i])
 		}
 		status := p.election.Status()
 		var termWakeAt clock.Instant
@@ -145,16 +141,36 @@ func (p *process) deliver(event func(lease.Now)) {
 	}
 }
 
-func (p *process) wakeBy(at, now clock.Instant) {
-	if at != clock.Never && (at < p.wakeAt || p.wakeAt <= now) {
-		p.wakeAt = at
-		p.after(p.until(at), func() {
-			if p.wakeAt == at {
-				p.wakeAt = 0
-				p.wake()
-			}
-		})
+func (p *process) carryOut(request *election.Request) {
+	if request.Op == election.Ask {
+		p.ask(*request)
+		return
 	}
+	p.springTrap(*request)
+	p.send(*request, func(now lease.Now, record lease.Record, err error) {
+		p.election.Answer(now, *request, record, err)
+	})
+}
+
+// wakeBy resets the process's timer. As in the real drivers, an earlier setting no longer wakes it.
+func (p *process) wakeBy(at, now clock.Instant) {
+	p.wantedAt = at
+	isCovered := now < p.wakeAt && p.wakeAt <= at
+	if at == clock.Never || isCovered {
+		return
+	}
+	p.wakeAt = at
+	p.after(p.until(at), func() {
+		if p.wakeAt != at {
+			return
+		}
+		p.wakeAt = 0
+		if p.wantedAt > at {
+			p.wakeBy(p.wantedAt, p.mono())
+		} else {
+			p.wake()
+		}
+	})
 }
 
 func (p *process) send(request election.Request, heard func(lease.Now, lease.Record, error)) {
