@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -25,6 +26,7 @@ type jobs struct {
 
 func (w *world) treeStarted(p *process, held election.Holding) {
 	p.idleSince = never
+	p.workingSince = cmp.Or(p.workingSince, w.now)
 	for _, lease := range held.Leases {
 		w.jobStarted(p.id, lease.Name, held.Token)
 	}
@@ -73,6 +75,8 @@ type account struct {
 	actsFor string
 	// idleSince is when it last acquired a Lease, or its tree was last seen to end.
 	idleSince time.Duration
+	// workingSince is when its job, or the hook before that, began.
+	workingSince time.Duration
 	// recent holds, by Lease, when its last requests were made.
 	recent [][]time.Duration
 	writes int
@@ -80,10 +84,12 @@ type account struct {
 	bids map[string]uint64
 	// missedRestore is the holder whose Lease was restored to a moment after which this process had seen no renewal.
 	missedRestore string
+	// stated holds, by nonce, the duration that its last write stated.
+	stated map[string]int32
 }
 
 func (w *world) newAccount(leases int) account {
-	return account{began: w.now, recent: make([][]time.Duration, leases), bids: map[string]uint64{}}
+	return account{began: w.now, recent: make([][]time.Duration, leases), bids: map[string]uint64{}, stated: map[string]int32{}}
 }
 
 // write is a process's compare-and-swap at the server.
@@ -94,6 +100,9 @@ func (p *process) write(next lease.Record) (lease.Record, error) {
 		return stored, err
 	}
 	p.checkPause(before, stored)
+	if p.database != nil {
+		p.database.checkOrderOfTerms(p, before, stored)
+	}
 	if term, current := next.Term(); p.missedRestore != "" && current && term.BelongsTo(p.id) {
 		p.exposed[p.missedRestore] = true
 	}
@@ -145,6 +154,9 @@ func (p *process) checkRequest(request election.Request) {
 	p.recent[request.Index] = recent
 
 	if p.term != nil && request.Op == election.Write && request.Record.Spec.Holder != "" {
+		if p.timing.Grows {
+			p.checkStatedDuration(request.Record)
+		}
 		if p.checkRenewal(request.Record); request.Record.Spec.Acquired != p.get(request.Record.Name).Spec.Acquired {
 			p.bids[request.Record.Name] = request.Record.Version
 		}

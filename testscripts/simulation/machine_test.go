@@ -22,6 +22,8 @@ type machine struct {
 	repliesOnly, polling              bool
 	// refusesLate has a refused write stored all the same, as when a directory's sync fails.
 	refusesLate bool
+	// hiddenRow names a Lease that row-level security hides from this machine.
+	hiddenRow string
 
 	// listener takes the questions that come to this machine. A deaf one has none; with a usurper, they go there.
 	listener *process
@@ -43,6 +45,7 @@ func (w *world) newMachine(maxSkew time.Duration) *machine {
 	if w.riding {
 		m.timing = lease.TimingFor(oneOf(w, w.timing.Lease, w.timing.Lease, max(w.timing.Lease/2, 2*time.Second).Truncate(time.Second)))
 		m.timing.RideOut, m.deaf = oneOf[time.Duration](w, 0, 1, 3, 3, 3)*w.timing.Lease, w.chance(0.1)
+		m.timing.Grows = m.timing.RideOut > 0 && w.chance(0.5)
 	}
 	return m
 }

@@ -50,10 +50,11 @@ func (w *world) injectOutage(p *process) {
 	}
 }
 
-// rider is a machine whose candidates ride out outages of three lease durations.
+// rider is a machine whose candidates ride out outages of three lease durations, or grow to that.
 func (w *world) rider() *machine {
 	m := w.anyMachine()
 	m.timing.RideOut = 3 * w.timing.Lease
+	m.timing.Grows = w.chance(0.5)
 	return m
 }
 
@@ -84,7 +85,11 @@ func rideOut(w *world) {
 			peers = peers[1:]
 			w.run(w.timing.Lease)
 		}
-		length := oneOf(w, holder.timing.RideOut, w.upTo(holder.timing.RideOut))
+		longest := holder.timing.RideOut
+		if holder.timing.Grows {
+			longest = min(longest, w.now-holder.workingSince)
+		}
+		length := oneOf(w, longest, w.upTo(longest))
 		w.takeServerAway(length)
 		if w.after(w.upTo(length), func() { w.rider().candidate("newcomer", "--lease=a") }); len(peers) > 0 {
 			w.after(w.upTo(length), func() { peers[0].freeze(w.timing.Renew / 2) })

@@ -34,6 +34,8 @@ type process struct {
 	watches []*watch
 	// wantedAt is when the process has asked to be woken. wakeAt is on the agenda, and may be earlier.
 	wantedAt, wakeAt clock.Instant
+	// session is nil unless the store is a database.
+	session *session
 
 	// connected is unset until a handshake has been made, and again after a timeout.
 	connected bool
@@ -60,7 +62,8 @@ func (m *machine) wire(flags, identity string, started time.Time) wiring.Electio
 		line += " --retry-period=" + m.timing.Retry.String()
 	}
 	if m.timing.RideOut > 0 {
-		line, m.longest = line+" --ride-out="+m.timing.RideOut.String(), max(m.longest, m.timing.Stated().Lease)
+		line += rideOutFlags(m.timing)
+		m.longest = max(m.longest, m.timing.Stated().Lease)
 	}
 	known, ok := configs.Load(line)
 	if !ok {
@@ -71,6 +74,14 @@ func (m *machine) wire(flags, identity string, started time.Time) wiring.Electio
 		known, _ = configs.LoadOrStore(line, parsed)
 	}
 	return wiring.NewElection(wiring.Candidate{Job: &known.(*config.Config).Job, Identity: identity, Started: started, Log: zerolog.Nop()})
+}
+
+// rideOutFlags limits a growing duration with --max-run, which the model of the term does not enforce.
+func rideOutFlags(timing lease.Timing) string {
+	if timing.Grows {
+		return " --ride-out=auto --max-run=" + timing.RideOut.String()
+	}
+	return " --ride-out=" + timing.RideOut.String()
 }
 
 // candidate starts one with the given flags. The policies come first, as a rejoining one's do.
@@ -86,6 +97,9 @@ func (m *machine) start(features wiring.Election, first ...election.Feature) *pr
 		first = append([]election.Feature{p.gate}, first...)
 	}
 	config.ID, config.Seed, config.Features = p.id, m.random.Uint64(), slices.Concat(first, config.Features)
+	if p.session != nil {
+		p.session.configure(&config)
+	}
 	p.election, p.features = election.New(config, m.clocks()), features
 	p.term, m.processes = newDriver(p), append(m.processes, p)
 	p.listen()
@@ -99,10 +113,14 @@ const mostNeighbours = 4
 func (m *machine) newProcess(identity string, names []string) *process {
 	m.started++
 	room := len(names) + mostNeighbours
-	return &process{
+	p := &process{
 		machine: m, id: identity + "#" + strconv.Itoa(m.started), names: names,
 		watches: make([]*watch, room), wrote: make([]bool, room), account: m.newAccount(room), exited: func(error) {},
 	}
+	if m.database != nil {
+		p.session = newSession(p)
+	}
+	return p
 }
 
 func (p *process) wake() { p.deliver(nil) }
@@ -187,6 +205,10 @@ func (p *process) send(request election.Request, heard func(lease.Now, lease.Rec
 		p.watch(request, answer)
 		return
 	}
+	if p.session != nil {
+		p.session.request(request, answer)
+		return
+	}
 	call := func() {
 		p.call(request.Op, func() (lease.Record, error) { return p.serve(request) }, answer)
 	}
@@ -246,7 +268,9 @@ func (p *process) watch(request election.Request, end func(lease.Record, error))
 		}
 	}, end: func() { end(lease.Record{}, errServer) }}
 	p.watches[request.Index], p.server.watches = w, append(p.server.watches, w)
-	if record := p.get(w.name); record.Exists() {
+	if p.session != nil {
+		p.session.subscribe(w, request)
+	} else if record := p.get(w.name); record.Exists() {
 		w.send(record)
 	}
 	if p.stormy() && p.chance(0.3) {

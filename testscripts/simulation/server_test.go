@@ -46,6 +46,9 @@ func (w *world) swap(next lease.Record) (lease.Record, error) {
 }
 
 func (w *world) store(next lease.Record) {
+	if w.database != nil {
+		w.database.replicate(change{before: w.get(next.Name), after: next})
+	}
 	w.leases[next.Name], w.writtenAt[next.Name] = next, w.now
 	if w.trace != nil {
 		w.log("  %s is now %d %+v %v", next.Name, next.Version, next.Spec, next.Annotations)

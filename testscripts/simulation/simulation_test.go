@@ -36,6 +36,12 @@ var scenarios = []struct {
 	{"riding storm", ridingStorm}, {"riding storm", ridingStorm}, {"riding storm", ridingStorm}, {"partitions", partitions}, {"partitions", partitions},
 	{"outage", rideOut}, {"lost holder", lostHolder}, {"tampered", tampered}, {"unseen term", unseenTerm}, {"comeback", comeback},
 	{"forcing storm", forcingStorm}, {"forcing a holder", forcingAHolder},
+	{"database storm", failoverStorm}, {"database storm", failoverStorm}, {"database storm", failoverStorm},
+	{"database by hand", tamperedDatabase}, {"database loses writes", lostWrites},
+	{"database loses a creation", lostCreation}, {"database and its former primary", formerPrimaryAnswers},
+	{"database without its standby", unacknowledgedKey}, {"database hides a slot", hiddenSlot},
+	{"database put back", putBack}, {"database with a pool", rolledBackPool}, {"database rival", rivalAfterRestore},
+	{"growth lost young", lostYoung}, {"growth restored", restoredDuration},
 	{"pauses", pauses}, {"a pause", aPause}, {"triggers", triggers},
 	{"sharing", sharing}, {"sharing", sharing}, {"sharing in turn", func(w *world) { oneOf(w, sharingInTurn, sharingByTurns)(w) }},
 }

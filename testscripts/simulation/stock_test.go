@@ -29,6 +29,7 @@ const stockIdentity = "stock"
 
 func (w *world) addStock(name string) *stock {
 	s := &stock{machine: w.newMachine(time.Hour), name: name, retired: w.chance(0.5), old: w.chance(0.3)}
+	s.retired = s.retired || w.database != nil // client-go has no elector for PostgreSQL.
 	s.poll()
 	return s
 }

@@ -95,10 +95,12 @@ func (w *world) storm(replicas []*replica, c climate) {
 		if i := slices.IndexFunc(replicas, func(r *replica) bool { return r.current.leading() }); i >= 0 && w.chance(0.7) {
 			victim = replicas[i]
 		}
-		if w.riding && w.chance(0.6) {
+		if w.failsOver() && w.chance(0.4) {
+			w.database.injectFailover(victim.current)
+		} else if w.riding && w.chance(0.6) {
 			w.injectOutage(victim.current)
 		} else {
-			w.inject(victim.current, oneOf(w, c.leases...), c.meddles)
+			w.inject(victim.current, oneOf(w, c.leases...), c.meddles && !w.failsOver())
 		}
 	}
 	w.runUntil(w.calmAt+4*w.timing.Lease+time.Second+2*w.longest, nil)
@@ -232,10 +234,10 @@ func once(w *world) {
 			}
 			b.exited = func() { succeeded[key] = succeeded[key] || b.status == 0 }
 			b.started = func() {
-				if starts[key]++; starts[key] > 1 && rerun == runs.RerunNever {
+				if starts[key]++; starts[key] > 1 && rerun == runs.RerunNever && !w.lostRecordOf(key) {
 					w.fail("%s ran twice under --rerun-if never", key)
 				}
-				if began = w.get("a"); recorded[key] {
+				if began = w.get("a"); recorded[key] && !w.lostRecordOf(key) {
 					w.fail("%s ran again after someone was told that it had succeeded", key)
 				}
 			}

@@ -34,6 +34,8 @@ type world struct {
 	timing lease.Timing
 
 	server
+	// database is nil unless the server is PostgreSQL.
+	database *database
 	jobs
 	failure error
 	trace   func(format string, args ...any)
