@@ -47,7 +47,8 @@ func (e *Election) newClaim(t *tracker) *claim {
 	e.features.Acquiring(e.viewOf(t), &term, first.Annotations)
 	lease.RaiseLongest(t.timing).Apply(first.Annotations)
 	lease.TermAnnotation.Write(first.Annotations, term)
-	return &claim{previous: t.seen.Record, first: first, term: term}
+	rollback := rollbackState{endsIfMissing: e.mustNotRecreate()}
+	return &claim{previous: t.seen.Record, first: first, term: term, rollback: rollback}
 }
 
 func (e *Election) newNonce() string {

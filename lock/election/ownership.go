@@ -175,7 +175,10 @@ func (c *claim) indexOf(spec lease.Spec) int {
 // leaseDeleted lets the next renewal put the Lease back, but only before the kill deadline.
 // After that it may have been someone else's, and our release would free it under their job.
 func (c *claim) leaseDeleted(now clock.Instant, timing lease.Timing) {
-	if c.wasAcquired() && now >= c.deadlines(timing).killAt {
+	if !c.wasAcquired() {
+		return
+	}
+	if c.rollback.endsIfMissing || now >= c.deadlines(timing).killAt {
 		c.state = taken
 	}
 }

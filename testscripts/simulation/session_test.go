@@ -176,7 +176,7 @@ func (s *session) Now() clock.Instant { return s.mono() }
 
 func (s *session) Read(ctx context.Context, at trust.Key) (trust.Row, error) {
 	reply := s.do(&statement{kind: reading, call: ctx.(*call), write: trust.Write{Key: at}})
-	return trust.Row{Record: reply.record, InDoubt: reply.inDoubt}, reply.err
+	return trust.Row{Record: reply.record, InDoubt: reply.inDoubt, Epoch: reply.state.Epoch}, reply.err
 }
 
 func (s *session) Write(ctx context.Context, w trust.Write) (uint64, error) {

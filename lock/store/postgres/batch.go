@@ -122,7 +122,7 @@ func (s *session) answerWithoutTable(r *request) {
 		r.reply <- reply{err: lease.ErrConflict}
 		return
 	}
-	r.reply <- reply{}
+	r.reply <- reply{epoch: s.connection.layout.epoch}
 }
 
 // groupRequests sorts requests by operation and divides them into statements. One statement cannot

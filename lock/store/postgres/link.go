@@ -22,11 +22,11 @@ func (l link) Read(ctx context.Context, at key) (trust.Row, error) {
 		return trust.Row{}, err
 	}
 	if len(read.records) == 0 {
-		return trust.Row{Record: lease.Record{Namespace: at.Namespace, Name: at.Name}}, nil
+		return trust.Row{Record: lease.Record{Namespace: at.Namespace, Name: at.Name}, Epoch: read.epoch}, nil
 	}
 	r := read.records[0]
 	r.Annotations = maps.Clone(r.Annotations) // Other requests in the batch may have read the same row.
-	return trust.Row{Record: r, InDoubt: read.inDoubt}, nil
+	return trust.Row{Record: r, InDoubt: read.inDoubt, Epoch: read.epoch}, nil
 }
 
 func (l link) Write(ctx context.Context, w trust.Write) (version uint64, err error) {

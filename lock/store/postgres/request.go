@@ -74,6 +74,8 @@ type reply struct {
 	records []lease.Record
 	// inDoubt means that the record may be a write of this process that no standby has.
 	inDoubt bool
+	// epoch is the server's epoch at a read.
+	epoch trust.Epoch
 	// version is the row's version after a write.
 	version uint64
 	err     error

@@ -99,11 +99,12 @@ func (s *session) answerReads(g group, rows []row) error {
 	for _, r := range g {
 		record, found := byKey[r.key()]
 		if !found {
-			r.reply <- reply{}
+			r.reply <- reply{epoch: state.Epoch}
 			continue
 		}
 		s.alarms.observeVersion(r.key(), record.Version, state.Epoch)
-		r.reply <- reply{records: []lease.Record{record}, inDoubt: s.memory.InDoubt(r.key(), record.Version)}
+		inDoubt := s.memory.InDoubt(r.key(), record.Version)
+		r.reply <- reply{records: []lease.Record{record}, inDoubt: inDoubt, epoch: state.Epoch}
 	}
 	return nil
 }

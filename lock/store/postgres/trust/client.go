@@ -31,6 +31,8 @@ type Row struct {
 	Record lease.Record
 	// InDoubt is what [Memory.InDoubt] returned when the result arrived.
 	InDoubt bool
+	// Epoch is that of the server that answered.
+	Epoch Epoch
 }
 
 // A Write is a compare-and-swap of one row, which must still have the Record's version.
@@ -65,11 +67,12 @@ type Client struct {
 	// whose term would exclude its own. It is only an estimate of a lost term's duration, because
 	// the write that stated that is lost too.
 	lostTerm time.Duration
+	holding  holding
 }
 
 // NewClient returns a Client for a candidate whose terms state at most the given duration.
 func NewClient(link Link, memory *Memory, duration time.Duration) *Client {
-	return &Client{link: link, memory: memory, lostTerm: duration}
+	return &Client{link: link, memory: memory, lostTerm: duration, holding: holding{rows: map[Key]bool{}}}
 }
 
 // Get is [lease.Store.Get].
@@ -90,11 +93,34 @@ func (c *Client) Get(ctx context.Context, at Key) (lease.Record, error) {
 // such a write, it is first written again unchanged: an acknowledged commit covers all earlier ones.
 func (c *Client) readConfirmed(ctx context.Context, at Key) (lease.Record, error) {
 	row, err := c.link.Read(ctx, at)
-	if err != nil || !row.InDoubt {
+	if err != nil {
+		return lease.Record{}, err
+	}
+	if row.InDoubt {
+		_, err = c.write(ctx, Write{Kind: Confirm, Key: at, Record: row.Record, Epoch: row.Epoch})
 		return row.Record, err
 	}
-	_, err = c.link.Write(ctx, Write{Kind: Confirm, Key: at, Record: row.Record, Epoch: c.memory.Epoch()})
-	return row.Record, err
+	return row.Record, c.checkRead(at, row.Epoch)
+}
+
+func (c *Client) checkRead(at Key, readIn Epoch) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.holding.checkRead(c.link.Now(), at, readIn, c.lostTerm); err != nil {
+		return fmt.Errorf("cannot read Lease %q: %w", at.Name, err)
+	}
+	return nil
+}
+
+func (c *Client) write(ctx context.Context, w Write) (version uint64, err error) {
+	version, err = c.link.Write(ctx, w)
+	if err != nil {
+		return 0, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.holding.observeCommit(c.link.Now(), w)
+	return version, nil
 }
 
 // Swap is [lease.Store.Swap]. It refuses to begin a term before [Client.TrustedFrom].
@@ -111,7 +137,7 @@ func (c *Client) Swap(ctx context.Context, at Key, next lease.Record) (lease.Rec
 			"the database has failed over and may have lost a term, so Lease %q is free only in %v",
 			at.Name, wait.Round(time.Second))
 	}
-	version, err := c.link.Write(ctx, Write{Kind: Swap, Key: at, Record: next, Epoch: known.epoch})
+	version, err := c.write(ctx, Write{Kind: Swap, Key: at, Record: next, Epoch: known.epoch})
 	if err != nil {
 		return lease.Record{}, err
 	}
