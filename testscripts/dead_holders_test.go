@@ -60,14 +60,27 @@ func (c *candidate) pasteAdvice() string {
 	return c.scene.run(0, "sh", "-c", c.scene.suggestedCommands(c.log())[0])
 }
 
-func (s *scene) awaitStale(store, lease string) {
+func (s *scene) awaitStale(store string) {
 	s.Helper()
-	s.await("the holder is stale", func() bool { return s.report(store, lease).State == "stale" })
+	s.await("the holder is stale", func() bool {
+		time.Sleep(300 * time.Millisecond) // Each check starts a process.
+		return s.report(store, "job").State == "stale"
+	})
+}
+
+// keepsItsJob is stillLeads for a leader that was stopped, whose job gets the SIGCONT too.
+func (c *candidate) keepsItsJob() {
+	s := c.scene
+	s.Helper()
+	s.awaitRenewals("job", 2)
+	if c.Exited() || !s.Running("job") || s.startOrder() != c.name {
+		s.Fatalf("%s should have kept its job; the starts are %q", c.name, s.startOrder())
+	}
 }
 
 func TestForcingADeadHolder(t *testing.T) {
 	eachStore(t, func(s *scene, store string) {
-		s.runLine(0, "--lease=job --once=v1 true"+store)
+		s.runLine(0, "--lease=job --once=v1"+store+" true")
 		a := s.leader("a", soonSilent+store, "")
 		b := s.standby("b", shortLease+listening+store, "")
 		b.awaitStatus("/readyz", http.StatusOK)
@@ -100,10 +113,11 @@ func TestForceRefusesAHolderThatRenews(t *testing.T) {
 }
 
 func TestForceRefusesAHolderThatComesBackWhileItWatches(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	a := s.leader("a", soonSilent, "")
 	a.Signal(syscall.SIGSTOP)
-	s.awaitStale("", "job")
+	s.awaitStale("")
 
 	// The command's second read is held back until the holder has renewed.
 	proxy, via := s.proxy()
@@ -125,7 +139,7 @@ func TestForceRefusesAHolderThatComesBackWhileItWatches(t *testing.T) {
 	close(hasRenewed)
 	force.awaitExit(125)
 	s.wantError(force.log(), "a renewed", "just now")
-	a.stillLeads(2)
+	a.keepsItsJob()
 }
 
 func TestForceWithNoDeadJobToVouchFor(t *testing.T) {
@@ -145,9 +159,10 @@ func TestForceWithNoDeadJobToVouchFor(t *testing.T) {
 }
 
 func TestAForceThatSeemsToFailIsRecognized(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	s.leader("a", soonSilent, "").loseMachine()
-	s.awaitStale("", "job")
+	s.awaitStale("")
 	proxy, via := s.proxy()
 	proxy.Tamper(func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
 		if r.Method != http.MethodPut {
@@ -162,10 +177,11 @@ func TestAForceThatSeemsToFailIsRecognized(t *testing.T) {
 }
 
 func TestAForcedHolderThatWasAliveKillsItsJobWhenItComesBack(t *testing.T) {
+	slow(t)
 	eachStore(t, func(s *scene, store string) {
 		a := s.leader("a", soonSilent+store+" --grace=300", stubbornJob)
 		a.Signal(syscall.SIGSTOP)
-		s.awaitStale(store, "job")
+		s.awaitStale(store)
 		s.runLine(0, "step-down job --force=a"+store)
 		if !s.Running("job") {
 			s.Fatal("the job should still be running")
@@ -185,13 +201,14 @@ func TestForceBesideTheLastRelease(t *testing.T) {
 		a := first.leader("a", soonSilent, "")
 		b := second.standby("b", shortLease, "")
 		a.loseMachine()
-		s.awaitStale(first.store, "job")
+		s.awaitStale(first.store)
 		s.runLine(0, "step-down job --force=a"+first.store)
 		b.awaitJob()
 	})
 }
 
 func TestForcingEachLeaseOfASet(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	set := " --lease=job,extra" + s.localStore()
 	s.leader("a", soonSilent+set, "").loseMachine()
@@ -205,6 +222,7 @@ func TestForcingEachLeaseOfASet(t *testing.T) {
 }
 
 func TestAWaiterAcrossAPoolSaysThatItWillBeSlow(t *testing.T) {
+	slow(t)
 	type sides struct{ holder, waiter, held string }
 	eachCase(t, map[string]sides{
 		"behind a slot":      {holder: " --slots=1", held: "job-0"},
@@ -226,6 +244,7 @@ func TestAWaiterAcrossAPoolSaysThatItWillBeSlow(t *testing.T) {
 }
 
 func TestTheSuggestedCommandIsSafeToPaste(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	store := s.postgresStore()
 	separator := "?"
@@ -238,15 +257,17 @@ func TestTheSuggestedCommandIsSafeToPaste(t *testing.T) {
 	b := s.start("b", shortLease+store+" --namespace=team", "")
 	b.pasteAdvice()
 	b.awaitJob()
-	if s.wantNotIn(b.log(), "hunter2"); s.exists("hacked") {
+	s.wantNotIn(b.log(), "hunter2")
+	if s.exists("hacked") {
 		s.Fatal("the shell ran a part of the holder's name")
 	}
 }
 
 func TestStepDownPointsToForceForASilentHolder(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	s.leader("a", soonSilent, "").loseMachine()
-	s.awaitStale("", "job")
+	s.awaitStale("")
 	s.suggestedCommands(s.runLine(123, "step-down job --wait=0"))
 	waiting := s.launch("waiting", s.command("leaderexec", "step-down", "job"))
 	waiting.pasteAdvice()
@@ -255,14 +276,10 @@ func TestStepDownPointsToForceForASilentHolder(t *testing.T) {
 
 // This is "kubectl delete -f" and then "apply": the old pod could not release, and was still on trial.
 func TestANewStandbyBehindADeadHolderIsNeverReady(t *testing.T) {
-	eachCase(t, map[string]string{"no revision": "", "the same revision": " --revision=v1"}, func(s *scene, revision string) {
-		holderFlags, standbyFlags := soonSilent, rideOut
-		if revision != "" {
-			holderFlags += revision + " --prove-after=1h"
-			standbyFlags += revision + " --prove-after=1h"
-		}
-		s.leader("old", holderFlags, "").loseMachine()
-		b := s.start("new", standbyFlags, "")
+	cases := map[string]string{"no revision": "", "the same revision": " --revision=v1 --prove-after=1h"}
+	eachCase(t, cases, func(s *scene, revision string) {
+		s.leader("old", soonSilent+revision, "").loseMachine()
+		b := s.start("new", rideOut+revision, "")
 		s.await("it names the command", func() bool {
 			status, body := b.get("/readyz")
 			if status == http.StatusOK {
@@ -278,6 +295,7 @@ func TestANewStandbyBehindADeadHolderIsNeverReady(t *testing.T) {
 }
 
 func TestAWaiterExplainsADeletion(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	s.leader("a", soonSilent, "").loseMachine()
 	b := s.start("b", rideOut, "")
@@ -294,6 +312,7 @@ func TestAWaiterExplainsADeletion(t *testing.T) {
 }
 
 func TestAStandbyIsReadyAgainOnceASilentHolderRenews(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	a := s.leader("a", soonSilent, "")
 	b := s.standby("b", shortLease+listening, "")
@@ -301,7 +320,7 @@ func TestAStandbyIsReadyAgainOnceASilentHolderRenews(t *testing.T) {
 	b.awaitStatus("/readyz", http.StatusServiceUnavailable, "has stopped renewing")
 	a.Signal(syscall.SIGCONT)
 	b.awaitStatus("/readyz", http.StatusOK)
-	a.stillLeads(2)
+	a.keepsItsJob()
 }
 
 func TestAnOutageIsNoSilence(t *testing.T) {
@@ -328,6 +347,7 @@ func TestAnOutageIsNoSilence(t *testing.T) {
 }
 
 func TestACrontabOnlyLogsASilentHolder(t *testing.T) {
+	slow(t)
 	s := newScene(t)
 	store := s.localStore()
 	s.write("tab", s.cronLine("a", "@every 1s", ""))

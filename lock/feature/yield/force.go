@@ -71,7 +71,8 @@ func (f *force) begin(v election.View) edit.Step {
 	age := v.Now.Wall.Sub(v.Record.Spec.Renewed.Time())
 	if v.Record.LooksLive(short, v.Now.Wall) {
 		when := fmt.Sprintf("%v ago", max(age, 0).Round(time.Second))
-		retry := fmt.Sprintf(", or if it has just died, try again in %v", (short-age).Truncate(time.Second)+time.Second)
+		retry := fmt.Sprintf(". %s; if you have confirmed that it is dead, try again in %v",
+			JobMayRun(v, v.Term.Host, v.ExpiresAt()), (short-age).Truncate(time.Second)+time.Second)
 		return edit.Finish(f.aliveError(v, when, retry))
 	}
 
@@ -99,7 +100,7 @@ func (f *force) checkHolder(v election.View) error {
 		return fmt.Errorf("%s is not the holder: Lease %q is %s; nothing was changed",
 			f.holder, v.Name, v.Record.Describe())
 	case isHold(v):
-		return fmt.Errorf("no job is running: Lease %q is %s; that is a hold, which step-down ends without --force",
+		return fmt.Errorf("no job is running: Lease %q is %s; that is a hold, which a plain step-down ends",
 			v.Name, v.Record.Describe())
 	case !v.TermIsCurrent:
 		// Such a holder may have been written over a term, for whose job the caller has not vouched.
@@ -115,8 +116,8 @@ func (f *force) aliveError(v election.View, when, otherRemedy string) error {
 		return fmt.Errorf("the guard of %s renewed Lease %q %s, because its job cannot be killed; "+
 			"end that job on host %s%s", f.holder, v.Name, when, hostOf(v.Term), otherRemedy)
 	}
-	return fmt.Errorf("%s renewed Lease %q %s, so it counts as alive; "+
-		"ask it to stop with step-down and no --force%s", f.holder, v.Name, when, otherRemedy)
+	return fmt.Errorf("%s renewed Lease %q %s, so it counts as alive; a plain step-down asks it to stop%s",
+		f.holder, v.Name, when, otherRemedy)
 }
 
 func (f *force) targetHasEnded(v election.View) bool {
