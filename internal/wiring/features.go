@@ -46,6 +46,7 @@ func addReleaseFinisher(b *builder) error {
 		Leases:      b.plan.Election.Leases(),
 		Timing:      b.config.Timing,
 		RecordsRuns: b.config.RecordsRuns(),
+		Scheduled:   b.config.Scheduled,
 		IsPID1:      os.Getpid() == 1,
 		Location:    backend.Server + " " + backend.Namespace,
 		Log:         b.spec.log,

@@ -39,6 +39,8 @@ type Options struct {
 	Timing lease.Timing
 	// RecordsRuns is set if the job runs for a key or a period.
 	RecordsRuns bool
+	// Scheduled is set for --schedule and --crontab.
+	Scheduled bool
 	// IsPID1 enables AfterRestart. It is only safe in the first process of a PID namespace.
 	IsPID1 bool
 	// Location identifies the store and namespace of the Leases.
@@ -130,6 +132,10 @@ func (f *Finisher) recordOutcome(s Supervisor, result supervisor.Result) supervi
 	}
 
 	timeout := recordTimeout(f.options.Timing)
+	if f.options.Scheduled && result.StoppedBy != 0 {
+		// The run has ended within the stop delay, and a service manager sends no second signal.
+		timeout = f.options.Timing.Lease
+	}
 	f.log.Warn().Msgf("the outcome of %q is not on the Lease yet; trying for %v more", key, timeout)
 	recorded, err := s.Edit(result.Acquired.Name, timeout, record)
 	if err != nil {
