@@ -44,7 +44,7 @@ func TestTheManual(t *testing.T) {
 	}
 }
 
-// withOwnServers replaces the manual's database, and its two ports.
+// withOwnServers replaces the manual's database, and its ports.
 func (s *scene) withOwnServers(example string) string {
 	if url := "postgres://jobs@db.example/locks?sslmode=verify-full"; strings.Contains(example, url) {
 		example = strings.ReplaceAll(example, url, strings.TrimPrefix(s.postgresStore(), storeFlag))
@@ -52,7 +52,7 @@ func (s *scene) withOwnServers(example string) string {
 	for _, port := range []string{"7001", "7002"} {
 		example = strings.ReplaceAll(example, port, rig.FreePort())
 	}
-	return example
+	return strings.ReplaceAll(example, "--listen :29090", "--listen 127.0.0.1:0")
 }
 
 func (s *scene) runSteps(steps []string) {

@@ -16,7 +16,7 @@ func (s *scene) startUnit(name string) *candidate {
 	systemd, unit := os.Getenv("LEADEREXEC_TEST_SYSTEMD"), string(must(os.ReadFile("../docs/"+name)))
 	s.wantIn(unit, "\nKillMode=mixed\n", "\nRestart=", "\nOOMPolicy=continue\n", "\nSuccessExitStatus=143\n")
 	unit = strings.NewReplacer("/usr/bin/leaderexec", staticBinary.get(), "/usr/local/bin/report", "true",
-		"/etc/leaderexec/crontab", s.path("tab")).Replace(unit)
+		"/etc/leaderexec/crontab", s.path("tab"), ":29090", "127.0.0.1:0", ":29091", "127.0.0.1:0").Replace(unit)
 	s.check(os.WriteFile(s.path(name), []byte(unit), 0o644))
 	libraries := slices.Concat(must(filepath.Glob(systemd+"/usr/lib/*-linux-*")), must(filepath.Glob(systemd+"/usr/lib/*-linux-*/systemd")),
 		must(filepath.Glob(systemd+"/lib/*-linux-*")))
