@@ -137,7 +137,7 @@ func TestAReplacedLeaseIsWaitedOut(t *testing.T) {
 		s.write("lease.yaml", "{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: job}, spec: {}}")
 		s.run(0, strings.Fields("kubectl replace -f lease.yaml "+force)...)
 		b.awaitJob()
-		s.wantIn(b.log(), "was replaced")
+		s.wantIn(b.log(), "has restarted the wait")
 	})
 }
 
