@@ -34,6 +34,13 @@ func longLease(pod *core.PodSpec, c *core.Container) {
 	variable("LEADEREXEC_RETRY_PERIOD", "2")(pod, c)
 }
 
+// fullyGrown makes a new leader state what one would after five minutes, which outlasts waitTimeout.
+// Its short duration is 4 s.
+func fullyGrown(pod *core.PodSpec, c *core.Container) {
+	flag("--ride-out", "--ride-out=5m")(pod, c)
+	variable("LEADEREXEC_LEASE_DURATION", "4")(pod, c)
+}
+
 // flag replaces the flag that starts with the given text.
 func flag(start string, with ...string) change {
 	return func(_ *core.PodSpec, c *core.Container) {
@@ -49,6 +56,8 @@ type workload struct {
 	// replicas, if set, replaces the manifest's.
 	replicas int32
 	stateful bool
+	// recreates replaces the rolling update by the strategy Recreate.
+	recreates bool
 	// crontab replaces the one in the manifest's ConfigMap.
 	crontab string
 	// always comes before the changes of each release.
@@ -71,6 +80,9 @@ func (w workload) apply(changes ...change) {
 		case *apps.Deployment:
 			if w.vary(&typed.Spec.Template.Spec, changes); w.replicas > 0 {
 				typed.Spec.Replicas = &w.replicas
+			}
+			if w.recreates {
+				typed.Spec.Strategy = apps.DeploymentStrategy{Type: apps.RecreateDeploymentStrategyType}
 			}
 			if w.stateful {
 				object = asStatefulSet(typed)

@@ -83,37 +83,49 @@ func TestOutagesOfTheControlPlane(t *testing.T) {
 		w.awaitReady(int(w.replicas))
 	}
 	customer, control := wrapped.startCustomer(), unwrapped.startCustomer()
-	for _, daemon := range []string{"kube-apiserver", "etcd"} {
-		for _, fate := range []string{"stopped", "killed"} {
-			riders[1].awaitPeers(2)
-			wrapped.awaitPeers(1)
-			resume := interruptDaemon(daemon, fate == "killed")
-			length := *outageLength
-			if daemon == "kube-apiserver" && fate == "stopped" {
-				length = max(length, time.Minute)
-			}
-			time.Sleep(length)
-			starts := len(plain.starts())
-			resume()
-			plain.await("the server answers", func() bool { return plain.renewal() != "" })
-			back := clock.Now()
-			t.Logf("without --ride-out, %v from the first answer to a job: %s %s for %v",
-				max(plain.awaitStart(starts+1).At.Sub(back), 0).Round(time.Millisecond), daemon, fate, length)
-			customer.after(daemon + " " + fate)
-			control.after(daemon + " " + fate + ", for the unwrapped chart")
-			for _, w := range riders {
-				w.awaitRenewals(2)
-				if w.wantStarts(1); len(w.Entries(rig.Signal)) > 0 || !w.Running(w.name) {
-					t.Fatalf("with %s %s, the job of %d replicas was disturbed", daemon, fate, w.replicas)
-				}
+	// The longest comes last, since a job survives an outage only as long as it has been running.
+	for _, outage := range []struct {
+		daemon, fate string
+		length       time.Duration
+	}{
+		{"etcd", "stopped", *outageLength},
+		{"kube-apiserver", "killed", *outageLength},
+		{"etcd", "killed", *outageLength},
+		{"kube-apiserver", "stopped", max(*outageLength, time.Minute)},
+	} {
+		event := outage.daemon + " " + outage.fate
+		for _, w := range riders {
+			w.awaitAge(outage.length)
+		}
+		riders[1].awaitPeers(2)
+		wrapped.awaitPeers(1)
+		resume := interruptDaemon(outage.daemon, outage.fate == "killed")
+		time.Sleep(outage.length)
+		starts := len(plain.starts())
+		resume()
+		plain.await("the server answers", func() bool { return plain.renewal() != "" })
+		back := clock.Now()
+		t.Logf("without --ride-out, %v from the first answer to a job: %s for %v",
+			max(plain.awaitStart(starts+1).At.Sub(back), 0).Round(time.Millisecond), event, outage.length)
+		customer.after(event)
+		control.after(event + ", for the unwrapped chart")
+		for _, w := range riders {
+			w.awaitRenewals(2)
+			if w.wantStarts(1); len(w.Entries(rig.Signal)) > 0 || !w.Running(w.name) {
+				t.Fatalf("with %s, the job of %d replicas was disturbed", event, w.replicas)
 			}
 		}
 	}
 }
 
+// awaitAge waits until the first job has run for so long.
+func (s *site) awaitAge(age time.Duration) {
+	time.Sleep(s.awaitStart(1).At.Add(age).Sub(clock.Now()))
+}
+
 // The stated duration outlasts waitTimeout, so only a peer can take over.
 func TestAPeerTakesOverFromAPod(t *testing.T) {
-	w := workload{site: newSerialSite(t, "scheduler"), manifest: "deployment", replicas: 3, always: []change{variable("LEADEREXEC_LEASE_DURATION", "4")}}.up()
+	w := workload{site: newSerialSite(t, "scheduler"), manifest: "deployment", replicas: 3, always: []change{fullyGrown}}.up()
 	leaderIP := func() string {
 		return rig.Must(client.CoreV1().Pods(w.namespace).Get(t.Context(), w.leader(), meta.GetOptions{})).Status.PodIP
 	}
