@@ -43,6 +43,24 @@ var roles = []role{
 	{name: stockName},
 }
 
+// ridesOut leaves one role without --ride-out, except on PostgreSQL. There a failover can lose the
+// write that stated a duration, so all must have the same limit.
+func (r role) ridesOut() bool { return *rides && !r.unkillable && (r.name != "plain" || *stored) }
+
+// rideOutFlags gives the immortal role a fixed duration, and the others one that grows. On PostgreSQL,
+// --max-run limits that, or every failover would be followed by a wait of five minutes.
+func (r role) rideOutFlags() []string {
+	limit := (3 * leaseDuration).String()
+	switch {
+	case r.immortal:
+		return []string{"--ride-out=" + limit}
+	case *stored:
+		return []string{"--ride-out=auto", "--max-run=" + limit}
+	default:
+		return []string{"--ride-out=auto"}
+	}
+}
+
 // A candidate is started again whenever it exits, as a pod is.
 type candidate struct {
 	role
@@ -77,11 +95,12 @@ func (c *chaos) enter(r role) {
 		if *warm && r.name != "plain" && r.crontab == "" {
 			args = append(args, "--warm")
 		}
-		if *rides && r.name != "plain" && !r.unkillable {
+		if r.ridesOut() {
 			address := "127.0.0.1:" + rig.FreePort()
 			entrant.inlet = rig.Must(cluster.NewRelay(address))
 			args = slices.DeleteFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--listen") })
-			args = append(args, "--ride-out="+(3*leaseDuration).String(), "--listen="+address, "--advertise="+entrant.inlet.Address())
+			args = append(args, "--listen="+address, "--advertise="+entrant.inlet.Address())
+			args = append(args, r.rideOutFlags()...)
 		}
 	}
 	if r.crontab != "" {

@@ -74,10 +74,12 @@ var faults = []fault{
 // outageFaults are for --ride-out.
 var outageFaults = []fault{
 	{name: "outage", stock: true, strike: func(c *chaos, t target) {
-		c.cutFor(6*t.delay, func(other *candidate) *cluster.Relay {
+		length := 6 * t.delay
+		c.cutFor(length, func(other *candidate) *cluster.Relay {
 			if other.unkillable {
 				return nil
 			}
+			c.strikes = append(c.strikes, strike{"outage", other.name, t.lease, clock.Now(), clock.Now().Add(length)})
 			return other.relay
 		})
 	}},

@@ -34,7 +34,7 @@ var (
 	warm   = flag.Bool("warm", false, "have all but stock and one other stand by --warm")
 	slots  = flag.Bool("slots", false, "have short jobs share a Lease by --slots, and others take all of it")
 	stored = flag.Bool("postgres", false, "keep the Leases in PostgreSQL, which is also restarted, promoted, slowed and locked; not with -schedule")
-	rides  = flag.Bool("ride-out", false, "have most of them ride out outages, and add outages and cuts between peers to the faults")
+	rides  = flag.Bool("ride-out", false, "have most of them ride out outages, with auto, and add outages and cuts between peers to the faults")
 )
 
 type chaos struct {
@@ -244,14 +244,25 @@ func (c *chaos) expectBestToLead() error {
 		c.stepDown(serviceLease)
 	}
 	leads := func() bool { return c.leader().name == bestName && c.evidence.Running(serviceLease) }
-	if !rig.Await(4*leaseDuration, leads) {
+	if !rig.Await(recoveryTime(4*leaseDuration), leads) {
 		return errors.New("the highest priority does not lead in the end")
+	}
+	if *stored && *rides {
+		return nil // Its --max-run ends every term.
 	}
 	terms := len(c.terms())
 	if time.Sleep(2 * leaseDuration); !leads() || len(c.terms()) != terms {
 		return errors.New("the highest priority did not keep the lead")
 	}
 	return nil
+}
+
+// recoveryTime adds the longest duration that a Lease is likely to state with -ride-out.
+func recoveryTime(usual time.Duration) time.Duration {
+	if *rides {
+		return usual + 8*leaseDuration
+	}
+	return usual
 }
 
 type gaps struct{ total, longest, watched time.Duration }

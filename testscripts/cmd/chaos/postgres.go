@@ -54,12 +54,7 @@ var databaseFaults = []fault{
 	}},
 	{name: "end-sessions", strike: func(c *chaos, _ target) { rig.Must(0, c.database.EndSessions(c.database.name)) }},
 	{name: "promote", strike: func(c *chaos, _ target) { c.database.failOver(0) }},
-	{name: "promote-losing-writes", strike: func(c *chaos, t target) {
-		if *rides {
-			t.delay = 0 // The candidates' durations then differ, which the manual gives as a limit.
-		}
-		c.database.failOver(3 * t.delay)
-	}},
+	{name: "promote-losing-writes", strike: func(c *chaos, t target) { c.database.failOver(3 * t.delay) }},
 	{name: "lock-rows", strike: func(c *chaos, t target) {
 		const someRows = "SELECT FROM leaderexec_leases WHERE random() < 0.5 FOR UPDATE SKIP LOCKED"
 		if unlock, err := c.database.Hold(c.database.name, someRows); err == nil { // A failover may have lost the table.

@@ -81,5 +81,5 @@ func (c *chaos) awaitTicks(after time.Time) bool {
 		}
 		return false
 	}
-	return rig.Await(8*leaseDuration, func() bool { return !slices.ContainsFunc(cronJobs, func(job cronJob) bool { return !ran(job) }) })
+	return rig.Await(recoveryTime(8*leaseDuration), func() bool { return !slices.ContainsFunc(cronJobs, func(job cronJob) bool { return !ran(job) }) })
 }
