@@ -104,6 +104,9 @@ func (d *database) failOver() {
 	}
 	d.unreplicated = nil
 	d.standbyCutUntil = 0
+	for _, p := range d.processes {
+		clear(p.bids) // They state the old epoch, so they can no longer land.
+	}
 	d.epoch++
 	d.failovers++
 }

@@ -234,6 +234,9 @@ func putBack(w *world) {
 	r.holder.mustKeep("a rollback")
 	marks := runs.Keys(w.get("a"))
 	r.happen()
+	if w.chance(0.5) { // Someone writes an annotation before the holder notices.
+		w.byHand("a", func(r *lease.Record) { r.Annotations["other"] = "{}" })
+	}
 	w.run(2 * w.timing.Lease)
 	for _, name := range r.holder.names {
 		if term, isCurrent := w.get(name).Term(); !isCurrent || !term.BelongsTo(r.holder.id) {
