@@ -5,15 +5,11 @@ import (
 	"strings"
 
 	"leaderexec/internal/config"
-	"leaderexec/lock/edit"
+	"leaderexec/internal/wiring"
 	"leaderexec/lock/feature/queue"
-	"leaderexec/lock/feature/rollout"
-	"leaderexec/lock/feature/runs"
-	"leaderexec/lock/feature/schedule"
 )
 
-// forget carries out "leaderexec forget NAME KEY". KEY may be a --once key, a period, a revision or
-// the word "sequence", so each of those features is asked to forget it.
+// forget carries out "leaderexec forget NAME KEY".
 func (call *invocation) forget() error {
 	key, err := config.Key(call.Words[1])
 	if err != nil {
@@ -23,8 +19,7 @@ func (call *invocation) forget() error {
 	if err != nil {
 		return err
 	}
-	forgetKey := edit.Each(runs.Forget(key), schedule.Forget(key), rollout.Forget(key), queue.Forget(key))
-	result, err := call.edit(where, name, 0, forgetKey)
+	result, err := call.edit(where, name, 0, wiring.Forget(key))
 	if err != nil {
 		return err
 	}

@@ -27,11 +27,15 @@ func (call *invocation) prune() error {
 		return err
 	}
 
-	sweep := prune.NewSweep(all, time.Now())
+	selection := prune.Selection{Names: names, OlderThan: call.Operation.OlderThan}
+	verdicts, missing := prune.Decide(all, selection, time.Now())
+	for _, name := range missing {
+		call.log.Warn().Msgf("there is no Lease %q; check the name and --namespace", name)
+	}
 	deleted := 0
 	var outcome error
-	for _, record := range call.selectForPruning(all, names) {
-		obstacle := sweep.Obstacle(record)
+	for _, verdict := range verdicts {
+		record, obstacle := verdict.Record, verdict.Obstacle
 		if obstacle == "" && !call.DryRun {
 			obstacle, err = deleteIfUnchanged(where, record)
 			if err != nil {
@@ -72,28 +76,6 @@ func parseLeaseOperands(words []string) ([]string, error) {
 	}
 	slices.Sort(names)
 	return slices.Compact(names), nil
-}
-
-// selectForPruning returns the Leases that the operands and --older-than select, and warns of names
-// that do not exist. Without names, it spares Leases that store keys, a schedule or a sequence.
-func (call *invocation) selectForPruning(all []lease.Record, names []string) []lease.Record {
-	var selected []lease.Record
-	if len(names) == 0 {
-		selected = slices.DeleteFunc(slices.Clone(all), prune.PreventsReruns)
-	}
-	for _, name := range names {
-		i := slices.IndexFunc(all, func(r lease.Record) bool { return r.Name == name })
-		if i < 0 {
-			call.log.Warn().Msgf("there is no Lease %q; check the name and --namespace", name)
-			continue
-		}
-		selected = append(selected, all[i])
-	}
-	if minAge := call.Operation.OlderThan; minAge > 0 {
-		isRecent := func(r lease.Record) bool { return time.Since(prune.LastUsed(r)) < minAge }
-		selected = slices.DeleteFunc(selected, isRecent)
-	}
-	return selected
 }
 
 // deleteIfUnchanged deletes a Lease. If it has been written since it was read, it stays, and the
