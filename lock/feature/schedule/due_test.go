@@ -87,3 +87,16 @@ func TestADelayMovesTheStartButNotTheTick(t *testing.T) {
 		t.Errorf("the tick is %v", f.Tick())
 	}
 }
+
+func TestRegisteringAgainAfterADeletionRepeatsNoTick(t *testing.T) {
+	f := newFixture("11h30m", Options{CatchUp: time.Hour})
+	f.completeRegistration(t, "11h30m")
+	f.addRun("12h", ownJob, succeeded)
+	f.Ended(at("12h1m"), lease.Outcome{}, f.attempt("12h1m").GiveUp)
+
+	f.record.Annotations = lease.Annotations{}
+	f.completeRegistration(t, "12h30m")
+	if due := f.Due(at("12h30m")); !due.Equal(at("13h")) {
+		t.Errorf("the next attempt is due at %v", due)
+	}
+}

@@ -20,7 +20,11 @@ func (s *Scheduler) register(v election.View) edit.Step {
 		conflict := s.detectSharedLeaseName(v)
 		return edit.Step{Amend: conflict.And(s.agreement.write), Creates: true}
 	}
-	s.reopenMissedTicks()
+	// A later registration follows a deletion, which has erased the record of the ticks that have run.
+	if !s.hasRegistered {
+		s.hasRegistered = true
+		s.reopenMissedTicks()
+	}
 	return edit.Finish(nil)
 }
 

@@ -34,6 +34,8 @@ type Scheduler struct {
 	election.Base
 	options   Options
 	agreement agreement
+	// hasRegistered is set once the schedule has been seen on the Lease.
+	hasRegistered bool
 
 	// startedAt is when the process started.
 	startedAt time.Time
