@@ -67,6 +67,7 @@ func (s *Supervisor) Attempt(extra ...election.Feature) Result {
 			Candidate: config.ID,
 			Outcome:   result.Outcome(),
 			Leases:    s.plan.Election.Leases(),
+			Acquired:  listener.acquired,
 			HeldUntil: t.heldUntil(),
 		}
 		s.logFailedRelease(*result.Unreleased, err)

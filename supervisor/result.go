@@ -70,6 +70,8 @@ type UnfinishedRelease struct {
 	Candidate string
 	Outcome   lease.Outcome
 	Leases    []string
+	// Acquired is as in the Result. It is zero after a restart.
+	Acquired lease.Record
 	// HeldUntil is about when the Leases expire for everyone. It is set only for a term with
 	// --ride-out, whose Leases take long to expire.
 	HeldUntil clock.Instant

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"leaderexec/internal/clock"
 	"leaderexec/internal/config"
 	"leaderexec/internal/logging"
 	"leaderexec/internal/waitline"
@@ -49,6 +50,7 @@ func addReleaseFinisher(b *builder) error {
 		Scheduled:   b.config.Scheduled,
 		IsPID1:      os.Getpid() == 1,
 		Location:    backend.Server + " " + backend.Namespace,
+		Now:         clock.Now,
 		Log:         b.spec.log,
 	})
 	b.plan.Features.PrepareGuard = append(b.plan.Features.PrepareGuard, finisher.PrepareGuard)

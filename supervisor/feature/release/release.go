@@ -21,6 +21,7 @@ import (
 
 	"leaderexec/internal/clock"
 	"leaderexec/lock/edit"
+	"leaderexec/lock/election"
 	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
@@ -45,7 +46,9 @@ type Options struct {
 	IsPID1 bool
 	// Location identifies the store and namespace of the Leases.
 	Location string
-	Log      zerolog.Logger
+	// Now reads the clock of [supervisor.UnfinishedRelease.HeldUntil].
+	Now func() clock.Instant
+	Log zerolog.Logger
 }
 
 // A Finisher owns the unfinished releases of one job.
@@ -65,9 +68,24 @@ func New(options Options) *Finisher {
 	return f
 }
 
-// releaseEdit returns the edit that frees any one of the Leases.
-func releaseEdit(unfinished supervisor.UnfinishedRelease) edit.Edit {
-	return edit.Release(unfinished.Candidate, unfinished.Outcome)
+// Edit returns the edit that frees any one of the Leases.
+func Edit(unfinished supervisor.UnfinishedRelease) edit.Edit {
+	release := edit.Release(unfinished.Candidate, unfinished.Outcome)
+	_, record := runs.RecordLate(unfinished.Acquired, lease.Record{}, unfinished.Outcome)
+	result := unfinished.Outcome.Result
+	if record == nil || result != lease.Succeeded && result != lease.Failed {
+		return release
+	}
+	return func(v election.View) edit.Step {
+		// If a waiter has closed the term as interrupted, it would repeat the run as soon as the
+		// Lease is free. So the true outcome must be written first.
+		if v.Term.Closed {
+			if step := record(v); !step.Done {
+				return step
+			}
+		}
+		return release(v)
+	}
 }
 
 // Observer retries each failed release for as long as the process lives, alongside later attempts.
@@ -81,7 +99,7 @@ func (f *Finisher) retryInBackground(ctx context.Context, s *supervisor.Supervis
 	for event := range events {
 		for _, name := range event.Release.Leases {
 			retries.Go(func() {
-				result, err := s.EditInBackground(ctx, name, releaseEdit(event.Release))
+				result, err := s.EditInBackground(ctx, name, Edit(event.Release))
 				if err == nil && result.Changed {
 					f.log.Info().Msgf("the server is back, and Lease %q is released", name)
 				}
@@ -128,7 +146,7 @@ func (f *Finisher) recordOutcome(s Supervisor, result supervisor.Result) supervi
 		return result
 	}
 	if result.Unreleased != nil {
-		record = edit.Each(releaseEdit(*result.Unreleased), record)
+		record = edit.Each(Edit(*result.Unreleased), record)
 	}
 
 	timeout := recordTimeout(f.options.Timing)
@@ -165,14 +183,14 @@ func (f *Finisher) BeforeExit(s Supervisor, result supervisor.Result) supervisor
 	if unfinished == nil || result.StoppedBy != 0 {
 		return result
 	}
-	remaining := func() time.Duration { return unfinished.HeldUntil.Sub(clock.Now()) }
+	remaining := func() time.Duration { return unfinished.HeldUntil.Sub(f.options.Now()) }
 	if remaining() <= 0 {
 		return result
 	}
 
 	f.log.Warn().Msgf("waiting up to %v for the server, to release the Lease", remaining().Round(time.Second))
 	for _, name := range unfinished.Leases {
-		released, err := s.Edit(name, remaining(), releaseEdit(*unfinished))
+		released, err := s.Edit(name, remaining(), Edit(*unfinished))
 		if err != nil {
 			result.StoppedBy = supervisor.StoppedBy(err)
 			return result
@@ -211,7 +229,7 @@ func (f *Finisher) AfterRestart(s Supervisor) error {
 // It returns an error only if a signal asks leaderexec to stop.
 func (f *Finisher) releaseOrDefer(s Supervisor, unfinished supervisor.UnfinishedRelease) error {
 	for _, name := range unfinished.Leases {
-		_, err := s.Edit(name, 0, releaseEdit(unfinished))
+		_, err := s.Edit(name, 0, Edit(unfinished))
 		if supervisor.StoppedBy(err) != 0 {
 			return err
 		}

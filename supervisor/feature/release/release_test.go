@@ -12,6 +12,7 @@ import (
 	"leaderexec/internal/clock"
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/guard/protocol"
@@ -40,7 +41,7 @@ func (s *fakeSupervisor) ReportUnfinishedRelease(unfinished supervisor.Unfinishe
 
 // newPID1 returns a Finisher that keeps its markers in the directory.
 func newPID1(directory, location string) *Finisher {
-	f := New(Options{Leases: leases, Log: zerolog.Nop()})
+	f := New(Options{Leases: leases, Now: clock.Now, Log: zerolog.Nop()})
 	f.markers = newMarkers(directory, location, leases)
 	return f
 }
@@ -138,7 +139,7 @@ func TestBeforeExit(t *testing.T) {
 		},
 	} {
 		s := &fakeSupervisor{err: tt.err}
-		result := New(Options{Log: zerolog.Nop()}).BeforeExit(s, supervisor.Result{
+		result := New(Options{Now: clock.Now, Log: zerolog.Nop()}).BeforeExit(s, supervisor.Result{
 			StoppedBy:  tt.stoppedBy,
 			Unreleased: &supervisor.UnfinishedRelease{Leases: leases, HeldUntil: tt.heldUntil},
 		})
@@ -160,5 +161,24 @@ func TestRecordTimeout(t *testing.T) {
 		if got := recordTimeout(lease.Timing{Lease: tt.lease, RideOut: tt.rideOut}); got != tt.want {
 			t.Errorf("%+v: got %v", tt, got)
 		}
+	}
+}
+
+func TestAnOutcomeIsRecordedBeforeAClosedTermIsReleased(t *testing.T) {
+	spec := lease.Spec{Holder: "me", Seconds: 15, Acquired: 1, Renewed: 1}
+	acquired := lease.Record{Name: "a", Version: 1, Spec: spec, Annotations: lease.Annotations{}}
+	term := lease.NewTermInfo("ME.1", spec, lease.About{})
+	runs.Period{Key: "2030-01-01T00:00:00Z"}.Acquiring(election.View{}, &term, acquired.Annotations)
+	lease.TermAnnotation.Write(acquired.Annotations, term)
+	closed := lease.Editable(acquired)
+	lease.Close(closed, lease.Abandoned, time.Now(), runs.Recorder{}.Closing)
+
+	v := election.View{Observation: new(election.Observation), Features: runs.Recorder{}}
+	v.Update(1, closed, lease.DefaultDuration)
+	outcome := lease.Outcome{Reason: lease.Exited, Result: lease.Succeeded}
+	step := Edit(supervisor.UnfinishedRelease{Candidate: "ME", Outcome: outcome, Acquired: acquired})(v)
+	step.Amend.Apply(closed.Annotations)
+	if result := runs.Periods(closed)[0].Result; result != lease.Succeeded {
+		t.Errorf("after the first write, the run is %s", result)
 	}
 }
