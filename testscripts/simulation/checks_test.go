@@ -21,7 +21,9 @@ type jobs struct {
 	// exposed holds the jobs whose Lease was deleted and then made anew by one who had
 	// never seen it. Nothing can protect those, as the manual says.
 	exposed map[string]bool
-	terms   int
+	// unrelated holds the plain runs on a name that became a slot of "s" only after they had checked it.
+	unrelated map[string]bool
+	terms     int
 }
 
 func (w *world) treeStarted(p *process, held election.Holding) {

@@ -21,19 +21,31 @@ type editorLink struct {
 
 // edit starts a process that makes one.
 func (m *machine) edit(who, name string, patience time.Duration, change edit.Edit) *process {
+	p, _ := m.editWith(edit.Editor{RetryFor: patience}, who, name, change)
+	return p
+}
+
+// editWith takes the editor's time limits. The result is set before the process exits.
+func (m *machine) editWith(editor edit.Editor, who, name string, change edit.Edit) (*process, *edit.Result) {
 	p := m.newProcess(who, []string{name})
 	link := &editorLink{process: p}
-	editor := edit.Editor{Link: link, Timing: m.timing, Features: wiring.Recorders, RetryFor: patience, Seed: m.random.Uint64()}
+	editor.Link = link
+	editor.Timing = m.timing
+	editor.Features = wiring.Recorders
+	editor.Seed = m.random.Uint64()
+	result := new(edit.Result)
 	ctx, cancel := context.WithCancel(context.Background())
 	resume, stop := iter.Pull(func(suspend func(struct{}) bool) {
 		link.suspend = suspend
-		if _, err := editor.Make(ctx, name, change); ctx.Err() == nil {
+		var err error
+		*result, err = editor.Make(ctx, name, change)
+		if ctx.Err() == nil {
 			m.after(0, func() { p.deliver(func(lease.Now) { p.exit(err) }) })
 		}
 	})
 	link.resume, link.cancel, m.editors = resume, cancel, append(m.editors, stop)
 	m.after(0, link.wake)
-	return p
+	return p, result
 }
 
 func (l *editorLink) wake() { l.deliver(func(lease.Now) { l.resume() }) }

@@ -15,9 +15,14 @@ import (
 )
 
 // operate makes an edit over a good link, and waits for it.
-func (w *world) operate(what string, change edit.Edit) {
-	operator := w.goodMachine().edit("operator", "a", supervisor.Forever, change)
+func (w *world) operate(what string, change edit.Edit) *process {
+	return w.operateOn("a", what, change)
+}
+
+func (w *world) operateOn(name, what string, change edit.Edit) *process {
+	operator := w.goodMachine().edit("operator", name, supervisor.Forever, change)
 	w.await(what, 4*w.timing.Lease+4*time.Second, func() bool { return operator.dead })
+	return operator
 }
 
 // pauses has them come and go in a storm. checkPause sees that nobody acquires during one.
@@ -90,7 +95,10 @@ type request struct {
 func (b *book) ask(m *machine, limit time.Duration) *process {
 	r := &request{asker: &trigger.Requester{ID: fmt.Sprint("request", len(b.requests)), Limit: limit}}
 	b.requests[r.asker.ID] = r
-	p := m.edit("operator", "a", limit, r.asker.Step)
+	p, _ := m.editWith(edit.Editor{RetryFor: limit, FromLastAnswer: true}, "operator", "a", r.asker.Step)
+	if m.stormy() && m.chance(0.2) {
+		m.after(m.upTo(limit), func() { r.interrupt(p) })
+	}
 	p.exited = func(why error) {
 		switch r.withdrawn = errors.Is(why, election.ErrBusy); {
 		case r.withdrawn && r.starts > 0:
@@ -100,6 +108,15 @@ func (b *book) ask(m *machine, limit time.Duration) *process {
 		}
 	}
 	return p
+}
+
+// interrupt is a signal to trigger, which then tries to take its request back. A write that is
+// still on its way may land afterwards, so the request may run all the same.
+func (r *request) interrupt(p *process) {
+	if !p.dead {
+		p.die()
+		p.edit("operator", "a", 0, r.asker.Withdraw).limitedTo(0)
+	}
 }
 
 func (d *daemon) requestedJob(id string, job behaviour) behaviour {
@@ -128,10 +145,8 @@ func triggers(w *world) {
 	for w.run(w.upTo(duration)); w.stormy() && w.failure == nil; w.run(w.upTo(duration / 2)) {
 		if d := oneOf(w, daemons...); w.chance(0.6) {
 			b.ask(w.anyMachine(), w.upTo(2*duration))
-		} else if d.current.term != nil && !d.current.dead {
+		} else if !d.current.dead {
 			w.inject(d.current, "a", false)
-		} else {
-			d.restart()
 		}
 	}
 	w.run(12*duration + time.Minute)
@@ -147,8 +162,7 @@ func triggers(w *world) {
 	w.operate("pause returns", pause.Begin(0, lease.About{}))
 	if w.chance(0.5) { // Those who start after the pause must not catch up either.
 		for _, d := range daemons {
-			d.life++
-			d.current.die()
+			d.lose()
 			w.after(period*9/8+duration, d.boot)
 		}
 	}

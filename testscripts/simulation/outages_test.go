@@ -6,10 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"leaderexec/lock/edit"
 	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/lease"
-	"leaderexec/supervisor"
 )
 
 // ridingStorm is any of the storms, with outages and partitions too, among candidates whose timings differ.
@@ -238,11 +236,7 @@ func comeback(w *world) {
 		w.run(2 * w.timing.Lease / 3)
 	}
 	stays := keyed || w.chance(0.7)
-	holder.exited = func(error) {
-		if stays {
-			holder.edit("leftover", "a", supervisor.Forever, edit.Release(holder.id, holder.term.rules.Ending()))
-		}
-	}
+	holder.exited = func(why error) { holder.finishAnd(stays, why) }
 	length := 2*w.timing.Lease + w.upTo(3*w.timing.Lease)
 	w.takeServerAway(length)
 	if w.outage = oneOf(w, refusing, frozen); !stays {

@@ -21,6 +21,9 @@ func (w *world) checkSharing(who, name string, token uint64) {
 		return
 	}
 	for _, other := range others {
+		if w.unrelated[who] || w.unrelated[w.lastOn[other]] {
+			continue
+		}
 		if running := w.running[other]; running != "" && !w.exposed[running] && !w.exposed[who] {
 			w.fail("overlap on %s: %s started while %s was running on %s", name, who, running, other)
 		} else if token <= w.tokens[other] && len(w.exposed) == 0 {

@@ -43,6 +43,8 @@ var scenarios = []struct {
 	{"database put back", putBack}, {"database with a pool", rolledBackPool}, {"database rival", rivalAfterRestore},
 	{"growth lost young", lostYoung}, {"growth restored", restoredDuration},
 	{"pauses", pauses}, {"a pause", aPause}, {"triggers", triggers},
+	{"pruning", pruning}, {"pruning keys", pruningKeys}, {"pruning a schedule", pruningASchedule},
+	{"forgetting", forgetting}, {"late outcome", lateOutcome}, {"riding tick", ridingTick},
 	{"sharing", sharing}, {"sharing", sharing}, {"sharing in turn", func(w *world) { oneOf(w, sharingInTurn, sharingByTurns)(w) }},
 }
 
@@ -50,7 +52,7 @@ func newWorld(seed uint64, trace func(string, ...any)) *world {
 	return &world{
 		random: rand.New(rand.NewPCG(seed, 0)), trace: trace, severed: map[[2]*machine]time.Duration{},
 		server: server{leases: map[string]lease.Record{}, writtenAt: map[string]time.Duration{}, earlier: map[string][]lease.Record{}},
-		jobs:   jobs{running: map[string]string{}, tokens: map[string]uint64{}, lastOn: map[string]string{}, exposed: map[string]bool{}},
+		jobs:   jobs{running: map[string]string{}, tokens: map[string]uint64{}, lastOn: map[string]string{}, exposed: map[string]bool{}, unrelated: map[string]bool{}},
 	}
 }
 
@@ -101,7 +103,10 @@ func TestSchedules(t *testing.T) {
 	}
 	workers.Wait()
 	t.Logf("%d schedules, %d terms", ran.Load(), terms.Load())
-	if !t.Failed() && terms.Load() < max(2*ran.Load(), 1) {
+	if ran.Load() == 0 {
+		t.Errorf("no schedule was run; check -scenario and -schedules")
+	}
+	if !t.Failed() && *only == "" && terms.Load() < max(2*ran.Load(), 1) {
 		t.Errorf("only %d terms: the schedules are too quiet to prove anything", terms.Load())
 	}
 }

@@ -8,14 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/priority"
 	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/feature/wait"
 	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
-	"leaderexec/supervisor"
 )
 
 // In these scenarios anything may go wrong for a while, and then all must come right.
@@ -38,9 +36,8 @@ func (w *world) replicas(start func(index int, m *machine) *process) []*replica 
 			r.current = start(i, r.machine)
 			exited := r.current.exited
 			r.current.exited = func(why error) {
-				if exited(why); errors.Is(why, election.ErrUnreleased) && w.chance(0.5) {
-					r.current.releaseLater()
-				}
+				exited(why)
+				r.current.finish(why)
 				if _, settled := errors.AsType[runs.SettledError](why); !settled || w.stormy() {
 					w.after(w.upTo(w.timing.Lease), restart)
 				}
@@ -50,13 +47,6 @@ func (w *world) replicas(start func(index int, m *machine) *process) []*replica 
 		replicas[i] = r
 	}
 	return replicas
-}
-
-// releaseLater is a process that lives on after a term that it could not release.
-func (p *process) releaseLater() {
-	for _, name := range p.names {
-		p.edit("leftover", name, supervisor.Forever, edit.Release(p.id, p.term.rules.Ending()))
-	}
 }
 
 func node(index int) string { return "node" + strconv.Itoa(index) }
@@ -142,8 +132,8 @@ func (w *world) inject(p *process, name string, meddles bool) {
 
 // impatient starts a waiter with a time limit, whose job is over at once.
 func (w *world) impatient(lease, flags string) *process {
-	if strings.HasPrefix(lease, "s-") { // A plain run on a slot's own name cannot know that it is one.
-		lease, flags = "s", " --slots=1"
+	if strings.HasPrefix(lease, "s-") {
+		return w.runOnSlotName(lease)
 	}
 	limit := oneOf(w, 0, w.timing.Retry)
 	p := w.anyMachine().candidate("impatient", "--lease="+lease+" --wait="+limit.String()+flags).limitedTo(limit)
@@ -226,7 +216,6 @@ func once(w *world) {
 		// A new key now and then, so that the storm always finds a run to disturb.
 		key := fmt.Sprint("v", int64(min(w.now, w.calmAt)/(2*w.timing.Lease)))
 		p := m.candidate(node(i), "--lease=a --once="+key+" --rerun-if="+string(rerun))
-		var began lease.Record
 		p.term.job = func() behaviour {
 			b := behaviour{runs: 1 + w.upTo(w.timing.Lease), drains: w.upTo(w.timing.Lease)}
 			if w.stormy() && w.chance(0.3) {
@@ -237,14 +226,12 @@ func once(w *world) {
 				if starts[key]++; starts[key] > 1 && rerun == runs.RerunNever && !w.lostRecordOf(key) {
 					w.fail("%s ran twice under --rerun-if never", key)
 				}
-				if began = w.get("a"); recorded[key] && !w.lostRecordOf(key) {
+				if recorded[key] && !w.lostRecordOf(key) {
 					w.fail("%s ran again after someone was told that it had succeeded", key)
 				}
 			}
 			return b
 		}
-		var outcome lease.Outcome
-		p.term.ended = func(ending lease.Outcome) { outcome = ending }
 		p.exited = func(why error) {
 			settled, isSettled := errors.AsType[runs.SettledError](why)
 			switch {
@@ -254,10 +241,6 @@ func once(w *world) {
 				}
 			case isSettled && rerun == runs.RerunFailed:
 				w.fail("%s gave up on %s, which --rerun-if failed leaves open", p.id, key)
-			case errors.Is(why, election.ErrUnreleased) && (outcome.Result == lease.Succeeded || outcome.Result == lease.Failed):
-				if _, late := runs.RecordLate(began, began, outcome); late != nil {
-					m.edit("recorder", "a", 4*w.timing.Lease, late).limitedTo(4 * w.timing.Lease)
-				}
 			}
 		}
 		return p
@@ -288,6 +271,7 @@ func oncePer(w *world) {
 					}
 				}}
 			}
+			host.current.exited = host.current.finish
 			w.after(period-time.Duration(wall.UnixNano()%int64(period))+w.upTo(50*time.Millisecond), tick)
 		}
 		tick()

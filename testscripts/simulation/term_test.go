@@ -18,6 +18,8 @@ type driver struct {
 	rules *term.Machine
 	guard *guard
 	last  election.Status
+	// acquired is the Lease as it was when the term began.
+	acquired lease.Record
 	// asked is the last request to yield that has been acted on.
 	asked yield.Request
 
@@ -52,6 +54,9 @@ func (t *driver) over() bool { return t.rules.State() == term.Over }
 func (t *driver) drive(now lease.Now, status election.Status) (again bool, wakeAt clock.Instant) {
 	if status.Phase != t.last.Phase || status.KillAt != t.last.KillAt || status.RideOut.PeerSerial != t.last.RideOut.PeerSerial {
 		t.rules.LeaseChanged(status.Phase, status.StopAt, status.KillAt, status.RideOut.PeerSerial)
+	}
+	if t.last.Held.Token == 0 && status.Held.Token != 0 {
+		t.acquired = t.election.View(status.Held.Slot).Record
 	}
 	t.last = status
 	if request, _ := t.features.Yields.Request(); request != t.asked && request.Reason != "" && t.rules.Began() {

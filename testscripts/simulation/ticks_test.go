@@ -1,30 +1,30 @@
 package simulation
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"time"
 
-	"leaderexec/internal/wiring"
+	"github.com/rs/zerolog"
+
+	"leaderexec/lock/election"
 	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/feature/schedule"
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
+	"leaderexec/supervisor/feature/scheduler"
 )
 
-// A daemon is leaderexec with --schedule: the real Scheduler, in a model of the loop around it.
+// A daemon is leaderexec with --schedule: the real Loop and Finisher, restarted whenever they end.
 type daemon struct {
-	*replica
+	*program
 	book      *book
-	identity  string
 	flags     string
-	config    wiring.Election
 	scheduler *schedule.Scheduler
-	// life counts its starts, so that a dead one's timers do nothing.
-	life  int
-	tried map[time.Time]bool
+	// isLost keeps it from restarting.
+	isLost bool
+	tried  map[time.Time]bool
 }
 
 // A book is what the jobs of all daemons have done.
@@ -42,71 +42,56 @@ func newBook(rerun runs.Rerun, length func() time.Duration) *book {
 }
 
 func (b *book) daemon(m *machine, identity, flags string) *daemon {
-	d := &daemon{replica: &replica{machine: m}, book: b, identity: identity, flags: "--lease=a --rerun-if=" + string(b.rerun) + " " + flags}
-	d.boot()
+	d := &daemon{book: b, flags: "--lease=a --rerun-if=" + string(b.rerun) + " " + flags}
+	d.bootOn(m, identity)
 	return d
 }
 
-func (d *daemon) boot() {
-	d.life++
-	d.config, d.tried = d.wire(d.flags, d.identity, d.clocks().Wall), map[time.Time]bool{}
-	d.scheduler = d.config.Scheduler
-	d.current = d.edit(d.identity, "a", supervisor.Forever, d.scheduler.Registration())
-	d.current.exited = func(why error) {
-		if why != nil {
-			d.restart()
-		} else {
-			d.awaitTick()
-		}
+func (d *daemon) boot() { d.bootOn(d.machine, d.identity) }
+
+func (d *daemon) bootOn(m *machine, identity string) {
+	g := m.newProgram(m.wire(d.flags, identity, m.clocks().Wall))
+	d.program = g
+	d.scheduler = g.features.Scheduler
+	d.isLost = false
+	d.tried = map[time.Time]bool{}
+	g.configure = func(p *process) { p.term.job = d.job }
+	g.exited = d.restartSoon
+	loop := scheduler.Loop{
+		Lease:             "a",
+		LeaseDuration:     m.timing.Lease,
+		Ticks:             d.scheduler,
+		Requests:          g.features.Taker,
+		RetryRegistration: m.chance(0.5),
+		Attempter:         d,
+		Editor:            g,
+		Idler:             g,
+		Publisher:         g,
+		Log:               zerolog.Nop(),
 	}
+	g.launch(func() { g.finisher.BeforeExit(g, loop.Run()) })
 }
 
-// restart ends this life, and begins another after a while.
-func (d *daemon) restart() {
-	d.life++
-	d.current.die()
-	d.later(d.upTo(d.timing.Lease), d.boot)
+// Attempt also notes which ticks the Lease shows as done.
+func (d *daemon) Attempt(extra ...election.Feature) supervisor.Result {
+	result := d.program.Attempt(extra...)
+	d.book.read(d.get("a"))
+	return result
 }
 
-func (d *daemon) later(pause time.Duration, do func()) {
-	life := d.life
-	d.after(pause, func() {
-		if d.life == life {
-			do()
+func (d *daemon) restartSoon() {
+	ended := d.program
+	d.after(d.upTo(d.timing.Lease), func() {
+		if d.program == ended && !d.isLost {
+			d.boot()
 		}
 	})
 }
 
-func (d *daemon) awaitTick() {
-	wall := d.clocks().Wall
-	var watched lease.Record
-	if d.now >= d.cutUntil {
-		watched = d.get("a")
-	}
-	requested := d.config.Taker.ChooseRequest(watched, wall)
-	if tick := d.scheduler.Due(wall); tick.After(wall) && !requested {
-		d.later(min(tick.Sub(wall), schedule.ClockCheckInterval), d.awaitTick)
-		return
-	}
-	p := d.start(d.config)
-	d.current = p
-	var outcome lease.Outcome
-	p.term.job, p.term.ended = d.job, func(ending lease.Outcome) { outcome = ending }
-	p.exited = func(why error) {
-		if errors.Is(why, errCrashed) || p.term.rules.StoppedBy() != 0 {
-			d.restart()
-			return
-		}
-		d.book.read(d.get("a"))
-		pause := time.Duration(0)
-		if requested {
-			d.later(0, d.awaitTick)
-			return
-		} else if _, open := d.scheduler.Ended(d.clocks().Wall, outcome, why); open && why != nil {
-			pause = d.timing.Lease
-		}
-		d.later(pause, d.awaitTick)
-	}
+// lose is the loss of its machine, which does not come back by itself.
+func (d *daemon) lose() {
+	d.isLost = true
+	d.kill()
 }
 
 func (b *book) read(r lease.Record) {
@@ -123,7 +108,7 @@ func (d *daemon) job() behaviour {
 	if d.stormy() && d.chance(0.2) {
 		job.status = 1
 	}
-	if request, taken := d.config.Taker.CurrentRequest(); taken {
+	if request, taken := d.features.Taker.CurrentRequest(); taken {
 		return d.requestedJob(request.ID, job)
 	}
 	job.started = func() {
@@ -168,9 +153,14 @@ func ticks(w *world) {
 	})
 	// Others must not keep a tick waiting for long.
 	w.timing.Retry = min(w.timing.Retry, period/8)
+	ridesOut := w.chance(0.3)
 	var daemons []*daemon
 	for i := range 2 + w.random.IntN(2) {
 		m := w.newMachine(oneOf(w, 0, 0, period/4, 3*period, 7*period))
+		if ridesOut {
+			m.timing.RideOut = 2 * lease
+			m.timing.Grows = true
+		}
 		daemons = append(daemons, b.daemon(m, node(i), "--schedule="+specs[i%2].String()+oneOf(w, "", "", " --catch-up=0")))
 	}
 	for w.run(w.upTo(lease)); w.stormy() && w.failure == nil; w.run(w.upTo(lease)) {
@@ -182,18 +172,19 @@ func ticks(w *world) {
 		case w.chance(0.2):
 			d.skew = w.upTo(3*period) - period + 1
 			w.log("the clock of %s is set %v off", d.identity, d.skew)
-		case d.current.term != nil && !d.current.dead:
-			w.inject(d.current, "a", false)
-		case w.chance(0.5):
-			d.cutUntil = min(w.now+w.upTo(2*lease), w.calmAt)
+		case d.current.dead:
+		case ridesOut && w.chance(0.5):
+			w.injectOutage(d.current)
+		case d.current.term == nil && w.chance(0.3):
+			d.kill()
 		default:
-			d.restart()
+			w.inject(d.current, "a", false)
 		}
 	}
 	for _, d := range daemons {
 		d.skew = w.upTo(period/20) + 1
 	}
-	from := w.calmAt + 5*lease + 7*period + 3*time.Second
+	from := w.calmAt + 5*lease + 7*period + 3*time.Second + w.longest
 	w.runUntil(from+4*period, nil)
 	for _, d := range daemons {
 		// A tick of one schedule that comes during a run of the other is missed.
@@ -227,14 +218,14 @@ func failover(w *world) {
 	}
 	w.run(w.upTo(length / 2))
 	victim.current.crash(w.chance(0.5))
-	if victim.life++; epoch.Add(began + time.Second).After(first) {
+	victim.isLost = true
+	if epoch.Add(began + time.Second).After(first) {
 		return // The other started too late to be there for it.
 	}
 	w.await("the run is taken up", 3*lease+time.Second, func() bool { return b.settled[first] })
 
 	for _, d := range daemons {
-		d.life++
-		d.current.die()
+		d.lose()
 	}
 	missed := schedule.Next(schedule.Next(first))
 	w.runUntil(missed.Sub(epoch)+time.Second+w.upTo(period/2), nil)
@@ -263,8 +254,7 @@ func deathInAPause(w *world) {
 	victim := daemons[runner()]
 	next := victim.scheduler.Schedule().Next(victim.scheduler.Tick())
 	w.operate("pause returns", pause.Begin(0, lease.About{}))
-	victim.current.crash(false)
-	victim.life++
+	victim.lose()
 	w.runUntil(next.Sub(epoch)-duration/2, nil)
 	w.operate("unpause returns", pause.End)
 	longestHook := w.timing.Retry / 2
