@@ -29,6 +29,11 @@ const (
 		"its latest " + whatWasLost
 )
 
+func alarmNoKey(in schema) string {
+	return "the table " + tableName + " has no primary key, as during a restore, so no new job can start. " +
+		"If no restore is running, run: ALTER TABLE " + in.table() + " ADD PRIMARY KEY (namespace, name)"
+}
+
 // alarms logs problems that need a person's attention, but that would otherwise go unnoticed
 // because requests still succeed or are silently retried.
 type alarms struct {

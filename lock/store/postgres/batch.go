@@ -35,6 +35,11 @@ func (s *session) serve(batch []*request) {
 
 // runBatch returns the errors of all the statements that failed.
 func (s *session) runBatch(ctx context.Context, batch []*request) error {
+	if err := s.refreshLayout(ctx); err != nil {
+		s.failOrRetry(ctx, batch, err)
+		return err
+	}
+	batch = s.leaveToRestore(batch)
 	if err := s.prepareTable(ctx, batch); err != nil {
 		s.failOrRetry(ctx, batch, err)
 		return err
@@ -46,9 +51,8 @@ func (s *session) runBatch(ctx context.Context, batch []*request) error {
 	return s.runGroups(ctx, groups)
 }
 
-// prepareTable brings the connection's layout up to date, and creates the table or its sequence if
-// the batch needs them.
-func (s *session) prepareTable(ctx context.Context, batch []*request) error {
+// refreshLayout brings the connection's layout up to date.
+func (s *session) refreshLayout(ctx context.Context) error {
 	c := s.connection
 	if !c.layoutIsCurrent {
 		if err := c.inspect(ctx); err != nil {
@@ -56,16 +60,22 @@ func (s *session) prepareTable(ctx context.Context, batch []*request) error {
 		}
 	}
 	s.alarms.observeLayout(c.layout)
+	s.restore.observeLayout(clock.Now(), c.layout)
+	return nil
+}
+
+// prepareTable creates the table or its sequence if the batch needs them.
+func (s *session) prepareTable(ctx context.Context, batch []*request) error {
+	c := s.connection
 	if needsCreation(c.layout, batch) {
 		// A table that has disappeared is recreated in the same schema. Anywhere else, it would
 		// become a second table once release 0.3.0 or a restore brings back the first.
 		if err := c.createTable(ctx, cmp.Or(s.alarms.lastSchema, ownSchema)); err != nil {
 			return err
 		}
-		if err := c.inspect(ctx); err != nil {
+		if err := s.refreshLayout(ctx); err != nil {
 			return err
 		}
-		s.alarms.observeLayout(c.layout)
 	}
 	// Another process may create or drop a table at any time, so an incomplete layout is inspected
 	// again before every batch.
@@ -163,8 +173,8 @@ func (g group) accepts(r *request) bool {
 
 func (g group) statement(l layout) statement {
 	op := g.operation()
-	if op == listening {
-		return statement{sql: listenSQL}
+	if op == listening || op == deduplicating { // Their statements take no changes.
+		return statement{sql: l.sqlFor(op)}
 	}
 	changes := make([]change, len(g))
 	for i, r := range g {

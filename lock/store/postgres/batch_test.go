@@ -131,7 +131,7 @@ func TestUnacknowledgedWriteMustBeConfirmed(t *testing.T) {
 	}
 	readsAsUnconfirmed := func(version uint64) bool {
 		g, _ := parseRequests("get:a")
-		values := textRow(fmt.Sprintf("1,,,1,100,f,n,a,%d,me,15,1,2,3,{}", version))
+		values := textRow(fmt.Sprintf("1,,,1,100,f,f,n,a,%d,me,15,1,2,3,{}", version))
 		must(0, s.answerGroup(g, result{rows: []row{values}}))
 		return (<-g[0].reply).inDoubt
 	}
@@ -160,7 +160,7 @@ func TestUntrustworthyReads(t *testing.T) {
 		"1,,,1,100,t": trust.ErrRowSecurity,
 	} {
 		g, _ := parseRequests("get:a")
-		err := offlineSession().answerGroup(g, result{rows: []row{textRow(state + ",,,,,,,,,")}})
+		err := offlineSession().answerGroup(g, result{rows: []row{textRow(state + ",f,,,,,,,,,")}})
 		if !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", state, err, want)
 		}

@@ -12,5 +12,6 @@
 //   - Connecting: address.go parses the URL, dialer.go finds the primary, and connection.go
 //     pipelines statements.
 //   - Failovers: formerprimary.go leaves a server that has been replaced.
+//   - Restores: restore.go keeps out of the way of pg_restore.
 //   - Errors: codes.go recognises them, errors.go adds remedies, and alarms.go logs data loss.
 package postgres

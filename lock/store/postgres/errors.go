@@ -113,6 +113,8 @@ func diagnose(err error, address *Address) diagnosis {
 	case errors.Is(err, errRowLocked):
 		return temporary("end that session's transaction, or check the synchronous standby if its commit is waiting; " +
 			"pg_stat_activity shows both")
+	case errors.Is(err, errRestoring):
+		return temporary("wait for it to finish")
 	case errors.Is(err, errUnacknowledged):
 		return temporary("a failover could lose such a write, so it does not count; check the synchronous standby")
 

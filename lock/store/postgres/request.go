@@ -14,7 +14,8 @@ const (
 	updating operation = iota
 	inserting
 	deleting
-	stamping // Stores the age of the epoch; see [trust.Stamp].
+	stamping      // Stores the age of the epoch; see [trust.Stamp].
+	deduplicating // Deletes restored rows that are in the table twice; see restore.go.
 	listening
 	getting
 	listing
@@ -38,6 +39,8 @@ type change struct {
 	Epoch trust.Epoch `json:"epoch,omitempty"`
 	// Confirms makes an update keep the row's version. See [trust.Confirm].
 	Confirms bool `json:"confirms,omitempty"`
+	// Urgent is set for a holder's write that can wait no longer for a restore. See restore.go.
+	Urgent bool `json:"urgent,omitempty"`
 
 	Holder      string      `json:"holder"`
 	Seconds     int32       `json:"seconds"`

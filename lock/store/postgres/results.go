@@ -32,6 +32,9 @@ func (s *session) answerGroup(g group, res result) error {
 	case stamping:
 		g[0].reply <- reply{}
 		return nil
+	case deduplicating:
+		s.answerDeduplication(g, res.rows)
+		return nil
 	default:
 		return s.answerReads(g, res.rows)
 	}
@@ -58,6 +61,8 @@ func (s *session) answerWrites(g group, res result) error {
 		case !matched:
 			s.connection.lockTimer.stop()
 			r.reply <- reply{err: lease.ErrConflict}
+		case version == 0 && r.operation == inserting:
+			r.reply <- reply{err: errRestoring}
 		case version == 0:
 			s.answerLocked(r)
 		default:
@@ -78,6 +83,9 @@ func (s *session) answerWritten(r *request, version uint64) {
 	s.connection.lockTimer.stop()
 	s.postponeComparison()
 	s.memory.ObserveAcknowledged(at, version)
+	if r.operation == inserting && r.Urgent {
+		s.restore.deduplicateAt = time.Now()
+	}
 	s.alarms.observeVersion(at, version, r.Epoch)
 	r.reply <- reply{version: version}
 	s.notifyWatchers(at, r.writtenRecord(version))
@@ -94,7 +102,10 @@ func (s *session) answerReads(g group, rows []row) error {
 	}
 	byKey := map[key]lease.Record{}
 	for _, record := range records {
-		byKey[key{Namespace: record.Namespace, Name: record.Name}] = record
+		at := key{Namespace: record.Namespace, Name: record.Name}
+		if record.Version > byKey[at].Version { // During a restore, an older row may have the same key.
+			byKey[at] = record
+		}
 	}
 	for _, r := range g {
 		record, found := byKey[r.key()]
@@ -120,6 +131,10 @@ func (s *session) acceptTableState(state tableState) error {
 		return err
 	}
 	s.alarms.observeTable(state.tableOID)
+	if state.lacksKey {
+		s.restore.notice(clock.Now())
+		s.alarms.raise(alarmNoKey(s.connection.layout.schema))
+	}
 	return nil
 }
 

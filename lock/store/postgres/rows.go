@@ -19,9 +19,11 @@ type tableState struct {
 	tableCount int64
 	// tableOID stays the same when the table moves to another schema, and changes with a restore.
 	tableOID int64
+	// lacksKey is set if the table has no primary key, as during a restore.
+	lacksKey bool
 }
 
-const tableStateColumns = 6
+const tableStateColumns = 7
 
 // decodeRead decodes the rows of a statement built by [layout.withTableStateSQL].
 func decodeRead(rows []row) (tableState, []lease.Record) {
@@ -47,6 +49,7 @@ func decodeTableState(values row) tableState {
 		},
 		tableCount: parseInt(values[3]),
 		tableOID:   parseInt(values[4]),
+		lacksKey:   parseBool(values[6]),
 	}
 }
 
@@ -69,7 +72,7 @@ func decodeLease(values row) lease.Record {
 }
 
 // decodeWrittenVersions decodes the rows that a write returns. A Lease maps to its version if it
-// was written, maps to 0 if it was locked, and is absent if the write was a conflict.
+// was written, maps to 0 if the write must be tried again, and is absent if it was a conflict.
 func decodeWrittenVersions(rows []row) map[key]uint64 {
 	versions := map[key]uint64{}
 	for _, values := range rows {

@@ -23,7 +23,8 @@ const (
 // One goroutine owns the connection. It sends all queued requests together as a batch, and waits
 // for notifications between batches. A request therefore waits at most one round trip to be sent.
 type session struct {
-	memory *trust.Memory
+	memory  *trust.Memory
+	restore restoreTracker
 	// localAddress is this end of the latest connection, or nil for a Unix socket.
 	localAddress atomic.Pointer[net.TCPAddr]
 
@@ -121,6 +122,7 @@ func (s *session) run() {
 	defer s.disconnect()
 	for s.ctx.Err() == nil {
 		s.compareTimelinesIfDue()
+		s.deduplicateIfDue()
 		batch := s.takeQueue()
 		if len(batch) == 0 {
 			s.idle()
@@ -138,13 +140,13 @@ func (s *session) run() {
 	}
 }
 
-// idle handles notifications until a request is queued, a comparison of timelines is due, or the
-// session is closed.
+// idle handles notifications until a request is queued, the session has work of its own, or it is
+// closed.
 //
 // It reads the connection even when there are no watchers. That detects a connection that the
 // server has closed, and keeps unread notifications from filling the server's queue.
 func (s *session) idle() {
-	ctx, wake := context.WithDeadline(s.ctx, s.compareTimelinesAt)
+	ctx, wake := context.WithDeadline(s.ctx, s.ownWorkAt())
 	defer wake()
 	s.wakeOnRequest(wake)
 	for s.connection != nil && ctx.Err() == nil {
@@ -155,6 +157,15 @@ func (s *session) idle() {
 		}
 	}
 	<-ctx.Done()
+}
+
+// ownWorkAt returns when the session must next compare timelines or look for duplicate rows.
+func (s *session) ownWorkAt() time.Time {
+	deduplicateAt := s.restore.deduplicateAt
+	if !deduplicateAt.IsZero() && deduplicateAt.Before(s.compareTimelinesAt) {
+		return deduplicateAt
+	}
+	return s.compareTimelinesAt
 }
 
 // wakeOnRequest arranges for wake to be called when a request is queued, or calls it immediately

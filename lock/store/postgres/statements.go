@@ -33,7 +33,7 @@ const (
 
 	// changesSQL turns $1, an array of [change], into the rows w.
 	changesSQL = `pg_catalog.json_to_recordset($1) AS w(namespace text, name text,
-		base bigint, epoch bigint, confirms boolean,
+		base bigint, epoch bigint, confirms boolean, urgent boolean,
 		holder text, seconds integer, acquired bigint, renewed bigint, transitions integer, notes text)`
 	sameKeySQL = `t.namespace = w.namespace AND t.name = w.name`
 
@@ -58,6 +58,8 @@ func (l layout) sqlFor(op operation) string {
 		return l.skipLockedSQL(`DELETE FROM ` + l.schema.table() + ` AS t USING`)
 	case stamping:
 		return l.stampSQL()
+	case deduplicating:
+		return l.deduplicateSQL()
 	case getting:
 		return l.getSQL()
 	case listing:
@@ -92,16 +94,35 @@ func (l layout) skipLockedSQL(write string) string {
 		UNION ALL SELECT namespace, name, NULL FROM allowed AS w, LATERAL (` + atBaseVersion + ` OFFSET 0) AS seen`
 }
 
-// insertSQL returns only the rows that it has created.
+// insertSQL returns each row that it has created, with its version. In a table without a primary key
+// it creates only urgent rows, and returns the other missing ones with a NULL version.
 func (l layout) insertSQL() string {
 	table := l.schema.table()
-	return `INSERT INTO ` + table + ` AS t (timeline, ` + leaseColumnsSQL + `)
-		SELECT epoch, namespace, name, ` + l.nextVersionSQL() + `,
-			holder, seconds, acquired, renewed, transitions, notes::json
-		FROM (` + l.allowedChangesSQL() + `) AS w
-		WHERE ` + shortLockTimeoutSQL + ` AND NOT EXISTS (SELECT FROM ` + table + ` AS t WHERE ` + sameKeySQL + `)
-		ORDER BY namespace, name
-		ON CONFLICT DO NOTHING ` + returnAndNotifySQL
+	return `WITH missing AS (SELECT *, urgent IS TRUE OR NOT ` + l.lacksKeySQL() + ` AS insertable
+			FROM (` + l.allowedChangesSQL() + `) AS w
+			WHERE ` + shortLockTimeoutSQL + ` AND NOT EXISTS (SELECT FROM ` + table + ` AS t WHERE ` + sameKeySQL + `)),
+		written AS (INSERT INTO ` + table + ` AS t (timeline, ` + leaseColumnsSQL + `)
+			SELECT epoch, namespace, name, ` + l.nextVersionSQL() + `,
+				holder, seconds, acquired, renewed, transitions, notes::json
+			FROM missing WHERE insertable ORDER BY namespace, name
+			ON CONFLICT DO NOTHING ` + returnAndNotifySQL + `)
+		SELECT namespace, name, version FROM written
+		UNION ALL SELECT namespace, name, NULL FROM missing WHERE NOT insertable`
+}
+
+// deduplicateSQL deletes each row whose key also has a newer one. It returns whether the search is
+// finished, because the restored rows have arrived or the table has its primary key.
+func (l layout) deduplicateSQL() string {
+	table := l.schema.table()
+	return `WITH deleted AS (DELETE FROM ` + table + ` AS t USING ` + table + ` AS w
+			WHERE ` + shortLockTimeoutSQL + ` AND ` + l.lacksKeySQL() + `
+				AND ` + sameKeySQL + ` AND t.version < w.version RETURNING 1)
+		SELECT EXISTS (SELECT FROM deleted) OR NOT ` + l.lacksKeySQL()
+}
+
+func (l layout) lacksKeySQL() string {
+	return `(NOT EXISTS (SELECT FROM pg_catalog.pg_index
+		WHERE indrelid = '` + l.schema.table() + `'::regclass AND indisunique))`
 }
 
 // stampSQL stores a [trust.Stamp], unless the table has a greater age for the same epoch.
@@ -133,7 +154,7 @@ func (l layout) withTableStateSQL(leases string) string {
 	table := l.schema.table()
 	return `SELECT ` + l.epochSQL() + `, stamp.timeline, stamp.age,
 			` + tableCountSQL + `, '` + table + `'::regclass::oid,
-			(SELECT pg_catalog.row_security_active('` + table + `'::regclass)), leases.*
+			(SELECT pg_catalog.row_security_active('` + table + `'::regclass)), ` + l.lacksKeySQL() + `, leases.*
 		FROM (SELECT) AS always
 		LEFT JOIN (SELECT timeline, duration_seconds AS age FROM ` + table + `
 			WHERE namespace = '` + l.stampNamespace() + `' AND name = '') AS stamp ON true
