@@ -9,6 +9,7 @@ import (
 	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/feature/schedule"
 	"leaderexec/lock/feature/trigger"
+	"leaderexec/lock/feature/wait"
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 )
@@ -16,6 +17,10 @@ import (
 // takeoverTime is how long other candidates have to take over a run that was interrupted, or could
 // not start, before it counts as a fault.
 const takeoverTime = time.Minute
+
+// failoverOutage is how long the database may have been down before a failover. The ticks of that
+// time are late for the same reason as those in the wait that follows it.
+const failoverOutage = 5 * time.Minute
 
 // Fault says what "status --check" finds wrong with a Lease, or returns "" if it is healthy. The
 // text follows the Lease's name in a sentence, for example "is stale: ...".
@@ -48,7 +53,7 @@ func scheduleFault(r lease.Record, plan schedule.Plan, now time.Time) string {
 	}
 
 	run := ended.decisive(now)
-	tick, overdue := plan.Overdue(now)
+	tick, overdue := overdueTick(r, plan, now)
 	if triggerSucceededSince(r, max(run.At, tick.Unix())) {
 		return "" // A successful "leaderexec trigger" makes up for a failed or missed tick.
 	}
@@ -63,6 +68,34 @@ func scheduleFault(r lease.Record, plan schedule.Plan, now time.Time) string {
 		return overdueFault(r, tick, run, now)
 	}
 	return runFault(run)
+}
+
+// overdueTick is [schedule.Plan.Overdue], except that it excuses the ticks that a failover delays.
+// A job that was overdue well before the wait stays so. Otherwise a server that kept restarting
+// could hide that nothing ever runs.
+func overdueTick(r lease.Record, plan schedule.Plan, now time.Time) (tick time.Time, overdue bool) {
+	tick, overdue = plan.Overdue(now)
+	failover, found := wait.FailoverOf(r)
+	if !overdue || !found {
+		return tick, overdue
+	}
+	isOver := now.After(failover.End().Add(takeoverTime))
+	hasWrongClock := failover.Start().After(now.Add(takeoverTime))
+	if isOver || hasWrongClock {
+		return tick, true
+	}
+	_, overdue = plan.OverdueSince(failover.Start().Add(-failoverOutage), now)
+	return tick, overdue
+}
+
+// failoverWaitEnd returns when the Lease's candidates stop waiting after a failover, or the zero
+// time if none is known to be waiting.
+func failoverWaitEnd(r lease.Record, now time.Time) time.Time {
+	failover, found := wait.FailoverOf(r)
+	if !found || !now.Before(failover.End()) {
+		return time.Time{}
+	}
+	return storedTime(failover.Until)
 }
 
 // endedRuns are the two newest runs that have ended. A run that does not exist is zero.
@@ -131,6 +164,9 @@ func overdueFault(r lease.Record, tick time.Time, lastRun runs.Run, now time.Tim
 	fault := fmt.Sprintf("is overdue: the tick of %s has not started", runs.PeriodKey(tick))
 	if holderStateOf(r, now) == stateHeld {
 		return fault + ", as the Lease is " + r.Describe()
+	}
+	if end := failoverWaitEnd(r, now); !end.IsZero() {
+		return fault + ", and after a failover of the store none can start before " + end.UTC().Format(time.RFC3339)
 	}
 	if lastRun.Key != "" {
 		fault += ", and the last that ran was " + lastRun.Key

@@ -81,6 +81,12 @@ func (l *scheduledLease) paused(since, until time.Time) {
 	pause.Pause{Since: since.UnixMilli(), Until: until.UnixMilli()}.Write(l.record.Annotations)
 }
 
+// waitedAfterFailover records a wait. Its times count from now.
+func (l *scheduledLease) waitedAfterFailover(start, end time.Duration) {
+	l.record.Annotations["failover"] = fmt.Sprintf(`{"since":%d,"until":%d}`,
+		l.now.Add(start).Unix(), l.now.Add(end).Unix())
+}
+
 func (l *scheduledLease) conflict(offset int) {
 	l.record.Annotations["conflict"] = fmt.Sprintf(`{"tick":%q,"by":"other"}`, runs.PeriodKey(l.tick(offset)))
 }
@@ -246,6 +252,30 @@ func TestCronMayRunADailyJobAtAnyTimeOfTheDay(t *testing.T) {
 	} {
 		l := newScheduledLease(daily, tt.fromCron, noon)
 		tt.setUp(l)
+		l.wantFault(t, tt.name, tt.want)
+	}
+}
+
+func TestTheWaitAfterAFailoverIsNotOverdue(t *testing.T) {
+	const m = time.Minute
+	now := time.Date(2027, 1, 14, 11, 0, 30, 0, time.UTC)
+	for _, tt := range []struct {
+		name, want string
+		lastRun    int
+		result     lease.RunResult
+		start, end time.Duration
+	}{
+		{"waiting", "", -4, lease.Succeeded, -4 * m, 2 * m},
+		{"waiting after an outage", "", -8, lease.Succeeded, -4 * m, 2 * m},
+		{"about to start", "", -6, lease.Succeeded, -6 * m, -m / 2},
+		{"nothing has run since the wait", "check that a candidate runs", -8, lease.Succeeded, -8 * m, -2 * m},
+		{"overdue long before", "none can start before 2027-01-14T11:02:30Z", -20, lease.Succeeded, -4 * m, 2 * m},
+		{"failed before", "ended with status", -4, lease.Failed, -4 * m, 2 * m},
+		{"recorded by a clock that is ahead", "overdue", -4, lease.Succeeded, 2 * m, 8 * m},
+	} {
+		l := newScheduledLease(calendar.Every(m), false, now)
+		l.ran(tt.lastRun, tt.result)
+		l.waitedAfterFailover(tt.start, tt.end)
 		l.wantFault(t, tt.name, tt.want)
 	}
 }

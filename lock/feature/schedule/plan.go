@@ -59,7 +59,12 @@ func (p Plan) Runs(wall time.Time) []runs.Run {
 
 // Overdue returns the latest tick whose run should have started by now, and whether it has not.
 func (p Plan) Overdue(wall time.Time) (tick time.Time, overdue bool) {
-	tick, skippedByPause := p.lastExpectedTick(wall)
+	return p.OverdueSince(wall, wall)
+}
+
+// OverdueSince is like Overdue, but ignores the ticks that were not yet late at an earlier time.
+func (p Plan) OverdueSince(earlier, wall time.Time) (tick time.Time, overdue bool) {
+	tick, skippedByPause := p.lastExpectedTick(earlier)
 	predatesSchedule := tick.Unix() <= p.stored.Since
 	if skippedByPause || predatesSchedule {
 		return tick, false

@@ -95,3 +95,36 @@ func TestAfterFailover(t *testing.T) {
 		}
 	}
 }
+
+func TestTheWaitAfterAFailoverIsRecorded(t *testing.T) {
+	waitingUntil := func(end time.Duration) *AfterFailover {
+		return &AfterFailover{TrustedFrom: func() clock.Instant { return after(end) }, Warn: func(string) {} }
+	}
+	l := fakelease.New(nil)
+	wantEnd := func(end time.Duration) {
+		t.Helper()
+		got, _ := FailoverOf(l.Record())
+		if want := fakelease.Start.Wall.Add(end + time.Second); !got.End().Equal(want) {
+			t.Errorf("the wait ends at %v, want %v", got.End(), want)
+		}
+	}
+	first, second := waitingUntil(time.Minute), waitingUntil(time.Hour)
+
+	l.Amend(first.Waiting(l.View("first")).Amend)
+	wantEnd(time.Minute)
+	if first.Waiting(l.View("first")).Amend != nil || second.Waiting(l.View("second")).Amend != nil {
+		t.Error("a wait that is in progress was written again")
+	}
+
+	l.Advance(2 * time.Minute) // The first candidate has died.
+	l.Amend(second.Waiting(l.View("second")).Amend)
+	wantEnd(time.Hour)
+
+	l.Acquire("second", second)
+	if _, found := FailoverOf(l.Record()); found {
+		t.Error("the wait is still recorded")
+	}
+	if second.Waiting(l.View("third")).Amend != nil {
+		t.Error("a standby wrote to a held Lease")
+	}
+}
