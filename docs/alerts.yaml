@@ -42,7 +42,8 @@ groups:
   - name: leaderexec-schedules
     rules:
       - alert: LeaderexecRunOverdue
-        # Nothing has succeeded since a tick that came three hours ago. Make that longer than --max-run.
+        # Nothing has succeeded since a tick that came three hours ago. Make that longer than --max-run,
+        # plus six minutes on PostgreSQL for the wait after a failover.
         expr: |
           max by (namespace, job, lease) (leaderexec_last_success_timestamp_seconds)
           < max by (namespace, job, lease) (leaderexec_last_tick_timestamp_seconds offset 3h)

@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"testing"
 
+	"leaderexec/testscripts/cluster"
 	"leaderexec/testscripts/database"
 	"leaderexec/testscripts/rig"
 )
@@ -93,12 +94,27 @@ func TestASynchronousFailoverCostsNoTerm(t *testing.T) {
 	b.awaitJob()
 }
 
-// To the holder this looks like a restored backup, so it stops.
+func TestAHolderSurvivesAFailoverThatLosesRenewals(t *testing.T) {
+	slow(t)
+	p := newScene(t).newReplicatedPair()
+	a := p.leader("a", fastRetry+p.store, "")
+	p.check(p.replica.Detach())
+	a.stillLeadsOnPostgres(p.primary, p.db, 2)
+	b := p.standby("b", fastRetry+p.store, "")
+	p.failOver()
+	a.stillLeadsOnPostgres(p.replica, p.db, 3)
+	p.wantError(a.log(), "has gone back in time")
+	p.runLine(123, "--lease=job --no-wait"+p.store+" true")
+	a.Signal(syscall.SIGTERM)
+	b.awaitJob()
+}
+
+// The holder never reaches the new primary.
 func TestAFailoverThatLosesOnlyRenewals(t *testing.T) {
 	slow(t)
 	eachCase(t, rivals, func(s *scene, r rival) {
 		p := s.newReplicatedPair()
-		a := s.leader("a", shortLease+" "+fastRetry+p.store, stubbornJob)
+		a := s.leader("a", shortLease+" "+fastRetry+storeFlag+p.primary.URL(p.db), stubbornJob)
 		s.check(p.replica.Detach())
 		a.stillLeadsOnPostgres(p.primary, p.db, 2)
 		p.failOverWithRival(a, r)
@@ -128,27 +144,80 @@ func TestAFailoverThatLosesTheAcquisition(t *testing.T) {
 	}
 }
 
-func TestAHolderWhoseAcquisitionIsLost(t *testing.T) {
+func TestAHolderPutsBackAnAcquisitionThatWasLost(t *testing.T) {
 	slow(t)
-	eachCase(t, map[string]bool{"puts a missing row back": true, "stops for a free one": false}, func(s *scene, missing bool) {
+	eachCase(t, losses, func(s *scene, before func(replicatedPair)) {
 		p := s.newReplicatedPair()
-		if !missing {
-			losses["the row is free"](p)
-		}
+		before(p)
 		s.check(p.replica.Detach())
-		a := s.leader("a", fastRetry+p.store, stubbornJob)
+		a := s.leader("a", fastRetry+" --once=v1"+p.store, stubbornJob)
 		b := s.standby("b", fastRetry+p.store, "")
 		b.awaitLog("place 1")
 		p.failOver()
-		if missing {
-			a.stillLeadsOnPostgres(p.replica, p.db, 3)
-			a.Signal(syscall.SIGKILL)
-		} else {
-			a.awaitExit(75)
-		}
+		a.stillLeadsOnPostgres(p.replica, p.db, 3)
+		keys := must(p.replica.SQL(p.db, "SELECT notes ->> 'keys' FROM leaderexec_leases WHERE name = 'job'"))
+		s.wantIn(keys, `"key":"v1"`, `"result":"started"`)
+		a.Signal(syscall.SIGKILL)
 		b.awaitJob()
 	})
 }
+
+// Putting either back would skip the read by which a Lease and its slots exclude each other.
+func TestAFailoverKillsASlotAndALeaseWithSlots(t *testing.T) {
+	slow(t)
+	eachCase(t, map[string]string{"a slot": threeSlots, "a Lease with slots": ""}, func(s *scene, flags string) {
+		p := s.newReplicatedPair()
+		s.start("earlier", longLease+threeSlots+p.store, "-for=0").awaitExit(0)
+		s.check(p.replica.Detach())
+		a := s.leader("a", longLease+flags+p.store, stubbornJob)
+		p.failOver()
+		a.awaitExit(75)
+	})
+}
+
+// The durations are unequal, which is the only way for a rival to acquire while the job runs.
+func TestAHolderNeverOverwritesARivalAfterAFailover(t *testing.T) {
+	slow(t)
+	p := newScene(t).newReplicatedPair()
+	p.mayOverlap = true
+	losses["the row is free"](p)
+	p.check(p.replica.Detach())
+	relay := must(cluster.NewRelay(p.primary.Address()))
+	p.Cleanup(relay.Close)
+	a := p.leader("a", longLease+storeFlag+p.primary.URLAt(p.db, relay.Address()), "")
+	p.failOver()
+	b := p.leader("b", shortLease+p.store, "")
+	relay.Retarget(p.replica.Address())
+	a.awaitExit(75)
+	b.stillLeadsOnPostgres(p.replica, p.db, 2)
+}
+
+// The new primary has only a short duration, while the holder rides out the outage with a longer one.
+func TestAfterAFailoverEveryoneWaitsForTheLongestDuration(t *testing.T) {
+	slow(t)
+	eachCase(t, map[string]bool{"renewals are lost": false, "the term is lost": true}, func(s *scene, losesTerm bool) {
+		p := s.newReplicatedPair()
+		grows := shortLease + " --ride-out=auto" + storeFlag + p.primary.URL(p.db)
+		if losesTerm {
+			s.start("earlier", grows, "-for=0").awaitExit(0)
+			s.check(p.replica.Detach())
+		}
+		s.leader("a", grows, "")
+		s.check(p.replica.Detach())
+		replicated := must(p.replica.SQL(p.db, "SELECT (notes ->> 'term')::json ->> 'duration' FROM leaderexec_leases"))
+		s.await("the duration grows", func() bool {
+			return must(p.primary.SQL(p.db, "SELECT duration_seconds > "+replicated+" FROM leaderexec_leases")) == "t"
+		})
+		p.failOver()
+		b := s.start("b", "--lease-duration=2"+p.store, "")
+		s.await("it waits for minutes, or starts", func() bool {
+			return waitsForMinutes.MatchString(b.log()) || len(b.starts()) > 0
+		})
+		b.neverStarted()
+	})
+}
+
+var waitsForMinutes = regexp.MustCompile(`lost a term.*waiting [45]m`)
 
 func TestAShortLeasesWaitDoesNotCountForALongOne(t *testing.T) {
 	slow(t)
@@ -274,7 +343,7 @@ func TestAPlainRunWaitsForTheDurationOfALostSlot(t *testing.T) {
 	p.failOver()
 	plain := p.start("plain", "--lease-duration=2"+p.store, "")
 	p.await("it waits for minutes, or overlaps", func() bool {
-		return regexp.MustCompile(`lost a term.*waiting [45]m`).MatchString(plain.log()) || len(plain.starts()) > 0
+		return waitsForMinutes.MatchString(plain.log()) || len(plain.starts()) > 0
 	})
 }
 
@@ -283,7 +352,9 @@ func TestWithoutTheWALFunctionsEachRestartIsAFailover(t *testing.T) {
 	p := newScene(t).newReplicatedPair()
 	p.check(p.primary.RefuseWALFunctions(p.db))
 	run := "--lease=other " + shortLease + p.store + " true"
-	p.wantIn(p.runLine(0, run), "may have lost a term") // Nothing says that this server was not just promoted.
+	// Nothing says that this server was not just promoted.
+	p.wantIn(p.runLine(0, "--no-wait "+run), "may have lost a term", "even with --wait or --no-wait",
+		"every restart count as a failover", "let this user call it")
 	p.wantNotIn(p.runLine(0, run), "may have lost a term")
 	a := p.leader("a", shortLease+p.store, "")
 	a.Signal(syscall.SIGTERM)

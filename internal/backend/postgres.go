@@ -33,9 +33,9 @@ func openPostgres(c *config.Config, log zerolog.Logger) Backend {
 
 // forCandidate adds a wait after a failover, because a failover can lose the last holder's writes.
 func (d postgresDriver) forCandidate(timing lease.Timing, log zerolog.Logger) (lease.Store, election.Feature) {
-	store := d.store.For(timing.Stated().Lease)
+	store := d.store.ForCandidate(timing)
 	warn := func(text string) { log.Warn().Msg(text) }
-	return store, &wait.AfterFailover{TrustedFrom: store.TrustedFrom, Warn: warn}
+	return store, &wait.AfterFailover{TrustedFrom: store.TrustedFrom, Explain: store.ExplainFailover, Warn: warn}
 }
 
 // explainMissingNamespace has nothing to say: a namespace is only a column of each row.

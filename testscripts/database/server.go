@@ -123,6 +123,9 @@ func (s *Server) Restart() error {
 	})
 }
 
+// Program returns the path of one of the server's client programs, such as pg_dump.
+func (s *Server) Program(name string) string { return filepath.Join(s.bin, name) }
+
 // SocketFolder has the server's Unix socket, where nobody needs a password.
 func (s *Server) SocketFolder() string { return s.dir }
 

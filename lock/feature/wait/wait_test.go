@@ -98,7 +98,7 @@ func TestAfterFailover(t *testing.T) {
 
 func TestTheWaitAfterAFailoverIsRecorded(t *testing.T) {
 	waitingUntil := func(end time.Duration) *AfterFailover {
-		return &AfterFailover{TrustedFrom: func() clock.Instant { return after(end) }, Warn: func(string) {} }
+		return &AfterFailover{TrustedFrom: func() clock.Instant { return after(end) }, Warn: func(string) {}}
 	}
 	l := fakelease.New(nil)
 	wantEnd := func(end time.Duration) {

@@ -94,13 +94,16 @@ func (a *alarms) observeLayout(l layout) {
 	}
 }
 
-// observeTable raises an alarm if the table has been replaced by another of the same name.
-func (a *alarms) observeTable(oid int64) {
-	if a.tableOID != 0 && oid != a.tableOID {
+// observeTable raises an alarm if the table has been replaced by another of the same name,
+// and reports whether it has.
+func (a *alarms) observeTable(oid int64) (wasReplaced bool) {
+	wasReplaced = a.tableOID != 0 && oid != a.tableOID
+	if wasReplaced {
 		a.raise(alarmReplaced)
 		clear(a.versions)
 	}
 	a.tableOID = oid
+	return wasReplaced
 }
 
 // observeVersion raises an alarm if a row's version has decreased.

@@ -114,7 +114,7 @@ func diagnose(err error, address *Address) diagnosis {
 		return temporary("end that session's transaction, or check the synchronous standby if its commit is waiting; " +
 			"pg_stat_activity shows both")
 	case errors.Is(err, errRestoring):
-		return temporary("wait for it to finish")
+		return temporary("writes resume once the holders have had time to put their Leases back")
 	case errors.Is(err, errUnacknowledged):
 		return temporary("a failover could lose such a write, so it does not count; check the synchronous standby")
 

@@ -30,7 +30,10 @@ func (l link) Read(ctx context.Context, at key) (trust.Row, error) {
 }
 
 func (l link) Write(ctx context.Context, w trust.Write) (version uint64, err error) {
-	version, err = l.writeWhenUnlocked(ctx, newWrite(w))
+	r, err := l.store.requestFor(w)
+	if err == nil {
+		version, err = l.writeWhenUnlocked(ctx, r)
+	}
 	if w.Kind == trust.Confirm { // The caller has asked for a read.
 		return version, l.store.recordResult(reading, w.Key.Name, err)
 	}

@@ -26,13 +26,13 @@ import (
 
 const (
 	// restoreWait is how long a restore has to recreate the table. It is also how long the holders
-	// have afterwards to put their Leases back, before this process begins a term.
+	// have afterwards to put their Leases back, before this process writes anything else.
 	restoreWait = 10 * time.Second
 	// deduplicateInterval is short, because the restore may add the primary key at any moment.
 	deduplicateInterval = 100 * time.Millisecond
 )
 
-var errRestoring = errors.New("a restore seems to be replacing the table")
+var errRestoring = errors.New("the table seems to be in the middle of a restore, or has just been restored")
 
 // A restoreTracker is what a session knows about a restore. Only the session's goroutine may use it,
 // except for [restoreTracker.isRecent].
@@ -77,6 +77,23 @@ func (t *restoreTracker) notice(now clock.Instant) { t.noticedAt.Store(int64(now
 func (t *restoreTracker) isRecent(now clock.Instant) bool {
 	noticedAt := clock.Instant(t.noticedAt.Load())
 	return noticedAt != 0 && now < noticedAt.Add(restoreWait)
+}
+
+// requestFor returns the request for a write, or an error if the write must wait for a restore.
+//
+// Around a restore only holders may write. An old row can look free while its job runs, and even a
+// change of its annotations can keep the holder from recognizing it as old.
+func (s *Store) requestFor(w trust.Write) (request, error) {
+	r := newWrite(w)
+	lastRenewal, isHolders := trust.ReplacedRenewal(w.Record)
+	if isHolders {
+		r.Urgent = time.Since(lastRenewal).Abs() >= s.restorePatience
+		return r, nil
+	}
+	if w.Kind != trust.Confirm && s.session.restore.isRecent(clock.Now()) {
+		return request{}, errRestoring
+	}
+	return r, nil
 }
 
 // leaveToRestore fails the requests that would create something that a restore may be about to

@@ -130,9 +130,11 @@ func (s *session) acceptTableState(state tableState) error {
 	if err := s.memory.ObserveRead(clock.Now(), state.ServerState); err != nil {
 		return err
 	}
-	s.alarms.observeTable(state.tableOID)
-	if state.lacksKey {
+	wasReplaced := s.alarms.observeTable(state.tableOID)
+	if wasReplaced || state.lacksKey {
 		s.restore.notice(clock.Now())
+	}
+	if state.lacksKey {
 		s.alarms.raise(alarmNoKey(s.connection.layout.schema))
 	}
 	return nil

@@ -16,6 +16,8 @@ type Store struct {
 	address   *Address
 	session   *session
 	client    *trust.Client
+	// restorePatience is how long after its last renewal a holder waits for a restore.
+	restorePatience time.Duration
 	// succeeded is the set of actions that have succeeded at least once.
 	succeeded sync.Map
 }
@@ -32,6 +34,14 @@ func NewStore(address *Address, namespace string, logError func(string)) *Store 
 func (s *Store) For(duration time.Duration) *Store {
 	other := &Store{namespace: s.namespace, address: s.address, session: s.session}
 	other.client = trust.NewClient(link{store: other}, s.session.memory, duration)
+	return other
+}
+
+// ForCandidate is like [Store.For], but also lets a holder spend part of its renew deadline on
+// waiting for a restore. The rest is for creating the table again.
+func (s *Store) ForCandidate(timing lease.Timing) *Store {
+	other := s.For(timing.Stated().Lease)
+	other.restorePatience = timing.Renew * 3 / 5
 	return other
 }
 
@@ -94,3 +104,12 @@ func (s *Store) List(ctx context.Context, report func(lease.Record)) error {
 
 // TrustedFrom returns the instant from which a term may begin after a failover. It does not block.
 func (s *Store) TrustedFrom() clock.Instant { return s.client.TrustedFrom() }
+
+// ExplainFailover says why terms wait for [Store.TrustedFrom]. It does not block.
+func (s *Store) ExplainFailover() string {
+	if s.session.memory.Epoch().IsStartTime() {
+		return "The server refuses pg_current_wal_lsn(), so the first use and every restart count as a failover; " +
+			"to avoid that, let this user call it and pg_walfile_name() (on Aurora, turn on logical replication)"
+	}
+	return "The server has been promoted, and nothing shows that this was long enough ago"
+}

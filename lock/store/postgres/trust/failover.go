@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"math"
 	"time"
 
 	"leaderexec/internal/clock"
@@ -27,6 +28,9 @@ const (
 	// firstTimeline is the epoch of a server that has never been promoted.
 	firstTimeline Epoch = 1
 )
+
+// IsStartTime reports whether the Epoch is a start time. A timeline has only 32 bits.
+func (e Epoch) IsStartTime() bool { return e > math.MaxUint32 }
 
 // A Stamp records that an epoch has lasted at least a given time. It is stored in the row that has
 // an empty name.
@@ -100,6 +104,7 @@ func StatedDuration(r lease.Record) time.Duration {
 // original identifies the term that a Record had when it was read.
 type original struct {
 	acquired lease.Stamp
+	renewed  lease.Stamp
 	nonce    string
 }
 
@@ -116,7 +121,7 @@ func AsRead(r lease.Record) lease.Record {
 
 func originalOf(r lease.Record) original {
 	term, _ := r.Term()
-	return original{acquired: r.Spec.Acquired, nonce: term.Nonce}
+	return original{acquired: r.Spec.Acquired, renewed: r.Spec.Renewed, nonce: term.Nonce}
 }
 
 // beginsTerm reports whether writing next would begin a new term. It is false for a change of
@@ -125,4 +130,11 @@ func beginsTerm(next lease.Record) bool {
 	read, _ := next.Original.(original)
 	term, isCurrent := next.Term()
 	return isCurrent && term.Nonce != read.nonce && next.Spec.Acquired != read.acquired
+}
+
+// ReplacedRenewal reports whether next is a holder's renewal or release. If so, it also returns the
+// renewal time that next replaces.
+func ReplacedRenewal(next lease.Record) (renewed time.Time, isHolders bool) {
+	read, wasRead := next.Original.(original)
+	return read.renewed.Time(), wasRead && next.Spec.Renewed != read.renewed && !beginsTerm(next)
 }
