@@ -197,6 +197,25 @@ func TestALateAcquisitionStartsNothing(t *testing.T) {
 	}
 }
 
+// While the Lease looked expired, a slot's candidate may have started; see testscripts/models/slots.pml.
+func TestALateRenewalDoesNotReviveAnAcquisition(t *testing.T) {
+	tb := newTable(t, heldBy("other", 15))
+	tb.serve(election.Read)
+	tb.edit(func(r *lease.Record) { r.Spec = heldBy("", 1).Spec })
+	acquisition := *tb.out
+	tb.commit(election.Write)
+	tb.elapsed = 100 * time.Millisecond
+	tb.Answer(tb.clocks(), acquisition, tb.stored, nil)
+	tb.at(9950 * time.Millisecond) // It was frozen, so it must renew before the term can begin.
+	tb.want(election.Waiting, 0)
+
+	tb.elapsed = 16 * time.Second // It was frozen again, and the renewal is stored late.
+	tb.commit(election.Write)
+	tb.Report(tb.clocks(), *tb.stream, tb.stored)
+	tb.step()
+	tb.want(election.Waiting, 0)
+}
+
 func TestASlowAcquisitionIsRenewedBeforeTheJobStarts(t *testing.T) {
 	tb := newTable(t, lease.Record{})
 	tb.serve(election.Read)

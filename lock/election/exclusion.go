@@ -89,6 +89,16 @@ func (c *excluder) mustBeReadAfter(acquired []*tracker) clock.Instant {
 	return after
 }
 
+// markLapsedClaims keeps a late renewal from turning an overdue acquisition into a term. The other
+// side may have found the Lease expired meanwhile, and started after our last read of it.
+func (e *Election) markLapsedClaims(now clock.Instant) {
+	for _, t := range e.wanted {
+		if t.claimIs(held) && now >= t.claim.confirmed.Add(t.timing.Renew) {
+			t.claim.hasLapsed = true
+		}
+	}
+}
+
 // excludersLookFree avoids an acquisition that checkExcluders would only undo.
 func (e *Election) excludersLookFree() bool {
 	for _, c := range e.excluders {

@@ -28,9 +28,12 @@ func (e *Election) beginTerm(leases []*tracker) {
 
 func (e *Election) inTerm(t *tracker) bool { return slices.Contains(e.term, t) }
 
-// checkDeadline runs before each event is handled, so that a late reply cannot revive a term
-// that has passed its renew deadline.
+// checkDeadline runs before each event is handled, so that a late reply cannot revive a term or
+// an acquisition that has passed its renew deadline.
 func (e *Election) checkDeadline(now lease.Now) {
+	if e.status.Phase == Waiting {
+		e.markLapsedClaims(now.Mono)
+	}
 	if e.status.Phase == Leading && now.Mono >= e.status.StopAt {
 		e.loseTerm(ErrOverdue)
 	}

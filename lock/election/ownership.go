@@ -27,7 +27,9 @@ type claim struct {
 	// acquiredAt is when the acquiring write was seen to be stored. Its version is the fencing token.
 	acquiredAt clock.Instant
 	token      uint64
-	rollback   rollbackState
+	// hasLapsed is set if the renew deadline has passed before a term began.
+	hasLapsed bool
+	rollback  rollbackState
 
 	// peers has each standby that offers to be a peer, or that still limits the deadlines.
 	peers  []*peer

@@ -13,7 +13,7 @@ import (
 
 // Between an acquisition and the start of its term, a Lease is held without a job. The rules in
 // this file keep a term from starting with too little time to renew, and keep the Lease from
-// staying in that state forever. They can only prevent a term, so safety does not depend on them.
+// staying in that state forever. Safety depends only on the release of a lapsed claim; see exclusion.go.
 
 // A stall is a time in which the candidate leaves the Lease to others, because it acquired the
 // Lease and could not start a term. The usual cause is a slow or failing link.
@@ -53,9 +53,8 @@ func (e *Election) releaseIfUnusable(t *tracker) {
 		return
 	}
 	if t.claimIs(held) && !t.isReleasing() {
-		renewDeadline := t.claim.confirmed.Add(t.timing.Renew)
-		if e.now.Mono < renewDeadline {
-			e.wakeBy(renewDeadline)
+		if !t.claim.hasLapsed {
+			e.wakeBy(t.claim.confirmed.Add(t.timing.Renew))
 			return
 		}
 		e.beginStall(t, t.requestErr())

@@ -85,8 +85,7 @@ inline send() {
 
 #define ROW db[aServer]
 #define IS_ROLLED_BACK (phase != waiting && ROW.lease != ofB && !ROW.hasLatest)
-/* A slot whose row is gone is created again, as after a deletion, once its pool is known to declare it. */
-#define MAY_PUT_BACK (!isSlot || ROW.lease == missing && ROW.declared || !RULE(step20_never_for_a_slot))
+#define MAY_PUT_BACK (!isSlot || !RULE(step20_never_for_a_slot))
 
 proctype holder() {
 	do
@@ -204,7 +203,7 @@ proctype servers() {
 		inFlight ->
 		printf("A's write is stored on server %d\n", aServer);
 		REACHED(lease_put_back, phase == leading && IS_ROLLED_BACK && ROW.lease != missing);
-		REACHED(slot_created_again, phase == leading && isSlot && ROW.lease == missing);
+		REACHED(lease_created_again, phase == leading && ROW.lease == missing);
 		REACHED(visible_but_unacknowledged, phase == leading && !ACKNOWLEDGES(aServer));
 		store(aServer, ofA);
 		ROW.duration = writeDuration;

@@ -277,7 +277,7 @@ proctype clocks() {
 		:: else
 		fi;
 		REACHED(ride_past_short_deadline, !isLost && leaseListsP && COUNTS_P && xWait < leaseDuration - SHORT);
-		REACHED(ride_past_first_duration, !isLost && leaseDuration == LONGEST && xWait <= LONGEST - FIRST && !drifted)
+		REACHED(ride_past_first_duration, !isLost && leaseDuration == LONGEST && xWait <= LONGEST - KILL(FIRST) && !drifted)
 	}
 	:: d_step {
 		!drifted ->

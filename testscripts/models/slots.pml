@@ -79,11 +79,9 @@ proctype candidate(bit me) {
 		storeSpec(me, true);
 		plainKnowsSlots = (me == POOL && phase[me] == idle -> declared : plainKnowsSlots)
 	}
-	:: d_step {
-		write[me] == stored ->
+	:: d_step { /* Once a deadline has passed, the other side may have found this Lease expired. */
+		write[me] == stored && !(phase[me] == acquired && killIn[me] == 0 && RULE(release_after_lapse)) ->
 		printf("side %d sees its write stored\n", me);
-		/* The other side may have found this Lease expired, so an earlier read proves nothing now. */
-		foundFree[me] = foundFree[me] && !(phase[me] == acquired && killIn[me] == 0 && RULE(read_again_after_lapse));
 		killIn[me] = MINUS(KILL, writeAge[me]);
 		phase[me] = (phase[me] == idle -> acquired : phase[me]);
 		forgetWrite(me)
