@@ -88,7 +88,7 @@ func (l *campaignListener) reportHolder(v election.View, role election.Role) {
 		live:     v.Now.Mono < v.LiveUntil(),
 		holdEnds: holdEnds,
 	}
-	holdIsOver := v.Hold() == election.EndedHold || isHold && !v.Held()
+	holdIsOver := v.Hold() == election.EndedHold || isHold && !v.Unavailable()
 	if holder.identity == "" || holdIsOver || holder == l.announced[v.Name] {
 		return
 	}

@@ -74,7 +74,7 @@ func (c *campaignLogger) unreleasedTerm(v election.View) {
 	if c.explainedUnreleased || !v.Record.Exists() || v.Record.Spec.Holder != "" {
 		return
 	}
-	mustWait := v.Tenure > 0 && v.Held() && !v.SeenToChange
+	mustWait := v.Tenure > 0 && v.Unavailable() && !v.SeenToChange
 	if !mustWait || v.Term.BelongsTo(v.Candidate) {
 		return
 	}

@@ -35,25 +35,25 @@ func Fault(r lease.Record, now time.Time) string {
 	case schedule.Of(r) == "":
 		return ""
 	}
-	plan, known := schedule.PlanOf(r)
+	forecast, known := schedule.ForecastOf(r)
 	if !known {
 		return fmt.Sprintf("has the schedule %q, whose ticks this host cannot compute; "+
 			"give its candidates a --timezone, and use the same tzdata and leaderexec release on this host",
 			schedule.Of(r))
 	}
-	return scheduleFault(r, plan, now)
+	return scheduleFault(r, forecast, now)
 }
 
 // scheduleFault checks that a scheduled job runs on time, and succeeds.
-func scheduleFault(r lease.Record, plan schedule.Plan, now time.Time) string {
-	ended := lastEndedRuns(plan, now)
+func scheduleFault(r lease.Record, forecast schedule.Forecast, now time.Time) string {
+	ended := lastEndedRuns(forecast, now)
 	if conflict := schedule.ConflictOf(r); ended.conflictIsCurrent(conflict.Tick, now) {
 		return fmt.Sprintf("is shared by two different jobs, which take each other's ticks; "+
 			"see the log of %s, and give each job its own Lease", conflict.By)
 	}
 
 	run := ended.decisive(now)
-	tick, overdue := overdueTick(r, plan, now)
+	tick, overdue := overdueTick(r, forecast, now)
 	if triggerSucceededSince(r, max(run.At, tick.Unix())) {
 		return "" // A successful "leaderexec trigger" makes up for a failed or missed tick.
 	}
@@ -70,11 +70,11 @@ func scheduleFault(r lease.Record, plan schedule.Plan, now time.Time) string {
 	return runFault(run)
 }
 
-// overdueTick is [schedule.Plan.Overdue], except that it excuses the ticks that a failover delays.
+// overdueTick is [schedule.Forecast.Overdue], except that it excuses the ticks that a failover delays.
 // A job that was overdue well before the wait stays so. Otherwise a server that kept restarting
 // could hide that nothing ever runs.
-func overdueTick(r lease.Record, plan schedule.Plan, now time.Time) (tick time.Time, overdue bool) {
-	tick, overdue = plan.Overdue(now)
+func overdueTick(r lease.Record, forecast schedule.Forecast, now time.Time) (tick time.Time, overdue bool) {
+	tick, overdue = forecast.Overdue(now)
 	failover, found := wait.FailoverOf(r)
 	if !overdue || !found {
 		return tick, overdue
@@ -84,7 +84,7 @@ func overdueTick(r lease.Record, plan schedule.Plan, now time.Time) (tick time.T
 	if isOver || hasWrongClock {
 		return tick, true
 	}
-	_, overdue = plan.OverdueSince(failover.Start().Add(-failoverOutage), now)
+	_, overdue = forecast.OverdueSince(failover.Start().Add(-failoverOutage), now)
 	return tick, overdue
 }
 
@@ -103,9 +103,9 @@ type endedRuns struct{ last, previous runs.Run }
 
 // lastEndedRuns ignores a run that is in progress. Otherwise a job that always fails would pass
 // the check whenever it is running.
-func lastEndedRuns(plan schedule.Plan, now time.Time) endedRuns {
+func lastEndedRuns(forecast schedule.Forecast, now time.Time) endedRuns {
 	var ended endedRuns
-	for _, run := range plan.Runs(now) {
+	for _, run := range forecast.Runs(now) {
 		if run.Result != lease.Started {
 			ended.previous = ended.last
 			ended.last = run

@@ -58,8 +58,8 @@ func Describe(r lease.Record, now time.Time) Lease {
 		ineligible:  queue.IneligibleOf(r.Annotations),
 		sequence:    queue.HighestOf(r.Annotations),
 	}
-	if plan, known := schedule.PlanOf(r); known {
-		l.NextRun = plan.NextRun(now)
+	if forecast, known := schedule.ForecastOf(r); known {
+		l.NextRun = forecast.NextRun(now)
 	}
 	if succeeded := history.LastSuccess(r); !succeeded.IsZero() {
 		l.LastSuccess = storedTime(succeeded.Unix())

@@ -63,7 +63,7 @@ type Lease struct {
 	// slots is the number of slots that are declared on this Lease.
 	slots int
 	// ineligible lists the standbys that have no place in the queue, each with the reason.
-	ineligible []queue.Ineligible
+	ineligible []queue.Unqueued
 	// sequence is the highest --sequence that the Lease has recorded.
 	sequence queue.HighestSequence
 }

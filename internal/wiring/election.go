@@ -36,8 +36,8 @@ var Recorders = election.Features{
 	peering.Recorder{},
 }
 
-// A Candidate is what is needed to build one job's [Election].
-type Candidate struct {
+// ElectionInputs is what is needed to build one job's [ElectionSetup].
+type ElectionInputs struct {
 	Job      *config.Job
 	Identity string
 	// GivenIdentity is --identity, or "" if the Identity was generated.
@@ -51,18 +51,18 @@ type Candidate struct {
 	Log      zerolog.Logger
 }
 
-// An Election is a job's election settings, and those of its features that the supervisor uses.
+// An ElectionSetup is a job's election settings, and those of its features that the supervisor uses.
 // Each except Yields is nil unless the flags ask for it.
-type Election struct {
+type ElectionSetup struct {
 	election.Config
 	Yields   *yield.Watch
 	Queue    *queue.Queue
 	Revision *rollout.Revision
 	// Deadline enforces --ready-timeout, for a trial or for a holder with a priority.
-	Deadline  *rollout.ReadyDeadline
-	Scheduler *schedule.Scheduler
-	Taker     *trigger.Taker
-	Standby   *peering.Standby
+	Deadline *rollout.ReadyDeadline
+	Ticks    *schedule.Ticks
+	Taker    *trigger.Taker
+	Standby  *peering.Standby
 }
 
 // NewElection builds the list of features. To add one, write a method like those below, which does
@@ -70,8 +70,8 @@ type Election struct {
 //
 // The features do not see each other's advice. Their order decides only which error is reported if
 // several give up together. For example, "the key has already run" must win over --no-wait's "busy".
-func NewElection(candidate Candidate) Election {
-	b := electionBuilder{Candidate: candidate}
+func NewElection(candidate ElectionInputs) ElectionSetup {
+	b := electionBuilder{ElectionInputs: candidate}
 	b.add(history.TypedNames{Typed: b.Job.TypedNames()})
 	b.addSchedule()
 	b.addHold()
@@ -103,17 +103,17 @@ func NewElection(candidate Candidate) Election {
 }
 
 // Period returns a scheduled job's current tick, or the time of the trigger that it is running.
-func (e Election) Period() time.Time {
+func (e ElectionSetup) Period() time.Time {
 	if request, isTriggered := e.Taker.CurrentRequest(); isTriggered {
 		return request.Time()
 	}
-	return e.Scheduler.Tick()
+	return e.Ticks.Tick()
 }
 
 type electionBuilder struct {
-	Candidate
+	ElectionInputs
 	features election.Features
-	built    Election
+	built    ElectionSetup
 }
 
 func (b *electionBuilder) add(features ...election.Feature) {
@@ -141,8 +141,8 @@ func (b *electionBuilder) addSchedule() {
 	if b.Job.Cron != nil {
 		options.Crontab = b.Job.Cron.Crontab
 	}
-	b.built.Scheduler = schedule.New(options)
-	b.built.Taker = &trigger.Taker{Ticks: b.built.Scheduler}
+	b.built.Ticks = schedule.New(options)
+	b.built.Taker = &trigger.Taker{Ticks: b.built.Ticks}
 	b.add(b.built.Taker)
 }
 
@@ -203,7 +203,7 @@ func (b *electionBuilder) addPriority() {
 	if b.Job.Priority.IsZero() {
 		return
 	}
-	claim := priority.Claim{Priority: b.Job.Priority, PreemptAfter: b.Job.PreemptAfter}
+	claim := priority.Preemptor{Priority: b.Job.Priority, PreemptAfter: b.Job.PreemptAfter}
 	if b.Job.Resume {
 		claim.PreemptAfter = supervisor.Forever // It waits only for its own pipeline's steps.
 	}

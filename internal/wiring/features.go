@@ -76,7 +76,7 @@ func addSchedule(b *builder) error {
 		return nil
 	}
 	b.variables(scheduler.PeriodVariables(b.config.Schedule, b.election.Period))
-	b.loop.schedule = b.spec.scheduler.NewJob(b.config.Leases[0], b.election.Scheduler, b.election.Taker)
+	b.loop.schedule = b.spec.scheduler.NewJob(b.config.Leases[0], b.election.Ticks, b.election.Taker)
 	return nil
 }
 

@@ -14,7 +14,7 @@ type builder struct {
 	spec    jobSpec
 	// config is spec.Config.
 	config   *config.Job
-	election Election
+	election ElectionSetup
 
 	// The features fill these in.
 	plan     supervisor.Plan
@@ -27,7 +27,7 @@ type builder struct {
 func (p Process) buildJob(spec jobSpec) (*Job, error) {
 	store, storeFeature := p.Backend.ForCandidate(spec.Config.Timing, spec.log)
 	b := &builder{process: p, spec: spec, config: spec.Config}
-	b.election = NewElection(Candidate{
+	b.election = NewElection(ElectionInputs{
 		Job:           spec.Config,
 		Identity:      spec.identity,
 		GivenIdentity: p.Config.Identity,

@@ -388,7 +388,7 @@ func TestAWaiterOnASlowServerStillLeavesTheQueue(t *testing.T) {
 type meddler struct{ election.Base }
 
 func (meddler) Waiting(v election.View) election.Advice {
-	if !v.Held() || v.Record.Annotations["waiting"] != "" {
+	if !v.Unavailable() || v.Record.Annotations["waiting"] != "" {
 		return election.Advice{}
 	}
 	return election.Advice{Amend: func(notes lease.Annotations) { notes["waiting"] = "yes" }}

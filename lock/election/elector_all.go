@@ -106,10 +106,10 @@ func (s *allStrategy) followSlots(prospects []*prospect) {
 	ownAreFree := true
 	var pollEvery time.Duration
 	for _, p := range prospects {
-		ownAreFree = ownAreFree && p.seen.Known && !s.viewOf(p.tracker).Held()
+		ownAreFree = ownAreFree && p.seen.Known && !s.viewOf(p.tracker).Unavailable()
 		pollEvery = max(pollEvery, p.needs.pollEvery)
 	}
-	aboutToAcquire := !s.viewOf(s.wanted[0]).Held() && !s.lastSlotToBeFree().Held()
+	aboutToAcquire := !s.viewOf(s.wanted[0]).Unavailable() && !s.lastSlotToBeFree().Unavailable()
 	for _, slot := range s.excluders {
 		if ownAreFree {
 			slot.needs.pollEvery = pollEvery

@@ -174,7 +174,7 @@ func (s *slotStrategy) slotsMatter() bool {
 	if s.pool == nil || s.pool.readErr != nil {
 		return true
 	}
-	return s.pool.seen.Known && !s.viewWithPause(s.pool.tracker).Held()
+	return s.pool.seen.Known && !s.viewWithPause(s.pool.tracker).Unavailable()
 }
 
 func (s *slotStrategy) followSlot(slot *prospect, slotsMatter bool) {

@@ -60,7 +60,7 @@ func (c *excluder) needsFreeing(now clock.Instant) bool {
 // reports may be late. If an excluder is held, the decision changes to release what we have acquired.
 func (e *Election) checkExcluders(p *decision) {
 	for _, c := range e.excluders {
-		if c.seen.Known && (e.viewWithPause(c.tracker).Held() || c.lacksDeclaration()) {
+		if c.seen.Known && (e.viewWithPause(c.tracker).Unavailable() || c.lacksDeclaration()) {
 			e.strategy.giveWay(p.keep[0])
 			p.dropAll()
 			return
@@ -103,7 +103,7 @@ func (e *Election) markLapsedClaims(now clock.Instant) {
 func (e *Election) excludersLookFree() bool {
 	for _, c := range e.excluders {
 		isUpToDate := c.freshness == fresh && c.readErr == nil
-		if !isUpToDate || c.lacksDeclaration() || c.needsFreeing(e.now.Mono) || e.viewWithPause(c.tracker).Held() {
+		if !isUpToDate || c.lacksDeclaration() || c.needsFreeing(e.now.Mono) || e.viewWithPause(c.tracker).Unavailable() {
 			return false
 		}
 	}

@@ -34,7 +34,7 @@ const maxAbandonedTenure = 24 * time.Hour
 func (v View) Occupancy(since clock.Instant) Occupancy {
 	v = v.decidingView()
 	switch {
-	case !v.Known || !v.Held():
+	case !v.Known || !v.Unavailable():
 		return Vacant
 	case v.ConfirmedAt < since && v.ChangedAt < since:
 		return Unverified
@@ -54,10 +54,10 @@ func (v View) Occupancy(since clock.Instant) Occupancy {
 func (v View) decidingView() View {
 	blocker := v.excluder
 	v.excluder = nil
-	if blocker == nil || !blocker.Held() {
+	if blocker == nil || !blocker.Unavailable() {
 		return v
 	}
-	if v.isSlot || !v.Held() {
+	if v.isSlot || !v.Unavailable() {
 		return *blocker
 	}
 	return v

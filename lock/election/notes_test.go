@@ -95,7 +95,7 @@ func TestTheNotesOfPastTermsStayUnder24KiB(t *testing.T) {
 			feature = runs.OncePerPeriod(calendar.Every(time.Second), runner)
 		}
 		outcome := lease.Outcome{Reason: lease.Exited, Result: lease.Interrupted, Exit: 255, Faulty: true}
-		r = runOnce(t, r, outcome, feature, priority.Claim{Priority: version(fmt.Sprintf("%064d", i))})
+		r = runOnce(t, r, outcome, feature, priority.Preemptor{Priority: version(fmt.Sprintf("%064d", i))})
 		stored, _ := json.Marshal(r.Annotations)
 		largest = max(largest, len(stored))
 	}
@@ -123,7 +123,7 @@ func FuzzNotes(f *testing.F) {
 		key := fmt.Sprint(len(list), "-", strings.Repeat("k", len(list))) // Longer than any key in the note.
 		// No note can keep a dead holder's Lease from being taken, recorded on and released.
 		r = runOnce(t, r, lease.Outcome{Reason: lease.Exited, Result: lease.Failed, Exit: 3, Faulty: true},
-			runs.Once(key, runs.Runner{Rerun: runs.RerunNever}), priority.Claim{Priority: version("5")}, queue.New(queue.Options{Priority: version("5")}))
+			runs.Once(key, runs.Runner{Rerun: runs.RerunNever}), priority.Preemptor{Priority: version("5")}, queue.New(queue.Options{Priority: version("5")}))
 		keys := runs.Keys(r)
 		if r.Tenure(time.Second) != 0 || len(keys) == 0 || keys[len(keys)-1].Key != key || keys[len(keys)-1].Exit != 3 {
 			t.Fatalf("got %+v", r)

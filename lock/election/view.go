@@ -13,7 +13,7 @@ import (
 //
 // In the Waiting phase, a View combines everything that keeps the Lease from being available:
 // its holder, a hold, a pause, and the Leases that exclude it (a Lease and its slots exclude
-// each other). So FreeAt, Held and Occupancy work the same with and without slots.
+// each other). So FreeAt, Unavailable and Occupancy work the same with and without slots.
 type View struct {
 	Now lease.Now
 	// Name is the Lease's name.
@@ -118,11 +118,11 @@ func (v View) Mine() bool { return v.TermIsCurrent && v.Term.BelongsTo(v.Candida
 // Paused reports whether a pause is in force.
 func (v View) Paused() bool { return v.Now.Mono < v.Pause.Until }
 
-// Held reports whether the Lease is unavailable for any reason; see [View.FreeAt].
-func (v View) Held() bool { return v.Now.Mono < v.FreeAt() }
+// Unavailable reports whether anything prevents acquiring the Lease; see [View.FreeAt].
+func (v View) Unavailable() bool { return v.Now.Mono < v.FreeAt() }
 
 // HeldOnlyBySlots reports whether the Lease would be available if none of its slots were held.
-func (v View) HeldOnlyBySlots() bool { return v.Held() && !v.heldItself() }
+func (v View) HeldOnlyBySlots() bool { return v.Unavailable() && !v.heldItself() }
 
 func (v View) heldItself() bool { return v.Now.Mono < v.freeAtItself() }
 

@@ -160,7 +160,7 @@ func (e *Election) decideIfAcquirable(p *prospect) {
 	// Of these conditions, only the first is for safety. The others respect holds, pauses and the
 	// queue, and avoid writes that would fail.
 	isReleasedOrExpired := e.now.Mono >= p.seen.ExpiresAt()
-	isAvailable := !p.view.Held() && e.excludersLookFree()
+	isAvailable := !p.view.Unavailable() && e.excludersLookFree()
 	isUpToDate := p.freshness == fresh && p.readErr == nil
 	isAllowed := p.eligibility.Level != Ineligible && e.now.Mono >= p.notBefore
 	hasOtherWork := p.needs.amend != nil || p.needs.read == ReadNow

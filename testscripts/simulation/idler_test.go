@@ -12,7 +12,7 @@ import (
 func (g *program) Now() lease.Now { return g.clocks() }
 
 // Idle implements scheduler.Idler.
-func (g *program) Idle(wait func(scheduler.Waiter) error) error {
+func (g *program) Idle(wait func(scheduler.Sleeper) error) error {
 	if g.isOver {
 		return errOver
 	}
@@ -22,7 +22,7 @@ func (g *program) Idle(wait func(scheduler.Waiter) error) error {
 	return wait(&idler{process: step, program: g})
 }
 
-// An idler is the scheduler's Waiter, for one call of Idle.
+// An idler is the scheduler's Sleeper, for one call of Idle.
 type idler struct {
 	*process
 	program *program

@@ -26,10 +26,10 @@ type process struct {
 	id       string
 	names    []string
 	election *election.Election // Nil for an edit.
-	features wiring.Election
+	features wiring.ElectionSetup
 	term     *driver // Nil for an edit.
 	// gate is set for one that is warm.
-	gate    *queue.Gate
+	gate    *queue.WarmGate
 	warm    bool
 	watches []*watch
 	// wantedAt is when the process has asked to be woken. wakeAt is on the agenda, and may be earlier.
@@ -56,7 +56,7 @@ type process struct {
 var configs sync.Map
 
 // wire gives a process the features that the binary would.
-func (m *machine) wire(flags, identity string, started time.Time) wiring.Election {
+func (m *machine) wire(flags, identity string, started time.Time) wiring.ElectionSetup {
 	line := "leaderexec --lease-duration=" + m.timing.Lease.String() + " " + flags
 	if m.timing.Retry != lease.TimingFor(m.timing.Lease).Retry {
 		line += " --retry-period=" + m.timing.Retry.String()
@@ -73,7 +73,7 @@ func (m *machine) wire(flags, identity string, started time.Time) wiring.Electio
 		}
 		known, _ = configs.LoadOrStore(line, parsed)
 	}
-	return wiring.NewElection(wiring.Candidate{Job: &known.(*config.Config).Job, Identity: identity, Started: started, Log: zerolog.Nop()})
+	return wiring.NewElection(wiring.ElectionInputs{Job: &known.(*config.Config).Job, Identity: identity, Started: started, Log: zerolog.Nop()})
 }
 
 // rideOutFlags limits a growing duration with --max-run, which the model of the term does not enforce.
@@ -89,11 +89,11 @@ func (m *machine) candidate(identity, flags string, first ...election.Feature) *
 	return m.start(m.wire(flags, identity, m.clocks().Wall), first...)
 }
 
-func (m *machine) start(features wiring.Election, first ...election.Feature) *process {
+func (m *machine) start(features wiring.ElectionSetup, first ...election.Feature) *process {
 	config := features.Config
 	p := m.newProcess(config.Identity, config.Elector.Names())
 	if m.warmShare > 0 && m.chance(m.warmShare) {
-		p.gate, p.warm = new(queue.Gate), true
+		p.gate, p.warm = new(queue.WarmGate), true
 		first = append([]election.Feature{p.gate}, first...)
 	}
 	config.ID, config.Seed, config.Features = p.id, m.random.Uint64(), slices.Concat(first, config.Features)

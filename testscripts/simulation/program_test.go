@@ -21,7 +21,7 @@ import (
 type program struct {
 	*machine
 	identity string
-	features wiring.Election
+	features wiring.ElectionSetup
 	finisher *release.Finisher
 	// configure is called with each attempt's process, before that has done anything.
 	configure func(*process)
@@ -39,7 +39,7 @@ type program struct {
 // errOver unwinds the coroutine of a program that has been killed, or whose world has ended.
 var errOver = supervisor.StopError{Signal: syscall.SIGKILL}
 
-func (m *machine) newProgram(features wiring.Election) *program {
+func (m *machine) newProgram(features wiring.ElectionSetup) *program {
 	finisher := release.New(release.Options{
 		Leases:      features.Elector.Names(),
 		Timing:      features.Timing,

@@ -55,7 +55,7 @@ func node(index int) string { return "node" + strconv.Itoa(index) }
 func (m *machine) service(identity, flags string) *process {
 	var first []election.Feature
 	if m.stormy() && m.chance(0.2) {
-		first = append(first, wait.OthersFirst{Until: m.mono().Add(m.timing.Lease)})
+		first = append(first, wait.RejoinDelay{Until: m.mono().Add(m.timing.Lease)})
 	}
 	p := m.candidate(identity, flags, first...)
 	p.term.job = func() behaviour {

@@ -133,7 +133,7 @@ func (t *driver) check(began time.Duration) {
 			}
 			t.features.Deadline.RecordChecks(passing, worked)
 			switch {
-			case t.features.Deadline.Missed(worked):
+			case t.features.Deadline.ShouldStop(worked):
 				t.rules.End(lease.Outcome{Reason: lease.Unhealthy, Result: lease.Interrupted, Exit: lease.ExitInterrupted, Faulty: true})
 			case !passing:
 				t.check(began)

@@ -21,7 +21,7 @@ type daemon struct {
 	*program
 	book      *book
 	flags     string
-	scheduler *schedule.Scheduler
+	scheduler *schedule.Ticks
 	// isLost keeps it from restarting.
 	isLost bool
 	tried  map[time.Time]bool
@@ -52,7 +52,7 @@ func (d *daemon) boot() { d.bootOn(d.machine, d.identity) }
 func (d *daemon) bootOn(m *machine, identity string) {
 	g := m.newProgram(m.wire(d.flags, identity, m.clocks().Wall))
 	d.program = g
-	d.scheduler = g.features.Scheduler
+	d.scheduler = g.features.Ticks
 	d.isLost = false
 	d.tried = map[time.Time]bool{}
 	g.configure = func(p *process) { p.term.job = d.job }

@@ -19,7 +19,7 @@ func (Resume) Waiting(v election.View) election.Advice {
 	if !v.Known || v.Hold() == election.OwnHold {
 		return election.Advice{}
 	}
-	ownStepIsRunning := v.Held() && v.TermIsCurrent && v.Record.Spec.Holder == v.Identity
+	ownStepIsRunning := v.Unavailable() && v.TermIsCurrent && v.Record.Spec.Holder == v.Identity
 	if ownStepIsRunning {
 		return election.Advice{}
 	}
@@ -35,7 +35,7 @@ func describeWithoutHold(v election.View) string {
 	switch {
 	case v.Paused() && holder == "":
 		return free + ", and " + v.Pause.Description
-	case v.Held():
+	case v.Unavailable():
 		return v.Record.Describe()
 	case holder == v.Identity && v.Hold() == election.NoHold:
 		return "left by a step that died"

@@ -112,7 +112,7 @@ func (s *Standby) recordAdmission(v election.View, app *application) {
 func (s *Standby) apply(v election.View, app *application) lease.Amendment {
 	offer := lease.Offer{Candidate: v.Candidate, Identity: lease.Clip(v.Identity, maxIdentityLength)}
 	offer.Address, offer.Key = s.Contact()
-	if !v.Held() {
+	if !v.Unavailable() {
 		return nil // The holder has expired, and a write could defeat the next acquisition.
 	}
 	offers := app.offers.Value

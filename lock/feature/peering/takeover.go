@@ -23,7 +23,7 @@ func adviseTakeover(v election.View, offers lease.Offers) election.Advice {
 		return election.Advice{}
 	}
 	holderStillAsks := v.PeerStatus.PromisedAt.Add(v.ShortTenure()/2) >= silentFrom
-	if !v.Held() || !holderStillAsks {
+	if !v.Unavailable() || !holderStillAsks {
 		return election.Advice{} // Without new promises, the Lease expires by itself.
 	}
 	return election.Advice{Amend: func(annotations lease.Annotations) {

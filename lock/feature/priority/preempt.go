@@ -9,9 +9,9 @@ import (
 	"leaderexec/lock/lease"
 )
 
-// A Claim is the feature of a candidate that has --priority. It records the priority with each
+// A Preemptor is the feature of a candidate that has --priority. It records the priority with each
 // term, and asks a holder with a lower priority to yield.
-type Claim struct {
+type Preemptor struct {
 	election.Base
 	Priority Priority
 	// PreemptAfter is how long to stand by before asking.
@@ -19,12 +19,12 @@ type Claim struct {
 }
 
 // Acquiring implements [election.Feature].
-func (c Claim) Acquiring(_ election.View, term *lease.TermInfo, _ lease.Annotations) {
+func (c Preemptor) Acquiring(_ election.View, term *lease.TermInfo, _ lease.Annotations) {
 	term.Priority = c.Priority.String()
 }
 
 // Waiting implements [election.Feature].
-func (c Claim) Waiting(v election.View) election.Advice {
+func (c Preemptor) Waiting(v election.View) election.Advice {
 	if !c.mayPreempt(v) {
 		return election.Advice{}
 	}
@@ -37,10 +37,10 @@ func (c Claim) Waiting(v election.View) election.Advice {
 }
 
 // mayPreempt reports whether there is a holder that this priority may ask to yield.
-func (c Claim) mayPreempt(v election.View) bool {
+func (c Preemptor) mayPreempt(v election.View) bool {
 	holder := Stored(v.Term.Priority)
 	switch {
-	case !v.Held() || !v.TermIsCurrent:
+	case !v.Unavailable() || !v.TermIsCurrent:
 		return false // There is no holder, or it is not leaderexec.
 	case v.Paused():
 		return false // The holder would stop, and nobody could start.
@@ -54,7 +54,7 @@ func (c Claim) mayPreempt(v election.View) bool {
 }
 
 // preemptAt returns when both PreemptAfter and any penalty for this priority's failures are over.
-func (c Claim) preemptAt(v election.View) clock.Instant {
+func (c Preemptor) preemptAt(v election.View) clock.Instant {
 	at := v.Began.Add(c.PreemptAfter)
 	penalty, found := failuresAnnotation.Read(v.Record.Annotations).penaltyOf(c.Priority)
 	if found {

@@ -9,7 +9,7 @@ import (
 	"leaderexec/lock/lease"
 )
 
-func claim(priority string) Claim { return Claim{Priority: Stored(priority)} }
+func claim(priority string) Preemptor { return Preemptor{Priority: Stored(priority)} }
 
 func TestWhomPriority2AsksToYield(t *testing.T) {
 	markOnce := func(l *fakelease.Lease) { l.AmendTerm(func(term *lease.TermInfo) { term.Once = true }) }
@@ -55,7 +55,7 @@ func TestPreemptionWaitsForTheDelayAndThePenalty(t *testing.T) {
 		l := fakelease.New(nil)
 		l.Acquire("a", claim("1"))
 		l.Amend(func(annotations lease.Annotations) { recordFailure(annotations, "2", tt.penalty, l.Now.Wall) })
-		got := Claim{Priority: Stored("2"), PreemptAfter: tt.preemptAfter}.Waiting(l.View("b"))
+		got := Preemptor{Priority: Stored("2"), PreemptAfter: tt.preemptAfter}.Waiting(l.View("b"))
 		if got.Preempt != nil || got.AskAgain != l.Now.Mono.Add(tt.want) {
 			t.Errorf("%+v: got %+v", tt, got)
 		}

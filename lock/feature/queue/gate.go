@@ -6,25 +6,25 @@ import (
 	"leaderexec/lock/election"
 )
 
-// A Gate is the feature that keeps a candidate with a warm job out of the queue until the job has
+// A WarmGate is the feature that keeps a candidate with a warm job out of the queue until the job has
 // loaded. Other goroutines may change it, and must then wake the Campaign.
-type Gate struct {
+type WarmGate struct {
 	election.Base
 	isOpen      atomic.Bool
 	isUnhealthy atomic.Bool
 }
 
 // Open makes the candidate eligible.
-func (g *Gate) Open() {
+func (g *WarmGate) Open() {
 	g.isUnhealthy.Store(false)
 	g.isOpen.Store(true)
 }
 
 // LetOthersPass makes the candidate a last resort, until the next Open.
-func (g *Gate) LetOthersPass() { g.isUnhealthy.Store(true) }
+func (g *WarmGate) LetOthersPass() { g.isUnhealthy.Store(true) }
 
 // Waiting implements [election.Feature].
-func (g *Gate) Waiting(election.View) election.Advice {
+func (g *WarmGate) Waiting(election.View) election.Advice {
 	var eligibility election.Eligibility
 	if !g.isOpen.Load() {
 		eligibility = election.Eligibility{Level: election.Ineligible, Reason: "its warm job is loading"}

@@ -15,8 +15,8 @@ const (
 	maxReasonLength = 120
 )
 
-// Ineligible describes a standby that takes no place in the queue.
-type Ineligible struct {
+// Unqueued describes a standby that takes no place in the queue.
+type Unqueued struct {
 	Candidate string `json:"id"`
 	Identity  string `json:"who"`
 	Why       string `json:"why"`
@@ -24,7 +24,7 @@ type Ineligible struct {
 
 type ineligibleList struct {
 	Format   lease.Format `json:"v"`
-	Standbys []Ineligible `json:"standbys"`
+	Standbys []Unqueued   `json:"standbys"`
 }
 
 var ineligibleAnnotation = lease.Annotation[ineligibleList]{
@@ -35,14 +35,14 @@ var ineligibleAnnotation = lease.Annotation[ineligibleList]{
 }
 
 // IneligibleOf returns the standbys that have listed themselves during the current term.
-func IneligibleOf(annotations lease.Annotations) []Ineligible {
+func IneligibleOf(annotations lease.Annotations) []Unqueued {
 	return ineligibleAnnotation.Read(annotations).Standbys
 }
 
 // listIfUnqueued adds to a Place the write that lists this candidate, or that unlists it if the reason
 // is empty. It writes only while the Lease is held, so that it never delays an acquisition.
 func listIfUnqueued(place election.Place, v election.View, reason string) election.Place {
-	if !v.Known || !v.Held() {
+	if !v.Known || !v.Unavailable() {
 		return place
 	}
 	if reason == "" {
@@ -59,7 +59,7 @@ func listIfUnqueued(place election.Place, v election.View, reason string) electi
 
 // list returns nil if the candidate is already listed with this reason, or the list is full.
 func list(v election.View, reason string) lease.Amendment {
-	entry := Ineligible{
+	entry := Unqueued{
 		Candidate: v.Candidate,
 		Identity:  lease.Clip(v.Identity, maxIdentityLength),
 		Why:       lease.Clip(reason, maxReasonLength),
@@ -92,11 +92,11 @@ func isListed(v election.View) bool {
 	if !ineligibleAnnotation.Mentions(v.Record.Annotations, v.Candidate) {
 		return false
 	}
-	return slices.ContainsFunc(IneligibleOf(v.Record.Annotations), func(s Ineligible) bool {
+	return slices.ContainsFunc(IneligibleOf(v.Record.Annotations), func(s Unqueued) bool {
 		return s.Candidate == v.Candidate
 	})
 }
 
 func (l *ineligibleList) remove(candidate string) {
-	l.Standbys = slices.DeleteFunc(l.Standbys, func(s Ineligible) bool { return s.Candidate == candidate })
+	l.Standbys = slices.DeleteFunc(l.Standbys, func(s Unqueued) bool { return s.Candidate == candidate })
 }

@@ -26,7 +26,7 @@ func (q *Queue) waitBehindFullQueue(v election.View, place election.Place) elect
 // mustVerifyTurn reports whether a polling waiter is about to pass the waiters ahead because of an
 // old read. One of them has probably taken the Lease since then.
 func (q *Queue) mustVerifyTurn(v election.View) bool {
-	if v.Held() {
+	if v.Unavailable() {
 		return false
 	}
 	turnAt := q.turnAt(v)

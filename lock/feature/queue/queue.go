@@ -114,7 +114,7 @@ func (q *Queue) updatePlace(v election.View, eligibility election.Eligibility) e
 		return q.waitBehindFullQueue(v, place)
 	}
 	// Nobody writes an entry on a free Lease, because that could defeat the next waiter's acquisition.
-	mustWait := v.Held() || q.isBehindPlainRun(v)
+	mustWait := v.Unavailable() || q.isBehindPlainRun(v)
 	if !mustWait || q.storedEntry == q.entry {
 		return place
 	}

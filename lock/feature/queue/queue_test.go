@@ -214,7 +214,7 @@ func TestSupersede(t *testing.T) {
 func TestAnIneligibleStandbyIsListedUntilItIsEligible(t *testing.T) {
 	v := viewOf("holder")
 	q := New(Options{})
-	q.KeepPlace(v, new(Gate).Waiting(v).Eligibility).Amend.Apply(v.Record.Annotations)
+	q.KeepPlace(v, new(WarmGate).Waiting(v).Eligibility).Amend.Apply(v.Record.Annotations)
 	if listed := IneligibleOf(v.Record.Annotations); len(listed) != 1 || listed[0].Why != "its warm job is loading" {
 		t.Fatalf("got %+v", listed)
 	}

@@ -38,7 +38,7 @@ func NewSet(firstLease string, options Options) *Set {
 
 // KeepPlace implements [election.Queue].
 func (s *Set) KeepPlace(v election.View, eligibility election.Eligibility) election.Place {
-	s.isHeld[v.Name] = v.Held() && !v.HeldOnlyBySlots()
+	s.isHeld[v.Name] = v.Unavailable() && !v.HeldOnlyBySlots()
 	var place election.Place
 	reason := eligibility.Reason
 	if v.Slots > 0 {

@@ -38,7 +38,7 @@ func (q *Queue) turnInQueue(v election.View) election.Turn {
 	if err := q.checkSuperseded(v); err != nil {
 		return election.Turn{GiveUp: err}
 	}
-	if v.Held() {
+	if v.Unavailable() {
 		return election.Turn{} // Turns count from when the Lease is free, and the Election waits for that.
 	}
 	return election.Turn{At: q.turnAt(v)}
@@ -87,7 +87,7 @@ func headStartFor(ahead []Waiter) time.Duration {
 // turnAfterQueue returns the turn of a candidate that takes no place, and lets every waiter that
 // has one go first. It is 0 while the Lease is held.
 func turnAfterQueue(v election.View) clock.Instant {
-	if v.Held() {
+	if v.Unavailable() {
 		return 0
 	}
 	waiters := Of(v.Record.Annotations)

@@ -80,9 +80,9 @@ func (d *ReadyDeadline) RecordChecks(passing bool, runTime time.Duration) {
 	}
 }
 
-// Missed reports whether to stop a job that has been running for the given time.
+// ShouldStop reports whether to stop a job that has been running for the given time.
 // Without a replacement the job keeps running, because stopping it would help nobody.
-func (d *ReadyDeadline) Missed(runTime time.Duration) bool {
+func (d *ReadyDeadline) ShouldStop(runTime time.Duration) bool {
 	job := d.snapshot()
 	isOverdue := job.timeout > 0 && runTime >= job.timeout
 	return isOverdue && !job.isPassing && job.hasReplacement

@@ -52,7 +52,7 @@ func TestWhichStandbyEndsALateTrial(t *testing.T) {
 		setWaiter(l, tt.waiter)
 		l.Set("pause", tt.pause)
 		revision.Leading(l.View("holder"))
-		if revision.Missed(29*time.Second) || revision.Missed(30*time.Second) != tt.want {
+		if revision.ShouldStop(29*time.Second) || revision.ShouldStop(30*time.Second) != tt.want {
 			t.Errorf("with the waiter %q and the pause %q, want missed = %t", tt.waiter, tt.pause, tt.want)
 		}
 	}
@@ -76,7 +76,7 @@ func TestPriority2GivesWayIfItsJobIsNeverReady(t *testing.T) {
 		for _, passing := range tt.checks {
 			deadline.RecordChecks(passing, time.Second)
 		}
-		if got := deadline.Missed(5 * time.Minute); got != tt.want {
+		if got := deadline.ShouldStop(5 * time.Minute); got != tt.want {
 			t.Errorf("%s: missed = %t", name, got)
 		}
 	}

@@ -26,7 +26,7 @@ func (r *Revision) UnreadyReason(v election.View) string {
 			r.id, failed.Failures, r.forgetCommand(v))
 	case failed.Failures > 0:
 		return failed.describe()
-	case v.Held() && v.Record.Spec.Holder != "" && holderIsExempt(v):
+	case v.Unavailable() && v.Record.Spec.Holder != "" && holderIsExempt(v):
 		return "" // This holder never yields, so waiting for a trial could stall the rollout permanently.
 	default:
 		return fmt.Sprintf("revision %s is not proven yet", r.id)

@@ -66,7 +66,7 @@ func (r *Revision) updateSpare(holder runningTerm) {
 // mayAskToYield reports whether there is a holder that this revision may stop for a trial.
 func (r *Revision) mayAskToYield(v election.View, holder runningTerm) bool {
 	switch {
-	case !v.Held() || v.Term.Closed:
+	case !v.Unavailable() || v.Term.Closed:
 		return false // There is no job to stop.
 	case v.Paused():
 		return false // The holder would stop, and nobody could start.

@@ -25,7 +25,7 @@ func Forget(key string) edit.Edit {
 }
 
 func forgetRun(v election.View, annotation runsAnnotation, run Run) edit.Step {
-	if run.Result == lease.Started && v.Held() {
+	if run.Result == lease.Started && v.Unavailable() {
 		if v.Now.Mono >= v.LiveUntil() {
 			return edit.Step{} // The runner looks dead, but only the Lease's expiry makes that certain.
 		}

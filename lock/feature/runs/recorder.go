@@ -68,7 +68,7 @@ func (r *Run) countDeath() {
 // expired, the candidate records the run as interrupted before it decides what to do about it.
 // That write proves that the candidate's view was current, and spares later candidates the wait.
 func closeIfAbandoned(v election.View, run Run) election.Advice {
-	if run.Result != lease.Started || v.Held() {
+	if run.Result != lease.Started || v.Unavailable() {
 		return election.Advice{}
 	}
 	if v.Now.Mono < v.FirstTurnAt() {

@@ -37,7 +37,7 @@ func (t target) covers(now time.Time) bool { return !now.Before(t.tick) && now.B
 func (t target) sawRenewal(v election.View) bool { return v.SeenToChange && v.ChangedAt > t.chosenAt }
 
 // Waiting gives up once there is neither a tick to run nor a holder to follow.
-func (s *Scheduler) Waiting(v election.View) election.Advice {
+func (s *Ticks) Waiting(v election.View) election.Advice {
 	advice := s.adviseOnTick(v)
 	if advice.GiveUp != nil && (awaitsFirstRead(v) || IsFollowing(v)) {
 		return follow(v)
@@ -50,7 +50,7 @@ func (s *Scheduler) Waiting(v election.View) election.Advice {
 // If a later tick comes during the wait, the same Election moves on to it. A new Election would
 // have to watch a dead holder for a whole duration again, so with ticks that are closer together
 // than that, no Election would ever see the Lease expire.
-func (s *Scheduler) adviseOnTick(v election.View) election.Advice {
+func (s *Ticks) adviseOnTick(v election.View) election.Advice {
 	s.agreement.refreshAndWarn(v)
 	now := s.scheduleTime(v.Now.Wall)
 	if !s.target.covers(now) {
@@ -67,7 +67,7 @@ func (s *Scheduler) adviseOnTick(v election.View) election.Advice {
 	return advice
 }
 
-func (s *Scheduler) setTarget(v election.View, tick time.Time) {
+func (s *Ticks) setTarget(v election.View, tick time.Time) {
 	s.target = target{
 		tick:     tick,
 		nextTick: s.options.Schedule.Next(tick),
@@ -78,7 +78,7 @@ func (s *Scheduler) setTarget(v election.View, tick time.Time) {
 
 // adviseOnTarget checks the reasons to give the tick up, in order: it is settled, a pause skips
 // it, or it is too old.
-func (s *Scheduler) adviseOnTarget(v election.View) election.Advice {
+func (s *Ticks) adviseOnTarget(v election.View) election.Advice {
 	relevant := s.relevantRuns(v.Record)
 	advice := s.period().Advise(v, relevant)
 	if settled, ok := errors.AsType[runs.SettledError](advice.GiveUp); ok {
@@ -96,7 +96,7 @@ func (s *Scheduler) adviseOnTarget(v election.View) election.Advice {
 		return s.giveUpOldTick(v)
 	}
 
-	if isRunning && v.Held() {
+	if isRunning && v.Unavailable() {
 		// This candidate only waits to see how another one's run ends, so it needs no place.
 		advice.Eligibility = ineligible
 	}
@@ -108,7 +108,7 @@ func (s *Scheduler) adviseOnTarget(v election.View) election.Advice {
 // If the Lease's list goes back as far as the target, that is only the target's own run. A later
 // one, from a wrong clock or another schedule, then has no effect. Otherwise the target may have
 // run and been dropped from the list, so the later runs count too.
-func (s *Scheduler) relevantRuns(r lease.Record) []runs.Run {
+func (s *Ticks) relevantRuns(r lease.Record) []runs.Run {
 	key := s.target.key()
 	periods := runs.Periods(r)
 	listReachesTarget := len(periods) > 0 && periods[0].Key <= key
@@ -120,7 +120,7 @@ func (s *Scheduler) relevantRuns(r lease.Record) []runs.Run {
 
 // giveUpSettledTick ends the Election. If a different job has settled the tick, it first records
 // that on the Lease.
-func (s *Scheduler) giveUpSettledTick(v election.View, settled runs.SettledError) election.Advice {
+func (s *Ticks) giveUpSettledTick(v election.View, settled runs.SettledError) election.Advice {
 	s.reportSkippedBefore(v, s.target.tick)
 	if conflict := s.detectRivalForTarget(v, settled.Run); conflict != nil {
 		return election.Advice{Amend: conflict, Eligibility: ineligible}
@@ -129,7 +129,7 @@ func (s *Scheduler) giveUpSettledTick(v election.View, settled runs.SettledError
 }
 
 // Acquiring marks the target as started.
-func (s *Scheduler) Acquiring(v election.View, term *lease.TermInfo, annotations lease.Annotations) {
+func (s *Ticks) Acquiring(v election.View, term *lease.TermInfo, annotations lease.Annotations) {
 	s.claimedTick = s.target.tick
 	s.detectRivalInLastRun(v).Apply(annotations)
 	s.period().Acquiring(v, term, annotations)
@@ -143,6 +143,6 @@ func (s *Scheduler) Acquiring(v election.View, term *lease.TermInfo, annotations
 	lease.ResetLongest(annotations)
 }
 
-func (s *Scheduler) period() runs.Period {
+func (s *Ticks) period() runs.Period {
 	return runs.Period{Key: s.target.key(), Runner: s.options.Runner}
 }

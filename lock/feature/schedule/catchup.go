@@ -21,11 +21,11 @@ type catchUpState struct {
 
 // wasAwayAt reports whether this candidate missed a tick that it has just found to be due. Either
 // it had not started or was running the job, or it has noticed the tick much too late.
-func (s *Scheduler) wasAwayAt(tick time.Time, v election.View) bool {
+func (s *Ticks) wasAwayAt(tick time.Time, v election.View) bool {
 	return tick.Before(s.idleSince) || s.ageOf(tick, v) > v.Timing.Lease
 }
 
-func (s *Scheduler) ageOf(tick time.Time, v election.View) time.Duration {
+func (s *Ticks) ageOf(tick time.Time, v election.View) time.Duration {
 	return s.scheduleTime(v.Now.Wall).Sub(tick)
 }
 
@@ -37,7 +37,7 @@ func (t *target) updateCatchUp(v election.View, isRunning bool) {
 		t.catchUp.startedInTime = true
 	}
 
-	blockedByHold := v.Hold() == election.OthersHold && v.Held()
+	blockedByHold := v.Hold() == election.OthersHold && v.Unavailable()
 	blockedByLiveHolder := v.WasHeld && t.sawRenewal(v)
 	if blockedByHold || blockedByLiveHolder {
 		t.catchUp.missed = true
@@ -45,11 +45,11 @@ func (t *target) updateCatchUp(v election.View, isRunning bool) {
 }
 
 // isTooOld reports whether --catch-up has passed for the target.
-func (s *Scheduler) isTooOld(v election.View) bool {
+func (s *Ticks) isTooOld(v election.View) bool {
 	if s.target.catchUp.startedInTime {
 		return false
 	}
-	if v.Held() {
+	if v.Unavailable() {
 		return false // Only a candidate that keeps watching sees a dead holder's Lease expire.
 	}
 	if awaitsFirstRead(v) {
@@ -71,7 +71,7 @@ func lateness(v election.View, age time.Duration) time.Duration {
 	return age
 }
 
-func (s *Scheduler) giveUpOldTick(v election.View) election.Advice {
+func (s *Ticks) giveUpOldTick(v election.View) election.Advice {
 	s.reportSkippedBefore(v, s.target.nextTick) // That includes the target.
 	return election.Advice{GiveUp: ErrNoTick}
 }

@@ -37,7 +37,7 @@ func ConflictOf(r lease.Record) Conflict { return conflictAnnotation.Read(r.Anno
 
 // detectRivalForTarget checks the run that has settled the target. It finds a rival that has the
 // same ticks as this job.
-func (s *Scheduler) detectRivalForTarget(v election.View, settled runs.Run) lease.Amendment {
+func (s *Ticks) detectRivalForTarget(v election.View, settled runs.Run) lease.Amendment {
 	if settled.Key != s.target.key() || !s.isRival(settled) {
 		return nil
 	}
@@ -50,7 +50,7 @@ func (s *Scheduler) detectRivalForTarget(v election.View, settled runs.Run) leas
 
 // detectRivalInLastRun checks the Lease's latest run during an acquisition. It finds a rival that
 // has other ticks, and so never settles one of this job's.
-func (s *Scheduler) detectRivalInLastRun(v election.View) lease.Amendment {
+func (s *Ticks) detectRivalInLastRun(v election.View) lease.Amendment {
 	periods := runs.Periods(v.Record)
 	if len(periods) == 0 {
 		return nil
@@ -66,7 +66,7 @@ func (s *Scheduler) detectRivalInLastRun(v election.View) lease.Amendment {
 
 // detectSharedLeaseName checks the stored schedule during the registration. It finds a rival in
 // another crontab: job "b-c" of crontab "a" has the same Lease as job "c" of crontab "a-b".
-func (s *Scheduler) detectSharedLeaseName(v election.View) lease.Amendment {
+func (s *Ticks) detectSharedLeaseName(v election.View) lease.Amendment {
 	own, stored := s.options.Crontab, s.agreement.stored.Value.Crontab
 	if own == "" || stored == "" || stored == own {
 		return nil
@@ -80,12 +80,12 @@ func (s *Scheduler) detectSharedLeaseName(v election.View) lease.Amendment {
 
 // isRival reports whether a run belongs to a different job that is in use alongside this one.
 // A run from before this process started does not count: the job may have been edited since.
-func (s *Scheduler) isRival(run runs.Run) bool {
+func (s *Ticks) isRival(run runs.Run) bool {
 	return run.Key > runs.PeriodKey(s.startedAt) && !s.options.Job.Same(run.Job)
 }
 
 // logRivalOnce logs an error, unless the last rival was the same job.
-func (s *Scheduler) logRivalOnce(run runs.Run) {
+func (s *Ticks) logRivalOnce(run runs.Run) {
 	alreadyLogged := s.lastRival.Key != "" && s.lastRival.Same(run.Job)
 	s.lastRival = run
 	if !alreadyLogged {
@@ -93,7 +93,7 @@ func (s *Scheduler) logRivalOnce(run runs.Run) {
 	}
 }
 
-func (s *Scheduler) describeRival(run runs.Run) string {
+func (s *Ticks) describeRival(run runs.Run) string {
 	if s.options.Crontab == "" {
 		return runs.OtherJobError{Run: run}.Error()
 	}
@@ -106,7 +106,7 @@ func (s *Scheduler) describeRival(run runs.Run) string {
 		run.By, run.Key, renameAdvice)
 }
 
-func (s *Scheduler) recordConflict(tick time.Time) lease.Amendment {
+func (s *Ticks) recordConflict(tick time.Time) lease.Amendment {
 	conflict := Conflict{
 		Tick: runs.PeriodKey(tick),
 		By:   lease.Clip(s.options.Identity, maxIdentityLength),

@@ -13,9 +13,9 @@ import (
 const ClockCheckInterval = time.Second
 
 // Due returns the wall time at which the next attempt should begin. If that is in the future, call
-// Due again at that time. Also call it when the clock has been set back, so that the Scheduler can
+// Due again at that time. Also call it when the clock has been set back, so that Ticks can
 // adjust.
-func (s *Scheduler) Due(wall time.Time) time.Time {
+func (s *Ticks) Due(wall time.Time) time.Time {
 	now := s.scheduleTime(wall)
 	s.rewindIfClockWentBack(now)
 	return s.startOf(s.dueTick(now))
@@ -23,7 +23,7 @@ func (s *Scheduler) Due(wall time.Time) time.Time {
 
 // rewindIfClockWentBack reopens the ticks that are in the future again. None of them can run
 // twice, because the Lease records which have run.
-func (s *Scheduler) rewindIfClockWentBack(now time.Time) {
+func (s *Ticks) rewindIfClockWentBack(now time.Time) {
 	if now.Before(s.doneThrough) {
 		s.startOverAt(now)
 	}
@@ -31,7 +31,7 @@ func (s *Scheduler) rewindIfClockWentBack(now time.Time) {
 
 // dueTick returns the latest tick if it still needs an attempt, and otherwise the next one.
 // Earlier ticks never run.
-func (s *Scheduler) dueTick(now time.Time) time.Time {
+func (s *Ticks) dueTick(now time.Time) time.Time {
 	latest := s.options.Schedule.Latest(now)
 	if latest.After(s.doneThrough) && !latest.Equal(s.lastTermTick) {
 		return latest
@@ -41,7 +41,7 @@ func (s *Scheduler) dueTick(now time.Time) time.Time {
 
 // Ended takes the result of an attempt: the Election's error, and its term's Outcome if it had a
 // term. It returns the attempt's tick, and whether this candidate should try that tick again.
-func (s *Scheduler) Ended(wall time.Time, outcome lease.Outcome, err error) (tick time.Time, stillDue bool) {
+func (s *Ticks) Ended(wall time.Time, outcome lease.Outcome, err error) (tick time.Time, stillDue bool) {
 	tick = s.target.tick
 	s.target = target{}
 	switch {
@@ -58,7 +58,7 @@ func (s *Scheduler) Ended(wall time.Time, outcome lease.Outcome, err error) (tic
 	}
 }
 
-func (s *Scheduler) markDone(tick time.Time) {
+func (s *Ticks) markDone(tick time.Time) {
 	if tick.After(s.doneThrough) {
 		s.doneThrough = tick
 	}

@@ -34,7 +34,7 @@ func at(text string) time.Time {
 
 // A fixture has one Lease, and one candidate for an hourly schedule.
 type fixture struct {
-	*Scheduler
+	*Ticks
 	record lease.Record
 	seen   election.Observation
 	pauses pause.Reader
@@ -49,7 +49,7 @@ func newFixture(started string, options Options) *fixture {
 	options.Runner = runs.Runner{Identity: "me", Started: at(started), Rerun: runs.RerunInterrupted, Job: ownJob}
 	options.Warn = func(text string) { f.log = append(f.log, "warning: "+text) }
 	options.LogError = func(text string) { f.log = append(f.log, "error: "+text) }
-	f.Scheduler = New(options)
+	f.Ticks = New(options)
 	first := f.agreement
 	first.since = at("9h30m")
 	first.write(f.record.Annotations)
@@ -117,7 +117,7 @@ func (f *fixture) attempt(now string) election.Advice {
 	v := f.view(now)
 	advice := f.Waiting(v)
 	advice.Amend.Apply(f.record.Annotations)
-	if advice.GiveUp == nil && advice.Amend == nil && !v.Held() {
+	if advice.GiveUp == nil && advice.Amend == nil && !v.Unavailable() {
 		f.Acquiring(v, &lease.TermInfo{Nonce: "ME." + now}, f.record.Annotations)
 	}
 	return advice

@@ -13,76 +13,76 @@ import (
 // overdueAfter allows time for a dead holder's Lease to expire, and for clocks that differ.
 const overdueAfter = time.Minute
 
-// A Plan is a Lease's schedule, rebuilt from its annotations by a process that is not a candidate,
+// A Forecast is a Lease's schedule, rebuilt from its annotations by a process that is not a candidate,
 // such as "leaderexec status".
-type Plan struct {
+type Forecast struct {
 	calendar.Schedule
 	record lease.Record
 	stored storedSchedule
 }
 
-// PlanOf returns false if the Lease has no schedule, or if this host computes other ticks from it
+// ForecastOf returns false if the Lease has no schedule, or if this host computes other ticks from it
 // than the candidate that stored it.
-func PlanOf(r lease.Record) (Plan, bool) {
+func ForecastOf(r lease.Record) (Forecast, bool) {
 	stored := scheduleAnnotation.Read(r.Annotations)
 	if stored.Text == "" {
-		return Plan{}, false
+		return Forecast{}, false
 	}
 	schedule, known := calendar.Restore(stored.Text, r.Name, stored.since(), stored.Hash)
-	return Plan{Schedule: schedule, record: r, stored: stored}, known
+	return Forecast{Schedule: schedule, record: r, stored: stored}, known
 }
 
 // delay limits the stored value, since anyone may have written it.
-func (p Plan) delay() time.Duration {
-	millis := min(max(p.stored.DelayMillis, 0), MaxJitter.Milliseconds())
+func (f Forecast) delay() time.Duration {
+	millis := min(max(f.stored.DelayMillis, 0), MaxJitter.Milliseconds())
 	return time.Duration(millis) * time.Millisecond
 }
 
 // NextRun returns when the next run starts, or the zero time during a pause that has no end.
-func (p Plan) NextRun(wall time.Time) time.Time {
-	lastPause := pause.Of(p.record)
+func (f Forecast) NextRun(wall time.Time) time.Time {
+	lastPause := pause.Of(f.record)
 	if !lastPause.InForce(wall) {
-		return p.NextStart(wall, p.delay())
+		return f.NextStart(wall, f.delay())
 	}
 	if lastPause.End().IsZero() {
 		return time.Time{}
 	}
-	return p.NextStart(lastPause.End(), p.delay())
+	return f.NextStart(lastPause.End(), f.delay())
 }
 
 // Runs returns the Lease's periods, oldest first. It leaves out those from a clock that was far
 // ahead, which would otherwise hide every failure until their time has come.
-func (p Plan) Runs(wall time.Time) []runs.Run {
-	lastPlausible := runs.PeriodKey(p.Next(wall.Add(overdueAfter)))
-	return slices.DeleteFunc(runs.Periods(p.record), func(run runs.Run) bool { return run.Key > lastPlausible })
+func (f Forecast) Runs(wall time.Time) []runs.Run {
+	lastPlausible := runs.PeriodKey(f.Next(wall.Add(overdueAfter)))
+	return slices.DeleteFunc(runs.Periods(f.record), func(run runs.Run) bool { return run.Key > lastPlausible })
 }
 
 // Overdue returns the latest tick whose run should have started by now, and whether it has not.
-func (p Plan) Overdue(wall time.Time) (tick time.Time, overdue bool) {
-	return p.OverdueSince(wall, wall)
+func (f Forecast) Overdue(wall time.Time) (tick time.Time, overdue bool) {
+	return f.OverdueSince(wall, wall)
 }
 
 // OverdueSince is like Overdue, but ignores the ticks that were not yet late at an earlier time.
-func (p Plan) OverdueSince(earlier, wall time.Time) (tick time.Time, overdue bool) {
-	tick, skippedByPause := p.lastExpectedTick(earlier)
-	predatesSchedule := tick.Unix() <= p.stored.Since
+func (f Forecast) OverdueSince(earlier, wall time.Time) (tick time.Time, overdue bool) {
+	tick, skippedByPause := f.lastExpectedTick(earlier)
+	predatesSchedule := tick.Unix() <= f.stored.Since
 	if skippedByPause || predatesSchedule {
 		return tick, false
 	}
-	periods := p.Runs(wall)
+	periods := f.Runs(wall)
 	hasStarted := len(periods) > 0 && periods[len(periods)-1].Key >= runs.PeriodKey(tick)
 	return tick, !hasStarted
 }
 
-func (p Plan) lastExpectedTick(wall time.Time) (tick time.Time, skippedByPause bool) {
-	lastPause := pause.Of(p.record)
-	latest := p.Latest(wall.Add(-p.delay() - overdueAfter))
-	startsAtTick := p.stored.Scheduled || p.HasFields()
+func (f Forecast) lastExpectedTick(wall time.Time) (tick time.Time, skippedByPause bool) {
+	lastPause := pause.Of(f.record)
+	latest := f.Latest(wall.Add(-f.delay() - overdueAfter))
+	startsAtTick := f.stored.Scheduled || f.HasFields()
 	if startsAtTick {
-		return latest, lastPause.Skips(latest.Add(p.delay()))
+		return latest, lastPause.Skips(latest.Add(f.delay()))
 	}
 	// Cron may start "--once-per day" at any time of that day. So the day must be over, and a pause
 	// in any part of it may have skipped the run.
-	previous := p.Latest(latest.Add(-time.Second))
+	previous := f.Latest(latest.Add(-time.Second))
 	return previous, lastPause.Overlaps(previous, latest)
 }

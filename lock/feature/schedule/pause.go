@@ -12,7 +12,7 @@ var ErrPaused = errors.New("the Lease has been paused")
 
 // isSkippedByPause reports whether a pause is in force, or was when the target should have started.
 // A tick that has had a run can still be taken over once the pause has ended.
-func (s *Scheduler) isSkippedByPause(v election.View, hasRun bool) bool {
+func (s *Ticks) isSkippedByPause(v election.View, hasRun bool) bool {
 	if v.Paused() {
 		return true
 	}
@@ -22,7 +22,7 @@ func (s *Scheduler) isSkippedByPause(v election.View, hasRun bool) bool {
 // giveUpPausedTick ends the Election, unless the Lease has a holder that may be dead. Then it keeps
 // watching, and frees the Lease when it expires. Otherwise the first tick after the pause would
 // have to wait for a whole lease duration.
-func (s *Scheduler) giveUpPausedTick(v election.View, isRunning bool) election.Advice {
+func (s *Ticks) giveUpPausedTick(v election.View, isRunning bool) election.Advice {
 	s.reportedThrough = s.target.tick // The operator asked for this, so it needs no warning.
 	if s.shouldWatchHolder(v, isRunning) {
 		return election.Advice{Eligibility: ineligible, FreeIfExpired: true}
@@ -32,7 +32,7 @@ func (s *Scheduler) giveUpPausedTick(v election.View, isRunning bool) election.A
 
 // shouldWatchHolder reports whether the Lease has a holder that runs the target, or that has not
 // been seen alive.
-func (s *Scheduler) shouldWatchHolder(v election.View, isRunning bool) bool {
+func (s *Ticks) shouldWatchHolder(v election.View, isRunning bool) bool {
 	hasHolder := v.Record.Exists() && v.Tenure > 0
 	if !hasHolder {
 		return false

@@ -29,7 +29,7 @@ func TestPlan(t *testing.T) {
 			if tt.prepare != nil {
 				tt.prepare(f)
 			}
-			plan, known := PlanOf(f.record)
+			plan, known := ForecastOf(f.record)
 			if !known {
 				t.Fatal("the schedule is not known")
 			}

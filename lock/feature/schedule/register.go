@@ -10,9 +10,9 @@ import (
 // Registration returns an Edit that stores the schedule on the Lease, and creates the Lease if
 // necessary. If the Lease has this schedule already, ticks from before the process started can be
 // caught up. A new or changed schedule catches nothing up.
-func (s *Scheduler) Registration() edit.Edit { return s.register }
+func (s *Ticks) Registration() edit.Edit { return s.register }
 
-func (s *Scheduler) register(v election.View) edit.Step {
+func (s *Ticks) register(v election.View) edit.Step {
 	if previous := s.agreement.refresh(v); previous != "" {
 		s.warnOfReplacedSchedule(v.Name, previous)
 	}
@@ -29,7 +29,7 @@ func (s *Scheduler) register(v election.View) edit.Step {
 }
 
 // reopenMissedTicks lets the ticks between the schedule's first use and the process's start be caught up.
-func (s *Scheduler) reopenMissedTicks() {
+func (s *Ticks) reopenMissedTicks() {
 	s.reportedThrough = s.Since()
 	// Period counts the last moments before a tick as that tick's. Such a process waits for that
 	// tick, instead of catching up the previous one a moment earlier.
@@ -39,7 +39,7 @@ func (s *Scheduler) reopenMissedTicks() {
 	}
 }
 
-func (s *Scheduler) warnOfReplacedSchedule(leaseName, previous string) {
+func (s *Ticks) warnOfReplacedSchedule(leaseName, previous string) {
 	if previous == s.agreement.text() {
 		s.agreement.warnOfZoneData(leaseName)
 		return

@@ -12,7 +12,7 @@ import (
 
 // reportSkippedBefore warns of the ticks that have had no run, between reportedThrough and the
 // limit. It advances reportedThrough, so that no tick is reported twice.
-func (s *Scheduler) reportSkippedBefore(v election.View, limit time.Time) {
+func (s *Ticks) reportSkippedBefore(v election.View, limit time.Time) {
 	s.advancePastRuns(runs.Periods(v.Record), limit)
 	s.advancePastPause(pause.Of(v.Record), limit)
 
@@ -26,7 +26,7 @@ func (s *Scheduler) reportSkippedBefore(v election.View, limit time.Time) {
 }
 
 // advancePastRuns moves reportedThrough to the last tick before the limit that has had a run.
-func (s *Scheduler) advancePastRuns(periods []runs.Run, limit time.Time) {
+func (s *Ticks) advancePastRuns(periods []runs.Run, limit time.Time) {
 	for i, run := range periods {
 		tick, valid := run.Tick()
 		if !valid || !tick.After(s.reportedThrough) {
@@ -43,9 +43,9 @@ func (s *Scheduler) advancePastRuns(periods []runs.Run, limit time.Time) {
 	}
 }
 
-// warnIfUnfinished reports a run that nobody will take over. The caller of [Scheduler.Ended] has
+// warnIfUnfinished reports a run that nobody will take over. The caller of [Ticks.Ended] has
 // already logged this candidate's own.
-func (s *Scheduler) warnIfUnfinished(run runs.Run, tick time.Time) {
+func (s *Ticks) warnIfUnfinished(run runs.Run, tick time.Time) {
 	isUnfinished := run.Result == lease.Started || run.Result == lease.Interrupted
 	if !isUnfinished || tick.Equal(s.lastTermTick) {
 		return
@@ -55,14 +55,14 @@ func (s *Scheduler) warnIfUnfinished(run runs.Run, tick time.Time) {
 }
 
 // advancePastPause moves reportedThrough to the end of a pause, whose ticks need no warning.
-func (s *Scheduler) advancePastPause(last pause.Pause, limit time.Time) {
+func (s *Ticks) advancePastPause(last pause.Pause, limit time.Time) {
 	end := s.scheduleTime(last.End())
 	if end.After(s.reportedThrough) && end.Before(limit) {
 		s.reportedThrough = end
 	}
 }
 
-func (s *Scheduler) describeSkipped(v election.View, first, last time.Time) string {
+func (s *Ticks) describeSkipped(v election.View, first, last time.Time) string {
 	firstKey, lastKey := runs.PeriodKey(first), runs.PeriodKey(last)
 	if !v.Known {
 		// Other candidates may have run these ticks, so the message does not call them missed.

@@ -25,12 +25,12 @@ type Options struct {
 	LogError func(string)
 }
 
-// A Scheduler is one process's state for one scheduled job. It implements [election.Feature], and
+// Ticks is one process's state for one scheduled job. It implements [election.Feature], and
 // serves one Election at a time.
 //
 // Its time.Time fields are in schedule time, which is the wall time minus the Delay. In
 // schedule time a run starts exactly at its tick, so the rules can ignore the Delay.
-type Scheduler struct {
+type Ticks struct {
 	election.Base
 	options   Options
 	agreement agreement
@@ -58,9 +58,9 @@ type Scheduler struct {
 	lastRival runs.Run
 }
 
-// New returns the Scheduler for one process.
-func New(options Options) *Scheduler {
-	s := &Scheduler{options: options}
+// New returns the Ticks for one process.
+func New(options Options) *Ticks {
+	s := &Ticks{options: options}
 	s.startedAt = s.scheduleTime(options.Started)
 	s.startOverAt(s.startedAt)
 	s.agreement = agreement{
@@ -74,7 +74,7 @@ func New(options Options) *Scheduler {
 }
 
 // startOverAt makes the ticks up to the given time need neither an attempt nor a warning.
-func (s *Scheduler) startOverAt(now time.Time) {
+func (s *Ticks) startOverAt(now time.Time) {
 	s.idleSince = now
 	s.doneThrough = now
 	s.reportedThrough = now
@@ -82,22 +82,22 @@ func (s *Scheduler) startOverAt(now time.Time) {
 
 // scheduleTime converts a wall time. It also removes the monotonic reading, which would hide a
 // suspend or a change of the clock from comparisons.
-func (s *Scheduler) scheduleTime(wall time.Time) time.Time {
+func (s *Ticks) scheduleTime(wall time.Time) time.Time {
 	return wall.Round(0).Add(-s.options.Delay)
 }
 
 // startOf returns the wall time at which a tick's run should start.
-func (s *Scheduler) startOf(tick time.Time) time.Time { return tick.Add(s.options.Delay) }
+func (s *Ticks) startOf(tick time.Time) time.Time { return tick.Add(s.options.Delay) }
 
 // Delay returns [Options.Delay].
-func (s *Scheduler) Delay() time.Duration { return s.options.Delay }
+func (s *Ticks) Delay() time.Duration { return s.options.Delay }
 
 // Schedule returns [Options.Schedule].
-func (s *Scheduler) Schedule() calendar.Schedule { return s.options.Schedule }
+func (s *Ticks) Schedule() calendar.Schedule { return s.options.Schedule }
 
 // Since returns the earliest known time at which any candidate used this schedule on the Lease.
 // Do not call it during an Election, which may change it.
-func (s *Scheduler) Since() time.Time { return s.agreement.since }
+func (s *Ticks) Since() time.Time { return s.agreement.since }
 
 // Tick returns the tick of the last acquiring write. During a term, that is the term's tick.
-func (s *Scheduler) Tick() time.Time { return s.claimedTick }
+func (s *Ticks) Tick() time.Time { return s.claimedTick }

@@ -110,7 +110,7 @@ func (r *Requester) reasonToGiveUp(v election.View, timeout time.Duration) error
 	if v.Now.Mono.Sub(v.Began) < timeout {
 		return nil
 	}
-	if v.Held() {
+	if v.Unavailable() {
 		return fmt.Errorf("%w; wait longer with --wait", v.Busy())
 	}
 	return fmt.Errorf("%w: no candidate has taken up the request within %v; "+

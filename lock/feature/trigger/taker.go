@@ -52,7 +52,7 @@ func (t *Taker) Waiting(v election.View) election.Advice {
 	}
 	// This candidate's own acquisition has marked the request as started, which is no reason to give
 	// up. Once that term has expired, acquiring again needs a waiting request.
-	hasAcquired := v.Mine() && v.Held()
+	hasAcquired := v.Mine() && v.Unavailable()
 	if !v.Known || hasAcquired {
 		return election.Advice{}
 	}

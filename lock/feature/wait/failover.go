@@ -77,7 +77,7 @@ func (w *AfterFailover) Waiting(v election.View) election.Advice {
 // saw the failover erase.
 func mustWaitAnyway(v election.View) bool {
 	hasVisibleCause := v.Record.Spec.Holder != "" || v.Paused() || v.HeldOnlyBySlots()
-	return v.Held() && hasVisibleCause
+	return v.Unavailable() && hasVisibleCause
 }
 
 func recordWait(wall time.Time, left time.Duration) lease.Amendment {

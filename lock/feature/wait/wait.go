@@ -35,14 +35,14 @@ func (l Limit) Waiting(v election.View) election.Advice {
 	}
 }
 
-// OthersFirst is the feature that makes a candidate ineligible until the given time.
-type OthersFirst struct {
+// RejoinDelay is the feature that makes a candidate ineligible until the given time.
+type RejoinDelay struct {
 	election.Base
 	Until clock.Instant
 }
 
 // Waiting implements [election.Feature].
-func (o OthersFirst) Waiting(v election.View) election.Advice {
+func (o RejoinDelay) Waiting(v election.View) election.Advice {
 	if v.Now.Mono >= o.Until {
 		return election.Advice{}
 	}

@@ -54,9 +54,9 @@ func TestLimit(t *testing.T) {
 	}
 }
 
-func TestOthersFirst(t *testing.T) {
+func TestRejoinDelay(t *testing.T) {
 	l := fakelease.New(nil)
-	feature := OthersFirst{Until: after(time.Minute)}
+	feature := RejoinDelay{Until: after(time.Minute)}
 	got := feature.Waiting(l.View("a"))
 	if got.Eligibility.Level != election.Ineligible || got.AskAgain != feature.Until {
 		t.Errorf("during the delay: %+v", got)

@@ -72,7 +72,7 @@ func (s *stepDown) updateTarget(v election.View) {
 func (s *stepDown) targetHasEnded(v election.View) bool {
 	spec := v.Record.Spec
 	acquiredAgain := spec.Holder != "" && spec.Acquired != s.target.Acquired
-	return !v.Held() || spec.Transitions != s.target.Transitions || acquiredAgain
+	return !v.Unavailable() || spec.Transitions != s.target.Transitions || acquiredAgain
 }
 
 // writeRequest keeps trying for at least one lease duration, even if the limit is shorter.

@@ -23,7 +23,7 @@ type Condition struct {
 
 	publisher Publisher
 	// gate keeps a warm job from leading until it is healthy. It is nil for other jobs.
-	gate *queue.Gate
+	gate *queue.WarmGate
 
 	mu      sync.Mutex
 	current reading
@@ -50,7 +50,7 @@ func (c *Condition) BeginAttempt(publisher Publisher) []election.Feature {
 	if !c.Warm {
 		return nil
 	}
-	c.gate = new(queue.Gate)
+	c.gate = new(queue.WarmGate)
 	return []election.Feature{c.gate}
 }
 

@@ -30,7 +30,7 @@ func (r ReadyTimeout) Watch(ctx context.Context, t *supervisor.Term) lease.Reaso
 	for r.Deadline.Timeout() > 0 && !t.IsDraining() {
 		now := r.Condition.read()
 		r.Deadline.RecordChecks(now.passing(), time.Since(began))
-		if r.Deadline.Missed(time.Since(began)) {
+		if r.Deadline.ShouldStop(time.Since(began)) {
 			t.Log.Error().Msgf("the job is not passing its checks %s, so it is stopped and a standby takes over; %s",
 				r.describeDeadline(), r.Remedy)
 			return lease.Unhealthy

@@ -44,7 +44,7 @@ func TestRejoin(t *testing.T) {
 	} {
 		got := exits
 		if feature, again := rejoin.Next(tt.result, lease.Now{}); again {
-			got = feature.(wait.OthersFirst).Until.Sub(0)
+			got = feature.(wait.RejoinDelay).Until.Sub(0)
 		}
 		if got != tt.want {
 			t.Errorf("%s: the back-off is %v, want %v", tt.name, got, tt.want)

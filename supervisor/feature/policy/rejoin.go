@@ -49,7 +49,7 @@ func (r *Rejoin) Next(result supervisor.Result, now lease.Now) (othersFirst elec
 	} else {
 		r.Log.Info().Msgf("standing by again; others go first for %v", backoff)
 	}
-	return wait.OthersFirst{Until: now.Mono.Add(backoff)}, true
+	return wait.RejoinDelay{Until: now.Mono.Add(backoff)}, true
 }
 
 // increaseBackoff returns the back-off after a job that failed in a term of the given length.

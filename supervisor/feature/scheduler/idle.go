@@ -19,15 +19,15 @@ type realIdler struct {
 
 func (realIdler) Now() lease.Now { return lease.ReadClocks() }
 
-func (i realIdler) Idle(wait func(Waiter) error) error {
+func (i realIdler) Idle(wait func(Sleeper) error) error {
 	settings := i.supervisor.Plan().Election
 	return i.supervisor.Interruptible(func(ctx context.Context) error {
-		return wait(&realWaiter{ctx: ctx, job: i.job, store: settings.Store, timing: settings.Timing})
+		return wait(&realSleeper{ctx: ctx, job: i.job, store: settings.Store, timing: settings.Timing})
 	})
 }
 
-// realWaiter is the Waiter for one call of Idle.
-type realWaiter struct {
+// realSleeper is the Sleeper for one call of Idle.
+type realSleeper struct {
 	// ctx ends when a signal asks leaderexec to stop, and when Idle returns.
 	ctx    context.Context
 	job    *Job
@@ -38,14 +38,14 @@ type realWaiter struct {
 }
 
 // interruption returns why waiting must end, or nil.
-func (w *realWaiter) interruption() error {
+func (w *realSleeper) interruption() error {
 	if err := w.ctx.Err(); err != nil {
 		return err
 	}
 	return w.job.errIfRetired()
 }
 
-func (w *realWaiter) Sleep(duration time.Duration) error {
+func (w *realSleeper) Sleep(duration time.Duration) error {
 	select {
 	case <-time.After(duration):
 	case <-w.ctx.Done():
@@ -54,11 +54,11 @@ func (w *realWaiter) Sleep(duration time.Duration) error {
 	return w.interruption()
 }
 
-func (w *realWaiter) AwaitPermit() (Permit, error) {
+func (w *realSleeper) AwaitPermit() (Permit, error) {
 	return w.job.scheduler.permits.acquire(w.ctx, w.job)
 }
 
-func (w *realWaiter) NextChange(timeout time.Duration) (lease.Record, bool, error) {
+func (w *realSleeper) NextChange(timeout time.Duration) (lease.Record, bool, error) {
 	if w.changes == nil {
 		w.changes = make(chan lease.Record)
 		// The context stops this goroutine. It is not joined, because a store whose disk hangs
@@ -78,7 +78,7 @@ func (w *realWaiter) NextChange(timeout time.Duration) (lease.Record, bool, erro
 
 // watch sends each state of the Lease to w.changes, and restarts a watch that ends.
 // If watches are refused, it ends up reading the Lease about once per lease duration.
-func (w *realWaiter) watch() {
+func (w *realSleeper) watch() {
 	var backoff time.Duration
 	for w.ctx.Err() == nil {
 		began := time.Now()
@@ -101,7 +101,7 @@ func watchBackoff(previous, lasted time.Duration, timing lease.Timing) time.Dura
 	return min(max(2*previous, shortest), timing.Lease)
 }
 
-func (w *realWaiter) readOnce() {
+func (w *realSleeper) readOnce() {
 	request := election.Request{Op: election.Read, Record: lease.Record{Name: w.job.lease}, Timeout: w.timing.Renew}
 	record, err := lock.Link{Store: w.store}.Send(w.ctx, request)
 	if err == nil {
@@ -109,7 +109,7 @@ func (w *realWaiter) readOnce() {
 	}
 }
 
-func (w *realWaiter) report(record lease.Record) {
+func (w *realSleeper) report(record lease.Record) {
 	select {
 	case w.changes <- record:
 	case <-w.ctx.Done():

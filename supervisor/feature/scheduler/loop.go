@@ -34,11 +34,11 @@ type Idler interface {
 	Now() lease.Now
 	// Idle calls f and returns its error. A signal that asks leaderexec to stop interrupts f's waits,
 	// and Idle then returns a supervisor.StopError.
-	Idle(f func(Waiter) error) error
+	Idle(f func(Sleeper) error) error
 }
 
-// A Waiter has the ways in which a Loop waits. Each fails with ErrRetired once the job is retired.
-type Waiter interface {
+// A Sleeper has the ways in which a Loop waits. Each fails with ErrRetired once the job is retired.
+type Sleeper interface {
 	Sleep(time.Duration) error
 	// NextChange waits until the Lease changes, or for the timeout. The first call starts a watch,
 	// which may begin by reporting the Lease as it is.
@@ -64,7 +64,7 @@ var errLeaseDeleted = errors.New("the Lease has been deleted")
 type Loop struct {
 	Lease         string
 	LeaseDuration time.Duration
-	Ticks         *schedule.Scheduler
+	Ticks         *schedule.Ticks
 	// Requests finds the runs that "leaderexec trigger" has asked for.
 	Requests *trigger.Taker
 	// RetryRegistration keeps trying if the schedule cannot be written to the Lease.
@@ -116,7 +116,7 @@ func (l *Loop) register() error {
 	l.publishSchedule()
 	var backoff time.Duration
 	for {
-		permit, err := l.awaitPermit(func(waiter Waiter) error { return waiter.Sleep(backoff) })
+		permit, err := l.awaitPermit(func(sleeper Sleeper) error { return sleeper.Sleep(backoff) })
 		if err != nil {
 			return err
 		}
@@ -136,14 +136,14 @@ func (l *Loop) register() error {
 }
 
 // awaitPermit idles until wait has returned, and then until it gets a permit.
-func (l *Loop) awaitPermit(wait func(Waiter) error) (Permit, error) {
+func (l *Loop) awaitPermit(wait func(Sleeper) error) (Permit, error) {
 	var permit Permit
-	err := l.Idler.Idle(func(waiter Waiter) error {
-		err := wait(waiter)
+	err := l.Idler.Idle(func(sleeper Sleeper) error {
+		err := wait(sleeper)
 		if err != nil {
 			return err
 		}
-		permit, err = waiter.AwaitPermit()
+		permit, err = sleeper.AwaitPermit()
 		return err
 	})
 	return permit, err
@@ -153,11 +153,11 @@ func (l *Loop) awaitPermit(wait func(Waiter) error) (Permit, error) {
 // If the Lease is deleted meanwhile, it registers the schedule again.
 func (l *Loop) awaitRun(backoff time.Duration) (Permit, error) {
 	for {
-		permit, err := l.awaitPermit(func(waiter Waiter) error {
-			if err := waiter.Sleep(backoff); err != nil {
+		permit, err := l.awaitPermit(func(sleeper Sleeper) error {
+			if err := sleeper.Sleep(backoff); err != nil {
 				return err
 			}
-			return l.awaitTickOrRequest(waiter)
+			return l.awaitTickOrRequest(sleeper)
 		})
 		if !errors.Is(err, errLeaseDeleted) {
 			return permit, err
@@ -171,7 +171,7 @@ func (l *Loop) awaitRun(backoff time.Duration) (Permit, error) {
 
 // awaitTickOrRequest returns when a tick is due, a run has been triggered, or there is a holder to follow.
 // Meanwhile it follows the Lease, for requests and pauses.
-func (l *Loop) awaitTickOrRequest(waiter Waiter) error {
+func (l *Loop) awaitTickOrRequest(sleeper Sleeper) error {
 	var observation election.Observation
 	var due, previousNow time.Time
 	for first := true; ; first = false {
@@ -192,7 +192,7 @@ func (l *Loop) awaitTickOrRequest(waiter Waiter) error {
 		}
 
 		// The timeout is limited, so that a step of the wall clock is noticed.
-		record, changed, err := waiter.NextChange(min(due.Sub(now), schedule.ClockCheckInterval))
+		record, changed, err := sleeper.NextChange(min(due.Sub(now), schedule.ClockCheckInterval))
 		if err != nil {
 			return err
 		}

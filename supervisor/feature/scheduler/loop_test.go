@@ -39,7 +39,7 @@ func heldWithRideOut() lease.Record {
 // A world implements all of a Loop's interfaces, in simulated time.
 type world struct {
 	election.Base
-	ticks *schedule.Scheduler
+	ticks *schedule.Ticks
 	now   time.Time
 	// retireAt is when the job is retired.
 	retireAt time.Time
@@ -89,10 +89,10 @@ func (w *world) Edit(string, time.Duration, edit.Edit) (edit.Result, error) {
 	return edit.Result{View: w.view()}, pop(&w.registrations, nil)
 }
 
-func (w *world) Publish(supervisor.Event)           {}
-func (w *world) Now() lease.Now                     { return lease.Now{Wall: w.now} }
-func (w *world) Idle(wait func(Waiter) error) error { return wait(w) }
-func (w *world) Release()                           { w.permits-- }
+func (w *world) Publish(supervisor.Event)            {}
+func (w *world) Now() lease.Now                      { return lease.Now{Wall: w.now} }
+func (w *world) Idle(wait func(Sleeper) error) error { return wait(w) }
+func (w *world) Release()                            { w.permits-- }
 
 func (w *world) AwaitPermit() (Permit, error) {
 	w.permits++

@@ -57,7 +57,7 @@ func (p *startPermit) Release() { p.release() }
 
 // Waiting also makes a retired job give up.
 func (p *startPermit) Waiting(v election.View) election.Advice {
-	if v.Held() {
+	if v.Unavailable() {
 		p.release()
 	}
 	if p.job.errIfRetired() == nil {

@@ -53,7 +53,7 @@ func New(options Options) *Scheduler {
 type Job struct {
 	scheduler *Scheduler
 	lease     string
-	ticks     *schedule.Scheduler
+	ticks     *schedule.Ticks
 	requests  *trigger.Taker
 
 	retireOnce sync.Once
@@ -64,7 +64,7 @@ type Job struct {
 
 // NewJob returns a job that has not been started. The job's election must have requests as a
 // feature, and requests.Ticks must be ticks.
-func (s *Scheduler) NewJob(lease string, ticks *schedule.Scheduler, requests *trigger.Taker) *Job {
+func (s *Scheduler) NewJob(lease string, ticks *schedule.Ticks, requests *trigger.Taker) *Job {
 	return &Job{
 		scheduler: s,
 		lease:     lease,
