@@ -20,15 +20,13 @@ func (all Features) Waiting(v View) Advice {
 		if advice.GiveUp != nil {
 			return Advice{GiveUp: advice.GiveUp}
 		}
-		combined.add(&advice, v.Now.Mono)
+		combined.add(advice, v.Now.Mono)
 	}
 	return combined
 }
 
-func (a *Advice) add(other *Advice, now clock.Instant) {
-	if other.Eligibility != (Eligibility{}) {
-		a.Eligibility = a.Eligibility.and(other.Eligibility)
-	}
+func (a *Advice) add(other Advice, now clock.Instant) {
+	a.Eligibility = a.Eligibility.and(other.Eligibility)
 	a.NotBefore = max(a.NotBefore, other.NotBefore)
 	// A feature is asked again at its own NotBefore, even if another feature's is later.
 	for _, at := range [...]clock.Instant{other.NotBefore, other.AskAgain} {

@@ -26,8 +26,6 @@ type tracker struct {
 	claim *claim
 	// pause is the Lease's pause as of the current step of the Waiting phase.
 	pause Pause
-	// prospect is the memory for that step's prospect, which is too large to allocate for every event.
-	prospect prospect
 
 	freshness freshness
 	// newest is the last version seen. It survives a deletion, so that a late report cannot undo that.

@@ -74,8 +74,7 @@ func (e *Election) reviewLeases() (acquired []*tracker, prospects []*prospect) {
 		if t.wasAcquired() && !t.isReleasing() {
 			acquired = append(acquired, t)
 		} else {
-			t.prospect = prospect{tracker: t}
-			prospects = append(prospects, &t.prospect)
+			prospects = append(prospects, &prospect{tracker: t})
 		}
 	}
 	return acquired, prospects

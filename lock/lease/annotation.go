@@ -43,13 +43,15 @@ type Annotation[T any] struct {
 
 // Read returns the zero T if the annotation is missing or invalid.
 func (a Annotation[T]) Read(annotations Annotations) T {
-	value, isValid := parseOrRecall[T](a.validText(annotations))
-	if !isValid || a.Normalize == nil {
-		return value
+	value := parse[T](a.validText(annotations))
+	if value == nil {
+		var missing T
+		return missing
 	}
-	normalized := value // Only this copy is allocated, and most annotations are missing.
-	a.Normalize(&normalized)
-	return normalized
+	if a.Normalize != nil {
+		a.Normalize(value)
+	}
+	return *value
 }
 
 // parse returns nil for text that is empty or malformed.
@@ -71,7 +73,10 @@ func (a Annotation[T]) Write(annotations Annotations, value T) {
 
 // Amend changes the annotation in place, and keeps any keys that a newer release has written.
 func (a Annotation[T]) Amend(annotations Annotations, change func(*T)) {
-	value := parseExtensible[T](a.validText(annotations))
+	value := parse[Extensible[T]](a.validText(annotations))
+	if value == nil {
+		value = new(Extensible[T])
+	}
 	change(&value.Known)
 	if a.Normalize != nil {
 		a.Normalize(&value.Known)
@@ -80,7 +85,7 @@ func (a Annotation[T]) Amend(annotations Annotations, change func(*T)) {
 		a.Delete(annotations)
 		return
 	}
-	annotations[a.Name] = string(value.encode())
+	annotations[a.Name] = string(Encode(value))
 }
 
 // Delete removes the annotation.

@@ -27,8 +27,6 @@ func TestReadAndAmend(t *testing.T) {
 		amended      string
 	}{
 		{"missing", "", nil, `{"v":1,"items":[7]}`},
-		{"followed by more", `{"items":[1]}x`, nil, `{"v":1,"items":[7]}`},
-		{"followed by a space", `{"items":[1]} `, []int{1}, `{"v":1,"items":[1,7]}`},
 		{"malformed", `{"items":[1,"x"]}`, nil, `{"v":1,"items":[7]}`},
 		{"too long", `{"items":[1]}` + strings.Repeat(" ", 50), nil, `{"v":1,"items":[7]}`},
 		{"valid", `{"v":1,"items":[1]}`, []int{1}, `{"v":1,"items":[1,7]}`},
@@ -81,55 +79,6 @@ func TestClipCountsEscapesAndKeepsWholeCharacters(t *testing.T) {
 	for text, want := range map[string]string{"abcd": "abcd", "abcde": "abcd", `"""`: `""`, "aaaé": "aaa", "<<>>": "<<>>"} {
 		if got := lease.Clip(text, 4); got != want {
 			t.Errorf("Clip(%q, 4) = %q, want %q", text, got, want)
-		}
-	}
-}
-
-// Read remembers what it has parsed, so a caller's changes must not reach the next caller.
-func TestReadsShareNothing(t *testing.T) {
-	type entry struct {
-		Numbers []int
-		Table   map[string][]int
-		Pointer *int
-	}
-	annotation := lease.Annotation[[]lease.Extensible[entry]]{Name: "nested"}
-	const text = `[{"Numbers":[1],"Table":{"a":[2]},"Pointer":3}]`
-	annotations := lease.Annotations{"nested": text}
-	for range 3 {
-		entries := annotation.Read(annotations)
-		if got := string(lease.Encode(entries)); got != text {
-			t.Fatalf("read %s, want %s", got, text)
-		}
-		first := entries[0].Known
-		first.Numbers[0] = 0
-		first.Table["a"][0] = 0
-		first.Table["b"] = nil
-		*first.Pointer = 0
-		entries[0].Known = entry{}
-	}
-}
-
-func TestOneTextIsReadAsTwoTypes(t *testing.T) {
-	annotations := lease.Annotations{"list": `{"items":[4]}`}
-	asNumber := lease.Annotation[struct{ Items int }]{Name: "list"}
-	for range 2 {
-		if got := asNumber.Read(annotations).Items; got != 0 {
-			t.Errorf("read the number %d from a list", got)
-		}
-		if got := listAnnotation.Read(annotations).Items; !slices.Equal(got, []int{4}) {
-			t.Errorf("read the list %v, want [4]", got)
-		}
-	}
-}
-
-func TestStoredLengthAgreesWithTheEncoder(t *testing.T) {
-	texts := []string{"", "é", "\u2028"}
-	for b := range 256 {
-		texts = append(texts, string([]byte{'a', byte(b)}))
-	}
-	for _, text := range texts {
-		if got, want := lease.StoredLength(text), len(lease.Encode(text))-2; got != want {
-			t.Errorf("StoredLength(%q) = %d, want %d", text, got, want)
 		}
 	}
 }

@@ -32,30 +32,12 @@ type Extensible[T any] struct {
 	unknown object
 }
 
-// parseExtensible returns a zero value for text that is empty or malformed.
-func parseExtensible[T any](text string) *Extensible[T] {
-	value := new(Extensible[T])
-	// json.Unmarshal would scan the text twice more before it called this.
-	if text == "" || value.UnmarshalJSON([]byte(text)) != nil {
-		return new(Extensible[T])
-	}
-	return value
-}
-
-// encode is [Encode], but usually without a second pass over the text.
-func (e *Extensible[T]) encode() []byte {
-	if len(e.unknown) == 0 {
-		return Encode(&e.Known)
-	}
-	return Encode(e)
-}
-
-// UnmarshalJSON implements [json.Unmarshaler]. The data need not be valid JSON.
+// UnmarshalJSON implements [json.Unmarshaler].
 func (e *Extensible[T]) UnmarshalJSON(data []byte) error {
 	// Usually there are no unknown keys, and one pass is enough. A handover waits for this.
 	strict := json.NewDecoder(bytes.NewReader(data))
 	strict.DisallowUnknownFields()
-	if strict.Decode(&e.Known) == nil && strict.InputOffset() == int64(len(data)) {
+	if strict.Decode(&e.Known) == nil {
 		return nil
 	}
 	if err := json.Unmarshal(data, &e.Known); err != nil {

@@ -9,14 +9,7 @@ const (
 )
 
 // StoredLength returns the number of bytes that text takes in an annotation, with JSON's escapes.
-func StoredLength(text string) int {
-	if !strings.ContainsFunc(text, mayNeedEscape) {
-		return len(text)
-	}
-	return len(Encode(text)) - len(`""`)
-}
-
-func mayNeedEscape(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }
+func StoredLength(text string) int { return len(Encode(text)) - len(`""`) }
 
 // Clip shortens text until its [StoredLength] is within the limit.
 func Clip(text string, limit int) string {

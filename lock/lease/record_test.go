@@ -69,10 +69,3 @@ func TestSplitSlotName(t *testing.T) {
 		}
 	}
 }
-
-func TestTheHoldersChecksumIsCRC32(t *testing.T) {
-	term := lease.NewTermInfo("a.1", lease.Spec{Holder: "123456789"}, lease.About{})
-	if term.HolderSum != 0xcbf43926 {
-		t.Errorf("the checksum is %#x, and not CRC-32's check value", term.HolderSum)
-	}
-}

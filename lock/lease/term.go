@@ -82,14 +82,7 @@ func NewTermInfo(nonce string, spec Spec, about About) TermInfo {
 	}
 }
 
-// holderChecksum is crc32.ChecksumIEEE, which would allocate a copy of the holder after every event.
-func holderChecksum(holder string) uint32 {
-	sum := ^uint32(0)
-	for i := range len(holder) {
-		sum = crc32.IEEETable[byte(sum)^holder[i]] ^ sum>>8
-	}
-	return ^sum
-}
+func holderChecksum(holder string) uint32 { return crc32.ChecksumIEEE([]byte(holder)) }
 
 // Term returns the last leaderexec term, and whether it is the current holder's.
 // It may not be, because other electors keep our annotations when they take over.

@@ -71,7 +71,7 @@ func list(v election.View, reason string) lease.Amendment {
 	}
 	return func(annotations lease.Annotations) {
 		ineligibleAnnotation.Amend(annotations, func(stored *ineligibleList) {
-			stored.remove(entry.Candidate)
+			stored.remove(v.Candidate)
 			stored.Standbys = append(stored.Standbys, entry)
 		})
 	}
@@ -82,9 +82,8 @@ func unlist(v election.View) lease.Amendment {
 	if !isListed(v) {
 		return nil
 	}
-	candidate := v.Candidate // Capturing v would allocate it in every call.
 	return func(annotations lease.Annotations) {
-		ineligibleAnnotation.Amend(annotations, func(stored *ineligibleList) { stored.remove(candidate) })
+		ineligibleAnnotation.Amend(annotations, func(stored *ineligibleList) { stored.remove(v.Candidate) })
 	}
 }
 
