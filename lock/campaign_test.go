@@ -58,7 +58,7 @@ func TestTheDriverKeepsTimeWhileTheStoreHangs(t *testing.T) {
 		store, heard, began := &deafStore{wake: make(chan struct{})}, &tally{}, time.Now()
 		defer close(store.wake)
 		store.record.Store(&lease.Record{})
-		campaign := NewCampaign(store, election.Config{ID: "ME", Identity: "me", Elector: election.All("job"), Timing: lease.TimingFor(15 * time.Second)}, heard,
+		campaign := NewCampaign(store, election.Config{ID: "ME", Identity: "me", Requirement: election.All("job"), Timing: lease.TimingFor(15 * time.Second)}, heard,
 			func() lease.Now {
 				return lease.Now{Mono: clock.Instant(time.Hour + time.Since(began)), Wall: time.Now()}
 			})

@@ -39,7 +39,7 @@ type Election struct {
 }
 
 // Leases returns the names of the Leases that the candidate may acquire.
-func (e Election) Leases() []string { return e.Elector.Names() }
+func (e Election) Leases() []string { return e.Requirement.Names() }
 
 // Job says what to run, and in which environment.
 type Job struct {

@@ -33,7 +33,7 @@ type outerTerms struct {
 func (run *commandRun) findOuterTerms() (outerTerms, error) {
 	var found outerTerms
 	// With --slots, the list has the slots and then the Lease itself, whose holder has every slot.
-	for index, name := range run.Elector().Uses() {
+	for index, name := range run.Requirement().Uses() {
 		if err := run.checkSlotAndWarm(name); err != nil {
 			return found, err
 		}

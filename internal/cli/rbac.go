@@ -32,7 +32,7 @@ func (call *invocation) printRBAC() error {
 	if call.Crontab != "" {
 		return call.printCrontabRBAC()
 	}
-	return printOut(manifest.RBAC(call.Config, call.Elector().Uses()))
+	return printOut(manifest.RBAC(call.Config, call.Requirement().Uses()))
 }
 
 // printCrontabRBAC prints one Role that covers all the jobs of the crontab.

@@ -172,8 +172,8 @@ func (j *Job) TypedNames() map[string]string {
 	return names
 }
 
-// Elector returns the rule for which Leases a term needs: one of the slots, or all of Leases.
-func (j *Job) Elector() election.Elector {
+// Requirement returns the rule for which Leases a term needs: one of the slots, or all of Leases.
+func (j *Job) Requirement() election.Requirement {
 	if j.Slots > 0 {
 		return election.Slots(j.Leases[0], j.Slots)
 	}

@@ -130,7 +130,7 @@ func (j *Job) NameLeases() error {
 		j.Leases = []string{name}
 		j.NamedAfterCommand = true
 	}
-	names := j.Elector().Names()
+	names := j.Requirement().Names()
 	lastName := names[len(names)-1]
 	if _, err := ObjectName(lastName); err != nil {
 		return fmt.Errorf("--slots makes the Lease's name too long: %w", err)

@@ -189,7 +189,7 @@ func (r roleRule) describe() string {
 func (in *injection) addRole(accountName string) error {
 	roleName := in.ownObjectName()
 	var rules []roleRule
-	for _, needed := range manifest.Rules(in.finalConfig, in.finalConfig.Elector().Uses()) {
+	for _, needed := range manifest.Rules(in.finalConfig, in.finalConfig.Requirement().Uses()) {
 		rule := roleRule{
 			APIGroups:     needed.APIGroups,
 			Resources:     needed.Resources,

@@ -24,7 +24,7 @@ func parse(t *testing.T, line string) *config.Config {
 func generate(t *testing.T, flags string) (role rbac.Role, binding rbac.RoleBinding) {
 	t.Helper()
 	c := parse(t, "rbac "+flags)
-	text, err := RBAC(c, c.Elector().Uses())
+	text, err := RBAC(c, c.Requirement().Uses())
 	if err != nil {
 		t.Fatal(err)
 	}

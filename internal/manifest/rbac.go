@@ -59,7 +59,7 @@ const roleNameLength = 240
 // roleName ends in a hash of the Leases and the account. If two different Roles had the same name,
 // applying the second would revoke the first.
 func roleName(c *config.Config) string {
-	leases := c.Elector().Names()
+	leases := c.Requirement().Names()
 	account := c.Account
 	if allow := c.Operation.Allow; allow != nil {
 		key := fmt.Sprintf("%q %q %q %q", allow, leases, account, c.Namespace)

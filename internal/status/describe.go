@@ -55,7 +55,7 @@ func Describe(r lease.Record, now time.Time) Lease {
 		Schedule:    schedule.Of(r),
 		holderState: state,
 		slots:       r.SlotCount(),
-		ineligible:  queue.IneligibleOf(r.Annotations),
+		ineligible:  queue.UnqueuedOf(r.Annotations),
 		sequence:    queue.HighestOf(r.Annotations),
 	}
 	if forecast, known := schedule.ForecastOf(r); known {

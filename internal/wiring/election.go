@@ -91,13 +91,13 @@ func NewElection(candidate ElectionInputs) ElectionSetup {
 
 	order := b.newQueue()
 	b.built.Config = election.Config{
-		Identity: b.Identity,
-		Elector:  b.Job.Elector(),
-		Timing:   b.Job.Timing,
-		PutsBack: b.PutsBack,
-		Features: b.features,
-		Queue:    order,
-		Pauses:   new(pause.Reader),
+		Identity:    b.Identity,
+		Requirement: b.Job.Requirement(),
+		Timing:      b.Job.Timing,
+		PutsBack:    b.PutsBack,
+		Features:    b.features,
+		Queue:       order,
+		Pauses:      new(pause.Reader),
 	}
 	return b.built
 }
@@ -249,7 +249,7 @@ func (b *electionBuilder) addYield() {
 	b.add(b.built.Yields)
 }
 
-func (b *electionBuilder) firstLease() string { return b.Job.Elector().Names()[0] }
+func (b *electionBuilder) firstLease() string { return b.Job.Requirement().Names()[0] }
 
 // newQueue returns nil for --resume, which waits only for its own pipeline's steps.
 func (b *electionBuilder) newQueue() election.Queue {
@@ -259,7 +259,7 @@ func (b *electionBuilder) newQueue() election.Queue {
 	}
 	options := queue.Options{Identity: b.Identity, Message: job.Message}
 	if len(job.Leases) > 1 {
-		return queue.NewSet(b.firstLease(), options)
+		return queue.NewSet(options)
 	}
 	options.Revision = job.Revision
 	options.Priority = job.Priority

@@ -12,11 +12,11 @@ import (
 // addStandIns gives each guard the commands with which it acts for this process: one releases the
 // Leases if this process is killed, and one renews them while the job cannot be killed.
 func addStandIns(b *builder) error {
-	elector := b.config.Elector()
+	requirement := b.config.Requirement()
 	prepare := func(candidate string, setup *protocol.Setup) {
 		// The releaser gets every Lease that is used, since it may have a place in a queue to give up.
-		setup.OnParentDeath = b.standInCommand(config.Releaser, elector.Uses(), candidate)
-		setup.Renewer = b.standInCommand(config.Renewer, elector.Names(), candidate)
+		setup.OnParentDeath = b.standInCommand(config.Releaser, requirement.Uses(), candidate)
+		setup.Renewer = b.standInCommand(config.Renewer, requirement.Names(), candidate)
 	}
 	b.plan.Features.PrepareGuard = append(b.plan.Features.PrepareGuard, prepare)
 	return nil

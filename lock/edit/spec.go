@@ -32,7 +32,7 @@ func Release(candidate string, outcome lease.Outcome) Edit {
 			withdrawDeadline = v.Now.Mono.Add(v.Timing.Retry + withdrawTimeout)
 		}
 		v.Candidate = candidate
-		withdraw := v.Features.Leaving(v)
+		withdraw := v.Features.Withdraw(v)
 		if withdraw == nil || !v.Record.Exists() || v.Now.Mono >= withdrawDeadline {
 			return Finish(nil)
 		}

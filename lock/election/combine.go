@@ -83,10 +83,10 @@ func (all Features) HoldAfter(annotations lease.Annotations) (length time.Durati
 	return length
 }
 
-// Leaving joins the features' amendments.
-func (all Features) Leaving(v View) (amend lease.Amendment) {
+// Withdraw joins the features' amendments.
+func (all Features) Withdraw(v View) (amend lease.Amendment) {
 	for _, feature := range all {
-		amend = amend.And(feature.Leaving(v))
+		amend = amend.And(feature.Withdraw(v))
 	}
 	return amend
 }

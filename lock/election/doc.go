@@ -16,4 +16,5 @@
 //
 // A holder that rides out outages lets its peers take over sooner, by the rules in peers.go and
 // promises.go. A Lease and its slots exclude each other by the rule in exclusion.go.
+// growing.go and rollback.go are for a duration that grows, and for a store that goes back in time.
 package election

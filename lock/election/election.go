@@ -15,10 +15,10 @@ type Config struct {
 	// ID is the candidate's ID, which is unique to this Election.
 	ID string
 	// Identity is the holder's name in the spec. Several candidates may share it.
-	Identity string
-	About    lease.About
-	Elector  Elector
-	Timing   lease.Timing
+	Identity    string
+	About       lease.About
+	Requirement Requirement
+	Timing      lease.Timing
 	// PutsBack lets a holder keep its job when the store has gone back in time; see rollback.go.
 	PutsBack bool
 
@@ -74,7 +74,7 @@ type Status struct {
 // Holding describes what a term holds.
 type Holding struct {
 	Leases []HeldLease
-	// Slot is the index of the first Lease among the Elector's names.
+	// Slot is the index of the first Lease among the Requirement's names.
 	Slot int
 	// Token is the fencing token.
 	Token uint64
@@ -105,7 +105,7 @@ type Election struct {
 	challenges *rand.ChaCha8
 	status     Status
 
-	// leases has a tracker for every Lease that the Election reads. It starts with own.
+	// leases has a tracker for every Lease that the Election reads. It starts with wanted.
 	leases []*tracker
 	// wanted has the Leases that the candidate may acquire, and term has those of its term.
 	wanted []*tracker
@@ -141,10 +141,10 @@ func New(config Config, now lease.Now) *Election {
 		challenges: rand.NewChaCha8(config.Secret),
 		beganAt:    now.Mono,
 	}
-	for _, name := range config.Elector.names {
+	for _, name := range config.Requirement.names {
 		e.wanted = append(e.wanted, e.track(name))
 	}
-	e.strategy = config.Elector.newStrategy(e)
+	e.strategy = config.Requirement.newStrategy(e)
 	return e
 }
 

@@ -49,11 +49,11 @@ func newTable(t *testing.T, stored lease.Record, features ...election.Feature) *
 
 func defaultConfig(features ...election.Feature) election.Config {
 	return election.Config{
-		ID:       "ME",
-		Identity: "me",
-		Elector:  election.All("job"),
-		Timing:   lease.TimingFor(15 * time.Second),
-		Features: append(election.Features(features), recorders...),
+		ID:          "ME",
+		Identity:    "me",
+		Requirement: election.All("job"),
+		Timing:      lease.TimingFor(15 * time.Second),
+		Features:    append(election.Features(features), recorders...),
 	}
 }
 
@@ -433,7 +433,7 @@ func TestRenewalTimesNeverRepeatUnderAStoppedClock(t *testing.T) {
 
 func TestOnlyNewsOfASlotNeedsAnAdvance(t *testing.T) {
 	tb := &table{T: t}
-	tb.Election = election.New(election.Config{ID: "ME", Elector: election.Slots("job", 1), Timing: lease.TimingFor(15 * time.Second), Features: recorders}, tb.clocks())
+	tb.Election = election.New(election.Config{ID: "ME", Requirement: election.Slots("job", 1), Timing: lease.TimingFor(15 * time.Second), Features: recorders}, tb.clocks())
 	stored := map[string]lease.Record{"job": {Version: 1, Annotations: lease.Annotations{}}, "job-0": heldBy("other", 15)}
 	lease.DeclareSlots(1)(stored["job"].Annotations)
 	watches := map[string]election.Request{}

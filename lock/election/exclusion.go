@@ -32,56 +32,56 @@ type excluder struct {
 }
 
 func (e *Election) addExcluder(name string) *excluder {
-	c := &excluder{tracker: e.track(name)}
-	e.excluders = append(e.excluders, c)
-	return c
+	x := &excluder{tracker: e.track(name)}
+	e.excluders = append(e.excluders, x)
+	return x
 }
 
 // excluderFor returns nil if the Lease is not an excluder.
 func (e *Election) excluderFor(t *tracker) *excluder {
-	for _, c := range e.excluders {
-		if c.tracker == t {
-			return c
+	for _, x := range e.excluders {
+		if x.tracker == t {
+			return x
 		}
 	}
 	return nil
 }
 
-func (c *excluder) lacksDeclaration() bool {
-	return c.slotsToDeclare > 0 && (!c.seen.Record.Exists() || c.seen.Slots < c.slotsToDeclare)
+func (x *excluder) lacksDeclaration() bool {
+	return x.slotsToDeclare > 0 && (!x.seen.Record.Exists() || x.seen.Slots < x.slotsToDeclare)
 }
 
-func (c *excluder) needsFreeing(now clock.Instant) bool {
-	return c.holderHasExpired(now) && !c.cannotFree
+func (x *excluder) needsFreeing(now clock.Instant) bool {
+	return x.holderHasExpired(now) && !x.cannotFree
 }
 
-// checkExcluders is the rule that safety needs. The decision stays complete only if every excluder was
-// found free by a read that was sent after our acquisition. A watch does not count, because its
-// reports may be late. If an excluder is held, the decision changes to release what we have acquired.
-func (e *Election) checkExcluders(p *decision) {
-	for _, c := range e.excluders {
-		if c.seen.Known && (e.viewWithPause(c.tracker).Unavailable() || c.lacksDeclaration()) {
-			e.strategy.giveWay(p.keep[0])
-			p.dropAll()
-			return
+// confirmExcluders is the rule that safety needs. The decision stays complete only if every excluder
+// was found free by a read that was sent after our acquisition, and any missing read is sent. A watch
+// does not count, because its reports may be late. If an excluder is held, we release what we have.
+func (e *Election) confirmExcluders(d decision) decision {
+	for _, x := range e.excluders {
+		if x.seen.Known && (e.viewWithPause(x.tracker).Unavailable() || x.lacksDeclaration()) {
+			e.strategy.giveWay(d.keep[0])
+			return d.droppingAll()
 		}
-		if c.seen.Known && c.seen.ConfirmedAt >= c.mustBeReadAfter(p.keep) {
+		if x.seen.Known && x.seen.ConfirmedAt >= x.mustBeReadAfter(d.keep) {
 			continue
 		}
-		p.complete = false
-		e.catchUp(c.tracker)
-		if c.readyToSend(e.now.Mono) {
-			e.read(c.tracker)
+		d.complete = false
+		e.catchUp(x.tracker)
+		if x.readyToSend(e.now.Mono) {
+			e.read(x.tracker)
 		}
 	}
+	return d
 }
 
 // mustBeReadAfter returns the time of our last acquisition, or of the excluder's expiry if that is
 // later. An earlier read could have missed a renewal.
-func (c *excluder) mustBeReadAfter(acquired []*tracker) clock.Instant {
-	after := c.seen.Erased.Until
-	if c.seen.Tenure > 0 {
-		after = c.seen.ExpiresAt()
+func (x *excluder) mustBeReadAfter(acquired []*tracker) clock.Instant {
+	after := x.seen.Erased.Until
+	if x.seen.Tenure > 0 {
+		after = x.seen.ExpiresAt()
 	}
 	for _, t := range acquired {
 		after = max(after, t.claim.acquiredAt)
@@ -99,11 +99,11 @@ func (e *Election) markLapsedClaims(now clock.Instant) {
 	}
 }
 
-// excludersLookFree avoids an acquisition that checkExcluders would only undo.
+// excludersLookFree avoids an acquisition that confirmExcluders would only undo.
 func (e *Election) excludersLookFree() bool {
-	for _, c := range e.excluders {
-		isUpToDate := c.freshness == fresh && c.readErr == nil
-		if !isUpToDate || c.lacksDeclaration() || c.needsFreeing(e.now.Mono) || e.viewWithPause(c.tracker).Unavailable() {
+	for _, x := range e.excluders {
+		isUpToDate := x.freshness == fresh && x.readErr == nil
+		if !isUpToDate || x.lacksDeclaration() || x.needsFreeing(e.now.Mono) || e.viewWithPause(x.tracker).Unavailable() {
 			return false
 		}
 	}
@@ -116,32 +116,32 @@ func (e *Election) redirectRead(p *prospect) {
 	if p.needs.read != ReadNow {
 		return
 	}
-	c := e.excluderFor(p.view.decidingView().source)
-	if c != nil {
-		c.needs.read = ReadNow
+	x := e.excluderFor(p.view.decidingView().source)
+	if x != nil {
+		x.needs.read = ReadNow
 		p.needs.read = ReadAsUsual
 	}
 }
 
 // followExcluder keeps up with an excluder, frees it if its holder has died, and declares the slots
 // on a pool. A candidate that is about to acquire opens no watch, which would be wasted.
-func (e *Election) followExcluder(c *excluder, aboutToAcquire bool) {
-	if c.needsFreeing(e.now.Mono) {
-		e.catchUp(c.tracker)
-		if c.readyToSend(e.now.Mono) {
-			e.freeExpired(c.tracker)
+func (e *Election) followExcluder(x *excluder, aboutToAcquire bool) {
+	if x.needsFreeing(e.now.Mono) {
+		e.catchUp(x.tracker)
+		if x.readyToSend(e.now.Mono) {
+			e.freeExpired(x.tracker)
 		}
-	} else if c.seen.Known && c.lacksDeclaration() {
-		e.declareSlots(c)
+	} else if x.seen.Known && x.lacksDeclaration() {
+		e.declareSlots(x)
 	}
-	e.wakeBy(e.viewWithPause(c.tracker).FreeAt())
+	e.wakeBy(e.viewWithPause(x.tracker).FreeAt())
 	if !aboutToAcquire {
-		e.follow(c.tracker, c.needs)
+		e.follow(x.tracker, x.needs)
 		return
 	}
-	e.catchUp(c.tracker)
-	if c.readyToSend(e.now.Mono) && c.readErr != nil {
-		e.read(c.tracker)
+	e.catchUp(x.tracker)
+	if x.readyToSend(e.now.Mono) && x.readErr != nil {
+		e.read(x.tracker)
 	}
 }
 
@@ -178,8 +178,8 @@ func (e *Election) excluderErr() error {
 	if e.status.Phase != Waiting {
 		return nil
 	}
-	for _, c := range e.excluders {
-		if err := c.requestErr(); err != nil {
+	for _, x := range e.excluders {
+		if err := x.requestErr(); err != nil {
 			return err
 		}
 	}
@@ -192,23 +192,23 @@ const denialTimeout = time.Second
 // handleExcluderError deals with missing permissions on an excluder, which the candidate's RBAC
 // rules may not cover. It leaves all other errors to the caller.
 func (e *Election) handleExcluderError(now lease.Now, t *tracker, req Request, err error) (handled bool) {
-	c := e.excluderFor(t)
-	if c == nil || !lease.Incurable(err) {
+	x := e.excluderFor(t)
+	if x == nil || !lease.Incurable(err) {
 		return false
 	}
 	if req.purpose == toFreeExpired {
 		// Freeing it was only a courtesy to later candidates: a read also proves the expiry.
-		c.cannotFree = true
-		c.writeErr = nil
+		x.cannotFree = true
+		x.writeErr = nil
 		return true
 	}
-	if req.Op != Read || c.seen.Known || !errors.Is(err, lease.ErrDenied) {
+	if req.Op != Read || x.seen.Known || !errors.Is(err, lease.ErrDenied) {
 		return false
 	}
-	if c.deniedSince == 0 {
-		c.deniedSince = now.Mono
+	if x.deniedSince == 0 {
+		x.deniedSince = now.Mono
 	}
-	isLasting := now.Mono.Sub(c.deniedSince) >= min(denialTimeout, c.timing.Retry)
+	isLasting := now.Mono.Sub(x.deniedSince) >= min(denialTimeout, x.timing.Retry)
 	if isLasting && e.status.Phase == Waiting {
 		e.strategy.excluderDenied(now, err)
 	}

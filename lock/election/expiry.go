@@ -32,6 +32,9 @@ type Observation struct {
 	PeerStatus PeerStatus
 	// Slots is the number of slots that the Record declares.
 	Slots int
+	// ConfirmedAt is when the last answered request was sent. The Record is at least that recent,
+	// which confirmExcluders relies on.
+	ConfirmedAt clock.Instant
 
 	// The remaining fields only affect delays and messages.
 
@@ -39,8 +42,6 @@ type Observation struct {
 	SeenToChange bool
 	// HolderChangedAt is when the current holder, or the lack of one, was first seen.
 	HolderChangedAt clock.Instant
-	// ConfirmedAt is when the last answered request was sent. The Record is at least that recent.
-	ConfirmedAt clock.Instant
 	// RecoveredAt is when the server first answered after its last outage, or 0.
 	RecoveredAt clock.Instant
 	// WasHeld is set once the Lease has been seen held.

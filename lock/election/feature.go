@@ -27,8 +27,9 @@ type Feature interface {
 	// HoldAfter is given the annotations of a release, and returns how long the holder's name
 	// stays in the spec as a hold.
 	HoldAfter(lease.Annotations) time.Duration
-	// Leaving removes what the feature wrote as a waiter. It returns nil if nothing is left.
-	Leaving(View) lease.Amendment
+	// Withdraw tidies up a Lease that the candidate no longer waits for. It is called for every Lease
+	// when the Election ends, and during a term for those outside it. It returns nil if nothing is left.
+	Withdraw(View) lease.Amendment
 }
 
 // Advice is a feature's answer to [Feature.Waiting]. The zero Advice has no objection.
@@ -107,5 +108,5 @@ func (Base) Closing(lease.Closing, lease.Annotations) {}
 // HoldAfter implements [Feature].
 func (Base) HoldAfter(lease.Annotations) time.Duration { return 0 }
 
-// Leaving implements [Feature].
-func (Base) Leaving(View) lease.Amendment { return nil }
+// Withdraw implements [Feature].
+func (Base) Withdraw(View) lease.Amendment { return nil }

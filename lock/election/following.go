@@ -30,12 +30,12 @@ func (e *Election) follow(t *tracker, needs upkeep) {
 		return
 	}
 	if needs.freeIfExpired && t.claim == nil && t.holderHasExpired(e.now.Mono) {
-		headStartEnd := e.viewOf(t).holderHeadStartEnd()
-		if e.now.Mono >= headStartEnd {
+		recoveryEnd := e.viewOf(t).holderRecoveryEnd()
+		if e.now.Mono >= recoveryEnd {
 			e.freeExpired(t)
 			return
 		}
-		e.wakeBy(headStartEnd)
+		e.wakeBy(recoveryEnd)
 	}
 	switch {
 	case t.readErr != nil: // The watch can recover first, but only a successful read clears the error.

@@ -80,7 +80,7 @@ func (s *PeerStatus) takeoverAt(changedAt clock.Instant) clock.Instant {
 // Promise answers a holder's Question. A nil error is a promise, and binds this candidate
 // whether or not the answer reaches the holder.
 func (e *Election) Promise(now lease.Now, q Question) error {
-	index := slices.Index(e.config.Elector.names, q.Lease)
+	index := slices.Index(e.config.Requirement.names, q.Lease)
 	if q.Peer != e.config.ID || index < 0 {
 		return ErrOtherCandidate
 	}

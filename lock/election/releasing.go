@@ -155,7 +155,7 @@ func (e *Election) withdraw(t *tracker, deadline clock.Instant) (finished bool) 
 	}
 	var amend lease.Amendment
 	if t.requestErr() == nil && t.seen.Record.Exists() {
-		amend = e.features.Leaving(e.viewOf(t))
+		amend = e.features.Withdraw(e.viewOf(t))
 	}
 	if amend == nil || e.now.Mono >= deadline {
 		t.withdrawn = true

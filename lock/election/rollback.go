@@ -26,11 +26,13 @@ type rollbackState struct {
 
 // mayPutBack excludes a slot. A slot and its pool exclude each other by reading the other side
 // after an acquisition, and a Lease that is put back would skip that read.
-func (e *Election) mayPutBack() bool { return e.config.PutsBack && e.config.Elector.pool == "" }
+func (e *Election) mayPutBack() bool { return e.config.PutsBack && e.config.Requirement.pool == "" }
 
 // mustNotRecreate is true of a slot on a store that goes back in time. Its Lease may be missing
 // because a failover has lost it, along with the declaration that makes a plain run read it.
-func (e *Election) mustNotRecreate() bool { return e.config.PutsBack && e.config.Elector.pool != "" }
+func (e *Election) mustNotRecreate() bool {
+	return e.config.PutsBack && e.config.Requirement.pool != ""
+}
 
 // undoRollback returns the Record that the holder should see. That is the stored one, unless the
 // Lease has been rolled back and may be put back. The last argument is the previous Record.

@@ -82,21 +82,21 @@ func (e *Election) canRenewInTime(leases []*tracker) bool {
 
 // dropIfStalled changes the decision to release everything, if holding on leads to no term. That is
 // so if a renewal did not help, or nothing has been acquired for a whole renew deadline.
-func (e *Election) dropIfStalled(p *decision) {
-	if len(p.keep) == 0 {
-		return
+func (e *Election) dropIfStalled(d decision) decision {
+	if len(d.keep) == 0 {
+		return d
 	}
-	newest := slices.MaxFunc(p.keep, func(a, b *tracker) int {
+	newest := slices.MaxFunc(d.keep, func(a, b *tracker) int {
 		return cmp.Compare(a.claim.acquiredAt, b.claim.acquiredAt)
 	})
 	acquiredAt := newest.claim.acquiredAt
-	awaitsRenewal := slices.ContainsFunc(p.keep, func(t *tracker) bool { return t.claim.confirmed < acquiredAt })
-	renewalDidNotHelp := p.complete && !awaitsRenewal
+	awaitsRenewal := slices.ContainsFunc(d.keep, func(t *tracker) bool { return t.claim.confirmed < acquiredAt })
+	renewalDidNotHelp := d.complete && !awaitsRenewal
 	deadline := acquiredAt.Add(e.config.Timing.Renew)
 	if !renewalDidNotHelp && e.now.Mono < deadline {
 		e.wakeBy(deadline)
-		return
+		return d
 	}
 	e.beginStall(newest, e.status.RequestErr)
-	p.dropAll()
+	return d.droppingAll()
 }

@@ -48,7 +48,7 @@ type View struct {
 	excluder *View
 	// isExcluder is set for a Lease that the candidate only reads, and cannot acquire.
 	isExcluder bool
-	// isSlot is set if the blocker is this Lease's pool.
+	// isSlot is set if the excluder is this Lease's pool.
 	isSlot bool
 }
 
@@ -147,7 +147,7 @@ func (v View) freeAtItself() clock.Instant {
 
 // FirstTurnAt returns when the first waiter may acquire the Lease. That is FreeAt, except after an
 // outage, when the last holder first gets time to record its outcome and release.
-func (v View) FirstTurnAt() clock.Instant { return max(v.FreeAt(), v.holderHeadStartEnd()) }
+func (v View) FirstTurnAt() clock.Instant { return max(v.FreeAt(), v.holderRecoveryEnd()) }
 
 // LaterTurnsFrom returns the time from which the other waiters count their delays. That is FreeAt,
 // except after an outage, when the waiters ahead may notice the server's return later.
@@ -159,10 +159,10 @@ func (v View) LaterTurnsFrom() clock.Instant {
 		// They may also have first seen this spec later, so it expires later for them.
 		return v.FirstTurnAt().Add(pacing.ReconnectSpread)
 	}
-	return max(v.FreeAt(), v.holderHeadStartEnd().Add(pacing.ReconnectSpread))
+	return max(v.FreeAt(), v.holderRecoveryEnd().Add(pacing.ReconnectSpread))
 }
 
-func (v View) holderHeadStartEnd() clock.Instant {
+func (v View) holderRecoveryEnd() clock.Instant {
 	if v.RecoveredAt == 0 || !v.TermIsCurrent {
 		return v.RecoveredAt
 	}

@@ -35,8 +35,8 @@ type decision struct {
 	giveUp  error
 }
 
-// dropAll changes the decision to release every Lease, and acquire none.
-func (d *decision) dropAll() { *d = decision{drop: slices.Concat(d.keep, d.drop)} }
+// droppingAll returns the decision to release every Lease instead, and acquire none.
+func (d decision) droppingAll() decision { return decision{drop: slices.Concat(d.keep, d.drop)} }
 
 // wait is one step of the Waiting phase. It runs after every reply, report and timer, and decides
 // everything again from the current state. There is no job yet, so a Lease that has been acquired
@@ -56,13 +56,13 @@ func (e *Election) wait() {
 		return
 	}
 	if d.complete {
-		e.checkExcluders(&d)
+		d = e.confirmExcluders(d)
 	}
 	if d.complete && e.canRenewInTime(d.keep) {
 		e.beginTerm(d.keep)
 		return
 	}
-	e.dropIfStalled(&d)
+	d = e.dropIfStalled(d)
 	e.carryOut(d, prospects)
 }
 
@@ -111,7 +111,7 @@ func (e *Election) askFeatures(p *prospect) {
 	}
 	if advice.GiveUp != nil {
 		p.giveUp = advice.GiveUp
-		p.tracker.hasAmendment = false
+		p.hasAmendment = false
 		return
 	}
 	p.eligibility = advice.Eligibility
@@ -145,7 +145,7 @@ func (e *Election) askTurn(p *prospect) {
 }
 
 func (e *Election) decideIfAcquirable(p *prospect) {
-	p.tracker.hasAmendment = p.needs.amend != nil
+	p.hasAmendment = p.needs.amend != nil
 	if !p.seen.Known || p.giveUp != nil {
 		return
 	}
@@ -162,8 +162,8 @@ func (e *Election) decideIfAcquirable(p *prospect) {
 	isAvailable := !p.view.Unavailable() && e.excludersLookFree()
 	isUpToDate := p.freshness == fresh && p.readErr == nil
 	isAllowed := p.eligibility.Level != Ineligible && e.now.Mono >= p.notBefore
-	hasOtherWork := p.needs.amend != nil || p.needs.read == ReadNow
-	p.acquirable = isReleasedOrExpired && isAvailable && isUpToDate && isAllowed && !hasOtherWork
+	mustAmendOrReadFirst := p.needs.amend != nil || p.needs.read == ReadNow
+	p.acquirable = isReleasedOrExpired && isAvailable && isUpToDate && isAllowed && !mustAmendOrReadFirst
 }
 
 // carryOut sends the requests for a step that does not begin a term.

@@ -169,7 +169,13 @@ func (d *database) executeOnPrimary(p *process, c *connection, s *statement) res
 	case stamping:
 		d.storeStamp(s.stamp)
 		return result{}
+	default:
+		return d.executeWrite(p, c, s)
 	}
+}
+
+func (d *database) executeWrite(p *process, c *connection, s *statement) result {
+	name := s.write.Key.Name
 	stored := d.get(name)
 	if s.write.Epoch != d.epoch || s.write.Record.Version != stored.Version {
 		return result{err: lease.ErrConflict}

@@ -16,7 +16,7 @@ func (g *program) Idle(wait func(scheduler.Sleeper) error) error {
 	if g.isOver {
 		return errOver
 	}
-	step := g.newProcess(g.identity, g.features.Elector.Names())
+	step := g.newProcess(g.identity, g.features.Requirement.Names())
 	g.begin(step, func(error) {})
 	defer step.die()
 	return wait(&idler{process: step, program: g})

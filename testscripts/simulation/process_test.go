@@ -91,7 +91,7 @@ func (m *machine) candidate(identity, flags string, first ...election.Feature) *
 
 func (m *machine) start(features wiring.ElectionSetup, first ...election.Feature) *process {
 	config := features.Config
-	p := m.newProcess(config.Identity, config.Elector.Names())
+	p := m.newProcess(config.Identity, config.Requirement.Names())
 	if m.warmShare > 0 && m.chance(m.warmShare) {
 		p.gate, p.warm = new(queue.WarmGate), true
 		first = append([]election.Feature{p.gate}, first...)

@@ -41,7 +41,7 @@ var errOver = supervisor.StopError{Signal: syscall.SIGKILL}
 
 func (m *machine) newProgram(features wiring.ElectionSetup) *program {
 	finisher := release.New(release.Options{
-		Leases:      features.Elector.Names(),
+		Leases:      features.Requirement.Names(),
 		Timing:      features.Timing,
 		RecordsRuns: true, // For a job without runs, it finds nothing to record.
 		Now:         m.mono,

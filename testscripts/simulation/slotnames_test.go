@@ -41,7 +41,7 @@ type poolReader struct {
 
 func (r *poolReader) Edit(name string, timeout time.Duration, change edit.Edit) (edit.Result, error) {
 	result, err := r.program.Edit(name, timeout, change)
-	r.foundUndeclared = !declaresSlot(result.Record, r.features.Elector.Names()[0])
+	r.foundUndeclared = !declaresSlot(result.Record, r.features.Requirement.Names()[0])
 	return result, err
 }
 

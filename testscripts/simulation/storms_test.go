@@ -85,11 +85,12 @@ func (w *world) storm(replicas []*replica, c climate) {
 		if i := slices.IndexFunc(replicas, func(r *replica) bool { return r.current.leading() }); i >= 0 && w.chance(0.7) {
 			victim = replicas[i]
 		}
-		if w.failsOver() && w.chance(0.4) {
+		switch {
+		case w.failsOver() && w.chance(0.4):
 			w.database.injectFailover(victim.current)
-		} else if w.riding && w.chance(0.6) {
+		case w.riding && w.chance(0.6):
 			w.injectOutage(victim.current)
-		} else {
+		default:
 			w.inject(victim.current, oneOf(w, c.leases...), c.meddles && !w.failsOver())
 		}
 	}

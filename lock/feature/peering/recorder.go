@@ -14,8 +14,8 @@ func (Recorder) Acquiring(v election.View, _ *lease.TermInfo, annotations lease.
 	withdrawOffer(v).Apply(annotations)
 }
 
-// Leaving implements [election.Feature].
-func (Recorder) Leaving(v election.View) lease.Amendment { return withdrawOffer(v) }
+// Withdraw implements [election.Feature].
+func (Recorder) Withdraw(v election.View) lease.Amendment { return withdrawOffer(v) }
 
 // withdrawOffer returns nil if the candidate has no offer.
 func withdrawOffer(v election.View) lease.Amendment {

@@ -45,7 +45,7 @@ func TestAnOfferIsWrittenOnceAndWithdrawn(t *testing.T) {
 	if s.standby.Waiting(s.View("b")).Amend != nil {
 		t.Error("it writes the offer again")
 	}
-	if (Recorder{}).Leaving(s.View("address")) != nil {
+	if (Recorder{}).Withdraw(s.View("address")) != nil {
 		t.Error("a candidate without an offer withdraws one")
 	}
 	s.Acquire("b", Recorder{})

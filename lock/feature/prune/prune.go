@@ -93,7 +93,7 @@ func describeUse(r lease.Record, now time.Time) string {
 }
 
 func hasWaiters(r lease.Record) bool {
-	return len(queue.Of(r.Annotations)) > 0 || len(queue.IneligibleOf(r.Annotations)) > 0
+	return len(queue.Of(r.Annotations)) > 0 || len(queue.UnqueuedOf(r.Annotations)) > 0
 }
 
 // PreventsReruns reports whether deleting a Lease would let something run again: a key, a period, or a

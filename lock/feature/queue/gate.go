@@ -7,7 +7,8 @@ import (
 )
 
 // A WarmGate is the feature that keeps a candidate with a warm job out of the queue until the job has
-// loaded. Other goroutines may change it, and must then wake the Campaign.
+// loaded: until its health check first passes or, without one, until it has started.
+// Other goroutines may change it, and must then wake the Campaign.
 type WarmGate struct {
 	election.Base
 	isOpen      atomic.Bool

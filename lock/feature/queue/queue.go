@@ -114,6 +114,7 @@ func (q *Queue) updatePlace(v election.View, eligibility election.Eligibility) e
 		return q.waitBehindFullQueue(v, place)
 	}
 	// Nobody writes an entry on a free Lease, because that could defeat the next waiter's acquisition.
+	// The exception is a slot's candidate behind a plain run, which may not take a free slot.
 	mustWait := v.Unavailable() || q.isBehindPlainRun(v)
 	if !mustWait || q.storedEntry == q.entry {
 		return place
@@ -213,7 +214,7 @@ func (q *Queue) Acquiring(v election.View, _ *lease.TermInfo, annotations lease.
 	q.toRemove = nil
 	q.toRestore = nil
 	if v.Name != q.leaseName {
-		q.toRemove = obsolete // This write is to a slot, so Leaving removes them from the pool afterwards.
+		q.toRemove = obsolete // This write is to a slot, so Withdraw removes them from the pool afterwards.
 		return
 	}
 	removeEntries(annotations, obsolete).Apply(annotations)
@@ -222,9 +223,9 @@ func (q *Queue) Acquiring(v election.View, _ *lease.TermInfo, annotations lease.
 	}
 }
 
-// Leaving removes the entries that remain on the pool after a slot has been acquired. The Election
+// Withdraw removes the entries that remain on the pool after a slot has been acquired. The Election
 // calls it for the pool as soon as the term begins, because the pool is not part of the term.
-func (q *Queue) Leaving(v election.View) lease.Amendment {
+func (q *Queue) Withdraw(v election.View) lease.Amendment {
 	if v.Name != q.leaseName || q.toRemove == nil {
 		return nil
 	}

@@ -211,15 +211,27 @@ func TestSupersede(t *testing.T) {
 	}
 }
 
+func TestASetIsListedOnWhicheverLeaseIsHeld(t *testing.T) {
+	set := NewSet(Options{})
+	for name, holder := range map[string]string{"a": "", "b": "other"} {
+		v := viewOf(holder)
+		v.Name = name
+		set.KeepPlace(v, election.Eligibility{}).Amend.Apply(v.Record.Annotations)
+		if isListed(v) != (holder != "") {
+			t.Errorf("on Lease %q, the list is %v", name, UnqueuedOf(v.Record.Annotations))
+		}
+	}
+}
+
 func TestAnIneligibleStandbyIsListedUntilItIsEligible(t *testing.T) {
 	v := viewOf("holder")
 	q := New(Options{})
 	q.KeepPlace(v, new(WarmGate).Waiting(v).Eligibility).Amend.Apply(v.Record.Annotations)
-	if listed := IneligibleOf(v.Record.Annotations); len(listed) != 1 || listed[0].Why != "its warm job is loading" {
+	if listed := UnqueuedOf(v.Record.Annotations); len(listed) != 1 || listed[0].Why != "its warm job is loading" {
 		t.Fatalf("got %+v", listed)
 	}
 	q.KeepPlace(v, eligible).Amend.Apply(v.Record.Annotations)
-	if len(IneligibleOf(v.Record.Annotations)) != 0 || order(v.Record.Annotations) != "ME" {
+	if len(UnqueuedOf(v.Record.Annotations)) != 0 || order(v.Record.Annotations) != "ME" {
 		t.Errorf("got %v", v.Record.Annotations)
 	}
 }

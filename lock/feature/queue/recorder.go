@@ -12,11 +12,11 @@ type Recorder struct{ election.Base }
 // Acquiring empties the list of ineligible standbys, which is how dead ones leave it.
 // Those that are alive list themselves again.
 func (Recorder) Acquiring(_ election.View, _ *lease.TermInfo, annotations lease.Annotations) {
-	ineligibleAnnotation.Delete(annotations)
+	unqueuedAnnotation.Delete(annotations)
 }
 
-// Leaving removes the candidate from both lists.
-func (Recorder) Leaving(v election.View) lease.Amendment { return removeOwnEntry(v).And(unlist(v)) }
+// Withdraw removes the candidate from both lists.
+func (Recorder) Withdraw(v election.View) lease.Amendment { return removeOwnEntry(v).And(unlist(v)) }
 
 // Closing makes sure that an oversized queue leaves room for the term's outcome.
 func (Recorder) Closing(_ lease.Closing, annotations lease.Annotations) {

@@ -9,45 +9,39 @@ import (
 
 // A Set is the [election.Queue] of a candidate that needs several Leases.
 //
-// It usually has no entry in the queue and goes last, because it could not use its turn on one Lease while
-// another is held. But a stream of slots never leaves their pool free. So on a Lease that has
-// slots, it takes a place as a plain run does.
+// It usually has no entry in the queue and goes last, because it could not use its turn on one
+// Lease while another is held. So it starves while one of the queues never empties. Only on a Lease
+// that has slots, which are rarely all free, does it take a place as a plain run does.
 type Set struct {
 	election.Base
 	options Options
-	// firstLease is where the candidate says why it has no place.
-	firstLease string
 	// queues has a Queue for each Lease that has slots.
 	queues map[string]*Queue
-	// isHeld says which Leases are held themselves, as opposed to through their slots.
-	isHeld map[string]bool
+	// heldByRival says which Leases are held themselves, as opposed to through their slots.
+	heldByRival map[string]bool
 	// acquisitions has each Queue by the nonce of its Lease's last acquisition.
 	acquisitions map[string]*Queue
 }
 
 // NewSet returns the Set for one process.
-func NewSet(firstLease string, options Options) *Set {
+func NewSet(options Options) *Set {
 	return &Set{
 		options:      options,
-		firstLease:   firstLease,
 		queues:       map[string]*Queue{},
-		isHeld:       map[string]bool{},
+		heldByRival:  map[string]bool{},
 		acquisitions: map[string]*Queue{},
 	}
 }
 
 // KeepPlace implements [election.Queue].
 func (s *Set) KeepPlace(v election.View, eligibility election.Eligibility) election.Place {
-	s.isHeld[v.Name] = v.Unavailable() && !v.HeldOnlyBySlots()
+	s.heldByRival[v.Name] = v.Unavailable() && !v.HeldOnlyBySlots()
 	var place election.Place
 	reason := eligibility.Reason
 	if v.Slots > 0 {
 		place = s.keepPlaceOnPool(v, eligibility)
 	} else if reason == "" {
 		reason = "it needs other Leases too"
-	}
-	if v.Name != s.firstLease {
-		return place
 	}
 	return listIfUnqueued(place, v, reason)
 }
@@ -63,8 +57,8 @@ func (s *Set) keepPlaceOnPool(v election.View, eligibility election.Eligibility)
 }
 
 func (s *Set) waitsForOtherThan(name string) bool {
-	for other, isHeld := range s.isHeld {
-		if isHeld && other != name {
+	for other, heldByRival := range s.heldByRival {
+		if heldByRival && other != name {
 			return true
 		}
 	}
@@ -85,7 +79,7 @@ func (s *Set) Turn(v election.View, eligibility election.Eligibility) election.T
 
 // Acquiring implements [election.Feature].
 func (s *Set) Acquiring(v election.View, term *lease.TermInfo, annotations lease.Annotations) {
-	s.isHeld[v.Name] = false
+	s.heldByRival[v.Name] = false
 	q := s.queues[v.Name]
 	if q == nil || v.Slots == 0 {
 		// This candidate went last, so every waiter has missed its turn.

@@ -47,8 +47,8 @@ func (q *Queue) turnInQueue(v election.View) election.Turn {
 // turnAt returns when this waiter may take a Lease that is free.
 func (q *Queue) turnAt(v election.View) clock.Instant {
 	isFirst := len(q.ahead) == 0
-	hasNoHolder := v.Tenure == 0
-	if isFirst && !q.hasPlace() && hasNoHolder {
+	wasReleased := v.Tenure == 0 // An expired Lease still has its dead holder's tenure.
+	if isFirst && !q.hasPlace() && wasReleased {
 		// Others may be in the same position, and all see the release together. The back-off is zero
 		// unless this waiter has lost a race, so a lone newcomer starts immediately.
 		return v.FirstTurnAt().Add(v.Jittered(v.Backoff))
@@ -76,7 +76,8 @@ func headStartFor(ahead []Waiter) time.Duration {
 	}
 	base := minHeadStart
 	for _, w := range ahead {
-		// A waiter that polls notices a free Lease late, so it gets more time.
+		// A waiter that polls notices a free Lease late, so it gets more time, up to a limit.
+		// One that polls very slowly can therefore be passed.
 		pollInterval := time.Duration(min(w.PollMillis, maxHeadStart.Milliseconds())) * time.Millisecond
 		base = max(base, min(pollInterval+turnSpread, maxHeadStart-turnSpread))
 	}

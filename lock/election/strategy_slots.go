@@ -59,7 +59,8 @@ func (s *slotStrategy) combinedView(slot *tracker) View {
 	return v
 }
 
-// keepPlaces shows the queue the pool, which counts as held until the first slot is free.
+// keepPlaces queues on the pool. In the View that the queue gets, the pool is unavailable until
+// any slot is free.
 func (s *slotStrategy) keepPlaces(prospects []*prospect) {
 	if len(prospects) > 0 {
 		s.eligibility = prospects[0].eligibility
@@ -152,11 +153,11 @@ func nextSlotsToRead(prospects []*prospect) (next []*tracker, anyUnread bool) {
 	return lease.First(next, max(allowedReads, 0)), len(unread) > 0
 }
 
-func (s *slotStrategy) acquireOrFollow(p decision, prospects []*prospect) {
-	hasSlot := len(p.keep) > 0
+func (s *slotStrategy) acquireOrFollow(d decision, prospects []*prospect) {
+	hasSlot := len(d.keep) > 0
 	slotsMatter := s.slotsMatter()
 	for _, slot := range prospects {
-		if slot.tracker == p.acquire {
+		if slot.tracker == d.acquire {
 			s.acquire(slot.tracker)
 		} else if !hasSlot && !slot.isReleasing() {
 			s.followSlot(slot, slotsMatter)

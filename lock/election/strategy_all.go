@@ -80,12 +80,12 @@ func (*allStrategy) choose(acquired []*tracker, prospects []*prospect) decision 
 	return decision{keep: acquired, acquire: prospects[0].tracker}
 }
 
-func (s *allStrategy) acquireOrFollow(p decision, prospects []*prospect) {
-	for _, prospect := range prospects {
-		if prospect.tracker == p.acquire {
-			s.acquire(prospect.tracker)
-		} else if !prospect.isReleasing() && s.mayRequestYet(prospect.tracker) {
-			s.follow(prospect.tracker, prospect.needs)
+func (s *allStrategy) acquireOrFollow(d decision, prospects []*prospect) {
+	for _, p := range prospects {
+		if p.tracker == d.acquire {
+			s.acquire(p.tracker)
+		} else if !p.isReleasing() && s.mayRequestYet(p.tracker) {
+			s.follow(p.tracker, p.needs)
 		}
 	}
 	s.followSlots(prospects)
@@ -103,15 +103,15 @@ func (s *allStrategy) followSlots(prospects []*prospect) {
 	if len(s.excluders) == 0 {
 		return
 	}
-	ownAreFree := true
+	wantedAreFree := true
 	var pollEvery time.Duration
 	for _, p := range prospects {
-		ownAreFree = ownAreFree && p.seen.Known && !s.viewOf(p.tracker).Unavailable()
+		wantedAreFree = wantedAreFree && p.seen.Known && !s.viewOf(p.tracker).Unavailable()
 		pollEvery = max(pollEvery, p.needs.pollEvery)
 	}
 	aboutToAcquire := !s.viewOf(s.wanted[0]).Unavailable() && !s.lastSlotToBeFree().Unavailable()
 	for _, slot := range s.excluders {
-		if ownAreFree {
+		if wantedAreFree {
 			slot.needs.pollEvery = pollEvery
 			s.followExcluder(slot, aboutToAcquire)
 		} else {

@@ -11,7 +11,7 @@ import (
 // them and say why. No decision depends on that list.
 
 const (
-	maxIneligible   = 16
+	maxUnqueued     = 16
 	maxReasonLength = 120
 )
 
@@ -22,21 +22,21 @@ type Unqueued struct {
 	Why       string `json:"why"`
 }
 
-type ineligibleList struct {
+type unqueuedList struct {
 	Format   lease.Format `json:"v"`
 	Standbys []Unqueued   `json:"standbys"`
 }
 
-var ineligibleAnnotation = lease.Annotation[ineligibleList]{
+var unqueuedAnnotation = lease.Annotation[unqueuedList]{
 	Name:      "aside",
 	MaxLength: 8 << 10,
-	Normalize: func(list *ineligibleList) { list.Standbys = lease.First(list.Standbys, maxIneligible) },
-	IsEmpty:   func(list ineligibleList) bool { return len(list.Standbys) == 0 },
+	Normalize: func(list *unqueuedList) { list.Standbys = lease.First(list.Standbys, maxUnqueued) },
+	IsEmpty:   func(list unqueuedList) bool { return len(list.Standbys) == 0 },
 }
 
-// IneligibleOf returns the standbys that have listed themselves during the current term.
-func IneligibleOf(annotations lease.Annotations) []Unqueued {
-	return ineligibleAnnotation.Read(annotations).Standbys
+// UnqueuedOf returns the standbys that have listed themselves during the current term.
+func UnqueuedOf(annotations lease.Annotations) []Unqueued {
+	return unqueuedAnnotation.Read(annotations).Standbys
 }
 
 // listIfUnqueued adds to a Place the write that lists this candidate, or that unlists it if the reason
@@ -64,13 +64,13 @@ func list(v election.View, reason string) lease.Amendment {
 		Identity:  lease.Clip(v.Identity, maxIdentityLength),
 		Why:       lease.Clip(reason, maxReasonLength),
 	}
-	standbys := IneligibleOf(v.Record.Annotations)
-	hasNoRoom := len(standbys) == maxIneligible && !isListed(v)
+	standbys := UnqueuedOf(v.Record.Annotations)
+	hasNoRoom := len(standbys) == maxUnqueued && !isListed(v)
 	if hasNoRoom || slices.Contains(standbys, entry) {
 		return nil
 	}
 	return func(annotations lease.Annotations) {
-		ineligibleAnnotation.Amend(annotations, func(stored *ineligibleList) {
+		unqueuedAnnotation.Amend(annotations, func(stored *unqueuedList) {
 			stored.remove(v.Candidate)
 			stored.Standbys = append(stored.Standbys, entry)
 		})
@@ -83,19 +83,19 @@ func unlist(v election.View) lease.Amendment {
 		return nil
 	}
 	return func(annotations lease.Annotations) {
-		ineligibleAnnotation.Amend(annotations, func(stored *ineligibleList) { stored.remove(v.Candidate) })
+		unqueuedAnnotation.Amend(annotations, func(stored *unqueuedList) { stored.remove(v.Candidate) })
 	}
 }
 
 func isListed(v election.View) bool {
-	if !ineligibleAnnotation.Mentions(v.Record.Annotations, v.Candidate) {
+	if !unqueuedAnnotation.Mentions(v.Record.Annotations, v.Candidate) {
 		return false
 	}
-	return slices.ContainsFunc(IneligibleOf(v.Record.Annotations), func(s Unqueued) bool {
+	return slices.ContainsFunc(UnqueuedOf(v.Record.Annotations), func(s Unqueued) bool {
 		return s.Candidate == v.Candidate
 	})
 }
 
-func (l *ineligibleList) remove(candidate string) {
+func (l *unqueuedList) remove(candidate string) {
 	l.Standbys = slices.DeleteFunc(l.Standbys, func(s Unqueued) bool { return s.Candidate == candidate })
 }
