@@ -97,7 +97,8 @@ func neverReady(w *world) {
 			return behaviour{}
 		})
 	}
-	if w.await("the bad release has a trial", 3*w.timing.Lease, leads("bad")); w.failure != nil {
+	w.await("the bad release has a trial", 3*w.timing.Lease, func() bool { return len(trials) > 0 })
+	if w.failure != nil {
 		return
 	}
 	w.run(w.upTo(w.timing.Lease))

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	schedules = flag.Uint64("schedules", 600, "how many schedules to run; the long rounds run 12,000")
+	schedules = flag.Uint64("schedules", 600, "how many schedules to run")
 	skipped   = flag.Uint64("after", 0, "leave out the seeds up to this one")
 	onlySeed  = flag.Uint64("seed", 0, "run this schedule alone, with a trace")
 	only      = flag.String("scenario", "", "run only the schedules of scenarios whose name has this text")
@@ -56,15 +56,21 @@ func newWorld(seed uint64, trace func(string, ...any)) *world {
 	}
 }
 
-func simulate(seed uint64, trace func(string, ...any)) (*world, string) {
-	w := newWorld(seed, trace)
+func simulate(seed uint64, trace func(string, ...any)) (w *world, name string) {
+	w = newWorld(seed, trace)
 	w.timing = lease.TimingFor(oneOf[time.Duration](w, 2, 3, 5, 15) * time.Second)
 	scenario := scenarios[seed%uint64(len(scenarios))]
+	name = scenario.name
+	defer func() {
+		if cause := recover(); cause != nil { // Otherwise a long run would end without naming the seed.
+			w.fail("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
 	scenario.run(w)
 	for _, stop := range w.editors {
 		stop()
 	}
-	return w, scenario.name
+	return w, name
 }
 
 func TestSchedules(t *testing.T) {
