@@ -203,7 +203,9 @@ func TestAfterAFailoverEveryoneWaitsForTheLongestDuration(t *testing.T) {
 			s.check(p.replica.Detach())
 		}
 		s.leader("a", grows, "")
-		s.check(p.replica.Detach())
+		if !losesTerm {
+			s.check(p.replica.Detach())
+		}
 		replicated := must(p.replica.SQL(p.db, "SELECT (notes ->> 'term')::json ->> 'duration' FROM leaderexec_leases"))
 		s.await("the duration grows", func() bool {
 			return must(p.primary.SQL(p.db, "SELECT duration_seconds > "+replicated+" FROM leaderexec_leases")) == "t"

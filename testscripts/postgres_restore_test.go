@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"leaderexec/testscripts/database"
@@ -174,16 +175,15 @@ func TestAStandbyLeavesARestoredRowToItsHolder(t *testing.T) {
 	slow(t)
 	s := newScene(t)
 	r := s.newRestoreScene(false)
-	relay, via := s.postgresRelay()
-	a := r.restorer(longLease+via, pgRestore)
+	a := r.restorer(longLease, pgRestore)
 	b := s.standby("b", longLease+r.store, "-for=0")
 	b.awaitLog("place 1")
-	relay.Cut()
+	a.Signal(syscall.SIGSTOP) // Its job continues.
 	s.write("begin", "")
 	r.awaitRestored(a)
 	s.check(sharedPostgres.get().EndSessions(s.database)) // That makes the standby read.
 	b.awaitLog(waitsForRestore)
-	relay.Restore()
+	a.Signal(syscall.SIGCONT)
 	r.awaitStartedMark(a)
 	b.neverStarted()
 	s.write("end", "")

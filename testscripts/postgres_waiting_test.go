@@ -37,9 +37,10 @@ func TestTheWaitAfterAFailoverIsNotOverdue(t *testing.T) {
 		}
 		tick := time.Now().UTC().Add(-2 * time.Minute)
 		fields := fmt.Sprintf("%d %d * * *", tick.Minute(), tick.Hour())
+		schedule := must(calendar.Parse(fields))
 		since := tick.Add(-time.Hour)
 		p.setAnnotationOn(p.primary, "schedule", fmt.Sprintf(`{"v":1,"text":%q,"sum":%d,"since":%d,"scheduled":true}`,
-			fields, must(calendar.Parse(fields)).Hash(since), since.Unix()))
+			schedule.String(), schedule.Hash(since), since.Unix()))
 		s.check(p.replica.Detach())
 		p.failOver()
 		check := "status --check" + p.monitorOf(p.replica)

@@ -55,6 +55,7 @@ func (w *world) useDatabase(r replication) *database {
 		d.stamp = trust.Stamp{Epoch: 2, Age: time.Hour}
 	}
 	d.lostKeys = map[string]int{}
+	d.lostSuccesses = map[string]bool{}
 	d.firstVersions = map[string]uint64{}
 	w.database = d
 	return d
@@ -98,6 +99,7 @@ func (d *database) failOver() {
 	d.former = formerPrimary{leases: maps.Clone(d.leases), epoch: d.epoch, stamp: d.stamp}
 	for _, lost := range slices.Backward(d.unreplicated) {
 		d.leases[lost.after.Name] = lost.before
+		d.recordLostSuccesses(lost)
 	}
 	if d.replication == asynchronous {
 		d.recordLosses(d.unreplicated)

@@ -15,6 +15,8 @@ type losses struct {
 	lostTerms []lostTerm
 	// lostKeys counts, for each --once key, the lost writes that changed its record.
 	lostKeys map[string]int
+	// lostSuccesses has the keys whose success a failover has lost, whether or not it was acknowledged.
+	lostSuccesses map[string]bool
 	// firstVersions has, by nonce, the version of each acquisition, lost or not.
 	firstVersions map[string]uint64
 }
@@ -70,6 +72,25 @@ func (d *database) recordLostKeys(c change) {
 			d.lostKeys[run.Key]++
 		}
 	}
+}
+
+func (d *database) recordLostSuccesses(c change) {
+	hasSucceeded := func(r lease.Record, key string) bool {
+		return slices.ContainsFunc(runs.Keys(r), func(run runs.Run) bool {
+			return run.Key == key && run.Result == lease.Succeeded
+		})
+	}
+	for _, run := range runs.Keys(c.after) {
+		if run.Result == lease.Succeeded && !hasSucceeded(c.before, run.Key) {
+			d.lostSuccesses[run.Key] = true
+		}
+	}
+}
+
+// lostSuccessOf is the limit "a run whose outcome could not be recorded may run again". Other
+// candidates can read a commit that the synchronous standby never gets.
+func (w *world) lostSuccessOf(key string) bool {
+	return w.database != nil && w.database.lostSuccesses[key]
 }
 
 // lostRecordOf is the limit "a --once key whose record was lost runs again".

@@ -227,7 +227,7 @@ func once(w *world) {
 				if starts[key]++; starts[key] > 1 && rerun == runs.RerunNever && !w.lostRecordOf(key) {
 					w.fail("%s ran twice under --rerun-if never", key)
 				}
-				if recorded[key] && !w.lostRecordOf(key) {
+				if recorded[key] && !w.lostRecordOf(key) && !w.lostSuccessOf(key) {
 					w.fail("%s ran again after someone was told that it had succeeded", key)
 				}
 			}
