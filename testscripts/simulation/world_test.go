@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"time"
 
@@ -108,11 +109,14 @@ func (w *world) await(what string, patience time.Duration, holds func() bool) {
 	}
 }
 
-// expect waits for a state, and then wants it to last with no further term.
+// expect waits for a state, and then wants it to last, with the same jobs. A free slot may still
+// be taken meanwhile, by a candidate whose stall has outlasted the storm.
 func (w *world) expect(what string, patience time.Duration, holds func() bool) {
 	w.await(what, patience, holds)
-	terms := w.terms
-	if w.run(w.timing.Lease + w.timing.Retry); w.terms != terms || !holds() {
+	replaced := maps.Clone(w.running)
+	w.run(w.timing.Lease + w.timing.Retry)
+	maps.DeleteFunc(replaced, func(name, job string) bool { return w.running[name] == job })
+	if len(replaced) > 0 || !holds() {
 		w.fail("it did not last that %s", what)
 	}
 }
