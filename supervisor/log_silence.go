@@ -36,9 +36,15 @@ func (c *campaignLogger) describeLongSilence(v election.View, consequence string
 
 // mayBeRidingOut is for a holder whose silence is not certain yet, or is about to end in its expiry.
 func (c *campaignLogger) mayBeRidingOut(v election.View) {
+	holder := v.Record.Spec.Holder
+	timeLeft := timeUntil(v, v.ExpiresAt())
+	if timeLeft == 0 {
+		c.log.Info().Msgf("%s has stopped renewing Lease %q, and its term has expired", holder, v.Name)
+		return
+	}
 	c.log.Info().Msgf("%s has stopped renewing Lease %q, but may be riding out an outage with its job running; "+
-		"only a peer can take it in the next %v, and --wait does not shorten that",
-		v.Record.Spec.Holder, v.Name, timeUntil(v, v.FreeAt()))
+		"only a peer can take it in the next %v, and neither --wait nor --no-wait ends this wait",
+		holder, v.Name, timeLeft)
 }
 
 // erasedTerm explains the wait after a Lease was deleted or replaced.

@@ -38,8 +38,8 @@ func (c *candidate) loseMachine() {
 }
 
 // forceAdvice matches a message that gives its warnings in order, and captures the command.
-var forceAdvice = regexp.MustCompile(`may still be running on host \S+ until \d{4}-\S+Z\. ` +
-	`Confirm that it is dead, and only then end the wait: (leaderexec step-down .* --namespace \S+)`)
+var forceAdvice = regexp.MustCompile(`may still be running on host \S+ until \d{4}-\S+Z at the latest\. ` +
+	`Confirm that it is dead, and only then end the wait: "(leaderexec step-down .* --namespace [^\s"]+)"`)
 
 // suggestedCommands returns the commands in a text, and fails on any --force without the warnings.
 func (s *scene) suggestedCommands(text string) (commands []string) {

@@ -24,7 +24,7 @@ func setRideOut(c *Config, text string) error {
 	d, err := duration(text)
 	if err != nil || d > maxRideOut {
 		return fmt.Errorf(`%s is not a duration of up to 12h; give the longest outage that you expect, such as 5m, `+
-			`or "auto"`, Quoted(text))
+			`or "auto", or 0 to turn it off`, Quoted(text))
 	}
 	c.Timing.RideOut = d
 	return nil

@@ -280,6 +280,21 @@ func TestTheWaitAfterAFailoverIsNotOverdue(t *testing.T) {
 	}
 }
 
+func TestNoRunIsForecastDuringTheWaitAfterAFailover(t *testing.T) {
+	now := time.Date(2027, 1, 14, 11, 0, 30, 0, time.UTC)
+	for end, want := range map[time.Duration]time.Duration{
+		-time.Minute:     30 * time.Second,
+		10 * time.Second: 30 * time.Second,
+		4 * time.Minute:  4 * time.Minute,
+	} {
+		l := newScheduledLease(calendar.Every(time.Minute), false, now)
+		l.waitedAfterFailover(-5*time.Minute, end)
+		if got := Describe(l.record, now).NextRun.Sub(now); got != want {
+			t.Errorf("with a wait that ends in %v, the next run is in %v, want %v", end, got, want)
+		}
+	}
+}
+
 func TestCheckWithoutAUsableSchedule(t *testing.T) {
 	now := time.Now()
 	unknownSchedule := freeLease("job")

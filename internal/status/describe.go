@@ -59,7 +59,7 @@ func Describe(r lease.Record, now time.Time) Lease {
 		sequence:    queue.HighestOf(r.Annotations),
 	}
 	if forecast, known := schedule.ForecastOf(r); known {
-		l.NextRun = forecast.NextRun(now)
+		l.NextRun = afterFailoverWait(r, forecast.NextRun(now), now)
 	}
 	if succeeded := history.LastSuccess(r); !succeeded.IsZero() {
 		l.LastSuccess = storedTime(succeeded.Unix())
@@ -67,6 +67,15 @@ func Describe(r lease.Record, now time.Time) Lease {
 	l.addHolder(r, now)
 	l.addPause(r, now)
 	return l
+}
+
+// afterFailoverWait delays a run until the end of any wait after a failover.
+func afterFailoverWait(r lease.Record, run, now time.Time) time.Time {
+	end := failoverWaitEnd(r, now)
+	if run.IsZero() || run.After(end) {
+		return run
+	}
+	return end
 }
 
 // holderStateOf returns held, stale or free. It ignores any pause.

@@ -11,6 +11,7 @@ import (
 	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/feature/schedule"
+	"leaderexec/lock/feature/wait"
 	"leaderexec/lock/lease"
 )
 
@@ -112,6 +113,10 @@ func (r *Requester) reasonToGiveUp(v election.View, timeout time.Duration) error
 	}
 	if v.Unavailable() {
 		return fmt.Errorf("%w; wait longer with --wait", v.Busy())
+	}
+	if failover, found := wait.FailoverOf(v.Record); found && v.Now.Wall.Before(failover.End()) {
+		return fmt.Errorf("%w: after a failover of the store, no run can start on Lease %q before %s; "+
+			"wait longer with --wait", election.ErrBusy, v.Name, failover.End().UTC().Format(time.RFC3339))
 	}
 	return fmt.Errorf("%w: no candidate has taken up the request within %v; "+
 		"check that one runs with --schedule or --crontab, and can watch Lease %q", election.ErrBusy, r.Limit, v.Name)

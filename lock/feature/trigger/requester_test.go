@@ -3,6 +3,7 @@ package trigger
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -109,6 +110,16 @@ func TestARequestIsWithdrawnBeforeTheRequesterFails(t *testing.T) {
 		t.Fatalf("got %+v with %+v", step, readList(f.record))
 	}
 	if err := f.step(limit).Err; !errors.Is(err, election.ErrBusy) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheRequesterNamesTheWaitAfterAFailover(t *testing.T) {
+	f := newFixture()
+	f.record.Annotations["failover"] = fmt.Sprintf(`{"until":%d}`, noon.Add(limit+time.Minute).Unix())
+	f.step(0)
+	f.step(limit)
+	if err := f.step(limit).Err; !errors.Is(err, election.ErrBusy) || !strings.Contains(err.Error(), "failover") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -171,7 +171,8 @@ func ForceAdvice(v election.View, storeFlags string) string {
 		flag = "--force=" + printable.ShellWord(holder)
 	}
 	until := max(v.ChangedAt.Add(v.Tenure), v.Erased.Until)
-	return fmt.Sprintf("%s. Confirm that it is dead, and only then %s: leaderexec step-down %s %s %s",
+	// The quotes show where the command ends, since a log line may go on with fields.
+	return fmt.Sprintf(`%s. Confirm that it is dead, and only then %s: "leaderexec step-down %s %s %s"`,
 		JobMayRun(v, v.Term.Host, until), how, printable.ShellWord(v.Name), flag, storeFlags)
 }
 
@@ -182,7 +183,7 @@ func JobMayRun(v election.View, host string, until clock.Instant) string {
 	if host != "" {
 		text += " on host " + host
 	}
-	return text + " until " + wall.UTC().Format(time.RFC3339)
+	return text + " until " + wall.UTC().Format(time.RFC3339) + " at the latest"
 }
 
 func hostOf(term lease.TermInfo) string {

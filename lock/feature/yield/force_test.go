@@ -162,12 +162,13 @@ func TestForce(t *testing.T) {
 }
 
 func TestForceAdvice(t *testing.T) {
-	const warning = "Its job may still be running on host node-1 until 2027-01-15T08:05:43Z. Confirm that it is dead"
+	const warning = "Its job may still be running on host node-1 until 2027-01-15T08:05:43Z at the latest. " +
+		"Confirm that it is dead"
 	for holder, want := range map[string]string{
-		"alice":   ": leaderexec step-down web --force alice -n prod",
-		"$(boom)": ": leaderexec step-down web --force '$(boom)' -n prod",
-		"--local": ": leaderexec step-down web --force=--local -n prod",
-		"":        "as HOLDER: leaderexec step-down web --force HOLDER -n prod",
+		"alice":   `: "leaderexec step-down web --force alice -n prod"`,
+		"$(boom)": `: "leaderexec step-down web --force '$(boom)' -n prod"`,
+		"--local": `: "leaderexec step-down web --force=--local -n prod"`,
+		"":        `as HOLDER: "leaderexec step-down web --force HOLDER -n prod"`,
 	} {
 		v := silentLease().View("waiter")
 		v.Record.Spec.Holder = holder

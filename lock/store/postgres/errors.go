@@ -151,8 +151,8 @@ func diagnose(err error, address *Address) diagnosis {
 	case hasCode(err, diskFull):
 		return temporary("the database's disk is full; free some room there")
 	case isReadOnly(err):
-		return temporary("only a read-only server answers; unless a restart or a failover is under way, " +
-			"name the primary, or list all hosts, as in postgres://user@a,b/database")
+		return temporary("only a read-only server answers, which is normal during a restart or a failover; " +
+			"if it lasts, name the primary among the hosts, as in postgres://user@a,b/database")
 	case hasCode(err, untranslatableCharacter):
 		return permanent("the database's encoding lacks a character of the identity or the message; " +
 			"use a database in UTF8")
