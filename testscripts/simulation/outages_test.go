@@ -236,7 +236,8 @@ func comeback(w *world) {
 		w.run(2 * w.timing.Lease / 3)
 	}
 	stays := keyed || w.chance(0.7)
-	holder.exited = func(why error) { holder.finishAnd(stays, why) }
+	livesOn := stays && !keyed // A run with a key stays only until its outcome is recorded.
+	holder.exited = func(why error) { holder.finishAnd(livesOn, why) }
 	length := 2*w.timing.Lease + w.upTo(3*w.timing.Lease)
 	w.takeServerAway(length)
 	if w.outage = oneOf(w, refusing, frozen); !stays {
