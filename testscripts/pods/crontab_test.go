@@ -57,7 +57,7 @@ func TestACrontabFromAConfigMap(t *testing.T) {
 	w.awaitRuns("often", len(w.runsOf("often"))+3)
 
 	// From inside a pod, which shows that the Role is enough for it.
-	said := w.kubectl("exec", pods[0], "--container=cron", "--", "sh", "-c", "/opt/leaderexec/leaderexec trigger cron-rare; echo status $?")
+	said := w.kubectl("exec", pods[0], "--container=cron", "--", "sh", "-c", "/opt/leaderexec/leaderexec trigger cron-rare 2>&1; echo status $?")
 	if runs := w.runsOf("rare"); !strings.Contains(said, "\nstatus 7") || len(runs) != 1 {
 		t.Fatalf("the trigger had the runs %v, and said: %s", runs, said)
 	}
