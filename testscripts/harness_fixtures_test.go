@@ -17,6 +17,7 @@ import (
 var tempRoot string
 
 // raceDir comes first on PATH, so a plain "leaderexec" is the one with the race detector.
+// Only the quick run goes without that, because it would compile every dependency a second time.
 func raceDir() string { return filepath.Join(tempRoot, "bin") }
 
 // staticDir holds leaderexec as it ships, and the helper programs from ./cmd.
@@ -47,7 +48,7 @@ func (f *fixture[T]) get() T {
 
 // Each of these is the path of a binary.
 var (
-	raceBinary   = &fixture[string]{setUp: func() (string, error) { return buildLeaderexec(raceDir(), true) }}
+	raceBinary   = &fixture[string]{setUp: func() (string, error) { return buildLeaderexec(raceDir(), !isQuickRun()) }}
 	staticBinary = &fixture[string]{setUp: func() (string, error) { return buildLeaderexec(staticDir(), false) }}
 
 	witnessBinary = helperFixture("witness")
