@@ -41,7 +41,7 @@ func (l *termLogger) action(action term.Action) {
 				"the hook gets at most half of the time until SIGKILL")
 		}
 	case term.LostLease:
-		l.log.Error().Msgf("leadership lost: %s", l.whyLost())
+		l.log.Error().Msgf("leadership lost: %s", t.whyLost())
 	case term.KillAfterPassed:
 		l.log.Info().Msgf("--kill-after %v has passed", t.plan.Stopping.KillAfter)
 	case term.DroppedSignal:
@@ -118,37 +118,6 @@ func (l *termLogger) droppedSignal(action term.Action) {
 	case term.StandingBy:
 		l.term.Supervisor.logSignalDroppedOnStandby(action.Signal)
 	}
-}
-
-func (l *termLogger) whyLost() string {
-	status := l.term.status
-	switch {
-	case l.term.guard == nil:
-		return guardDied
-	case status.Err != nil && !errors.Is(status.Err, election.ErrOverdue):
-		return status.Err.Error()
-	case status.RequestErr != nil:
-		why := whyNotRiddenOut(status.RideOut, l.term.plan.Election.Timing)
-		return fmt.Sprintf("%v: %v; %s", election.ErrOverdue, status.RequestErr, why)
-	}
-	return election.ErrOverdue.Error()
-}
-
-// whyNotRiddenOut says why a term did not survive an outage.
-func whyNotRiddenOut(ride election.RideOutStatus, timing lease.Timing) string {
-	peer := fmt.Sprintf("the peer %s at %s", ride.Weakest.Identity, ride.Weakest.Address)
-	switch {
-	case timing.RideOut == 0:
-		return "to keep a job running through an outage of the server, use --ride-out"
-	case ride.Weakest == lease.Offer{} && timing.Grows:
-		return fmt.Sprintf("that has lasted longer than --ride-out auto allows, "+
-			"which is as long as the job had run, up to %v", timing.RideOut)
-	case ride.Weakest == lease.Offer{}:
-		return fmt.Sprintf("that has lasted longer than --ride-out %v", timing.RideOut)
-	case ride.Refusal != nil:
-		return fmt.Sprintf("and %s gave no promise to wait: %v", peer, ride.Refusal)
-	}
-	return fmt.Sprintf("and no promise to wait came from %s in time", peer)
 }
 
 // statusChanged is called after the machine has received the election's new status.

@@ -38,6 +38,8 @@ type Result struct {
 	Run lease.RunResult
 	// Faulty is set if the term failed, as opposed to being ended from outside.
 	Faulty bool
+	// Cause is that of the [lease.Outcome].
+	Cause string
 	// StoppedBy is the signal that asked leaderexec itself to stop, or 0.
 	StoppedBy syscall.Signal
 	// MustExit is set if this process is PID 1 and could not kill its job. It must then exit
@@ -54,7 +56,7 @@ type Result struct {
 
 // Outcome returns the part of the Result that is recorded on the Lease.
 func (r Result) Outcome() lease.Outcome {
-	return lease.Outcome{Reason: r.Reason, Result: r.Run, Exit: r.Exit, Faulty: r.Faulty}
+	return lease.Outcome{Reason: r.Reason, Result: r.Run, Exit: r.Exit, Faulty: r.Faulty, Cause: r.Cause}
 }
 
 // IsFinal reports whether the process must make no further attempt.
@@ -112,5 +114,11 @@ func outcomeFor(reason lease.Reason) lease.Outcome {
 
 // resultFor is the inverse of [Result.Outcome].
 func resultFor(outcome lease.Outcome) Result {
-	return Result{Reason: outcome.Reason, Exit: outcome.Exit, Run: outcome.Result, Faulty: outcome.Faulty}
+	return Result{
+		Reason: outcome.Reason,
+		Exit:   outcome.Exit,
+		Run:    outcome.Result,
+		Faulty: outcome.Faulty,
+		Cause:  outcome.Cause,
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"leaderexec/internal/clock"
 	"leaderexec/lock"
 	"leaderexec/lock/election"
+	"leaderexec/lock/lease"
 	"leaderexec/supervisor/guard"
 	"leaderexec/supervisor/term"
 )
@@ -45,6 +46,8 @@ type Term struct {
 	// stopAt is the stop deadline, or 0 outside the term. Observers read it through Event.Leads.
 	stopAt atomic.Int64
 	result Result
+	// causes has the cause for each reason that may end the term.
+	causes map[lease.Reason]string
 
 	features  featureState
 	logger    termLogger
@@ -54,6 +57,7 @@ type Term struct {
 func newTerm(s *Supervisor, campaign *lock.Campaign, options guard.Options) *Term {
 	t := &Term{
 		Log:          s.Log,
+		causes:       map[lease.Reason]string{},
 		Supervisor:   s,
 		plan:         &s.plan,
 		machine:      term.New(machineConfig(&s.plan)),
@@ -179,6 +183,8 @@ func (t *Term) perform(action term.Action) {
 		t.features.killStoppingHook()
 	case term.WindingDown:
 		t.features.markDraining()
+	case term.LostLease:
+		t.causes[lease.Lost] = t.whyLost()
 	case term.Release:
 		t.campaign.Leave(t.result.Outcome())
 	case term.SetDeadlines:
@@ -200,10 +206,10 @@ func (t *Term) entered(state term.State) {
 	case term.Draining:
 		t.features.markDraining()
 	case term.Finishing:
-		t.result = resultFor(t.machine.Ending())
+		t.result = resultFor(t.explainedEnding())
 		t.features.result = t.result
 	case term.Deserted:
-		t.result = resultFor(t.machine.Ending())
+		t.result = resultFor(t.explainedEnding())
 		t.result.MustExit = true
 		t.markOver()
 	case term.Over:

@@ -41,6 +41,9 @@ type Outcome struct {
 	Exit   int
 	// Faulty is set if the term failed, as opposed to being ended from outside.
 	Faulty bool
+	// Cause says more than the Reason, for people. It may be empty. Anyone who may read the Lease
+	// sees it, so it must not contain output, arguments or a URL's secret.
+	Cause string
 }
 
 // Abandoned is the outcome of a term whose holder never recorded one.

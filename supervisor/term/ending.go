@@ -91,6 +91,14 @@ func (f *endingFacts) recordOwnExit(exit Exit) {
 // LeftWorkUnfinished reports whether the command exited 0, but left work that is being stopped.
 func (m *Machine) LeftWorkUnfinished() bool { return m.ending == unfinishedWork && m.exit.Status == 0 }
 
+// CommandsExit returns how the command ended. It is zero until then.
+func (m *Machine) CommandsExit() Exit {
+	if m.exit == nil {
+		return Exit{}
+	}
+	return *m.exit
+}
+
 // Ending returns the term's outcome, which is final from the state Finishing on. If there was no
 // term, the outcome has no Reason, unless a warm job has ended.
 func (m *Machine) Ending() lease.Outcome {

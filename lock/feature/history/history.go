@@ -19,6 +19,8 @@ const (
 	maxNameLength = 64
 	// maxRequesterNameLength applies to those of whoever asked for a step-down.
 	maxRequesterNameLength = 32
+	// maxCauseLength is less than a StepDown can take. A term stores only one of the two.
+	maxCauseLength = 240
 )
 
 var historyAnnotation = lease.Annotation[storedHistory]{
@@ -44,6 +46,8 @@ type Term struct {
 	End    int64        `json:"end"`
 	Reason lease.Reason `json:"reason"`
 	Exit   int          `json:"exit,omitempty"`
+	// Cause may be empty; see [Term.Explain].
+	Cause string `json:"cause,omitempty"`
 	lease.About
 	// StepDown says who asked the holder to step down, and why.
 	StepDown lease.About `json:"stepDown,omitzero"`
@@ -87,10 +91,27 @@ func describeTerm(c lease.Closing, annotations lease.Annotations) Term {
 		Exit:   c.Outcome.Exit,
 		About:  clipAbout(c.Term.About, maxNameLength),
 	}
-	if request := yield.RequestTo(c.Term, annotations); request.Reason == lease.StepDown {
+	request := yield.RequestTo(c.Term, annotations)
+	switch {
+	case request.Reason == lease.StepDown:
 		term.StepDown = clipAbout(request.About, maxRequesterNameLength)
+	case term.Reason == lease.Preempted:
+		term.Cause = lease.Clip(preemptionCause(request), maxCauseLength)
+	default:
+		term.Cause = lease.Clip(c.Outcome.Cause, maxCauseLength)
 	}
 	return term
+}
+
+func preemptionCause(request yield.Request) string {
+	switch {
+	case request.Revision != "":
+		return "it made way for a trial of revision " + request.Revision
+	case request.Priority != "":
+		return "it made way for a candidate with the higher priority " + request.Priority
+	default:
+		return ""
+	}
 }
 
 func clipAbout(about lease.About, nameLength int) lease.About {

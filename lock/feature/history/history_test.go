@@ -16,13 +16,33 @@ func TestTheLongestTermsFitAndAreListedNewestFirst(t *testing.T) {
 		Recorder{}.Closing(lease.Closing{
 			Spec:    lease.Spec{Holder: long},
 			Term:    lease.TermInfo{About: lease.About{Message: long, User: long, Host: long}},
-			Outcome: lease.Outcome{Reason: lease.Exited, Exit: exit},
+			Outcome: lease.Outcome{Reason: lease.Exited, Exit: exit, Cause: long},
 		}, r.Annotations)
 	}
 	Recorder{}.Closing(lease.Closing{}, r.Annotations) // A release before any term began is not listed.
 	terms := Of(r)
 	if len(terms) != maxTerms || terms[0].Exit != maxTerms+1 {
 		t.Errorf("got %+v", terms)
+	}
+}
+
+func TestEachTermHasACause(t *testing.T) {
+	for _, tt := range []struct {
+		outcome       lease.Outcome
+		request, want string
+	}{
+		{lease.Outcome{Reason: lease.Exited, Exit: 3}, "", "the command exited with status 3"},
+		{lease.Outcome{Reason: lease.Unhealthy, Cause: "HTTP status 503"}, "", "HTTP status 503"},
+		{lease.Outcome{Reason: lease.Preempted}, `"reason":"step-down","revision":"v2"`, "a trial of revision v2"},
+		{lease.Outcome{Reason: lease.Preempted}, `"reason":"preempted","priority":"7"`, "the higher priority 7"},
+		{lease.Outcome{Reason: lease.StepDown}, `"reason":"step-down","user":"u","host":"h"`, "step down by u@h"},
+		{lease.Abandoned, "", "without recording why"},
+	} {
+		r := lease.Record{Annotations: lease.Annotations{"yield": `{"nonce":"a.1",` + tt.request + `}`}}
+		Recorder{}.Closing(lease.Closing{Term: lease.TermInfo{Nonce: "a.1"}, Outcome: tt.outcome}, r.Annotations)
+		if got := Of(r)[0].Explain(); !strings.HasSuffix(got, tt.want) {
+			t.Errorf("%s: got %q, want %q", tt.outcome.Reason, got, tt.want)
+		}
 	}
 }
 

@@ -61,10 +61,27 @@ func CommandCheck(program supervisor.Program) Check {
 			return err
 		}
 		if text := output.finish(); text != "" {
-			return fmt.Errorf("%w: %s", err, text)
+			return errorWithOutput{err: err, output: text}
 		}
 		return err
 	}
+}
+
+// An errorWithOutput is the failure of a check that has printed something.
+type errorWithOutput struct {
+	err    error
+	output string
+}
+
+func (e errorWithOutput) Error() string { return e.err.Error() + ": " + e.output }
+func (e errorWithOutput) Unwrap() error { return e.err }
+
+// withoutOutput returns the part of a check's error that may be stored on the Lease.
+func withoutOutput(err error) error {
+	if failure, hasOutput := errors.AsType[errorWithOutput](err); hasOutput {
+		return failure.err
+	}
+	return err
 }
 
 // An outputCapture is a pipe that keeps the start of what is written to it, and discards the rest.

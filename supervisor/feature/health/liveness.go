@@ -41,6 +41,7 @@ func (l Liveness) Watcher(condition *Condition) supervisor.Watcher {
 			verdict := tracker.record(err == nil, checkBegan.Sub(launched), t.IsDraining())
 			tracker.log(t, verdict, first, err)
 			if verdict == failedFinally {
+				t.SetCause(lease.Unhealthy, "the health check failed: "+withoutOutput(err).Error())
 				return lease.Unhealthy
 			}
 			nextCheck := checkBegan.Add(l.intervalAfter(verdict))

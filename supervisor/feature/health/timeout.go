@@ -33,6 +33,7 @@ func (r ReadyTimeout) Watch(ctx context.Context, t *supervisor.Term) lease.Reaso
 		if r.Deadline.ShouldStop(time.Since(began)) {
 			t.Log.Error().Msgf("the job is not passing its checks %s, so it is stopped and a standby takes over; %s",
 				r.describeDeadline(), r.Remedy)
+			t.SetCause(lease.Unhealthy, "the job was not passing its checks "+r.describeDeadline())
 			return lease.Unhealthy
 		}
 

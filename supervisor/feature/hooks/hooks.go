@@ -60,6 +60,7 @@ func OnStarted(hook Hook) supervisor.BeforeStep {
 			effect = "is stopped"
 		}
 		t.Log.Error().Msgf("--on-started failed, so the job %s: %v", effect, withRemedy(err))
+		t.SetCause(lease.HookFailed, "--on-started failed: "+err.Error())
 		return lease.HookFailed
 	}
 }

@@ -18,6 +18,7 @@ func MaxRun(limit time.Duration) supervisor.Watcher {
 			return ""
 		}
 		t.Log.Error().Msgf("the job is still running after --max-run %v; stopping it", limit)
+		t.SetCause(lease.OutOfTime, "the job was still running after --max-run "+limit.String())
 		return lease.OutOfTime
 	}
 }
