@@ -28,8 +28,9 @@ func TestStatusChecksEveryLease(t *testing.T) {
 
 	said := s.runLine(1, "status --check")
 	s.wantIn(said, "dead is stale", "failed has failed", "with status 3", "job is overdue: the tick of "+tick.Format(time.RFC3339))
-	if strings.Count(said, "\n") != 3 {
-		s.Fatalf("want three lines:\n%s", said)
+	s.wantIn(said, "paused is paused with no end")
+	if strings.Count(said, "\n") != 4 {
+		s.Fatalf("want four lines:\n%s", said)
 	}
 	s.runLine(0, "status --check fine")
 	s.wantIn(s.runLine(1, "status --check -A"), s.namespace()+"/dead is stale")

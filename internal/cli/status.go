@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,15 +67,19 @@ func (call *invocation) statusColumns() status.Columns {
 
 // printStatus prints the Leases as JSON or as a table.
 func (call *invocation) printStatus(in scope, records []lease.Record) error {
-	leases := status.DescribeAll(records, time.Now())
+	now := time.Now()
+	leases := status.DescribeAll(records, now)
 	if call.Output == config.JSON {
 		return printOut(status.JSON(leases))
 	}
-	if len(leases) == 0 {
+	if !slices.ContainsFunc(records, lease.Record.Exists) {
 		return nil
 	}
-	isNamed := in.name != ""
-	return writeStdout(status.Table(leases, isNamed, call.statusColumns()))
+	columns := call.statusColumns()
+	if in.name == "" {
+		return writeStdout(status.Table(leases, false, columns) + status.Problems(leases, columns))
+	}
+	return writeStdout(status.Table(leases, true, columns) + status.Explain(leases, in.where.Flags(), now))
 }
 
 // explainNoLeases logs why there is nothing to show.
@@ -119,7 +124,7 @@ func (call *invocation) checkStatus(in scope, records []lease.Record) error {
 			return errors.New(explanation)
 		}
 	}
-	faulty, report := findFaults(records, call.Operation.AllNamespaces, time.Now())
+	faulty, report := findFaults(records, call.statusColumns(), time.Now())
 	var err error
 	if call.Output == config.JSON {
 		err = call.printStatus(in, faulty)
@@ -136,20 +141,19 @@ func (call *invocation) checkStatus(in scope, records []lease.Record) error {
 	return nil
 }
 
-// findFaults returns the Leases that have a problem, and a report with a line for each.
-func findFaults(records []lease.Record, showNamespace bool, now time.Time) (faulty []lease.Record, report string) {
+// findFaults returns the Leases that fail the check. The report has a line for each of them, and for
+// each pause that has no end.
+func findFaults(records []lease.Record, columns status.Columns, now time.Time) (faulty []lease.Record, report string) {
 	var lines strings.Builder
 	for _, record := range records {
-		fault := status.Fault(record, now)
-		if fault == "" {
+		described := status.Describe(record, now)
+		if described.Problem == "" {
 			continue
 		}
-		name := record.Name
-		if showNamespace {
-			name = record.Namespace + "/" + name
+		lines.WriteString(printable.Escape(described.ProblemLine(columns)) + "\n")
+		if status.Fault(record, now) != "" {
+			faulty = append(faulty, record)
 		}
-		faulty = append(faulty, record)
-		lines.WriteString(printable.Escape(name+" "+fault) + "\n")
 	}
 	return faulty, lines.String()
 }

@@ -44,6 +44,15 @@ func Fault(r lease.Record, now time.Time) string {
 	return scheduleFault(r, forecast, now)
 }
 
+// endlessPause is like Fault, for a pause that may have been forgotten. That does not fail the check.
+func endlessPause(r lease.Record, now time.Time) string {
+	p := pause.Of(r)
+	if !p.InForce(now) || !p.End().IsZero() {
+		return ""
+	}
+	return "is paused with no end, since " + time.UnixMilli(p.Since).UTC().Format(time.RFC3339) + p.Signature()
+}
+
 // scheduleFault checks that a scheduled job runs on time, and succeeds.
 func scheduleFault(r lease.Record, forecast schedule.Forecast, now time.Time) string {
 	ended := lastEndedRuns(forecast, now)

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"time"
 
 	"leaderexec/lock/feature/history"
@@ -53,6 +54,7 @@ func Describe(r lease.Record, now time.Time) Lease {
 		Queue:       describeQueue(r),
 		History:     describeHistory(r),
 		Schedule:    schedule.Of(r),
+		record:      r,
 		holderState: state,
 		slots:       r.SlotCount(),
 		ineligible:  queue.UnqueuedOf(r.Annotations),
@@ -63,6 +65,12 @@ func Describe(r lease.Record, now time.Time) Lease {
 	}
 	if succeeded := history.LastSuccess(r); !succeeded.IsZero() {
 		l.LastSuccess = storedTime(succeeded.Unix())
+	}
+	if state == stateStale && r.Spec.Renewed != 0 {
+		l.FreeTime = storedTime(l.Renewed.Add(r.Tenure(lease.DefaultDuration)).Unix() + 1)
+	}
+	if problem := cmp.Or(Fault(r, now), endlessPause(r, now)); problem != "" {
+		l.Problem = r.Name + " " + problem
 	}
 	l.addHolder(r, now)
 	l.addPause(r, now)
@@ -152,6 +160,7 @@ func describeHistory(r lease.Record) []termStatus {
 			End:      storedTime(term.End),
 			Reason:   term.Reason,
 			Exit:     term.Exit,
+			Cause:    term.Explain(),
 			About:    term.About,
 			StepDown: term.StepDown,
 		})

@@ -86,7 +86,7 @@ func (l Lease) termTable() [][]string {
 			term.Holder,
 			duration.HumanDuration(lasted),
 			string(term.Reason),
-			strconv.Itoa(term.Exit),
+			term.exitCell(),
 			userAtHost(term.User, term.Host),
 			term.messageCell(),
 		})

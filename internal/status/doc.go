@@ -4,6 +4,7 @@
 // spec and the annotations. The other files each serve one option:
 //
 //   - table.go and details.go: the default output, and "-o wide"
+//   - explain.go: the sentences below the tables
 //   - feed.go: --watch
 //   - check.go: --check
 //   - success.go: --succeeded-within

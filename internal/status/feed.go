@@ -126,6 +126,7 @@ func equalExceptRenewal(a, b snapshot) bool {
 func fingerprintOf(l Lease) string {
 	l.Renewed = time.Time{}
 	l.NextRun = time.Time{}
+	l.Problem = "" // It can contain an age.
 	return l.compactJSON()
 }
 

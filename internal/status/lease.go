@@ -55,9 +55,14 @@ type Lease struct {
 	LastSuccess time.Time        `json:"lastSuccessTime,omitzero"`
 	Schedule    string           `json:"schedule,omitempty"`
 	NextRun     time.Time        `json:"nextRunTime,omitzero"`
+	// FreeTime is when the Lease of a silent holder expires, by that holder's clock.
+	FreeTime time.Time `json:"freeTime,omitzero"`
+	// Problem is the line that --check prints, which starts with the Name.
+	Problem string `json:"problem,omitempty"`
 
 	// The remaining fields are not part of the JSON.
 
+	record lease.Record
 	// holderState is what State would be if the Lease were not paused.
 	holderState leaseState
 	// slots is the number of slots that are declared on this Lease.
@@ -84,6 +89,7 @@ type termStatus struct {
 	End    time.Time    `json:"end"`
 	Reason lease.Reason `json:"reason"`
 	Exit   int          `json:"exitCode"`
+	Cause  string       `json:"cause"`
 	lease.About
 	StepDown lease.About `json:"stepDown,omitzero"`
 }

@@ -79,15 +79,16 @@ func (c Columns) row(l Lease, all []Lease) []string {
 // stateCell shows a free Lease as "shared" while one of its slots is held. Only tables have this
 // state, because the set of states in the JSON is fixed.
 func (l Lease) stateCell(all []Lease) string {
-	if l.State != stateFree || l.slots <= 0 {
-		return string(l.State)
-	}
-	for _, other := range all {
-		if other.holderState == stateHeld && other.isSlotOf(l) {
-			return "shared"
-		}
+	if l.State == stateFree && l.hasHeldSlot(all) {
+		return "shared"
 	}
 	return string(l.State)
+}
+
+func (l Lease) hasHeldSlot(all []Lease) bool {
+	return l.slots > 0 && slices.ContainsFunc(all, func(other Lease) bool {
+		return other.holderState == stateHeld && other.isSlotOf(l)
+	})
 }
 
 func (l Lease) isSlotOf(parent Lease) bool {
@@ -112,7 +113,18 @@ func (l Lease) lastOutcome() string {
 		return ""
 	}
 	last := l.History[0]
-	return fmt.Sprintf("%s (%d)", last.Reason, last.Exit)
+	if last.exitCell() == "" {
+		return string(last.Reason)
+	}
+	return fmt.Sprintf("%s (%s)", last.Reason, last.exitCell())
+}
+
+// exitCell is empty for a holder that died, since nobody knows its job's status.
+func (t termStatus) exitCell() string {
+	if t.Reason == lease.Died {
+		return ""
+	}
+	return strconv.Itoa(t.Exit)
 }
 
 func userAtHost(user, host string) string {

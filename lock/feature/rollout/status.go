@@ -23,6 +23,8 @@ type Status struct {
 	State    State  `json:"state"`
 	Failures int    `json:"failures,omitempty"`
 	Leading  bool   `json:"leading,omitempty"`
+	// FailsChecks is set for a running trial whose job is not passing its checks.
+	FailsChecks bool `json:"-"`
 }
 
 // Of lists the revisions that a Lease remembers: the one on trial, then the proven ones, then the
@@ -46,6 +48,7 @@ func Of(r lease.Record) []Status {
 	}
 	if holder.Trial {
 		add(holder.Revision, OnTrial)
+		list[0].FailsChecks = holder.Checks != checksPassing
 	}
 	for _, id := range slices.Backward(stored.Proven) {
 		add(id, Proven)

@@ -1,0 +1,226 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"leaderexec/internal/clock"
+	"leaderexec/internal/printable"
+	"leaderexec/lock/election"
+	"leaderexec/lock/feature/pause"
+	"leaderexec/lock/feature/rollout"
+	"leaderexec/lock/feature/yield"
+	"leaderexec/lock/lease"
+)
+
+// An explanation collects the sentences about one Lease.
+type explanation struct {
+	Lease
+	now time.Time
+	// storeFlags select the store in a suggested command. They are quoted for a shell.
+	storeFlags string
+	lines      []string
+}
+
+// Explain says in sentences what is happening on the first of the Leases, how its last term ended,
+// and what comes next. The others are its slots.
+func Explain(leases []Lease, storeFlags string, now time.Time) string {
+	e := explanation{Lease: leases[0], now: now, storeFlags: storeFlags}
+	e.explainHolder(leases)
+	e.explainPause()
+	e.explainFailover()
+	e.explainProblem()
+	e.explainLastTerm()
+	e.explainFailedRevision()
+	e.explainNext()
+	return paragraph(e.lines)
+}
+
+// Problems lists what is wrong with any of the Leases.
+func Problems(leases []Lease, columns Columns) string {
+	var lines []string
+	for _, l := range leases {
+		if l.Problem != "" {
+			lines = append(lines, l.ProblemLine(columns))
+		}
+	}
+	return paragraph(lines)
+}
+
+// ProblemLine returns the Problem, with the namespace if the table has that column.
+func (l Lease) ProblemLine(columns Columns) string {
+	if columns.Namespace {
+		return l.Namespace + "/" + l.Problem
+	}
+	return l.Problem
+}
+
+// paragraph starts with a blank line, unless it is empty.
+func paragraph(lines []string) string {
+	if len(lines) == 0 {
+		return ""
+	}
+	var text strings.Builder
+	for _, line := range lines {
+		text.WriteString("\n" + printable.Escape(line))
+	}
+	return text.String() + "\n"
+}
+
+func (e *explanation) say(sentence string) { e.lines = append(e.lines, sentence+".") }
+
+// command returns a subcommand for this Lease, in quotes.
+func (e *explanation) command(subcommand string, arguments ...string) string {
+	words := []string{"leaderexec", subcommand, printable.ShellWord(e.Name)}
+	for _, argument := range arguments {
+		words = append(words, printable.ShellWord(argument))
+	}
+	return `"` + strings.Join(words, " ") + " " + e.storeFlags + `"`
+}
+
+func (e *explanation) since(t time.Time) string { return duration.HumanDuration(max(e.now.Sub(t), 0)) }
+
+// when formats a future time like "2027-01-14T11:00:00Z (in 5m)".
+func (e *explanation) when(t time.Time) string {
+	return fmt.Sprintf("%s (in %s)", t.UTC().Format(time.RFC3339), duration.HumanDuration(max(t.Sub(e.now), 0)))
+}
+
+func (e *explanation) explainHolder(all []Lease) {
+	_, isHold := e.record.HoldEnds()
+	switch {
+	case e.holderState == stateStale:
+		e.explainSilence()
+	case e.holderState == stateHeld && isHold:
+		e.say(fmt.Sprintf("No job is running, but the Lease is %s; to end that hold, run %s",
+			e.record.Describe(), e.command("step-down")))
+	case e.holderState == stateHeld:
+		e.say(fmt.Sprintf("%s has held the Lease for %s%s", e.Holder, e.since(e.Acquired), e.trialClause()))
+	case e.hasHeldSlot(all):
+		e.say("Jobs are running in the slots of this Lease")
+	default:
+		e.say("Nobody holds the Lease")
+	}
+}
+
+func (e *explanation) trialClause() string {
+	for _, revision := range e.Revisions {
+		if revision.State != rollout.OnTrial {
+			continue
+		}
+		if revision.FailsChecks {
+			return fmt.Sprintf(", for a trial of revision %s, whose job is not passing its checks", revision.ID)
+		}
+		return ", for a trial of revision " + revision.ID
+	}
+	return ""
+}
+
+// explainSilence suggests --force only for a long duration. Any other Lease expires within seconds.
+func (e *explanation) explainSilence() {
+	if e.Holder == "" {
+		e.say("The holder has been removed by hand, so a new candidate first waits for its job to end")
+		return
+	}
+	e.say(fmt.Sprintf("%s has not renewed the Lease for %s, so it has died or cannot reach the store",
+		e.Holder, e.since(e.Renewed)))
+	if e.now.Before(e.FreeTime) {
+		e.say("The Lease expires at " + e.when(e.FreeTime))
+	} else {
+		e.say("The Lease has expired, and no candidate has taken it over yet; check that one is running")
+	}
+	if term, isCurrent := e.record.Term(); isCurrent && term.Short != 0 {
+		e.say(yield.ForceAdvice(e.viewSinceRenewal(), e.storeFlags))
+	}
+}
+
+// viewSinceRenewal returns the View of a candidate that has seen the last renewal when it was made.
+func (e *explanation) viewSinceRenewal() election.View {
+	var renewedAt clock.Instant
+	v := election.View{Observation: new(election.Observation), Name: e.Name}
+	v.Update(renewedAt, e.record, lease.DefaultDuration)
+	v.Now = lease.Now{Mono: renewedAt, Wall: e.Renewed}
+	return v
+}
+
+func (e *explanation) explainPause() {
+	if e.State == statePaused {
+		e.say(fmt.Sprintf("The Lease is %s. Nothing new starts until that ends, or you run %s",
+			pause.Of(e.record), e.command("unpause")))
+	}
+}
+
+func (e *explanation) explainFailover() {
+	if end := failoverWaitEnd(e.record, e.now); !end.IsZero() {
+		e.say("The database has failed over, and may have lost the Lease of a job that is still running. " +
+			"So nothing starts before " + e.when(end) + ", and then work continues by itself")
+	}
+}
+
+// explainProblem leaves out those that have sentences of their own.
+func (e *explanation) explainProblem() {
+	if e.Problem != "" && e.State != statePaused && e.State != stateStale {
+		e.say(e.Problem)
+	}
+}
+
+func (e *explanation) explainLastTerm() {
+	if len(e.History) == 0 {
+		return
+	}
+	last := e.History[0]
+	lasted := duration.HumanDuration(max(last.End.Sub(last.Start), 0))
+	e.say(fmt.Sprintf("The last term, of %s, ended %s ago after %s: %s",
+		last.Holder, e.since(last.End), lasted, last.Cause))
+	if whereToLook := last.whereToLook(); whereToLook != "" {
+		e.say(whereToLook)
+	}
+}
+
+// whereToLook returns "" for a term that ended as intended.
+func (t termStatus) whereToLook() string {
+	host := "its host"
+	if t.Host != "" {
+		host = "host " + t.Host
+	}
+	failedByItself := t.Reason == lease.Exited && t.Exit != 0
+	wasStoppedForAFault := slices.Contains([]lease.Reason{lease.OutOfTime, lease.Unhealthy, lease.HookFailed}, t.Reason)
+	switch {
+	case t.Reason == lease.Died:
+		return "Check whether " + host + " was lost, was cut off from the store, or had its container killed, as for its memory"
+	case t.Reason == lease.Lost:
+		return "Check the store and the network. The log of leaderexec on " + host + " has the details"
+	case failedByItself || wasStoppedForAFault:
+		return "Its output is in the log of leaderexec on " + host
+	default:
+		return ""
+	}
+}
+
+// explainFailedRevision is about the newest one, and only while a standby may be held back by that.
+func (e *explanation) explainFailedRevision() {
+	i := slices.IndexFunc(e.Revisions, func(r rollout.Status) bool { return r.State == rollout.Failed })
+	if i < 0 || len(e.ineligible) == 0 {
+		return
+	}
+	id := e.Revisions[i].ID
+	e.say(fmt.Sprintf("Revision %s has failed a trial. Roll back or ship a fix; to give it new trials instead, run %s",
+		id, e.command("forget", id)))
+}
+
+func (e *explanation) explainNext() {
+	switch waiters := len(e.Queue); {
+	case waiters == 1:
+		e.say(e.Queue[0].Identity + " is next")
+	case waiters > 1:
+		e.say(fmt.Sprintf("%s is next, with %d more behind it", e.Queue[0].Identity, waiters-1))
+	case len(e.ineligible) > 0:
+		e.say(fmt.Sprintf("%s stands by, but is not in the queue: %s", e.ineligible[0].Identity, e.ineligible[0].Why))
+	}
+	if !e.NextRun.IsZero() {
+		e.say("The next run is due at " + e.when(e.NextRun))
+	}
+}

@@ -1,0 +1,79 @@
+package testscripts
+
+import (
+	"syscall"
+	"testing"
+)
+
+// "status NAME" says why the last term ended, on any host.
+
+func TestStatusGivesTheCauseOfTheLastTerm(t *testing.T) {
+	const secret = "hunter2"
+	type ending struct {
+		args   []string
+		status int
+		want   string
+	}
+	eachCase(t, map[string]ending{
+		"a failure": {[]string{"-c", "echo " + secret + "; exit 3"}, 3, "the command exited with status 3"},
+		"a crash":   {[]string{"-c", "kill -SEGV $$"}, 139, "the command was killed by SIGSEGV"},
+		"a kill":    {[]string{"-c", "kill -KILL $$"}, 137, "the usual sender is the out-of-memory killer"},
+		"a limit":   {[]string{"--max-run=0.2", "sleep", "600"}, 124, "still running after --max-run 200ms"},
+		"a hook":    {[]string{"--on-started=exit 4 # " + secret, "true"}, 75, "--on-started failed: exit status 4"},
+		"a health check": {
+			[]string{
+				"--health-cmd=echo " + secret + "; exit 5", "--health-interval=1", "--health-retries=1",
+				"--health-start-period=0", "sleep", "600",
+			},
+			75, "the health check failed: ",
+		},
+	}, func(s *scene, e ending) {
+		s.runLine(e.status, "--lease=job", e.args...)
+		s.wantIn(s.runLine(0, "status job"), "Nobody holds", e.want, "Its output is in the log of")
+		asJSON := s.runLine(0, "status job -o json")
+		s.wantIn(asJSON, e.want)
+		s.wantNotIn(asJSON, secret)
+	})
+}
+
+func TestStatusNamesTheSignalAndTheNextHolder(t *testing.T) {
+	s := newScene(t)
+	a := s.leader("a", "", "")
+	b := s.standby("b", "", "")
+	b.awaitLog("place 1")
+	s.wantIn(s.runLine(0, "status job"), "a has held", "b is next")
+	a.Signal(syscall.SIGTERM)
+	b.awaitJob()
+	s.wantIn(s.runLine(0, "status job"), "b has held", "leaderexec got SIGTERM")
+}
+
+func TestStatusNamesTheCommandThatEndsAPause(t *testing.T) {
+	s := newScene(t)
+	s.runLine(0, "--lease=job true")
+	s.runLine(0, "pause job --message=migration")
+	s.wantIn(s.runLine(0, "status job"), "is paused since", "migration", `"leaderexec unpause job `)
+	s.wantIn(s.runLine(0, "status"), "job is paused with no end")
+	s.wantIn(s.runLine(0, "status --check"), "job is paused with no end")
+	s.wantIn(s.runLine(0, "status job -o json"), `"problem": "job is paused with no end`)
+}
+
+func TestStatusHasNoRowForAMistypedName(t *testing.T) {
+	s := newScene(t)
+	said := s.runLine(0, "status typo")
+	s.wantIn(said, `there is no Lease "typo"`)
+	s.wantNotIn(said, "STATE")
+}
+
+func TestTheCommandInStatusFreesADeadHolder(t *testing.T) {
+	slow(t)
+	s := newScene(t)
+	store := s.localStore()
+	a := s.leader("a", soonSilent+store, "")
+	a.loseMachine()
+	s.awaitStale(store)
+	s.wantIn(s.runLine(0, "status job -o json"+store), `"freeTime"`)
+	s.run(0, "sh", "-c", s.suggestedCommands(s.runLine(0, "status job"+store))[0])
+	said := s.runLine(0, "status job -o wide"+store)
+	s.wantIn(said, "Nobody holds", "forced to step down")
+	s.wantNotIn(said, "(75)") // The job never returned that.
+}
