@@ -184,7 +184,7 @@ func (t *Term) perform(action term.Action) {
 	case term.WindingDown:
 		t.features.markDraining()
 	case term.LostLease:
-		t.causes[lease.Lost] = t.whyLost()
+		t.causes[lease.Lost] = t.causeOfLoss()
 	case term.Release:
 		t.campaign.Leave(t.result.Outcome())
 	case term.SetDeadlines:

@@ -22,7 +22,7 @@ func (t *Term) SetCause(reason lease.Reason, cause string) {
 // explainedEnding returns the term's outcome, with its cause.
 func (t *Term) explainedEnding() lease.Outcome {
 	outcome := t.machine.Ending()
-	switch outcome.Reason { //nolint:exhaustive // The others have their cause from SetCause, or on the Lease.
+	switch outcome.Reason {
 	case lease.Signalled:
 		if sig := t.machine.StoppedBy(); sig != 0 {
 			outcome.Cause = "leaderexec got " + signals.Name(sig)
@@ -33,6 +33,15 @@ func (t *Term) explainedEnding() lease.Outcome {
 		outcome.Cause = t.causes[outcome.Reason]
 	}
 	return outcome
+}
+
+// causeOfLoss is shorter than whyLost, whose errors from the store would not fit on the Lease.
+func (t *Term) causeOfLoss() string {
+	isOverdue := t.status.Err == nil || errors.Is(t.status.Err, election.ErrOverdue)
+	if t.guard == nil || !isOverdue || t.status.RequestErr == nil {
+		return t.whyLost()
+	}
+	return "the holder could not renew the Lease in time; " + whyNotRiddenOut(t.status.RideOut, t.plan.Election.Timing)
 }
 
 // exitCause returns "" if the exit status says all that is known.

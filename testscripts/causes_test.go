@@ -29,7 +29,7 @@ func TestStatusGivesTheCauseOfTheLastTerm(t *testing.T) {
 		},
 	}, func(s *scene, e ending) {
 		s.runLine(e.status, "--lease=job", e.args...)
-		s.wantIn(s.runLine(0, "status job"), "Nobody holds", e.want, "Its output is in the log of")
+		s.wantIn(s.runLine(0, "status job"), "Nobody holds", e.want, "see leaderexec's log on host")
 		asJSON := s.runLine(0, "status job -o json")
 		s.wantIn(asJSON, e.want)
 		s.wantNotIn(asJSON, secret)
@@ -45,6 +45,19 @@ func TestStatusNamesTheSignalAndTheNextHolder(t *testing.T) {
 	a.Signal(syscall.SIGTERM)
 	b.awaitJob()
 	s.wantIn(s.runLine(0, "status job"), "b has held", "leaderexec got SIGTERM")
+}
+
+func TestStatusGivesAnOutageAsTheCause(t *testing.T) {
+	slow(t)
+	s := newScene(t)
+	store := s.postgresStore()
+	relay, via := s.postgresRelay()
+	a := s.leader("a", shortLease+" --rejoin"+via, "")
+	relay.Cut()
+	a.awaitLog("term ended")
+	relay.Restore()
+	s.await("the term is recorded", func() bool { return len(s.report(store, "job").History) > 0 })
+	s.wantIn(s.runLine(0, "status job"+store), "renew", "Check the store and the network")
 }
 
 func TestStatusNamesTheCommandThatEndsAPause(t *testing.T) {

@@ -34,9 +34,9 @@ func Explain(leases []Lease, storeFlags string, now time.Time) string {
 	e.explainPause()
 	e.explainFailover()
 	e.explainProblem()
-	e.explainLastTerm()
-	e.explainFailedRevision()
 	e.explainNext()
+	e.explainLastTerm(leases)
+	e.explainFailedRevision()
 	return paragraph(e.lines)
 }
 
@@ -71,7 +71,10 @@ func paragraph(lines []string) string {
 	return text.String() + "\n"
 }
 
-func (e *explanation) say(sentence string) { e.lines = append(e.lines, sentence+".") }
+// say adds the full stop, unless the sentence ends in a user's message that has one.
+func (e *explanation) say(sentence string) {
+	e.lines = append(e.lines, strings.TrimSuffix(sentence, ".")+".")
+}
 
 // command returns a subcommand for this Lease, in quotes.
 func (e *explanation) command(subcommand string, arguments ...string) string {
@@ -95,8 +98,9 @@ func (e *explanation) explainHolder(all []Lease) {
 	case e.holderState == stateStale:
 		e.explainSilence()
 	case e.holderState == stateHeld && isHold:
-		e.say(fmt.Sprintf("No job is running, but the Lease is %s; to end that hold, run %s",
-			e.record.Describe(), e.command("step-down")))
+		// A pasted step-down would stop the next job if the hold had ended meanwhile.
+		e.say("No job is running, but the Lease is " + e.record.Describe())
+		e.say("That hold ends by itself, or with its owner's last step, which has --resume")
 	case e.holderState == stateHeld:
 		e.say(fmt.Sprintf("%s has held the Lease for %s%s", e.Holder, e.since(e.Acquired), e.trialClause()))
 	case e.hasHeldSlot(all):
@@ -125,16 +129,25 @@ func (e *explanation) explainSilence() {
 		e.say("The holder has been removed by hand, so a new candidate first waits for its job to end")
 		return
 	}
-	e.say(fmt.Sprintf("%s has not renewed the Lease for %s, so it has died or cannot reach the store",
-		e.Holder, e.since(e.Renewed)))
+	term, isCurrent := e.record.Term()
+	e.say(fmt.Sprintf("%s has not renewed the Lease for %s, so it has died or has lost the store; see its log on %s",
+		e.Holder, e.since(e.Renewed), describeHost(term, isCurrent)))
 	if e.now.Before(e.FreeTime) {
 		e.say("The Lease expires at " + e.when(e.FreeTime))
 	} else {
-		e.say("The Lease has expired, and no candidate has taken it over yet; check that one is running")
+		e.say(fmt.Sprintf("The Lease has expired, but has not been taken over. "+
+			"A candidate that has started since then first watches it for %v", e.record.Tenure(lease.DefaultDuration)))
 	}
-	if term, isCurrent := e.record.Term(); isCurrent && term.Short != 0 {
+	if isCurrent && term.Short != 0 {
 		e.say(yield.ForceAdvice(e.viewSinceRenewal(), e.storeFlags))
 	}
+}
+
+func describeHost(term lease.TermInfo, isCurrent bool) string {
+	if !isCurrent || term.Host == "" {
+		return "its host"
+	}
+	return "host " + term.Host
 }
 
 // viewSinceRenewal returns the View of a candidate that has seen the last renewal when it was made.
@@ -148,8 +161,8 @@ func (e *explanation) viewSinceRenewal() election.View {
 
 func (e *explanation) explainPause() {
 	if e.State == statePaused {
-		e.say(fmt.Sprintf("The Lease is %s. Nothing new starts until that ends, or you run %s",
-			pause.Of(e.record), e.command("unpause")))
+		e.say("The Lease is " + pause.Of(e.record).String())
+		e.say("Nothing new starts during the pause. To end it now, run " + e.command("unpause"))
 	}
 }
 
@@ -167,14 +180,20 @@ func (e *explanation) explainProblem() {
 	}
 }
 
-func (e *explanation) explainLastTerm() {
-	if len(e.History) == 0 {
+// explainLastTerm is about whichever term has ended last, on the Lease or on one of its slots.
+func (e *explanation) explainLastTerm(all []Lease) {
+	var last termStatus
+	for _, l := range all {
+		if len(l.History) > 0 && l.History[0].End.After(last.End) {
+			last = l.History[0]
+		}
+	}
+	if last.Reason == "" {
 		return
 	}
-	last := e.History[0]
 	lasted := duration.HumanDuration(max(last.End.Sub(last.Start), 0))
-	e.say(fmt.Sprintf("The last term, of %s, ended %s ago after %s: %s",
-		last.Holder, e.since(last.End), lasted, last.Cause))
+	e.say(fmt.Sprintf("The last term, of %s, lasted %s and ended %s ago: %s",
+		last.Holder, lasted, e.since(last.End), last.Cause))
 	if whereToLook := last.whereToLook(); whereToLook != "" {
 		e.say(whereToLook)
 	}
@@ -190,11 +209,12 @@ func (t termStatus) whereToLook() string {
 	wasStoppedForAFault := slices.Contains([]lease.Reason{lease.OutOfTime, lease.Unhealthy, lease.HookFailed}, t.Reason)
 	switch {
 	case t.Reason == lease.Died:
-		return "Check whether " + host + " was lost, was cut off from the store, or had its container killed, as for its memory"
+		return "Check whether " + host + " was lost or cut off from the store, " +
+			"or whether leaderexec or its container was killed, for example for using too much memory"
 	case t.Reason == lease.Lost:
-		return "Check the store and the network. The log of leaderexec on " + host + " has the details"
+		return "Check the store and the network. For details, see leaderexec's log on " + host
 	case failedByItself || wasStoppedForAFault:
-		return "Its output is in the log of leaderexec on " + host
+		return "For details and the job's output, see leaderexec's log on " + host
 	default:
 		return ""
 	}
@@ -213,14 +233,16 @@ func (e *explanation) explainFailedRevision() {
 
 func (e *explanation) explainNext() {
 	switch waiters := len(e.Queue); {
+	case waiters > 0 && e.holderState == stateStale && e.now.After(e.FreeTime):
+		e.say(e.Queue[0].Identity + " was first in the queue, so it may be gone too")
 	case waiters == 1:
-		e.say(e.Queue[0].Identity + " is next")
+		e.say(e.Queue[0].Identity + " is next in the queue")
 	case waiters > 1:
-		e.say(fmt.Sprintf("%s is next, with %d more behind it", e.Queue[0].Identity, waiters-1))
+		e.say(fmt.Sprintf("%s is next in the queue, with %d more behind it", e.Queue[0].Identity, waiters-1))
 	case len(e.ineligible) > 0:
 		e.say(fmt.Sprintf("%s stands by, but is not in the queue: %s", e.ineligible[0].Identity, e.ineligible[0].Why))
 	}
 	if !e.NextRun.IsZero() {
-		e.say("The next run is due at " + e.when(e.NextRun))
+		e.say("The schedule's next run is due at " + e.when(e.NextRun))
 	}
 }

@@ -38,11 +38,11 @@ func TestExplain(t *testing.T) {
 		record        lease.Record
 		want, notWant string
 	}{
-		"a success": {ended(lease.Exited, 0), "ended 60s ago after 5s: the command exited with status 0.", "log"},
-		"a failure": {ended(lease.Exited, 3), "Its output is in the log of leaderexec on host h.", "Check"},
+		"a success": {ended(lease.Exited, 0), "lasted 5s and ended 60s ago: the command exited with status 0.", "log"},
+		"a failure": {ended(lease.Exited, 3), "see leaderexec's log on host h.", "Check"},
 		"a death":   {ended(lease.Died, 75), "Check whether host h was lost", "75"},
 		"a short silence": {
-			heldLease("job", now.Add(-time.Minute)), "has expired, and no candidate has taken it over", "--force",
+			heldLease("job", now.Add(-time.Minute)), "has not been taken over", "--force",
 		},
 		"a long silence": {
 			ridingOut(time.Minute),
@@ -50,11 +50,11 @@ func TestExplain(t *testing.T) {
 				`and only then end the wait: "leaderexec step-down job --force host -n prod"`,
 			"has expired",
 		},
-		"a pause": {paused, `or you run "leaderexec unpause job -n prod"`, "\x1b"},
+		"a pause": {paused, `run "leaderexec unpause job -n prod"`, "\x1b"},
 		"a trial": {onTrial, "a trial of revision v2, whose job is not passing its checks", "Nobody"},
 		"a failed revision": {
 			with(failedRevision, "aside", `{"standbys":[{"who":"b","why":"it has failed"}]}`),
-			`"leaderexec forget job 'v 2' -n prod".` + "\nb stands by, but is not in the queue: it has failed.", "is next",
+			`run "leaderexec forget job 'v 2' -n prod".`, "is next",
 		},
 		"a failover": {
 			with(freeLease("job"), "failover", fmt.Sprintf(`{"until":%d}`, now.Unix()+180)),
@@ -62,13 +62,24 @@ func TestExplain(t *testing.T) {
 		},
 		"a queue": {
 			with(heldLease("job", now), "queue", `{"waiters":[{"id":"1","who":"b"},{"id":"2","who":"c"}]}`),
-			"host has held the Lease for 0s.\nb is next, with 1 more behind it.", "Nobody",
+			"host has held the Lease for 0s.\nb is next in the queue, with 1 more behind it.", "Nobody",
 		},
 	} {
 		got := Explain([]Lease{Describe(tt.record, now)}, "-n prod", now)
 		if !strings.Contains(got, tt.want) || strings.Contains(got, tt.notWant) {
 			t.Errorf("%s: want %q and no %q in%s", name, tt.want, tt.notWant, got)
 		}
+	}
+}
+
+func TestTheLastTermMayBeThatOfASlot(t *testing.T) {
+	now := time.Now()
+	pool, slot := freeLease("job"), freeLease("job-0")
+	pool.Annotations["history"] = `{"terms":[{"holder":"a","end":100,"reason":"exited"}]}`
+	slot.Annotations["history"] = `{"terms":[{"holder":"b","end":200,"reason":"exited","exit":3}]}`
+	got := Explain(DescribeAll([]lease.Record{pool, slot}, now), "", now)
+	if !strings.Contains(got, "of b") || !strings.Contains(got, "status 3") {
+		t.Errorf("got %s", got)
 	}
 }
 
