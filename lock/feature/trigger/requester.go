@@ -34,6 +34,8 @@ type Requester struct {
 
 	// gaveUp is why the Requester no longer wants a run, or nil.
 	gaveUp error
+	// addedTo is the last version against which the request was written, or 0.
+	addedTo uint64
 }
 
 // Step is the Requester's [edit.Edit]. It finishes without an error once the run has ended, whatever
@@ -64,6 +66,10 @@ func (r *Requester) stepWhileAbsent(v election.View, list requestList) edit.Step
 	if schedule.Of(v.Record) == "" {
 		return edit.Finish(ErrNoSchedule)
 	}
+	if r.addedTo == v.Record.Version {
+		// A write that has timed out can still be stored, so it is too early to say that nothing will run.
+		return r.addRequest(v, list.Requests)
+	}
 	// However short the Limit is, there must be time to write the request.
 	r.gaveUp = r.reasonToGiveUp(v, max(r.Limit, v.Timing.Lease))
 	if r.gaveUp != nil {
@@ -83,6 +89,7 @@ func (r *Requester) addRequest(v election.View, requests []Request) edit.Step {
 		}
 		requests = slices.Delete(requests, i, i+1)
 	}
+	r.addedTo = v.Record.Version
 	expires := now.Add(r.Limit).Add(clockMargin)
 	requests = append(requests, Request{ID: r.ID, At: now.Unix(), Expires: expires.Unix()})
 	return edit.Step{Amend: func(annotations lease.Annotations) {

@@ -114,6 +114,18 @@ func TestARequestIsWithdrawnBeforeTheRequesterFails(t *testing.T) {
 	}
 }
 
+func TestTheRequesterDoesNotGiveUpWhileItsWriteCanStillBeStored(t *testing.T) {
+	f := newFixture()
+	f.requester.Step(f.view(0)) // This write times out.
+	if step := f.requester.Step(f.view(time.Hour)); step.Done {
+		t.Fatalf("it gave up with %v", step.Err)
+	}
+	f.record.Version++
+	if err := f.step(time.Hour).Err; !errors.Is(err, election.ErrBusy) {
+		t.Errorf("once another write has defeated it, got %v", err)
+	}
+}
+
 func TestTheRequesterNamesTheWaitAfterAFailover(t *testing.T) {
 	f := newFixture()
 	f.record.Annotations["failover"] = fmt.Sprintf(`{"until":%d}`, noon.Add(limit+time.Minute).Unix())
