@@ -124,7 +124,7 @@ func (w *world) noteRestore(old lease.Record) {
 	term, _ := old.Term()
 	owner, _, _ := strings.Cut(term.Nonce, ".")
 	for _, p := range w.processes {
-		if i := slices.Index(p.names, old.Name); i >= 0 && w.riding && !p.dead && p.id != owner && p.election.View(i).Record.Spec.Renewed <= old.Spec.Renewed {
+		if i := slices.Index(p.names, old.Name); i >= 0 && !p.dead && p.id != owner && p.election.View(i).Record.Spec.Renewed <= old.Spec.Renewed {
 			p.missedRestore = owner
 		}
 	}

@@ -74,12 +74,13 @@ func (d *database) recordLostKeys(c change) {
 	}
 }
 
+func hasSucceeded(r lease.Record, key string) bool {
+	return slices.ContainsFunc(runs.Keys(r), func(run runs.Run) bool {
+		return run.Key == key && run.Result == lease.Succeeded
+	})
+}
+
 func (d *database) recordLostSuccesses(c change) {
-	hasSucceeded := func(r lease.Record, key string) bool {
-		return slices.ContainsFunc(runs.Keys(r), func(run runs.Run) bool {
-			return run.Key == key && run.Result == lease.Succeeded
-		})
-	}
 	for _, run := range runs.Keys(c.after) {
 		if run.Result == lease.Succeeded && !hasSucceeded(c.before, run.Key) {
 			d.lostSuccesses[run.Key] = true

@@ -101,6 +101,8 @@ func (b *book) ask(m *machine, limit time.Duration) *process {
 	}
 	p.exited = func(why error) {
 		switch r.withdrawn = errors.Is(why, election.ErrBusy); {
+		case r.withdrawn && r.starts > 0 && r.asker.Request.ID == "":
+			// The manual's limit: later requests replaced it before trigger had seen it on the Lease.
 		case r.withdrawn && r.starts > 0:
 			m.fail("%s ran, and trigger said that none had taken it up", r.asker.ID)
 		case why == nil && r.asker.Exit() == 0 && !r.succeeded:

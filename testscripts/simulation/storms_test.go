@@ -237,7 +237,11 @@ func once(w *world) {
 			settled, isSettled := errors.AsType[runs.SettledError](why)
 			switch {
 			case isSettled && settled.Exit() == 0:
-				if recorded[key] = true; !succeeded[key] {
+				// A former primary can show a success that the real one never gets.
+				if !w.failsOver() || hasSucceeded(w.get("a"), key) {
+					recorded[key] = true
+				}
+				if !succeeded[key] {
 					w.fail("%s exited 0 before %s had succeeded", p.id, key)
 				}
 			case isSettled && rerun == runs.RerunFailed:
