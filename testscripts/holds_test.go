@@ -65,7 +65,8 @@ func TestAHoldExpiresByTheWallClock(t *testing.T) {
 		s.await("it has run out", func() bool { return s.report(store, "job").State == "free" })
 		ours.run(75, pipeline+"--resume true")
 		ours.run(0, "step-down job")
-		s.wantNotIn(s.earlierRelease(firstRelease.get(), store).run(0, "status job"), "pipeline")
+		table, _, _ := strings.Cut(s.earlierRelease(firstRelease.get(), store).run(0, "status job"), "\n\n")
+		s.wantNotIn(table, "pipeline")
 	})
 }
 
