@@ -151,7 +151,7 @@ func findFaults(records []lease.Record, columns status.Columns, now time.Time) (
 			continue
 		}
 		lines.WriteString(printable.Escape(described.ProblemLine(columns)) + "\n")
-		if status.Fault(record, now) != "" {
+		if described.FailsCheck {
 			faulty = append(faulty, record)
 		}
 	}

@@ -69,7 +69,9 @@ func Describe(r lease.Record, now time.Time) Lease {
 	if state == stateStale && r.Spec.Renewed != 0 {
 		l.FreeTime = storedTime(l.Renewed.Add(r.Tenure(lease.DefaultDuration)).Unix() + 1)
 	}
-	if problem := cmp.Or(Fault(r, now), endlessPause(r, now)); problem != "" {
+	fault := Fault(r, now)
+	l.FailsCheck = fault != ""
+	if problem := cmp.Or(fault, endlessPause(r, now)); problem != "" {
 		l.Problem = r.Name + " " + problem
 	}
 	l.addHolder(r, now)

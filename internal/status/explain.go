@@ -130,8 +130,12 @@ func (e *explanation) explainSilence() {
 		return
 	}
 	term, isCurrent := e.record.Term()
+	host := ""
+	if isCurrent {
+		host = term.Host
+	}
 	e.say(fmt.Sprintf("%s has not renewed the Lease for %s, so it has died or has lost the store; see its log on %s",
-		e.Holder, e.since(e.Renewed), describeHost(term, isCurrent)))
+		e.Holder, e.since(e.Renewed), describeHost(host)))
 	if e.now.Before(e.FreeTime) {
 		e.say("The Lease expires at " + e.when(e.FreeTime))
 	} else {
@@ -143,11 +147,11 @@ func (e *explanation) explainSilence() {
 	}
 }
 
-func describeHost(term lease.TermInfo, isCurrent bool) string {
-	if !isCurrent || term.Host == "" {
+func describeHost(name string) string {
+	if name == "" {
 		return "its host"
 	}
-	return "host " + term.Host
+	return "host " + name
 }
 
 // viewSinceRenewal returns the View of a candidate that has seen the last renewal when it was made.
@@ -201,10 +205,7 @@ func (e *explanation) explainLastTerm(all []Lease) {
 
 // whereToLook returns "" for a term that ended as intended.
 func (t termStatus) whereToLook() string {
-	host := "its host"
-	if t.Host != "" {
-		host = "host " + t.Host
-	}
+	host := describeHost(t.Host)
 	failedByItself := t.Reason == lease.Exited && t.Exit != 0
 	wasStoppedForAFault := slices.Contains([]lease.Reason{lease.OutOfTime, lease.Unhealthy, lease.HookFailed}, t.Reason)
 	switch {
