@@ -203,11 +203,11 @@ func (b *electionBuilder) addPriority() {
 	if b.Job.Priority.IsZero() {
 		return
 	}
-	claim := priority.Preemptor{Priority: b.Job.Priority, PreemptAfter: b.Job.PreemptAfter}
+	preemptor := priority.Preemptor{Priority: b.Job.Priority, PreemptAfter: b.Job.PreemptAfter}
 	if b.Job.Resume {
-		claim.PreemptAfter = supervisor.Forever // It waits only for its own pipeline's steps.
+		preemptor.PreemptAfter = supervisor.Forever // It waits only for its own pipeline's steps.
 	}
-	b.add(claim)
+	b.add(preemptor)
 	if b.Job.HasReadyCheck() { // A health check has a time limit of its own.
 		deadline := &rollout.PriorityDeadline{Priority: b.Job.Priority, Options: b.Job.ReadyOptions()}
 		b.built.Deadline = &deadline.ReadyDeadline

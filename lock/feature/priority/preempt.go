@@ -19,25 +19,25 @@ type Preemptor struct {
 }
 
 // Acquiring implements [election.Feature].
-func (c Preemptor) Acquiring(_ election.View, term *lease.TermInfo, _ lease.Annotations) {
-	term.Priority = c.Priority.String()
+func (p Preemptor) Acquiring(_ election.View, term *lease.TermInfo, _ lease.Annotations) {
+	term.Priority = p.Priority.String()
 }
 
 // Waiting implements [election.Feature].
-func (c Preemptor) Waiting(v election.View) election.Advice {
-	if !c.mayPreempt(v) {
+func (p Preemptor) Waiting(v election.View) election.Advice {
+	if !p.mayPreempt(v) {
 		return election.Advice{}
 	}
-	preemptAt := c.preemptAt(v)
+	preemptAt := p.preemptAt(v)
 	if v.Now.Mono < preemptAt {
 		return election.Advice{AskAgain: preemptAt}
 	}
-	request := yield.Request{Reason: lease.Preempted, Priority: c.Priority.String()}
+	request := yield.Request{Reason: lease.Preempted, Priority: p.Priority.String()}
 	return election.Advice{Preempt: yield.Ask(v, request)}
 }
 
 // mayPreempt reports whether there is a holder that this priority may ask to yield.
-func (c Preemptor) mayPreempt(v election.View) bool {
+func (p Preemptor) mayPreempt(v election.View) bool {
 	holder := Stored(v.Term.Priority)
 	switch {
 	case !v.Unavailable() || !v.TermIsCurrent:
@@ -46,7 +46,7 @@ func (c Preemptor) mayPreempt(v election.View) bool {
 		return false // The holder would stop, and nobody could start.
 	case v.Term.Once || holder.IsZero():
 		return false // Such a holder would ignore the request.
-	case c.Priority.Compare(holder) <= 0:
+	case p.Priority.Compare(holder) <= 0:
 		return false
 	}
 	_, alreadyAsked := yield.Pending(v)
@@ -54,9 +54,9 @@ func (c Preemptor) mayPreempt(v election.View) bool {
 }
 
 // preemptAt returns when both PreemptAfter and any penalty for this priority's failures are over.
-func (c Preemptor) preemptAt(v election.View) clock.Instant {
-	at := v.Began.Add(c.PreemptAfter)
-	penalty, found := failuresAnnotation.Read(v.Record.Annotations).penaltyOf(c.Priority)
+func (p Preemptor) preemptAt(v election.View) clock.Instant {
+	at := v.Began.Add(p.PreemptAfter)
+	penalty, found := failuresAnnotation.Read(v.Record.Annotations).penaltyOf(p.Priority)
 	if found {
 		at = max(at, penalty.Ends(v))
 	}
