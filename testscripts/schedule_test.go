@@ -187,8 +187,9 @@ func TestCandidatesThatDisagreeAreWarned(t *testing.T) {
 	}
 	oncePer("month", "Europe/Berlin")
 	s.wantNotIn(oncePer("0 0 1 * *", "europe/paris"), "has the schedule")
+	s.wantIn(s.run(0, "leaderexec", "status", "other", "-o", "wide"), "SCHEDULE", " month in Europe/Berlin ")
+	// Whether this one runs depends on the date: at the end of a month, Berlin is a period ahead.
 	s.wantIn(oncePer("month", "UTC"), `has the schedule "month in Europe/Berlin", and this candidate has "month in UTC"`)
-	s.wantIn(s.run(0, "leaderexec", "status", "other", "-o", "wide"), "SCHEDULE", " month in UTC ")
 	s.wantError(s.run(125, "leaderexec", "-q", "--lease=third", "--once-per=1M", "true"), "minutes or months")
 }
 
