@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"leaderexec/internal/printable"
 	"leaderexec/internal/wiring"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/runs"
@@ -43,7 +44,11 @@ func (run *commandRun) checkSettledKey(settled runs.SettledError) error {
 	}
 	remedy := fmt.Sprintf(`to run it again, use "leaderexec forget", or a --rerun-if that includes %s`,
 		settled.Run.Result)
-	if run.Rerun == runs.RerunLater {
+	switch {
+	case run.Retries > 0 && settled.Run.Retries > 0:
+		remedy = fmt.Sprintf("it has no retries left. To run it again, use: leaderexec forget %s %s",
+			run.Leases[0], printable.ShellWord(run.Once))
+	case run.Rerun == runs.RerunLater:
 		remedy = "this candidate was waiting for that run, and one that starts now tries again"
 	}
 	return exitError{status: settled.Exit(), cause: fmt.Errorf("%w; %s", settled, remedy)}
@@ -63,7 +68,7 @@ func (run *commandRun) checkSettledPeriod(settled runs.SettledError) error {
 			"nor by CRON_TZ, TZ or the system's zone; "+
 			"give the fields of the crontab line, and cron's zone with --timezone", settled, run.Schedule)
 	}
-	if settled.RunnersKeptDying() {
+	if settled.NeedsLogging() {
 		return exitError{status: settled.Exit(), cause: settled}
 	}
 	return nil

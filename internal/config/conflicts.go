@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"leaderexec/internal/logging"
+	"leaderexec/lock/feature/runs"
 )
 
 // This file lists the options that exclude or require each other.
@@ -58,6 +59,7 @@ var recordingOptions = []string{"once", "once-per", "schedule", "hold", "resume"
 // refinements are flags that have no effect without another option.
 var refinements = []struct{ flag, needs string }{
 	{flag: "preempt-after", needs: "priority"},
+	{flag: "retry-delay", needs: "retries"},
 	{flag: "prove-after", needs: "revision"},
 	{flag: "pod-template", needs: "revision"},
 }
@@ -164,6 +166,26 @@ func (c *Config) checkHoldIdentity() error {
 func (c *Config) checkRerun() error {
 	if c.hasFlag("rerun-if") && !c.RecordsRuns() {
 		return errors.New("--rerun-if does nothing alone; add --once or --once-per, or --schedule")
+	}
+	return nil
+}
+
+// checkRetries rejects --retries where nothing could be retried, or another option decides that.
+func (c *Config) checkRetries() error {
+	option := c.given["retries"]
+	switch {
+	case c.Retries == 0:
+		return nil
+	case !c.RecordsRuns() && option.isFlag:
+		return errors.New("--retries is counted for a key, a period or a tick; add --once, --once-per or --schedule")
+	case !c.RecordsRuns():
+		return nil // The variable may be meant for another invocation.
+	case c.Rerun == runs.RerunFailed || c.Rerun == runs.RerunNever:
+		return option.errorf("and %s %s contradict each other; leave one out", c.Source("rerun-if"), c.Rerun)
+	}
+	if hold, found := c.firstGiven("hold", "resume"); found {
+		return option.errorf("and %s contradict each other, since the Lease is free between tries; leave one out",
+			hold.name)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"leaderexec/internal/calendar"
 	"leaderexec/lock/feature/hold"
+	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/feature/schedule"
 	"leaderexec/supervisor"
 )
@@ -92,6 +93,14 @@ func holdDuration(text string) (time.Duration, error) {
 func jitterDuration(text string) (time.Duration, error) {
 	d, err := duration(text)
 	if err == nil && d > schedule.MaxJitter {
+		return 0, fmt.Errorf("%s is too long; give at most 24h", Quoted(text))
+	}
+	return d, err
+}
+
+func retryDelay(text string) (time.Duration, error) {
+	d, err := duration(text)
+	if err == nil && d > runs.MaxRetryDelay {
 		return 0, fmt.Errorf("%s is too long; give at most 24h", Quoted(text))
 	}
 	return d, err

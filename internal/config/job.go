@@ -79,6 +79,8 @@ type Job struct {
 	OncePer, Scheduled bool
 	CatchUp            time.Duration
 	Rerun              runs.Rerun
+	Retries            int
+	retryDelay         time.Duration
 	jitter             time.Duration
 	zone               calendar.Zone
 	// cronZones lists the zones that the cron daemon may be using, the likeliest first.
@@ -112,6 +114,14 @@ func (j *Job) UsesPeriods() bool { return j.OncePer || j.Scheduled }
 
 // RecordsRuns reports whether the outcome of each run is stored on the Lease.
 func (j *Job) RecordsRuns() bool { return j.Once != "" || j.UsesPeriods() }
+
+// RetryPolicy returns the zero policy without --retries.
+func (j *Job) RetryPolicy() runs.RetryPolicy {
+	if j.Retries == 0 {
+		return runs.RetryPolicy{}
+	}
+	return runs.RetryPolicy{Retries: j.Retries, DelayMillis: j.retryDelay.Milliseconds()}
+}
 
 // HasReadyCheck reports whether --ready-cmd or --ready-url was given.
 func (j *Job) HasReadyCheck() bool { return j.has("ready-cmd") || j.has("ready-url") }

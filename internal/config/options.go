@@ -27,6 +27,7 @@ func runGroups() []Group {
 		lifecycleGroup(),
 		standbyGroup(),
 		jobsGroup(),
+		failuresGroup(),
 		deployGroup(),
 		rolloutGroup(),
 		operatingGroup(),
@@ -446,6 +447,26 @@ func jobsGroup() Group {
 			selectsLock:    true,
 			shapesManifest: true,
 			set:            into(numberBetween(1, lease.MaxSlots), func(c *Config) *int { return &c.Slots }),
+		},
+	}}
+}
+
+func failuresGroup() Group {
+	return Group{Title: "Failures", Options: []Option{
+		{
+			Name:  "retries",
+			Value: "N",
+			Usage: "Try a failed key, period or tick up to N more times, on any candidate. A newer tick or a pause " +
+				"ends the retries.",
+			holderOnly: true,
+			set:        into(numberBetween(0, runs.MaxRetries), func(c *Config) *int { return &c.Retries }),
+		},
+		{
+			Name:    "retry-delay",
+			Value:   "D",
+			Default: "10s",
+			Usage:   "The wait before the first retry, at most 24h. It doubles each time, up to 10m or D.",
+			set:     into(retryDelay, func(c *Config) *time.Duration { return &c.retryDelay }),
 		},
 	}}
 }

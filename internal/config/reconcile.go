@@ -23,6 +23,7 @@ func (c *Config) reconcile() error {
 		c.checkLeaseRequirements,
 		c.checkHoldIdentity,
 		c.checkRerun,
+		c.checkRetries,
 		c.checkScheduleFlags,
 		c.resolveSchedule,
 		c.defaultRideOut,

@@ -135,7 +135,6 @@ func (b *electionBuilder) addSchedule() {
 		Runner:   b.periodRunner(),
 		CatchUp:  b.Job.CatchUp,
 		Delay:    b.Job.Delay(),
-		Warn:     b.logAt(zerolog.WarnLevel),
 		LogError: b.logAt(zerolog.ErrorLevel),
 	}
 	if b.Job.Cron != nil {
@@ -146,13 +145,21 @@ func (b *electionBuilder) addSchedule() {
 	b.add(b.built.Taker)
 }
 
-func (b *electionBuilder) periodRunner() runs.Runner {
+func (b *electionBuilder) keyRunner() runs.Runner {
 	return runs.Runner{
-		Identity: b.Identity,
-		Started:  b.Started,
-		Rerun:    cmp.Or(b.Job.Rerun, runs.RerunInterrupted),
-		Job:      JobOf(b.Job, b.GivenIdentity),
+		Identity:    b.Identity,
+		Started:     b.Started,
+		Rerun:       b.Job.Rerun,
+		RetryPolicy: b.Job.RetryPolicy(),
+		Warn:        b.logAt(zerolog.WarnLevel),
 	}
+}
+
+func (b *electionBuilder) periodRunner() runs.Runner {
+	runner := b.keyRunner()
+	runner.Rerun = cmp.Or(b.Job.Rerun, runs.RerunInterrupted)
+	runner.Job = JobOf(b.Job, b.GivenIdentity)
+	return runner
 }
 
 func (b *electionBuilder) hasCommand() bool { return len(b.Job.Words) > 0 }
@@ -171,7 +178,7 @@ func (b *electionBuilder) addHold() {
 
 func (b *electionBuilder) addOnce() {
 	if b.Job.Once != "" {
-		b.add(runs.Once(b.Job.Once, runs.Runner{Identity: b.Identity, Started: b.Started, Rerun: b.Job.Rerun}))
+		b.add(runs.Once(b.Job.Once, b.keyRunner()))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/feature/health"
@@ -63,6 +64,10 @@ func (l *loop) run() supervisor.Result {
 	var extra []election.Feature
 	for {
 		result := l.Attempt(extra...)
+		if !result.IsFinal() && runs.IsRetried(result.Acquired, result.Outcome()) {
+			extra = nil
+			continue // The next attempt waits until the retry is due.
+		}
 
 		if l.hold != nil {
 			// Without a COMMAND, an attempt gives up if this identity already has a hold, and the hold

@@ -65,6 +65,11 @@ func (p Pause) InForce(wall time.Time) bool {
 	return !p.hasEnd() || wall.Before(p.End())
 }
 
+// LastsBeyond reports whether any part of the pause lies after the given time.
+func (p Pause) LastsBeyond(t time.Time) bool {
+	return p.hasBegun() && (!p.hasEnd() || p.End().After(t))
+}
+
 // String says who paused the Lease, for how long and why. The text follows "the Lease is".
 func (p Pause) String() string {
 	text := "paused since " + time.UnixMilli(p.Since).UTC().Format(time.RFC3339)

@@ -2,7 +2,9 @@ package runs
 
 import (
 	"slices"
+	"time"
 
+	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/lease"
 )
 
@@ -34,12 +36,16 @@ type editableList listOf[entry]
 
 type entry = lease.Extensible[Run]
 
-// readList shows a run as interrupted if its term has ended without recording an outcome.
+// readList shows a run as interrupted if its term has ended without recording an outcome, and
+// without its retry if the Lease has been paused since it failed.
 func readList(r lease.Record, annotation runsAnnotation) runList {
 	list := lease.Annotation[runList]{Name: annotation.Name}.Read(r.Annotations)
 	for i, run := range list.Runs {
 		if run.Result == lease.Started && !TermIsUnfinished(r, run.Nonce) {
 			list.Runs[i].markInterrupted()
+		}
+		if run.AwaitsRetry() && pause.Of(r).LastsBeyond(time.UnixMilli(run.FailedAt)) {
+			list.Runs[i].RetryAt = 0
 		}
 	}
 	return list

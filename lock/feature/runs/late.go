@@ -15,19 +15,12 @@ import (
 //
 // The Edit is nil if the term had no run, or if the last Record already shows the outcome.
 func RecordLate(began, last lease.Record, outcome lease.Outcome) (key string, record edit.Edit) {
-	term, _ := began.Term()
-	for _, annotation := range bothAnnotations {
-		for _, run := range readList(began, annotation).Runs {
-			if run.Result != lease.Started || run.Nonce != term.Nonce {
-				continue
-			}
-			late := lateOutcome{annotation: annotation, run: run, outcome: outcome}
-			if late.storedResult(last) != outcome.Result {
-				return run.Key, late.step
-			}
-		}
+	annotation, run, found := findStarted(began)
+	late := lateOutcome{annotation: annotation, run: run, outcome: outcome}
+	if !found || late.storedResult(last) == outcome.Result {
+		return "", nil
 	}
-	return "", nil
+	return run.Key, late.step
 }
 
 // A lateOutcome has yet to be recorded for its run.
@@ -70,7 +63,7 @@ func (l lateOutcome) step(v election.View) edit.Step {
 		}
 		// Another candidate may have closed the term already, and recorded the run as interrupted.
 		l.annotation.Amend(annotations, func(list *editableList) {
-			if run := list.find(l.isSameRun); run != nil {
+			if run := list.find(l.isSameRun); run != nil && run.Result != l.outcome.Result {
 				run.end(l.outcome, v.Now.Wall)
 			}
 		})

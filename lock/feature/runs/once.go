@@ -16,6 +16,7 @@ type once struct {
 	runner Runner
 	// firstRead is nil until the Lease has been read.
 	firstRead *firstRead
+	retry     RetryWait
 }
 
 // firstRead is the state in which a candidate found its key.
@@ -25,7 +26,7 @@ type firstRead struct {
 	at  time.Time
 }
 
-// Waiting gives up if the key is settled.
+// Waiting gives up if the key is settled, and waits if its retry is not due yet.
 func (o *once) Waiting(v election.View) election.Advice {
 	run, _ := readList(v.Record, keysAnnotation).lookUp(o.key)
 	if o.firstRead == nil && v.Known {
@@ -34,14 +35,17 @@ func (o *once) Waiting(v election.View) election.Advice {
 	if o.isSettled(run) {
 		return election.Advice{GiveUp: SettledError{Run: run}}
 	}
+	if due := o.retry.Until(v, o.runner, run); v.Now.Mono < due {
+		return AdviseToWait(due)
+	}
 	return closeIfAbandoned(v, run)
 }
 
 func (o *once) isSettled(run Run) bool {
-	if o.runner.Rerun.settles(run) {
+	if o.runner.settles(run) {
 		return true
 	}
-	return o.runner.Rerun == RerunLater && o.failedSinceStart(run)
+	return o.runner.Rerun == RerunLater && !o.runner.willRetry(run) && o.failedSinceStart(run)
 }
 
 // failedSinceStart reports whether the run has failed since this process started.
@@ -49,7 +53,8 @@ func (o *once) failedSinceStart(run Run) bool {
 	if run.Result != lease.Failed {
 		return false
 	}
-	if run != o.firstRead.run {
+	first := o.firstRead.run
+	if run.Result != first.Result || run.Tries != first.Tries || run.FailedAt != first.FailedAt {
 		return true
 	}
 	// The run had failed before the first read, so only the two hosts' clocks can tell. A failure
@@ -59,5 +64,5 @@ func (o *once) failedSinceStart(run Run) bool {
 
 // Acquiring marks the key as started.
 func (o *once) Acquiring(v election.View, term *lease.TermInfo, annotations lease.Annotations) {
-	startKey(annotations, term, Run{Key: o.key, At: v.Now.Wall.Unix(), By: o.runner.Identity})
+	startKey(annotations, term, o.runner.newRun(o.key, v.Now.Wall))
 }

@@ -28,8 +28,10 @@ type oncePer struct {
 	period    Period
 	periodEnd time.Time
 	schedule  calendar.Schedule
-	// firstCandidate is the ID of the process's first Election. Later ones come from --rejoin.
+	// firstCandidate is the ID of the process's first Election. Later ones come from --rejoin
+	// or --retries.
 	firstCandidate string
+	retry          RetryWait
 }
 
 // Waiting gives up if the period is settled, if the Lease is paused, or if the period ends.
@@ -37,7 +39,9 @@ func (o *oncePer) Waiting(v election.View) election.Advice {
 	if o.firstCandidate == "" {
 		o.firstCandidate = v.Candidate
 	}
-	advice := o.period.Advise(v, Periods(v.Record))
+	periods := Periods(v.Record)
+	run, _ := runList{Runs: periods}.lookUp(o.period.Key)
+	advice := o.period.Advise(v, periods)
 	if settled, ok := errors.AsType[SettledError](advice.GiveUp); ok {
 		return election.Advice{GiveUp: o.explainSettled(v, settled)}
 	}
@@ -46,11 +50,18 @@ func (o *oncePer) Waiting(v election.View) election.Advice {
 		return election.Advice{GiveUp: v.Busy()}
 	}
 	if v.Now.Wall.Before(o.periodEnd) {
+		if due := o.retry.Until(v, o.period.Runner, run); v.Now.Mono < due {
+			return AdviseToWait(min(due, v.At(o.periodEnd)))
+		}
 		advice.AskAgain = v.At(o.periodEnd)
 		if v.Paused() {
 			advice.AskAgain = min(advice.AskAgain, v.ExpiresAt())
 		}
 		return advice
+	}
+	if run.AwaitsRetry() {
+		run.RetryAt = 0 // The next tick has come.
+		return election.Advice{GiveUp: SettledError{Run: run}}
 	}
 
 	// The period is over. That ends a wait, but a process that started in its last moment still runs.

@@ -42,7 +42,7 @@ func TestAPeriodFailsAfterThreeDeaths(t *testing.T) {
 	for deaths := 1; deaths <= maxDeaths; deaths++ {
 		l.run(hourlyAt(0), lease.Abandoned)
 		settled, _ := errors.AsType[SettledError](hourlyAt(0).Waiting(l.view()).GiveUp)
-		if settled.RunnersKeptDying() != (deaths == maxDeaths) {
+		if settled.NeedsLogging() != (deaths == maxDeaths) {
 			t.Errorf("after %d deaths: %+v", deaths, Periods(l.Record))
 		}
 	}

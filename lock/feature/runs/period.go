@@ -25,7 +25,7 @@ func (p Period) Advise(v election.View, periods []Run) (advice election.Advice) 
 		if run.Key < p.Key {
 			continue
 		}
-		if p.Runner.Rerun.settles(run) {
+		if p.Runner.settles(run) {
 			return election.Advice{GiveUp: SettledError{Run: run}}
 		}
 		if advice.Amend == nil {
@@ -37,10 +37,5 @@ func (p Period) Advise(v election.View, periods []Run) (advice election.Advice) 
 
 // Acquiring marks the period as started.
 func (p Period) Acquiring(v election.View, term *lease.TermInfo, annotations lease.Annotations) {
-	startPeriod(annotations, term, Run{
-		Key: p.Key,
-		At:  v.Now.Wall.Unix(),
-		By:  p.Runner.Identity,
-		Job: p.Runner.Job,
-	})
+	startPeriod(annotations, term, p.Runner.newRun(p.Key, v.Now.Wall))
 }

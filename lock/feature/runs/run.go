@@ -15,8 +15,16 @@ type Runner struct {
 	// Started is when the process started.
 	Started time.Time
 	Rerun   Rerun
+	RetryPolicy
 	// Job is needed only for periods.
 	Job Job
+	// Warn logs a pending retry, a skipped tick or a different schedule. It must not block.
+	Warn func(string)
+}
+
+// newRun returns the entry for a try that this candidate starts.
+func (r Runner) newRun(key string, wall time.Time) Run {
+	return Run{Key: key, At: wall.Unix(), By: r.Identity, Job: r.Job, RetryPolicy: r.RetryPolicy}
 }
 
 // A Run is what a Lease records about one key or period.
@@ -37,6 +45,12 @@ type Run struct {
 	Job
 	// FailedAt is in Unix milliseconds, so that it can be compared with a process's start.
 	FailedAt int64 `json:"failedAt,omitempty"`
+	// RetryPolicy is that of the last runner.
+	RetryPolicy
+	// Failures counts the tries with --retries that have failed.
+	Failures int `json:"failures,omitempty"`
+	// RetryAt is when the next try is due, in Unix milliseconds. It is 0 if there is to be none.
+	RetryAt int64 `json:"retryAt,omitempty"`
 	// Nonce identifies the run's term while the Result is Started.
 	Nonce string `json:"nonce,omitempty"`
 }
@@ -58,7 +72,35 @@ func (r *Run) end(outcome lease.Outcome, wall time.Time) {
 	r.Nonce = ""
 	if outcome.Result == lease.Failed {
 		r.FailedAt = wall.UnixMilli()
+		r.countFailure(wall)
 	}
+}
+
+// StartedBy returns the run that a term has started, given the Lease as that term acquired it.
+func StartedBy(acquired lease.Record) (_ Run, found bool) {
+	_, run, found := findStarted(acquired)
+	return run, found
+}
+
+func findStarted(acquired lease.Record) (_ runsAnnotation, _ Run, found bool) {
+	term, _ := acquired.Term()
+	for _, annotation := range bothAnnotations {
+		for _, run := range readList(acquired, annotation).Runs {
+			if run.Result == lease.Started && run.Nonce == term.Nonce {
+				return annotation, run, true
+			}
+		}
+	}
+	return runsAnnotation{}, Run{}, false
+}
+
+// IsRetried reports whether a term's outcome leads to a retry, given the Lease as that term acquired it.
+func IsRetried(acquired lease.Record, outcome lease.Outcome) bool {
+	if outcome.Result != lease.Failed {
+		return false
+	}
+	run, _ := StartedBy(acquired)
+	return run.Failures < run.Retries
 }
 
 func (r *Run) markInterrupted() {

@@ -49,18 +49,22 @@ func (e SettledError) Error() string {
 	}
 	at := time.Unix(run.At, 0).UTC().Format(time.RFC3339)
 	text := fmt.Sprintf("%q is settled: %s at %s", run.Key, run.Result, at)
-	if e.RunnersKeptDying() {
+	switch {
+	case run.runnersKeptDying():
 		text += fmt.Sprintf(", because its runner has died %d times; check whether the run uses up the memory",
 			run.Deaths)
+	case run.retriesEndedEarly():
+		text += ", and a pause or a newer tick has ended its retries"
 	}
 	return text
 }
 
-// RunnersKeptDying reports whether the run has failed because its runners kept dying. None of them can have
-// logged that failure, so the caller should.
-func (e SettledError) RunnersKeptDying() bool {
-	return e.Run.Result == lease.Failed && e.Run.Deaths >= maxDeaths
+// NeedsLogging reports whether no runner can have logged the failure as an error, so that the caller should.
+func (e SettledError) NeedsLogging() bool {
+	return e.Run.runnersKeptDying() || e.Run.retriesEndedEarly()
 }
+
+func (r Run) runnersKeptDying() bool { return r.Result == lease.Failed && r.Deaths >= maxDeaths }
 
 // Exit returns the status with which the candidate should exit.
 func (e SettledError) Exit() int { return ExitStatus(e.Run.Result, e.Run.Exit) }

@@ -23,11 +23,12 @@ func startKey(annotations lease.Annotations, term *lease.TermInfo, run Run) {
 	})
 }
 
-// startPeriod marks a period as started by the given term.
+// startPeriod marks a period as started by the given term. That ends the retries of earlier periods.
 func startPeriod(annotations lease.Annotations, term *lease.TermInfo, run Run) {
 	term.Once = true
 	periodsAnnotation.Amend(annotations, func(list *editableList) {
 		list.appendStarted(run, term.Nonce)
+		list.endRetriesBefore(run.Key)
 		list.trimPeriods()
 	})
 }
@@ -45,8 +46,17 @@ func (l *editableList) appendStarted(run Run, nonce string) {
 	run.By = lease.Clip(run.By, maxIdentityLength)
 	run.Tries = e.Known.Tries + 1
 	run.Deaths = e.Known.Deaths
+	run.Failures = e.Known.Failures
 	e.Known = run
 	l.Runs = append(l.Runs, e)
+}
+
+func (l *editableList) endRetriesBefore(key string) {
+	for i := range l.Runs {
+		if run := &l.Runs[i].Known; run.Key < key {
+			run.RetryAt = 0
+		}
+	}
 }
 
 // trimKeys drops keys until the list fits. A dropped success stays settled through Earlier, whereas

@@ -63,7 +63,10 @@ func (s *Ticks) adviseOnTick(v election.View) election.Advice {
 	}
 	advice := s.adviseOnTarget(v)
 	untilNextTick := s.target.nextTick.Sub(now)
-	advice.AskAgain = v.Now.Mono.Add(min(untilNextTick, ClockCheckInterval))
+	checkClockAt := v.Now.Mono.Add(min(untilNextTick, ClockCheckInterval))
+	if advice.AskAgain == 0 || checkClockAt < advice.AskAgain {
+		advice.AskAgain = checkClockAt
+	}
 	return advice
 }
 
@@ -77,7 +80,7 @@ func (s *Ticks) setTarget(v election.View, tick time.Time) {
 }
 
 // adviseOnTarget checks the reasons to give the tick up, in order: it is settled, a pause skips
-// it, or it is too old.
+// it, its retry is not due, or it is too old.
 func (s *Ticks) adviseOnTarget(v election.View) election.Advice {
 	relevant := s.relevantRuns(v.Record)
 	advice := s.period().Advise(v, relevant)
@@ -89,6 +92,13 @@ func (s *Ticks) adviseOnTarget(v election.View) election.Advice {
 	isRunning := hasRecord && relevant[0].Result == lease.Started
 	if s.isSkippedByPause(v, hasRecord) {
 		return s.giveUpPausedTick(v, isRunning)
+	}
+
+	if hasRecord && relevant[0].AwaitsRetry() {
+		s.target.catchUp.startedInTime = true
+		if waiting, mustWait := s.adviseOnRetry(v, relevant[0]); mustWait {
+			return waiting
+		}
 	}
 
 	s.target.updateCatchUp(v, isRunning)

@@ -16,6 +16,7 @@
 //
 //   - catchup.go: a missed tick still runs, unless it is older than --catch-up.
 //   - pause.go: a tick that falls in a pause is skipped.
+//   - retry.go: a tick that has failed is tried again after a delay.
 //   - following.go: with no tick to run, a candidate still stays a peer of the holder.
 //   - skipped.go: a tick that gets no run gets a warning.
 //   - conflict.go: another job on the same Lease is an error.

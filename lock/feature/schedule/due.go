@@ -18,7 +18,7 @@ const ClockCheckInterval = time.Second
 func (s *Ticks) Due(wall time.Time) time.Time {
 	now := s.scheduleTime(wall)
 	s.rewindIfClockWentBack(now)
-	return s.startOf(s.dueTick(now))
+	return s.nextAttemptAt(s.dueTick(now))
 }
 
 // rewindIfClockWentBack reopens the ticks that are in the future again. None of them can run
@@ -26,6 +26,7 @@ func (s *Ticks) Due(wall time.Time) time.Time {
 func (s *Ticks) rewindIfClockWentBack(now time.Time) {
 	if now.Before(s.doneThrough) {
 		s.startOverAt(now)
+		s.retry = retryState{}
 	}
 }
 

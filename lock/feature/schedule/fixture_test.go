@@ -46,7 +46,10 @@ type fixture struct {
 func newFixture(started string, options Options) *fixture {
 	f := &fixture{record: lease.Record{Name: "job", Version: 1, Annotations: lease.Annotations{}}}
 	options.Schedule = hourly
-	options.Runner = runs.Runner{Identity: "me", Started: at(started), Rerun: runs.RerunInterrupted, Job: ownJob}
+	options.Identity = "me"
+	options.Started = at(started)
+	options.Rerun = runs.RerunInterrupted
+	options.Job = ownJob
 	options.Warn = func(text string) { f.log = append(f.log, "warning: "+text) }
 	options.LogError = func(text string) { f.log = append(f.log, "error: "+text) }
 	f.Ticks = New(options)

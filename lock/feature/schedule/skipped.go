@@ -43,9 +43,14 @@ func (s *Ticks) advancePastRuns(periods []runs.Run, limit time.Time) {
 	}
 }
 
-// warnIfUnfinished reports a run that nobody will take over. The caller of [Ticks.Ended] has
-// already logged this candidate's own.
+// warnIfUnfinished reports a run that nobody will retry or take over. The caller of [Ticks.Ended] has
+// already logged this candidate's own interruption.
 func (s *Ticks) warnIfUnfinished(run runs.Run, tick time.Time) {
+	if run.AwaitsRetry() {
+		s.options.LogError(fmt.Sprintf("the run of %s failed with status %d on %s, "+
+			"and is not retried again: a later one is due", run.Key, run.Exit, run.By))
+		return
+	}
 	isUnfinished := run.Result == lease.Started || run.Result == lease.Interrupted
 	if !isUnfinished || tick.Equal(s.lastTermTick) {
 		return

@@ -19,9 +19,7 @@ type Options struct {
 	// Crontab is the --lease of the crontab that contains the job. It is empty for --schedule.
 	Crontab string
 
-	// Warn logs a skipped tick or a different schedule. It must not block.
-	Warn func(string)
-	// LogError logs a different job on the same Lease. It must not block.
+	// LogError logs a different job on the same Lease, or the end of a run's retries. It must not block.
 	LogError func(string)
 }
 
@@ -51,8 +49,9 @@ type Ticks struct {
 	target target
 	// claimedTick is the tick of the last acquiring write, which may have lost its race.
 	claimedTick time.Time
-	// lastTermTick is the tick of the last term. A process has at most one term for each tick.
+	// lastTermTick is the tick of the last term. Apart from retries, a process has one term for each tick.
 	lastTermTick time.Time
+	retry        retryState
 
 	// lastRival is the latest run of a different job that this candidate has noticed.
 	lastRival runs.Run

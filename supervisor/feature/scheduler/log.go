@@ -68,7 +68,7 @@ func (r *runLogger) tick(result supervisor.Result, summary tickSummary) {
 		logError().Msgf("ticks count as done until %s, which has run already; "+
 			"check the clocks, and if one was wrong, "+
 			`use "leaderexec forget" on each period in the future that "leaderexec status" lists`, settled.Run.Key)
-	case settled.RunnersKeptDying():
+	case settled.NeedsLogging():
 		logError().Msg(settled.Error())
 	case isSettled:
 		logInfo().Msgf("nothing to run: %v", settled)

@@ -8,6 +8,7 @@ import (
 
 	"leaderexec/lock/edit"
 	"leaderexec/lock/election"
+	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/feature/schedule"
 	"leaderexec/lock/feature/trigger"
 	"leaderexec/lock/lease"
@@ -232,7 +233,14 @@ func (l *Loop) recordAttempt(result supervisor.Result) (backoff time.Duration) {
 	}
 
 	now := l.wallTime()
+	if runs.IsRetried(result.Acquired, result.Outcome()) {
+		l.Ticks.EndedForRetry(now)
+		return 0
+	}
 	tick, stillDue := l.Ticks.Ended(now, result.Outcome(), result.Err)
+	if errors.Is(result.Err, schedule.ErrRetryNotDue) {
+		return 0
+	}
 	ticks := l.Ticks.Schedule()
 	l.logger.tick(result, tickSummary{
 		tick:     tick,

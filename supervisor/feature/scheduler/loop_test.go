@@ -178,7 +178,8 @@ func TestLoop(t *testing.T) {
 		},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			options := schedule.Options{Schedule: calendar.Every(time.Minute), Warn: func(string) {}, LogError: func(string) {}}
+			options := schedule.Options{Schedule: calendar.Every(time.Minute), LogError: func(string) {}}
+			options.Warn = func(string) {}
 			options.Started = start
 			w := &tt.world
 			w.ticks = schedule.New(options)
