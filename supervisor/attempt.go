@@ -14,6 +14,7 @@ import (
 	"leaderexec/signals"
 	"leaderexec/supervisor/guard"
 	"leaderexec/supervisor/guard/protocol"
+	"leaderexec/supervisor/output"
 )
 
 // successorHeadStart delays the exit of this process and its guard after a release that someone is
@@ -23,17 +24,23 @@ const successorHeadStart = 10 * time.Millisecond
 // Attempt stands by, runs the job for one term, and releases the Lease.
 // The extra election features apply to this attempt only, and come before the plan's.
 func (s *Supervisor) Attempt(extra ...election.Feature) Result {
-	config := s.newCandidate(extra)
-
-	options := guard.Options{Setup: s.guardSetup(), Warm: s.plan.Job.Warm != nil}
+	streams := new(output.Attempt)
 	if open := s.plan.Job.OpenStreams; open != nil {
-		streams, done, err := open()
+		var err error
+		streams, err = open()
 		if err != nil {
 			return Result{Err: err}
 		}
-		defer done()
-		options.Streams = streams
 	}
+	result := s.attemptWith(streams.Streams, extra)
+	streams.Finish()
+	s.Publish(Event{Kind: AttemptEnded, Result: &result, Output: streams.Recording})
+	return result
+}
+
+func (s *Supervisor) attemptWith(streams guard.Streams, extra []election.Feature) Result {
+	config := s.newCandidate(extra)
+	options := guard.Options{Setup: s.guardSetup(), Streams: streams, Warm: s.plan.Job.Warm != nil}
 	for _, prepare := range s.plan.Features.PrepareGuard {
 		prepare(config.ID, &options.Setup)
 	}

@@ -19,6 +19,8 @@ import (
 type Auxiliary struct {
 	Program Program
 	Env     []string
+	// Input, if set, is the program's stdin.
+	Input *os.File
 	// Output, if set, replaces stderr.
 	Output *os.File
 	// Limit is how long the program may run.
@@ -33,12 +35,13 @@ type Auxiliary struct {
 // The error says why it did not succeed.
 func (s *Supervisor) RunAuxiliary(ctx context.Context, aux Auxiliary) error {
 	single := guard.Single{
-		Options: guard.Options{Setup: s.guardSetup(), Streams: guard.Streams{Stderr: aux.Output}},
+		Options: guard.Options{Setup: s.guardSetup(), Streams: guard.Streams{Stdin: aux.Input, Stderr: aux.Output}},
 		Command: aux.Program.hookCommand(aux.Env),
 		Limit:   aux.Limit,
 		Grace:   aux.Grace,
 		Report:  s.logAuxiliaryEvent,
 	}
+	single.Command.HasInput = aux.Input != nil
 	if aux.Within != nil {
 		single.KillAt = aux.Within.killDeadline
 	}

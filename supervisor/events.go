@@ -8,6 +8,7 @@ import (
 	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
+	"leaderexec/supervisor/output"
 )
 
 // An EventKind says what happened.
@@ -21,7 +22,7 @@ const (
 	LeaseSeen
 	// NewHolder: a Lease has a new holder that is alive. Lease, Record.
 	NewHolder
-	// TermBegan: this candidate leads. Held, Leads, StopAt, KillAt.
+	// TermBegan: this candidate leads. Held, Env, Leads, StopAt, KillAt.
 	TermBegan
 	// DeadlineMoved: the term has new deadlines. StopAt, KillAt.
 	DeadlineMoved
@@ -47,6 +48,8 @@ const (
 	RideChanged
 	// SilenceChanged: a long wait for a holder that may be dead has begun or ended. Silence, NotReadyReason.
 	SilenceChanged
+	// AttemptEnded: the release has been tried, and the job's output is complete. Result, Output.
+	AttemptEnded
 )
 
 // An Event tells observers what has happened. Its Kind says which of the other fields are set.
@@ -67,6 +70,8 @@ type Event struct {
 
 	Held           election.Holding
 	StopAt, KillAt clock.Instant
+	// Env is the term's environment.
+	Env []string
 	// Leads reports whether the term is within its deadline now, however late the Event is read.
 	Leads func() bool
 
@@ -78,6 +83,10 @@ type Event struct {
 	Reason lease.Reason
 	Exit   int
 	Faulty bool
+
+	// Result must not be modified. Output is nil unless it was captured.
+	Result *Result
+	Output *output.Recording
 
 	Schedule calendar.Schedule
 	// Since is when Schedule came into use.

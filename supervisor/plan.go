@@ -8,8 +8,8 @@ import (
 	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
-	"leaderexec/supervisor/guard"
 	"leaderexec/supervisor/guard/protocol"
+	"leaderexec/supervisor/output"
 )
 
 // Forever is a duration that never ends.
@@ -52,8 +52,7 @@ type Job struct {
 	// Warm is nil unless the job starts before its term.
 	Warm *Warm
 	// OpenStreams, if set, supplies the job's stdin, stdout and stderr for one attempt.
-	// The supervisor calls done when that attempt is over.
-	OpenStreams func() (streams guard.Streams, done func(), err error)
+	OpenStreams func() (*output.Attempt, error)
 }
 
 // A VariableSource returns NAME=value entries that describe a term.

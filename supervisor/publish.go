@@ -37,6 +37,7 @@ func (p *termPublisher) entered(state term.State) {
 		p.publish(Event{
 			Kind:   TermBegan,
 			Held:   t.status.Held,
+			Env:    t.env,
 			Leads:  t.withinDeadline,
 			StopAt: t.status.StopAt,
 			KillAt: t.status.KillAt,

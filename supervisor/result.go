@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"leaderexec/internal/clock"
+	"leaderexec/lock/feature/history"
 	"leaderexec/lock/lease"
 	"leaderexec/signals"
 	"leaderexec/supervisor/term"
@@ -57,6 +58,11 @@ type Result struct {
 // Outcome returns the part of the Result that is recorded on the Lease.
 func (r Result) Outcome() lease.Outcome {
 	return lease.Outcome{Reason: r.Reason, Result: r.Run, Exit: r.Exit, Faulty: r.Faulty, Cause: r.Cause}
+}
+
+// Explain returns why the term ended, as a clause.
+func (r Result) Explain() string {
+	return history.Term{Reason: r.Reason, Exit: r.Exit, Cause: r.Cause}.Explain()
 }
 
 // IsFinal reports whether the process must make no further attempt.

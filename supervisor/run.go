@@ -36,7 +36,9 @@ func (s *Supervisor) Run(main func() Result, background ...func(context.Context)
 	var result Result
 	group.Add(func() error {
 		result = main()
-		s.finishObservers(result)
+		if sig := s.finishObservers(result); result.StoppedBy == 0 {
+			result.StoppedBy = sig
+		}
 		return nil
 	}, func(error) { cancel() })
 	_ = group.Run() // No actor returns an error.
@@ -44,34 +46,27 @@ func (s *Supervisor) Run(main func() Result, background ...func(context.Context)
 }
 
 // finishObservers tells the observers that no more events will come, and gives them time to finish.
-func (s *Supervisor) finishObservers(result Result) {
+// It returns the signal if a request to stop has ended that time, or else 0.
+func (s *Supervisor) finishObservers(result Result) syscall.Signal {
 	for _, queue := range s.queues {
 		queue.close()
 	}
 	stoppedOnStandby := result.StoppedBy != 0 && result.Reason == ""
 	if stoppedOnStandby || result.MustExit {
-		return
+		return 0
 	}
 	timeout := time.After(observerTimeout)
-	for _, queue := range s.queues {
-		if !s.awaitObserver(queue, timeout) {
-			return
-		}
-	}
-}
-
-// awaitObserver reports whether the observer returned before the timeout or a request to stop.
-func (s *Supervisor) awaitObserver(queue *eventQueue, timeout <-chan time.Time) bool {
-	for {
+	for waiting := s.queues; len(waiting) > 0; {
 		select {
-		case <-queue.observerDone:
-			return true
+		case <-waiting[0].observerDone:
+			waiting = waiting[1:]
 		case <-timeout:
-			return false
-		case sig := <-s.signals.C:
-			if s.signals.EndsStandby(sig.(syscall.Signal)) {
-				return false
+			return 0
+		case received := <-s.signals.C:
+			if sig := received.(syscall.Signal); s.signals.EndsStandby(sig) {
+				return sig
 			}
 		}
 	}
+	return 0
 }

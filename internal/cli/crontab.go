@@ -16,9 +16,6 @@ import (
 	"leaderexec/supervisor/guard"
 )
 
-// outputTimeout is how long the jobs' last output may delay the exit.
-const outputTimeout = 3 * time.Second
-
 // A cronDaemon runs all jobs of a crontab in this process. Each job has a supervisor of its own, and
 // a guard while it is due. This file has the process's main loop, and crontab_load.go its jobs.
 type cronDaemon struct {
@@ -150,7 +147,7 @@ func (d *cronDaemon) shutDown(sig syscall.Signal) error {
 		case result := <-jobs.MustExit():
 			return exitError{status: result.Exit}
 		case <-jobs.Finished():
-			d.shared.Output.Drain(outputTimeout)
+			d.process.Finish(d.signals, true)
 			return exitError{status: signals.ExitStatus(sig)}
 		}
 	}

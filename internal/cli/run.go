@@ -117,6 +117,9 @@ func (run *commandRun) supervise() error {
 
 	return guard.Supervise(func() error {
 		result := job.Run()
+		if !result.MustExit {
+			run.process.Finish(subscription, result.StoppedBy != 0)
+		}
 		if result.StoppedBy == syscall.SIGINT && result.Exit == signals.ExitStatus(syscall.SIGINT) {
 			run.log.Close()
 			subscription.ReraiseCtrlC()
@@ -165,7 +168,7 @@ func (run *commandRun) reduceMemoryUse() {
 // openProcess opens the store, for one job or for a crontab.
 func (call *invocation) openProcess() (wiring.Process, error) {
 	opened, err := call.openBackend()
-	return wiring.Process{Config: &call.Process, Log: call.log, Backend: opened}, err
+	return wiring.NewProcess(&call.Process, call.log, opened), err
 }
 
 func (call *invocation) subscribeToSignals() *signals.Subscription {

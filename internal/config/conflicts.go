@@ -232,14 +232,14 @@ func (c *Config) checkRefinements() error {
 	return nil
 }
 
-// checkDetach rejects --linger detach for a job that is started repeatedly.
+// checkDetach rejects --linger detach for a job that is started repeatedly, or whose output is captured.
 func (c *Config) checkDetach() error {
 	obstacle := c.DetachObstacle()
 	if !c.Detach || obstacle == "" {
 		return nil
 	}
-	return c.given["linger"].errorf(`is "detach", which does not go with %s: `+
-		`what it leaves running would overlap the next job; use "forever" to hold the Lease instead`, obstacle)
+	return c.given["linger"].errorf(`is "detach", which does not go with %s; `+
+		`use "forever" to hold the Lease instead`, obstacle)
 }
 
 // checkOptionsNeedingCommand rejects options that would mislead in a term without a COMMAND. It lets

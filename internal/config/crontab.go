@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"leaderexec/internal/crontab"
+	"leaderexec/supervisor/feature/notify"
 )
 
 // This file turns each line of a crontab into a Job. The line's options are those of the command
@@ -20,6 +21,8 @@ type CronJob struct {
 	Crontab string
 	// Env has the file's variables for the job's environment, as NAME=value: all but the LEADEREXEC_ ones.
 	Env []string
+	// Mail is zero unless the line has a MAILTO that works. It has no Subject.
+	Mail notify.Mail
 }
 
 // Lookup returns the value of a variable in Env, or "".
@@ -34,6 +37,7 @@ func (j *CronJob) Same(other *CronJob) bool {
 	return j.Spec == other.Spec &&
 		j.Command == other.Command &&
 		j.Input == other.Input &&
+		j.Mail == other.Mail &&
 		slices.EqualFunc(j.Variables, other.Variables, sameVariable)
 }
 
@@ -71,7 +75,20 @@ func (c *Config) CrontabJobs() (jobs []*Job, warnings []string, err error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("crontab %s: %w", Quoted(c.Crontab), err)
 	}
-	return jobs, append(table.Warnings, unusedSettingWarnings(table)...), nil
+	mailWarnings := addMail(jobs)
+	return jobs, slices.Concat(table.Warnings, mailWarnings, unusedSettingWarnings(table)), nil
+}
+
+// addMail sets each job's Mail. Mail that cannot be sent is no reason not to run a job, so it gives a warning.
+func addMail(jobs []*Job) (warnings []string) {
+	for _, job := range jobs {
+		mail, err := mailFor(job.Cron.Job)
+		job.Cron.Mail = mail
+		if err != nil && !slices.Contains(warnings, err.Error()) {
+			warnings = append(warnings, err.Error())
+		}
+	}
+	return warnings
 }
 
 func (c *Config) parseJobs(table crontab.Table) ([]*Job, error) {

@@ -64,6 +64,13 @@ type Job struct {
 	Health                                        health.Liveness
 	Events                                        bool
 
+	// Reporting failures.
+
+	OnFailure Hook
+	// Ping is the text of --ping; see [Job.PingURL].
+	Ping       string
+	KeepOutput bool
+
 	// Standing by.
 
 	Rejoin       bool
@@ -215,9 +222,13 @@ func (j *Job) StandInFlags(standIn *Command) []string {
 	return flags
 }
 
-// DetachObstacle names a given flag that rules out --linger detach, or returns "". Each such flag
-// starts the job repeatedly, so detached processes would pile up alongside the next job.
+// DetachObstacle names a given flag that rules out --linger detach, with the reason, or returns "".
 func (j *Job) DetachObstacle() string {
-	obstacle, _ := j.firstGiven("crontab", "schedule", "warm", "revision")
-	return obstacle.name
+	if obstacle, found := j.firstGiven("crontab", "schedule", "warm", "revision"); found {
+		return obstacle.name + ": what it leaves running would overlap the next job"
+	}
+	if obstacle, found := j.firstGiven("on-failure", "keep-output"); found {
+		return obstacle.name + ": what it leaves running would lose its output when leaderexec exits"
+	}
+	return ""
 }

@@ -468,6 +468,32 @@ func failuresGroup() Group {
 			Usage:   "The wait before the first retry, at most 24h. It doubles each time, up to 10m or D.",
 			set:     into(retryDelay, func(c *Config) *time.Duration { return &c.retryDelay }),
 		},
+		{
+			Name:  "on-failure",
+			Value: "CMD",
+			Usage: "Run once for each failed key, tick or term, with the cause and the last 8 KiB of output on " +
+				"stdin. A URL gets that text by POST.",
+			holderOnly:   true,
+			needsCommand: true,
+			set:          into(parseHook, func(c *Config) *Hook { return &c.OnFailure }),
+		},
+		{
+			Name:  "ping",
+			Value: "URL",
+			Usage: "Report to a monitor such as Healthchecks, by POST to URL/start and then to URL/STATUS. " +
+				"{lease} in URL stands for the Lease's name.",
+			holderOnly:   true,
+			needsCommand: true,
+			set:          into(parsePing, func(c *Config) *string { return &c.Ping }),
+		},
+		{
+			Name: "keep-output",
+			Usage: "Store the last 2 KiB of the latest failed run's output on the Lease, for status to show, and " +
+				"send it with the ping.",
+			holderOnly:   true,
+			needsCommand: true,
+			set:          into(parseSwitch, func(c *Config) *bool { return &c.KeepOutput }),
+		},
 	}}
 }
 

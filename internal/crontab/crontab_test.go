@@ -185,7 +185,7 @@ func TestFiveBadLinesAreReported(t *testing.T) {
 func TestWarnings(t *testing.T) {
 	table := mustParse(t, "MAILTO=\"\"\nMAILTO=secret@example.com\n@daily echo secret $(date +%F)")
 	got := strings.Join(table.Warnings, "\n")
-	want := regexp.MustCompile(`^line 2: .*no mail.*status --check.*--listen.*LEADEREXEC_ON_STOPPED.*\nline 3: .*write \\%$`)
+	want := regexp.MustCompile(`^line 3: .*write \\%$`)
 	if !want.MatchString(got) || strings.Contains(got, "secret") {
 		t.Error(got)
 	}

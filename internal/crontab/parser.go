@@ -83,10 +83,6 @@ func (p *parser) addVariable(v Variable) error {
 	if err := checkVariable(v); err != nil {
 		return err
 	}
-	if v.Name == "MAILTO" && v.Value != "" {
-		p.addWarning(v.Line, "sets MAILTO, but no mail is sent; to learn of failures use "+
-			`"leaderexec status --check", the metrics of --listen, or a LEADEREXEC_ON_STOPPED hook`)
-	}
 	p.variables.set(v)
 	p.table.Variables = append(p.table.Variables, v)
 	return nil

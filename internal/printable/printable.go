@@ -9,10 +9,15 @@ import (
 
 // Escape replaces each character that could control a terminal, reorder the text or start a new
 // line. It writes JSON's \uXXXX escapes, so a line of JSON stays valid and keeps its meaning.
-func Escape(text string) string {
+func Escape(text string) string { return escapeExcept(text, "") }
+
+// EscapeLines is like [Escape], but keeps newlines and tabs.
+func EscapeLines(text string) string { return escapeExcept(text, "\n\t") }
+
+func escapeExcept(text, kept string) string {
 	var out strings.Builder
 	for _, r := range text {
-		if isUnsafe(r) {
+		if isUnsafe(r) && !strings.ContainsRune(kept, r) {
 			fmt.Fprintf(&out, `\u%04x`, r)
 		} else {
 			out.WriteRune(r)

@@ -100,11 +100,11 @@ func overdueTick(r lease.Record, forecast schedule.Forecast, now time.Time) (tic
 // failoverWaitEnd returns when the Lease's candidates stop waiting after a failover, or the zero
 // time if none is known to be waiting.
 func failoverWaitEnd(r lease.Record, now time.Time) time.Time {
-	failover, found := wait.FailoverOf(r)
-	if !found || !now.Before(failover.End()) {
+	end, isWaiting := wait.FailoverWaitEnd(r, now)
+	if !isWaiting {
 		return time.Time{}
 	}
-	return storedTime(failover.Until)
+	return storedTime(end.Unix())
 }
 
 // endedRuns are the two newest runs that have ended. A run that does not exist is zero.

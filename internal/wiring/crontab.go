@@ -1,19 +1,15 @@
 package wiring
 
 import (
-	"os"
-
 	"github.com/rs/zerolog"
 
 	"leaderexec/supervisor/feature/observe"
 	"leaderexec/supervisor/feature/scheduler"
-	"leaderexec/supervisor/guard"
 )
 
 // A Crontab is what the jobs of a crontab share.
 type Crontab struct {
 	Scheduler *scheduler.Scheduler
-	Output    *scheduler.Output
 	// Listener is nil without --listen. The caller starts it.
 	Listener *Listener
 
@@ -25,7 +21,6 @@ type Crontab struct {
 func (p Process) NewCrontab() (*Crontab, error) {
 	c := &Crontab{
 		Scheduler: scheduler.New(scheduler.Options{RetryRegistration: true}),
-		Output:    &scheduler.Output{Stdout: os.Stdout, Stderr: os.Stderr},
 		process:   p,
 		identity:  identityFor(p.Config),
 	}
@@ -45,14 +40,13 @@ func (c *Crontab) NewJob(inputs JobInputs) (*Job, error) {
 		return nil, err
 	}
 	return c.process.buildJob(jobSpec{
-		JobInputs:   inputs,
-		identity:    c.identity,
-		log:         c.process.Log.With().Str("job", line.Name).Logger(),
-		program:     program,
-		env:         env,
-		openStreams: func() (guard.Streams, func(), error) { return c.Output.Open(line.Name, line.Input) },
-		scheduler:   c.Scheduler,
-		listen:      func() (*Listener, error) { return c.Listener, nil },
+		JobInputs: inputs,
+		identity:  c.identity,
+		log:       c.process.Log.With().Str("job", line.Name).Logger(),
+		program:   program,
+		env:       env,
+		scheduler: c.Scheduler,
+		listen:    func() (*Listener, error) { return c.Listener, nil },
 	})
 }
 

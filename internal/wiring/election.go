@@ -151,6 +151,7 @@ func (b *electionBuilder) keyRunner() runs.Runner {
 		Started:     b.Started,
 		Rerun:       b.Job.Rerun,
 		RetryPolicy: b.Job.RetryPolicy(),
+		Reports:     b.Job.Reports(),
 		Warn:        b.logAt(zerolog.WarnLevel),
 	}
 }

@@ -37,6 +37,8 @@ var jobFeatures = []func(*builder) error{
 	addWaitLine, // It erases its line before --on-started can write to the terminal.
 	addChecks,
 	addHooks,
+	addStreams,
+	addReports,
 	addListener,
 	addClusterObservers,
 }

@@ -5,22 +5,12 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"leaderexec/internal/backend"
 	"leaderexec/internal/config"
-	"leaderexec/internal/logging"
 	"leaderexec/signals"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/feature/nest"
 	"leaderexec/supervisor/feature/scheduler"
-	"leaderexec/supervisor/guard"
 )
-
-// A Process is what all jobs of one leaderexec process share.
-type Process struct {
-	Config  *config.Process
-	Log     *logging.Logger
-	Backend backend.Backend
-}
 
 // JobInputs are what the caller provides for each job.
 type JobInputs struct {
@@ -41,8 +31,6 @@ type jobSpec struct {
 	program  supervisor.Program
 	// env is added to the inherited environment.
 	env []string
-	// openStreams is nil if the job uses this process's stdin, stdout and stderr.
-	openStreams func() (guard.Streams, func(), error)
 	// scheduler is used only if the job has a schedule.
 	scheduler *scheduler.Scheduler
 	// listen returns the listener. It is called only with --listen.

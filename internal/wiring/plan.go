@@ -62,10 +62,9 @@ func (b *builder) basicPlan(store lease.Store) supervisor.Plan {
 	return supervisor.Plan{
 		Election: supervisor.Election{Config: candidate, Store: store, StoreFlags: backend.Flags(), Recorders: Recorders},
 		Job: supervisor.Job{
-			Program:     b.spec.program,
-			Env:         supervisor.WithVariables(env, b.spec.env...),
-			Variables:   []supervisor.VariableSource{b.spec.Nest.Variable},
-			OpenStreams: b.spec.openStreams,
+			Program:   b.spec.program,
+			Env:       supervisor.WithVariables(env, b.spec.env...),
+			Variables: []supervisor.VariableSource{b.spec.Nest.Variable},
 		},
 		Stopping: supervisor.StopPolicy{
 			Signal:     c.StopSignal,

@@ -7,5 +7,6 @@
 //
 // Read run.go and annotation.go first, and then settled.go for the rule. once.go, period.go and
 // onceper.go are the features. start.go, recorder.go, late.go and forget.go change the annotations.
-// retry.go has --retries. job.go tells apart two jobs that share a Lease by mistake.
+// retry.go has --retries, and notice.go marks the runs that have yet to be reported.
+// job.go tells apart two jobs that share a Lease by mistake.
 package runs

@@ -64,5 +64,5 @@ func (o *once) failedSinceStart(run Run) bool {
 
 // Acquiring marks the key as started.
 func (o *once) Acquiring(v election.View, term *lease.TermInfo, annotations lease.Annotations) {
-	startKey(annotations, term, o.runner.newRun(o.key, v.Now.Wall))
+	startKey(annotations, term, o.runner.newRun(o.key, term.Nonce, v.Now.Wall))
 }

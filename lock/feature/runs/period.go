@@ -37,5 +37,5 @@ func (p Period) Advise(v election.View, periods []Run) (advice election.Advice) 
 
 // Acquiring marks the period as started.
 func (p Period) Acquiring(v election.View, term *lease.TermInfo, annotations lease.Annotations) {
-	startPeriod(annotations, term, p.Runner.newRun(p.Key, v.Now.Wall))
+	startPeriod(annotations, term, p.Runner.newRun(p.Key, term.Nonce, v.Now.Wall))
 }

@@ -16,6 +16,8 @@ type Runner struct {
 	Started time.Time
 	Rerun   Rerun
 	RetryPolicy
+	// Reports is set if the candidate reports results to a person; see [Notice].
+	Reports bool
 	// Job is needed only for periods.
 	Job Job
 	// Warn logs a pending retry, a skipped tick or a different schedule. It must not block.
@@ -23,8 +25,12 @@ type Runner struct {
 }
 
 // newRun returns the entry for a try that this candidate starts.
-func (r Runner) newRun(key string, wall time.Time) Run {
-	return Run{Key: key, At: wall.Unix(), By: r.Identity, Job: r.Job, RetryPolicy: r.RetryPolicy}
+func (r Runner) newRun(key, nonce string, wall time.Time) Run {
+	run := Run{Key: key, At: wall.Unix(), By: r.Identity, Job: r.Job, RetryPolicy: r.RetryPolicy}
+	if r.Reports {
+		run.Notice = Notice{ID: nonce, Rerun: r.Rerun}
+	}
+	return run
 }
 
 // A Run is what a Lease records about one key or period.
@@ -50,7 +56,8 @@ type Run struct {
 	// Failures counts the tries with --retries that have failed.
 	Failures int `json:"failures,omitempty"`
 	// RetryAt is when the next try is due, in Unix milliseconds. It is 0 if there is to be none.
-	RetryAt int64 `json:"retryAt,omitempty"`
+	RetryAt int64  `json:"retryAt,omitempty"`
+	Notice  Notice `json:"notice,omitzero"`
 	// Nonce identifies the run's term while the Result is Started.
 	Nonce string `json:"nonce,omitempty"`
 }
@@ -73,6 +80,9 @@ func (r *Run) end(outcome lease.Outcome, wall time.Time) {
 	if outcome.Result == lease.Failed {
 		r.FailedAt = wall.UnixMilli()
 		r.countFailure(wall)
+	}
+	if r.IsFinal() && outcome.Reason != lease.Died {
+		r.Notice = Notice{} // The runner reports this itself.
 	}
 }
 

@@ -34,7 +34,7 @@ func startPeriod(annotations lease.Annotations, term *lease.TermInfo, run Run) {
 }
 
 // appendStarted adds a run as the newest. If its key has run before, the new entry replaces that
-// one, and inherits its counts and its unknown keys.
+// one, and inherits its counts, its open Notice and its unknown keys.
 func (l *editableList) appendStarted(run Run, nonce string) {
 	var e entry
 	if i := slices.IndexFunc(l.Runs, func(old entry) bool { return old.Known.Key == run.Key }); i >= 0 {
@@ -47,6 +47,9 @@ func (l *editableList) appendStarted(run Run, nonce string) {
 	run.Tries = e.Known.Tries + 1
 	run.Deaths = e.Known.Deaths
 	run.Failures = e.Known.Failures
+	if run.Notice.isOpen() && e.Known.IsUnreported() {
+		run.Notice.ID = e.Known.Notice.ID
+	}
 	e.Known = run
 	l.Runs = append(l.Runs, e)
 }

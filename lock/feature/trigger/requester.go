@@ -121,9 +121,9 @@ func (r *Requester) reasonToGiveUp(v election.View, timeout time.Duration) error
 	if v.Unavailable() {
 		return fmt.Errorf("%w; wait longer with --wait", v.Busy())
 	}
-	if failover, found := wait.FailoverOf(v.Record); found && v.Now.Wall.Before(failover.End()) {
+	if end, isWaiting := wait.FailoverWaitEnd(v.Record, v.Now.Wall); isWaiting {
 		return fmt.Errorf("%w: after a failover of the store, no run can start on Lease %q before %s; "+
-			"wait longer with --wait", election.ErrBusy, v.Name, failover.End().UTC().Format(time.RFC3339))
+			"wait longer with --wait", election.ErrBusy, v.Name, end.UTC().Format(time.RFC3339))
 	}
 	return fmt.Errorf("%w: no candidate has taken up the request within %v; "+
 		"check that one runs with --schedule or --crontab, and can watch Lease %q", election.ErrBusy, r.Limit, v.Name)

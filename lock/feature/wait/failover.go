@@ -33,6 +33,13 @@ func (f FailoverWait) Start() time.Time { return time.Unix(f.Since, 0) }
 // End returns when the candidate may acquire the Lease.
 func (f FailoverWait) End() time.Time { return time.Unix(f.Until, 0) }
 
+// FailoverWaitEnd returns when the Lease's candidates stop waiting after a failover, or false if none is
+// known to be waiting.
+func FailoverWaitEnd(r lease.Record, wall time.Time) (end time.Time, isWaiting bool) {
+	failover, found := FailoverOf(r)
+	return failover.End(), found && wall.Before(failover.End())
+}
+
 // AfterFailover is the feature that delays a candidate while its store may have lost writes.
 // The store itself refuses an early acquisition. This keeps the refusal from counting as a
 // failure, and tells the user about the wait.

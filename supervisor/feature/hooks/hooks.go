@@ -35,8 +35,8 @@ func (h Hook) runAuxiliary(ctx context.Context, s *supervisor.Supervisor, env []
 	})
 }
 
-// withRemedy adds advice to the error of a hook that ran into its time limit.
-func withRemedy(err error) error {
+// WithRemedy adds advice to the error of a hook that ran into its time limit.
+func WithRemedy(err error) error {
 	if errors.Is(err, supervisor.ErrKilled) {
 		return fmt.Errorf("%w; allow more with --hook-timeout", err)
 	}
@@ -59,7 +59,7 @@ func OnStarted(hook Hook) supervisor.BeforeStep {
 		if t.IsWarm() {
 			effect = "is stopped"
 		}
-		t.Log.Error().Msgf("--on-started failed, so the job %s: %v", effect, withRemedy(err))
+		t.Log.Error().Msgf("--on-started failed, so the job %s: %v", effect, WithRemedy(err))
 		t.SetCause(lease.HookFailed, "--on-started failed: "+err.Error())
 		return lease.HookFailed
 	}
@@ -73,7 +73,7 @@ func OnStopping(hook Hook) func(context.Context, *supervisor.Term) {
 		}
 		err := hook.runAuxiliary(ctx, t.Supervisor, t.Environment(), t)
 		if err != nil && ctx.Err() == nil {
-			t.Log.Error().Msgf("--on-stopping failed, and the job is stopped all the same: %v", withRemedy(err))
+			t.Log.Error().Msgf("--on-stopping failed, and the job is stopped all the same: %v", WithRemedy(err))
 		}
 	}
 }
@@ -86,7 +86,7 @@ func OnStopped(hook Hook) supervisor.AfterStep {
 			err = hook.runWithoutLease(t, *result)
 		}
 		if err != nil {
-			t.Log.Error().Msgf("--on-stopped failed: %v", withRemedy(err))
+			t.Log.Error().Msgf("--on-stopped failed: %v", WithRemedy(err))
 		}
 	}
 }
@@ -96,21 +96,22 @@ func (h Hook) runUnderLease(t *supervisor.Term, result supervisor.Result) error 
 	if !t.ConfirmHeld() {
 		return supervisor.ErrTooLate
 	}
-	variables := append(resultVariables(result), "LEADER_HELD=true")
+	variables := append(resultVariables(result.Reason, result.Exit), "LEADER_HELD=true")
 	return t.RunHook(h.Program, variables, h.Limit).Err(h.Limit)
 }
 
 func (h Hook) runWithoutLease(t *supervisor.Term, result supervisor.Result) error {
-	variables := append(resultVariables(result), "LEADER_HELD=false", supervisor.OuterTerms())
-	env := supervisor.WithVariables(t.Environment(), variables...)
+	env := supervisor.WithVariables(t.Environment(), VariablesWithoutLease(result.Reason, result.Exit)...)
 	// The Lease does not protect this hook, so no rival should have to wait for it.
 	t.ReleaseEarly()
 	return h.runAuxiliary(context.Background(), t.Supervisor, env, nil)
 }
 
-func resultVariables(result supervisor.Result) []string {
-	return []string{
-		"LEADER_EXIT_CODE=" + strconv.Itoa(result.Exit),
-		"LEADER_REASON=" + string(result.Reason),
-	}
+// VariablesWithoutLease describe the end of a term to a hook that the Lease does not protect.
+func VariablesWithoutLease(reason lease.Reason, exit int) []string {
+	return append(resultVariables(reason, exit), "LEADER_HELD=false", supervisor.OuterTerms())
+}
+
+func resultVariables(reason lease.Reason, exit int) []string {
+	return []string{"LEADER_EXIT_CODE=" + strconv.Itoa(exit), "LEADER_REASON=" + string(reason)}
 }

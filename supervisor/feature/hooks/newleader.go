@@ -31,7 +31,7 @@ func OnNewLeader(hook Hook, perLease bool) supervisor.Observer {
 				"LEADER_LEASE="+leases, "LEADER_HOLDER="+safeForVariable(holder))
 			err := hook.runAuxiliary(ctx, s, env, nil)
 			if err != nil && ctx.Err() == nil {
-				s.Log.Error().Msgf("--on-new-leader failed: %v", withRemedy(err))
+				s.Log.Error().Msgf("--on-new-leader failed: %v", WithRemedy(err))
 			}
 		}
 	}

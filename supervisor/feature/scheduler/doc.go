@@ -6,8 +6,7 @@
 // only through interfaces, so it can also run in a simulation. idle.go has the real ones.
 //
 // A [Scheduler] holds what the jobs of a process share: the limit on concurrent starts (permit.go)
-// and the order of a job's versions when a crontab is reloaded. output.go labels the output of a
-// crontab's jobs.
+// and the order of a job's versions when a crontab is reloaded.
 //
 // Which tick is due, and what the Lease records about it, is decided in lock/feature/schedule.
 package scheduler

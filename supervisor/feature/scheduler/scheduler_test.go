@@ -2,8 +2,6 @@ package scheduler
 
 import (
 	"errors"
-	"io"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -127,40 +125,6 @@ func TestWatchBackoff(t *testing.T) {
 		if got := watchBackoff(tt.previous, tt.lasted, timing); got != tt.want {
 			t.Errorf("%+v: got %v", tt, got)
 		}
-	}
-}
-
-func TestCopyLines(t *testing.T) {
-	long := strings.Repeat("x", 10_000)
-	full := strings.Repeat("x", maxLineLength)
-	for _, tt := range []struct{ name, input, want string }{
-		{"nothing", "", ""},
-		{"lines", "a\n\nb\n", "job: a\njob: \njob: b\n"},
-		{"no final newline", "a\nb", "job: a\njob: b\n"},
-		{"longer than the buffer", long + "\n", "job: " + long + "\n"},
-		{"longer than the limit", full + "y\n", "job: " + full + "\njob: y\n"},
-	} {
-		var got strings.Builder
-		new(Output).copyLines(&got, strings.NewReader(tt.input), "job: ")
-		if got.String() != tt.want {
-			t.Errorf("%s: got %.40q, want %.40q", tt.name, got.String(), tt.want)
-		}
-	}
-}
-
-func TestInputThatTheJobDoesNotReadBlocksNothing(t *testing.T) {
-	var stdout, stderr strings.Builder
-	output := &Output{Stdout: &stdout, Stderr: &stderr}
-	streams, done, err := output.Open("job", strings.Repeat("more than a pipe holds\n", 100_000))
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, _ = io.WriteString(streams.Stdout, "out")
-	_, _ = io.WriteString(streams.Stderr, "err")
-	done()
-	output.Drain(time.Minute)
-	if stdout.String() != "job: out\n" || stderr.String() != "job: err\n" {
-		t.Errorf("got %q and %q", stdout.String(), stderr.String())
 	}
 }
 

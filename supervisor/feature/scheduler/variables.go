@@ -11,11 +11,10 @@ import (
 
 // PeriodVariables tells the job which tick it runs for, in UTC and in the schedule's time zone.
 func PeriodVariables(schedule calendar.Schedule, currentTick func() time.Time) supervisor.VariableSource {
-	return func(election.Holding) []string {
-		tick := currentTick()
-		return []string{
-			"LEADER_PERIOD=" + runs.PeriodKey(tick),
-			"LEADER_PERIOD_LOCAL=" + schedule.Format(tick),
-		}
-	}
+	return func(election.Holding) []string { return TickVariables(schedule, currentTick()) }
+}
+
+// TickVariables returns those variables for one tick.
+func TickVariables(schedule calendar.Schedule, tick time.Time) []string {
+	return []string{"LEADER_PERIOD=" + runs.PeriodKey(tick), "LEADER_PERIOD_LOCAL=" + schedule.Format(tick)}
 }

@@ -15,14 +15,16 @@ import (
 // descriptors above 2 that leaderexec was started with.
 func (k *keeper) start(c protocol.Command) (int, error) {
 	attr := &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Files: standardStreams(), Sys: tree.DyingWithParent()}
+	stderr := uintptr(syscall.Stderr)
 	switch {
+	case c.Hook && c.HasInput:
+		attr.Files = []uintptr{uintptr(syscall.Stdin), stderr, stderr}
 	case c.Hook:
 		null, err := os.Open(os.DevNull)
 		if err != nil {
 			return 0, err
 		}
 		defer null.Close()
-		stderr := uintptr(syscall.Stderr)
 		attr.Files = []uintptr{null.Fd(), stderr, stderr}
 	case k.pipe != nil:
 		k.pipe.makeInheritable()

@@ -18,7 +18,9 @@ type Command struct {
 	Args, Env []string
 	// Hook is set for a hook. Stdin and stdout belong to the job, so a hook gets no input, and all
 	// its output goes to stderr.
-	Hook      bool
+	Hook bool
+	// HasInput lets a hook read stdin, which its guard does not share with a job.
+	HasInput  bool
 	Placement signals.Placement
 }
 
