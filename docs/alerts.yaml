@@ -1,4 +1,5 @@
 # Prometheus rules. They take one scrape job, in one namespace, to be one Lease, or one crontab.
+# manifests/podmonitor.yaml has Prometheus scrape them in that way.
 # Those about leading and ticks are silent while a Lease is paused.
 groups:
   - name: leaderexec
@@ -15,6 +16,21 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No replica of {{ $labels.job }} leads.
+      - alert: LeaderexecLeaderNotReady
+        expr: |
+          max by (namespace, job) (leaderexec_ready_overdue) > 0
+          unless max by (namespace, job) (leaderexec_paused) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The leader of {{ $labels.job }} keeps failing its ready check, so nobody serves.
+      - alert: LeaderexecPauseForgotten
+        # The pause silences the other rules, so this one must exist.
+        expr: max by (namespace, job, lease) (leaderexec_paused_without_end) > 0
+        for: 4h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ or $labels.lease $labels.job }} has been paused for four hours, with no end."
       - alert: LeaderexecFlapping
         # The count is the Lease's own, so it survives the restarts that flapping causes.
         # A replica that has not read the Lease yet gives 0, which is no count.

@@ -36,7 +36,7 @@ const (
 	ProofIsLate
 	// Stopping: the job has begun to stop. It is published once per attempt.
 	Stopping
-	// TermEnded: the job is gone. Held, Reason, Exit, Faulty.
+	// TermEnded: the job is gone. Held, Reason, Exit, Faulty, Cause.
 	TermEnded
 	// RequestStatus: a standby's requests fail, or work if Err is nil. Err.
 	RequestStatus
@@ -83,6 +83,7 @@ type Event struct {
 	Reason lease.Reason
 	Exit   int
 	Faulty bool
+	Cause  string
 
 	// Result must not be modified. Output is nil unless it was captured.
 	Result *Result

@@ -50,6 +50,7 @@ func (p *termPublisher) entered(state term.State) {
 				Reason: t.result.Reason,
 				Exit:   t.result.Exit,
 				Faulty: t.result.Faulty,
+				Cause:  t.result.Cause,
 			})
 		}
 	}

@@ -48,6 +48,8 @@ type Term struct {
 	result Result
 	// causes has the cause for each reason that may end the term.
 	causes map[lease.Reason]string
+	// memoryKillsAtStart is the value of memoryKills before the job started.
+	memoryKillsAtStart string
 
 	features  featureState
 	logger    termLogger

@@ -28,7 +28,7 @@ func (t *Term) explainedEnding() lease.Outcome {
 			outcome.Cause = "leaderexec got " + signals.Name(sig)
 		}
 	case lease.Exited:
-		outcome.Cause = exitCause(t.machine.CommandsExit(), t.machine.LeftWorkUnfinished())
+		outcome.Cause = exitCause(t.machine.CommandsExit(), t.machine.LeftWorkUnfinished(), t.killSender)
 	default:
 		outcome.Cause = t.causes[outcome.Reason]
 	}
@@ -44,9 +44,20 @@ func (t *Term) causeOfLoss() string {
 	return "the holder could not renew the Lease in time; " + whyNotRiddenOut(t.status.RideOut, t.plan.Election.Timing)
 }
 
+// killSender says what is known about the sender of a SIGKILL.
+func (t *Term) killSender() string {
+	switch kills := memoryKills(); kills {
+	case "":
+		return "the usual sender is the out-of-memory killer"
+	case t.memoryKillsAtStart:
+		return "the kernel has counted no out-of-memory kill, so look for a person or a daemon such as systemd-oomd"
+	default:
+		return "the kernel has counted an out-of-memory kill, so raise the memory limit or make the job use less"
+	}
+}
+
 // exitCause returns "" if the exit status says all that is known.
-func exitCause(exit term.Exit, leftWorkUnfinished bool) string {
-	const usualSender = "the usual sender is the out-of-memory killer"
+func exitCause(exit term.Exit, leftWorkUnfinished bool, killSender func() string) string {
 	hasStatusOfKill := exit.Status == signals.ExitStatus(syscall.SIGKILL)
 	switch {
 	case leftWorkUnfinished:
@@ -54,9 +65,9 @@ func exitCause(exit term.Exit, leftWorkUnfinished bool) string {
 	case exit.Unstarted:
 		return fmt.Sprintf("the command could not be started (status %d)", exit.Status)
 	case hasStatusOfKill && exit.Signalled:
-		return "the command was killed by SIGKILL from outside leaderexec; " + usualSender
+		return "the command was killed by SIGKILL from outside leaderexec; " + killSender()
 	case hasStatusOfKill:
-		return "the command exited with status 137, as a shell does after its child has got SIGKILL; " + usualSender
+		return "the command exited with status 137, as a shell does after its child has got SIGKILL; " + killSender()
 	case exit.Signalled:
 		return "the command was killed by " + signals.Name(syscall.Signal(exit.Status-128))
 	default:

@@ -142,6 +142,7 @@ func (t *Term) orderGuard(action term.Action) {
 	case term.SetDeadlines:
 		t.guard.Extend(protocol.Extend{StopAt: action.StopAt, KillAt: action.KillAt, Serial: action.Counted})
 	case term.StartJob:
+		t.memoryKillsAtStart = memoryKills()
 		t.guard.Run(t.jobCommand())
 	case term.StartHook:
 		t.features.execErrno = 0

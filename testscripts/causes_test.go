@@ -3,6 +3,10 @@ package testscripts
 import (
 	"syscall"
 	"testing"
+	"time"
+
+	coordination "k8s.io/api/coordination/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // "status NAME" says why the last term ended, on any host.
@@ -17,7 +21,7 @@ func TestStatusGivesTheCauseOfTheLastTerm(t *testing.T) {
 	eachCase(t, map[string]ending{
 		"a failure": {[]string{"-c", "echo " + secret + "; exit 3"}, 3, "the command exited with status 3"},
 		"a crash":   {[]string{"-c", "kill -SEGV $$"}, 139, "the command was killed by SIGSEGV"},
-		"a kill":    {[]string{"-c", "kill -KILL $$"}, 137, "the usual sender is the out-of-memory killer"},
+		"a kill":    {[]string{"-c", "kill -KILL $$"}, 137, "killed by SIGKILL from outside leaderexec"},
 		"a limit":   {[]string{"--max-run=0.2", "sleep", "600"}, 124, "still running after --max-run 200ms"},
 		"a hook":    {[]string{"--on-started=exit 4 # " + secret, "true"}, 75, "--on-started failed: exit status 4"},
 		"a health check": {
@@ -89,4 +93,50 @@ func TestTheCommandInStatusFreesADeadHolder(t *testing.T) {
 	said := s.runLine(0, "status job -o wide"+store)
 	s.wantIn(said, "Nobody holds", "forced to step down")
 	s.wantNotIn(said, "(75)") // The job never returned that.
+}
+
+func TestStatusSaysThatAHolderIsNotReady(t *testing.T) {
+	s := newScene(t)
+	a := s.leader("a", longLease+listening+" --revision=v1 --ready-timeout=1", "", "--ready-cmd=echo private; test -e ready")
+	s.awaitAnnotation("unready", "exit status 1")
+	s.wantIn(s.runLine(0, "status job"), "Its job has failed the ready check for")
+	s.wantNotIn(s.annotations(""), "private")
+	a.awaitStatus("/metrics", 200, "\nleaderexec_ready_overdue 1\n")
+	s.runLine(0, "status --check")
+
+	s.write("ready", "")
+	a.awaitStatus("/metrics", 200, "\nleaderexec_ready_overdue 0\n")
+	s.runLine(0, "pause job")
+	a.awaitStatus("/metrics", 200, "\nleaderexec_paused_without_end 1\n")
+}
+
+func TestCheckFailsAServiceThatHasStayedDown(t *testing.T) {
+	s := newScene(t)
+	releasedLongAgo := func(l *coordination.Lease) {
+		l.Spec.RenewTime = new(meta.NewMicroTime(time.Now().Add(-2 * time.Minute)))
+	}
+	s.runLine(1, "--lease=job false")
+	s.edit(releasedLongAgo)
+	s.runLine(0, "status --check")
+
+	s.runLine(1, "--lease=job --rejoin false")
+	s.edit(releasedLongAgo)
+	s.wantIn(s.runLine(1, "status --check"), "job has had no holder since", "exited with status 1")
+}
+
+func TestADeadWaiterThatTrialsPassLeavesTheQueue(t *testing.T) {
+	slow(t)
+	s := newScene(t)
+	s.leader("a", longLease+" --revision=v1 --prove-after=0.1", "")
+	s.awaitAnnotation("revisions", `"proven":["v1"]`)
+	dead := s.standby("dead", longLease+" --revision=v1", "")
+	dead.awaitLog("place 1")
+	s.standby("alive", longLease+" --revision=v1", "").awaitLog("place 2")
+	s.freeze(dead.supervisor())
+
+	s.leader("new", longLease+" --revision=v2", "")
+	s.await("only live waiters are listed", func() bool {
+		queue := s.report("", "job").Queue
+		return len(queue) == 2 && queue[0].Identity == "alive" && queue[1].Identity == "a"
+	})
 }

@@ -54,7 +54,7 @@ func TestEachLineOfACrontabRunsOnce(t *testing.T) {
 func TestACrontabsJobsRunAsUnderCron(t *testing.T) {
 	s := newScene(t)
 	s.check(os.Mkdir(s.path("home"), 0o755))
-	s.write("tab", strings.ReplaceAll(`MAILTO=ops
+	s.write("tab", strings.ReplaceAll(`MAILTO=ops;root
 GREETING = " hello "
 HOME=`+s.path("home")+`
 # name: first
@@ -77,7 +77,7 @@ LEADEREXEC_MAX_RUN=
 	cmd.Stdout, cmd.Stderr, cmd.Env = out, log, append(cmd.Env, "SHELL=/bin/false")
 	a := s.launch("a", cmd)
 	a.awaitStatus("/readyz", http.StatusOK)
-	s.wantError(a.log(), "line 1", "status --check")
+	s.wantError(a.log(), "line 1", "no mail is sent")
 	s.runLine(0, "trigger cron-first")
 	s.runLine(124, "trigger cron-second")
 	s.runLine(0, "trigger cron-third")

@@ -17,6 +17,9 @@ rules:
     resources: [leases]
     resourceNames: [backup]
     verbs: [get, watch, create, update]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -37,7 +40,7 @@ metadata:
     leaderexec/injected: |
       v: 1
       container: backup
-      chosen: [--lease=backup, --kill-after=30s]
+      chosen: [--lease=backup, --kill-after=30s, --events]
       replicas: 1
       added: [pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec]
       replaced:
@@ -82,6 +85,7 @@ spec:
                 - /opt/leaderexec/leaderexec
                 - --lease=backup
                 - --kill-after=30s
+                - --events
                 - --wait=20s
                 - --busy-exit-code=0
                 - --stop-signal=TERM

@@ -29,6 +29,9 @@ rules:
     resources: [leases]
     resourceNames: [scheduler]
     verbs: [get, watch, create, update]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -49,7 +52,7 @@ metadata:
     leaderexec/injected: |
       v: 1
       container: scheduler
-      chosen: [--lease=scheduler, --ride-out=auto, --revision=$(LEADEREXEC_POD_REVISION), --kill-after=30s, '--listen=:29090']
+      chosen: [--lease=scheduler, --ride-out=auto, --revision=$(LEADEREXEC_POD_REVISION), --kill-after=30s, '--listen=:29090', --events]
       replicas: 1
       standbys: true
       added: [container/livenessProbe, container/readinessProbe, container/ports/leaderexec, /spec/strategy, pod/topologySpreadConstraints, pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec, container/env/LEADEREXEC_POD_REVISION]
@@ -95,6 +98,7 @@ spec:
             - --revision=$(LEADEREXEC_POD_REVISION)
             - --kill-after=30s
             - --listen=:29090
+            - --events
             - --stop-signal=TERM
             - --
             - scheduler

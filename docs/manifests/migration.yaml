@@ -17,6 +17,9 @@ rules:
     resources: [leases]
     resourceNames: [shop]
     verbs: [get, watch, create, update]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -37,7 +40,7 @@ metadata:
     leaderexec/injected: |
       v: 1
       container: migrate
-      chosen: [--lease=shop, --kill-after=30s]
+      chosen: [--lease=shop, --kill-after=30s, --events]
       replicas: 5
       added: [pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec]
       replaced:
@@ -91,6 +94,7 @@ spec:
             - /opt/leaderexec/leaderexec
             - --lease=shop
             - --kill-after=30s
+            - --events
             - --stop-signal=TERM
             - --once=$(SCHEMA)
             - --max-run=30m

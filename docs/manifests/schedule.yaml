@@ -29,6 +29,9 @@ rules:
     resources: [leases]
     resourceNames: [backup]
     verbs: [get, watch, create, update]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -49,7 +52,7 @@ metadata:
     leaderexec/injected: |
       v: 1
       container: backup
-      chosen: [--lease=backup, --ride-out=auto, --kill-after=30s, '--listen=:29090']
+      chosen: [--lease=backup, --ride-out=auto, --kill-after=30s, '--listen=:29090', --events]
       replicas: 1
       standbys: true
       added: [container/livenessProbe, container/readinessProbe, container/ports/leaderexec, /spec/strategy, pod/topologySpreadConstraints, pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec]
@@ -92,6 +95,7 @@ spec:
             - --ride-out=auto
             - --kill-after=30s
             - --listen=:29090
+            - --events
             - --stop-signal=TERM
             - --schedule=30 2 * * *
             - --timezone=Europe/Berlin

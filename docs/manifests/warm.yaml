@@ -41,6 +41,9 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -61,7 +64,7 @@ metadata:
     leaderexec/injected: |
       v: 1
       container: search
-      chosen: [--lease=search, --label-pod=leaderexec/role=leader, --ride-out=auto, --revision=$(LEADEREXEC_POD_REVISION), '--health-url=http://$(LEADEREXEC_POD_IP):8080/healthz', --health-start-period=330s, --stop-delay=1s, --kill-after=31s, '--listen=:29090']
+      chosen: [--lease=search, --label-pod=leaderexec/role=leader, --ride-out=auto, --revision=$(LEADEREXEC_POD_REVISION), '--health-url=http://$(LEADEREXEC_POD_IP):8080/healthz', --health-start-period=330s, --stop-delay=1s, --kill-after=31s, '--listen=:29090', --events]
       replicas: 1
       standbys: true
       services: [search]
@@ -120,6 +123,7 @@ spec:
             - --stop-delay=1s
             - --kill-after=31s
             - --listen=:29090
+            - --events
             - --stop-signal=TERM
             - --warm
             - --

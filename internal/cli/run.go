@@ -16,6 +16,7 @@ import (
 	"leaderexec/signals"
 	"leaderexec/supervisor"
 	"leaderexec/supervisor/feature/nest"
+	"leaderexec/supervisor/feature/notify"
 	"leaderexec/supervisor/guard"
 )
 
@@ -117,6 +118,7 @@ func (run *commandRun) supervise() error {
 
 	return guard.Supervise(func() error {
 		result := job.Run()
+		notify.WriteTerminationLog(result)
 		if !result.MustExit {
 			run.process.Finish(subscription, result.StoppedBy != 0)
 		}

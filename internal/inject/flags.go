@@ -98,6 +98,12 @@ func (in *injection) mergeUserFlags(context.Context) error {
 	return nil
 }
 
+// addEvents puts the start and the end of each term where people look first: in "kubectl get events".
+func (in *injection) addEvents(context.Context) error {
+	in.choose("events", "")
+	return nil
+}
+
 // checkLeaseChange refuses a --lease that has no Lease in common with the earlier injection's. Old
 // and new pods exclude each other only through a Lease that both need.
 func (in *injection) checkLeaseChange() error {

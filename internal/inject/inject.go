@@ -122,6 +122,7 @@ func (in *injection) wrap(ctx context.Context) error {
 		in.carryOverStopping,
 		in.addOwnProbes,
 		in.addStandbys,
+		in.addEvents,
 
 		// The flags and podFields are complete.
 		in.installBinary,

@@ -32,8 +32,9 @@ func Fault(r lease.Record, now time.Time) string {
 		return ""
 	case holderStateOf(r, now) == stateStale:
 		return fmt.Sprintf("is stale: it is %s, and was last renewed %s", r.Describe(), ago(r.Spec.Renewed.Time()))
-	case schedule.Of(r) == "":
-		return ""
+	}
+	if fault := serviceFault(r, now); fault != "" || schedule.Of(r) == "" {
+		return fault
 	}
 	forecast, known := schedule.ForecastOf(r)
 	if !known {
@@ -141,10 +142,12 @@ func (e endedRuns) conflictIsCurrent(tick string, now time.Time) bool {
 	return e.lastIsRecent(now) && tick >= e.previous.Key
 }
 
-// decisive returns the run by which the job is judged. That is the last one, unless it has just
-// been interrupted and may yet be taken over.
+// decisive returns the run by which the job is judged. That is the last one, unless it may yet be
+// taken over or retried.
 func (e endedRuns) decisive(now time.Time) runs.Run {
-	if e.last.Result == lease.Interrupted && e.lastIsRecent(now) {
+	mayBeTakenOver := e.last.Result == lease.Interrupted && e.lastIsRecent(now)
+	mayBeRetried := e.last.AwaitsRetry() && now.Sub(e.last.RetryTime()) <= takeoverTime
+	if mayBeTakenOver || mayBeRetried {
 		return e.previous
 	}
 	return e.last

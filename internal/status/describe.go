@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"leaderexec/lock/feature/history"
+	"leaderexec/lock/feature/notice"
 	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/feature/queue"
 	"leaderexec/lock/feature/rollout"
@@ -54,6 +55,7 @@ func Describe(r lease.Record, now time.Time) Lease {
 		Queue:       describeQueue(r),
 		History:     describeHistory(r),
 		Schedule:    schedule.Of(r),
+		Output:      notice.OutputOf(r).Text,
 		record:      r,
 		holderState: state,
 		slots:       r.SlotCount(),

@@ -13,6 +13,8 @@ import (
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/pause"
 	"leaderexec/lock/feature/rollout"
+	"leaderexec/lock/feature/schedule"
+	"leaderexec/lock/feature/service"
 	"leaderexec/lock/feature/yield"
 	"leaderexec/lock/lease"
 )
@@ -34,9 +36,14 @@ func Explain(leases []Lease, storeFlags string, now time.Time) string {
 	e.explainPause()
 	e.explainFailover()
 	e.explainProblem()
+	e.explainUnready()
+	e.explainRetries()
+	e.explainSkippedTicks()
 	e.explainNext()
 	e.explainLastTerm(leases)
+	e.explainOutput(leases)
 	e.explainFailedRevision()
+	e.explainRerun()
 	return paragraph(e.lines)
 }
 
@@ -184,6 +191,19 @@ func (e *explanation) explainProblem() {
 	}
 }
 
+// explainUnready adds the next step to the Problem, or describes what is not a problem yet.
+func (e *explanation) explainUnready() {
+	unready, found := service.UnreadyOf(e.record)
+	if !found || e.holderState != stateHeld {
+		return
+	}
+	if !e.FailsCheck {
+		e.say(fmt.Sprintf("Its job has failed the ready check for %s: %s", e.since(storedTime(unready.Since)), unready.Cause))
+		return
+	}
+	e.say(fmt.Sprintf("See its log on %s. To let a standby try instead, run %s", describeHost(e.Host), e.command("step-down")))
+}
+
 // explainLastTerm is about whichever term has ended last, on the Lease or on one of its slots.
 func (e *explanation) explainLastTerm(all []Lease) {
 	var last termStatus
@@ -198,13 +218,15 @@ func (e *explanation) explainLastTerm(all []Lease) {
 	lasted := duration.HumanDuration(max(last.End.Sub(last.Start), 0))
 	e.say(fmt.Sprintf("The last term, of %s, lasted %s and ended %s ago: %s",
 		last.Holder, lasted, e.since(last.End), last.Cause))
-	if whereToLook := last.whereToLook(); whereToLook != "" {
+	kept := latestOutput(all)
+	hasOutput := kept.Text != "" && kept.Holder == last.Holder && kept.At >= last.Start.Unix()
+	if whereToLook := last.whereToLook(hasOutput); whereToLook != "" {
 		e.say(whereToLook)
 	}
 }
 
-// whereToLook returns "" for a term that ended as intended.
-func (t termStatus) whereToLook() string {
+// whereToLook returns "" for a term that ended as intended, or whose output is shown and may explain it.
+func (t termStatus) whereToLook(hasOutput bool) string {
 	host := describeHost(t.Host)
 	failedByItself := t.Reason == lease.Exited && t.Exit != 0
 	wasStoppedForAFault := slices.Contains([]lease.Reason{lease.OutOfTime, lease.Unhealthy, lease.HookFailed}, t.Reason)
@@ -214,7 +236,7 @@ func (t termStatus) whereToLook() string {
 			"or whether leaderexec or its container was killed, for example for using too much memory"
 	case t.Reason == lease.Lost:
 		return "Check the store and the network. For details, see leaderexec's log on " + host
-	case failedByItself || wasStoppedForAFault:
+	case failedByItself && !hasOutput || wasStoppedForAFault:
 		return "For details and the job's output, see leaderexec's log on " + host
 	default:
 		return ""
@@ -243,7 +265,17 @@ func (e *explanation) explainNext() {
 	case len(e.ineligible) > 0:
 		e.say(fmt.Sprintf("%s stands by, but is not in the queue: %s", e.ineligible[0].Identity, e.ineligible[0].Why))
 	}
-	if !e.NextRun.IsZero() {
+	if !e.NextRun.IsZero() && !e.isOverdue() {
 		e.say("The schedule's next run is due at " + e.when(e.NextRun))
 	}
+}
+
+// isOverdue reports whether a tick has not started, so that the next one probably will not either.
+func (e *explanation) isOverdue() bool {
+	forecast, known := schedule.ForecastOf(e.record)
+	if !known || e.State == statePaused {
+		return false
+	}
+	_, overdue := overdueTick(e.record, forecast, e.now)
+	return overdue
 }

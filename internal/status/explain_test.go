@@ -29,6 +29,15 @@ func TestExplain(t *testing.T) {
 		lease.TermAnnotation.Write(r.Annotations, term)
 		return r
 	}
+	unreadySince := func(ago time.Duration) string {
+		since := now.Add(-ago).Unix()
+		return fmt.Sprintf(`{"nonce":"a.1","since":%d,"deadline":%d,"cause":"HTTP status 503"}`, since, since+30)
+	}
+	leftService := func(reason lease.Reason, exit int, ago time.Duration) lease.Record {
+		r := with(ended(reason, exit), "term", `{"nonce":"a.1","service":true,"closed":true,"released":true}`)
+		lease.Vacate(&r, now.Add(-ago))
+		return r
+	}
 	paused := freeLease("job")
 	pause.Pause{Since: now.UnixMilli(), About: lease.About{Message: "\x1b[2J"}}.Write(paused.Annotations)
 	onTrial := with(ridingOut(0), "revisions", `{"running":{"id":"v2","nonce":"a.1","trial":true,"checks":"never"}}`)
@@ -60,6 +69,31 @@ func TestExplain(t *testing.T) {
 			with(freeLease("job"), "failover", fmt.Sprintf(`{"until":%d}`, now.Unix()+180)),
 			"nothing starts before 2027-01-14T11:03:00Z (in 3m)", "leaderexec",
 		},
+		"a pending retry": {
+			with(freeLease("job"), "keys", fmt.Sprintf(
+				`{"runs":[{"key":"v1","result":"failed","retries":3,"failures":1,"retryAt":%d}]}`, now.UnixMilli()+10_000)),
+			"retry 1 of 3 is due at 2027-01-14T11:00:10Z (in 10s).", "forget",
+		},
+		"no retries left": {
+			with(freeLease("job"), "keys", `{"runs":[{"key":"v1","result":"failed","retries":1,"failures":2}]}`),
+			"has no retries left.\n" + `Once the cause is fixed, run "leaderexec forget job v1 -n prod"`, "is due",
+		},
+		"kept output": {
+			with(ended(lease.Exited, 3), "output", fmt.Sprintf(`{"text":"a\tb\n\u001b[2J\n","holder":"a","at":%d}`, now.Unix()-60)),
+			"ended with this output:\n  | a    b\n  | \\u001b[2J\n", "log on",
+		},
+		"a job that is not ready yet": {
+			with(ridingOut(0), "unready", unreadySince(80*time.Second)),
+			"Its job has failed the ready check for 80s: HTTP status 503.", "step-down",
+		},
+		"a job that stays unready": {
+			with(ridingOut(0), "unready", unreadySince(100*time.Second)),
+			"job is not ready: the job of host has failed its ready check since 2027-01-14T10:58:20Z: HTTP status 503.\n" +
+				`See its log on host h. To let a standby try instead, run "leaderexec step-down job -n prod".`, "Nobody",
+		},
+		"a service that is down":       {leftService(lease.Exited, 3, 61*time.Second), "job has had no holder since", "has held"},
+		"a service that just failed":   {leftService(lease.Unhealthy, 75, 59*time.Second), "Nobody", "has had no holder"},
+		"a service that was shut down": {leftService(lease.Signalled, 143, time.Hour), "Nobody", "has had no holder"},
 		"a queue": {
 			with(heldLease("job", now), "queue", `{"waiters":[{"id":"1","who":"b"},{"id":"2","who":"c"}]}`),
 			"host has held the Lease for 0s.\nb is next in the queue, with 1 more behind it.", "Nobody",

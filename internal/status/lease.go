@@ -59,6 +59,8 @@ type Lease struct {
 	FreeTime time.Time `json:"freeTime,omitzero"`
 	// Problem is the line that --check prints, which starts with the Name.
 	Problem string `json:"problem,omitempty"`
+	// Output is what --keep-output has stored.
+	Output string `json:"output,omitempty"`
 	// FailsCheck is set unless the Problem is empty, or is only a pause without an end.
 	FailsCheck bool `json:"-"`
 

@@ -33,7 +33,7 @@ func addChecks(b *builder) error {
 		fromJobStart(c.Health.Watcher(condition))
 	}
 	if len(readyChecks) > 0 {
-		b.during(health.Readiness{Condition: condition, Limit: checkLimit}.Watch)
+		b.during(health.Readiness{Condition: condition, OnLease: b.election.Readiness, Limit: checkLimit}.Watch)
 	}
 	if revision := b.election.Revision; revision != nil {
 		b.during(health.Proof{Condition: condition, Revision: revision, After: c.ProveAfter, Limit: checkLimit}.Watch)

@@ -17,6 +17,7 @@ import (
 	"leaderexec/lock/feature/rollout"
 	"leaderexec/lock/feature/runs"
 	"leaderexec/lock/feature/schedule"
+	"leaderexec/lock/feature/service"
 	"leaderexec/lock/feature/trigger"
 	"leaderexec/lock/feature/wait"
 	"leaderexec/lock/feature/yield"
@@ -59,10 +60,11 @@ type ElectionSetup struct {
 	Queue    *queue.Queue
 	Revision *rollout.Revision
 	// Deadline enforces --ready-timeout, for a trial or for a holder with a priority.
-	Deadline *rollout.ReadyDeadline
-	Ticks    *schedule.Ticks
-	Taker    *trigger.Taker
-	Standby  *peering.Standby
+	Deadline  *rollout.ReadyDeadline
+	Readiness *service.Readiness
+	Ticks     *schedule.Ticks
+	Taker     *trigger.Taker
+	Standby   *peering.Standby
 }
 
 // NewElection builds the list of features. To add one, write a method like those below, which does
@@ -81,6 +83,7 @@ func NewElection(candidate ElectionInputs) ElectionSetup {
 	b.addWaitLimit()
 	b.addPriority()
 	b.addRevision()
+	b.addService()
 	b.addRideOut()
 	b.addYield()
 	if b.StoreFeature != nil {
@@ -231,6 +234,17 @@ func (b *electionBuilder) addRevision() {
 	b.built.Revision = revision
 	b.built.Deadline = &revision.ReadyDeadline
 	b.add(revision)
+}
+
+func (b *electionBuilder) addService() {
+	if b.Job.Rejoin && !b.Job.RecordsRuns() {
+		b.add(service.Marker{})
+	}
+	if b.Job.HasReadyCheck() {
+		options, deadline := b.Job.ReadyOptions(), b.built.Deadline
+		b.built.Readiness = &service.Readiness{Timeout: func() time.Duration { return options.TimeoutFor(deadline) }}
+		b.add(b.built.Readiness)
+	}
 }
 
 func (b *electionBuilder) addRideOut() {

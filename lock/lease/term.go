@@ -44,6 +44,8 @@ type TermInfo struct {
 	Priority string `json:"priority,omitempty"`
 	// Once is set if the term runs a key, a period or a trigger, and so cannot be preempted.
 	Once bool `json:"once,omitempty"`
+	// Service is set if the job should always be running, so that a Lease left free is a problem.
+	Service bool `json:"service,omitempty"`
 	// Guarded is set once the term's guard has renewed the Lease.
 	Guarded bool `json:"guarded,omitempty"`
 	// Hold is set if the release left the holder's name in the spec; see [MakeHold].

@@ -44,6 +44,7 @@ var scenarios = []struct {
 	{"growth lost young", lostYoung}, {"growth restored", restoredDuration},
 	{"pauses", pauses}, {"a pause", aPause}, {"triggers", triggers},
 	{"pruning", pruning}, {"pruning keys", pruningKeys}, {"pruning a schedule", pruningASchedule},
+	{"retried keys", retriedKeys}, {"retried ticks", retriedTicks},
 	{"forgetting", forgetting}, {"late outcome", lateOutcome}, {"riding tick", ridingTick},
 	{"sharing", sharing}, {"sharing", sharing}, {"sharing in turn", func(w *world) { oneOf(w, sharingInTurn, sharingByTurns)(w) }},
 }

@@ -25,6 +25,8 @@ type daemon struct {
 	// isLost keeps it from restarting.
 	isLost bool
 	tried  map[time.Time]bool
+	// reporter is nil unless the book has a ledger.
+	reporter *reporter
 }
 
 // A book is what the jobs of all daemons have done.
@@ -35,10 +37,12 @@ type book struct {
 	// settled holds the ticks whose success has been seen on the Lease.
 	settled  map[time.Time]bool
 	requests map[string]*request
+	// ledger, if set, supplies the jobs instead.
+	ledger *ledger
 }
 
 func newBook(rerun runs.Rerun, length func() time.Duration) *book {
-	return &book{rerun, length, map[time.Time]int{}, map[time.Time]bool{}, map[string]*request{}}
+	return &book{rerun, length, map[time.Time]int{}, map[time.Time]bool{}, map[string]*request{}, nil}
 }
 
 func (b *book) daemon(m *machine, identity, flags string) *daemon {
@@ -56,6 +60,9 @@ func (d *daemon) bootOn(m *machine, identity string) {
 	d.isLost = false
 	d.tried = map[time.Time]bool{}
 	g.configure = func(p *process) { p.term.job = d.job }
+	if d.book.ledger != nil {
+		d.reporter = d.book.ledger.newReporter(d)
+	}
 	g.exited = d.restartSoon
 	loop := scheduler.Loop{
 		Lease:             "a",
@@ -74,7 +81,11 @@ func (d *daemon) bootOn(m *machine, identity string) {
 
 // Attempt also notes which ticks the Lease shows as done.
 func (d *daemon) Attempt(extra ...election.Feature) supervisor.Result {
+	reporter := d.reporter // The daemon may have been restarted by the end of the attempt.
 	result := d.program.Attempt(extra...)
+	if reporter != nil {
+		reporter.attemptEnded(result)
+	}
 	d.book.read(d.get("a"))
 	return result
 }

@@ -90,3 +90,22 @@ tests:
         exp_alerts:
           - exp_labels: {namespace: "n", job: cut, severity: critical}
             exp_annotations: {summary: "cut runs without its API server, and is stopped when --ride-out has passed."}
+  - interval: 1m
+    input_series:
+      - {series: 'leaderexec_ready_overdue{namespace="n", job="unready", pod="a"}', values: 0 1x300}
+      - {series: 'leaderexec_ready_overdue{namespace="n", job="recovered", pod="a"}', values: 1x3 0x300}
+      - {series: 'leaderexec_paused_without_end{namespace="n", job="cron", lease="cron-forgotten"}', values: 1x300}
+      - {series: 'leaderexec_paused_without_end{namespace="n", job="cron", lease="cron-resumed"}', values: 1x60 0x240}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: LeaderexecLeaderNotReady
+        exp_alerts:
+          - exp_labels: {namespace: "n", job: unready, severity: critical}
+            exp_annotations: {summary: "The leader of unready keeps failing its ready check, so nobody serves."}
+      - eval_time: 30m
+        alertname: LeaderexecPauseForgotten
+      - eval_time: 250m
+        alertname: LeaderexecPauseForgotten
+        exp_alerts:
+          - exp_labels: {namespace: "n", job: cron, lease: cron-forgotten, severity: warning}
+            exp_annotations: {summary: "cron-forgotten has been paused for four hours, with no end."}

@@ -11,6 +11,18 @@ import (
 // release, it says what the reason means.
 func (t Term) Explain() string { return cmp.Or(t.Cause, t.explainReason()) }
 
+// Failed reports whether the term failed, as opposed to succeeding or being ended from outside.
+func (t Term) Failed() bool {
+	switch t.Reason {
+	case lease.Exited:
+		return t.Exit != 0
+	case lease.OutOfTime, lease.Lost, lease.Unhealthy, lease.HookFailed, lease.Died:
+		return true
+	default:
+		return false
+	}
+}
+
 func (t Term) explainReason() string {
 	switch t.Reason {
 	case lease.Exited:

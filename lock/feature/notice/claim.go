@@ -24,7 +24,7 @@ const (
 // A Claim follows one try that has not succeeded, until it is clear whether this candidate reports it.
 // Pass its Step to an editor.
 type Claim struct {
-	// Run is the try, as it was last seen.
+	// Run is the try. It and IsOwn never change.
 	Run runs.Run
 	// IsOwn is set if this candidate made the try.
 	IsOwn bool
@@ -68,9 +68,6 @@ func (c *Claim) Step(v election.View) edit.Step {
 		return c.finish(false)
 	}
 
-	if !wasUndone {
-		c.Run = run
-	}
 	prospect := c.follower.prospectOf(run, v.Record, v.Now.Wall)
 	if prospect == expected {
 		return c.finish(false) // The Follower sees the next change.

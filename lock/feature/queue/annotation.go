@@ -83,6 +83,8 @@ type Waiter struct {
 	Revision  string `json:"revision,omitempty"`
 	// PollMillis is set if the waiter's watch does not work. It may notice a free Lease that late.
 	PollMillis int64 `json:"pollMillis,omitempty"`
+	// CalledAt is when a holder asked the waiter to show that it is alive, in Unix seconds; see rollcall.go.
+	CalledAt int64 `json:"calledAt,omitempty"`
 	heartbeat
 }
 

@@ -15,6 +15,7 @@
 // Read queue.go first, and then turn.go for the timing. overflow.go is for waiters without a place,
 // heartbeat.go for a plain run that waits behind slots, set.go for a candidate that needs several
 // Leases, and supersede.go and sequence.go for deploys that make older ones give up. gate.go keeps
-// a warm job out until it has loaded, and unqueued.go lists such standbys for status. annotation.go
-// has the stored form, and recorder.go tidies it for candidates of any kind.
+// a warm job out until it has loaded, and unqueued.go lists such standbys for status. rollcall.go
+// removes dead waiters that get no turn. annotation.go has the stored form,
+// and recorder.go tidies it for candidates of any kind.
 package queue

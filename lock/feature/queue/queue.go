@@ -218,6 +218,7 @@ func (q *Queue) Acquiring(v election.View, _ *lease.TermInfo, annotations lease.
 		return
 	}
 	removeEntries(annotations, obsolete).Apply(annotations)
+	q.callRoll(v, annotations)
 	if v.Slots > 0 {
 		q.toRestore = obsolete
 	}

@@ -235,3 +235,26 @@ func TestAnIneligibleStandbyIsListedUntilItIsEligible(t *testing.T) {
 		t.Errorf("got %v", v.Record.Annotations)
 	}
 }
+
+func TestAWaiterThatIsPassedMustShowThatItIsAlive(t *testing.T) {
+	v := viewOf("", waiter("ALIVE", 1), waiter("dead", 2))
+	annotations := v.Record.Annotations
+	trial := New(Options{})
+	trial.KeepPlace(v, election.Eligibility{Trial: true})
+	trial.Acquiring(v, nil, annotations)
+	if got := order(annotations); got != "ALIVE dead" || trial.Leading(v) != nil {
+		t.Fatalf("at first, the queue is %q", got)
+	}
+
+	held := viewOf("trial", Of(annotations)...)
+	held.Candidate = "ALIVE"
+	alive := New(Options{})
+	alive.arrival = waiter("ALIVE", 1).Arrival
+	alive.KeepPlace(held, eligible).Amend.Apply(annotations)
+
+	v.Now.Wall = v.Now.Wall.Add(11 * time.Second)
+	trial.Leading(v).Apply(annotations)
+	if got := order(annotations); got != "ALIVE" {
+		t.Errorf("later, the queue is %q", got)
+	}
+}

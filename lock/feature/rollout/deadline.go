@@ -38,6 +38,15 @@ func (o ReadyOptions) timeoutOr(defaultTimeout time.Duration) time.Duration {
 	return max(defaultTimeout, o.StartPeriod)
 }
 
+// TimeoutFor returns how long a job may be unready before that is a problem, whether or not it can be
+// stopped for that. The deadline may be nil.
+func (o ReadyOptions) TimeoutFor(deadline *ReadyDeadline) time.Duration {
+	if deadline != nil && deadline.Timeout() > NoTimeLeft {
+		return deadline.Timeout()
+	}
+	return o.timeoutOr(minReadyTimeout)
+}
+
 // A ReadyDeadline decides when a job that is not passing its checks must give way to a standby.
 // Two goroutines share it: the Election's sets the timeout and looks for a standby, and the
 // supervisor's reports the results of the checks.

@@ -57,6 +57,32 @@ func (f Forecast) Runs(wall time.Time) []runs.Run {
 	return slices.DeleteFunc(runs.Periods(f.record), func(run runs.Run) bool { return run.Key > lastPlausible })
 }
 
+// HasScheduler reports whether the candidates wait for the ticks themselves, and so can be triggered.
+func (f Forecast) HasScheduler() bool { return f.stored.Scheduled }
+
+// A Gap is a series of ticks that have had no run.
+type Gap struct {
+	First, Last time.Time
+	// Before is the run that precedes them.
+	Before runs.Run
+}
+
+// LastGap returns the ticks between the last two runs, if there are any.
+func (f Forecast) LastGap(wall time.Time) (_ Gap, found bool) {
+	periods := lease.Newest(f.Runs(wall), 2)
+	if len(periods) < 2 {
+		return Gap{}, false
+	}
+	before, beforeIsValid := periods[0].Tick()
+	after, afterIsValid := periods[1].Tick()
+	if !beforeIsValid || !afterIsValid {
+		return Gap{}, false
+	}
+	gap := Gap{First: f.Next(before), Last: f.Latest(after.Add(-time.Second)), Before: periods[0]}
+	isOfThisSchedule := gap.First.Unix() > f.stored.Since
+	return gap, isOfThisSchedule && !gap.First.After(gap.Last)
+}
+
 // Overdue returns the latest tick whose run should have started by now, and whether it has not.
 func (f Forecast) Overdue(wall time.Time) (tick time.Time, overdue bool) {
 	return f.OverdueSince(wall, wall)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"leaderexec/lock/feature/service"
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 )
@@ -19,6 +20,8 @@ const (
 // revision, but its term continues.
 type Readiness struct {
 	Condition *Condition
+	// OnLease tells "leaderexec status" about a job that stays unready.
+	OnLease *service.Readiness
 	// Limit is how long one check may take.
 	Limit time.Duration
 }
@@ -43,6 +46,10 @@ func (r Readiness) Watch(ctx context.Context, t *supervisor.Term) lease.Reason {
 			logReadiness(t, first, err)
 		}
 		wasReady = ready
+		if t.IsDraining() {
+			err = nil // A job that is shutting down is expected to fail the check.
+		}
+		r.OnLease.Record(withoutOutput(err), time.Now())
 
 		if ready {
 			interval = readyInterval

@@ -3,4 +3,5 @@
 //
 // Read reporter.go first. It decides what to report, with the help of lock/feature/notice for keys
 // and ticks. Each [Destination] has a file of its own, and sends from the process's [Outbox].
+// termination.go is separate: it writes a pod's termination log.
 package notify

@@ -84,6 +84,9 @@ func (e Events) newCoreEvent(event *supervisor.Event, lease election.HeldLease) 
 	if event.Faulty {
 		core.Type = "Warning"
 	}
+	if event.Cause != "" {
+		core.Message += "; " + event.Cause
+	}
 	return core
 }
 

@@ -24,6 +24,16 @@ var stateGauges = []struct {
 		value: func(s snapshot) float64 { return oneIf(s.paused) },
 	},
 	{
+		name:  "leaderexec_paused_without_end",
+		help:  "1 while a Lease has a pause that only unpause ends, as last seen; else 0.",
+		value: func(s snapshot) float64 { return oneIf(s.pausedWithoutEnd) },
+	},
+	{
+		name:  "leaderexec_ready_overdue",
+		help:  "1 while a Lease's holder has been unready for longer than its ready timeout, as last seen; else 0.",
+		value: func(s snapshot) float64 { return oneIf(s.readyIsOverdue) },
+	},
+	{
 		name:  "leaderexec_leading",
 		help:  "1 while this process leads, else 0.",
 		value: func(s snapshot) float64 { return oneIf(s.leading) },

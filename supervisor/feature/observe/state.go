@@ -9,6 +9,7 @@ import (
 	"leaderexec/lock"
 	"leaderexec/lock/election"
 	"leaderexec/lock/feature/pause"
+	leaseservice "leaderexec/lock/feature/service"
 	"leaderexec/lock/lease"
 	"leaderexec/supervisor"
 )
@@ -51,6 +52,8 @@ type leaseState struct {
 	liveUntil   clock.Instant
 	transitions int32
 	pause       pause.Pause
+	// readyDeadline is zero unless the holder has recorded that its job is not ready.
+	readyDeadline time.Time
 }
 
 // A snapshot is a jobState at one moment.
@@ -60,6 +63,9 @@ type snapshot struct {
 	ridingOut bool
 	paused    bool
 	peers     int
+
+	pausedWithoutEnd bool
+	readyIsOverdue   bool
 	// holder is empty unless the holder is alive.
 	holder string
 	// notReadyReason is empty if the candidate is ready.
@@ -85,10 +91,11 @@ func (s *jobState) update(event *supervisor.Event, now clock.Instant) {
 	switch event.Kind { //nolint:exhaustive // The others change nothing here.
 	case supervisor.LeaseSeen:
 		s.seen[event.Lease] = leaseState{
-			holder:      event.Record.Spec.Holder,
-			liveUntil:   event.LiveUntil,
-			transitions: event.Record.Spec.Transitions,
-			pause:       pause.Of(event.Record),
+			holder:        event.Record.Spec.Holder,
+			liveUntil:     event.LiveUntil,
+			transitions:   event.Record.Spec.Transitions,
+			pause:         pause.Of(event.Record),
+			readyDeadline: readyDeadlineOf(event.Record),
 		}
 		s.rolloutReason = event.NotReadyReason
 		s.hasStarted = s.hasStarted || s.silenceReason == ""
@@ -111,6 +118,13 @@ func (s *jobState) update(event *supervisor.Event, now clock.Instant) {
 	case supervisor.DeadlineMoved:
 		s.stopAt, s.killAt = event.StopAt, event.KillAt
 	}
+}
+
+func readyDeadlineOf(r lease.Record) time.Time {
+	if unready, found := leaseservice.UnreadyOf(r); found {
+		return time.Unix(unready.Deadline, 0)
+	}
+	return time.Time{}
 }
 
 func (s *jobState) updateSilence(event *supervisor.Event) {
@@ -143,6 +157,10 @@ func (s *jobState) snapshot(now lease.Now) snapshot {
 		view.transitions += int64(seen.transitions)
 		if seen.pause.InForce(now.Wall) {
 			view.paused = true
+			view.pausedWithoutEnd = view.pausedWithoutEnd || seen.pause.End().IsZero()
+		}
+		if !seen.readyDeadline.IsZero() && now.Wall.After(seen.readyDeadline) {
+			view.readyIsOverdue = true
 		}
 	}
 	return view

@@ -29,7 +29,7 @@ var measures = []struct {
 	{"crowd", (*bench).crowd}, {"rejoin", (*bench).rejoin}, {"faults", (*bench).faults}, {"unserved", (*bench).unserved},
 	{"outages", (*bench).outages}, {"peers", (*bench).peers}, {"crontab", (*bench).crontab}, {"burst", (*bench).burst},
 	{"latency", (*bench).latency}, {"reconnect", (*bench).reconnect}, {"overview", (*bench).overview},
-	{"defaults", (*bench).defaults},
+	{"output", (*bench).output}, {"defaults", (*bench).defaults},
 }
 
 func main() {

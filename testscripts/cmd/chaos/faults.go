@@ -130,7 +130,7 @@ func (c *chaos) inject() {
 			f = databaseFaults[c.random.IntN(len(databaseFaults))]
 		}
 		if f.fatal && victim.immortal || f.cuts && victim.unkillable || victim.name == stockName && !f.stock || victim.afflicted.Load() || wrapper == 0 ||
-			f.name == "cut-all-but-stock" && (*ticks || *slots) {
+			f.name == "cut-all-but-stock" && (*ticks || *slots || *failing) {
 			continue
 		}
 		t := target{victim, rig.Must(os.FindProcess(wrapper)), c.leases[c.random.IntN(len(c.leases))], c.upTo(leaseDuration / 2)}

@@ -28,13 +28,14 @@ const (
 )
 
 var (
-	length = flag.Duration("for", time.Minute, "how long to inject faults")
-	seed   = flag.Uint64("seed", 0, "the order of faults; 0 picks one")
-	ticks  = flag.Bool("schedule", false, "run a --crontab, first without faults for two fifths of the time, then with reloads and triggers too")
-	warm   = flag.Bool("warm", false, "have all but stock and one other stand by --warm")
-	slots  = flag.Bool("slots", false, "have short jobs share a Lease by --slots, and others take all of it")
-	stored = flag.Bool("postgres", false, "keep the Leases in PostgreSQL, which is also restarted, promoted, slowed and locked; not with -schedule")
-	rides  = flag.Bool("ride-out", false, "have most of them ride out outages, with auto, and add outages and cuts between peers to the faults")
+	length  = flag.Duration("for", time.Minute, "how long to inject faults")
+	seed    = flag.Uint64("seed", 0, "the order of faults; 0 picks one")
+	ticks   = flag.Bool("schedule", false, "run a --crontab, first without faults for two fifths of the time, then with reloads and triggers too")
+	warm    = flag.Bool("warm", false, "have all but stock and one other stand by --warm")
+	slots   = flag.Bool("slots", false, "have short jobs share a Lease by --slots, and others take all of it")
+	failing = flag.Bool("retries", false, "have a scheduled job that always fails, with --retries and --on-failure")
+	stored  = flag.Bool("postgres", false, "keep the Leases in PostgreSQL, which is also restarted, promoted, slowed and locked; not with -schedule")
+	rides   = flag.Bool("ride-out", false, "have most of them ride out outages, with auto, and add outages and cuts between peers to the faults")
 )
 
 type chaos struct {
@@ -80,6 +81,8 @@ func play(stage *rig.Stage) error {
 		check, c.leases = c.runSchedule, cronLeases()
 	} else if *slots {
 		check, c.leases = c.runSharing, sharedLeases
+	} else if *failing {
+		check = c.runRetries
 	}
 	for _, lease := range c.leases {
 		if !*stored {
