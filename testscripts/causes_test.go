@@ -132,7 +132,10 @@ func TestADeadWaiterThatTrialsPassLeavesTheQueue(t *testing.T) {
 	dead := s.standby("dead", longLease+" --revision=v1", "")
 	dead.awaitLog("place 1")
 	s.standby("alive", longLease+" --revision=v1", "").awaitLog("place 2")
-	s.freeze(dead.supervisor())
+	supervisor, guard := dead.supervisor(), dead.guard()
+	s.freeze(supervisor)
+	s.check(syscall.Kill(guard, syscall.SIGKILL))
+	s.check(syscall.Kill(supervisor, syscall.SIGKILL))
 
 	s.leader("new", longLease+" --revision=v2", "")
 	s.await("only live waiters are listed", func() bool {
