@@ -41,7 +41,15 @@ func (t *Term) causeOfLoss() string {
 	if t.guard == nil || !isOverdue || t.status.RequestErr == nil {
 		return t.whyLost()
 	}
-	return "the holder could not renew the Lease in time; " + whyNotRiddenOut(t.status.RideOut, t.plan.Election.Timing)
+	const overdue = "the holder could not renew the Lease in time, because "
+	switch err := t.status.RequestErr; {
+	case errors.Is(err, lease.ErrDenied):
+		return overdue + "it was denied permission"
+	case errors.Is(err, lease.ErrRefused):
+		return overdue + "the store refused its credentials or its writes"
+	default:
+		return overdue + "the store was unreachable or failing; " + whyNotRiddenOut(t.status.RideOut, t.plan.Election.Timing)
+	}
 }
 
 // killSender says what is known about the sender of a SIGKILL.

@@ -79,13 +79,23 @@ func (call *invocation) printStatus(in scope, records []lease.Record) error {
 	if in.name == "" {
 		return writeStdout(status.Table(leases, false, columns) + status.Problems(leases, columns))
 	}
-	return writeStdout(status.Table(leases, true, columns) + status.Explain(leases, in.where.Flags(), now))
+	return writeStdout(status.Table(leases, true, columns) + status.Explain(leases, call.flagsToPaste(in), now))
+}
+
+// flagsToPaste select the store in a command that the user runs in the same shell. --store is left to
+// its variable, if that is set, because only the variable may have the password.
+func (call *invocation) flagsToPaste(in scope) string {
+	if call.Database != nil && call.Source("store") != "--store" {
+		return "--namespace " + printable.ShellWord(in.where.Namespace)
+	}
+	return in.where.Flags()
 }
 
 // explainNoLeases logs why there is nothing to show.
 func (call *invocation) explainNoLeases(in scope) {
 	if in.name != "" {
-		in.where.WarnOfMissingLease(in.name)
+		call.log.Warn().Msgf("%v. If a candidate should have created it, see that candidate's log: "+
+			"it may lack a permission, or not find its command", in.where.MissingLeaseError(in.name))
 		return
 	}
 	if explanation := in.where.ExplainMissingNamespace(); explanation != "" {

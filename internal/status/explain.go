@@ -141,7 +141,8 @@ func (e *explanation) explainSilence() {
 	if isCurrent {
 		host = term.Host
 	}
-	e.say(fmt.Sprintf("%s has not renewed the Lease for %s, so it has died or has lost the store; see its log on %s",
+	e.say(fmt.Sprintf("%s has not renewed the Lease for %s, so it has died, cannot reach the store, "+
+		"or has lost its permissions; see its log on %s",
 		e.Holder, e.since(e.Renewed), describeHost(host)))
 	if e.now.Before(e.FreeTime) {
 		e.say("The Lease expires at " + e.when(e.FreeTime))

@@ -77,11 +77,12 @@ func play(stage *rig.Stage) error {
 	servers := rig.Descendants()
 	rig.Must(0, rig.Share(string(c.evidence)))
 	check := c.runServices
-	if *ticks {
+	switch {
+	case *ticks:
 		check, c.leases = c.runSchedule, cronLeases()
-	} else if *slots {
+	case *slots:
 		check, c.leases = c.runSharing, sharedLeases
-	} else if *failing {
+	case *failing:
 		check = c.runRetries
 	}
 	for _, lease := range c.leases {
