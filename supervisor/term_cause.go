@@ -58,9 +58,9 @@ func (t *Term) killSender() string {
 	case "":
 		return "the usual sender is the out-of-memory killer"
 	case t.memoryKillsAtStart:
-		return "the kernel has counted no out-of-memory kill, so look for a person or a daemon such as systemd-oomd"
+		return "the kernel has not killed it for its memory, so look for a person or a daemon such as systemd-oomd"
 	default:
-		return "the kernel has counted an out-of-memory kill, so raise the memory limit or make the job use less"
+		return "its cgroup ran out of memory during the term, so raise the memory limit or make the job use less"
 	}
 }
 
@@ -73,7 +73,7 @@ func exitCause(exit term.Exit, leftWorkUnfinished bool, killSender func() string
 	case exit.Unstarted:
 		return fmt.Sprintf("the command could not be started (status %d)", exit.Status)
 	case hasStatusOfKill && exit.Signalled:
-		return "the command was killed by SIGKILL from outside leaderexec; " + killSender()
+		return "the command was killed by SIGKILL, which leaderexec did not send; " + killSender()
 	case hasStatusOfKill:
 		return "the command exited with status 137, as a shell does after its child has got SIGKILL; " + killSender()
 	case exit.Signalled:
@@ -102,7 +102,7 @@ func whyNotRiddenOut(ride election.RideOutStatus, timing lease.Timing) string {
 	peer := fmt.Sprintf("the peer %s at %s", ride.Weakest.Identity, ride.Weakest.Address)
 	switch {
 	case timing.RideOut == 0:
-		return "to keep a job running through an outage of the server, use --ride-out"
+		return "to keep a job running through such an outage, run it with --ride-out"
 	case ride.Weakest == lease.Offer{} && timing.Grows:
 		return fmt.Sprintf("that has lasted longer than --ride-out auto allows, "+
 			"which is as long as the job had run, up to %v", timing.RideOut)

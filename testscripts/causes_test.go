@@ -21,7 +21,7 @@ func TestStatusGivesTheCauseOfTheLastTerm(t *testing.T) {
 	eachCase(t, map[string]ending{
 		"a failure": {[]string{"-c", "echo " + secret + "; exit 3"}, 3, "the command exited with status 3"},
 		"a crash":   {[]string{"-c", "kill -SEGV $$"}, 139, "the command was killed by SIGSEGV"},
-		"a kill":    {[]string{"-c", "kill -KILL $$"}, 137, "killed by SIGKILL from outside leaderexec"},
+		"a kill":    {[]string{"-c", "kill -KILL $$"}, 137, "killed by SIGKILL, which leaderexec did not send"},
 		"a limit":   {[]string{"--max-run=0.2", "sleep", "600"}, 124, "still running after --max-run 200ms"},
 		"a hook":    {[]string{"--on-started=exit 4 # " + secret, "true"}, 75, "--on-started failed: exit status 4"},
 		"a health check": {

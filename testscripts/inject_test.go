@@ -8,12 +8,19 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	authentication "k8s.io/api/authentication/v1"
 	core "k8s.io/api/core/v1"
+	rbac "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/yaml"
 )
 
@@ -304,4 +311,89 @@ func TestTheBinaryHasNoTemplates(t *testing.T) {
 	if strings.Contains(string(must(os.ReadFile(staticBinary.get()))), "text/template.(*state)") {
 		t.Fatal(`text/template is linked; "go build -ldflags=-dumpdep" shows what reaches it`)
 	}
+}
+
+// asAccount runs kubectl as the account that inject has made for plainWeb, and returns what it printed.
+func (s *scene) asAccount(args ...string) string {
+	account := "--as=system:serviceaccount:" + s.namespace() + ":leaderexec-web"
+	output, _ := s.command(append([]string{"kubectl", account}, args...)...).CombinedOutput()
+	return string(output)
+}
+
+const webService = "---\n{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}\n"
+
+func TestTheWrappedAccountCanLabelAPodButNotChangeItsImage(t *testing.T) {
+	s := newScene(t)
+	s.applyText(s.inject(plainWeb("web:v1")+webService, offline))
+	s.pod("a", nil)
+	s.pod("victim", nil)
+	s.await("the Role takes effect", func() bool { return strings.Contains(s.asAccount("get", "pods"), "victim") })
+	token := must(s.cluster().Client.CoreV1().ServiceAccounts(s.namespace()).
+		CreateToken(s.Context(), "leaderexec-web", &authentication.TokenRequest{}, meta.CreateOptions{})).Status.Token
+	s.leader("a", longLease+" --lease=web --label-pod=leaderexec/role=leader --pod-name=a"+s.withToken(token), "")
+	s.awaitLabelled("leaderexec/role=leader", "a")
+
+	config := must(clientcmd.BuildConfigFromFlags("", strings.TrimPrefix(s.withToken(token), " --kubeconfig=")))
+	pods := kubernetes.NewForConfigOrDie(config).CoreV1().Pods(s.namespace())
+	change := []byte(`{"spec": {"containers": [{"name": "app", "image": "evil"}]}}`)
+	_, err := pods.Patch(s.Context(), "victim", types.StrategicMergePatchType, change, meta.PatchOptions{})
+	if !apierrors.IsForbidden(err) {
+		t.Errorf("patching a pod gave %v", err)
+	}
+	victim := must(pods.Patch(s.Context(), "victim", types.StrategicMergePatchType, change, meta.PatchOptions{}, "status"))
+	if image := victim.Spec.Containers[0].Image; image != "app" {
+		t.Errorf("through its status, the image became %q", image)
+	}
+}
+
+func TestWhatTheLastReleaseWrappedIsUpgradedAndUnwrapped(t *testing.T) {
+	slow(t)
+	s := newScene(t)
+	plain := plainWeb("web:v1") + "          readinessProbe: {tcpSocket: {port: 80}}\n" + webService
+	s.applyText(plain)
+	before := s.livePod("web")
+	old := s.command(append([]string{lastRelease.get(), "inject", "--image=127.0.0.1:1/leaderexec:0.3.0"}, strings.Fields(offline)...)...)
+	old.Stdin = strings.NewReader(plain)
+	s.applyText(string(must(old.Output())))
+	live := func() string { return s.run(0, "kubectl", "get", "deployment,service", "-o", "yaml") }
+	const keeps = "release 0.3.0 labels its pod that way"
+	hasOldPermission := func() bool {
+		rules := must(s.cluster().Client.RbacV1().Roles(s.namespace()).Get(s.Context(), "leaderexec-web", meta.GetOptions{})).Rules
+		return slices.ContainsFunc(rules, func(r rbac.PolicyRule) bool { return r.Resources[0] == "pods" && r.Verbs[0] == "patch" })
+	}
+
+	// With the same image, the pods get no flag that 0.3.0 would refuse.
+	s.write("live.yaml", live())
+	s.wantNotIn(s.runLine(0, "inject -f live.yaml"), "--ready-interval", "--ride-out=auto")
+
+	oldPod := s.livePod("web")
+	must(s.cluster().Client.CoreV1().Pods(s.namespace()).Create(s.Context(), &core.Pod{
+		ObjectMeta: meta.ObjectMeta{Name: "old", Labels: map[string]string{"app": "web"}}, Spec: oldPod,
+	}, meta.CreateOptions{}))
+	for _, input := range []func() string{live, func() string { return plain }} {
+		upgraded, said, err := s.tryInject(input(), offline)
+		s.check(err)
+		s.applyText(upgraded)
+		s.wantIn(said+upgraded, keeps, "--ready-interval=10s", "--ride-out=auto")
+		if !hasOldPermission() {
+			t.Fatal("the pod of 0.3.0 can no longer label itself")
+		}
+	}
+
+	s.run(0, "kubectl", "delete", "pod", "old")
+	s.applyText(s.inject(live(), ""))
+	if hasOldPermission() {
+		t.Error("the account can still patch pods")
+	}
+	s.applyText(s.inject(live(), "--remove"))
+	if after := s.livePod("web"); !reflect.DeepEqual(before, after) {
+		t.Errorf("it was\n%+v\nand is\n%+v", before, after)
+	}
+}
+
+func TestATypedListStaysValid(t *testing.T) {
+	s := newScene(t)
+	list := "apiVersion: apps/v1\nkind: DeploymentList\nitems:\n- " + strings.ReplaceAll(plainWeb("web:v1"), "\n", "\n  ")
+	s.applyText(s.inject(list, offline))
+	s.run(0, "kubectl", "get", "deployment/web", "role/leaderexec-web")
 }

@@ -285,8 +285,8 @@ func TestAnOutOfMemoryKillIsToldFromAnother(t *testing.T) {
 		[ -z "$v1" ] || COUNT=/sys/fs/cgroup/memory/$v1/memory.oom_control
 		mkdir -p "${COUNT%/*}"; printf 'oom 1\noom_kill 1\n' >"$COUNT"; exec "$@"`
 	for job, want := range map[string]string{
-		`kill -KILL $$`: "has counted no out-of-memory kill",
-		`printf 'oom 2\noom_kill 2\n' >"$COUNT"; kill -KILL $$`: "has counted an out-of-memory kill, so raise the memory limit",
+		`kill -KILL $$`: "has not killed it for its memory",
+		`printf 'oom 2\noom_kill 2\n' >"$COUNT"; kill -KILL $$`: "ran out of memory during the term, so raise the memory limit",
 	} {
 		s.run(137, slices.Concat([]string{"unshare", "--map-root-user", "--mount", "sh", "-ec", setUp, "sh"},
 			strings.Fields("leaderexec --lease=job"+store), []string{"-c", job})...)

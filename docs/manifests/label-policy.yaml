@@ -1,4 +1,5 @@
-# Confines the right to patch pods, which --label-pod needs, to the label and two annotations. Needs Kubernetes 1.30.
+# --label-pod needs the permission to patch the status of pods, which also allows changing any label or forging a status.
+# This confines it to the label and two annotations. Needs Kubernetes 1.30.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -6,7 +7,7 @@ metadata:
 spec:
   matchConstraints:
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods, pods/status]}
   matchConditions:
     # Every account that inject has made, and those in this list. Put your workloads' own accounts there.
     - name: accounts
@@ -25,7 +26,7 @@ spec:
   validations:
     - message: leaderexec may change only its own label and annotations
       expression: >-
-        object.spec == oldObject.spec &&
+        object.spec == oldObject.spec && object.status == oldObject.status &&
         object.metadata.?finalizers == oldObject.metadata.?finalizers &&
         object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
         [variables.labels, variables.oldLabels].all(side, side.all(key,

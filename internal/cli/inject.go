@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -22,9 +23,13 @@ import (
 	"leaderexec/internal/registry"
 )
 
+// injectMemoryLimit makes the garbage collector work harder for the largest input that is accepted.
+const injectMemoryLimit = 640 << 20
+
 // inject carries out "leaderexec inject". It prints nothing until every step has succeeded, because
 // its output is usually piped straight into kubectl.
 func (call *invocation) inject() error {
+	debug.SetMemoryLimit(injectMemoryLimit)
 	stream, err := readManifests(call.Injection.Files)
 	if err != nil {
 		return err

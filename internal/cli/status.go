@@ -94,8 +94,8 @@ func (call *invocation) flagsToPaste(in scope) string {
 // explainNoLeases logs why there is nothing to show.
 func (call *invocation) explainNoLeases(in scope) {
 	if in.name != "" {
-		call.log.Warn().Msgf("%v. If a candidate should have created it, see that candidate's log: "+
-			"it may lack a permission, or not find its command", in.where.MissingLeaseError(in.name))
+		call.log.Warn().Msgf("%v. If those are right, see the log of the leaderexec that should have created the Lease, "+
+			"which may lack a permission or may not have found its command", in.where.MissingLeaseError(in.name))
 		return
 	}
 	if explanation := in.where.ExplainMissingNamespace(); explanation != "" {

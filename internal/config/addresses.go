@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/net/http/httpguts"
 
 	"leaderexec/lock/feature/peering"
 )
@@ -92,7 +95,7 @@ func parseCheckURL(text string) (*url.URL, error) {
 	address, err := url.Parse(bracketed)
 	if err != nil || !isReachable(address) {
 		return nil, errors.New("is not an HTTP address; " +
-			"write it like http://localhost:8080/healthz, or for a check like tcp://localhost:5432")
+			"write it like http://localhost:8080/healthz, or for a check like tcp://localhost:5432 or grpc://localhost:9000")
 	}
 	// A password, which comes before the host, may contain any character.
 	_, afterHost, _ := strings.Cut(text, address.Hostname())
@@ -106,12 +109,32 @@ func parseCheckURL(text string) (*url.URL, error) {
 
 // isReachable reports whether a URL has a supported scheme, a host, and a valid or default port.
 func isReachable(address *url.URL) bool {
-	if !slices.Contains([]string{"http", "https", "tcp"}, address.Scheme) || address.Hostname() == "" {
+	if !slices.Contains([]string{"http", "https", "tcp", "grpc"}, address.Scheme) || address.Hostname() == "" {
 		return false
 	}
 	if address.Port() == "" {
-		return address.Scheme != "tcp"
+		return address.Scheme == "http" || address.Scheme == "https"
 	}
 	_, err := numberBetween(1, math.MaxUint16)(address.Port())
 	return err == nil
+}
+
+// headerSeparator joins repeated headers. It is also how a variable gives several.
+const headerSeparator = "\n"
+
+// parseHeaders parses lines of "NAME: VALUE". Its errors quote nothing, because a value may be a secret.
+func parseHeaders(text string) (http.Header, error) {
+	headers := http.Header{}
+	for line := range strings.SplitSeq(text, headerSeparator) {
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
+		name, value, hasColon := strings.Cut(line, ":")
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		if !hasColon || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, errors.New("is not an HTTP header; write it like 'Host: shop.example'")
+		}
+		headers.Add(name, value)
+	}
+	return headers, nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"leaderexec/internal/logging"
 	"leaderexec/lock/feature/runs"
@@ -220,6 +221,9 @@ func (c *Config) checkRefinements() error {
 			return fmt.Errorf("--%s does nothing alone; add --%s", refinement.flag, refinement.needs)
 		}
 	}
+	if option, found := c.firstGiven("ready-interval", "ready-retries"); found && option.isFlag && !c.HasReadyCheck() {
+		return option.errorf("does nothing alone; add --ready-url or --ready-cmd")
+	}
 	usesReadyTimeout := c.has("revision") || (c.has("priority") && c.HasReadyCheck())
 	if c.hasFlag("ready-timeout") && !usesReadyTimeout {
 		return errors.New("--ready-timeout does nothing alone; add --revision, or both --priority and a ready check")
@@ -228,6 +232,19 @@ func (c *Config) checkRefinements() error {
 	canBePeer := c.has("listen") && (c.has("ride-out") || c.Cron != nil)
 	if c.hasFlag("advertise") && !canBePeer {
 		return errors.New("--advertise needs both --listen and --ride-out; add what is missing")
+	}
+	return nil
+}
+
+// checkHeaders rejects headers for a check that sends no HTTP request.
+func (c *Config) checkHeaders() error {
+	for _, check := range []string{"health", "ready"} {
+		sendsHTTP := isHTTP(c.given[check+"-url"].text) || isHTTP(c.given[check+"-cmd"].text)
+		// In a pod, the URL may be a variable that the kubelet has yet to expand.
+		isUnknown := strings.HasPrefix(c.given[check+"-url"].text, "$(")
+		if c.hasFlag(check+"-header") && !sendsHTTP && !isUnknown {
+			return fmt.Errorf("--%s-header does nothing without an HTTP check; add --%[1]s-url http://...", check)
+		}
 	}
 	return nil
 }

@@ -8,8 +8,10 @@ import (
 // An Injection holds the flags of inject.
 type Injection struct {
 	// Files is nil if the manifests come from stdin.
-	Files                                  []string
-	Image, Workload, Container, Entrypoint string
+	Files []string
+	// Workloads is nil if the input has only one that can be meant.
+	Workloads                    []string
+	Image, Container, Entrypoint string
 	// Dir is --to, the directory for a kustomize component.
 	Dir string
 	// Replicas is 0 if the workload's replicas are to stay as they are.
@@ -80,18 +82,26 @@ func (c *Config) RunFlags() []string {
 			given, isGiven := c.given[option.Name]
 			mayBeInherited := group.inherited && !given.isFlag
 			if isGiven && !mayBeInherited {
-				flags = append(flags, formatFlag(option, given.text))
+				flags = append(flags, formatFlags(option, given.text)...)
 			}
 		}
 	}
 	return flags
 }
 
-func formatFlag(option Option, text string) string {
+// formatFlags returns one flag, or for headers one for each.
+func formatFlags(option Option, text string) (flags []string) {
 	if option.IsSwitch() && normalized(text) == "true" {
-		return "--" + option.Name
+		return []string{"--" + option.Name}
 	}
-	return "--" + option.Name + "=" + strings.TrimSpace(text)
+	values := []string{text}
+	if option.listSeparator == headerSeparator {
+		values = strings.Split(strings.TrimSpace(text), headerSeparator)
+	}
+	for _, value := range values {
+		flags = append(flags, "--"+option.Name+"="+strings.TrimSpace(value))
+	}
+	return flags
 }
 
 // ParseForPod parses leaderexec's flags in a container's command. It skips values that the kubelet

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
@@ -61,7 +62,9 @@ type Job struct {
 	HookTimeout                                   time.Duration
 	HealthCommand, ReadyCommand                   Hook
 	HealthURL, ReadyURL                           *url.URL
+	HealthHeaders, ReadyHeaders                   http.Header
 	Health                                        health.Liveness
+	Ready                                         health.ReadyOptions
 	Events                                        bool
 
 	// Reporting failures.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"net/http"
 	"net/url"
 	"strconv"
 	"syscall"
@@ -290,12 +291,13 @@ func lifecycleGroup() Group {
 		{
 			Name:  "health-url",
 			Value: "URL",
-			Usage: "Checked while COMMAND runs; passes on a status from 200 to 399, or for tcp://HOST:PORT on a " +
-				"connection.",
+			Usage: "Checked while COMMAND runs, as the kubelet would. HTTP passes on a status from 200 to 399, " +
+				"tcp://HOST:PORT on a connection, and grpc://HOST:PORT[/SERVICE] on SERVING.",
 			holderOnly:   true,
 			needsCommand: true,
 			set:          into(parseCheckURL, func(c *Config) **url.URL { return &c.HealthURL }),
 		},
+		headerOption("health", func(c *Config) *http.Header { return &c.HealthHeaders }),
 		{
 			Name:    "health-interval",
 			Value:   "D",
@@ -320,8 +322,8 @@ func lifecycleGroup() Group {
 		{
 			Name:  "ready-cmd",
 			Value: "CMD",
-			Usage: "Checked every second. While it fails the pod has no label, /readyz fails and no proof is " +
-				"given, but the term goes on.",
+			Usage: "Checked while COMMAND runs. While it fails, the pod has no label, /readyz fails and no " +
+				"revision is proven, but the term continues.",
 			holderOnly:   true,
 			needsCommand: true,
 			set:          into(parseHook, func(c *Config) *Hook { return &c.ReadyCommand }),
@@ -334,7 +336,32 @@ func lifecycleGroup() Group {
 			needsCommand: true,
 			set:          into(parseCheckURL, func(c *Config) **url.URL { return &c.ReadyURL }),
 		},
+		headerOption("ready", func(c *Config) *http.Header { return &c.ReadyHeaders }),
+		{
+			Name:    "ready-interval",
+			Value:   "D",
+			Default: "1s",
+			Usage:   "The time between ready checks, once one has passed.",
+			set:     into(positiveDuration, func(c *Config) *time.Duration { return &c.Ready.Interval }),
+		},
+		{
+			Name:    "ready-retries",
+			Value:   "N",
+			Default: "1",
+			Usage:   "How many ready checks in a row must fail before the job is no longer ready.",
+			set:     into(numberBetween(1, 1_000_000), func(c *Config) *int { return &c.Ready.Retries }),
+		},
 	}}
+}
+
+func headerOption(check string, field func(*Config) *http.Header) Option {
+	return Option{
+		Name:          check + "-header",
+		Value:         "'NAME: VALUE'",
+		Usage:         "Send this header with the " + check + " check's HTTP request. May be repeated.",
+		listSeparator: headerSeparator,
+		set:           into(parseHeaders, field),
+	}
 }
 
 func standbyGroup() Group {

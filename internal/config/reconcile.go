@@ -28,6 +28,7 @@ func (c *Config) reconcile() error {
 		c.resolveSchedule,
 		c.defaultRideOut,
 		c.checkRefinements,
+		c.checkHeaders,
 	)
 	if err != nil {
 		return err

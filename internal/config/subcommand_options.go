@@ -136,6 +136,10 @@ const fileSeparator = "\x00"
 
 func injectGroup() Group {
 	files := func(text string) ([]string, error) { return strings.Split(text, fileSeparator), nil }
+	workloads := func(text string) ([]string, error) {
+		text, err := NonEmpty(text)
+		return strings.Split(text, ","), err
+	}
 	return Group{Title: "Injection", Options: []Option{
 		{
 			Name:           "filename",
@@ -156,9 +160,10 @@ func injectGroup() Group {
 		{
 			Name:           "workload",
 			Value:          "KIND/NAME",
-			Usage:          "Which Deployment, StatefulSet, DaemonSet, Job or CronJob to wrap, if there are several.",
+			Usage:          "Which Deployment, StatefulSet, DaemonSet, Job or CronJob to wrap. May be repeated.",
 			shapesManifest: true,
-			set:            into(NonEmpty, func(c *Config) *string { return &c.Injection.Workload }),
+			listSeparator:  ",",
+			set:            into(workloads, func(c *Config) *[]string { return &c.Injection.Workloads }),
 		},
 		{
 			Name:           "container",

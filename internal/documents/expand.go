@@ -2,34 +2,20 @@ package documents
 
 import (
 	"errors"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// With aliases, a short text can stand for a huge or infinite value. These limits prevent that.
-const (
-	maxAliasedNodes = 200_000
-	maxDepth        = 1_000
-)
-
-var errTooManyAliases = errors.New("its aliases expand to too much data; write it out without them")
-
-// expand returns a copy of a tree in which aliases and merge keys are replaced by what they stand
-// for. An edit then affects only one place. For example, a selector and a pod's labels often share
-// an anchor.
-func expand(tree *Node) (*Node, error) {
-	return new(expander).expand(tree, false, 0)
-}
-
-// An expander counts the nodes that it has reached through an alias.
-type expander struct{ aliasedNodes int }
+// An expander copies trees, and replaces aliases and merge keys by what they stand for. An edit then
+// affects only one place. For example, a selector and a pod's labels often share an anchor.
+//
+// One expander serves a whole Stream, and applies the limits of limits.go to it.
+type expander struct{ used usage }
 
 func (e *expander) expand(node *Node, inAlias bool, depth int) (*Node, error) {
-	if inAlias {
-		e.aliasedNodes++
-	}
-	if e.aliasedNodes > maxAliasedNodes || depth > maxDepth {
-		return nil, errTooManyAliases
+	if err := e.used.add(node, inAlias, depth); err != nil {
+		return nil, err
 	}
 	if node.Kind == yaml.AliasNode {
 		return e.expand(node.Alias, true, depth+1)
@@ -47,7 +33,9 @@ func (e *expander) expand(node *Node, inAlias bool, depth int) (*Node, error) {
 		expanded.Content = append(expanded.Content, child)
 	}
 	if expanded.Kind == yaml.MappingNode {
-		expanded.Content = resolveMerges(expanded)
+		var err error
+		expanded.Content, err = resolveMerges(expanded)
+		return expanded, err
 	}
 	return expanded, nil
 }
@@ -68,9 +56,11 @@ func copyWithoutContent(node *Node, inAlias bool) *Node {
 	return &copied
 }
 
-// resolveMerges returns a map's Content without merge keys ("<<") or repeated keys. The map's own
-// keys override merged ones. If it repeats a key, as Helm allows, the last value counts.
-func resolveMerges(node *Node) []*Node {
+// resolveMerges returns a map's Content without merge keys ("<<") or repeated keys.
+//
+// As for kubectl, the last value of a key counts, even if that comes from a merge. The YAML standard
+// would let the map's own keys win. Within a list of merged maps, the first counts.
+func resolveMerges(node *Node) ([]*Node, error) {
 	result := mapBuilder{valueIndex: map[string]int{}}
 	for key, value := range entries(node) {
 		if key.ShortTag() != "!!merge" {
@@ -82,11 +72,16 @@ func resolveMerges(node *Node) []*Node {
 		if value.Kind == yaml.SequenceNode {
 			sources = value.Content
 		}
-		for _, source := range sources {
-			result.addMissing(source)
+		for _, source := range slices.Backward(sources) {
+			if source.Kind != yaml.MappingNode {
+				return nil, errors.New(`it has a merge key ("<<") whose value is not a map; correct that`)
+			}
+			for mergedKey, mergedValue := range entries(source) {
+				result.set(mergedKey, mergedValue)
+			}
 		}
 	}
-	return result.content
+	return result.content, nil
 }
 
 // A mapBuilder builds the Content of a map. Each key stays where it first appeared.
@@ -102,16 +97,4 @@ func (b *mapBuilder) set(key, value *Node) {
 	}
 	b.content = append(b.content, key, value)
 	b.valueIndex[key.Value] = len(b.content) - 1
-}
-
-// addMissing copies the entries of source whose keys are new. It ignores a source that is not a map.
-func (b *mapBuilder) addMissing(source *Node) {
-	if source.Kind != yaml.MappingNode {
-		return
-	}
-	for key, value := range entries(source) {
-		if _, exists := b.valueIndex[key.Value]; !exists {
-			b.set(key, value)
-		}
-	}
 }

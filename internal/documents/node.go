@@ -32,9 +32,11 @@ func entries(node *Node) iter.Seq2[*Node, *Node] {
 // keysOf lists the keys of the given maps in order, each only once.
 func keysOf(maps ...*Node) []string {
 	var all []string
+	seen := map[string]bool{}
 	for _, node := range maps {
 		for i := 0; i < len(node.Content); i += 2 {
-			if key := node.Content[i].Value; !slices.Contains(all, key) {
+			if key := node.Content[i].Value; !seen[key] {
+				seen[key] = true
 				all = append(all, key)
 			}
 		}
@@ -109,8 +111,18 @@ func Same(a, b *Node) bool {
 	case a.Kind == yaml.SequenceNode:
 		return slices.EqualFunc(a.Content, b.Content, Same)
 	}
-	for _, key := range keysOf(a, b) {
-		if !Same(Get(a, key), Get(b, key)) {
+	unmatched := map[string]*Node{}
+	for key, value := range entries(b) {
+		unmatched[key.Value] = value
+	}
+	for key, value := range entries(a) {
+		if !Same(value, unmatched[key.Value]) {
+			return false
+		}
+		delete(unmatched, key.Value)
+	}
+	for _, value := range unmatched {
+		if !isNull(value) {
 			return false
 		}
 	}

@@ -13,9 +13,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-// MaxSize limits the total input of a Stream, in bytes.
-const MaxSize = 32 << 20
-
 const (
 	byteOrderMark = "\xef\xbb\xbf" // In UTF-8.
 	// documentMarker starts a YAML document.
@@ -48,7 +45,7 @@ func (s *Stream) Read(file io.Reader) error {
 		}
 	}
 	for _, d := range found {
-		if err := d.parse(); err != nil {
+		if err := d.parse(&s.expander); err != nil {
 			return d.explain(err)
 		}
 	}
@@ -123,7 +120,10 @@ func (d *document) markerText() []byte {
 }
 
 // parse fills in the document's tree and objects.
-func (d *document) parse() error {
+func (d *document) parse(e *expander) error {
+	if err := checkDensity(d.text); err != nil {
+		return err
+	}
 	tree, err := d.parseTree()
 	if err != nil {
 		return err
@@ -131,7 +131,7 @@ func (d *document) parse() error {
 	if len(tree.Content) == 0 || isNull(tree.Content[0]) {
 		return nil // The document is empty, or has only comments.
 	}
-	d.tree, err = expand(tree)
+	d.tree, err = e.expand(tree, false, 0)
 	if err != nil {
 		return err
 	}
@@ -143,6 +143,11 @@ func (d *document) parse() error {
 		roots = Get(value, "items").Content
 	}
 	for _, root := range roots {
+		if d.isTypedList() && root.Kind == yaml.MappingNode && Text(root, "kind") == "" {
+			// The API server leaves these out of the items.
+			Set(root, Path{"apiVersion"}, From(Text(value, "apiVersion")))
+			Set(root, Path{"kind"}, From(strings.TrimSuffix(Text(value, "kind"), "List")))
+		}
 		if root.Kind != yaml.MappingNode || Text(root, "kind") == "" {
 			return errNoKind
 		}
@@ -157,6 +162,9 @@ func isListObject(value *Node) bool {
 	hasItems := items != nil && items.Kind == yaml.SequenceNode
 	return hasItems && strings.HasSuffix(Text(value, "kind"), "List")
 }
+
+// isTypedList reports whether the document is a list that can hold only one kind of object.
+func (d *document) isTypedList() bool { return d.isList && Text(d.tree.Content[0], "kind") != "List" }
 
 // parseTree returns a document node. It has no content if the document is empty.
 func (d *document) parseTree() (*Node, error) {
@@ -173,6 +181,10 @@ func (d *document) parseTree() (*Node, error) {
 func parseYAML(text []byte) (*Node, error) {
 	// With CRLF, the library misplaces comments.
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	// kubectl ends the last line too, which matters within a block string.
+	if !bytes.HasSuffix(text, []byte("\n")) {
+		text = append(text, '\n')
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	tree := new(Node)
 	err := decoder.Decode(tree)

@@ -1,6 +1,7 @@
 package documents
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -11,7 +12,8 @@ import (
 type Stream struct {
 	documents []*document
 	// size is the number of bytes read so far.
-	size int
+	size     int
+	expander expander
 	// hasByteOrderMark is set if the first file is YAML and starts with one. The output does too.
 	hasByteOrderMark bool
 }
@@ -57,8 +59,10 @@ func (o *Object) Group() string {
 	return group
 }
 
-// Name returns metadata.name.
-func (o *Object) Name() string { return Text(o.Root, "metadata", "name") }
+// Name returns metadata.name, or else metadata.generateName without its final separator.
+func (o *Object) Name() string {
+	return cmp.Or(Text(o.Root, "metadata", "name"), strings.TrimRight(Text(o.Root, "metadata", "generateName"), "-."))
+}
 
 // Namespace returns metadata.namespace, which may be empty.
 func (o *Object) Namespace() string { return Text(o.Root, "metadata", "namespace") }
@@ -78,10 +82,11 @@ func (s *Stream) Objects() []*Object {
 	return all
 }
 
-// Add inserts a new object before next. If next is an item of a List, the new object joins that List.
+// Add inserts a new object before next. If next is an item of a List, the new object joins that List,
+// unless that is a typed one.
 func (s *Stream) Add(root *Node, next *Object) {
 	nextDocument := next.document
-	if nextDocument.isList {
+	if nextDocument.isList && !nextDocument.isTypedList() {
 		added := &Object{Root: root, document: nextDocument}
 		nextDocument.objects = insertBefore(nextDocument.objects, next, added)
 		return

@@ -51,7 +51,7 @@ func TestOnlyWhatChangesIsRewritten(t *testing.T) {
 		},
 		"a merge": {
 			"kind: B\no: &s {a: 1, b: 1, c: 1}\nspec:\n  b: 2\n  <<: *s\n  c: 3\n",
-			"kind: New\n---\nkind: B\no: {a: 1, b: 1, c: 1}\nspec:\n  b: 2\n  a: x\n  c: 3\n",
+			"kind: New\n---\nkind: B\no: {a: 1, b: 1, c: 1}\nspec:\n  b: 1\n  a: x\n  c: 3\n",
 		},
 		"a repeated key": {
 			"kind: B\nspec: {a: 1}\nspec: {b: 2}\n",
@@ -127,8 +127,13 @@ func TestBadInputNamesItsLineAndARemedy(t *testing.T) {
 		"kind: A\n---\nreplicas: 1\n":          "line 2: it has no kind",
 		"just words":                           "no kind",
 		bomb:                                   "aliases",
-		"kind: A\na: &a [*a]\n":                "aliases",
-		"kind: A\n...\nkind: B\n":              `"---"`,
+		"kind: A\na: " + strings.Repeat("[", 5000) + strings.Repeat("]", 5000):                            "nested more than 1000 levels",
+		"kind: A\na: [" + strings.Repeat("x,", 4<<20) + "]":                                               "more than 1000000 keys and values",
+		"kind: A\na: &a " + strings.Repeat("x", 100_000) + "\nb: [" + strings.Repeat("*a,", 10_000) + "]": "aliases",
+		strings.Repeat("---\n"+bomb[:strings.Index(bomb, "e: ")], 200):                                    "aliases",
+		"kind: A\n<<: text\n":     "merge key",
+		"kind: A\na: &a [*a]\n":   "aliases",
+		"kind: A\n...\nkind: B\n": `"---"`,
 	} {
 		err := new(Stream).Read(strings.NewReader(text))
 		if err == nil || !strings.Contains(err.Error(), want) {

@@ -34,20 +34,14 @@ func isFromCluster(o *documents.Object) bool {
 	return documents.Get(o.Root, "metadata", "resourceVersion") != nil
 }
 
-// prepareForApply adjusts each edited object so that kubectl apply has the intended effect.
-func (in *injection) prepareForApply(ctx context.Context) {
-	for _, o := range in.stream.Objects() {
-		isEdited := o.Before != nil && !o.Removed && o.Changed()
-		if !isEdited {
+// removeServerFields lets kubectl apply each edited object that has come from kubectl get.
+func removeServerFields(stream *documents.Stream) {
+	for _, o := range stream.Objects() {
+		if o.Before == nil || o.Removed || !isFromCluster(o) || !o.Changed() {
 			continue
 		}
-		if o == in.target {
-			in.markDeletions(ctx)
-		}
-		if isFromCluster(o) {
-			for _, path := range serverFields {
-				documents.Delete(o.Root, path)
-			}
+		for _, path := range serverFields {
+			documents.Delete(o.Root, path)
 		}
 	}
 }
@@ -58,7 +52,7 @@ func (in *injection) prepareForApply(ctx context.Context) {
 // hook. Otherwise the nulls are unnecessary, and a server-side apply would take one for an empty probe.
 func (in *injection) markDeletions(ctx context.Context) {
 	deletions := documents.Deletions(in.target.Before, in.target.Root)
-	if len(deletions) == 0 {
+	if len(deletions) == 0 || !in.target.Changed() {
 		return
 	}
 	needsNulls := in.decideOnNulls(ctx)
@@ -78,6 +72,8 @@ func (in *injection) decideOnNulls(ctx context.Context) bool {
 		return true
 	case in.request.Remove, annotationOf(in.target, helm4Annotation) != "":
 		return false
+	case in.text(documents.Path{"metadata", "name"}) == "":
+		return false // With generateName, it is created anew each time.
 	case in.request.AssumeWrapped:
 		return true
 	}

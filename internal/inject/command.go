@@ -52,7 +52,7 @@ func (in *injection) reportCommand(all flags) {
 	}
 	summary := fmt.Sprintf("%s: container %s runs under Lease %s, with %s",
 		in.target, in.container.Name, strings.Join(in.finalConfig.Leases, ", "), strings.Join(names, " "))
-	in.result.Changes = slices.Insert(in.result.Changes, 0, summary)
+	in.result.Changes = slices.Insert(in.result.Changes, in.firstChange, summary)
 }
 
 // splitCommand divides "BINARY FLAGS... -- PROGRAM...". It fails if no "--" follows the first word.

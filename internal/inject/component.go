@@ -47,8 +47,10 @@ type patchTarget struct {
 // WriteComponent writes the changes to the Stream into dir, as a kustomize component. The directory
 // must be absent, be empty or hold a component that inject has written.
 func (r Result) WriteComponent(stream *documents.Stream, dir string) error {
-	if documents.Get(r.target.Before, annotationPath(recordAnnotation)...) != nil {
-		return fmt.Errorf("%s is wrapped already; give the base without the component", r.target)
+	for _, target := range r.targets {
+		if documents.Get(target.Before, annotationPath(recordAnnotation)...) != nil {
+			return fmt.Errorf("%s is wrapped already; give the base without the component", target)
+		}
 	}
 	kustomization, resources := r.encodeComponent(stream)
 	if hasForeignFiles(dir) {
@@ -100,10 +102,10 @@ func mergePatch(o *documents.Object) patch {
 // jsonPatch returns the patch that makes the changes to an object's spec.
 func (r Result) jsonPatch(o *documents.Object) patch {
 	var operations []documents.Operation
-	if o == r.target && r.copiedImagePath != nil {
+	if imagePath := r.copiedImagePaths[o]; imagePath != nil {
 		// The copied ENTRYPOINT is valid only for this image, so fail if the base gets another.
-		image := documents.Get(o.Before, r.copiedImagePath...)
-		operations = append(operations, documents.Test(r.copiedImagePath.WithIndexes(o.Before), image))
+		image := documents.Get(o.Before, imagePath...)
+		operations = append(operations, documents.Test(imagePath.WithIndexes(o.Before), image))
 	}
 	before := documents.Get(o.Before, "spec")
 	after := documents.Get(o.Root, "spec")

@@ -3,18 +3,15 @@ package inject
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"leaderexec/internal/documents"
 )
 
-const (
-	// madeForAnnotation is on each object that inject has created, and names the workload.
-	madeForAnnotation = "leaderexec/made-for"
-	// helmPolicyAnnotation, with the value "keep", stops Helm from deleting an object.
-	helmPolicyAnnotation = "helm.sh/resource-policy"
-)
+// madeForAnnotation is on each object that inject has created, and names the workload.
+const madeForAnnotation = "leaderexec/made-for"
 
 // Paths that several steps use.
 var (
@@ -66,6 +63,15 @@ func (in *injection) unset(path documents.Path) {
 	}
 	in.record.Replaced = append(in.record.Replaced, replacement{At: in.locationOf(path), Was: *documents.Copy(old)})
 	documents.Delete(in.target.Root, path)
+}
+
+// addToPodAnnotation appends an item to a pod's annotation that is a list with commas, unless it is there.
+func (in *injection) addToPodAnnotation(key, item string) {
+	path := in.kind.templatePath().To(annotationPath(key)...)
+	list := in.text(path)
+	if !slices.Contains(strings.Split(list, ","), item) {
+		in.set(path, documents.From(strings.TrimPrefix(list+","+item, ",")))
+	}
 }
 
 // addItem puts a named item at the front of a list in the workload, and records how to undo that.
@@ -137,10 +143,6 @@ func (in *injection) newObject(apiVersion, kind string) *documents.Node {
 		documents.Set(root, documents.Path{"metadata", "namespace"}, documents.From(namespace))
 	}
 	documents.Set(root, annotationPath(madeForAnnotation), documents.From(in.target.String()))
-
-	// While Helm uninstalls the workload, the leader still needs its permissions to release the Lease.
-	if kind == "ServiceAccount" || kind == "Role" || kind == "RoleBinding" {
-		documents.Set(root, annotationPath(helmPolicyAnnotation), documents.From("keep"))
-	}
+	in.orderBeforeWorkload(root)
 	return root
 }

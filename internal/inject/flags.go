@@ -31,15 +31,17 @@ func (f flags) find(name string) string {
 	return ""
 }
 
-// updatedBy returns a copy in which each update replaces the flag of the same name, or is appended.
+// updatedBy returns a copy in which the updates replace all flags of the same name, or are appended.
 func (f flags) updatedBy(updates flags) flags {
 	updated := slices.Clone(f)
-	for _, flag := range updates {
-		if i := updated.index(flagName(flag)); i >= 0 {
-			updated[i] = flag
-		} else {
-			updated = append(updated, flag)
+	for _, update := range updates {
+		name := flagName(update)
+		hasName := func(flag string) bool { return flagName(flag) == name }
+		position := updated.index(name)
+		if position < 0 {
+			position = len(updated)
 		}
+		updated = slices.Insert(slices.DeleteFunc(updated, hasName), position, filter(updates, hasName)...)
 	}
 	return updated
 }

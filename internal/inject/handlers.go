@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -17,8 +18,7 @@ import (
 var (
 	errSearchesCommandLines = errors.New(
 		"searches command lines, and would find its own text in leaderexec's; write the pattern like '[c]elery'")
-	errHTTPHeaders        = errors.New("has httpHeaders, which leaderexec cannot send; remove them")
-	errUnsupportedHandler = errors.New("is of a kind that leaderexec cannot run, such as grpc; make it a tcpSocket")
+	errUnsupportedHandler = errors.New("has no exec, httpGet, tcpSocket or grpc; add one")
 )
 
 // convertHandler returns a handler as the value of a flag: a JSON array for a command, and
@@ -35,6 +35,8 @@ func (in *injection) convertHandler(h handler) (string, error) {
 			return "", err
 		}
 		return "tcp://" + address, nil
+	case h.GRPC != nil:
+		return in.convertGRPC(h.GRPC)
 	default:
 		return "", errUnsupportedHandler
 	}
@@ -67,9 +69,6 @@ func searchesCommandLines(words []string) bool {
 }
 
 func (in *injection) convertHTTPGet(e *endpoint) (string, error) {
-	if len(e.HTTPHeaders) > 0 {
-		return "", errHTTPHeaders
-	}
 	address, err := in.convertAddress(e)
 	if err != nil {
 		return "", err
@@ -79,6 +78,14 @@ func (in *injection) convertHTTPGet(e *endpoint) (string, error) {
 	escaper := strings.NewReplacer("$", "%24", " ", "%20", "`", "%60")
 	path := escaper.Replace(strings.TrimPrefix(e.Path, "/"))
 	return scheme + "://" + address + "/" + path, nil
+}
+
+func (in *injection) convertGRPC(action *grpcAction) (string, error) {
+	address, err := in.convertAddress(&endpoint{Port: intstr.FromInt32(action.Port)})
+	if err != nil || action.Service == "" {
+		return "grpc://" + address, err
+	}
+	return "grpc://" + address + "/" + strings.ReplaceAll(url.PathEscape(action.Service), "$", "%24"), nil
 }
 
 // convertAddress returns HOST:PORT. As for the kubelet, the default host is the pod's IP rather

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"leaderexec/internal/config"
 	"leaderexec/internal/documents"
@@ -28,16 +29,19 @@ type Result struct {
 	Changes  []string
 	Warnings []string
 
-	target *documents.Object
-	// copiedImagePath is the path of the container's image, if its ENTRYPOINT has been copied.
-	copiedImagePath documents.Path
+	targets []*documents.Object
+	// copiedImagePaths has the path of the container's image, for each target whose ENTRYPOINT has been copied.
+	copiedImagePaths map[*documents.Object]documents.Path
 }
 
-// An injection is the state of one call of [Run].
+// An injection is the state of [Run] for one workload.
 type injection struct {
 	request Request
-	result  Result
+	result  *Result
 	stream  *documents.Stream
+	// prefix names the workload in each message, if there are several. firstChange is the index of the first.
+	prefix      string
+	firstChange int
 
 	// target is the workload's manifest, which the steps edit. The embedded workload is what that
 	// said before the first step.
@@ -66,40 +70,62 @@ type injection struct {
 	// podFields lists the environment variables that the container needs.
 	podFields []podField
 	routing   routing
+	// listenPort is that of --listen, or 0 if the kubelet does not probe leaderexec.
+	listenPort int
 }
 
-// Run wraps the workload in the Stream, or with --remove unwraps it. After an error the Stream is
+// Run wraps the chosen workloads in the Stream, or with --remove unwraps them. After an error the Stream is
 // partly changed, and must not be used.
 func Run(ctx context.Context, stream *documents.Stream, request Request) (Result, error) {
-	target, err := selectWorkload(stream, request)
+	targets, err := selectWorkloads(stream, request)
 	if err != nil {
 		return Result{}, err
 	}
-	in := &injection{
-		request:  request,
-		result:   Result{target: target},
-		stream:   stream,
-		target:   target,
-		ownImage: request.Image,
+	result := &Result{copiedImagePaths: map[*documents.Object]documents.Path{}, targets: targets}
+	var done []*injection
+	for _, target := range targets {
+		in := &injection{
+			request:  requestFor(target, targets, request),
+			result:   result,
+			stream:   stream,
+			target:   target,
+			ownImage: request.Image,
+		}
+		if len(targets) > 1 {
+			in.prefix = target.String() + ": "
+		}
+		if err := in.runAfter(ctx, done); err != nil {
+			return Result{}, fmt.Errorf("%s: %w", target, err)
+		}
+		done = append(done, in)
 	}
-	if err := in.run(ctx); err != nil {
-		return Result{}, fmt.Errorf("%s: %w", target, err)
+
+	for _, in := range done {
+		in.markDeletions(ctx)
 	}
-	in.prepareForApply(ctx)
+	removeServerFields(stream)
 	if !slices.ContainsFunc(stream.Objects(), (*documents.Object).Changed) {
-		in.result.Changes = []string{fmt.Sprintf("%s needs no change", target)}
+		result.Changes = nil
+		for _, target := range targets {
+			result.Changes = append(result.Changes, fmt.Sprintf("%s needs no change", target))
+		}
 	}
-	return in.result, nil
+	return *result, nil
 }
 
-func (in *injection) run(ctx context.Context) error {
+// runAfter takes the injections of the same Run that have come before this one.
+func (in *injection) runAfter(ctx context.Context, others []*injection) error {
+	in.firstChange = len(in.result.Changes)
 	if err := in.undoEarlier(); err != nil {
 		return err
 	}
 	if in.request.Remove {
 		return in.finishRemoval(ctx)
 	}
-	return in.wrap(ctx)
+	if err := in.wrap(ctx); err != nil {
+		return err
+	}
+	return in.checkAgainst(others)
 }
 
 // wrap runs the steps. Their order also determines that of the flags, variables and objects in the
@@ -111,6 +137,7 @@ func (in *injection) wrap(ctx context.Context) error {
 		in.checkOwnImage,
 		in.startRecord,
 		in.checkWrappable,
+		in.checkNoArgoRollout,
 		in.mergeUserFlags,
 		in.checkOwnElection,
 
@@ -131,6 +158,7 @@ func (in *injection) wrap(ctx context.Context) error {
 		// These steps need finalConfig.
 		in.grantPermissions,
 		in.allowPeerTraffic,
+		in.excludePeersFromMesh,
 		in.checkSafeToScale,
 	}
 	for _, step := range steps {
@@ -146,9 +174,13 @@ func (in *injection) wrap(ctx context.Context) error {
 
 // report tells the user about a change.
 func (in *injection) report(format string, args ...any) {
-	in.result.Changes = append(in.result.Changes, fmt.Sprintf(format, args...))
+	in.result.Changes = append(in.result.Changes, in.message(format, args...))
 }
 
 func (in *injection) warn(format string, args ...any) {
-	in.result.Warnings = append(in.result.Warnings, fmt.Sprintf(format, args...))
+	in.result.Warnings = append(in.result.Warnings, in.message(format, args...))
+}
+
+func (in *injection) message(format string, args ...any) string {
+	return in.prefix + strings.TrimPrefix(fmt.Sprintf(format, args...), in.prefix)
 }

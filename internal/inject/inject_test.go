@@ -89,6 +89,42 @@ func TestWhatIsCarriedOver(t *testing.T) {
 			flags: "--health-cmd=check --listen=:81",
 			want:  []string{"--health-cmd=check", "grpc: null", "containerPort: 81"},
 		},
+		"gRPC probes": {
+			plain: plain{container: "livenessProbe: {grpc: {port: 9}}, readinessProbe: {grpc: {port: 9, service: a/$b}}"},
+			want:  []string{"--health-url=grpc://$(LEADEREXEC_POD_IP):9,", "--ready-url=grpc://$(LEADEREXEC_POD_IP):9/a%2F%24b"},
+		},
+		"headers": {
+			plain: plain{
+				container: "readinessProbe: {httpGet: {port: 1, httpHeaders: [{name: Host, value: a}, {name: X, value: $(Y)}]}}",
+			},
+			want: []string{"--ready-header=Host: a, --ready-header=X: $$(Y)"},
+		},
+		"the user's headers": {
+			plain: plain{container: "livenessProbe: {httpGet: {port: 1, httpHeaders: [{name: Host, value: a}]}}"},
+			flags: "--health-header=A:1 --health-header=B:2",
+			want:  []string{"--health-header=A:1, --health-header=B:2", "!Host: a"},
+		},
+		"the timing of a readinessProbe": {
+			plain: plain{container: "readinessProbe: {tcpSocket: {port: 1}, initialDelaySeconds: 45}"},
+			want:  []string{"--ready-interval=10s", "--ready-retries=3", "--health-start-period=75s"},
+		},
+		"no seccomp profile": {want: []string{"!seccompProfile"}},
+		"a seccomp profile": {
+			plain: plain{container: "securityContext: {seccompProfile: {type: RuntimeDefault}}"},
+			want:  []string{"capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}"},
+		},
+		"a mesh": {
+			flags: "--listen=:81",
+			want:  []string{`istio.io/excludeInboundPorts: "81"`, `istio.io/excludeOutboundPorts: "81"`},
+		},
+		"a sidecar with a probe": {
+			plain: plain{
+				spec:   "replicas: 2",
+				pod:    "initContainers: [{name: proxy, restartPolicy: Always, readinessProbe: {tcpSocket: {port: 1}}}]",
+				others: webService,
+			},
+			want: []string{"leaderexec/role: leader", "!publishNotReadyAddresses"},
+		},
 		"a safe search": {
 			plain: plain{
 				container: "livenessProbe: {exec: {command: [pgrep, -f, '[c]elery']}}, " +
@@ -169,7 +205,9 @@ func TestWhatIsCarriedOver(t *testing.T) {
 				"path: /serving",
 				"--revision=$(LEADEREXEC_POD_NAME)",
 				"--pod-template=$(",
-				"[list, patch]",
+				"resources: [pods], verbs: [list]",
+				"resources: [pods/status], verbs: [patch]",
+				"!publishNotReadyAddresses",
 			},
 		},
 		"a Service, recreating": {
@@ -195,7 +233,9 @@ func TestWhatIsCarriedOver(t *testing.T) {
 			want: []string{
 				"maxSurge: 1",
 				"PodDisruptionBudget",
-				"topologySpreadConstraints",
+				"topologyKey: topology.kubernetes.io/zone",
+				"podAntiAffinity",
+				"publishNotReadyAddresses: true",
 				"minReadySeconds: 20",
 				"leaderexec/role: leader}",
 			},
@@ -274,17 +314,16 @@ func TestWhatIsRefused(t *testing.T) {
 		plain
 		flags, want string
 	}{
+		{plain{container: "livenessProbe: {periodSeconds: 1}"}, "", "add one; or give --health-url or --health-cmd"},
+		{plain{container: "lifecycle: {preStop: {httpGet: {port: 1, httpHeaders: [{name: Host}]}}}"}, "", "httpHeaders"},
+		{plain{pod: "initContainers: [{name: migrate, image: web}]"}, "--once=v1", "one of: web, migrate"},
+		{plain{}, "--workload=job/migrate", "Helm 3 shows no hooks"},
 		{
-			plain{container: "livenessProbe: {grpc: {port: 1}}"},
+			plain{others: other("argoproj.io/v1alpha1", "Rollout", "spec: {workloadRef: {kind: Deployment, name: web}}")},
 			"",
-			"livenessProbe is of a kind that leaderexec cannot run, such as grpc; " +
-				"make it a tcpSocket; or give --health-url or --health-cmd",
+			"Rollout/other creates its pods through workloadRef",
 		},
-		{
-			plain{container: "readinessProbe: {httpGet: {port: 1, httpHeaders: [{name: Host}]}}"},
-			"",
-			"httpHeaders",
-		},
+		{plain{others: "---\n" + plain{kind: "Job"}.String()}, "--workload=deploy/web --workload=job/web", "share its Lease"},
 		{plain{container: "readinessProbe: {httpGet: {port: http}}"}, "", `the port "http"`},
 		{plain{container: "lifecycle: {postStart: {exec: {command: [x]}}}"}, "", "postStart"},
 		{
@@ -354,6 +393,11 @@ func TestWhatIsRefused(t *testing.T) {
 
 func TestWhatIsWarnedOf(t *testing.T) {
 	const recreating = "strategy: {type: Recreate}"
+	const httpReadiness = "readinessProbe: {httpGet: {port: 80, path: /ready}}"
+	ingress := func(class string) string {
+		return other(networkingGroup+"/v1", "Ingress",
+			"spec: {ingressClassName: '"+class+"', rules: [{http: {paths: [{backend: {service: {name: other}}}]}}]}")
+	}
 	for _, c := range []struct {
 		input plain
 		want  string
@@ -372,10 +416,10 @@ func TestWhatIsWarnedOf(t *testing.T) {
 		{plain{spec: recreating, others: leaseRole("[]")}, "elects a leader itself"},
 		{plain{spec: recreating, container: "args: [--leader-elect]"}, "elects a leader itself"},
 		{plain{spec: recreating + ", replicas: 2"}, "only one of its 2 replicas"},
-		{
-			plain{spec: recreating, container: "readinessProbe: {exec: {command: [ping]}}"},
-			"every second, not every 10",
-		},
+		{plain{spec: recreating, container: "readinessProbe: {exec: {command: [ping]}}"}, ""},
+		{plain{spec: recreating, container: "readinessProbe: {tcpSocket: {port: 1}, successThreshold: 2}"}, "successThreshold"},
+		{plain{spec: recreating, container: httpReadiness, others: webService + ingress("")}, "a BackendConfig"},
+		{plain{spec: recreating, container: httpReadiness, others: webService + ingress("nginx")}, ""},
 		{plain{spec: recreating, others: headlessService}, "headless"},
 	} {
 		c.input.pod = "serviceAccountName: other"
@@ -405,7 +449,7 @@ func TestALaterRunKeepsFlagsAndEdits(t *testing.T) {
 		t.Errorf("another Lease: %v", err)
 	}
 	mustRun(t, mustRun(t, wrapped, "--lease=mine,new"), "--lease=new")
-	_, _, err := run(strings.Replace(wrapped, "v: 1", "v: 2", 1), "")
+	_, _, err := run(strings.Replace(wrapped, "v: 2", "v: 3", 1), "")
 	if err == nil || !strings.Contains(err.Error(), "later release") {
 		t.Errorf("a later record: %v", err)
 	}
@@ -464,7 +508,7 @@ func TestAClaimWithoutAccessModesIsUnknown(t *testing.T) {
 }
 
 func TestAFixedRideOutIsUpgradedOnlyWithTheImage(t *testing.T) {
-	byLastRelease := strings.ReplaceAll(mustRun(t, plain{}.String(), ""), "--ride-out=auto", "--ride-out=5m")
+	byLastRelease := strings.NewReplacer("--ride-out=auto", "--ride-out=5m", "v: 2", "v: 1").Replace(mustRun(t, plain{}.String(), ""))
 	if again := mustRun(t, byLastRelease, ""); again != byLastRelease {
 		t.Errorf("with the same image, it printed\n%s", again)
 	}
@@ -475,4 +519,38 @@ func TestAFixedRideOutIsUpgradedOnlyWithTheImage(t *testing.T) {
 
 	usersOwn := strings.Replace(mustRun(t, plain{}.String(), "--ride-out=5m"), "image: ours", "image: old", 1)
 	expectText(t, mustRun(t, usersOwn, ""), "!--ride-out=auto")
+}
+
+func TestTheObjectsOfAHookAreHooksThatComeFirst(t *testing.T) {
+	for annotations, want := range map[string]string{
+		"helm.sh/hook: pre-install":                                      `helm.sh/hook: pre-install, helm.sh/hook-weight: "-1"}`,
+		`helm.sh/hook: pre-upgrade, helm.sh/hook-weight: "-5"`:           `helm.sh/hook-weight: "-6"}`,
+		"argocd.argoproj.io/hook: PreSync":                               `argocd.argoproj.io/hook: PreSync, argocd.argoproj.io/sync-wave: "-1"}`,
+		`argocd.argoproj.io/sync-wave: "-2"`:                             `keep, argocd.argoproj.io/sync-wave: "-3"}`,
+		"helm.sh/hook: test, helm.sh/hook-delete-policy: hook-succeeded": `helm.sh/hook: test, helm.sh/hook-weight: "-1"}`,
+	} {
+		metadata := "metadata: {generateName: migrate-, annotations: {" + annotations + "}}"
+		input := strings.Replace(plain{kind: "Job"}.String(), "metadata: {name: web}", metadata, 1)
+		wrapped := flat(mustRun(t, input, "--workload=job/migrate-"))
+		expectText(t, wrapped, "--lease=migrate,")
+		if strings.Count(wrapped, want) != 3 {
+			t.Errorf("want %s on the account, the Role and its binding in\n%s", want, wrapped)
+		}
+	}
+}
+
+func TestSeveralWorkloadsAreWrapped(t *testing.T) {
+	job := strings.ReplaceAll(plain{kind: "Job"}.String(), "name: web", "name: migrate")
+	input := plain{spec: "replicas: 1"}.String() + "---\n" + job
+	const both = "--workload=web --workload=job/migrate --workload=deploy/web --container=web "
+	wrapped := mustRun(t, input, both+"--replicas=1")
+	for _, want := range []string{"--lease=web,", "--lease=migrate,", "PodDisruptionBudget", "name: leaderexec-migrate-job"} {
+		expectText(t, flat(wrapped), want)
+	}
+	if again := mustRun(t, wrapped, both); again != wrapped {
+		t.Errorf("it printed\n%s\nand then\n%s", wrapped, again)
+	}
+	if undone := mustRun(t, wrapped, both+"--remove"); !slices.EqualFunc(objects(undone), objects(input), documents.Same) {
+		t.Errorf("--remove left\n%s", undone)
+	}
 }

@@ -36,7 +36,6 @@ securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
-  seccompProfile: {type: RuntimeDefault}
 volumeMounts:
   - {name: leaderexec, mountPath: /opt/leaderexec}
 `
@@ -70,6 +69,11 @@ func (in *injection) installBinary(context.Context) error {
 	if user := in.pod.SecurityContext.RunAsUser; user != nil && *user == 0 {
 		documents.Delete(installer, documents.Path{"securityContext", "runAsNonRoot"})
 	}
+	// Some policies require a profile, and others, such as OpenShift's anyuid, forbid one.
+	seccomp := documents.Path{"securityContext", "seccompProfile"}
+	if profile := in.get(in.containerPath.To(seccomp...)); profile != nil {
+		documents.Set(installer, seccomp, documents.Copy(profile))
+	}
 	if err := in.adjustResources(installer); err != nil {
 		return err
 	}
@@ -83,20 +87,13 @@ func (in *injection) installBinary(context.Context) error {
 	if err := in.addPodFieldVariables(); err != nil {
 		return err
 	}
-	in.markVolumeSafeToEvict()
+	// An emptyDir otherwise prevents the cluster autoscaler from removing the node.
+	in.addToPodAnnotation(safeToEvictAnnotation, ownItemName)
 	return nil
 }
 
 func isInInstallDir(m mount) bool {
 	return m.MountPath == installDir || strings.HasPrefix(m.MountPath, installDir+"/")
-}
-
-// markVolumeSafeToEvict is needed because an emptyDir otherwise prevents the cluster autoscaler
-// from removing the node.
-func (in *injection) markVolumeSafeToEvict() {
-	path := in.kind.templatePath().To(annotationPath(safeToEvictAnnotation)...)
-	volumes := strings.TrimPrefix(in.text(path)+","+ownItemName, ",")
-	in.set(path, documents.From(volumes))
 }
 
 // adjustResources makes room for leaderexec in the wrapped container, and gives the installer the

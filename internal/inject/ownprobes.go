@@ -48,6 +48,7 @@ func (in *injection) addOwnProbes(context.Context) error {
 	if err != nil {
 		return err
 	}
+	in.listenPort = port
 	readiness := readinessProbeTemplate
 	if in.routing == routeByReadiness {
 		readiness = servingProbeTemplate

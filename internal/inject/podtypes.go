@@ -83,17 +83,25 @@ type handler struct {
 	Exec      *execAction
 	HTTPGet   *endpoint
 	TCPSocket *endpoint
+	GRPC      *grpcAction
 	Sleep     *struct{ Seconds int }
 }
 
 type execAction struct{ Command []string }
+
+type grpcAction struct {
+	Port    int32
+	Service string
+}
+
+type header struct{ Name, Value string }
 
 type endpoint struct {
 	Scheme      string
 	Host        string
 	Path        string
 	Port        intstr.IntOrString
-	HTTPHeaders []named
+	HTTPHeaders []header
 }
 
 type probe struct {
@@ -102,6 +110,7 @@ type probe struct {
 	PeriodSeconds       int
 	TimeoutSeconds      int
 	FailureThreshold    int
+	SuccessThreshold    int
 }
 
 // These methods apply the defaults of Kubernetes.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+
+	"leaderexec/lock/feature/rollout"
 )
 
 // A checkKind is one of leaderexec's two checks. Its value starts the names of that check's flags.
@@ -50,6 +52,7 @@ func (in *injection) carryOverProbes(context.Context) error {
 	if liveness != nil && liveness.failureThreshold() != in.userConfig.Health.Retries {
 		in.choose("health-retries", strconv.Itoa(liveness.failureThreshold()))
 	}
+	in.chooseReadyTiming(readiness)
 	in.chooseStartPeriod(liveness, startup)
 
 	// addOwnProbes replaces the other two probes.
@@ -76,17 +79,30 @@ func (in *injection) carryOverCheck(p *probe, field string, kind checkKind) erro
 		flag = kind.cmdFlag()
 	}
 	in.choose(flag, value)
-
-	if kind == healthCheck {
-		in.report("its %s is now --%s", field, flag)
-		return nil
+	if p.HTTPGet != nil {
+		for _, h := range p.HTTPGet.HTTPHeaders {
+			// The kubelet expands variables in a command, but not in a probe's headers.
+			in.choose(string(kind)+"-header", escapeVariables([]string{h.Name + ": " + h.Value})[0])
+		}
 	}
-	in.report("its %s is now --%s, which is checked every second and takes effect immediately", field, flag)
-	if p.Exec != nil && p.period() > 1 {
-		in.warn("its %s now runs every second, not every %d; "+
-			"if that is too costly, give --ready-cmd or --ready-url a lighter check", field, p.period())
-	}
+	in.report("its %s is now --%s", field, flag)
 	return nil
+}
+
+// chooseReadyTiming carries over the period and the threshold of the probe that has become the ready check.
+func (in *injection) chooseReadyTiming(p *probe) {
+	if p == nil || in.userGaveCheck(readyCheck) || in.keepsOldImage() {
+		return
+	}
+	if p.period() != 1 {
+		in.choose("ready-interval", formatSeconds(p.period()))
+	}
+	if p.failureThreshold() != 1 {
+		in.choose("ready-retries", strconv.Itoa(p.failureThreshold()))
+	}
+	if p.SuccessThreshold > 1 {
+		in.warn("its readinessProbe's successThreshold is not kept, so one check that passes makes it ready")
+	}
 }
 
 func (in *injection) warnAboutStartupProbe(startup, liveness, readiness *probe) {
@@ -136,6 +152,11 @@ func (in *injection) chooseStartPeriod(liveness, startup *probe) {
 	if startup != nil {
 		perProbe := max(startup.period(), startup.TimeoutSeconds)
 		period += startup.InitialDelaySeconds + perProbe*startup.failureThreshold()
+	}
+	// The default ready timeout follows the start period. --ready-timeout would instead replace that default,
+	// which also grows with the time that the last release needed.
+	if readiness := in.container.ReadinessProbe; readiness != nil && readiness.InitialDelaySeconds > 0 && !in.runsToCompletion {
+		period = max(period, ceilSeconds(rollout.MinReadyTimeout)) + readiness.InitialDelaySeconds
 	}
 	if period != 0 && period != ceilSeconds(in.userConfig.Health.StartPeriod) {
 		in.choose("health-start-period", formatSeconds(period))

@@ -52,7 +52,7 @@ func (in *injection) knowsStopSignal() bool {
 func (in *injection) copyImageCommand() error {
 	c := in.container
 	in.record.EntrypointCopied = true
-	in.result.copiedImagePath = in.containerPath.To("image")
+	in.result.copiedImagePaths[in.target] = in.containerPath.To("image")
 
 	args := c.Args
 	if len(args) == 0 && len(in.record.Cmd) > 0 {

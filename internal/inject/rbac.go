@@ -70,7 +70,7 @@ func (in *injection) grantPermissions(ctx context.Context) error {
 		}
 		in.report("container %s gets the token of ServiceAccount/%s", in.container.Name, name)
 	}
-	return in.addRole(name)
+	return in.addRole(ctx, name)
 }
 
 // accountInInput returns nil if the input does not have the named account.
@@ -179,24 +179,26 @@ func (r roleRule) describe() string {
 	objects := r.Resources[0]
 	if r.ResourceNames != nil {
 		objects = "Lease " + strings.Join(r.ResourceNames, ", ")
-	} else if objects == "pods" {
-		objects += " of the whole namespace, which allows changing their images unless an admission policy confines it"
+	} else if objects == "pods/status" {
+		objects += " in the whole namespace, which allows changing any pod's labels and status, but not its spec"
 	}
 	return strings.Join(r.Verbs, ", ") + " " + objects
 }
 
 // addRole adds a Role with the permissions that the final flags need, and binds it to the account.
-func (in *injection) addRole(accountName string) error {
+func (in *injection) addRole(ctx context.Context, accountName string) error {
 	roleName := in.ownObjectName()
 	var rules []roleRule
 	for _, needed := range manifest.Rules(in.finalConfig, in.finalConfig.Requirement().Uses()) {
-		rule := roleRule{
+		rules = append(rules, roleRule{
 			APIGroups:     needed.APIGroups,
 			Resources:     needed.Resources,
 			ResourceNames: needed.ResourceNames,
 			Verbs:         needed.Verbs,
-		}
-		rules = append(rules, rule)
+		})
+	}
+	rules = append(rules, in.oldPodsRule(ctx)...)
+	for _, rule := range rules {
 		in.report("Role/%s lets ServiceAccount/%s %s", roleName, accountName, rule.describe())
 	}
 	role := documents.From(map[string][]roleRule{"rules": rules})

@@ -14,7 +14,9 @@ const (
 	// recordAnnotation holds the record. It is on the workload itself, because on the pod template
 	// each change of it would start a rollout.
 	recordAnnotation = "leaderexec/injected"
-	recordVersion    = 1
+	// Release 0.3.0 writes the first version, and refuses the second, which it could not undo.
+	firstRecordVersion = 1
+	recordVersion      = 2
 )
 
 // A record has everything that is needed to undo an injection. docs/format.md describes its keys.
@@ -40,6 +42,8 @@ type record struct {
 	Services []string `yaml:"services,omitempty,flow"`
 	// SelectorKey is the label key that has been added to their selectors, if any.
 	SelectorKey string `yaml:"label,omitempty"`
+	// Published names the Services that have been given publishNotReadyAddresses.
+	Published []string `yaml:"published,omitempty,flow"`
 	// PullSecrets names the image pull secrets that have been copied from the default account.
 	PullSecrets []string `yaml:"pullSecrets,omitempty,flow"`
 
@@ -99,6 +103,9 @@ func (in *injection) startRecord(context.Context) error {
 	}
 	if in.earlier.exists() {
 		in.record.OriginalReplicas = in.earlier.OriginalReplicas
+	}
+	if in.keepsOldImage() {
+		in.record.Version = firstRecordVersion
 	}
 	return nil
 }

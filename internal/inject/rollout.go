@@ -36,11 +36,9 @@ func (in *injection) configureRollout(context.Context) error {
 }
 
 // chooseRideOut chooses auto, unless the pods keep an image of release 0.3.0, which would refuse that.
-// Only that release chose a fixed duration.
 func (in *injection) chooseRideOut() {
 	const fixed = "5m"
-	keepsOldImage := in.ownImage == in.earlierImage && in.earlier.ChosenFlags.find("ride-out") == "--ride-out="+fixed
-	if !keepsOldImage || in.userGave("ride-out") {
+	if !in.keepsOldImage() || in.userGave("ride-out") {
 		in.choose("ride-out", "auto")
 		return
 	}

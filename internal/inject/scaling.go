@@ -77,20 +77,29 @@ func wrapperFlags(pod podSpec, containerName string) (flags, bool) {
 	return nil, false
 }
 
-// checkLivePods detects a rollout that has not finished replacing incompatible pods.
-func (in *injection) checkLivePods(ctx context.Context, selector string) error {
+// fetchActivePods leaves out those that have finished.
+func (in *injection) fetchActivePods(ctx context.Context, selector string) ([]podTemplate, error) {
 	type livePod struct {
 		podTemplate
 		Status struct{ Phase string }
 	}
 	pods, err := fetchList[livePod](ctx, in, Query{Version: "v1", Resource: "pods", Selector: selector})
+	var active []podTemplate
+	for _, pod := range pods {
+		if pod.Status.Phase != "Succeeded" && pod.Status.Phase != "Failed" {
+			active = append(active, pod.podTemplate)
+		}
+	}
+	return active, err
+}
+
+// checkLivePods detects a rollout that has not finished replacing incompatible pods.
+func (in *injection) checkLivePods(ctx context.Context, selector string) error {
+	pods, err := in.fetchActivePods(ctx, selector)
 	if err != nil {
 		return cannotInspectError(err)
 	}
 	for _, pod := range pods {
-		if pod.Status.Phase == "Succeeded" || pod.Status.Phase == "Failed" {
-			continue
-		}
 		if problem := in.incompatibility(pod.Spec); problem != "" {
 			return fmt.Errorf("its pod %s %s; %s", pod.Metadata.Name, problem, wrapFirstRemedy)
 		}

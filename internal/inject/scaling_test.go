@@ -27,6 +27,7 @@ func TestScalingNeedsWrappedPods(t *testing.T) {
 	const (
 		runningPod = `{"items": [{"metadata": {"name": "old"}}]}`
 		failedPod  = `{"items": [{"status": {"phase": "Failed"}}]}`
+		budget     = `{"items": [{"metadata": {"name": "b"}, "spec": {"selector": {"matchLabels": {"app": "web"}}}}]}`
 		service    = `{"items": [{"metadata": {"name": "s"}, "spec": {"selector": {"app": "web"}}}]}`
 	)
 	for _, tt := range []struct {
@@ -43,6 +44,7 @@ func TestScalingNeedsWrappedPods(t *testing.T) {
 		{"an unwrapped pod that has ended", fakeCluster{"pods": failedPod}, "replicas: 3"},
 		{"a Service that the input lacks", fakeCluster{"services": service}, "the cluster has Service/s"},
 		{"an unwrapped ReplicaSet", fakeCluster{"replicasets": `{"items": [{}]}`}, "revisionHistoryLimit is 0"},
+		{"a budget that the input lacks", fakeCluster{"poddisruptionbudgets": budget}, "has PodDisruptionBudget/b for its pods"},
 		{"an unreadable answer", fakeCluster{"pods": ""}, "give --assume-wrapped"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

@@ -11,23 +11,45 @@ import (
 	"leaderexec/internal/documents"
 )
 
-// helmHookAnnotation marks an object that Helm creates only during an operation, such as an upgrade.
-const helmHookAnnotation = "helm.sh/hook"
+// hiddenHookHint is for a workload that is missing from the input.
+const hiddenHookHint = "Helm 3 shows no hooks to a post-renderer, so to wrap a hook use Helm 4"
 
-// selectWorkload finds the one workload that the user means.
-func selectWorkload(stream *documents.Stream, request Request) (*documents.Object, error) {
+// selectWorkloads finds the workloads that the user means.
+func selectWorkloads(stream *documents.Stream, request Request) ([]*documents.Object, error) {
 	all := filter(stream.Objects(), isWorkload)
 	if len(all) == 0 {
 		return nil, errors.New("the input has no Deployment, StatefulSet, DaemonSet, Job or CronJob; " +
-			"give the workload's manifests with -f or on stdin")
+			"give the workload's manifests with -f or on stdin. " + hiddenHookHint)
 	}
+	references := request.Workloads
+	if references == nil {
+		references = []string{""}
+	}
+	var targets []*documents.Object
+	for _, reference := range references {
+		target, err := selectWorkload(all, reference, request.Namespace)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(targets, target) {
+			targets = append(targets, target)
+		}
+	}
+	return targets, nil
+}
 
-	matches := filter(all, func(o *documents.Object) bool { return sameNamespace(o.Namespace(), request.Namespace) })
-	if request.Workload != "" {
-		matches = filter(matches, func(o *documents.Object) bool { return matchesReference(o, request.Workload) })
+// selectWorkload finds the one workload that a value of --workload refers to. That may be empty.
+func selectWorkload(all []*documents.Object, reference, namespace string) (*documents.Object, error) {
+	matches := filter(all, func(o *documents.Object) bool { return sameNamespace(o.Namespace(), namespace) })
+	if reference != "" {
+		matches = filter(matches, func(o *documents.Object) bool { return matchesReference(o, reference) })
 	} else {
 		matches = prefer(matches, func(o *documents.Object) bool { return annotationOf(o, recordAnnotation) != "" })
 		matches = prefer(matches, func(o *documents.Object) bool { return annotationOf(o, helmHookAnnotation) == "" })
+	}
+	if len(matches) == 0 && reference != "" {
+		return nil, fmt.Errorf("0 workloads match %s; check --workload KIND/NAME and --namespace. The input has: %s. %s",
+			config.Quoted(reference), listWorkloads(all), hiddenHookHint)
 	}
 	if len(matches) != 1 {
 		return nil, fmt.Errorf("%d workloads match; name one with --workload KIND/NAME, and check --namespace. "+
@@ -50,7 +72,7 @@ func isWorkload(o *documents.Object) bool {
 // kubectl's forms, such as deploy/web and deployments.apps/web.
 func matchesReference(o *documents.Object, reference string) bool {
 	resource, name := path.Split(strings.ToLower(reference))
-	if strings.TrimSpace(name) != o.Name() {
+	if strings.TrimRight(strings.TrimSpace(name), "-.") != o.Name() {
 		return false
 	}
 	kindText, _, _ := strings.Cut(strings.Trim(resource, "/ "), ".")
@@ -92,7 +114,12 @@ func (in *injection) findObject(group, kind, name string) *documents.Object {
 
 // removedObjects lists the objects that an earlier injection created, and this one has not.
 func (in *injection) removedObjects() []*documents.Object {
-	return filter(in.stream.Objects(), func(o *documents.Object) bool { return o.Removed })
+	return filter(in.stream.Objects(), func(o *documents.Object) bool { return o.Removed && in.isOwnObject(o) })
+}
+
+// isOwnObject reports whether an injection has created an object for this workload.
+func (in *injection) isOwnObject(o *documents.Object) bool {
+	return annotationOf(o, madeForAnnotation) == in.target.String() && in.sharesNamespace(o)
 }
 
 func (in *injection) sharesNamespace(o *documents.Object) bool {

@@ -93,6 +93,7 @@ func (in *injection) routeServices(ctx context.Context) error {
 	for _, s := range services {
 		in.record.Services = append(in.record.Services, s.object.Name())
 	}
+	in.warnOfGKEHealthCheck(services)
 	// The leader labels its pod with either routing, so that a later run can switch to the label.
 	if err := in.chooseLeaderLabel(); err != nil {
 		return err
@@ -115,6 +116,7 @@ func (in *injection) routeServices(ctx context.Context) error {
 		return nil
 	}
 	in.addLabelToSelectors(services)
+	in.routeByLabelAlone(services)
 	if !mustUseLabel && !in.recreates {
 		in.warn("%s is empty until a wrapped pod leads; "+
 			"to avoid that, first give the running pods that label with kubectl label", in.serviceNames())
@@ -201,6 +203,28 @@ func (in *injection) addLabelToSelectors(services []inputService) {
 	in.report("%s selects only the leader, by the label %s=%s", in.serviceNames(), label.Key, label.Value)
 }
 
+var publishPath = documents.Path{"spec", "publishNotReadyAddresses"}
+
+// routeByLabelAlone saves clients the wait for the kubelet's next probe of a new leader. The label already
+// means that the program is ready, but says nothing about the pod's other containers or its readiness gates.
+func (in *injection) routeByLabelAlone(services []inputService) {
+	hasOwnReadiness := func(c container) bool {
+		return c.Name != in.container.Name && (c.ReadinessProbe != nil || c.StartupProbe != nil)
+	}
+	hasGates := documents.Len(in.target.Root, in.podPath.To("readinessGates")...) > 0
+	if hasGates || slices.ContainsFunc(in.pod.allContainers(), hasOwnReadiness) || in.keepsOldImage() {
+		return
+	}
+	for _, s := range services {
+		if documents.Get(s.object.Root, publishPath...) != nil {
+			continue // The user has decided.
+		}
+		documents.Set(s.object.Root, publishPath, documents.From(true))
+		in.record.Published = append(in.record.Published, s.object.Name())
+		in.report("%s gets publishNotReadyAddresses, since that label already means ready", s.object)
+	}
+}
+
 // serviceNames lists the workload's Services, for a message.
 func (in *injection) serviceNames() string {
 	return "Service/" + strings.Join(in.record.Services, ", Service/")
@@ -217,6 +241,9 @@ func (in *injection) undoRouting() error {
 		}
 		if in.earlier.SelectorKey != "" {
 			documents.Delete(o.Root, selectorPath.To(in.earlier.SelectorKey))
+		}
+		if slices.Contains(in.earlier.Published, name) {
+			documents.Delete(o.Root, publishPath)
 		}
 	}
 	return nil

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"leaderexec/internal/documents"
 )
 
@@ -13,11 +15,25 @@ type: RollingUpdate
 rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
 `
 
+// Any constraint turns off the scheduler's default ones, so these cover zones too.
 const topologySpreadTemplate = `
 - maxSkew: 1
   topologyKey: kubernetes.io/hostname
   whenUnsatisfiable: ScheduleAnyway
   labelSelector: SELECTOR
+- maxSkew: 1
+  topologyKey: topology.kubernetes.io/zone
+  whenUnsatisfiable: ScheduleAnyway
+  labelSelector: SELECTOR
+`
+
+// The scheduler applies neither of those constraints to nodes without a zone.
+const antiAffinityTemplate = `
+preferredDuringSchedulingIgnoredDuringExecution:
+  - weight: 100
+    podAffinityTerm:
+      topologyKey: kubernetes.io/hostname
+      labelSelector: SELECTOR
 `
 
 // Without AlwaysAllow, a revision that has failed its trial would block the draining of a node.
@@ -57,7 +73,7 @@ func (in *injection) addStandbys(ctx context.Context) error {
 		in.report("a rollout starts one new pod before it ends an old one")
 	}
 	in.spreadOverNodes(selector)
-	return in.addDisruptionBudget(selector)
+	return in.addDisruptionBudget(ctx, selector)
 }
 
 // checkExistingReplicas deals with replicas that do not come from --replicas. Once they are wrapped,
@@ -78,25 +94,57 @@ func (in *injection) checkExistingReplicas() error {
 	return nil
 }
 
-// spreadOverNodes adds a topology spread constraint, unless the pod has its own.
+// spreadOverNodes adds topology spread constraints, unless the pod has its own.
 func (in *injection) spreadOverNodes(selector *documents.Node) {
 	path := in.podPath.To("topologySpreadConstraints")
 	if documents.Len(in.target.Root, path...) > 0 {
 		return
 	}
-	in.set(path, documents.Template(topologySpreadTemplate, documents.Placeholders{"SELECTOR": selector}))
-	in.report("its pods are spread over nodes")
+	pods := documents.Placeholders{"SELECTOR": selector}
+	in.set(path, documents.Template(topologySpreadTemplate, pods))
+	if antiAffinity := in.podPath.To("affinity", "podAntiAffinity"); in.get(antiAffinity) == nil {
+		in.set(antiAffinity, documents.Template(antiAffinityTemplate, pods))
+	}
+	in.report("its pods are spread over nodes and zones")
 }
 
 // addDisruptionBudget adds a PodDisruptionBudget, unless one already covers the pods. A pod with two
 // budgets cannot be evicted at all.
-func (in *injection) addDisruptionBudget(selector *documents.Node) error {
+func (in *injection) addDisruptionBudget(ctx context.Context, selector *documents.Node) error {
 	for _, budget := range in.objectsOfKind("policy", "PodDisruptionBudget") {
 		if in.isSelectedBy(documents.Get(budget.Root, selectorPath...)) {
 			return nil
 		}
 	}
+	if name := in.fetchBudgetName(ctx); name != "" {
+		in.report("the cluster has PodDisruptionBudget/%s for its pods, so none is added", name)
+		return nil
+	}
 	in.report("PodDisruptionBudget/%s lets one pod be evicted at a time", in.ownObjectName())
 	body := documents.Template(disruptionBudgetTemplate, documents.Placeholders{"SELECTOR": selector})
 	return in.addObject("policy/v1", "PodDisruptionBudget", body)
+}
+
+// fetchBudgetName returns the name of a budget in the cluster that covers the pods and is not inject's, or "".
+func (in *injection) fetchBudgetName(ctx context.Context) string {
+	if in.request.AssumeWrapped {
+		return ""
+	}
+	type budget struct {
+		Metadata named
+		Spec     struct{ Selector *meta.LabelSelector }
+	}
+	all, err := fetchList[budget](ctx, in, Query{Version: "policy/v1", Resource: "poddisruptionbudgets"})
+	if err != nil {
+		in.warn("the cluster cannot say whether a PodDisruptionBudget covers its pods: %v; "+
+			"if one does, add it to the input, since a second would block every eviction", err)
+	}
+	for _, b := range all {
+		// The input's version of a budget replaces the cluster's.
+		isInInput := in.findObject("policy", "PodDisruptionBudget", b.Metadata.Name) != nil
+		if b.Metadata.Name != in.ownObjectName() && !isInInput && in.matches(b.Spec.Selector) {
+			return b.Metadata.Name
+		}
+	}
+	return ""
 }

@@ -13,7 +13,10 @@ import (
 // releaseTime is what leaderexec needs between its own SIGKILL and the kubelet's, to release the Lease.
 const releaseTime = 5
 
-var errPreStopSocket = errors.New("is a tcpSocket, which no kubelet runs; remove it")
+var (
+	errPreStopSocket  = errors.New("is a tcpSocket, which no kubelet runs; remove it")
+	errPreStopHeaders = errors.New("has httpHeaders, which leaderexec sends only with a check; remove them")
+)
 
 // carryOverStopping moves the preStop hook into leaderexec, and leaves the program at least as much
 // time to stop as it had. The kubelet would run that hook on standbys, but not when a leader yields.
@@ -62,6 +65,9 @@ func (in *injection) chooseStoppingHook() (int, error) {
 }
 
 func (in *injection) convertPreStop(preStop handler) (string, error) {
+	if preStop.HTTPGet != nil && len(preStop.HTTPGet.HTTPHeaders) > 0 {
+		return "", errPreStopHeaders
+	}
 	if preStop.Exec != nil {
 		// The kubelet expands variables in the command of a probe, but not in that of a lifecycle hook.
 		preStop.Exec = &execAction{Command: escapeVariables(preStop.Exec.Command)}

@@ -41,8 +41,8 @@ func (in *injection) undoEarlier() error {
 	}
 	documents.Delete(in.target.Root, annotationPath(recordAnnotation))
 
-	for _, o := range in.stream.Objects() {
-		o.Removed = annotationOf(o, madeForAnnotation) == in.target.String() && in.sharesNamespace(o)
+	for _, o := range filter(in.stream.Objects(), in.isOwnObject) {
+		o.Removed = true
 	}
 	return in.undoRouting()
 }
@@ -50,7 +50,7 @@ func (in *injection) undoEarlier() error {
 // loadEarlier parses the earlier record, and reads the workload while it is still wrapped.
 func (in *injection) loadEarlier(recordText string) error {
 	err := yaml.Unmarshal([]byte(recordText), &in.earlier)
-	if err != nil || in.earlier.Version != recordVersion {
+	if err != nil || in.earlier.Version < firstRecordVersion || in.earlier.Version > recordVersion {
 		return fmt.Errorf("its annotation %s has been edited, or is from a later release; "+
 			"use that release, or start from the plain manifests", recordAnnotation)
 	}

@@ -72,9 +72,16 @@ type workload struct {
 
 // loadWorkload reads the target, from which any earlier injection has been removed.
 func (in *injection) loadWorkload(context.Context) error {
-	w, err := readWorkload(in.target, cmp.Or(in.request.Container, in.earlier.Container))
+	name := cmp.Or(in.request.Container, in.earlier.Container)
+	w, err := readWorkload(in.target, name)
 	if err != nil {
 		return err
+	}
+	// A key is usually meant for a migration, and would keep the main program from ever starting again.
+	given := flags(in.request.Flags)
+	runsOnce := given.index("once") >= 0 || given.index("once-per") >= 0
+	if name == "" && runsOnce && !w.runsToCompletion && len(w.pod.InitContainers) > 0 {
+		return whichContainerError(w.pod)
 	}
 	in.workload = w
 	return nil
@@ -129,28 +136,34 @@ func findContainer(pod podSpec, name string) (found container, isInit bool, err 
 	if name == "" && len(pod.Containers) == 1 {
 		name = pod.Containers[0].Name
 	}
-	var names []string
 	for i, c := range pod.allContainers() {
 		if name != "" && c.Name == name {
 			return c, i >= len(pod.Containers), nil
 		}
+	}
+	return container{}, false, whichContainerError(pod)
+}
+
+func whichContainerError(pod podSpec) error {
+	var names []string
+	for _, c := range pod.allContainers() {
 		names = append(names, c.Name)
 	}
 	if len(names) == 0 {
-		return container{}, false, errors.New("it has no containers; give the whole manifest, not a patch")
+		return errors.New("it has no containers; give the whole manifest, not a patch")
 	}
-	return container{}, false,
-		fmt.Errorf("say which container to wrap, with --container and one of: %s", strings.Join(names, ", "))
+	return fmt.Errorf("say which container to wrap, with --container and one of: %s", strings.Join(names, ", "))
 }
 
 // isSelectedBy reports whether a label selector in a manifest matches the workload's pods. An
 // invalid selector matches nothing.
 func (w *workload) isSelectedBy(node *documents.Node) bool {
 	decoded, err := documents.Decode[*meta.LabelSelector](node)
-	if err != nil {
-		return false
-	}
-	selector, err := meta.LabelSelectorAsSelector(decoded)
+	return err == nil && w.matches(decoded)
+}
+
+func (w *workload) matches(labelSelector *meta.LabelSelector) bool {
+	selector, err := meta.LabelSelectorAsSelector(labelSelector)
 	return err == nil && selector.Matches(w.podLabels)
 }
 

@@ -45,7 +45,7 @@ func TestPermissionsForEachFlag(t *testing.T) {
 		"--lease a,b":                    "leases[a b] " + run,
 		"--lease a --slots 2":            "leases[a-0 a-1 a] " + run,
 		"--lease a-1":                    "leases[a-1] " + run + "; leases[a] [get]",
-		"--lease a --label-pod role=x":   "leases[a] " + run + "; pods[] [list patch]",
+		"--lease a --label-pod role=x":   "leases[a] " + run + "; pods[] [list]; pods/status[] [patch]",
 		"--lease a --events":             "leases[a] " + run + "; events[] [create]",
 		"--allow status":                 "leases[] [get watch]; leases[] [list]",
 		"--allow status --lease a":       "leases[a] [get watch]",

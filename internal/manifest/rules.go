@@ -17,7 +17,7 @@ func Rules(c *config.Config, leases []string) []rbac.PolicyRule {
 		rules = append(rules, leaseRule(pools, "get"))
 	}
 	if c.PodLabel.Key != "" {
-		rules = append(rules, coreRule("pods", "list", "patch"))
+		rules = append(rules, coreRule("pods", "list"), coreRule("pods/status", "patch"))
 	}
 	if c.Events {
 		rules = append(rules, coreRule("events", "create"))

@@ -25,7 +25,7 @@ var (
 	errDenied = errors.New(
 		`its registry denies access, or has no such image; check the name, and log in with "docker login"`)
 	errNotFound = errors.New("its registry has no such image; check the name and tag, and push it first")
-	errNotLinux = errors.New("it has no variant for Linux")
+	errNotLinux = errors.New("it has no variant for Linux on amd64 or arm64")
 )
 
 // A Program is the part of an image's configuration that says how to start and stop it.
@@ -113,8 +113,8 @@ func fetchProgram(ctx context.Context, image string) (Program, error) {
 	return commonProgram(variants)
 }
 
-// variantsOf returns a single image, or the images of a multi-platform index. It skips the entries
-// of an index that state another system than Linux, which includes attestations.
+// variantsOf returns a single image, or the images of a multi-platform index on which leaderexec can run.
+// Each one counts as a pull against a registry's limit.
 func variantsOf(descriptor *remote.Descriptor) ([]v1.Image, error) {
 	if !descriptor.MediaType.IsIndex() {
 		image, err := descriptor.Image()
@@ -133,8 +133,7 @@ func variantsOf(descriptor *remote.Descriptor) ([]v1.Image, error) {
 	}
 	var variants []v1.Image
 	for _, entry := range manifest.Manifests {
-		mayBeLinux := entry.Platform == nil || entry.Platform.OS == "linux"
-		if !entry.MediaType.IsImage() || !mayBeLinux {
+		if !entry.MediaType.IsImage() || !mayBeSupported(entry.Platform) {
 			continue
 		}
 		variant, err := index.Image(entry.Digest)
@@ -144,6 +143,11 @@ func variantsOf(descriptor *remote.Descriptor) ([]v1.Image, error) {
 		variants = append(variants, variant)
 	}
 	return variants, nil
+}
+
+// mayBeSupported is false for an attestation too.
+func mayBeSupported(platform *v1.Platform) bool {
+	return platform == nil || platform.OS == "linux" && slices.Contains([]string{"amd64", "arm64"}, platform.Architecture)
 }
 
 // commonProgram returns the Program of the Linux variants. They must all have the same one, because

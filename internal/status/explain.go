@@ -147,8 +147,8 @@ func (e *explanation) explainSilence() {
 	if e.now.Before(e.FreeTime) {
 		e.say("The Lease expires at " + e.when(e.FreeTime))
 	} else {
-		e.say(fmt.Sprintf("The Lease has expired, but has not been taken over. "+
-			"A candidate that has started since then first watches it for %v", e.record.Tenure(lease.DefaultDuration)))
+		e.say(fmt.Sprintf("The Lease has expired, but has not been taken over, so check that another leaderexec is running. "+
+			"One that you start now takes over after %v", e.record.Tenure(lease.DefaultDuration)))
 	}
 	if isCurrent && term.Short != 0 {
 		e.say(yield.ForceAdvice(e.viewSinceRenewal(), e.storeFlags))
@@ -174,14 +174,14 @@ func (e *explanation) viewSinceRenewal() election.View {
 func (e *explanation) explainPause() {
 	if e.State == statePaused {
 		e.say("The Lease is " + pause.Of(e.record).String())
-		e.say("Nothing new starts during the pause. To end it now, run " + e.command("unpause"))
+		e.say("Nothing new starts during the pause. To end the pause now, run " + e.command("unpause"))
 	}
 }
 
 func (e *explanation) explainFailover() {
 	if end := failoverWaitEnd(e.record, e.now); !end.IsZero() {
-		e.say("The database has failed over, and may have lost the Lease of a job that is still running. " +
-			"So nothing starts before " + e.when(end) + ", and then work continues by itself")
+		e.say("The database has failed over, and may have lost its latest writes. In case one of those started a job, " +
+			"nothing starts before " + e.when(end) + ", and then work continues by itself")
 	}
 }
 
@@ -251,7 +251,8 @@ func (e *explanation) explainFailedRevision() {
 		return
 	}
 	id := e.Revisions[i].ID
-	e.say(fmt.Sprintf("Revision %s has failed a trial. Roll back or ship a fix; to give it new trials instead, run %s",
+	e.say(fmt.Sprintf("The new revision %s failed when it was tried, so its rollout is stalled. "+
+		"Roll back or ship a fix; or to try it again, run %s",
 		id, e.command("forget", id)))
 }
 
@@ -264,7 +265,7 @@ func (e *explanation) explainNext() {
 	case waiters > 1:
 		e.say(fmt.Sprintf("%s is next in the queue, with %d more behind it", e.Queue[0].Identity, waiters-1))
 	case len(e.ineligible) > 0:
-		e.say(fmt.Sprintf("%s stands by, but is not in the queue: %s", e.ineligible[0].Identity, e.ineligible[0].Why))
+		e.say(fmt.Sprintf("%s is running, but lets others go first: %s", e.ineligible[0].Identity, e.ineligible[0].Why))
 	}
 	if !e.NextRun.IsZero() && !e.isOverdue() {
 		e.say("The schedule's next run is due at " + e.when(e.NextRun))

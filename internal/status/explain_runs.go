@@ -46,7 +46,7 @@ func (e *explanation) explainRerun() {
 	switch {
 	case hasSchedule && !e.FailsCheck: // A triggered run has made up for it.
 	case hasSchedule && forecast.HasScheduler():
-		e.say("Once the cause is fixed, run the job now with " + e.command("trigger") + ", which needs a running candidate")
+		e.say("Once the cause is fixed, run the job now with " + e.command("trigger") + " while a scheduler is running")
 	default:
 		e.say("Once the cause is fixed, run " + e.command("forget", last.Key) + ", and start the job again")
 	}

@@ -2,6 +2,7 @@ package wiring
 
 import (
 	"fmt"
+	"net/http"
 	"net/url"
 
 	"leaderexec/internal/config"
@@ -11,11 +12,11 @@ import (
 // addChecks adds the health and ready checks, and the features that depend on their results.
 func addChecks(b *builder) error {
 	c := b.config
-	healthChecks, err := b.checksOf("health-cmd", c.HealthCommand, c.HealthURL)
+	healthChecks, err := b.checksOf("health-cmd", c.HealthCommand, c.HealthURL, c.HealthHeaders)
 	if err != nil {
 		return err
 	}
-	readyChecks, err := b.checksOf("ready-cmd", c.ReadyCommand, c.ReadyURL)
+	readyChecks, err := b.checksOf("ready-cmd", c.ReadyCommand, c.ReadyURL, c.ReadyHeaders)
 	if err != nil {
 		return err
 	}
@@ -33,10 +34,21 @@ func addChecks(b *builder) error {
 		fromJobStart(c.Health.Watcher(condition))
 	}
 	if len(readyChecks) > 0 {
-		b.during(health.Readiness{Condition: condition, OnLease: b.election.Readiness, Limit: checkLimit}.Watch)
+		b.during(health.Readiness{
+			ReadyOptions: c.Ready,
+			Condition:    condition,
+			OnLease:      b.election.Readiness,
+			Limit:        checkLimit,
+		}.Watch)
 	}
 	if revision := b.election.Revision; revision != nil {
-		b.during(health.Proof{Condition: condition, Revision: revision, After: c.ProveAfter, Limit: checkLimit}.Watch)
+		b.during(health.Proof{
+			Condition:    condition,
+			Revision:     revision,
+			After:        c.ProveAfter,
+			ReadyRetries: c.Ready.Retries,
+			Limit:        checkLimit,
+		}.Watch)
 		b.plan.Features.NotReadyReason = revision.UnreadyReason
 	}
 	if deadline := b.election.Deadline; deadline != nil {
@@ -47,7 +59,7 @@ func addChecks(b *builder) error {
 
 // checksOf returns the checks for a pair of flags, such as --health-cmd and --health-url.
 // The first of the two, which is named by option, may itself be a URL.
-func (b *builder) checksOf(option string, command config.Hook, address *url.URL) (health.Checks, error) {
+func (b *builder) checksOf(option string, command config.Hook, address *url.URL, headers http.Header) (health.Checks, error) {
 	var checks health.Checks
 	if command.Words != nil {
 		program, err := b.findHookProgram(option, command)
@@ -57,10 +69,10 @@ func (b *builder) checksOf(option string, command config.Hook, address *url.URL)
 		checks = append(checks, health.CommandCheck(program))
 	}
 	if command.Address != nil {
-		checks = append(checks, health.URLCheck(command.Address))
+		checks = append(checks, health.URLCheck(command.Address, headers))
 	}
 	if address != nil {
-		checks = append(checks, health.URLCheck(address))
+		checks = append(checks, health.URLCheck(address, headers))
 	}
 	return checks, nil
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	batch "k8s.io/api/batch/v1"
+	policy "k8s.io/api/policy/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"leaderexec/testscripts/rig"
 )
@@ -123,6 +125,30 @@ func TestAChartIsWrappedRolledAndUnwrapped(t *testing.T) {
 	r.awaitRolledOut("deployment", 1)
 	r.kubectl("delete", "serviceaccount,role,rolebinding,pdb", "leaderexec-"+chartName)
 	customer.after("unwrapping")
+}
+
+func TestAClientIsServedThroughAReleaseARollbackAndAnEviction(t *testing.T) {
+	r := release{newSite(t, chartName)}
+	r.deploy("", "--replicas=2", "--assume-wrapped")
+	r.awaitRolledOut("deployment", 2)
+	customer := r.startCustomer()
+
+	r.deploy("release: good", "--replicas=2")
+	r.awaitStart(2)
+	r.awaitRolledOut("deployment", 2)
+	customer.after("a good release, with two replicas")
+
+	r.kubectl("rollout", "undo", "deployment/"+chartName)
+	r.awaitStart(3)
+	r.awaitRolledOut("deployment", 2)
+	customer.after("a rollback, with two replicas")
+
+	starts := len(r.starts())
+	eviction := &policy.Eviction{ObjectMeta: meta.ObjectMeta{Name: r.leader(), Namespace: r.namespace}}
+	r.await("the budget allows the eviction", func() bool { return client.PolicyV1().Evictions(r.namespace).Evict(t.Context(), eviction) == nil })
+	r.awaitStart(starts + 1)
+	r.awaitReady(2)
+	customer.after("an eviction")
 }
 
 // The release is live, since it answers the liveness probe. But it does not listen on the port of its readiness probe.

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// minReadyTimeout is the shortest default for --ready-timeout.
-	minReadyTimeout = 30 * time.Second
+	// MinReadyTimeout is the shortest default for --ready-timeout.
+	MinReadyTimeout = 30 * time.Second
 	// unmeasuredReadyTimeout is the default if it is not known how long the job needs.
 	unmeasuredReadyTimeout = 5 * time.Minute
 	// NoTimeLeft is the timeout of a revision that never passed its checks in its one trial, and
@@ -44,7 +44,7 @@ func (o ReadyOptions) TimeoutFor(deadline *ReadyDeadline) time.Duration {
 	if deadline != nil && deadline.Timeout() > NoTimeLeft {
 		return deadline.Timeout()
 	}
-	return o.timeoutOr(minReadyTimeout)
+	return o.timeoutOr(MinReadyTimeout)
 }
 
 // A ReadyDeadline decides when a job that is not passing its checks must give way to a standby.

@@ -53,14 +53,14 @@ func (r *Revision) readyTimeout(stored *revisions) time.Duration {
 // defaultReadyTimeout gives a new revision twice as long as the last proven one needed.
 func defaultReadyTimeout(stored *revisions) time.Duration {
 	if len(stored.Proven) == 0 {
-		return minReadyTimeout
+		return MinReadyTimeout
 	}
 	lastProven := stored.Proven[len(stored.Proven)-1]
 	millis, wasMeasured := stored.ReadyMillis[lastProven]
 	if !wasMeasured {
 		return unmeasuredReadyTimeout
 	}
-	return max(2*storedDuration(millis, time.Millisecond), minReadyTimeout)
+	return max(2*storedDuration(millis, time.Millisecond), MinReadyTimeout)
 }
 
 // Leading writes the two milestones of a trial: the first pass of the checks, and the proof.

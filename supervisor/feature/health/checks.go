@@ -2,13 +2,8 @@ package health
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
-	"net"
-	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"sync"
@@ -117,53 +112,4 @@ func (c *outputCapture) close() {
 	_ = c.writer.Close()
 	_ = c.reader.Close() // This interrupts the goroutine's read.
 	c.reading.Wait()
-}
-
-// URLCheck passes on an HTTP status from 200 to 399, or for a tcp URL if it can connect.
-//
-// Like the kubelet's probes, it uses no proxy and accepts any certificate: it only asks about a
-// process, and sends it nothing confidential.
-func URLCheck(address *url.URL) Check {
-	if address.Scheme == "tcp" {
-		return portCheck(address.Host)
-	}
-	client := &http.Client{
-		Transport: &http.Transport{
-			DisableKeepAlives: true,
-			TLSClientConfig:   &tls.Config{InsecureSkipVerify: true},
-		},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-	return func(ctx context.Context, _ *supervisor.Term, limit time.Duration) error {
-		ctx, cancel := context.WithTimeout(ctx, limit)
-		defer cancel()
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
-		if err != nil {
-			return err
-		}
-		response, err := client.Do(request)
-		if failure, ok := errors.AsType[*url.Error](err); ok {
-			return failure.Err // Leave out the URL, which may contain a secret.
-		}
-		if err != nil {
-			return err
-		}
-		_ = response.Body.Close()
-		if response.StatusCode >= http.StatusBadRequest {
-			return fmt.Errorf("HTTP status %d", response.StatusCode)
-		}
-		return nil
-	}
-}
-
-func portCheck(address string) Check {
-	return func(ctx context.Context, _ *supervisor.Term, limit time.Duration) error {
-		dialer := net.Dialer{Timeout: limit}
-		connection, err := dialer.DialContext(ctx, "tcp", address)
-		if err != nil {
-			return err
-		}
-		_ = connection.Close()
-		return nil
-	}
 }

@@ -2,10 +2,6 @@ package health
 
 import (
 	"io"
-	"net/http"
-	"net/http/httptest"
-	"net/url"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -95,17 +91,24 @@ func TestOnlyAChangeIsAnnounced(t *testing.T) {
 	}
 }
 
-func TestURLCheck(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		status, _ := strconv.Atoi(r.URL.Path[1:])
-		w.Header().Set("Location", "/500")
-		w.WriteHeader(status)
-	}))
-	defer server.Close()
-	for status, wantPass := range map[string]bool{"200": true, "302": true, "400": false, "503": false} {
-		address, _ := url.Parse(server.URL + "/" + status)
-		if err := URLCheck(address)(t.Context(), nil, time.Minute); (err == nil) != wantPass {
-			t.Errorf("status %s gives %v", status, err)
+func TestReadinessCountsFailuresInARow(t *testing.T) {
+	tracker := readinessTracker{ReadyOptions: ReadyOptions{Interval: 10 * time.Second, Retries: 2}}
+	for i, step := range []struct {
+		passed, ready bool
+		next          time.Duration
+	}{
+		{false, false, 50 * time.Millisecond},
+		{false, false, 100 * time.Millisecond},
+		{true, true, 10 * time.Second},
+		{false, true, 10 * time.Second},
+		{true, true, 10 * time.Second},
+		{false, true, 10 * time.Second},
+		{false, false, 10 * time.Second},
+		{true, true, 10 * time.Second},
+	} {
+		tracker.record(step.passed)
+		if tracker.isReady() != step.ready || tracker.interval() != step.next {
+			t.Errorf("step %d: ready is %v, and the next check is in %v", i, tracker.isReady(), tracker.interval())
 		}
 	}
 }

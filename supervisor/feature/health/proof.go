@@ -18,6 +18,8 @@ type Proof struct {
 	Revision  *rollout.Revision
 	// After is --prove-after.
 	After time.Duration
+	// ReadyRetries is --ready-retries.
+	ReadyRetries int
 	// Limit is how long one check may take.
 	Limit time.Duration
 }
@@ -89,15 +91,19 @@ func (p Proof) awaitStable(ctx context.Context, t *supervisor.Term, duration tim
 // runFinalCheck runs all checks. It records a failure in the Condition, so that the time starts
 // again with the job's next success.
 func (p Proof) runFinalCheck(ctx context.Context, t *supervisor.Term) error {
-	setPassing := p.Condition.setHealthy
-	err := p.Condition.Health.run(ctx, t, p.Limit)
+	healthErr := p.Condition.Health.run(ctx, t, p.Limit)
+	err := healthErr
 	if err == nil {
-		setPassing = p.Condition.setReady
 		err = p.Condition.Ready.run(ctx, t, p.Limit)
 	}
-	if err != nil && ctx.Err() == nil {
-		t.Log.Warn().Msgf("the check for proof failed, so --prove-after starts again: %v", err)
-		setPassing(false)
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	t.Log.Warn().Msgf("the check for proof failed, so --prove-after starts again: %v", err)
+	if healthErr != nil {
+		p.Condition.setHealthy(false)
+	} else if p.ReadyRetries == 1 { // Otherwise a single failure must not take the traffic away.
+		p.Condition.setReady(false)
 	}
 	return err
 }

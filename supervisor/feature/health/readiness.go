@@ -9,16 +9,25 @@ import (
 	"leaderexec/supervisor"
 )
 
-// The time between ready checks starts short and doubles, because clients have no server until a new
-// leader has passed one.
+// Until a ready check has passed, the time between them doubles from the first of these to the second,
+// because clients have no server meanwhile.
 const (
-	firstReadyInterval = 50 * time.Millisecond
-	readyInterval      = time.Second
+	firstReadyInterval   = 50 * time.Millisecond
+	startupReadyInterval = time.Second
 )
+
+// ReadyOptions are --ready-interval and --ready-retries.
+type ReadyOptions struct {
+	// Interval is the time between checks, once one has passed.
+	Interval time.Duration
+	// Retries is how many checks in a row must fail for a job that was ready to be no longer so.
+	Retries int
+}
 
 // Readiness runs the ready checks. A job that fails them gets no traffic and cannot prove its
 // revision, but its term continues.
 type Readiness struct {
+	ReadyOptions
 	Condition *Condition
 	// OnLease tells "leaderexec status" about a job that stays unready.
 	OnLease *service.Readiness
@@ -32,33 +41,57 @@ func (r Readiness) Watch(ctx context.Context, t *supervisor.Term) lease.Reason {
 	if !t.AwaitWork(ctx) {
 		return ""
 	}
-	interval := firstReadyInterval
-	wasReady := false
+	tracker := readinessTracker{ReadyOptions: r.ReadyOptions}
 	for first := true; ; first = false {
 		checkBegan := time.Now()
 		err := r.Condition.Ready.run(ctx, t, r.Limit)
 		if ctx.Err() != nil {
 			return ""
 		}
-		ready := err == nil
-		r.Condition.setReady(ready)
-		if (first || ready != wasReady) && !t.IsDraining() {
+		wasReady := tracker.isReady()
+		tracker.record(err == nil)
+		r.Condition.setReady(tracker.isReady())
+
+		// A job that is shutting down is expected to fail the check.
+		isDraining := t.IsDraining()
+		if !isDraining && (first || tracker.isReady() != wasReady) {
 			logReadiness(t, first, err)
 		}
-		wasReady = ready
-		if t.IsDraining() {
-			err = nil // A job that is shutting down is expected to fail the check.
+		if isDraining || tracker.isReady() {
+			err = nil
 		}
 		r.OnLease.Record(withoutOutput(err), time.Now())
 
-		if ready {
-			interval = readyInterval
-		}
-		if !supervisor.Sleep(ctx, time.Until(checkBegan.Add(interval))) {
+		if !supervisor.Sleep(ctx, time.Until(checkBegan.Add(tracker.interval()))) {
 			return ""
 		}
-		interval = min(2*interval, readyInterval)
 	}
+}
+
+// A readinessTracker counts the failed ready checks of one job.
+type readinessTracker struct {
+	ReadyOptions
+	hasPassed bool
+	// failures counts those in a row.
+	failures int
+}
+
+func (k *readinessTracker) record(passed bool) {
+	k.failures++
+	if passed {
+		k.hasPassed = true
+		k.failures = 0
+	}
+}
+
+func (k *readinessTracker) isReady() bool { return k.hasPassed && k.failures < k.Retries }
+
+func (k *readinessTracker) interval() time.Duration {
+	if k.hasPassed {
+		return k.Interval
+	}
+	doublings := min(k.failures-1, 10)
+	return min(firstReadyInterval<<doublings, startupReadyInterval, k.Interval)
 }
 
 func logReadiness(t *supervisor.Term, firstCheck bool, err error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -131,10 +132,20 @@ func (l *labeller) removeLabel(ctx context.Context, target podMeta) error {
 }
 
 // patch sends a merge patch, and returns the pod's new metadata.
+//
+// It patches the pod's status, which can set labels and annotations but needs no permission to change
+// a spec. An account that has only that wider permission uses it instead.
 func (l *labeller) patch(ctx context.Context, name string, change podMeta) (podMeta, error) {
-	request := l.API.newRequest(http.MethodPatch, "pods", name)
-	request = withJSON(request, string(types.MergePatchType), pod{Metadata: change})
-	body, err := l.API.send(ctx, request, l.failures)
+	send := func(path ...string) ([]byte, error) {
+		request := l.API.newRequest(http.MethodPatch, path...)
+		return l.API.send(ctx, withJSON(request, string(types.MergePatchType), pod{Metadata: change}), l.failures)
+	}
+	body, err := send("pods", name, "status")
+	if errors.Is(err, lease.ErrDenied) {
+		if wholeBody, wholeErr := send("pods", name); !errors.Is(wholeErr, lease.ErrDenied) {
+			body, err = wholeBody, wholeErr
+		}
+	}
 	if err != nil {
 		return podMeta{}, err
 	}

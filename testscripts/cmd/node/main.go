@@ -42,6 +42,7 @@ func main() {
 	check(os.Chown(at("state"), firstID, firstID))
 	check(os.CopyFS(at("manifests"), os.DirFS("docs/manifests")))
 	check(os.CopyFS(at("chart"), os.DirFS("testscripts/testdata/chart")))
+	check(os.CopyFS(at("helm-plugin"), os.DirFS("packaging/helm")))
 	// The cache is usually under a home directory, which the node's users may not enter.
 	check(unix.Mount(os.Getenv("LEADEREXEC_TOOLS"), at("tools"), "", unix.MS_BIND, ""))
 	check(unix.Mount("", at("tools"), "", unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY, ""))
