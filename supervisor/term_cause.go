@@ -8,7 +8,6 @@ import (
 	"leaderexec/lock/election"
 	"leaderexec/lock/lease"
 	"leaderexec/signals"
-	"leaderexec/supervisor/term"
 )
 
 // This file says why a term has ended, for the Lease's history.
@@ -28,7 +27,7 @@ func (t *Term) explainedEnding() lease.Outcome {
 			outcome.Cause = "leaderexec got " + signals.Name(sig)
 		}
 	case lease.Exited:
-		outcome.Cause = exitCause(t.machine.CommandsExit(), t.machine.LeftWorkUnfinished(), t.killSender)
+		outcome.Cause = t.exitCause()
 	default:
 		outcome.Cause = t.causes[outcome.Reason]
 	}
@@ -65,17 +64,19 @@ func (t *Term) killSender() string {
 }
 
 // exitCause returns "" if the exit status says all that is known.
-func exitCause(exit term.Exit, leftWorkUnfinished bool, killSender func() string) string {
+func (t *Term) exitCause() string {
+	exit := t.machine.CommandsExit()
 	hasStatusOfKill := exit.Status == signals.ExitStatus(syscall.SIGKILL)
 	switch {
-	case leftWorkUnfinished:
+	case t.machine.LeftWorkUnfinished():
 		return "the command exited 0, but left unfinished work that had to be stopped"
 	case exit.Unstarted:
-		return fmt.Sprintf("the command could not be started (status %d)", exit.Status)
+		_, why := t.plan.Job.Program.ExplainExecError(t.features.execErrno)
+		return fmt.Sprintf("the command could not be started (status %d): %v", exit.Status, why)
 	case hasStatusOfKill && exit.Signalled:
-		return "the command was killed by SIGKILL, which leaderexec did not send; " + killSender()
+		return "the command was killed by SIGKILL, which leaderexec did not send; " + t.killSender()
 	case hasStatusOfKill:
-		return "the command exited with status 137, as a shell does after its child has got SIGKILL; " + killSender()
+		return "the command exited with status 137, as a shell does after its child has got SIGKILL; " + t.killSender()
 	case exit.Signalled:
 		return "the command was killed by " + signals.Name(syscall.Signal(exit.Status-128))
 	default:

@@ -76,7 +76,7 @@ func TestASendmailThatFailsOrHangsDelaysNothing(t *testing.T) {
 	s.write("tab", job+"seq 100000 >&2\n")
 	a := s.mailingCrontab(store)
 	s.runLine(0, "trigger cron-job"+store)
-	a.awaitLog("sendmail failed, so a report was not delivered: exit status 69")
+	a.awaitLog("sendmail failed, so a report may not have arrived: exit status 69")
 	s.runLine(0, "trigger cron-job"+store)
 	s.awaitFile("hanging", "\n")
 

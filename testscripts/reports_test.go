@@ -3,6 +3,7 @@ package testscripts
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"regexp"
 	"slices"
@@ -17,14 +18,14 @@ import (
 func TestAFailureReachesAHookAMonitorAndStatus(t *testing.T) {
 	eachStore(t, func(s *scene, store string) {
 		m := s.monitor(nil)
-		const job = `env >env; seq 100000; printf 'disk \033[31mfull\n' >&2; exit 3`
+		const job = `env >env; seq 100000; printf 'disk \033[2Jfull\n' >&2; exit 3`
 		cmd := s.command(append(strings.Fields("leaderexec --lease=job --keep-output"+store), failureHook, "-c", job)...)
 		cmd.Env = append(cmd.Env, "LEADEREXEC_PING="+m.url+"/{lease}/?create=1")
 		a := s.launch("a", cmd)
 		a.awaitExit(3)
-		s.wantIn(a.log(), "\n99999\n100000\ndisk \x1b[31mfull\n")
+		s.wantIn(a.log(), "\n99999\n100000\ndisk \x1b[2Jfull\n")
 
-		const end = "100000\ndisk \\u001b[31mfull\n"
+		const end = "100000\ndisk \\u001b[2Jfull\n"
 		s.wantFailures("exited 3 false\n")
 		text := s.read("texts")
 		if !strings.HasPrefix(text, "job failed on ") || !strings.HasSuffix(text, end) || len(text) < 8<<10 || len(text) > 9<<10 {
@@ -40,7 +41,7 @@ func TestAFailureReachesAHookAMonitorAndStatus(t *testing.T) {
 
 		s.runLine(0, "--lease=job --keep-output"+store+" echo a success")
 		said := s.runLine(0, "status job"+store)
-		s.wantIn(said, "  | 100000\n  | disk \\u001b[31mfull\n")
+		s.wantIn(said, "  | 100000\n  | disk \\u001b[2Jfull\n")
 		s.wantIn(s.runLine(0, "status job -o json"+store), `"output": "`, `100000\ndisk`)
 		s.wantNotIn(a.log()+s.read("env")+s.annotations(store), urlSecret)
 		s.wantNotIn(said, "a success", "\x1b")
@@ -185,6 +186,15 @@ func TestAURLThatRefusesIsTriedAgain(t *testing.T) {
 	if said := s.runLine(0, "-q --lease=job --ping="+m.url+" true"); said != "" || m.events() != "start 0" {
 		s.Errorf("it said %q, and sent %q", said, m.events())
 	}
+}
+
+func TestAReportFollowsARedirect(t *testing.T) {
+	s := newScene(t)
+	m := s.monitor(nil)
+	moved := httptest.NewServer(http.RedirectHandler(m.url, http.StatusMovedPermanently))
+	defer moved.Close()
+	s.runLine(1, "--lease=job --on-failure="+moved.URL+" false")
+	s.wantIn(m.await(1)[0].body, "exited with status 1")
 }
 
 func TestAReportThatCannotBeDeliveredIsAnError(t *testing.T) {

@@ -29,7 +29,7 @@ func TestRetriesAreSharedByAllCandidatesAndRestarts(t *testing.T) {
 		}
 		restarted := s.start("restarted", flags, "-for=0", failureHook)
 		restarted.awaitExit(3)
-		s.wantError(restarted.log(), "no retries left", "leaderexec forget job v1")
+		s.wantError(restarted.log(), "not retried again", "leaderexec forget job v1")
 		if tries := strings.Fields(s.startOrder()); len(tries) != 4 {
 			s.Errorf("the tries are %q", tries)
 		}
@@ -110,19 +110,35 @@ func TestRetriesAreRefusedWhereTheyMakeNoSense(t *testing.T) {
 	s := newScene(t)
 	store := s.localStore()
 	for flags, want := range map[string]string{
-		"--retries=2":                               "add --once, --once-per or --schedule",
-		"--retries=2 --once=k --rerun-if=failed":    "--rerun-if failed contradict each other",
-		"--retries=2 --once=k --rerun-if=never":     "--rerun-if never contradict each other",
-		"--retries=2 --once=k --hold=1h":            "--hold contradict each other",
-		"--retry-delay=1 --once=k":                  "add --retries",
-		"--retries=1 --once=k --retry-delay=25h":    "at most 24h",
-		"--ping=example.com/" + urlSecret:           "is not an HTTP address",
-		"--ping=https://example.com/{job}":          "the only placeholder is {lease}",
-		"--linger=detach --keep-output":             "would lose its output",
-		"--linger=detach --on-failure=" + urlSecret: "would lose its output",
+		"--retries=2":                                 "add --once, --once-per or --schedule",
+		"--retries=2 --once=k --rerun-if=failed":      "--rerun-if failed contradict each other",
+		"--retries=2 --once=k --rerun-if=never":       "--rerun-if never contradict each other",
+		"--retries=2 --once=k --hold=1h":              "--hold contradict each other",
+		"--retry-delay=1 --once=k":                    "add --retries",
+		"--retries=1 --once=k --retry-delay=25h":      "at most 24h",
+		"--ping=example.com/" + urlSecret:             "is not an HTTP address",
+		"--on-failure=htp://example.com/" + urlSecret: "is not an HTTP URL",
+		"--ping=https://example.com/{job}":            "the only placeholder is {lease}",
+		"--linger=detach --keep-output":               "would lose its output",
+		"--linger=detach --on-failure=" + urlSecret:   "would lose its output",
 	} {
 		said := s.runLine(125, "--lease=job "+flags+store+" true")
 		s.wantError(said, want)
 		s.wantNotIn(said, urlSecret)
 	}
+}
+
+func TestAJobThatLeavesItsCrontabBeforeItsRetryIsReported(t *testing.T) {
+	slow(t)
+	s := newScene(t)
+	store := s.localStore()
+	settings := "LEADEREXEC_RETRIES=2\nLEADEREXEC_RETRY_DELAY=1\nLEADEREXEC_ON_FAILURE=cat >>" + s.path("texts") + "\n"
+	s.write("tab", settings+"# name: job\n@every 5s cd "+s.dir+"; echo >started; until test -e go; do sleep 0.1; done; echo why; exit 3\n")
+	a := s.crontab("a", store)
+	s.awaitFile("started", "\n")
+	s.replaceFile("tab", settings)
+	a.awaitLog("the job has left the crontab")
+	s.write("go", "")
+	s.awaitFile("texts", "exited with status 3")
+	s.awaitFile("texts", "why\n")
 }

@@ -38,7 +38,7 @@ metadata:
   name: backup
   annotations:
     leaderexec/injected: |
-      v: 1
+      v: 2
       container: backup
       chosen: [--lease=backup, --kill-after=30s, --events]
       replicas: 1
@@ -113,7 +113,6 @@ spec:
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true
                 capabilities: {drop: [ALL]}
-                seccompProfile: {type: RuntimeDefault}
               volumeMounts:
                 - {name: leaderexec, mountPath: /opt/leaderexec}
               resources:

@@ -50,12 +50,12 @@ metadata:
   name: scheduler
   annotations:
     leaderexec/injected: |
-      v: 1
+      v: 2
       container: scheduler
       chosen: [--lease=scheduler, --ride-out=auto, --revision=$(LEADEREXEC_POD_REVISION), --kill-after=30s, '--listen=:29090', --events]
       replicas: 1
       standbys: true
-      added: [container/livenessProbe, container/readinessProbe, container/ports/leaderexec, /spec/strategy, pod/topologySpreadConstraints, pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec, container/env/LEADEREXEC_POD_REVISION]
+      added: [container/livenessProbe, container/readinessProbe, container/ports/leaderexec, /spec/strategy, pod/topologySpreadConstraints, pod/affinity/podAntiAffinity, pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec, container/env/LEADEREXEC_POD_REVISION]
       replaced:
         - at: /spec/minReadySeconds
           now: 20
@@ -70,6 +70,10 @@ metadata:
         - at: /spec/template/metadata/annotations/cluster-autoscaler.kubernetes.io~1safe-to-evict-local-volumes
           was: tmp
           now: tmp,leaderexec
+        - at: /spec/template/metadata/annotations/traffic.sidecar.istio.io~1excludeInboundPorts
+          now: "29090"
+        - at: /spec/template/metadata/annotations/traffic.sidecar.istio.io~1excludeOutboundPorts
+          now: "29090"
 spec:
   replicas: 3
   selector:
@@ -79,6 +83,8 @@ spec:
       labels: {app: scheduler}
       annotations:
         cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: tmp,leaderexec
+        traffic.sidecar.istio.io/excludeInboundPorts: "29090"
+        traffic.sidecar.istio.io/excludeOutboundPorts: "29090"
     spec:
       serviceAccountName: scheduler
       securityContext:
@@ -131,6 +137,19 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {app: scheduler}
+        - maxSkew: 1
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app: scheduler}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app: scheduler}
       initContainers:
         - name: leaderexec
           image: example/leaderexec:v1
@@ -140,7 +159,6 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-            seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: leaderexec, mountPath: /opt/leaderexec}
           resources:

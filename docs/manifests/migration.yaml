@@ -38,7 +38,7 @@ metadata:
   name: shop
   annotations:
     leaderexec/injected: |
-      v: 1
+      v: 2
       container: migrate
       chosen: [--lease=shop, --kill-after=30s, --events]
       replicas: 5
@@ -82,7 +82,6 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-            seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: leaderexec, mountPath: /opt/leaderexec}
           resources:

@@ -50,12 +50,12 @@ metadata:
   name: backup
   annotations:
     leaderexec/injected: |
-      v: 1
+      v: 2
       container: backup
       chosen: [--lease=backup, --ride-out=auto, --kill-after=30s, '--listen=:29090', --events]
       replicas: 1
       standbys: true
-      added: [container/livenessProbe, container/readinessProbe, container/ports/leaderexec, /spec/strategy, pod/topologySpreadConstraints, pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec]
+      added: [container/livenessProbe, container/readinessProbe, container/ports/leaderexec, /spec/strategy, pod/topologySpreadConstraints, pod/affinity/podAntiAffinity, pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec]
       replaced:
         - at: pod/terminationGracePeriodSeconds
           now: 35
@@ -68,6 +68,10 @@ metadata:
         - at: /spec/template/metadata/annotations/cluster-autoscaler.kubernetes.io~1safe-to-evict-local-volumes
           was: tmp
           now: tmp,leaderexec
+        - at: /spec/template/metadata/annotations/traffic.sidecar.istio.io~1excludeInboundPorts
+          now: "29090"
+        - at: /spec/template/metadata/annotations/traffic.sidecar.istio.io~1excludeOutboundPorts
+          now: "29090"
 spec:
   replicas: 2
   selector:
@@ -77,6 +81,8 @@ spec:
       labels: {app: backup}
       annotations:
         cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: tmp,leaderexec
+        traffic.sidecar.istio.io/excludeInboundPorts: "29090"
+        traffic.sidecar.istio.io/excludeOutboundPorts: "29090"
     spec:
       serviceAccountName: backup
       securityContext:
@@ -128,6 +134,19 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {app: backup}
+        - maxSkew: 1
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app: backup}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app: backup}
       initContainers:
         - name: leaderexec
           image: example/leaderexec:v1
@@ -137,7 +156,6 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-            seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: leaderexec, mountPath: /opt/leaderexec}
           resources:

@@ -13,6 +13,7 @@ spec:
   selector: {app: search, leaderexec/role: leader}
   ports:
     - {port: 80, targetPort: http}
+  publishNotReadyAddresses: true
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -40,7 +41,10 @@ rules:
     verbs: [get, watch, create, update]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, patch]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
@@ -62,14 +66,15 @@ metadata:
   name: search
   annotations:
     leaderexec/injected: |
-      v: 1
+      v: 2
       container: search
       chosen: [--lease=search, --label-pod=leaderexec/role=leader, --ride-out=auto, --revision=$(LEADEREXEC_POD_REVISION), '--health-url=http://$(LEADEREXEC_POD_IP):8080/healthz', --health-start-period=330s, --stop-delay=1s, --kill-after=31s, '--listen=:29090', --events]
       replicas: 1
       standbys: true
       services: [search]
       label: leaderexec/role
-      added: [container/readinessProbe, container/ports/leaderexec, /spec/strategy, pod/topologySpreadConstraints, pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec, container/env/LEADEREXEC_POD_NAME, container/env/LEADEREXEC_POD_REVISION, container/env/LEADEREXEC_POD_IP]
+      published: [search]
+      added: [container/readinessProbe, container/ports/leaderexec, /spec/strategy, pod/topologySpreadConstraints, pod/affinity/podAntiAffinity, pod/initContainers/leaderexec, pod/volumes/leaderexec, container/volumeMounts/leaderexec, container/env/LEADEREXEC_POD_NAME, container/env/LEADEREXEC_POD_REVISION, container/env/LEADEREXEC_POD_IP]
       replaced:
         - at: /spec/minReadySeconds
           now: 20
@@ -91,6 +96,12 @@ metadata:
         - at: /spec/template/metadata/annotations/cluster-autoscaler.kubernetes.io~1safe-to-evict-local-volumes
           was: tmp
           now: tmp,leaderexec
+        - at: /spec/template/metadata/annotations/leaderexec~1labels-by-status
+          now: "true"
+        - at: /spec/template/metadata/annotations/traffic.sidecar.istio.io~1excludeInboundPorts
+          now: "29090"
+        - at: /spec/template/metadata/annotations/traffic.sidecar.istio.io~1excludeOutboundPorts
+          now: "29090"
 spec:
   replicas: 3
   selector:
@@ -100,6 +111,9 @@ spec:
       labels: {app: search}
       annotations:
         cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: tmp,leaderexec
+        leaderexec/labels-by-status: "true"
+        traffic.sidecar.istio.io/excludeInboundPorts: "29090"
+        traffic.sidecar.istio.io/excludeOutboundPorts: "29090"
     spec:
       serviceAccountName: search
       securityContext:
@@ -163,6 +177,19 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {app: search}
+        - maxSkew: 1
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app: search}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app: search}
       initContainers:
         - name: leaderexec
           image: example/leaderexec:v1
@@ -172,7 +199,6 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-            seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: leaderexec, mountPath: /opt/leaderexec}
           resources:

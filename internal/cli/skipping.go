@@ -46,7 +46,7 @@ func (run *commandRun) checkSettledKey(settled runs.SettledError) error {
 		settled.Run.Result)
 	switch {
 	case run.Retries > 0 && settled.Run.Retries > 0:
-		remedy = fmt.Sprintf("it has no retries left. To run it again, use: leaderexec forget %s %s",
+		remedy = fmt.Sprintf("it is not retried again. To run it again, use: leaderexec forget %s %s",
 			run.Leases[0], printable.ShellWord(run.Once))
 	case run.Rerun == runs.RerunLater:
 		remedy = "this candidate was waiting for that run, and one that starts now tries again"

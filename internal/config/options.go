@@ -502,7 +502,7 @@ func failuresGroup() Group {
 				"stdin. A URL gets that text by POST.",
 			holderOnly:   true,
 			needsCommand: true,
-			set:          into(parseHook, func(c *Config) *Hook { return &c.OnFailure }),
+			set:          into(parseOnFailure, func(c *Config) *Hook { return &c.OnFailure }),
 		},
 		{
 			Name:  "ping",

@@ -23,6 +23,18 @@ func (j *Job) CapturesOutput() bool { return j.OnFailure.IsSet() || j.KeepOutput
 // SendsMail reports whether the job is a crontab's, and has a MAILTO that works.
 func (j *Job) SendsMail() bool { return j.Cron != nil && j.Cron.Mail.To != "" }
 
+// mistypedAddress matches a URL in quotes, one with another scheme or with none, and a mail address.
+var mistypedAddress = lazyRegexp(`^(["']?\w+://|mailto:|[\w.-]+:\d+/|[\w.+-]+@[\w.-]+$)`)
+
+// parseOnFailure refuses what would fail only when it is needed, and then have the shell print a URL's secret.
+func parseOnFailure(text string) (Hook, error) {
+	if !isHTTP(text) && mistypedAddress().MatchString(strings.TrimSpace(text)) {
+		return Hook{}, errors.New("looks like an address, but is not an HTTP URL; " +
+			"write it like https://ntfy.example/alerts, with no quotes, or give a command such as: mail ops@example.com")
+	}
+	return parseHook(text)
+}
+
 // leasePlaceholder stands for the Lease's name in --ping.
 var leasePlaceholder = lazyRegexp(`(?i)\{lease\}|%7Blease%7D`)
 

@@ -88,7 +88,7 @@ func TestARecordingKeepsBothEnds(t *testing.T) {
 
 func TestRecordedOutputIsSafeToShow(t *testing.T) {
 	recording := new(Recording)
-	recording.add([]byte("é\x1b[2Ja\tb\r\n10%\r20%\x00\xff\n"), false, time.Time{})
+	recording.add([]byte("é\x1b[2J\x1b[1;31ma\tb\r\n10%\r20%\x00\xff\n"), false, time.Time{})
 	const want = "\\u001b[2Ja\tb\n10%\n20%\\u0000\ufffd\n"
 	if got := recording.Tail(len(recording.tail) - 1); got != want {
 		t.Errorf("got %q", got)

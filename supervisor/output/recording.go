@@ -2,6 +2,7 @@ package output
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -109,9 +110,11 @@ func withoutPartialRune(data []byte) []byte {
 	return data
 }
 
-// Text makes output safe to show. It keeps newlines and tabs, and escapes other control characters.
+// Text makes output safe to show. It keeps newlines and tabs, drops colours, and escapes other control characters.
 // A carriage return, as in a progress bar, starts a new line.
 func Text(data []byte) string {
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
-	return printable.EscapeLines(text)
+	return printable.EscapeLines(colourCode().ReplaceAllString(text, ""))
 }
+
+var colourCode = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[0-9;]*m`) })

@@ -35,6 +35,8 @@ type Claim struct {
 	id       string
 	// outcome is set only for a try that this candidate has just ended.
 	outcome lease.Outcome
+	// isForRetry is set by [Follower.AfterRetryTime].
+	isForRetry bool
 	// idleSince is when the try was first seen to be over, or 0.
 	idleSince clock.Instant
 	isOver    atomic.Bool
@@ -68,7 +70,11 @@ func (c *Claim) Step(v election.View) edit.Step {
 		return c.finish(false)
 	}
 
-	prospect := c.follower.prospectOf(run, v.Record, v.Now.Wall)
+	wall := v.Now.Wall
+	prospect := c.follower.prospectOf(run, v.Record, wall)
+	if c.isForRetry && prospect == expected && !hasBlockedWaiter(v.Record, wall) {
+		prospect = possible // This host's own clock has set the time, so it needs no allowance.
+	}
 	if prospect == expected {
 		return c.finish(false) // The Follower sees the next change.
 	}
@@ -84,7 +90,7 @@ func (c *Claim) neverStarted() bool { return c.Run.Result == lease.NotRun }
 // replaced it. There is nothing to write, so only the runner reports it.
 func (c *Claim) stepWithoutRun(v election.View) edit.Step {
 	switch {
-	case !c.IsOwn:
+	case !c.IsOwn || c.isForRetry:
 		return c.finish(false)
 	case !c.neverStarted() || c.follower.hasNewerTick(c.Run, v.Now.Wall):
 		return c.finish(true)

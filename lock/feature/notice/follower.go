@@ -62,6 +62,13 @@ func (f *Follower) Ended(outcome lease.Outcome, wall time.Time) (runs.Run, *Clai
 	return run, claim
 }
 
+// AfterRetryTime returns a Claim for a run that Ended has returned, and that awaits a retry. Begin it at the
+// run's RetryTime. It is won if nobody makes that retry, for example because the job has left its crontab.
+func (f *Follower) AfterRetryTime(run runs.Run) *Claim {
+	f.count++
+	return &Claim{Run: run, IsOwn: true, isForRetry: true, follower: f, id: f.ID + "." + strconv.Itoa(f.count)}
+}
+
 // Saw takes a state of the Lease, and returns a Claim for each run that needs a new one.
 func (f *Follower) Saw(r lease.Record, wall time.Time) (added []*Claim) {
 	f.claims = slices.DeleteFunc(f.claims, func(c *Claim) bool { return c.isOver.Load() })

@@ -87,5 +87,24 @@ func (m Mail) compose(report Report, now time.Time) string {
 			message.WriteString(name + ": " + printable.Escape(value) + "\n")
 		}
 	}
-	return message.String() + "\n" + body
+	return message.String() + "\n" + breakLongLines(body)
+}
+
+// breakLongLines keeps to the limit of SMTP, beyond which a server may refuse the mail.
+func breakLongLines(text string) string {
+	const maxLineLength = 990
+	var broken strings.Builder
+	length := 0
+	for _, r := range text {
+		if r != '\n' && length >= maxLineLength {
+			broken.WriteByte('\n')
+			length = 0
+		}
+		size, _ := broken.WriteRune(r)
+		length += size
+		if r == '\n' {
+			length = 0
+		}
+	}
+	return broken.String()
 }

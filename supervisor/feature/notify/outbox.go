@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"leaderexec/supervisor"
 )
 
 const (
@@ -25,21 +27,40 @@ type Outbox struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	senders sync.WaitGroup
+	// closing ends what has been planned for later.
+	closing      context.Context
+	beginClosing func()
 }
 
 // NewOutbox returns an Outbox that has started nothing.
 func NewOutbox() *Outbox {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	return &Outbox{ctx: ctx, cancel: cancel}
+	closing, beginClosing := context.WithCancel(ctx)
+	return &Outbox{ctx: ctx, cancel: cancel, closing: closing, beginClosing: beginClosing}
 }
 
 // Wait returns when every report has been sent or given up. Call it after the last job has ended.
-func (o *Outbox) Wait() { o.senders.Wait() }
+func (o *Outbox) Wait() {
+	o.beginClosing()
+	o.senders.Wait()
+}
 
 // Cancel gives up the remaining reports. Each of them logs an error.
 func (o *Outbox) Cancel() { o.cancel(errExiting) }
 
 func (o *Outbox) start(work func(context.Context)) { o.senders.Go(func() { work(o.ctx) }) }
+
+// startAfter calls work after the delay, unless it has been cancelled or the process is exiting by then.
+func (o *Outbox) startAfter(delay time.Duration, work func()) (cancel func()) {
+	ctx, cancel := context.WithCancel(o.closing)
+	o.senders.Go(func() {
+		defer cancel()
+		if supervisor.Sleep(ctx, delay) {
+			work()
+		}
+	})
+	return cancel
+}
 
 // A lane sends the reports for one destination in order. Destinations do not wait for each other.
 type lane struct {
@@ -75,7 +96,7 @@ func (l *lane) add(send func(context.Context) error) {
 			err = send(ctx)
 		}
 		if err != nil {
-			l.log.Error().Msgf("%s failed, so a report was not delivered: %v", l.name, err)
+			l.log.Error().Msgf("%s failed, so a report may not have arrived: %v", l.name, err)
 		}
 	})
 }

@@ -48,8 +48,9 @@ func postOnce(ctx context.Context, address *url.URL, text string) error {
 	request.Header.Set("User-Agent", "leaderexec")
 
 	client := http.Client{
-		Timeout:   requestTimeout,
-		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
+		Timeout:       requestTimeout,
+		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
+		CheckRedirect: keepPosting,
 	}
 	response, err := client.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
@@ -59,8 +60,27 @@ func postOnce(ctx context.Context, address *url.URL, text string) error {
 		return err
 	}
 	_ = response.Body.Close()
-	if response.StatusCode >= http.StatusMultipleChoices {
+	if response.StatusCode >= http.StatusMultipleChoices && response.StatusCode != http.StatusSeeOther {
 		return fmt.Errorf("HTTP status %d", response.StatusCode)
 	}
 	return nil
+}
+
+// keepPosting repeats the POST after a redirect, which net/http would turn into a GET without the text.
+// Only status 303 means that the server has already taken it.
+func keepPosting(next *http.Request, earlier []*http.Request) (err error) {
+	const maxRedirects = 10
+	switch {
+	case next.Response.StatusCode == http.StatusSeeOther:
+		return http.ErrUseLastResponse
+	case len(earlier) >= maxRedirects:
+		return fmt.Errorf("stopped after %d redirects", maxRedirects)
+	}
+	first := earlier[0]
+	next.Method = first.Method
+	next.ContentLength = first.ContentLength
+	next.Header.Set("Content-Type", first.Header.Get("Content-Type"))
+	next.Header.Del("Referer") // It has the URL's secret.
+	next.Body, err = first.GetBody()
+	return err
 }

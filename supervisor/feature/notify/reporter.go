@@ -42,6 +42,11 @@ type Reporter struct {
 	lastTermID string
 	// lastTry is the report for this process's last try of a key or tick.
 	lastTry Report
+	// claims has those that may be in progress. cancelRetryClaim is nil until one has been planned.
+	claims           []pursuit
+	cancelRetryClaim func()
+	// ordered carries the reports of this process's terms to the destinations.
+	ordered *lane
 }
 
 // An ownTerm is a term of this process.
@@ -61,6 +66,7 @@ func (r *Reporter) newLane(name string) *lane { return &lane{outbox: r.Outbox, n
 // observe ignores the context. It never blocks, and must see the last attempt's events.
 func (r *Reporter) observe(_ context.Context, s *supervisor.Supervisor, events <-chan *supervisor.Event) {
 	r.supervisor = s
+	r.ordered = r.newLane("reporting")
 	r.seen = map[string]lease.Record{}
 	for event := range events {
 		switch event.Kind { //nolint:exhaustive // It receives no others.
@@ -101,9 +107,7 @@ func (r *Reporter) termBegan(event *supervisor.Event) {
 	}
 	r.current = &ownTerm{report: report, acquired: acquired}
 	if isFirstTry {
-		for _, destination := range r.destinations {
-			destination.Started(report)
-		}
+		r.sendInOrder(r.sendStart, report)
 	}
 }
 
@@ -122,7 +126,7 @@ func (r *Reporter) reportDeadPredecessor(acquired lease.Record, leaseNames strin
 	report.RunID = termID(acquired.Name, terms[0].Holder, terms[0].Start, acquired.Spec.Transitions-1)
 	// This process has reported its own term as lost, even if it could not record that.
 	if report.RunID != r.lastTermID {
-		r.send(report)
+		r.sendInOrder(r.send, report)
 	}
 }
 
@@ -162,7 +166,7 @@ func (r *Reporter) termEnded(term *ownTerm, result supervisor.Result, event *sup
 		r.keepOutput(term.acquired, report, event.At)
 	}
 	if report.Key == "" {
-		r.send(report)
+		r.sendInOrder(r.send, report)
 	} else {
 		r.tryEnded(term.acquired.Name, report, result)
 	}
@@ -177,6 +181,12 @@ func (r *Reporter) keepOutput(acquired lease.Record, report Report, ended time.T
 			r.Log.Error().Msgf("--keep-output could not store the output on the Lease: %v", err)
 		}
 	})
+}
+
+func (r *Reporter) sendStart(report Report) {
+	for _, destination := range r.destinations {
+		destination.Started(report)
+	}
 }
 
 // send may be called from any goroutine.

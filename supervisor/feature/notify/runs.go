@@ -19,6 +19,10 @@ import (
 // taken over. It leaves part of DeliveryTime for the report.
 const exitingClaimTime = 20 * time.Second
 
+// earlierClaimTime is how long a report waits for those of earlier runs. It must be less than the time that a
+// process has after a request to stop.
+const earlierClaimTime = 2 * time.Second
+
 func (r *Report) describeRun(run runs.Run) {
 	r.RunID = runID(r.Lease, run.Key, run.Notice.ID)
 	r.Key = run.Key
@@ -30,13 +34,19 @@ func (r *Reporter) tryEnded(leaseName string, report Report, result supervisor.R
 	report.Failed = result.Run != lease.Succeeded
 	report.Exit = runs.ExitStatus(result.Run, result.Exit)
 	r.lastTry = report
+	if r.cancelRetryClaim != nil {
+		r.cancelRetryClaim()
+	}
 
 	run, claim := r.Follower.Ended(result.Outcome(), time.Now())
 	switch {
 	case run.IsFinal():
-		r.send(report)
+		r.sendInOrder(r.send, report)
 	case claim != nil && !result.IsFinal(): // After a request to stop, the next process takes the run over.
-		r.pursue(leaseName, claim)
+		r.claims = append(r.claims, r.pursue(leaseName, claim, report))
+	case run.AwaitsRetry() && r.StaysRunning:
+		claim := r.Follower.AfterRetryTime(run)
+		r.cancelRetryClaim = r.Outbox.startAfter(time.Until(run.RetryTime()), func() { r.pursue(leaseName, claim, report) })
 	}
 }
 
@@ -45,14 +55,39 @@ func (r *Reporter) followRuns(record lease.Record) {
 		return
 	}
 	for _, claim := range r.Follower.Saw(record, time.Now()) {
-		r.pursue(record.Name, claim)
+		r.claims = append(r.claims, r.pursue(record.Name, claim, r.lastTry))
 	}
 }
 
-// pursue makes a Claim in the background, and reports the run if it wins.
-func (r *Reporter) pursue(leaseName string, claim *notice.Claim) {
-	ownReport := r.lastTry
+// A pursuit is a Claim that is in progress until done is closed.
+type pursuit struct {
+	key  string
+	done chan struct{}
+}
+
+// sendInOrder lets the reports of earlier runs go first, if they are decided soon. A monitor would otherwise
+// take an old failure for the latest result.
+func (r *Reporter) sendInOrder(send func(Report), report Report) {
+	r.claims = slices.DeleteFunc(r.claims, func(p pursuit) bool { return supervisor.IsClosed(p.done) })
+	earlier := slices.DeleteFunc(slices.Clone(r.claims), func(p pursuit) bool { return p.key == report.Key })
+	deadline := time.Now().Add(earlierClaimTime)
+	r.ordered.add(func(context.Context) error {
+		ctx, cancel := context.WithDeadline(r.Outbox.ctx, deadline)
+		defer cancel()
+		for _, p := range earlier {
+			supervisor.Await(ctx, p.done)
+		}
+		send(report)
+		return nil
+	})
+}
+
+// pursue makes a Claim in the background, and reports the run if it wins. ownReport is used if the try was
+// this process's.
+func (r *Reporter) pursue(leaseName string, claim *notice.Claim, ownReport Report) pursuit {
+	p := pursuit{key: claim.Run.Key, done: make(chan struct{})}
 	r.Outbox.start(func(ctx context.Context) {
+		defer close(p.done)
 		if !r.StaysRunning {
 			var cancel func()
 			ctx, cancel = context.WithTimeout(ctx, exitingClaimTime)
@@ -72,6 +107,7 @@ func (r *Reporter) pursue(leaseName string, claim *notice.Claim) {
 		}
 		claim.Close()
 	})
+	return p
 }
 
 func (r *Reporter) secondHandRunReport(record lease.Record, run runs.Run) Report {
