@@ -20,7 +20,7 @@ func splitJSON(text []byte) (all []*document, isJSON bool) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	start := 0
 	line := 1
-	for {
+	for len(all) <= maxDocuments {
 		err := decoder.Decode(new(json.RawMessage))
 		if errors.Is(err, io.EOF) {
 			break

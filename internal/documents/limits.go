@@ -13,6 +13,9 @@ const (
 	MaxSize = 32 << 20
 	// maxNodes counts keys and values.
 	maxNodes        = 1_000_000
+	// maxEditedNodes is for one object, and for a List that is written anew. Those take several times the memory.
+	maxEditedNodes = 250_000
+	maxDocuments = 50_000
 	maxAliasedNodes = 200_000
 	maxAliasedBytes = 8 << 20
 	maxDepth        = 1_000
@@ -22,6 +25,10 @@ var (
 	errTooManyAliases = errors.New("the aliases of the input expand to too much data; write it out without them")
 	errTooManyNodes   = fmt.Errorf("the input has more than %d keys and values; "+
 		"give only the workload and what belongs to it", maxNodes)
+	errTooLargeToEdit = fmt.Errorf("it has more than %d keys and values; "+
+		"give only the workload and what belongs to it", maxEditedNodes)
+	errTooManyDocuments = fmt.Errorf("the input has more than %d documents; "+
+		"give only the workload and what belongs to it", maxDocuments)
 	errTooDeep = fmt.Errorf("it is nested more than %d levels deep; leave it out of the input", maxDepth)
 )
 
@@ -58,4 +65,12 @@ func checkDensity(text []byte) error {
 		return errTooManyNodes
 	}
 	return nil
+}
+
+func countNodes(node *Node) int {
+	count := 1
+	for _, child := range node.Content {
+		count += countNodes(child)
+	}
+	return count
 }

@@ -100,7 +100,7 @@ func (d Deletion) MarkNull() { setChild(d.parent, d.key, newNull()) }
 // Deletions lists the fields of before that after lacks. It omits keys with a slash: those are
 // labels and annotations, for which kubectl refuses null.
 func Deletions(before, after *Node) []Deletion {
-	if before == nil || before.Kind != after.Kind {
+	if before == nil || before.Kind != after.Kind || Same(before, after) {
 		return nil
 	}
 	var found []Deletion

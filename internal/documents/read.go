@@ -44,6 +44,9 @@ func (s *Stream) Read(file io.Reader) error {
 			s.hasByteOrderMark = true
 		}
 	}
+	if len(s.documents)+len(found) > maxDocuments {
+		return errTooManyDocuments
+	}
 	for _, d := range found {
 		if err := d.parse(&s.expander); err != nil {
 			return d.explain(err)
@@ -87,12 +90,15 @@ func startsWithMarker(text []byte) bool {
 }
 
 // splitYAML divides text into documents without parsing it. That is safe, because YAML allows no
-// value to have a document marker at the start of a line.
+// value to have a document marker at the start of a line. Like splitJSON, it stops past maxDocuments.
 func splitYAML(text []byte) []*document {
 	var all []*document
 	var current *document
 	var start, end, lineNumber int
 	for line := range bytes.Lines(text) {
+		if len(all) > maxDocuments {
+			break
+		}
 		lineNumber++
 		if current == nil || startsWithMarker(line) {
 			current = &document{line: lineNumber}
@@ -150,6 +156,9 @@ func (d *document) parse(e *expander) error {
 		}
 		if root.Kind != yaml.MappingNode || Text(root, "kind") == "" {
 			return errNoKind
+		}
+		if countNodes(root) > maxEditedNodes {
+			return errTooLargeToEdit
 		}
 		d.objects = append(d.objects, &Object{Root: root, Before: Copy(root), document: d})
 	}

@@ -73,6 +73,9 @@ func (d *document) currentText() ([]byte, error) {
 	if len(d.tree.Content) == 0 {
 		return nil, nil
 	}
+	if countNodes(d.tree) > maxEditedNodes {
+		return nil, fmt.Errorf("cannot change the document at line %d: %w", d.line, errTooLargeToEdit)
+	}
 	text, err := d.encode()
 	if err != nil {
 		return nil, err
