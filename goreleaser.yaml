@@ -30,7 +30,7 @@ checksum:
 
 nfpms:
   - formats: [deb, rpm]
-    description: Run exactly one copy of a command, by holding a Kubernetes Lease
+    description: Run exactly one copy of a command, using a Lease in Kubernetes, PostgreSQL or a file
     maintainer: leaderexec maintainers
     contents:
       - { src: packaging/kubectl/*, dst: /usr/bin/ }

@@ -48,7 +48,7 @@ func (c *campaignLogger) notReadyReason(reason string) {
 	}
 	c.logged.notReadyReason = reason
 	if reason == "" {
-		c.log.Info().Msg("this revision no longer holds up a rollout")
+		c.log.Info().Msg("this revision no longer blocks a rollout")
 	} else {
 		c.log.Info().Msg(reason)
 	}
@@ -142,7 +142,7 @@ func (c *campaignLogger) foreignDuration(v election.View) {
 	}
 	remedy := "give every candidate the same --lease-duration"
 	if v.Timing.RideOut > 0 {
-		remedy = "give it the duration that --ride-out makes this process state"
+		remedy = "give that elector the longer duration that --ride-out uses"
 	}
 	c.logged.foreignDuration.Do(func() {
 		c.log.Warn().Msgf("the holder of Lease %q is not leaderexec and has a duration of %v, not %v; "+
@@ -178,7 +178,7 @@ func (c *campaignLogger) peerAnswer(peer lease.Offer, err error) {
 		c.peerFailingSince[peer.Candidate] = clock.Now()
 	case clock.Now().Sub(since) > c.timing.Renew/3:
 		c.peerFailingSince[peer.Candidate] = clock.Never
-		c.log.Warn().Msgf("the standby %s at %s gives no promise, so it cannot be a peer: %v",
+		c.log.Warn().Msgf("the standby %s at %s has not promised to wait, so it cannot be a peer: %v",
 			peer.Identity, peer.Address, err)
 	}
 }

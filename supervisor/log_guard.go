@@ -44,7 +44,7 @@ func (l *termLogger) guardEvent(event protocol.Event) {
 			l.log.Error().Msgf("the last process that the command left behind ended with status %d", event.Status)
 		}
 	case protocol.Killing:
-		l.log.Error().Msgf("time is up; killing what is still running: %s", event.Text)
+		l.log.Error().Msgf("the grace period is over; killing what is still running: %s", event.Text)
 	case protocol.Survivors:
 		l.survivors(event)
 	case protocol.Failure:
@@ -54,11 +54,11 @@ func (l *termLogger) guardEvent(event protocol.Event) {
 
 // survivors reports processes that are still alive after SIGKILL.
 func (l *termLogger) survivors(event protocol.Event) {
-	next := "Waiting until it has gone"
+	next := "Waiting until it has exited"
 	if os.Getpid() == 1 && event.Unkillable {
 		next = "Exiting, which ends the container; the Lease will expire"
 	} else if l.term.machine.Began() {
-		next = "The Lease stays held until it has gone"
+		next = "The Lease stays held until it has exited"
 	}
 	l.log.Error().Msgf("%s. %s", event.Text, next)
 }

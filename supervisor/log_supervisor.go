@@ -69,8 +69,8 @@ func (s *Supervisor) logSignalDropped(sig syscall.Signal) {
 		return
 	}
 	s.logged.droppedSignal.Do(func() {
-		s.Log.Warn().Msgf("%s is dropped, as no command runs to pass it to; "+
-			"if it is meant to stop leaderexec, give --stop-signal %[1]s", signals.Name(sig))
+		s.Log.Warn().Msgf("%s is ignored, because no command is running to receive it; if it is meant to stop "+
+			"leaderexec, give --stop-signal %[1]s", signals.Name(sig))
 	})
 }
 

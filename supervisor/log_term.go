@@ -69,7 +69,7 @@ func (l *termLogger) draining() {
 	name := signals.Name(machine.StoppedBy())
 	cause := "got " + name
 	if machine.Reach() == term.ProbablyCommand {
-		cause += ", which seems to have gone to every process, so the command gets ours only after --grace"
+		cause += ", which seems to have reached every process, so it is forwarded to the command only after --grace"
 	} else if l.stopping {
 		cause = "passing on " + name
 	}

@@ -50,7 +50,7 @@ func TestTwoCrontabsOnOneLeaseAreReported(t *testing.T) {
 		s.crontab("a", longLease)
 		s.await("the first has its Lease", func() bool { return s.lease("cron-db-backup").Name != "" })
 		b := s.launch("b", s.command("leaderexec", "-q", "--lease=cron-db", "--crontab=other"))
-		b.awaitLog("take each other's ticks")
+		b.awaitLog("each skips runs that the other has made")
 		s.wantError(b.log(), `the crontab with --lease "cron"`, "rename")
 		s.awaitCheckFails("", "cron-db-backup is shared by two different jobs")
 	})

@@ -25,7 +25,7 @@ func (s *scene) replaceFile(name, text string) {
 
 func (s *scene) crontab(name, flags string) *candidate {
 	c := s.launch(name, s.command(strings.Fields("leaderexec --lease=cron --crontab=tab --identity="+name+" "+flags)...))
-	c.awaitLog("the crontab is in force")
+	c.awaitLog("the crontab is loaded")
 	return c
 }
 
@@ -97,7 +97,7 @@ func TestACrontabIsReadAgain(t *testing.T) {
 
 	s.replaceFile("tab", steady+"61 * * * * true\n")
 	a.awaitLog("line 3: ")
-	s.wantError(a.log(), "line 3", "the old one stays in force")
+	s.wantError(a.log(), "line 3", "the previous crontab stays in effect")
 	a.awaitStatus("/metrics", http.StatusOK, "\nleaderexec_crontab_refused 1\n")
 	s.replaceFile("tab", "LEADEREXEC_ON_STARTED=[\"no-such-program\"]\n"+steady)
 	a.awaitLog("not found")

@@ -223,7 +223,7 @@ func TestTheRecipesForWrapping(t *testing.T) {
 			"replicas: "+v.replicas, "- --stop-signal=QUIT", "- launch", "leaderexec/role: leader")
 		if strings.HasPrefix(v.text, "# Helm") {
 			s.run(0, "kubectl", "scale", "deployment/app", "--replicas=1")
-			s.wantRefusal(s.run(0, "kubectl", "get", "deployment,service", "-o", "yaml"), "--remove", "only half undo")
+			s.wantRefusal(s.run(0, "kubectl", "get", "deployment,service", "-o", "yaml"), "--remove", "only in part")
 			s.run(0, v.helm, "uninstall", "app")
 			s.run(0, "kubectl", "get", "role/leaderexec-app", "rolebinding/leaderexec-app", "serviceaccount/leaderexec-app")
 			s.run(0, "env", "LEADEREXEC_CONTAINER=web", v.helm, "install", "app", "./chart", "--post-renderer=leaderexec", "--post-renderer-args=inject", "--post-renderer-args="+ownImage)

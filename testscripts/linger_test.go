@@ -215,7 +215,7 @@ func TestDetachIsRefusedWhereItCannotWork(t *testing.T) {
 	s := newScene(t)
 	s.write("tab", "@daily true\n")
 	for flag, rest := range map[string]string{"--schedule": "=day true", "--warm": " true", "--revision": "=v1 true", "--crontab": "=tab"} {
-		s.wantError(s.runLine(125, "--lease=job --linger=detach "+flag+rest), "detach", "does not go with "+flag)
+		s.wantError(s.runLine(125, "--lease=job --linger=detach "+flag+rest), "detach", "cannot be combined with "+flag)
 	}
 	s.wantError(s.run(125, slices.Concat(inNamespaces, s.wrapperCommand("a", "--linger=detach", "true"))...), "detach", "PID 1")
 }

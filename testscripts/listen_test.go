@@ -32,7 +32,7 @@ func TestRoutes(t *testing.T) {
 	a.awaitStatus("/metrics", 200, "\nleaderexec_leading 1\n", "\nleaderexec_deadline_seconds 4.", `leaderexec_terms_total{reason="lost"} 0`)
 	b := s.standby("b", shortLease+listening, "")
 	b.awaitStatus("/readyz", 200)
-	b.awaitStatus("/serving", 503, "not at work")
+	b.awaitStatus("/serving", 503, "not serving")
 	b.awaitStatus("/leader", 503, `"leading":false,"holder":"a"`)
 
 	relay.Cut()

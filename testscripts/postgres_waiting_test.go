@@ -72,5 +72,5 @@ func TestTicksThatPassDuringTheWaitAreReported(t *testing.T) {
 	p.check(p.replica.Detach())
 	p.failOver()
 	a := p.leader("a", shortLease+" --schedule=1"+p.store, "-for=0")
-	p.wantIn(a.log(), "may have lost a term", "were missed, and are skipped: a later one is due")
+	p.wantIn(a.log(), "may have lost a term", "were missed, and are skipped: a later run is due")
 }

@@ -59,7 +59,7 @@ func TestEachPrintedVerbIsNeeded(t *testing.T) {
 			if fewer[i].Verbs = slices.Delete(slices.Clone(rule.Verbs), j, j+1); len(fewer[i].Verbs) == 0 {
 				fewer = slices.Delete(fewer, i, i+1)
 			}
-			name := verb + "-" + rule.Resources[0]
+			name := verb + "-" + strings.ReplaceAll(rule.Resources[0], "/", "-")
 			c := s.start(name, longLease+s.withToken(s.account(name, fewer...))+" --pod-name=a "+everyFeature, "")
 			cure := "leaderexec rbac --namespace " + s.namespace() + " --lease job --label-pod role=leader --events"
 			c.awaitLog(cure)

@@ -137,7 +137,7 @@ func TestAJobThatLeavesItsCrontabBeforeItsRetryIsReported(t *testing.T) {
 	a := s.crontab("a", store)
 	s.awaitFile("started", "\n")
 	s.replaceFile("tab", settings)
-	a.awaitLog("the job has left the crontab")
+	a.awaitLog("the job was removed from the crontab")
 	s.write("go", "")
 	s.awaitFile("texts", "exited with status 3")
 	s.awaitFile("texts", "why\n")

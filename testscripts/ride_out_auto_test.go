@@ -119,7 +119,7 @@ func TestAScheduledStandbyStaysAPeer(t *testing.T) {
 		"when its line is edited": {spec: "@every 1s", duringOutage: func(s *scene, standby *candidate) {
 			s.replaceFile("tab", "EDITED=1\n"+s.read("tab"))
 			standby.Signal(syscall.SIGHUP)
-			s.await("it has reloaded", func() bool { return strings.Count(standby.log(), "is in force") > 1 })
+			s.await("it has reloaded", func() bool { return strings.Count(standby.log(), "is loaded") > 1 })
 		}},
 	}, func(s *scene, c scenario) {
 		relay, via := s.relay()

@@ -113,7 +113,7 @@ func TestWithoutRideOutTheErrorNamesIt(t *testing.T) {
 	a := s.leader("a", shortLease+via, "")
 	relay.Cut()
 	a.awaitExit(75)
-	s.wantError(a.log(), "leadership lost", "use --ride-out")
+	s.wantError(a.log(), "leadership lost", "run it with --ride-out")
 }
 
 func TestAPeerTakesOver(t *testing.T) {
@@ -192,7 +192,7 @@ func TestAStandbyThatCannotBecomeAPeerSaysWhy(t *testing.T) {
 		c.awaitLog("cannot become a peer")
 		s.wantError(c.log(), "cannot become a peer", cause, "5m31s")
 	}
-	a.awaitLog("the standby blocked at " + link.Address() + " gives no promise")
+	a.awaitLog("the standby blocked at " + link.Address() + " has not promised to wait")
 	relay.Cut()
 	a.awaitLog("riding out an outage")
 	s.waitSeconds(8)
@@ -316,7 +316,7 @@ func TestOnlyTheOffersKeyMakesAPromise(t *testing.T) {
 		l.Annotations["leaderexec/offers"] = fmt.Sprintf(`{"v":1,"standbys":[{"id":"1","who":"forges","address":%q,"key":%q},`+
 			`{"id":"redirects","who":"redirects","address":%[1]q,"key":%[2]q},{"id":"3","who":"garbage\u001b","address":"%[1]s/elsewhere?","key":%[2]q}]}`, address, key)
 	})
-	for _, refusal := range []string{"not a promise of its own", "status 307", "its offer is invalid"} {
+	for _, refusal := range []string{"not a promise of its own", "status 307", "its request to be a peer is invalid"} {
 		a.awaitLog(refusal)
 	}
 	if s.wantNotIn(a.log(), "peers have changed", "\x1b"); elsewhere.Load() > 0 || len(s.Entries(rig.Start)) != 1 {

@@ -62,14 +62,14 @@ func TestAGoodRevisionTakesOverOnce(t *testing.T) {
 
 func TestAPodAsksOnlyOneOfAnotherTemplate(t *testing.T) {
 	s, flags := newScene(t), longLease+quickProof
-	s.leader("first", flags+" --revision=first --pod-template=one", "").awaitLog("no longer holds up")
-	s.leader("second", flags+" --revision=second --pod-template=two", "").awaitLog("no longer holds up")
+	s.leader("first", flags+" --revision=first --pod-template=one", "").awaitLog("no longer blocks")
+	s.leader("second", flags+" --revision=second --pod-template=two", "").awaitLog("no longer blocks")
 	back := s.leader("back", flags+" --revision=back --pod-template=one", "")
-	back.awaitLog("no longer holds up")
+	back.awaitLog("no longer blocks")
 	s.standby("twin", flags+" --revision=twin --pod-template=one", "").awaitLog("only if the holder has another")
 	back.stillLeads(3)
 	successor := s.leader("successor", flags+" --revision=three", "")
-	successor.awaitLog("no longer holds up")
+	successor.awaitLog("no longer blocks")
 	s.standby("late", flags+" --revision=late --pod-template=one", "").awaitLog("only if the holder has another")
 	if successor.stillLeads(3); s.startOrder() != "first second back successor" {
 		s.Fatalf("it ran on %q", s.startOrder())

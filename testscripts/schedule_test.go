@@ -152,7 +152,7 @@ func TestTicksDuringARunAreMissed(t *testing.T) {
 	ticks := s.awaitTicks(2)
 	first := must(time.Parse(time.RFC3339, ticks[0]))
 	a.awaitLog(first.Add(time.Second).Format(time.RFC3339))
-	s.wantIn(a.log(), "skipped: a later one is due")
+	s.wantIn(a.log(), "skipped: a later run is due")
 	s.wantError(a.log(), "the run of "+ticks[0]+" failed with status 1")
 }
 

@@ -122,7 +122,7 @@ func TestPruningALeaseWithSlots(t *testing.T) {
 		a.awaitExit(0)
 		before := s.annotations(store)
 		// With no write to the pool, there is no pause to be left over, and none that a slow clock could end early.
-		s.wantIn(s.runLine(1, "prune job"+store), "declares slots")
+		s.wantIn(s.runLine(1, "prune job"+store), "has had slots")
 		s.wantNotIn(s.runLine(0, "-q prune --older-than=30d"+store), "job")
 		s.wantIn(s.runLine(0, "-q prune --older-than=1ms"+store), "job-0")
 		if after := s.annotations(store); after != before || !strings.Contains(after, `"count":3`) {

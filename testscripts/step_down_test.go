@@ -44,10 +44,10 @@ func TestStepDownSaysWhoAskedAndWhoLeft(t *testing.T) {
 	a.awaitLog("asked to step down by ")
 	s.wantIn(s.runLine(0, "status job -o json"), `"stepDown": {`, `"message": "draining `)
 	s.await("status says why a is not next", func() bool {
-		return strings.Contains(s.runLine(0, "status job -o wide"), "holding back after its last term")
+		return strings.Contains(s.runLine(0, "status job -o wide"), "letting others go first after its last term")
 	})
 	s.wantNotIn(s.runLine(0, "status job -o wide")+a.log(), "\x1b")
 	a.Signal(syscall.SIGTERM)
 	a.awaitExit(143)
-	s.wantNotIn(s.runLine(0, "status job -o wide"), "holding back")
+	s.wantNotIn(s.runLine(0, "status job -o wide"), "letting others go first")
 }

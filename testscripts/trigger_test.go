@@ -57,7 +57,7 @@ func TestARequestThatNobodyAcceptsNeverRuns(t *testing.T) {
 	a := s.idleScheduler("a", longLease, "-for=0")
 	a.Signal(syscall.SIGTERM)
 	a.awaitExit(143)
-	s.wantError(s.runLine(123, "trigger job --wait=0.2"), "no candidate has taken up")
+	s.wantError(s.runLine(123, "trigger job --wait=0.2"), "no candidate has accepted")
 
 	asker := s.launch("asker", s.command("leaderexec", "trigger", "job"))
 	s.awaitAnnotation("trigger", "expires")

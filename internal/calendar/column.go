@@ -81,8 +81,8 @@ func (c column) advance(start, offset int) int {
 // parse reads one field, in lower case. Each field is parsed separately so that an error can name it.
 func (c column) parse(text string) (itemList, error) {
 	if c.isOverlongStep(text) {
-		return nil, fmt.Errorf("has %.40q for the %s, which would tick only at %d; "+
-			"for a longer step write a duration, like 90m", text, c.name, c.lowest)
+		return nil, fmt.Errorf("has %.40q for the %s, which would run only at %d; for a longer step write a "+
+			"duration, like 90m", text, c.name, c.lowest)
 	}
 	if text == "?" {
 		text = "*"

@@ -113,14 +113,14 @@ func noDateError(words []string, f fields, usesHash bool) error {
 	days, months, weekdays := words[dayField], words[monthField], words[weekdayField]
 	switch {
 	case usesHash:
-		return fmt.Errorf("would never tick for some Leases: H can give the day of the month %.40q and "+
-			"the month %.40q a date that does not occur; narrow its range, like H(1-28)", days, months)
+		return fmt.Errorf("would never run for some Leases: H can give the day of the month %.40q and the month "+
+			"%.40q a date that does not occur; narrow its range, like H(1-28)", days, months)
 	case !f.weekdays.hasPlainWeekday():
-		return fmt.Errorf("never ticks: the day of the week %.40q does not fall on the day of the month %.40q; "+
+		return fmt.Errorf("never runs: the day of the week %.40q does not fall on the day of the month %.40q; "+
 			"write * for the day of the month", weekdays, days)
 	default:
-		return fmt.Errorf("never ticks: the month %.40q has no day of the month %.40q; "+
-			`give a date that exists, like "0 0 28 feb *"`, months, days)
+		return fmt.Errorf("never runs: the month %.40q has no day of the month %.40q; give a date that exists, "+
+			`like "0 0 28 feb *"`, months, days)
 	}
 }
 
@@ -165,8 +165,8 @@ func checkFirstWord(word string) error {
 	case word == "@every":
 		return errors.New("has @every; give just the duration, like 5m")
 	case strings.HasPrefix(word, "@"):
-		return fmt.Errorf("has %.40q, which is no series of times; "+
-			"choose from @hourly, @daily, @weekly, @monthly, @yearly", word)
+		return fmt.Errorf("has %.40q, which is not a repeating schedule; choose from @hourly, @daily, @weekly, "+
+			"@monthly, @yearly", word)
 	default:
 		return nil
 	}

@@ -75,7 +75,7 @@ func TestCommonMistakesAreNamed(t *testing.T) {
 		"0 0 0 * * mon":            "sixth field",
 		"0 0 * * * 2027":           "sixth field",
 		"0 0 * * * backup, secret": "has a command",
-		"0 0 30 feb *":             "never ticks",
+		"0 0 30 feb *":             "never runs",
 	} {
 		_, err := Parse(spec)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {

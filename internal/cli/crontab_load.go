@@ -43,7 +43,7 @@ func (job *cronJob) run() supervisor.Result {
 func (d *cronDaemon) reload() {
 	err := d.readAndLoad()
 	if err != nil {
-		d.log.Error().Msgf("%v; the old one stays in force", err)
+		d.log.Error().Msgf("%v; the previous crontab stays in effect", err)
 	}
 	if listener := d.shared.Listener; listener != nil {
 		listener.CrontabRefused.Store(err != nil)
@@ -53,7 +53,7 @@ func (d *cronDaemon) reload() {
 func (d *cronDaemon) readAndLoad() error {
 	isRegularFile := d.file.MarkAsRead()
 	if !isRegularFile {
-		return fmt.Errorf("crontab %s is missing, or is no regular file that can be read again",
+		return fmt.Errorf("crontab %s is missing, or is not a regular file that can be reloaded",
 			config.Quoted(d.Crontab))
 	}
 	lines, warnings, err := d.CrontabJobs()
@@ -101,8 +101,8 @@ func (d *cronDaemon) retireRemoved(next map[string]*cronJob) {
 		if next[name] != nil {
 			continue
 		}
-		d.log.Warn().Str("job", name).Msgf("the job has left the crontab; "+
-			"if that is permanent, use: leaderexec prune %s", old.config.Leases[0])
+		d.log.Warn().Str("job", name).Msgf("the job was removed from the crontab; if that is permanent, use: "+
+			"leaderexec prune %s", old.config.Leases[0])
 		old.wired.Scheduled.Retire()
 	}
 }
@@ -112,7 +112,7 @@ func (d *cronDaemon) logLoaded(jobs, added int) {
 	if jobs == 0 {
 		entry = d.log.Warn()
 	}
-	d.shared.Describe(entry).Int("jobs", jobs).Int("new", added).Msg("the crontab is in force")
+	d.shared.Describe(entry).Int("jobs", jobs).Int("new", added).Msg("the crontab is loaded")
 }
 
 // newJob builds the job for a line, without starting it.
@@ -121,8 +121,8 @@ func (d *cronDaemon) newJob(line *config.Job) (*cronJob, error) {
 	around := nest.Nest{Location: d.process.Backend.ID, Key: nest.ScheduleKey(line.Schedule)}
 	started := d.startTimeFor(line)
 	if _, inside := around.Inside(lease); inside {
-		return nil, fmt.Errorf("cannot keep a schedule on Lease %q inside a job that holds it; "+
-			"use another --lease", lease)
+		return nil, fmt.Errorf("cannot run a schedule on Lease %q inside a job that holds it; use another "+
+			"--lease", lease)
 	}
 
 	job := &cronJob{config: line, started: started, mutex: nest.ServeMutex(), signals: d.signals.ForOneJob()}

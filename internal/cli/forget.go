@@ -29,7 +29,7 @@ func (call *invocation) forget() error {
 	case result.Changed:
 		call.log.Info().Msgf("%q may run again", key)
 	case result.Record.Exists():
-		call.log.Warn().Msgf("Lease %q has no key %q, and no such revision; %q lists those it has",
+		call.log.Warn().Msgf("Lease %q has no key %q, and no such revision; %q lists its keys and revisions",
 			name, key, "leaderexec status -o wide "+name)
 	default:
 		where.WarnOfMissingLease(name)

@@ -80,7 +80,7 @@ func TestCommandsThatNeedNoStore(t *testing.T) {
 		t.Fatal(err)
 	}
 	checkCommands(t, []commandCase{
-		{line: "-h", stdout: "has every flag"},
+		{line: "-h", stdout: "lists every flag"},
 		{line: "status -h", stdout: "leaderexec status [flags] [NAME]"},
 		{line: "--version", stdout: "leaderexec "},
 		{line: "--no-such-flag", status: 125, stderr: "unknown flag"},
@@ -89,7 +89,7 @@ func TestCommandsThatNeedNoStore(t *testing.T) {
 		{line: "rbac --local dir --lease a", status: 125, stderr: "needs no Role"},
 		{line: "rbac -- /bin/backup", stdout: "- backup\n"},
 		{line: "rbac --allow status", stdout: "- list\n"},
-		{line: "rbac --lease a --label-pod k=v", stdout: "- pods\n", stderr: "change their images"},
+		{line: "rbac --lease a --label-pod k=v", stdout: "- pods\n", stderr: "change the labels of every pod"},
 		{line: "rbac --lease a --crontab " + crontab, stdout: "- a-one\n  - a-two\n"},
 		{line: "rbac --lease a --crontab " + crontab, stdout: "- events\n"},
 		{line: "rbac --lease a --crontab " + os.DevNull, status: 125, stderr: "has no jobs"},
@@ -102,13 +102,13 @@ func TestOperatorCommands(t *testing.T) {
 	checkCommands(t, []commandCase{
 		{line: "status", stderr: "does not exist"},
 		{line: "status --check", status: 125, stderr: "does not exist"},
-		{line: "status --succeeded-within 1h", status: 125, stderr: "name it"},
+		{line: "status --succeeded-within 1h", status: 125, stderr: "needs the name of a Lease"},
 		{line: "pause bad!name", status: 125, stderr: "not a valid name"},
 
 		{line: "pause cron-backup", stderr: "nothing is running"},
 		{line: "status", stdout: "cron-backup"},
 		{line: "status cron-backup --succeeded-within 1h", status: 1},
-		{line: "prune cron-backup", status: 1, stderr: "stays, because"},
+		{line: "prune cron-backup", status: 1, stderr: "was not deleted, because"},
 
 		// A part of an existing name is probably a mistake.
 		{line: "pause backup", status: 125, stderr: "such as cron-backup"},

@@ -60,8 +60,8 @@ func (run *commandRun) findOuterTerms() (outerTerms, error) {
 // checkSlotAndWarm fails if a job around this process blocks the Lease without holding all of it.
 func (run *commandRun) checkSlotAndWarm(name string) error {
 	if run.Slots == 0 && run.nest.InsideSlot(name) {
-		return fmt.Errorf("cannot take all of Lease %q inside a job that has one of its slots, "+
-			"since each would wait for the other; give this call --slots too, or the outer one none", name)
+		return fmt.Errorf("cannot take all of Lease %q inside a job that has one of its slots, since each would "+
+			"wait for the other; add --slots to this call, or remove it from the outer one", name)
 	}
 	if run.nest.InsideWarm(name) {
 		// Before that job is activated, running would be unsafe. Afterwards, waiting would never end.
@@ -81,7 +81,7 @@ func (run *commandRun) checkCanShare(name string, outer nest.Outer) error {
 		return fmt.Errorf("cannot stand by --warm for Lease %q inside a job that holds it; "+
 			"give --warm to the outer leaderexec", name)
 	case run.Scheduled:
-		return fmt.Errorf("cannot keep a --schedule on Lease %q inside a job that holds it; use another --lease", name)
+		return fmt.Errorf("cannot run a --schedule on Lease %q inside a job that holds it; use another --lease", name)
 	case !outer.SameKey:
 		// Without a record, the command might run more than once. And waiting would never end.
 		return fmt.Errorf("cannot keep a --once record on Lease %q inside a job that holds it; "+
@@ -97,8 +97,7 @@ func (run *commandRun) lockMutexes(outer outerTerms) error {
 	for _, mutex := range mutexes {
 		lease := outer.held.Leases[0].Name
 		err := nest.LockMutex(mutex, wiring.WaitLimit(&run.Job), func() {
-			run.log.Info().Msgf("the job around this one holds Lease %q; "+
-				"waiting for another call inside it to end", lease)
+			run.log.Info().Msgf("the enclosing job holds Lease %q; waiting for another call inside it to end", lease)
 		})
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			why := fmt.Errorf("%w: another call inside this job is using Lease %q", election.ErrBusy, lease)
@@ -125,7 +124,7 @@ func (run *commandRun) execUnderOuterTerm(held election.Holding) error {
 		run.log.Error().Msgf("%s is ignored inside a job that already holds the Lease; "+
 			"give it to the outer leaderexec", option)
 	}
-	run.log.Info().Msgf("the job around this one holds Lease %q, so the command runs under that term", lease)
+	run.log.Info().Msgf("the enclosing job holds Lease %q, so the command runs under that term", lease)
 	run.log.Flush(logging.FlushTimeout)
 
 	env := run.nestedEnvironment(held)

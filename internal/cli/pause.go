@@ -59,14 +59,14 @@ func (call *invocation) beginPause(where backend.Backend, name string) (lease.Re
 		return begin(v)
 	})
 	if outcomeIsUnknown(result, err) {
-		return lease.Record{}, fmt.Errorf("the pause may not be in force: %w", err)
+		return lease.Record{}, fmt.Errorf("the pause may not have taken effect: %w", err)
 	}
 	if err != nil {
 		return lease.Record{}, err
 	}
 	if created {
-		call.log.Warn().Msgf("there was no Lease %q in namespace %q, so it has been made; "+
-			"if that name is wrong, unpause and prune it", name, where.Namespace)
+		call.log.Warn().Msgf("there was no Lease %q in namespace %q, so it has been created; if that name is "+
+			"wrong, unpause and prune it", name, where.Namespace)
 	}
 	call.log.Info().Msgf("Lease %q is %s", name, pause.Of(result.Record))
 	return result.Record, nil

@@ -49,7 +49,7 @@ func (call *invocation) prune() error {
 				outcome = err
 			}
 		case len(names) > 0:
-			call.log.Error().Msgf("Lease %q stays, because it %s", record.Name, obstacle)
+			call.log.Error().Msgf("Lease %q was not deleted, because it %s", record.Name, obstacle)
 			if outcome == nil {
 				outcome = exitError{status: exitUnsuccessful}
 			}

@@ -26,8 +26,8 @@ func (call *invocation) printRBAC() error {
 		return err
 	}
 	if call.PodLabel.Key != "" {
-		call.log.Warn().Msg("--label-pod needs to list and patch every pod of the namespace, " +
-			"which lets it change their images too; keep this service account in a namespace of its own")
+		call.log.Warn().Msg("--label-pod needs to list pods and patch their status, which lets this service " +
+			"account change the labels of every pod in the namespace")
 	}
 	if call.Crontab != "" {
 		return call.printCrontabRBAC()

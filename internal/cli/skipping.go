@@ -49,7 +49,7 @@ func (run *commandRun) checkSettledKey(settled runs.SettledError) error {
 		remedy = fmt.Sprintf("it is not retried again. To run it again, use: leaderexec forget %s %s",
 			run.Leases[0], printable.ShellWord(run.Once))
 	case run.Rerun == runs.RerunLater:
-		remedy = "this candidate was waiting for that run, and one that starts now tries again"
+		remedy = "this process was waiting for that run; a process that starts now will try it again"
 	}
 	return exitError{status: settled.Exit(), cause: fmt.Errorf("%w; %s", settled, remedy)}
 }
@@ -64,9 +64,9 @@ func (run *commandRun) checkSettledPeriod(settled runs.SettledError) error {
 		return exitError{status: status, cause: runs.OtherJobError(settled)}
 	}
 	if _, zoneKnown := run.ScheduleAt(run.started); !zoneKnown {
-		return fmt.Errorf("this run is skipped, perhaps wrongly: %w, but this minute is no tick of %q, "+
-			"nor by CRON_TZ, TZ or the system's zone; "+
-			"give the fields of the crontab line, and cron's zone with --timezone", settled, run.Schedule)
+		return fmt.Errorf("this run is skipped, perhaps wrongly: %w, but the current minute does not match %q, in "+
+			"CRON_TZ, TZ or the system's zone; give the fields of the crontab line, and cron's zone with "+
+			"--timezone", settled, run.Schedule)
 	}
 	if settled.NeedsLogging() {
 		return exitError{status: settled.Exit(), cause: settled}

@@ -44,7 +44,7 @@ func (call *invocation) releaseLeases() error {
 // afterwards. If it exits, the guard starts another. Its second operand says what has survived.
 func (call *invocation) renew() error {
 	const cannotRenew = "cannot renew the Lease, so another job may start beside what is left of this one: %v"
-	call.log.Error().Msgf("%s. Its guard renews the Lease until it has gone", call.Words[1])
+	call.log.Error().Msgf("%s. The guard process renews the Lease until that has exited", call.Words[1])
 
 	if err := call.renewUntilTaken(); err != nil {
 		call.log.Error().Msgf(cannotRenew, err)

@@ -47,7 +47,7 @@ func (call *invocation) openStatusScope() (in scope, err error) {
 	case len(call.Words) > 0:
 		in.where, in.name, err = call.openNamed()
 	case call.SucceededWithin > 0:
-		err = fmt.Errorf("%s is about one Lease; name it", call.Source("succeeded-within"))
+		err = fmt.Errorf("%s needs the name of a Lease", call.Source("succeeded-within"))
 	default:
 		in.where, err = call.openAndLogIn()
 	}

@@ -37,9 +37,10 @@ func (call *invocation) stepDown() error {
 
 func explainBusy(err error, where backend.Backend, v election.View) error {
 	if yield.LooksSilent(v) {
-		return fmt.Errorf("%w; it has been asked, but has stopped renewing. %s", err, yield.ForceAdvice(v, where.Flags()))
+		return fmt.Errorf("%w; the holder was asked to step down, but has stopped renewing. "+
+			"%s", err, yield.ForceAdvice(v, where.Flags()))
 	}
-	return fmt.Errorf("%w; it has been asked, so wait longer with --wait", err)
+	return fmt.Errorf("%w; the holder was asked to step down, so wait longer with --wait", err)
 }
 
 // reportNoTerm explains that there was no term to end.

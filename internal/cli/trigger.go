@@ -40,12 +40,12 @@ func (call *invocation) trigger() error {
 	case errors.Is(err, trigger.ErrNoSchedule) && !result.Record.Exists():
 		return where.MissingLeaseError(name)
 	case errors.Is(err, trigger.ErrNoSchedule):
-		return fmt.Errorf("no candidate has used Lease %q with --schedule or --crontab, so there is none to ask; "+
-			"run the command yourself, with --lease %[1]s", name)
+		return fmt.Errorf("no candidate has used Lease %q with --schedule or --crontab, so there is no scheduler "+
+			"to trigger; run the command yourself, with --lease %[1]s", name)
 	case errors.Is(err, election.ErrBusy):
 		return failWith(call.BusyExit, err)
 	case outcomeIsUnknown(result, err):
-		return fmt.Errorf("the run has been asked for, and its outcome is not known: %w", err)
+		return fmt.Errorf("the run was requested, but its outcome is not known: %w", err)
 	case err != nil:
 		return err
 	}

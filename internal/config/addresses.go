@@ -33,7 +33,7 @@ func localDirectory(text string) (string, error) {
 	case strings.HasPrefix(dir, "~") || strings.HasPrefix(dir, "$"):
 		return "", fmt.Errorf("%s has not been expanded by a shell; give the full path", Quoted(dir))
 	case isBoolean(dir):
-		return "", fmt.Errorf("%s is no directory; give a path, or leave it out to use Kubernetes", Quoted(dir))
+		return "", fmt.Errorf("%s is not a directory; give a path, or leave it out to use Kubernetes", Quoted(dir))
 	}
 	return dir, checkNotPlaceholder(dir)
 }

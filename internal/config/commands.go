@@ -81,18 +81,18 @@ func runCommand() *Command {
 	return &Command{
 		Name:     Run,
 		Operands: "-- COMMAND [ARG...]",
-		Summary:  "Run exactly one copy of a command, by holding a Kubernetes Lease",
+		Summary:  "Run exactly one copy of a command, using a Lease in Kubernetes, PostgreSQL or a file",
 		Examples: examples(
 			"leaderexec -- mycmd                                     run it on one replica; the others stand by",
-			"leaderexec --lease backup --no-wait -- backup.sh        skip the run if one is under way",
+			"leaderexec --lease backup --no-wait -- backup.sh        skip the run if one is in progress",
 			"leaderexec --lease db --once v42 -- migrate up          run it once among all replicas",
 			"leaderexec --lease backup --schedule day -- backup.sh   run it each midnight, on any one replica",
 			"leaderexec --lease cron --crontab jobs.cron             do that for each line of a crontab",
 			"leaderexec --local ~/locks --lease demo -- sleep 60     one machine, no cluster",
 		),
-		Details: "COMMAND starts when the Lease is acquired, and gets every signal meant for it. If the\n" +
-			"Lease cannot be renewed, COMMAND and all its descendants are dead before anyone else\n" +
-			"may acquire it. When they are gone, the Lease is released.",
+		Details: "leaderexec starts COMMAND once it has acquired the Lease, and forwards signals to it. If the\n" +
+			"Lease cannot be renewed, COMMAND and all its descendants are killed before anyone else can\n" +
+			"acquire it. The Lease is released when they have all exited.",
 		Groups:       runGroups(),
 		minOperands:  1,
 		takesCommand: true,
@@ -111,13 +111,13 @@ func Subcommands() []*Command {
 func injectCommand() *Command {
 	return &Command{
 		Name:    Inject,
-		Summary: "Wrap a workload in its manifests, and print them",
+		Summary: "Add leaderexec to a workload's manifests, and print them",
 		Examples: examples(
 			"leaderexec inject --image IMAGE -f app.yaml | kubectl apply -f -                wrap it",
 			"leaderexec inject --image IMAGE --replicas 3 -f app.yaml | kubectl apply -f -   then add standbys",
 		),
-		Details: "Any flag of a run goes into the pod's command line, in place of what would be chosen.\n" +
-			"But --namespace, --kubeconfig and --context say where to look the workload up.",
+		Details: "Any flag of the main command is added to the pod's command line, and overrides the default.\n" +
+			"The exceptions are --namespace, --kubeconfig and --context, which locate the workload.",
 		Groups: slices.Concat([]Group{injectGroup()}, runGroups()),
 	}
 }
@@ -129,7 +129,7 @@ func operatorCommands() []*Command {
 		{
 			Name:     Status,
 			Operands: "[NAME]",
-			Summary:  "Show the namespace's Leases, or one with its keys",
+			Summary:  "List the Leases, or explain the state of one",
 			Examples: examples(
 				"leaderexec status",
 				"leaderexec status prod -o wide",
@@ -142,11 +142,11 @@ func operatorCommands() []*Command {
 		{
 			Name:     StepDown,
 			Operands: "NAME",
-			Summary:  "Ask the holder of a Lease to yield, or end its hold",
+			Summary:  "Ask the holder to stop its job and release the Lease, or end a hold",
 			Examples: examples("leaderexec step-down scheduler --message 'draining node-3'"),
-			Details: "Exits 0 once that term is over or if there is none, 123 after --wait, and 125 for a\n" +
-				"holder that is not leaderexec. --force exits 125 for any holder but HOLDER, and for one\n" +
-				"that has renewed within its lease duration or renews while it watches.",
+			Details: "Exits 0 when the Lease has been released or was not held, 123 after --wait, and 125 if the\n" +
+				"holder is not leaderexec. With --force, it also exits 125 if the holder is not HOLDER, or\n" +
+				"is still renewing.",
 			Groups:      withSharedGroups(stepDownGroup()),
 			minOperands: 1,
 			maxOperands: 1,
@@ -154,10 +154,10 @@ func operatorCommands() []*Command {
 		{
 			Name:     Pause,
 			Operands: "NAME",
-			Summary:  "Let nobody new start on a Lease",
+			Summary:  "Stop new jobs from starting on a Lease",
 			Examples: examples("leaderexec pause backup --for 2h --message 'moving the database'"),
-			Details: "It returns at once, and says what is still running. Ticks in a pause are skipped, not\n" +
-				"caught up.",
+			Details: "It returns immediately, and reports any job that is still running. Scheduled runs that fall\n" +
+				"in the pause are skipped, and are not made up later.",
 			Groups:      withSharedGroups(pauseGroup()),
 			minOperands: 1,
 			maxOperands: 1,
@@ -174,9 +174,9 @@ func operatorCommands() []*Command {
 		{
 			Name:     Trigger,
 			Operands: "NAME",
-			Summary:  "Have one of a schedule's candidates run its command now",
+			Summary:  "Run a scheduled job now, on one of its candidates",
 			Examples: examples("leaderexec trigger backup"),
-			Details: "Exits with that run's status, or 123 if no candidate takes it up. The output is in that\n" +
+			Details: "Exits with the run's status, or 123 if no candidate starts it. The job's output is in that\n" +
 				"candidate's log.",
 			Groups:      withSharedGroups(triggerGroup()),
 			minOperands: 1,
@@ -199,8 +199,8 @@ func operatorCommands() []*Command {
 				"leaderexec prune --older-than 30d --dry-run",
 				"leaderexec prune feature/x",
 			),
-			Details: "It deletes only leaderexec's Leases that are free, have no waiters and declare no slots.\n" +
-				"Without names it spares those with keys, a schedule or a sequence.",
+			Details: "It deletes only leaderexec's own Leases that are free, have no waiters and have never had slots.\n" +
+				"A Lease with keys, a schedule or a sequence is deleted only if you name it.",
 			Groups:      withSharedGroups(pruneGroup()),
 			maxOperands: math.MaxInt,
 		},
@@ -211,13 +211,13 @@ func rbacCommand() *Command {
 	return &Command{
 		Name:     RBAC,
 		Operands: "[-- COMMAND]",
-		Summary:  "Print the least Role and RoleBinding for the given run flags",
+		Summary:  "Print the minimal Role and RoleBinding for the given flags",
 		Examples: examples(
 			"leaderexec rbac --lease scheduler --service-account app | kubectl apply -f -",
 			"leaderexec rbac --allow status,pause,unpause,trigger --service-account operator",
 		),
-		Details: "It takes every flag of a run, and needs no cluster. With --store it prints SQL instead, which\n" +
-			"gives the URL's user all Leases there; with --allow status, only to read.",
+		Details: "It takes every flag of the main command, and needs no cluster. With --store it prints SQL that\n" +
+			"lets the URL's user write all Leases in the database, or with --allow status only read them.",
 		Groups:       slices.Concat([]Group{rbacGroup()}, runGroups()),
 		takesCommand: true,
 	}
@@ -227,7 +227,7 @@ func installCommand() *Command {
 	return &Command{
 		Name:        Install,
 		Operands:    "DIR",
-		Summary:     "Copy this binary into DIR, for any user to run",
+		Summary:     "Copy this binary into DIR, executable by all users",
 		Examples:    examples("leaderexec install /opt/leaderexec"),
 		Groups:      []Group{loggingGroup()},
 		minOperands: 1,

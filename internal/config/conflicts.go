@@ -113,7 +113,7 @@ func (c *Config) checkConflicts() error {
 		if second == "label-pod" || second == "events" {
 			reason = ", since the second needs a cluster"
 		}
-		return c.given[first].errorf("and %s contradict each other%s; leave one out", c.Source(second), reason)
+		return c.given[first].errorf("and %s contradict each other%s; remove one", c.Source(second), reason)
 	}
 	return nil
 }
@@ -134,13 +134,14 @@ func (c *Config) agreesWithAlternative(option string) bool {
 // checkLeaseRequirements rejects options that need a single Lease, or one that is named explicitly.
 func (c *Config) checkLeaseRequirements() error {
 	if option, found := c.firstGiven(singleLeaseOptions...); found && len(c.Leases) > 1 {
-		return option.errorf("works with one Lease, but %s names %d; leave one out", c.Source("lease"), len(c.Leases))
+		return option.errorf("works with one Lease, but %s names %d; remove one", c.Source("lease"), len(c.Leases))
 	}
 	if c.has("lease") {
 		return nil
 	}
 	if option, found := c.firstGiven(recordingOptions...); found {
-		return option.errorf("keeps its record on the Lease, which must not change with COMMAND; name it with --lease")
+		return option.errorf("stores its state on the Lease, so the Lease needs a name that does not depend on " +
+			"COMMAND; name it with --lease")
 	}
 	if c.has("command") {
 		return c.given["command"].errorf("has no program to name the Lease after; name it with --lease")
@@ -182,10 +183,10 @@ func (c *Config) checkRetries() error {
 	case !c.RecordsRuns():
 		return nil // The variable may be meant for another invocation.
 	case c.Rerun == runs.RerunFailed || c.Rerun == runs.RerunNever:
-		return option.errorf("and %s %s contradict each other; leave one out", c.Source("rerun-if"), c.Rerun)
+		return option.errorf("and %s %s contradict each other; remove one", c.Source("rerun-if"), c.Rerun)
 	}
 	if hold, found := c.firstGiven("hold", "resume"); found {
-		return option.errorf("and %s contradict each other, since the Lease is free between tries; leave one out",
+		return option.errorf("and %s contradict each other, since the Lease is free between tries; remove one",
 			hold.name)
 	}
 	return nil
@@ -197,8 +198,7 @@ func (c *Config) checkScheduleFlags() error {
 	switch {
 	case !c.Scheduled && (c.hasFlag("jitter") || isDryRun):
 		option, _ := c.firstGiven("dry-run", "jitter")
-		return option.errorf("is for ticks that leaderexec waits for itself; " +
-			"add --schedule or --crontab, or leave it out")
+		return option.errorf("applies only to leaderexec's own schedules; add --schedule or --crontab, or leave it out")
 	case c.hasFlag("catch-up") && c.OncePer:
 		return errors.New("--catch-up does nothing with --once-per, which runs only when it is started; " +
 			"leave it out, or use --schedule instead")
@@ -255,8 +255,8 @@ func (c *Config) checkDetach() error {
 	if !c.Detach || obstacle == "" {
 		return nil
 	}
-	return c.given["linger"].errorf(`is "detach", which does not go with %s; `+
-		`use "forever" to hold the Lease instead`, obstacle)
+	return c.given["linger"].errorf(`is "detach", which cannot be combined with %s; use "forever" to hold the `+
+		"Lease instead", obstacle)
 }
 
 // checkOptionsNeedingCommand rejects options that would mislead in a term without a COMMAND. It lets
@@ -270,7 +270,7 @@ func (c *Config) checkOptionsNeedingCommand() error {
 			continue
 		}
 		if c.hasFlag(option.Name) || option.selectsLock {
-			return c.given[option.Name].errorf("is about a command, and there is none; add one, or leave it out")
+			return c.given[option.Name].errorf("needs a command; add one, or remove the flag")
 		}
 	}
 	return nil

@@ -48,14 +48,14 @@ const maxCrontabName = 180
 func (c *Config) reconcileCrontab() error {
 	option := c.given["crontab"]
 	if len(c.Words) > 0 {
-		return option.errorf("has the commands, so give no other; put each in the file")
+		return option.errorf("takes its commands from the file; remove COMMAND, or add it to the file")
 	}
 	if len(c.Leases) != 1 || len(c.Leases[0]) > maxCrontabName {
 		return option.errorf("names each job's Lease NAME-JOB; give one --lease NAME of up to %d characters",
 			maxCrontabName)
 	}
 	if other, found := c.firstGiven("schedule", "label-pod"); found {
-		return option.errorf("and %s contradict each other; leave one out", other.name)
+		return option.errorf("and %s contradict each other; remove one", other.name)
 	}
 	c.fillDefaults()
 	// A sample job shows whether the other flags suit a schedule, even if the file has no jobs.

@@ -35,8 +35,8 @@ func parseHook(text string) (Hook, error) {
 			return Hook{Words: words}, checkHookWords(words)
 		}
 		if startsLikeJSONArray().MatchString(line) {
-			return Hook{}, errors.New("starts like a JSON array of strings, but is none; " +
-				`check its double quotes, commas and brackets, as in ["notify", "--up"]`)
+			return Hook{}, errors.New("starts like a JSON array of strings, but is not one; check its double " +
+				`quotes, commas and brackets, as in ["notify", "--up"]`)
 		}
 	}
 	return Hook{Words: []string{"sh", "-c", line}}, nil

@@ -42,7 +42,7 @@ func (c *Config) checkInjectedFlags() error {
 		return errors.New("inject takes the command from the manifests, and those from -f or stdin; give it only flags")
 	case c.has("crontab") || c.DryRun:
 		option, _ := c.firstGiven("crontab", "dry-run")
-		return option.errorf("is not for a program that is wrapped; leave it out")
+		return option.errorf("cannot be used in a wrapped workload; remove it")
 	case c.hasFlag("store"):
 		return errors.New("inject keeps the Lease in the pod's own cluster; leave out --store")
 	case c.hasFlag("local"):

@@ -43,30 +43,31 @@ func leaseGroup() Group {
 			Name:  "command",
 			Short: "c",
 			Value: "LINE",
-			Usage: `Run LINE with "sh -c" in place of COMMAND, so that its redirections and pipes are under the ` +
-				"lock. Needs --lease.",
+			Usage: `Run LINE with "sh -c" instead of COMMAND, so that its redirections and pipes are also under ` +
+				"the lock. Requires --lease.",
 			selectsLock: true,
 			perProcess:  true,
 			set:         into(shellScript, func(c *Config) *string { return &c.Line }),
 		},
 		{
-			Name:       "identity",
-			Value:      "ID",
-			Usage:      "Shown as the holder. Default: the host name and a random suffix.",
+			Name:  "identity",
+			Value: "ID",
+			Usage: "The name under which this process holds the Lease. Default: the host name with a random " +
+				"suffix.",
 			perProcess: true,
 			set:        into(singleLine(lease.MaxIdentityLength), func(c *Config) *string { return &c.Identity }),
 		},
-		messageOption("Why it is held, for waiters and status to show. Up to " +
+		messageOption("A reason for holding the Lease, which waiters and status show. Up to " +
 			strconv.Itoa(lease.MaxMessageLength) + " bytes."),
 		{
 			Name:  "wait",
 			Value: "D",
-			Usage: "Give up as busy after D. Default: wait forever.",
+			Usage: "Exit as busy if the Lease is still held after D. Default: wait forever.",
 			set:   into(optional(duration), func(c *Config) **time.Duration { return &c.Wait }),
 		},
 		{
 			Name:  "no-wait",
-			Usage: "Give up as busy at once.",
+			Usage: "Exit as busy immediately if the Lease is held.",
 			set:   into(parseSwitch, func(c *Config) *bool { return &c.noWait }),
 		},
 		busyOption(),
@@ -79,8 +80,9 @@ func leaseOption(most int) Option {
 	return Option{
 		Name:  "lease",
 		Value: "NAME",
-		Usage: "Repeated, or with commas: lead only with all of them. A name like feature/x is made valid. " +
-			"Default: COMMAND's base name, except for keys, schedules and holds.",
+		Usage: "The name of the lock. Several names, repeated or separated by commas, are all held together. A " +
+			"name like feature/x is converted to a valid one. Default: COMMAND's base name; keys, schedules and " +
+			"holds require the flag.",
 		selectsLock:    true,
 		perProcess:     true,
 		shapesManifest: true,
@@ -94,7 +96,7 @@ func busyOption() Option {
 		Name:    "busy-exit-code",
 		Value:   "N",
 		Default: "123",
-		Usage:   "The exit status for busy.",
+		Usage:   "The exit status that means busy.",
 		set:     into(numberBetween(0, 255), func(c *Config) *int { return &c.BusyExit }),
 	}
 }
@@ -125,7 +127,7 @@ func connectionGroup() Group {
 			Name:           "namespace",
 			Short:          "n",
 			Value:          "NAME",
-			Usage:          "Default: as kubectl, then the pod's own.",
+			Usage:          "The Lease's namespace. Default: the one that kubectl would use, or the pod's own.",
 			selectsLock:    true,
 			shapesManifest: true,
 			set:            into(NamespaceName, func(c *Config) *string { return &c.Namespace }),
@@ -133,7 +135,7 @@ func connectionGroup() Group {
 		{
 			Name:        "kubeconfig",
 			Value:       "FILE",
-			Usage:       "Default: as kubectl, then the pod's service account.",
+			Usage:       "The kubeconfig file. Default: the one that kubectl would use, or the pod's service account.",
 			selectsLock: true,
 			set:         into(NonEmpty, func(c *Config) *string { return &c.Kubeconfig }),
 		},
@@ -147,8 +149,8 @@ func connectionGroup() Group {
 		{
 			Name:  "store",
 			Value: "URL",
-			Usage: "Keep Leases in PostgreSQL, as in postgres://user@host/database?sslmode=verify-full. Give the " +
-				"password in PGPASSWORD or ~/.pgpass.",
+			Usage: "Store Leases in PostgreSQL, for example postgres://user@host/database?sslmode=verify-full. Put " +
+				"the password in PGPASSWORD or ~/.pgpass.",
 			selectsLock:    true,
 			shapesManifest: true,
 			set:            setStore,
@@ -156,7 +158,7 @@ func connectionGroup() Group {
 		{
 			Name:        "local",
 			Value:       "DIR",
-			Usage:       "Keep Leases as files in DIR: one machine, no cluster.",
+			Usage:       "Store Leases as files in DIR. This locks on one machine only.",
 			selectsLock: true,
 			set:         into(localDirectory, func(c *Config) *string { return &c.Local }),
 		},
@@ -169,29 +171,29 @@ func timingGroup() Group {
 			Name:    "lease-duration",
 			Value:   "D",
 			Default: "15s",
-			Usage: "Whole seconds, 2 or more. Fixes the kill deadline at D - 1s - D/15, and scales the next two " +
-				"with it.",
+			Usage: "How long a Lease lasts without a renewal, in whole seconds (at least 2). A job that cannot " +
+				"renew is killed after D - 1s - D/15. The next two defaults scale with D.",
 			set: into(wholeSeconds(2), func(c *Config) *time.Duration { return &c.Timing.Lease }),
 		},
 		{
 			Name:  "renew-deadline",
 			Value: "D",
-			Usage: "With no renewal for this long, the job gets the stop signal. Default: 10s.",
+			Usage: "Send the job the stop signal if no renewal has succeeded for D. Default: 10s.",
 			set:   into(positiveDuration, func(c *Config) *time.Duration { return &c.Timing.Renew }),
 		},
 		{
 			Name:  "retry-period",
 			Value: "D",
-			Usage: "Between renewals. Default: 2s.",
+			Usage: "The time between renewals. Default: 2s.",
 			set:   into(positiveDuration, func(c *Config) *time.Duration { return &c.Timing.Retry }),
 		},
 		{
 			Name:  "ride-out",
 			Value: "D|auto",
-			Usage: "Keep the job running through an outage of the server of up to D, at most 12h. With auto, D is " +
-				"how long the job has run, up to 5m or --max-run. A lost machine then costs that long too, " +
-				"unless a standby has this flag and --listen. Default: auto for --schedule and --crontab " +
-				"without --lease-duration or --local; otherwise 0, which is off.",
+			Usage: "Keep the job running while the API server or database is unreachable, for up to D (at most " +
+				"12h). With auto, D is how long the job has run, up to 5m or --max-run. Replacing a lost machine " +
+				"then takes that long too, unless a standby has this flag and --listen. Default: auto for " +
+				"--schedule and --crontab without --lease-duration or --local; otherwise 0 (off).",
 			set: setRideOut,
 		},
 	}}
@@ -203,39 +205,39 @@ func stoppingGroup() Group {
 			Name:    "stop-signal",
 			Value:   "SIG",
 			Default: "TERM",
-			Usage: "What COMMAND gets when leaderexec stops the job itself; the rest get it later. Sent to " +
-				"leaderexec, it asks it to stop, as TERM and INT do.",
+			Usage: "The signal with which leaderexec stops COMMAND; its descendants get it later. Sending this " +
+				"signal to leaderexec asks it to stop, like TERM or INT.",
 			set: into(signals.Parse, func(c *Config) *syscall.Signal { return &c.StopSignal }),
 		},
 		{
 			Name:    "grace",
 			Value:   "D",
 			Default: "10s",
-			Usage:   "From that signal to SIGKILL, but never past the kill deadline.",
+			Usage:   "The time between the stop signal and SIGKILL. It is shortened if the Lease would expire first.",
 			set:     into(duration, func(c *Config) *time.Duration { return &c.Grace }),
 		},
 		{
 			Name:  "kill-after",
 			Value: "D",
-			Usage: "SIGKILL this long after such a request to stop; without --grace, after a yield too. Default: " +
-				"let the job drain.",
+			Usage: "Send SIGKILL this long after leaderexec is asked to stop. Without --grace, this also applies " +
+				"when it yields to another candidate. Default: wait for the job.",
 			set: into(duration, func(c *Config) *time.Duration { return &c.KillAfter }),
 		},
 		{
 			Name:  "stop-delay",
 			Value: "D",
-			Usage: "On a request to stop or a yield, pause before the signal, with the pod's label gone. " +
-				"Default: 0; for a schedule, 10s.",
+			Usage: "When asked to stop or yield, remove the pod's label and wait for D before signalling the job. " +
+				"Default: 0, or 10s for a schedule.",
 			holderOnly: true,
 			set:        into(duration, func(c *Config) *time.Duration { return &c.StopDelay }),
 		},
 		{
 			Name:  "linger",
 			Value: "D",
-			Usage: `After COMMAND exits, what it left behind gets D to finish. "forever" holds the Lease for a ` +
-				`server that daemonises. "detach" releases the Lease after status 0 and leaves the rest ` +
-				"running, like flock -o. Default: after status 0, 5s and then for as long as it is busy, up " +
-				"to 10m; 1s after another status, none after a signal.",
+			Usage: `How long the processes that COMMAND leaves behind may keep running. "forever" holds the Lease ` +
+				`until they exit, for a server that daemonises. "detach" releases the Lease after status 0 and ` +
+				"leaves them running, like flock -o. Default: after status 0, 5s, and up to 10m while they are " +
+				"busy; 1s after another status; no time after a signal.",
 			holderOnly: true,
 			set:        setLinger,
 		},
@@ -245,9 +247,10 @@ func stoppingGroup() Group {
 func lifecycleGroup() Group {
 	return Group{Title: "Hooks and health", Options: []Option{
 		{
-			Name:         "on-started",
-			Value:        "CMD",
-			Usage:        "Run after acquiring, before COMMAND starts or is told. If it fails, the term ends.",
+			Name:  "on-started",
+			Value: "CMD",
+			Usage: "Run CMD after acquiring the Lease, before COMMAND is started or activated. If it fails, " +
+				"the Lease is released.",
 			holderOnly:   true,
 			needsCommand: true,
 			set:          into(parseHook, func(c *Config) *Hook { return &c.OnStarted }),
@@ -255,7 +258,7 @@ func lifecycleGroup() Group {
 		{
 			Name:         "on-stopping",
 			Value:        "CMD",
-			Usage:        "Run beside the job before it is signalled, on a request to stop or a yield, as preStop is.",
+			Usage:        "When asked to stop or yield, run CMD before signalling the job, like a preStop hook.",
 			holderOnly:   true,
 			needsCommand: true,
 			set:          into(parseHook, func(c *Config) *Hook { return &c.OnStopping }),
@@ -263,14 +266,14 @@ func lifecycleGroup() Group {
 		{
 			Name:       "on-stopped",
 			Value:      "CMD",
-			Usage:      "Run once a term, after the job is gone.",
+			Usage:      "Run CMD at the end of each term, after the job has exited.",
 			holderOnly: true,
 			set:        into(parseHook, func(c *Config) *Hook { return &c.OnStopped }),
 		},
 		{
 			Name:  "on-new-leader",
 			Value: "CMD",
-			Usage: "Run on every candidate when it sees a new holder.",
+			Usage: "Run CMD whenever this process sees a new holder, including itself.",
 			set:   into(parseHook, func(c *Config) *Hook { return &c.OnNewLeader }),
 		},
 		{
@@ -283,7 +286,7 @@ func lifecycleGroup() Group {
 		{
 			Name:         "health-cmd",
 			Value:        "CMD",
-			Usage:        "Checked while COMMAND runs; passes on exit status 0.",
+			Usage:        "A health check to run while COMMAND runs. It passes on exit status 0.",
 			holderOnly:   true,
 			needsCommand: true,
 			set:          into(parseHook, func(c *Config) *Hook { return &c.HealthCommand }),
@@ -291,7 +294,7 @@ func lifecycleGroup() Group {
 		{
 			Name:  "health-url",
 			Value: "URL",
-			Usage: "Checked while COMMAND runs, as the kubelet would. HTTP passes on a status from 200 to 399, " +
+			Usage: "A health check that works like a kubelet probe. HTTP passes on a status from 200 to 399, " +
 				"tcp://HOST:PORT on a connection, and grpc://HOST:PORT[/SERVICE] on SERVING.",
 			holderOnly:   true,
 			needsCommand: true,
@@ -302,28 +305,28 @@ func lifecycleGroup() Group {
 			Name:    "health-interval",
 			Value:   "D",
 			Default: "10s",
-			Usage:   "Between health checks, and the time limit of each health or ready check.",
+			Usage:   "The time between health checks, and the timeout of each health or ready check.",
 			set:     into(positiveDuration, func(c *Config) *time.Duration { return &c.Health.Interval }),
 		},
 		{
 			Name:    "health-retries",
 			Value:   "N",
 			Default: "3",
-			Usage:   "Failures in a row that end the term.",
+			Usage:   "Stop the job after N health checks in a row have failed.",
 			set:     into(numberBetween(1, 1_000_000), func(c *Config) *int { return &c.Health.Retries }),
 		},
 		{
 			Name:    "health-start-period",
 			Value:   "D",
 			Default: "30s",
-			Usage:   "Failures before the first success do not count for this long.",
+			Usage:   "Ignore failed health checks for the first D, or until one passes.",
 			set:     into(duration, func(c *Config) *time.Duration { return &c.Health.StartPeriod }),
 		},
 		{
 			Name:  "ready-cmd",
 			Value: "CMD",
-			Usage: "Checked while COMMAND runs. While it fails, the pod has no label, /readyz fails and no " +
-				"revision is proven, but the term continues.",
+			Usage: "A ready check to run while COMMAND runs. While it fails, the job keeps running, but the pod " +
+				"has no leader label, /readyz fails and the revision is not proven.",
 			holderOnly:   true,
 			needsCommand: true,
 			set:          into(parseHook, func(c *Config) *Hook { return &c.ReadyCommand }),
@@ -331,7 +334,7 @@ func lifecycleGroup() Group {
 		{
 			Name:         "ready-url",
 			Value:        "URL",
-			Usage:        "The same, with a URL as for --health-url.",
+			Usage:        "A ready check with a URL, in the same forms as --health-url.",
 			holderOnly:   true,
 			needsCommand: true,
 			set:          into(parseCheckURL, func(c *Config) **url.URL { return &c.ReadyURL }),
@@ -368,26 +371,27 @@ func standbyGroup() Group {
 	return Group{Title: "Standing by", Options: []Option{
 		{
 			Name: "warm",
-			Usage: "Start COMMAND at once, so that it can load. It must do no work until it is told: by a line " +
-				"on LEADER_FD, or by --on-started.",
+			Usage: "Start COMMAND on standbys too, so that it can load. It must do no work until it is activated " +
+				"by a line on LEADER_FD or by --on-started.",
 			set: into(parseSwitch, func(c *Config) *bool { return &c.Warm }),
 		},
 		{
 			Name:  "rejoin",
-			Usage: "Where it would exit 75, stand by again.",
+			Usage: "After losing or yielding the Lease, wait for it again instead of exiting 75.",
 			set:   into(parseSwitch, func(c *Config) *bool { return &c.Rejoin }),
 		},
 		{
 			Name:  "priority",
 			Value: "P",
-			Usage: "A whole number or a version. The highest leads, and asks a lower holder to yield.",
-			set:   into(priority.Parse, func(c *Config) *priority.Priority { return &c.Priority }),
+			Usage: "A whole number or a version. The candidate with the highest priority leads, and asks a lower " +
+				"holder to yield.",
+			set: into(priority.Parse, func(c *Config) *priority.Priority { return &c.Priority }),
 		},
 		{
 			Name:    "preempt-after",
 			Value:   "D",
 			Default: "0",
-			Usage:   `Stand by this long before asking; "never" only orders the succession.`,
+			Usage:   `With --priority, wait for D before asking the holder to yield. With "never", only go next.`,
 			set:     into(durationOr("never"), func(c *Config) *time.Duration { return &c.PreemptAfter }),
 		},
 	}}
@@ -397,9 +401,10 @@ func jobsGroup() Group {
 	reruns := []runs.Rerun{runs.RerunFailed, runs.RerunInterrupted, runs.RerunNever}
 	return Group{Title: "Jobs", Options: []Option{
 		{
-			Name:         "once",
-			Value:        "KEY",
-			Usage:        "Run KEY once among all candidates. Up to " + strconv.Itoa(runs.MaxKeyLength) + " bytes.",
+			Name:  "once",
+			Value: "KEY",
+			Usage: "Run COMMAND only once for KEY, among all candidates. KEY may have up " +
+				"to " + strconv.Itoa(runs.MaxKeyLength) + " bytes.",
 			selectsLock:  true,
 			needsCommand: true,
 			set:          into(identifier(runs.MaxKeyLength), func(c *Config) *string { return &c.Once }),
@@ -407,16 +412,17 @@ func jobsGroup() Group {
 		{
 			Name:  "once-per",
 			Value: "SPEC",
-			Usage: `Run once in each period: day, week, month, five crontab fields like "30 2 * * *", or a ` +
-				"duration from the Unix epoch.",
+			Usage: `Run COMMAND only once in each period. SPEC is day, week, month, five crontab fields like "30 2 ` +
+				`* * *", or a duration counted from the Unix epoch.`,
 			selectsLock:  true,
 			needsCommand: true,
 			set:          into(parseSchedule, func(c *Config) *calendar.Schedule { return &c.Schedule }),
 		},
 		{
-			Name:        "schedule",
-			Value:       "SPEC",
-			Usage:       "Stay running, and at each tick of SPEC run COMMAND once among all candidates.",
+			Name:  "schedule",
+			Value: "SPEC",
+			Usage: "Keep running, and run COMMAND on one candidate at each time in SPEC, which is as for " +
+				"--once-per.",
 			selectsLock: true,
 			perProcess:  true,
 			set:         into(parseSchedule, func(c *Config) *calendar.Schedule { return &c.Schedule }),
@@ -424,25 +430,25 @@ func jobsGroup() Group {
 		{
 			Name:  "crontab",
 			Value: "FILE",
-			Usage: "Run each line as --schedule would, on the Lease NAME-JOB. It is read again on HUP, and when " +
-				"it changes. Needs --lease NAME, and no COMMAND.",
+			Usage: "Run each line of FILE like --schedule, on the Lease NAME-JOB. The file is reloaded on HUP and " +
+				"when it changes. Requires --lease NAME, and takes no COMMAND.",
 			selectsLock:    true,
 			perProcess:     true,
 			shapesManifest: true,
 			set:            into(NonEmpty, func(c *Config) *string { return &c.Crontab }),
 		},
-		dryRunOption("With --schedule or --crontab: print each job, its Lease and its next ticks, and exit."),
+		dryRunOption("With --schedule or --crontab, print each job, its Lease and its next runs, and exit."),
 		{
 			Name:  "jitter",
 			Value: "D",
-			Usage: "Start each tick up to D late, by an amount that is fixed for the Lease. At most 24h.",
+			Usage: "Delay scheduled runs by up to D (at most 24h). The delay is always the same for one Lease.",
 			set:   into(jitterDuration, func(c *Config) *time.Duration { return &c.jitter }),
 		},
 		{
 			Name:  "timezone",
 			Value: "ZONE",
-			Usage: "For SPEC, like Europe/Berlin. Default: the local zone; for --once-per with five fields, " +
-				"cron's.",
+			Usage: "The time zone of SPEC, such as Europe/Berlin. Default: the local zone, or cron's for " +
+				"--once-per with five fields.",
 			selectsLock: true,
 			set:         into(calendar.ParseZone, func(c *Config) *calendar.Zone { return &c.zone }),
 		},
@@ -450,13 +456,13 @@ func jobsGroup() Group {
 			Name:    "catch-up",
 			Value:   "D",
 			Default: "forever",
-			Usage:   "With --schedule, run the latest missed tick if it is at most D old.",
+			Usage:   "Make up the latest missed run of a schedule only if it is at most D late.",
 			set:     into(durationOr("forever"), func(c *Config) *time.Duration { return &c.CatchUp }),
 		},
 		choice(Option{
 			Name: "rerun-if",
-			Usage: "Which runs another candidate tries again. Default: interrupted; and a key that has failed, " +
-				"by one that starts later.",
+			Usage: "Which unsuccessful runs another candidate may repeat. Default: interrupted ones; a failed " +
+				"--once key is also repeated by a candidate that starts later.",
 		}, reruns, func(c *Config) *runs.Rerun { return &c.Rerun }),
 		{
 			Name:         "max-run",
@@ -469,8 +475,8 @@ func jobsGroup() Group {
 		{
 			Name:  "slots",
 			Value: "N",
-			Usage: "Let up to N run at once (at most 64), on Leases NAME-0 to NAME-(N-1). A run without this " +
-				"flag, a hold or a pause on NAME excludes them all.",
+			Usage: "Allow up to N jobs at the same time (at most 64), on the Leases NAME-0 to NAME-(N-1). A run " +
+				"without this flag, a hold or a pause on NAME excludes them all.",
 			selectsLock:    true,
 			shapesManifest: true,
 			set:            into(numberBetween(1, lease.MaxSlots), func(c *Config) *int { return &c.Slots }),
@@ -483,8 +489,8 @@ func failuresGroup() Group {
 		{
 			Name:  "retries",
 			Value: "N",
-			Usage: "Try a failed key, period or tick up to N more times, on any candidate. A newer tick or a pause " +
-				"ends the retries.",
+			Usage: "Retry a failed --once, --once-per or scheduled run up to N times, on any candidate. The next " +
+				"scheduled run or a pause ends the retries.",
 			holderOnly: true,
 			set:        into(numberBetween(0, runs.MaxRetries), func(c *Config) *int { return &c.Retries }),
 		},
@@ -498,8 +504,8 @@ func failuresGroup() Group {
 		{
 			Name:  "on-failure",
 			Value: "CMD",
-			Usage: "Run once for each failed key, tick or term, with the cause and the last 8 KiB of output on " +
-				"stdin. A URL gets that text by POST.",
+			Usage: "Run CMD when a run has failed and will not be retried. It gets the cause and the last 8 KiB of " +
+				"output on stdin; a URL gets them by POST.",
 			holderOnly:   true,
 			needsCommand: true,
 			set:          into(parseOnFailure, func(c *Config) *Hook { return &c.OnFailure }),
@@ -528,28 +534,28 @@ func deployGroup() Group {
 	return Group{Title: "Deploy locks", Options: []Option{
 		{
 			Name:  "supersede",
-			Usage: "Give up as busy once one with this flag that started later is waiting, or has held the Lease.",
+			Usage: "Exit as busy if a later process with this flag is waiting or has already held the Lease.",
 			set:   into(parseSwitch, func(c *Config) *bool { return &c.Supersede }),
 		},
 		{
 			Name:  "sequence",
 			Value: "N",
-			Usage: "--supersede by a number, such as CI's run number, in place of arrival. An equal one may run " +
-				`again; "forget NAME sequence" resets it.`,
+			Usage: "Like --supersede, but a higher N counts as later; use CI's run number, for example. An equal N " +
+				`may run again. "leaderexec forget NAME sequence" resets the number.`,
 			selectsLock: true,
 			set:         into(optional(sequenceNumber), func(c *Config) **uint64 { return &c.Sequence }),
 		},
 		{
 			Name:  "hold",
 			Value: "D",
-			Usage: "When the job has ended, keep the Lease for this --identity for D, at most 366d. COMMAND may " +
-				"be left out.",
+			Usage: "After the job ends, keep the Lease reserved for this --identity for D (at most 366d). COMMAND " +
+				"is optional.",
 			set: into(holdDuration, func(c *Config) *time.Duration { return &c.Hold }),
 		},
 		{
 			Name: "resume",
-			Usage: "Run only if this identity's hold still stands; else exit 75. Without COMMAND, just end or " +
-				"extend the hold.",
+			Usage: "Run only if this --identity still has its hold, and otherwise exit 75. Without COMMAND, end " +
+				"the hold, or extend it with --hold.",
 			set: into(parseSwitch, func(c *Config) *bool { return &c.Resume }),
 		},
 	}}
@@ -560,8 +566,8 @@ func rolloutGroup() Group {
 		{
 			Name:  "revision",
 			Value: "ID",
-			Usage: "This release, such as the pod-template-hash. Until it is proven, a standby fails /readyz and " +
-				"asks for a trial. Implies --rejoin.",
+			Usage: "Identifies the release, for example by its pod-template-hash. A standby of an unproven release " +
+				"fails /readyz and asks to lead for a trial. Implies --rejoin.",
 			selectsLock: true,
 			holderOnly:  true,
 			set:         into(identifier(rollout.MaxIDLength), func(c *Config) *string { return &c.Revision }),
@@ -569,17 +575,16 @@ func rolloutGroup() Group {
 		{
 			Name:  "pod-template",
 			Value: "ID",
-			Usage: "Where --revision is the pod's name: its pod-template-hash. It then asks for a trial only " +
-				"behind a pod that has this flag with another value.",
+			Usage: "The pod-template-hash, for when --revision is the pod's name. The pod then asks for a trial " +
+				"only if the holder has this flag with a different value.",
 			set: into(identifier(rollout.MaxIDLength), func(c *Config) *string { return &c.PodTemplate }),
 		},
 		{
 			Name:    "prove-after",
 			Value:   "D",
 			Default: "10s",
-			Usage: "A revision is proven once its job has run, and been healthy and ready, for D, and passes one " +
-				"more check.",
-			set: into(positiveDuration, func(c *Config) *time.Duration { return &c.ProveAfter }),
+			Usage:   "A revision is proven when its job has been healthy and ready for D, and passes one more check.",
+			set:     into(positiveDuration, func(c *Config) *time.Duration { return &c.ProveAfter }),
 		},
 		{
 			Name:  "ready-timeout",
@@ -598,29 +603,29 @@ func operatingGroup() Group {
 		{
 			Name:       "listen",
 			Value:      "ADDR",
-			Usage:      "Serve /healthz, /readyz, /leader and /metrics, as on :8080.",
+			Usage:      "Serve /healthz, /readyz, /leader and /metrics on ADDR, such as :29090.",
 			perProcess: true,
 			set:        into(listenAddress, func(c *Config) *string { return &c.Listen }),
 		},
 		{
 			Name:  "advertise",
 			Value: "HOST[:PORT]",
-			Usage: "Where other candidates reach --listen, for --ride-out. Default: its own address, or else " +
-				"this host's on the route to the server.",
+			Usage: "The address at which other candidates can reach --listen, for --ride-out. Default: the address " +
+				"of --listen, or this host's address on the route to the server.",
 			perProcess: true,
 			set:        into(parseAddress, func(c *Config) *Address { return &c.Advertise }),
 		},
 		{
 			Name:       "label-pod",
 			Value:      "KEY=VALUE",
-			Usage:      "Keep this label, and a deletion cost, on the leader's pod alone.",
+			Usage:      "Set this label and a deletion cost on the leader's pod, and on no other.",
 			perProcess: true,
 			set:        into(parsePodLabel, func(c *Config) *PodLabel { return &c.PodLabel }),
 		},
 		{
 			Name:       "pod-name",
 			Value:      "NAME",
-			Usage:      "This pod, for --label-pod. Default: the host name.",
+			Usage:      "The name of this pod, for --label-pod. Default: the host name.",
 			perProcess: true,
 			set:        into(ObjectName, func(c *Config) *string { return &c.PodName }),
 		},
@@ -639,17 +644,17 @@ func loggingGroup() Group {
 		choice(Option{
 			Name:    "log-level",
 			Default: "info",
-			Usage:   "Logs go to stderr only.",
+			Usage:   "The lowest level that is logged. Logs go to stderr.",
 		}, levels, func(c *Config) *logging.Level { return &c.LogLevel }),
 		choice(Option{
 			Name:    "log-format",
 			Default: "text",
-			Usage:   "One line for each message.",
+			Usage:   "The format of log lines.",
 		}, formats, func(c *Config) *logging.Format { return &c.LogFormat }),
 		{
 			Name:  "quiet",
 			Short: "q",
-			Usage: "Errors only, so that cron sends no mail.",
+			Usage: "Log only errors, so that cron sends no mail for a normal run.",
 			set:   into(parseSwitch, func(c *Config) *bool { return &c.quiet }),
 		},
 	}}

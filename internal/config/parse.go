@@ -145,7 +145,7 @@ func (c *Config) isLeftToKubelet(option Option, text string) bool {
 func (c *Config) checkMisplacedURL() error {
 	misplaced := isDatabaseURL(c.given["lease"].text) || (len(c.Words) > 0 && isDatabaseURL(c.Words[0]))
 	if misplaced {
-		return errors.New("a database's URL stands where a command or a name belongs; give it with --store")
+		return errors.New("a database URL was given as a command or a name; give it with --store")
 	}
 	return nil
 }

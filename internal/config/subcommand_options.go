@@ -13,20 +13,21 @@ func statusGroup() Group {
 			Name:    "output",
 			Short:   "o",
 			Default: "table",
-			Usage: "wide adds the schedule, the standbys, the last terms and the revisions. JSON is an array of " +
-				"objects.",
+			Usage: "The output format. wide adds the schedule, standbys, recent terms and revisions. json prints " +
+				"an array of objects.",
 		}, []Output{Table, Wide, JSON}, func(c *Config) *Output { return &c.Output }),
-		allNamespacesOption("The Leases of every namespace."),
+		allNamespacesOption("List the Leases of all namespaces."),
 		{
 			Name:  "watch",
 			Short: "w",
-			Usage: "Go on, with a line for each change other than a renewal. In JSON, each is an object.",
-			set:   into(parseSwitch, func(c *Config) *bool { return &c.Operation.Watch }),
+			Usage: "Keep running, and print a line for each change other than a renewal. With -o json, each line " +
+				"is an object.",
+			set: into(parseSwitch, func(c *Config) *bool { return &c.Operation.Watch }),
 		},
 		{
 			Name: "check",
-			Usage: "Exit 1, with a line for each Lease that is stale, whose last tick failed, or whose tick is " +
-				"overdue.",
+			Usage: "Print a line for each Lease that has a problem, such as a dead holder or a failed or overdue " +
+				"run, and exit 1 if there are any.",
 			set: into(parseSwitch, func(c *Config) *bool { return &c.Operation.Check }),
 		},
 		{
@@ -62,12 +63,12 @@ func stepDownGroup() Group {
 		{
 			Name:  "force",
 			Value: "HOLDER",
-			Usage: "Free the Lease of a HOLDER that has stopped renewing. Its job may still be running, on the " +
-				"host and until the time that a waiter logs: first confirm that it is dead, or two will run.",
+			Usage: "Free the Lease from HOLDER, which has stopped renewing it. First confirm that its job is dead, " +
+				"or two copies will run. A waiter's log says on which host, and until when, the job may be running.",
 			set: into(NonEmpty, func(c *Config) *string { return &c.Operation.Force }),
 		},
-		messageOption("Why, for the holder's log and the history."),
-		waitOption("Give up as busy after D. The request stands."),
+		messageOption("A reason, for the holder's log and the Lease's history."),
+		waitOption("Stop waiting after D, and exit as busy. The request stays in effect."),
 		busyOption(),
 	}}
 }
@@ -77,13 +78,13 @@ func pauseGroup() Group {
 		{
 			Name:  "for",
 			Value: "D",
-			Usage: "End it after D, at most 366d. Default: only with unpause.",
+			Usage: "End the pause after D (at most 366d). Default: it lasts until unpause.",
 			set:   into(holdDuration, func(c *Config) *time.Duration { return &c.Operation.For }),
 		},
-		messageOption("Why, for waiters and status to show."),
+		messageOption("A reason, which waiters and status show."),
 		{
 			Name:  "now",
-			Usage: "Stop what is running too, and wait for that.",
+			Usage: "Also stop the running job, and wait until it has ended.",
 			set:   into(parseSwitch, func(c *Config) *bool { return &c.Operation.Now }),
 		},
 	}}
@@ -91,43 +92,44 @@ func pauseGroup() Group {
 
 func triggerGroup() Group {
 	return Group{Title: "Waiting", Options: []Option{
-		waitOption("Take the request back if no run has started after D, and exit as busy."),
+		waitOption("If no run has started after D, withdraw the request and exit as busy."),
 		busyOption(),
 	}}
 }
 
 func pruneGroup() Group {
-	return Group{Title: "Which", Options: []Option{
+	return Group{Title: "Selection", Options: []Option{
 		{
 			Name:  "older-than",
 			Value: "D",
-			Usage: "Those that have not been used for D.",
+			Usage: "Delete the Leases that have not been used for D.",
 			set:   into(ageDuration, func(c *Config) *time.Duration { return &c.Operation.OlderThan }),
 		},
-		dryRunOption("List them, and delete nothing."),
+		dryRunOption("List the Leases without deleting them."),
 	}}
 }
 
 func rbacGroup() Group {
 	return Group{Title: "Subject", Options: []Option{
 		{
-			Name:           "service-account",
-			Value:          "NAME",
-			Default:        "default",
-			Usage:          "Who gets the Role; NAMESPACE:NAME for one from another namespace.",
+			Name:    "service-account",
+			Value:   "NAME",
+			Default: "default",
+			Usage: "The service account that gets the Role. Write NAMESPACE:NAME for one in another " +
+				"namespace.",
 			shapesManifest: true,
 			set:            into(parseAccount, func(c *Config) *Account { return &c.Account }),
 		},
 		{
 			Name:  "allow",
 			Value: "SUBCOMMAND,...",
-			Usage: "The rights for these, such as status,pause,trigger, in place of a run's. Without --lease " +
-				"they are for every Lease.",
+			Usage: "Grant the permissions for these subcommands, such as status,pause,trigger, instead of those " +
+				"for a run. Without --lease they apply to every Lease.",
 			shapesManifest: true,
 			listSeparator:  ",",
 			set:            into(parseAllowed, func(c *Config) *[]Name { return &c.Operation.Allow }),
 		},
-		allNamespacesOption("With --allow status: a ClusterRole."),
+		allNamespacesOption("With --allow status, print a ClusterRole for all namespaces."),
 	}}
 }
 
@@ -145,7 +147,7 @@ func injectGroup() Group {
 			Name:           "filename",
 			Short:          "f",
 			Value:          "FILE",
-			Usage:          "Manifests, or a directory of them; may be repeated. Default: stdin.",
+			Usage:          "A file or directory of manifests. May be repeated. Default: stdin.",
 			shapesManifest: true,
 			listSeparator:  fileSeparator,
 			set:            into(files, func(c *Config) *[]string { return &c.Injection.Files }),
@@ -153,7 +155,7 @@ func injectGroup() Group {
 		{
 			Name:           "image",
 			Value:          "IMAGE",
-			Usage:          "leaderexec's own image, of this release or a later one.",
+			Usage:          "The image that contains leaderexec, of this release or a later one.",
 			shapesManifest: true,
 			set:            into(NonEmpty, func(c *Config) *string { return &c.Injection.Image }),
 		},
@@ -175,21 +177,21 @@ func injectGroup() Group {
 		{
 			Name:  "replicas",
 			Value: "N",
-			Usage: "Also set the replicas, a surging strategy, a disruption budget and a spread. Refused until " +
-				"every pod in the cluster is wrapped.",
+			Usage: "Run N replicas, of which one leads. This also sets the rollout strategy, a disruption budget " +
+				"and a spread over nodes. It is refused until all of the workload's pods are wrapped.",
 			shapesManifest: true,
 			set:            into(numberBetween(1, 1000), func(c *Config) *int { return &c.Injection.Replicas }),
 		},
 		{
 			Name:  "assume-wrapped",
-			Usage: "Do not ask the cluster, as for a first installation.",
+			Usage: "Do not check in the cluster that the pods are wrapped. Use this for a first installation.",
 			set:   into(parseSwitch, func(c *Config) *bool { return &c.Injection.AssumeWrapped }),
 		},
 		{
 			Name:  "entrypoint",
 			Value: "JSON",
-			Usage: `The image's ENTRYPOINT and CMD, if no registry can be asked: one array, or {"Entrypoint": ` +
-				`[...], "Cmd": [...]}. Needs --stop-signal.`,
+			Usage: "The ENTRYPOINT and CMD of the program's image, if its registry is unreachable: one array, or " +
+				`{"Entrypoint": [...], "Cmd": [...]}. Requires --stop-signal.`,
 			shapesManifest: true,
 			set:            into(NonEmpty, func(c *Config) *string { return &c.Injection.Entrypoint }),
 		},
@@ -197,18 +199,18 @@ func injectGroup() Group {
 			Name:    "output",
 			Short:   "o",
 			Default: "yaml",
-			Usage:   "The manifests, or a kustomize component that makes the same change.",
+			Usage:   "Print the manifests, or write a kustomize component that makes the same change.",
 		}, []Output{YAML, Kustomize}, func(c *Config) *Output { return &c.Output }),
 		{
 			Name:           "to",
 			Value:          "DIR",
-			Usage:          "Where the component goes.",
+			Usage:          "The directory for the kustomize component.",
 			shapesManifest: true,
 			set:            into(NonEmpty, func(c *Config) *string { return &c.Injection.Dir }),
 		},
 		{
 			Name:  "remove",
-			Usage: "Undo it. Refused while that would leave more replicas than there were.",
+			Usage: "Unwrap the workload. This is refused while it has more replicas than before it was wrapped.",
 			set:   into(parseSwitch, func(c *Config) *bool { return &c.Injection.Remove }),
 		},
 	}}

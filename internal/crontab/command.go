@@ -95,7 +95,8 @@ func checkCommand(command string) error {
 		return errors.New("has more of a schedule where its command should start; " +
 			"write lists, ranges and durations without spaces, and a time of day as five fields")
 	case first == "-n":
-		return errors.New("has cronie's option -n, which is about mail, and no mail is sent; remove it")
+		return errors.New("has cronie's option -n, which leaderexec does not support; remove it, and use " +
+			"LEADEREXEC_ON_FAILURE to be told only of failures")
 	case first[0] == '-':
 		return errors.New("has an option before the command; remove it")
 	}

@@ -12,8 +12,8 @@ func TestCompletionScripts(t *testing.T) {
 		{" Bash ", "*/--crontab) files=1 ;;"},
 		{"zsh", "'completion'/*) offer='bash zsh fish' ;;"},
 		{"zsh", "for ((i = 2; i < CURRENT && job == 0; i++)); do"},
-		{"fish", "-l log-format -d 'One line for each message.' -x -a 'text json'\n"},
-		{"fish", `-f -a status -d 'Show the namespace\'s Leases`},
+		{"fish", "-l log-format -d 'The format of log lines.' -x -a 'text json'\n"},
+		{"fish", `-f -a inject -d 'Add leaderexec to a workload\'s manifests`},
 	} {
 		script, err := Completion(tt.shell)
 		if err != nil || !strings.Contains(script, tt.want) {

@@ -118,7 +118,7 @@ func (in *injection) adjustResource(installer *documents.Node, section, name str
 	}
 	amount, err := resource.ParseQuantity(text)
 	if err != nil {
-		return fmt.Errorf("its %s has %s %q, which is no quantity; write it like 256Mi", section, name, text)
+		return fmt.Errorf("its %s has %s %q, which is not a quantity; write it like 256Mi", section, name, text)
 	}
 	if name != "cpu" && !amount.IsZero() {
 		amount.Add(resource.MustParse(ownFootprint))

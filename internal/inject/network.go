@@ -105,8 +105,8 @@ func (in *injection) allowPeerTraffic(context.Context) error {
 	}
 	restrictsEgress := restricted.egressPolicy != nil
 	if restrictsEgress && !restricted.mayAllowAPIServer {
-		return fmt.Errorf("%s keeps its pods from the API server, so none would lead; "+
-			"allow egress to the server's address and port", restricted.egressPolicy)
+		return fmt.Errorf("%s blocks its pods from reaching the API server, so none would lead; allow egress to "+
+			"the server's address and port", restricted.egressPolicy)
 	}
 	if !restricted.ingress && !restrictsEgress {
 		return nil

@@ -88,11 +88,11 @@ func (in *injection) findProgram(ctx context.Context) (registry.Program, error) 
 	case err == nil:
 		return program, nil
 	case in.hasOwnCommand():
-		return registry.Program{}, fmt.Errorf("cannot read the STOPSIGNAL of image %s: %w. "+
-			"To do without it, give --stop-signal, which is TERM for most images", image, err)
+		return registry.Program{}, fmt.Errorf("cannot read the STOPSIGNAL of image %s: %w. To skip the lookup, "+
+			"give --stop-signal, which is TERM for most images", image, err)
 	default:
-		return registry.Program{}, fmt.Errorf("cannot read the ENTRYPOINT of image %s: %w. "+
-			"To do without it, give --entrypoint and --stop-signal", image, err)
+		return registry.Program{}, fmt.Errorf("cannot read the ENTRYPOINT of image %s: %w. To skip the lookup, "+
+			"give --entrypoint and --stop-signal", image, err)
 	}
 }
 

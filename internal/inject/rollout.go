@@ -29,8 +29,8 @@ func (in *injection) configureRollout(context.Context) error {
 	}
 	in.keepOldPodsUntilProof()
 	if !in.earlier.exists() && !in.record.HasStandbys && in.kind == deployment {
-		in.warn("if unwrapped pods are running, this one rollout still runs two copies at once, " +
-			"since those take no Lease; the strategy Recreate would avoid that")
+		in.warn("if unwrapped pods are running, this rollout still runs two copies at once, because unwrapped pods " +
+			"take no Lease; the strategy Recreate would avoid that")
 	}
 	return nil
 }

@@ -133,8 +133,8 @@ func (in *injection) collectServices() ([]inputService, error) {
 			return nil, fmt.Errorf("%s: %w", o, wrongTypeError(err))
 		}
 		if s.isHeadless() && s.selects(in.podLabels) {
-			in.warn("%s is headless and is left alone, so its name also leads to standbys; "+
-				"give clients a Service with an address", o)
+			in.warn("%s is headless and is not changed, so its name also resolves to standbys; give clients a "+
+				"Service with a cluster IP", o)
 		}
 		if !s.balancesOver(in.podLabels) {
 			continue

@@ -64,8 +64,8 @@ func (in *injection) checkContainersForStandbys() error {
 				"use a Service%s", c.Name, orScaleYourself)
 		}
 		if c.Name != in.container.Name {
-			in.warn("container %s is not wrapped, so it runs in every replica; "+
-				"a standby is ready only if that does well without the program", c.Name)
+			in.warn("container %s is not wrapped, so it runs in every replica; a standby is ready only if that "+
+				"container is ready without the program", c.Name)
 		}
 	}
 	return nil

@@ -70,7 +70,7 @@ func (in *injection) addStandbys(ctx context.Context) error {
 	}
 	if in.kind == deployment {
 		in.set(strategyPath, documents.Template(strategyTemplate, nil))
-		in.report("a rollout starts one new pod before it ends an old one")
+		in.report("a rollout starts one new pod before it stops an old one")
 	}
 	in.spreadOverNodes(selector)
 	return in.addDisruptionBudget(ctx, selector)

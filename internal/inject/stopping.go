@@ -120,6 +120,6 @@ func (in *injection) extendGracePeriod(killAfter int) {
 		return
 	}
 	in.set(in.podPath.To("terminationGracePeriodSeconds"), documents.From(needed))
-	in.report("its grace period goes from %ds to %ds, "+
-		"so that the program keeps its time and the Lease is still released", grace, needed)
+	in.report("its grace period goes from %ds to %ds, so that the program has as long to stop as before and the "+
+		"Lease can still be released", grace, needed)
 }

@@ -119,8 +119,8 @@ func (in *injection) checkSafeToRemove(ctx context.Context) error {
 	// kubectl apply removes only what it has applied itself.
 	wrappedByApply := strings.Contains(annotationOf(in.target, lastAppliedAnnotation), recordAnnotation)
 	if isFromCluster(in.target) && !wrappedByApply {
-		return errors.New("a client-side kubectl apply has not wrapped it, so this would only half undo that; " +
-			"deploy your plain manifests in your usual way, without any post-renderer or component")
+		return errors.New("it was not wrapped by a client-side kubectl apply, so this would undo the wrapping only " +
+			"in part; deploy your plain manifests in your usual way, without any post-renderer or component")
 	}
 	return nil
 }
@@ -133,12 +133,12 @@ func (in *injection) findReplicasAfterApply(ctx context.Context) (int, error) {
 	}
 	live, err := in.fetchWorkload(ctx)
 	if apierrors.IsNotFound(err) {
-		return 0, fmt.Errorf("it states no replicas, so the cluster must say how many there are: %w; "+
-			"check --namespace and --context, or give --assume-wrapped to skip this check", err)
+		return 0, fmt.Errorf("it does not set replicas, so the cluster must say how many there are: %w; check "+
+			"--namespace and --context, or give --assume-wrapped to skip this check", err)
 	}
 	if err != nil {
-		in.warn("it states no replicas, and the cluster cannot say how many there are: %v; "+
-			"each of them will run the program", err)
+		in.warn("it does not set replicas, and the cluster cannot say how many there are: %v; each of them will "+
+			"run the program", err)
 		return 0, nil
 	}
 	return live.Spec.Replicas, nil

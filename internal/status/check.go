@@ -58,8 +58,8 @@ func endlessPause(r lease.Record, now time.Time) string {
 func scheduleFault(r lease.Record, forecast schedule.Forecast, now time.Time) string {
 	ended := lastEndedRuns(forecast, now)
 	if conflict := schedule.ConflictOf(r); ended.conflictIsCurrent(conflict.Tick, now) {
-		return fmt.Sprintf("is shared by two different jobs, which take each other's ticks; "+
-			"see the log of %s, and give each job its own Lease", conflict.By)
+		return fmt.Sprintf("is shared by two different jobs, so each skips runs that the other has made; see the "+
+			"log of %s, and give each job its own Lease", conflict.By)
 	}
 
 	run := ended.decisive(now)

@@ -68,8 +68,8 @@ func cronDirectory(crontabHome, userHome string) (string, error) {
 		return dir, nil
 	}
 	if crontabHome != "" {
-		return "", fmt.Errorf("its HOME, %s, is no directory, and the job would start there; "+
-			"make it, or correct that line", config.Quoted(dir))
+		return "", fmt.Errorf("its HOME, %s, is not a directory, and the job would start there; create it, or "+
+			"correct that line", config.Quoted(dir))
 	}
 	return "/", nil // In many containers, the user has no home directory.
 }

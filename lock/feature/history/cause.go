@@ -34,7 +34,7 @@ func (t Term) explainReason() string {
 	case lease.Lost:
 		return "the holder could not keep its Lease"
 	case lease.Preempted:
-		return "it made way for a higher priority or a new revision"
+		return "it yielded to a higher priority or a new revision"
 	case lease.StepDown:
 		return "it was asked to step down" + t.StepDown.Signature()
 	case lease.Unhealthy:

@@ -106,9 +106,9 @@ func describeTerm(c lease.Closing, annotations lease.Annotations) Term {
 func preemptionCause(request yield.Request) string {
 	switch {
 	case request.Revision != "":
-		return "it made way for a trial of revision " + request.Revision
+		return "it yielded to a trial of revision " + request.Revision
 	case request.Priority != "":
-		return "it made way for a candidate with the higher priority " + request.Priority
+		return "it yielded to a candidate with the higher priority " + request.Priority
 	default:
 		return ""
 	}

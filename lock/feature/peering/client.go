@@ -22,7 +22,7 @@ const dialTimeout = 5 * time.Second
 
 // These errors appear in the log after a peer's name.
 var (
-	errInvalidOffer = errors.New("its offer is invalid")
+	errInvalidOffer = errors.New("its request to be a peer is invalid")
 	errNoAnswer     = errors.New("no answer")
 )
 

@@ -100,7 +100,7 @@ func (s *Standby) updateApplication(v election.View) *application {
 
 func (s *Standby) recordAdmission(v election.View, app *application) {
 	if !app.admissionLogged && v.Name == s.FirstLease {
-		s.LogInfo(fmt.Sprintf("this standby is a peer of %s, and can take over %v after it falls silent",
+		s.LogInfo(fmt.Sprintf("this standby is a peer of %s, and can take over %v after its last renewal",
 			v.Record.Spec.Holder, v.Term.ShortDuration()))
 	}
 	app.admissionLogged = true
@@ -149,7 +149,7 @@ func (s *Standby) awaitAdmission(v election.View, app *application, address stri
 	app.admissionLogged = false
 	questionsArrive := v.PeerStatus.PromisedAt > app.offeredAt
 	if questionsArrive {
-		s.warnOnce(v, unreachable, "its answers do not reach the holder in time; check the network between them")
+		s.warnOnce(v, unreachable, "its replies do not reach the holder in time; check the network between them")
 		return
 	}
 	s.warnOnce(v, unreachable, "the holder cannot reach it at "+address+

@@ -69,7 +69,7 @@ func TestWhatAStandbyLogs(t *testing.T) {
 	}{
 		"admitted":             {admitted: true, want: "is a peer of a, and can take over 6s after"},
 		"never asked":          {want: "the holder cannot reach it at b:80; allow"},
-		"asked, not admitted":  {asked: true, want: "its answers do not reach the holder"},
+		"asked, not admitted":  {asked: true, want: "its replies do not reach the holder"},
 		"no --listen":          {prepare: func(s *scene) { s.standby.Contact = nil }, want: "it has no --listen"},
 		"no room":              {prepare: fillOffers, want: "has room for 16 peers"},
 		"the holder is silent": {holderIsDead: true},

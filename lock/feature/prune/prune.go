@@ -52,7 +52,7 @@ func (s Sweep) Obstacle(r lease.Record) string {
 	}
 	if r.SlotCount() > 0 {
 		// A slot's job starts without a write to the pool, so the version check would not notice it.
-		return "declares slots, and without that a plain run could start beside one of them"
+		return "has had slots, and without it a plain run could start while one of them is held"
 	}
 	if pool := s.busyPoolOf[r.Name]; pool != "" {
 		// The pool's waiters would see the deletion, and wait for a term that it might have erased.

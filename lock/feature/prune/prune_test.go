@@ -50,7 +50,7 @@ func TestObstacle(t *testing.T) {
 		{name: "a dead holder", record: held("job", time.Hour), want: "was not released"},
 		{name: "paused", record: free("job", pause.Pause{Since: 1}.Write), want: "is paused"},
 		{name: "a waiter", record: free("job", addWaiter), want: "has waiters"},
-		{name: "a pool", record: pool, want: "declares slots"},
+		{name: "a pool", record: pool, want: "has had slots"},
 		{name: "an idle pool's slot", record: free("job-0"), others: []lease.Record{pool}},
 		{name: "a busy pool's slot", record: free("job-0"), others: busyPool, want: "is a slot"},
 	} {

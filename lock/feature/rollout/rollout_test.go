@@ -127,7 +127,7 @@ func TestAFailedRevisionIsALastResortUntilItMayAskAgain(t *testing.T) {
 		{entry: `"failures":2,"pause":30,"until":1800000030`, wantUnready: "revision new has failed 2 of 3 trials"},
 		{
 			entry:       `"failures":3`,
-			wantUnready: "3 trials and asks for no more; fix it, or use: leaderexec forget web new",
+			wantUnready: "3 trials and gets no more; fix it, or use: leaderexec forget web new",
 		},
 		{
 			entry:       `"failures":1,"checks":"never"`,

@@ -18,11 +18,11 @@ func (r *Revision) UnreadyReason(v election.View) string {
 		return "this pod asks for a trial only if the holder has another --pod-template; " +
 			"to have it lead, use: leaderexec step-down " + v.Name
 	case failed.Checks == neverPassed:
-		return fmt.Sprintf("revision %s never passed its checks, and asks for no more trials; "+
-			"fix it, or raise --ready-timeout if it only needs longer. To try it again, use: %s",
+		return fmt.Sprintf("revision %s never passed its checks, and gets no more trials; fix it, or raise "+
+			"--ready-timeout if it only needs longer. To try it again, use: %s",
 			r.id, r.forgetCommand(v))
 	case failed.isOutOfTrials():
-		return fmt.Sprintf("revision %s has failed %d trials and asks for no more; fix it, or use: %s",
+		return fmt.Sprintf("revision %s has failed %d trials and gets no more; fix it, or use: %s",
 			r.id, failed.Failures, r.forgetCommand(v))
 	case failed.Failures > 0:
 		return failed.describe()

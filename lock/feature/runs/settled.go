@@ -51,7 +51,7 @@ func (e SettledError) Error() string {
 	text := fmt.Sprintf("%q is settled: %s at %s", run.Key, run.Result, at)
 	switch {
 	case run.runnersKeptDying():
-		text += fmt.Sprintf(", because its runner has died %d times; check whether the run uses up the memory",
+		text += fmt.Sprintf(", because its runner has died %d times; check whether the run exhausts the host's memory",
 			run.Deaths)
 	case run.retriesEndedEarly():
 		text += ", and a pause or a newer tick has ended its retries"

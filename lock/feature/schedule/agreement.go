@@ -71,9 +71,9 @@ func (a *agreement) refreshAndWarn(v election.View) {
 
 // warnOfZoneData is for a stored schedule that has the same text as this one, but other ticks.
 func (a *agreement) warnOfZoneData(leaseName string) {
-	a.warn(fmt.Sprintf("another candidate for Lease %q has %q too, but finds other ticks in it: "+
-		"the hosts' time zone data differ, or their releases of leaderexec. "+
-		"Install the same tzdata on each; a host with none uses the copy in leaderexec, which may be older",
+	a.warn(fmt.Sprintf("another candidate for Lease %q has %q too, but computes different times from it: the "+
+		"hosts' time zone data differ, or their releases of leaderexec. Install the same tzdata on each; a host "+
+		"with none uses the copy in leaderexec, which may be older",
 		leaseName, a.schedule))
 }
 

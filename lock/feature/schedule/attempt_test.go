@@ -30,7 +30,7 @@ func TestAttempt(t *testing.T) {
 		},
 		{
 			name: "one earlier tick is skipped", now: "13h",
-			log: []string{"the tick of 2030-01-01T12:00:00Z was missed, and is skipped: a later one is due"},
+			log: []string{"the tick of 2030-01-01T12:00:00Z was missed, and is skipped: a later run is due"},
 		},
 		{
 			name: "several earlier ticks are skipped", now: "15h",
@@ -153,7 +153,7 @@ func TestConflicts(t *testing.T) {
 		{name: "before this process started", tick: "11h", job: rivalJob},
 		{name: "the same tick", tick: "12h", job: rivalJob, log: []string{"error: this command has not run"}},
 		{name: "another tick", tick: "11h45m", job: rivalJob, log: []string{"error: this command has not run"}},
-		{name: "in a crontab", crontab: "a", tick: "12h", job: rivalJob, log: []string{"take each other's ticks"}},
+		{name: "in a crontab", crontab: "a", tick: "12h", job: rivalJob, log: []string{"each skips runs that the other has made"}},
 		{name: "an old release", crontab: "a", tick: "12h", job: oldRelease, log: []string{"only edited"}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

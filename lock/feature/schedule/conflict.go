@@ -72,7 +72,7 @@ func (s *Ticks) detectSharedLeaseName(v election.View) lease.Amendment {
 		return nil
 	}
 	s.options.LogError(fmt.Sprintf(
-		"Lease %q also belongs to a job of the crontab with --lease %q, so they take each other's ticks; %s",
+		"Lease %q also belongs to a job of the crontab with --lease %q, so each skips runs that the other has made; %s",
 		v.Name, lease.Clip(stored, lease.MaxIdentityLength), renameAdvice))
 	latestTick := s.options.Schedule.Latest(s.scheduleTime(v.Now.Wall))
 	return s.recordConflict(latestTick)
@@ -102,7 +102,8 @@ func (s *Ticks) describeRival(run runs.Run) string {
 		return fmt.Sprintf("%s ran a different command for %s on this job's Lease; if the job was only edited, "+
 			"this error ends when that host is upgraded, and otherwise rename one of the jobs", run.By, run.Key)
 	}
-	return fmt.Sprintf("%s ran a different job for %s on this job's Lease, so they take each other's ticks; %s",
+	return fmt.Sprintf("%s ran a different job for %s on this job's Lease, so each skips runs that the other has "+
+		"made; %s",
 		run.By, run.Key, renameAdvice)
 }
 

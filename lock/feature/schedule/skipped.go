@@ -47,15 +47,15 @@ func (s *Ticks) advancePastRuns(periods []runs.Run, limit time.Time) {
 // already logged this candidate's own interruption.
 func (s *Ticks) warnIfUnfinished(run runs.Run, tick time.Time) {
 	if run.AwaitsRetry() {
-		s.options.LogError(fmt.Sprintf("the run of %s failed with status %d on %s, "+
-			"and is not retried again: a later one is due", run.Key, run.Exit, run.By))
+		s.options.LogError(fmt.Sprintf("the run of %s failed with status %d on %s, and is not retried again: a "+
+			"later run is due", run.Key, run.Exit, run.By))
 		return
 	}
 	isUnfinished := run.Result == lease.Started || run.Result == lease.Interrupted
 	if !isUnfinished || tick.Equal(s.lastTermTick) {
 		return
 	}
-	s.options.Warn(fmt.Sprintf("the run of %s was interrupted on %s, and is not taken over: a later one is due",
+	s.options.Warn(fmt.Sprintf("the run of %s was interrupted on %s, and is not taken over: a later run is due",
 		run.Key, run.By))
 }
 
@@ -74,7 +74,7 @@ func (s *Ticks) describeSkipped(v election.View, first, last time.Time) string {
 		return fmt.Sprintf("the Lease cannot be read, so the tick of %s is skipped: it is older than --catch-up",
 			lastKey)
 	}
-	reason := "a later one is due"
+	reason := "a later run is due"
 	if last.Equal(s.target.tick) {
 		reason = "--catch-up has passed"
 	}

@@ -60,8 +60,8 @@ func (r *Requester) stepWhileAbsent(v election.View, list requestList) edit.Step
 		return edit.Finish(r.gaveUp)
 	}
 	if r.Request.ID != "" {
-		return edit.Finish(fmt.Errorf("the request has gone from Lease %q, so its outcome is not known; "+
-			"see the history in status -o wide", v.Name))
+		return edit.Finish(fmt.Errorf("the request has disappeared from Lease %q, so its outcome is not known; see "+
+			"the history in status -o wide", v.Name))
 	}
 	if schedule.Of(v.Record) == "" {
 		return edit.Finish(ErrNoSchedule)
@@ -125,8 +125,8 @@ func (r *Requester) reasonToGiveUp(v election.View, timeout time.Duration) error
 		return fmt.Errorf("%w: after a failover of the store, no run can start on Lease %q before %s; "+
 			"wait longer with --wait", election.ErrBusy, v.Name, end.UTC().Format(time.RFC3339))
 	}
-	return fmt.Errorf("%w: no candidate has taken up the request within %v; "+
-		"check that one runs with --schedule or --crontab, and can watch Lease %q", election.ErrBusy, r.Limit, v.Name)
+	return fmt.Errorf("%w: no candidate has accepted the request within %v; check that one runs with --schedule or "+
+		"--crontab, and can watch Lease %q", election.ErrBusy, r.Limit, v.Name)
 }
 
 // followRun waits for the run to end. If its runner dies, the Requester closes the term itself.

@@ -95,8 +95,8 @@ func recordWait(wall time.Time, left time.Duration) lease.Amendment {
 }
 
 func (w *AfterFailover) describe(v election.View, left time.Duration) string {
-	text := fmt.Sprintf("a failover of the store may have lost a term on Lease %q; "+
-		"waiting %v for its job to end, even with --wait or --no-wait", v.Name, left.Round(time.Second))
+	text := fmt.Sprintf("the database has failed over and may have lost the record of a running job on Lease %q; "+
+		"waiting %v for any such job to end, even with --wait or --no-wait", v.Name, left.Round(time.Second))
 	if w.Explain != nil {
 		text += ". " + w.Explain()
 	}

@@ -47,7 +47,8 @@ func (o RejoinDelay) Waiting(v election.View) election.Advice {
 		return election.Advice{}
 	}
 	return election.Advice{
-		Eligibility: election.Eligibility{Level: election.Ineligible, Reason: "holding back after its last term"},
-		AskAgain:    o.Until,
+		Eligibility: election.Eligibility{Level: election.Ineligible, Reason: "letting others go first after its " +
+			"last term"},
+		AskAgain: o.Until,
 	}
 }

@@ -70,8 +70,8 @@ func (c *Connection) explainCredentials(err error) error {
 }
 
 func (c *Connection) explainProxy(err error) error {
-	return fmt.Errorf("the proxy %s does not pass it on (%w); "+
-		"check HTTPS_PROXY, NO_PROXY and the kubeconfig's proxy-url", c.cluster.proxy(), err)
+	return fmt.Errorf("the proxy %s does not forward the request (%w); check HTTPS_PROXY, NO_PROXY and the "+
+		"kubeconfig's proxy-url", c.cluster.proxy(), err)
 }
 
 func explainAdmission(err error) error {

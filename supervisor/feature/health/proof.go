@@ -31,7 +31,7 @@ func (p Proof) Watch(ctx context.Context, t *supervisor.Term) lease.Reason {
 		return ""
 	}
 	if needed > p.After {
-		t.Log.Info().Msgf("this revision has failed soon after its proof, so this trial lasts %v", needed)
+		t.Log.Info().Msgf("this revision failed soon after it was proven, so this trial lasts %v", needed)
 	}
 
 	if !p.awaitPassing(ctx) {
@@ -99,7 +99,7 @@ func (p Proof) runFinalCheck(ctx context.Context, t *supervisor.Term) error {
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	t.Log.Warn().Msgf("the check for proof failed, so --prove-after starts again: %v", err)
+	t.Log.Warn().Msgf("the final check of the trial failed, so --prove-after starts again: %v", err)
 	if healthErr != nil {
 		p.Condition.setHealthy(false)
 	} else if p.ReadyRetries == 1 { // Otherwise a single failure must not take the traffic away.

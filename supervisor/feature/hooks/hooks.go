@@ -73,7 +73,7 @@ func OnStopping(hook Hook) func(context.Context, *supervisor.Term) {
 		}
 		err := hook.runAuxiliary(ctx, t.Supervisor, t.Environment(), t)
 		if err != nil && ctx.Err() == nil {
-			t.Log.Error().Msgf("--on-stopping failed, and the job is stopped all the same: %v", WithRemedy(err))
+			t.Log.Error().Msgf("--on-stopping failed, and the job is stopped anyway: %v", WithRemedy(err))
 		}
 	}
 }

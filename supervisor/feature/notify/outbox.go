@@ -80,7 +80,7 @@ func (l *lane) add(send func(context.Context) error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.waiting == maxWaiting {
-		l.log.Error().Msgf("%s has not taken the last %d reports, so this one is dropped", l.name, maxWaiting)
+		l.log.Error().Msgf("%s has not accepted the last %d reports, so this one is dropped", l.name, maxWaiting)
 		return
 	}
 	l.waiting++

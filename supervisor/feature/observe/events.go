@@ -114,7 +114,7 @@ func (e Events) create(ctx context.Context, event coreEvent) {
 			return
 		}
 		if failures == 0 {
-			e.Log.Warn().Msgf("--events failed, and is tried again: %v", err)
+			e.Log.Warn().Msgf("--events failed, and will be retried: %v", err)
 		}
 		supervisor.Sleep(ctx, retryDelay(failures+1))
 	}

@@ -116,7 +116,7 @@ func (l *labeller) logFailure(err error) {
 		err = fmt.Errorf("%w; name this pod with --pod-name", err)
 	}
 	if l.failures == 1 || err.Error() != l.lastFailure {
-		l.Log.Warn().Msgf("--label-pod failed, and is tried until it works: %v", err)
+		l.Log.Warn().Msgf("--label-pod failed, and will be retried: %v", err)
 	}
 	l.lastFailure = err.Error()
 }

@@ -40,7 +40,7 @@ var stateGauges = []struct {
 	},
 	{
 		name:  "leaderexec_riding_out",
-		help:  "1 while the job runs on through an outage, else 0.",
+		help:  "1 while the job keeps running through an outage, else 0.",
 		value: func(s snapshot) float64 { return oneIf(s.ridingOut) },
 	},
 	{
@@ -127,7 +127,7 @@ func (s *Server) metricsHandler() http.Handler {
 	process.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if s.options.ManyJobs {
 		registerGauge(process, "leaderexec_crontab_refused",
-			"1 while the crontab is bad or missing, and an older one is in force; else 0.",
+			"1 while the crontab is bad or missing, and an older one is in effect; else 0.",
 			func() float64 { return oneIf(s.CrontabRefused.Load()) })
 	}
 	gather := func() ([]*model.MetricFamily, error) {

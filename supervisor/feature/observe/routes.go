@@ -54,7 +54,7 @@ func (s *Server) answerServing(w http.ResponseWriter, _ *http.Request) {
 	now := s.snapshot()
 	failure := now.notReadyReason
 	if failure == "" && !now.serving {
-		failure = "the job is not at work here"
+		failure = "the job is not serving here"
 	}
 	answerProbe(w, failure)
 }

@@ -39,7 +39,7 @@ func (h Hold) ExtendExisting(editor Editor, result supervisor.Result) (_ supervi
 		return result, true
 	}
 	if err != nil {
-		err = fmt.Errorf("the hold may not be extended, but stands as it was if not: %w", err)
+		err = fmt.Errorf("the hold may not be extended, in which case it is unchanged: %w", err)
 		return supervisor.ResultOf(err), false
 	}
 	return supervisor.Result{Reason: lease.Exited, LastSeen: extended.Record}, false

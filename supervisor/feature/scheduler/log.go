@@ -65,9 +65,9 @@ func (r *runLogger) tick(result supervisor.Result, summary tickSummary) {
 	key := runs.PeriodKey(summary.tick)
 	switch {
 	case r.futurePeriodHasRun && !alreadyWarned:
-		logError().Msgf("ticks count as done until %s, which has run already; "+
-			"check the clocks, and if one was wrong, "+
-			`use "leaderexec forget" on each period in the future that "leaderexec status" lists`, settled.Run.Key)
+		logError().Msgf("all runs until %s are skipped, because that one is recorded as done; check the clocks, "+
+			`and if one was wrong, use "leaderexec forget" on each period in the future that "leaderexec status" `+
+			"lists", settled.Run.Key)
 	case settled.NeedsLogging():
 		logError().Msg(settled.Error())
 	case isSettled:

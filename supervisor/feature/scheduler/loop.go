@@ -163,7 +163,7 @@ func (l *Loop) awaitRun(backoff time.Duration) (Permit, error) {
 		if !errors.Is(err, errLeaseDeleted) {
 			return permit, err
 		}
-		l.Log.Warn().Msgf("%v while this candidate keeps its schedule; making it again", err)
+		l.Log.Warn().Msgf("%v while this candidate runs its schedule; creating it again", err)
 		if err := l.register(); err != nil {
 			return nil, err
 		}

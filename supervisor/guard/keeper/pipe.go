@@ -92,7 +92,7 @@ func (k *keeper) activate(line string) {
 		return
 	}
 	if _, err := syscall.Write(k.pipe.writer, []byte(line+"\n")); err != nil {
-		k.reportFailure(activationFailed, fmt.Errorf("cannot tell the job that it leads: %w", err))
+		k.reportFailure(activationFailed, fmt.Errorf("cannot activate the warm job: %w", err))
 		k.stopAt = 0 // The job would never start its work, so end the term.
 		return
 	}

@@ -26,5 +26,5 @@ func stuckError(survivors []Process) error {
 	if names == "" {
 		names = "a process that /proc does not show"
 	}
-	return fmt.Errorf("%s survives SIGKILL so far, and may be stuck in the kernel", names)
+	return fmt.Errorf("%s survives SIGKILL, and may be stuck in the kernel", names)
 }

@@ -72,7 +72,7 @@ func (c *chaos) reloadUntil(end time.Time) map[string]int {
 
 func (c *chaos) reportReloads(made map[string]int) error {
 	logs := c.logs()
-	loads, refusals := strings.Count(logs, "the crontab is in force"), strings.Count(logs, "the old one stays in force")
+	loads, refusals := strings.Count(logs, "the crontab is loaded"), strings.Count(logs, "the previous crontab stays in effect")
 	for _, candidate := range c.candidates {
 		candidate.mu.Lock()
 		loads -= candidate.starts
