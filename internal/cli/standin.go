@@ -35,7 +35,7 @@ func (call *invocation) releaseLeases() error {
 	}
 	candidate := call.Words[0]
 	return call.forEachLease(func(name string) error {
-		_, err := call.edit(where, name, call.Timing.RideOut, edit.Release(candidate, lease.Abandoned))
+		_, err := call.edit(where, name, call.Timing.RideOut, edit.Release(candidate, lease.Killed))
 		return err
 	})
 }

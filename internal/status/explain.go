@@ -232,6 +232,8 @@ func (t termStatus) whereToLook(hasOutput bool) string {
 	failedByItself := t.Reason == lease.Exited && t.Exit != 0
 	wasStoppedForAFault := slices.Contains([]lease.Reason{lease.OutOfTime, lease.Unhealthy, lease.HookFailed}, t.Reason)
 	switch {
+	case t.Reason == lease.Died && t.Cause == lease.Killed.Cause:
+		return "Check what killed it on " + host + "; the usual cause is running out of memory"
 	case t.Reason == lease.Died:
 		return "Check whether " + host + " was lost or cut off from the store, " +
 			"or whether leaderexec or its container was killed, for example for using too much memory"

@@ -49,6 +49,9 @@ type Outcome struct {
 // Abandoned is the outcome of a term whose holder never recorded one.
 var Abandoned = Outcome{Reason: Died, Result: Interrupted, Exit: ExitInterrupted, Faulty: true}
 
+// Killed is the outcome that a guard, or a restarted container, records for a leaderexec that was killed.
+var Killed = Outcome{Reason: Died, Result: Interrupted, Exit: ExitInterrupted, Faulty: true, Cause: "leaderexec was killed"}
+
 // Forced is the outcome of a term that a person has declared dead. It is not Faulty, because the usual
 // cause is a lost machine or a deleted workload, which says nothing about the job.
 var Forced = Outcome{Reason: Died, Result: Interrupted, Exit: ExitInterrupted}

@@ -241,7 +241,7 @@ func (g *guard) orphan(survives bool) {
 	if survives {
 		g.whenEmpty = func() {
 			for _, name := range g.names {
-				g.edit("releaser", name, 0, edit.Release(g.id, lease.Abandoned)).actsFor = g.id
+				g.edit("releaser", name, 0, edit.Release(g.id, lease.Killed)).actsFor = g.id
 			}
 		}
 	}

@@ -132,8 +132,9 @@ func (m *markers) read(file *os.File) (outcome lease.Outcome, isOurs bool) {
 	}
 	content, _ := io.ReadAll(io.LimitReader(file, int64(len(m.header)+maxOutcomeLength)))
 	rest, isOurs := bytes.CutPrefix(content, []byte(m.header))
-	outcome = lease.Abandoned
-	_ = json.Unmarshal(rest, &outcome) // There is none if the owner was killed during its attempt.
+	if json.Unmarshal(rest, &outcome) != nil {
+		outcome = lease.Killed // There is no outcome if the owner was killed during its attempt.
+	}
 	return outcome, isOurs
 }
 

@@ -62,7 +62,7 @@ func TestAfterRestartReleasesOnlyOnProof(t *testing.T) {
 		// want is nil if nothing may be released.
 		want *lease.Outcome
 	}{
-		{name: "killed", location: "here", then: die, want: &lease.Abandoned},
+		{name: "killed", location: "here", then: die, want: &lease.Killed},
 		{name: "still alive", location: "here", then: func(*Finisher) {}},
 		{name: "killed, but another store", location: "elsewhere", then: die},
 		{name: "released by itself", location: "here", then: func(f *Finisher) {
