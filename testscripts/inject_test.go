@@ -178,9 +178,11 @@ func TestTheDefaultAccountsPullSecretsAreCarriedOver(t *testing.T) {
 	}
 }
 
+const helmRecipe = "helm upgrade"
+
 // recipe is the manual's shell block that has the text.
 func recipe(text string) string {
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile("../docs/kubernetes.md"))), -1) {
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile("../docs/guides/kubernetes.md"))), -1) {
 		if strings.Contains(block[1], text) {
 			return block[1]
 		}
@@ -199,8 +201,11 @@ func (s *scene) followRecipe(text, helm string) {
 	s.check(os.Symlink(helm, s.path("helm")))
 	s.applyText("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: evidence}, spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}}")
 	script := regexp.MustCompile(`(?m)^kubectl rollout status.*$`).ReplaceAllString(recipe(text), "")
-	if strings.HasPrefix(text, "# Helm") {
+	if text == helmRecipe {
 		s.run(0, helm, "install", "app", "./chart")
+	}
+	if helm == os.Getenv("LEADEREXEC_TEST_HELM4") {
+		script = recipe("# Helm 4 only") + script
 	}
 	s.run(0, "bash", "-euo", "pipefail", "-c", `
 		PATH=$PWD:$PATH
@@ -216,12 +221,12 @@ func TestTheRecipesForWrapping(t *testing.T) {
 	helm3, helm4 := os.Getenv("LEADEREXEC_TEST_HELM3"), os.Getenv("LEADEREXEC_TEST_HELM4")
 	type variant struct{ text, helm, replicas string }
 	eachCase(t, map[string]variant{
-		"plain files": {"# then add standbys", helm3, "3"}, "Helm 3": {"# Helm 3", helm3, "3"}, "Helm 4": {"# Helm 4", helm4, "3"}, "kustomize": {"-o kustomize", helm3, "1"},
+		"plain files": {"# then add standbys", helm3, "3"}, "Helm 3": {helmRecipe, helm3, "3"}, "Helm 4": {helmRecipe, helm4, "3"}, "kustomize": {"-o kustomize", helm3, "1"},
 	}, func(s *scene, v variant) {
 		s.followRecipe(v.text, v.helm)
 		s.wantIn(s.run(0, "kubectl", "get", "deployment/app", "service/app", "role/leaderexec-app", "-o", "yaml"),
 			"replicas: "+v.replicas, "- --stop-signal=QUIT", "- launch", "leaderexec/role: leader")
-		if strings.HasPrefix(v.text, "# Helm") {
+		if v.text == helmRecipe {
 			s.run(0, "kubectl", "scale", "deployment/app", "--replicas=1")
 			s.wantRefusal(s.run(0, "kubectl", "get", "deployment,service", "-o", "yaml"), "--remove", "only in part")
 			s.run(0, v.helm, "uninstall", "app")

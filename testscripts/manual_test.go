@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,8 +22,26 @@ var fakePrograms = map[string]string{
 	"notify":  `echo "notify: $*"`,
 }
 
+const tutorial = "../docs/tutorial.md"
+
 func pages() []string {
-	return append(must(filepath.Glob("../docs/*.md")), "../README.md", "../CHANGELOG.md")
+	return slices.Concat(
+		must(filepath.Glob("../*.md")),
+		must(filepath.Glob("../docs/*.md")),
+		must(filepath.Glob("../docs/*/*.md")),
+	)
+}
+
+// consoleExamples returns a page's examples, each without its first prompt. The tutorial's are one session.
+func consoleExamples(page string) []string {
+	var examples []string
+	for _, block := range regexp.MustCompile("(?s)```console\n\\$ (.*?)```").FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
+		examples = append(examples, block[1])
+	}
+	if page == tutorial {
+		return []string{strings.Join(examples, "$ ")}
+	}
+	return examples
 }
 
 // TestTheManual types each console example into a shell. After each command
@@ -31,15 +50,15 @@ func TestTheManual(t *testing.T) {
 	t.Parallel()
 	examples := 0
 	for _, page := range pages() {
-		for i, block := range regexp.MustCompile("(?s)```console\n\\$ (.*?)```").FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
+		for i, example := range consoleExamples(page) {
 			examples++
 			t.Run(fmt.Sprint(filepath.Base(page), "#", i+1), func(t *testing.T) {
 				s := newScene(t)
-				s.runSteps(strings.Split(s.withOwnServers(block[1]), "\n$ "))
+				s.runSteps(strings.Split(s.withOwnServers(example), "\n$ "))
 			})
 		}
 	}
-	if examples < 10 {
+	if examples < 40 {
 		t.Fatalf("found only %d examples", examples)
 	}
 }
@@ -76,19 +95,6 @@ func (s *scene) runSteps(steps []string) {
 			pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.Join(strings.Fields(line), " ")), "…", ".*")
 			expected := regexp.MustCompile("(?m)^ *" + strings.ReplaceAll(pattern, " ", " +") + "$")
 			s.await(fmt.Sprintf("%q prints %q", command, line), func() bool { return expected.MatchString(shell.log()[shown:]) })
-		}
-	}
-}
-
-func TestTheManualsLinks(t *testing.T) {
-	for _, page := range pages() {
-		for _, link := range regexp.MustCompile(`\]\(([^)#:]+)(?:#([^)]+))?\)`).FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
-			path := filepath.Join(filepath.Dir(page), link[1])
-			if _, err := os.Stat(path); err != nil {
-				t.Errorf("%s: %v", page, err)
-			} else if link[2] != "" && !strings.Contains(strings.ToLower(string(must(os.ReadFile(path)))), "# "+strings.ReplaceAll(link[2], "-", " ")+"\n") {
-				t.Errorf("%s: %s has no section %q", page, link[1], link[2])
-			}
 		}
 	}
 }

@@ -102,7 +102,7 @@ func TestARestoreThatLeavesOutTheTableLosesNothing(t *testing.T) {
 	s := newScene(t)
 	r := s.newRestoreScene(false)
 	const filter = `grep -Ev 'leaderexec_(leases|versions)|SCHEMA (- )?leaderexec '`
-	s.wantIn(string(must(os.ReadFile("../docs/postgres.md"))), filter)
+	s.wantIn(string(must(os.ReadFile("../docs/reference/postgres.md"))), filter)
 	a := r.restorer("", "pg_restore --list dump | "+filter+" >list && "+pgRestore+" --single-transaction --use-list=list")
 	s.write("end", "")
 	s.write("begin", "")

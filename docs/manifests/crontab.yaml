@@ -36,7 +36,7 @@ spec:
   selector:
     matchLabels: {app: cron}
 ---
-# Each job has a Lease, such as cron-full. So that a new job needs no new right, this Role covers
+# Each job has a Lease, such as cron-full. So that a new job needs no new permission, this Role covers
 # every Lease in the namespace. This prints a narrower one, for the jobs that a file has now:
 #   leaderexec rbac --lease cron --crontab FILE --service-account cron
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,5 +1,5 @@
 // Package help generates the help text and the shell completion scripts from the options in package
-// config. Its tests generate docs/reference.md and the manual page too. Read help.go first.
+// config. Its tests generate docs/reference/commands.md and the manual page too. Read help.go first.
 package help
 
 import (

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,11 +18,17 @@ func documentedCommands() []*config.Command {
 	return append([]*config.Command{config.Main(config.Run)}, config.Subcommands()...)
 }
 
-// reference generates docs/reference.md.
+// reference generates docs/reference/commands.md.
 func reference() string {
-	out := "# Reference\n\nThis page is the output of `--help`. To rewrite it, and [the manual page](leaderexec.1):\n" +
-		"`go test ./internal/help -update`.\n"
+	out := "# Commands and flags\n\nThis page is generated from `--help`. Subcommands that use Leases also take the " +
+		"flags under Connection and Logging.\n"
+	seen := map[string]bool{}
 	for _, c := range documentedCommands() {
+		// A group that several commands share is listed only for the first.
+		c.Groups = slices.DeleteFunc(c.Groups, func(g config.Group) bool { return seen[g.Title] })
+		for _, g := range c.Groups {
+			seen[g.Title] = true
+		}
 		out += fmt.Sprintf("\n## %s\n\n```text\n%s```\n", c.Title(), Text(c))
 	}
 	return out
@@ -72,7 +79,10 @@ func manualPage() string {
 }
 
 func TestTheReferenceIsTheHelp(t *testing.T) {
-	generated := map[string]string{"../../docs/reference.md": reference(), "../../docs/leaderexec.1": manualPage()}
+	generated := map[string]string{
+		"../../docs/reference/commands.md": reference(),
+		"../../docs/leaderexec.1":          manualPage(),
+	}
 	for path, want := range generated {
 		if *update {
 			if err := os.WriteFile(path, []byte(want), 0o644); err != nil {

@@ -19,7 +19,7 @@ const (
 	recordVersion      = 2
 )
 
-// A record has everything that is needed to undo an injection. docs/format.md describes its keys.
+// A record has everything that is needed to undo an injection. docs/reference/format.md describes its keys.
 type record struct {
 	Version   int    `yaml:"v"`
 	Container string `yaml:"container"`

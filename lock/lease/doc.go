@@ -3,5 +3,5 @@
 //
 // Read record.go first. annotation.go has the typed access to annotations that
 // every feature uses, and term.go has the one annotation that safety relies on.
-// docs/format.md lists all of them.
+// docs/reference/format.md lists all of them.
 package lease

@@ -1,5 +1,5 @@
 /*
- * What all the models share. docs/models.md says how to read them.
+ * What all the models share. docs/contributing/models.md says how to read them.
  *
  * A model is compiled once, and scripts/models chooses a search at run time. It gives a number to
  * every name that is passed to RULE, LIMIT or REACHED. Search 0 has all the rules and no limit.

@@ -1,5 +1,5 @@
 /*
- * Steps 1 to 8 of docs/architecture.md: expiry and release, with the guard and step-down --force.
+ * Steps 1 to 8 of docs/contributing/protocol.md: expiry and release, with the guard and step-down --force.
  *
  * A is modelled in full, for one term with any number of renewals. B is a standby, and C is a
  * newcomer that takes a free Lease. Their jobs never end, so A must never get in their way.

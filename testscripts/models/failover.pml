@@ -1,5 +1,5 @@
 /*
- * Steps 17 to 20 of docs/architecture.md: a failover of PostgreSQL.
+ * Steps 17 to 20 of docs/contributing/protocol.md: a failover of PostgreSQL.
  *
  * A acquires a Lease on the old primary, and its duration grows. The replica lags by any number of
  * writes, and may be promoted at any moment. The old primary then still answers and shows new writes,

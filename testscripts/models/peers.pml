@@ -1,5 +1,5 @@
 /*
- * Steps 9 to 17 of docs/architecture.md: peers and promises, with a duration that grows.
+ * Steps 9 to 17 of docs/contributing/protocol.md: peers and promises, with a duration that grows.
  *
  * A's job runs, and its last write lists the peer P. A may drop and admit P, ask for promises and
  * renew any number of times. X is a standby that is no peer. It sees every write immediately, which

@@ -1,5 +1,5 @@
 /*
- * "A pool and its slots" in docs/architecture.md.
+ * "A pool and its slots" in docs/contributing/protocol.md.
  *
  * A plain run acquires the pool, and a slot's candidate acquires a slot. Each then reads the other
  * side. Both run any number of terms, and each has its own Lease to itself: expiry.pml has the rivals.

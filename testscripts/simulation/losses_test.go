@@ -10,7 +10,7 @@ import (
 )
 
 // losses has the acknowledged writes that failovers have lost. They are the only grounds on which
-// the checks excuse anything, and then only what docs/postgres.md lists.
+// the checks excuse anything, and then only what docs/reference/postgres.md lists.
 type losses struct {
 	lostTerms []lostTerm
 	// lostKeys counts, for each --once key, the lost writes that changed its record.

@@ -13,7 +13,7 @@ import (
 	"leaderexec/testscripts/database"
 )
 
-// table is where docs/format.md says that Leases are stored.
+// table is where docs/reference/format.md says that Leases are stored.
 const table = "leaderexec.leaderexec_leases"
 
 func openPostgres(t *testing.T, url, namespace string) *postgres.Store {

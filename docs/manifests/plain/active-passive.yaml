@@ -1,4 +1,4 @@
-# A Service that reaches the leader alone. Standbys are ready too, so that rollouts go on.
+# A Service that reaches the leader alone. Standbys are ready too, so that rollouts continue.
 #   leaderexec inject --image example/leaderexec:v1 --replicas 2 --assume-wrapped --stop-signal TERM --events -f plain/active-passive.yaml
 apiVersion: v1
 kind: ServiceAccount

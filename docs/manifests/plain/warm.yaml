@@ -1,4 +1,4 @@
-# A service that is slow to start. Every replica loads, and only the one that is told does any work.
+# A service that is slow to start. Every replica loads, and only the one that leads does any work.
 #   leaderexec inject --image example/leaderexec:v1 --replicas 3 --assume-wrapped --stop-signal TERM --warm -f plain/warm.yaml
 apiVersion: v1
 kind: ServiceAccount

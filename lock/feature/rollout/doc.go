@@ -20,5 +20,5 @@
 // None of this affects safety: it only decides who leads, and which pods are ready.
 //
 // Read annotation.go first, then revision.go, and then the files in the order above.
-// "Rollouts" in docs/kubernetes.md describes the same rules for users.
+// docs/reference/rollouts.md describes the same rules for users.
 package rollout

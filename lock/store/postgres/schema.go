@@ -14,7 +14,7 @@ const (
 	publicSchema schema = "public"
 )
 
-// docs/format.md describes the table.
+// docs/reference/format.md describes the table.
 const (
 	tableName    = "leaderexec_leases"
 	sequenceName = "leaderexec_versions"
