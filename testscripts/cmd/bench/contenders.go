@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -44,8 +45,18 @@ type bench struct {
 	started []*rig.Process
 }
 
+// reinstall replaces the linker's output by a copy, which is what users run, and what the last release is here.
+// How a file was written affects how many of its pages the kernel maps, and so its resident memory.
+func reinstall(program string) {
+	rig.Must(0, exec.Command("install", program, program+".new").Run())
+	rig.Must(0, os.Rename(program+".new", program))
+}
+
 func newBench(stage *rig.Stage) *bench {
 	b := &bench{Stage: stage}
+	for _, name := range []string{"leaderexec", "floor", "stock"} {
+		reinstall(stage.Program(name))
+	}
 	onKube := func(name, flag string, more ...string) *contender {
 		return &contender{name: name, program: stage.Program(name), server: stage.Server.Address(), kube: true,
 			flags: func(_, lock string) []string { return append([]string{flag, lock}, more...) }}
