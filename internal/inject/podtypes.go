@@ -20,6 +20,8 @@ type podTemplate struct {
 		Name        string
 		Labels      map[string]string
 		Annotations map[string]string
+		// DeletionTimestamp is set only for a live pod that is terminating.
+		DeletionTimestamp string
 	}
 	Spec podSpec
 }

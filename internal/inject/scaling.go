@@ -99,6 +99,12 @@ func (in *injection) checkLivePods(ctx context.Context, selector string) error {
 	if err != nil {
 		return cannotInspectError(err)
 	}
+	// "kubectl rollout status" does not wait for old pods to terminate. Such a pod is not scaled up, and once
+	// it has a successor, standbys add no overlap. Before that, they would undo the strategy Recreate.
+	isTerminating := func(pod podTemplate) bool { return pod.Metadata.DeletionTimestamp != "" }
+	if remaining := slices.DeleteFunc(slices.Clone(pods), isTerminating); len(remaining) > 0 {
+		pods = remaining
+	}
 	for _, pod := range pods {
 		if problem := in.incompatibility(pod.Spec); problem != "" {
 			return fmt.Errorf("its pod %s %s; %s", pod.Metadata.Name, problem, wrapFirstRemedy)

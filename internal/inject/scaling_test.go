@@ -27,6 +27,8 @@ func TestScalingNeedsWrappedPods(t *testing.T) {
 	const (
 		runningPod = `{"items": [{"metadata": {"name": "old"}}]}`
 		failedPod  = `{"items": [{"status": {"phase": "Failed"}}]}`
+		leavingPod = `{"metadata": {"name": "old", "deletionTimestamp": "2027-01-01T00:00:00Z"}}`
+		wrappedPod = `{"spec": {"containers": [{"name": "web", "command": ["` + binaryPath + `", "--lease=web", "--"]}]}}`
 		budget     = `{"items": [{"metadata": {"name": "b"}, "spec": {"selector": {"matchLabels": {"app": "web"}}}}]}`
 		service    = `{"items": [{"metadata": {"name": "s"}, "spec": {"selector": {"app": "web"}}}]}`
 	)
@@ -42,6 +44,11 @@ func TestScalingNeedsWrappedPods(t *testing.T) {
 		{"another Lease", fakeCluster{"deployments": liveDeployment("--lease=x")}, "another Lease than web"},
 		{"an unwrapped pod", fakeCluster{"pods": runningPod}, "its pod old is not wrapped"},
 		{"an unwrapped pod that has ended", fakeCluster{"pods": failedPod}, "replicas: 3"},
+		{"a terminating pod", fakeCluster{"pods": `{"items": [` + leavingPod + `]}`}, "its pod old is not wrapped"},
+		{
+			"a terminating pod with a successor",
+			fakeCluster{"pods": `{"items": [` + leavingPod + `, ` + wrappedPod + `]}`}, "replicas: 3",
+		},
 		{"a Service that the input lacks", fakeCluster{"services": service}, "the cluster has Service/s"},
 		{"an unwrapped ReplicaSet", fakeCluster{"replicasets": `{"items": [{}]}`}, "revisionHistoryLimit is 0"},
 		{"a budget that the input lacks", fakeCluster{"poddisruptionbudgets": budget}, "has PodDisruptionBudget/b for its pods"},
