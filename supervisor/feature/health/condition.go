@@ -27,6 +27,8 @@ type Condition struct {
 
 	mu      sync.Mutex
 	current reading
+	// healthErr and readyErr are the results of the latest checks.
+	healthErr, readyErr error
 }
 
 // A reading is the Condition at one moment.
@@ -42,6 +44,8 @@ func (r reading) passing() bool { return !r.unhealthy && !r.notReady }
 // It returns the election features that this attempt needs.
 func (c *Condition) BeginAttempt(publisher Publisher) []election.Feature {
 	c.publisher = publisher
+	c.recordResult(&c.healthErr, nil)
+	c.recordResult(&c.readyErr, nil)
 	c.current = reading{changed: make(chan struct{})}
 	c.update(func(r *reading) {
 		r.unhealthy = len(c.Health) > 0 || c.Warm // A warm job is not healthy before it has started.
@@ -57,6 +61,27 @@ func (c *Condition) BeginAttempt(publisher Publisher) []election.Feature {
 func (c *Condition) setHealthy(healthy bool) { c.update(func(r *reading) { r.unhealthy = !healthy }) }
 
 func (c *Condition) setReady(ready bool) { c.update(func(r *reading) { r.notReady = !ready }) }
+
+// recordResult sets c.healthErr or c.readyErr.
+func (c *Condition) recordResult(latest *error, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	*latest = err
+}
+
+// describeFailure returns a suffix that names a failing check and its error, or "" if none has failed yet.
+func (c *Condition) describeFailure() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.healthErr != nil:
+		return " (health check: " + withoutOutput(c.healthErr).Error() + ")"
+	case c.readyErr != nil:
+		return " (ready check: " + withoutOutput(c.readyErr).Error() + ")"
+	default:
+		return ""
+	}
+}
 
 // update applies a change. If the reading differs, it notifies the watchers and observers.
 func (c *Condition) update(change func(*reading)) {

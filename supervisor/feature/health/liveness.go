@@ -36,6 +36,7 @@ func (l Liveness) Watcher(condition *Condition) supervisor.Watcher {
 			if ctx.Err() != nil {
 				return ""
 			}
+			condition.recordResult(&condition.healthErr, err)
 			condition.setHealthy(err == nil)
 
 			verdict := tracker.record(err == nil, checkBegan.Sub(launched), t.IsDraining())

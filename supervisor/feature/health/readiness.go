@@ -48,6 +48,7 @@ func (r Readiness) Watch(ctx context.Context, t *supervisor.Term) lease.Reason {
 		if ctx.Err() != nil {
 			return ""
 		}
+		r.Condition.recordResult(&r.Condition.readyErr, err)
 		wasReady := tracker.isReady()
 		tracker.record(err == nil)
 		r.Condition.setReady(tracker.isReady())

@@ -31,9 +31,10 @@ func (r ReadyTimeout) Watch(ctx context.Context, t *supervisor.Term) lease.Reaso
 		now := r.Condition.read()
 		r.Deadline.RecordChecks(now.passing(), time.Since(began))
 		if r.Deadline.ShouldStop(time.Since(began)) {
+			details := r.describeDeadline() + r.Condition.describeFailure()
 			t.Log.Error().Msgf("the job is not passing its checks %s, so it is stopped and a standby takes over; %s",
-				r.describeDeadline(), r.Remedy)
-			t.SetCause(lease.Unhealthy, "the job was not passing its checks "+r.describeDeadline())
+				details, r.Remedy)
+			t.SetCause(lease.Unhealthy, "the job was not passing its checks "+details)
 			return lease.Unhealthy
 		}
 
