@@ -278,7 +278,7 @@ func TestCrontabsThatAreRefused(t *testing.T) {
 	s.wantError(s.runLine(125, "--lease=cron --crontab=tab --dry-run"), "this host would refuse the file: line 2")
 	s.write("tab", "CRON_TZ=Asia/Tokyo\n# name: Nightly_Backup\n30 2 * * * secret\n")
 	for line, part := range map[string]string{
-		"--crontab=tab": "--lease NAME", "--lease=cron --crontab=tab true": "give no other", "--lease=cron --crontab=tab --schedule=1": "contradict",
+		"--crontab=tab": "--lease NAME", "--lease=cron --crontab=tab true": "takes its commands from the file", "--lease=cron --crontab=tab --schedule=1": "contradict",
 		"--lease=cron --crontab=tab --once=k": "--crontab and --once", "--lease=cron --crontab=missing": "missing", "--jitter=1 true": "--schedule or --crontab",
 	} {
 		s.wantError(s.runLine(125, line), part)

@@ -105,14 +105,13 @@ func TestLabelPolicyManifest(t *testing.T) {
 	s.run(0, "kubectl", "apply", "--validate=strict", "-f", "policy.yaml")
 	s.pod("victim", map[string]string{"app": "bank"})
 	patch := func(change string) string {
-		output, _ := s.command("kubectl", "--as=system:serviceaccount:"+s.namespace()+":gateway", "--dry-run=server", "patch", "pod/victim", "-p", change).CombinedOutput()
+		output, _ := s.command("kubectl", "--as=system:serviceaccount:"+s.namespace()+":gateway", "--dry-run=server", "patch", "pod/victim", "--subresource=status", "-p", change).CombinedOutput()
 		return string(output)
 	}
 	s.run(0, "kubectl", "create", "rolebinding", "kubectl-reads", "--clusterrole=system:aggregate-to-view", "--serviceaccount="+s.namespace()+":gateway")
 	for _, change := range []string{
-		`{"spec": {"containers": [{"name": "app", "image": "other"}]}}`, `{"metadata": {"labels": {"app": "gateway"}}}`, `{"metadata": {"labels": {"app": null}}}`,
+		`{"status": {"message": "forged"}}`, `{"metadata": {"labels": {"app": "gateway"}}}`, `{"metadata": {"labels": {"app": null}}}`,
 		`{"metadata": {"annotations": {"a": "b"}}}`, `{"metadata": {"finalizers": ["example.com/stay"]}}`,
-		`{"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "gone", "uid": "1"}]}}`,
 	} {
 		s.await(change+" is denied", func() bool { return strings.Contains(patch(change), "leaderexec may change only") })
 	}

@@ -22,7 +22,8 @@ var fakePrograms = map[string]string{
 	"notify":  `echo "notify: $*"`,
 }
 
-const tutorial = "../docs/tutorial.md"
+// sessionPages have examples that continue one another.
+var sessionPages = []string{"../docs/tutorial.md", "../docs/guides/cron.md"}
 
 func pages() []string {
 	return slices.Concat(
@@ -32,13 +33,13 @@ func pages() []string {
 	)
 }
 
-// consoleExamples returns a page's examples, each without its first prompt. The tutorial's are one session.
+// consoleExamples returns a page's examples, each without its first prompt.
 func consoleExamples(page string) []string {
 	var examples []string
 	for _, block := range regexp.MustCompile("(?s)```console\n\\$ (.*?)```").FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
 		examples = append(examples, block[1])
 	}
-	if page == tutorial {
+	if slices.Contains(sessionPages, page) {
 		return []string{strings.Join(examples, "$ ")}
 	}
 	return examples
@@ -58,7 +59,7 @@ func TestTheManual(t *testing.T) {
 			})
 		}
 	}
-	if examples < 40 {
+	if examples < 30 {
 		t.Fatalf("found only %d examples", examples)
 	}
 }

@@ -182,7 +182,7 @@ func TestASkipAtNoTickIsAnError(t *testing.T) {
 	s := newScene(t)
 	fields, _ := rareSchedule()
 	s.run(0, "leaderexec", "-q", "--lease=job", "--once-per="+fields, "true")
-	s.wantError(s.run(125, "leaderexec", "-q", "--lease=job", "--once-per="+fields, "true"), "no tick", "--timezone")
+	s.wantError(s.run(125, "leaderexec", "-q", "--lease=job", "--once-per="+fields, "true"), "the current minute does not match", "--timezone")
 	s.run(0, "leaderexec", "-q", "--lease=job", "--once-per="+fields, "--timezone=local", "true")
 }
 

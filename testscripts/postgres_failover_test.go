@@ -63,7 +63,7 @@ func (p replicatedPair) failOverWithRival(holder *candidate, r rival) {
 	b.awaitExit(0)
 	b.awaitJob()
 	for _, lease := range []string{"job", "new"} {
-		p.wantNotIn(p.runLine(0, shortLease+p.store+" --lease="+lease+" true"), "may have lost a term")
+		p.wantNotIn(p.runLine(0, shortLease+p.store+" --lease="+lease+" true"), "may have lost the record")
 	}
 }
 
@@ -78,7 +78,7 @@ func TestARestartOfPostgresCostsNoTerm(t *testing.T) {
 	a.stillLeadsOnPostgres(p.primary, p.db, 2)
 	a.Signal(syscall.SIGTERM)
 	b.awaitJob()
-	p.wantNotIn(b.log(), "may have lost a term")
+	p.wantNotIn(b.log(), "may have lost the record")
 }
 
 func TestASynchronousFailoverCostsNoTerm(t *testing.T) {
@@ -219,7 +219,7 @@ func TestAfterAFailoverEveryoneWaitsForTheLongestDuration(t *testing.T) {
 	})
 }
 
-var waitsForMinutes = regexp.MustCompile(`lost a term.*waiting [45]m`)
+var waitsForMinutes = regexp.MustCompile(`lost the record.*waiting [45]m`)
 
 func TestAShortLeasesWaitDoesNotCountForALongOne(t *testing.T) {
 	slow(t)
@@ -229,7 +229,7 @@ func TestAShortLeasesWaitDoesNotCountForALongOne(t *testing.T) {
 	p.failOver()
 	p.runLine(0, "--lease=other "+shortLease+p.store+" true")
 	b := p.start("b", longLease+p.store, "")
-	p.await("b waits, or overlaps", func() bool { return strings.Contains(b.log(), "may have lost a term") || len(b.starts()) > 0 })
+	p.await("b waits, or overlaps", func() bool { return strings.Contains(b.log(), "may have lost the record") || len(b.starts()) > 0 })
 }
 
 // awaitStuckCommit returns once a commit waits for the synchronous standby.
@@ -355,14 +355,14 @@ func TestWithoutTheWALFunctionsEachRestartIsAFailover(t *testing.T) {
 	p.check(p.primary.RefuseWALFunctions(p.db))
 	run := "--lease=other " + shortLease + p.store + " true"
 	// Nothing says that this server was not just promoted.
-	p.wantIn(p.runLine(0, "--no-wait "+run), "may have lost a term", "even with --wait or --no-wait",
+	p.wantIn(p.runLine(0, "--no-wait "+run), "may have lost the record", "even with --wait or --no-wait",
 		"every restart count as a failover", "let this user call it")
-	p.wantNotIn(p.runLine(0, run), "may have lost a term")
+	p.wantNotIn(p.runLine(0, run), "may have lost the record")
 	a := p.leader("a", shortLease+p.store, "")
 	a.Signal(syscall.SIGTERM)
 	a.awaitExit(0)
 	p.check(p.primary.Restart())
-	p.wantIn(p.runLine(0, run), "may have lost a term")
+	p.wantIn(p.runLine(0, run), "may have lost the record")
 	p.wantError(p.runLine(125, "status"+storeFlag+p.replica.URL(p.db)), "read-only")
 
 	// The replica has been up for longer than the duration by now, which must not count.

@@ -50,7 +50,7 @@ func TestTheWaitAfterAFailoverIsNotOverdue(t *testing.T) {
 		s.await("the wait is recorded", func() bool {
 			return must(p.replica.SQL(p.db, "SELECT notes ->> 'failover' FROM leaderexec_leases WHERE name = 'job'")) != ""
 		})
-		s.wantIn(a.log(), "may have lost a term", "waiting 5m", "A shorter --ride-out or --max-run")
+		s.wantIn(a.log(), "may have lost the record", "waiting 5m", "A shorter --ride-out or --max-run")
 		s.runLine(0, check)
 
 		// The candidate dies, and the wait passes.
@@ -72,5 +72,5 @@ func TestTicksThatPassDuringTheWaitAreReported(t *testing.T) {
 	p.check(p.replica.Detach())
 	p.failOver()
 	a := p.leader("a", shortLease+" --schedule=1"+p.store, "-for=0")
-	p.wantIn(a.log(), "may have lost a term", "were missed, and are skipped: a later run is due")
+	p.wantIn(a.log(), "may have lost the record", "were missed, and are skipped: a later run is due")
 }

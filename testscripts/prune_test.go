@@ -26,7 +26,7 @@ func TestPrune(t *testing.T) {
 			s.Fatalf("it listed\n%sand deleted\n%s", listed, deleted)
 		}
 		said := s.runLine(1, "prune keys job frozen paused pool-1 missing"+store)
-		s.wantIn(said, "keys\n", `"job" was not deleted, because it is held by a`, `"frozen" stays`, `"paused" stays`, "is a slot of pool, which is in use", `there is no Lease "missing"`)
+		s.wantIn(said, "keys\n", `"job" was not deleted, because it is held by a`, `"frozen" was not deleted`, `"paused" was not deleted`, "is a slot of pool, which is in use", `there is no Lease "missing"`)
 		s.wantNotIn(s.runLine(0, "status"+store), "feature", "keys")
 	})
 }

@@ -108,7 +108,7 @@ func TestTheNextHolderReportsADeath(t *testing.T) {
 		s.runLine(0, "--lease=job"+store, failureHook, "true")
 
 		s.wantFailures("died 75 false\n")
-		s.wantIn(s.read("texts"), "job failed on a: the holder stopped renewing")
+		s.wantIn(s.read("texts"), "job failed on a: leaderexec was killed")
 		if m.events() != "start 75 start 0" || pings[0].RawQuery != pings[1].RawQuery || pings[1].RawQuery == pings[2].RawQuery {
 			s.Errorf("the pings are %v", m.all())
 		}

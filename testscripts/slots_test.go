@@ -116,7 +116,7 @@ func TestAPlainRunPaysNothingForSlotsThatWereNeverUsed(t *testing.T) {
 func TestPruningALeaseWithSlots(t *testing.T) {
 	eachStore(t, func(s *scene, store string) {
 		a := s.leader("a", longLease+store+threeSlots, "")
-		s.wantIn(s.runLine(1, "prune job"+store), `"job" stays`)
+		s.wantIn(s.runLine(1, "prune job"+store), `"job" was not deleted`)
 		s.runLine(123, "--lease=job --no-wait"+store+" true")
 		a.Signal(syscall.SIGTERM)
 		a.awaitExit(0)

@@ -97,7 +97,8 @@ func (call *invocation) reportTriggeredRun(asker *trigger.Requester) error {
 		call.log.Info().Msg("the run succeeded")
 		return nil
 	case lease.Interrupted:
-		failure = fmt.Errorf("the run was interrupted on %s, and is not tried again; its log says why", run.By)
+		failure = fmt.Errorf(`the run was interrupted on %s, and a triggered run is not repeated; "leaderexec `+
+			`status" with the Lease's name says why`, run.By)
 	default:
 		failure = fmt.Errorf("the run failed with status %d; its output is in the log of %s", run.Exit, run.By)
 	}

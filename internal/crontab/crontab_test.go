@@ -151,7 +151,7 @@ func TestRefusedLines(t *testing.T) {
 		"longer than":      {"*/90 * * * * secret"},
 		"without spaces":   {"0 1, 2 * * * secret"},
 		"that field takes": {"60 * * * * secret", "0 24 * * * secret", "0 0 * * 8 secret", "0 24-2 * * * secret"},
-		"never runs":      {"0 0 31 2 * secret"},
+		"never runs":       {"0 0 31 2 * secret"},
 		"no valid day of":  {"* * * * secret", "* * * *", "0 0 * * monday secret", "* * * * *\u00a0secret"},
 		"is not a job":     {"secret", "day secret", "+5 * * * * secret", `"A=secret`},
 		"quotes":           {`A="secret`, `A="secret" # comment`, `A='secret'x'`},

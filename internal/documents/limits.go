@@ -12,10 +12,10 @@ const (
 	// MaxSize is in bytes.
 	MaxSize = 32 << 20
 	// maxNodes counts keys and values.
-	maxNodes        = 1_000_000
+	maxNodes = 1_000_000
 	// maxEditedNodes is for one object, and for a List that is written anew. Those take several times the memory.
-	maxEditedNodes = 250_000
-	maxDocuments = 50_000
+	maxEditedNodes  = 250_000
+	maxDocuments    = 50_000
 	maxAliasedNodes = 200_000
 	maxAliasedBytes = 8 << 20
 	maxDepth        = 1_000

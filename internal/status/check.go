@@ -192,7 +192,7 @@ func runFault(run runs.Run) string {
 	case lease.Failed:
 		return fmt.Sprintf("has failed: the tick of %s ended with status %d, on %s", run.Key, run.Exit, run.By)
 	case lease.Interrupted:
-		return fmt.Sprintf("has failed: the tick of %s was interrupted on %s, and nobody has taken it over",
+		return fmt.Sprintf("has failed: the tick of %s was interrupted on %s, and has not been run again",
 			run.Key, run.By)
 	default:
 		return ""

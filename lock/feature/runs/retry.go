@@ -88,7 +88,7 @@ func (w *RetryWait) Until(v election.View, runner Runner, run Run) clock.Instant
 	wholeDelay := v.Now.Mono.Add(run.delayAfter(run.Failures))
 	w.failedAt = run.FailedAt
 	w.due = min(v.At(run.RetryTime()), wholeDelay)
-	runner.Warn(fmt.Sprintf("%q failed with status %d on %s; retry %d of %d is due in %v",
+	runner.Warn(fmt.Sprintf("the run of %q failed with status %d on %s; retry %d of %d is due in %v",
 		run.Key, run.Exit, run.By, run.Failures, run.Retries, max(w.due.Sub(v.Now.Mono), 0).Round(time.Second)))
 	return w.due
 }
