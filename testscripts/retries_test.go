@@ -111,8 +111,8 @@ func TestRetriesAreRefusedWhereTheyMakeNoSense(t *testing.T) {
 	store := s.localStore()
 	for flags, want := range map[string]string{
 		"--retries=2":                                 "add --once, --once-per or --schedule",
-		"--retries=2 --once=k --rerun-if=failed":      "--rerun-if failed contradict each other",
-		"--retries=2 --once=k --rerun-if=never":       "--rerun-if never contradict each other",
+		"--retries=2 --once=k --rerun-if=failed":      `while --rerun-if is "failed"`,
+		"--retries=2 --once=k --rerun-if=never":       `while --rerun-if is "never"`,
 		"--retries=2 --once=k --hold=1h":              "--hold contradict each other",
 		"--retry-delay=1 --once=k":                    "add --retries",
 		"--retries=1 --once=k --retry-delay=25h":      "at most 24h",

@@ -146,6 +146,11 @@ func (r *flagReader) record(option Option, typedName, text string) error {
 		if option.Name == "command" && earlier.text != text {
 			return errors.New(`--command is given twice; join the lines with "&&"`)
 		}
+		// Someone who names two destinations expects both, and would not notice that one gets nothing.
+		if (option.Name == "on-failure" || option.Name == "ping") && earlier.text != text {
+			return fmt.Errorf("--%s is given twice, but takes one destination; "+
+				"for several, give --on-failure a script that reports to each", option.Name)
+		}
 		if option.listSeparator != "" {
 			text = earlier.text + option.listSeparator + text
 		}

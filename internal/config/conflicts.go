@@ -183,7 +183,8 @@ func (c *Config) checkRetries() error {
 	case !c.RecordsRuns():
 		return nil // The variable may be meant for another invocation.
 	case c.Rerun == runs.RerunFailed || c.Rerun == runs.RerunNever:
-		return option.errorf("and %s %s contradict each other; remove one", c.Source("rerun-if"), c.Rerun)
+		return option.errorf("cannot be used while %s is %q; for a job that needs that, set the retries to 0",
+			c.Source("rerun-if"), c.Rerun)
 	}
 	if hold, found := c.firstGiven("hold", "resume"); found {
 		return option.errorf("and %s contradict each other, since the Lease is free between tries; remove one",
@@ -243,7 +244,7 @@ func (c *Config) checkHeaders() error {
 		// In a pod, the URL may be a variable that the kubelet has yet to expand.
 		isUnknown := strings.HasPrefix(c.given[check+"-url"].text, "$(")
 		if c.hasFlag(check+"-header") && !sendsHTTP && !isUnknown {
-			return fmt.Errorf("--%s-header does nothing without an HTTP check; add --%[1]s-url http://...", check)
+			return fmt.Errorf("--%s-header does nothing without an HTTP check; add --%[1]s-url with an http URL", check)
 		}
 	}
 	return nil

@@ -162,6 +162,7 @@ func TestRefusals(t *testing.T) {
 		"LEADEREXEC_LOCAL_DIR=/d x":                       "did you mean LEADEREXEC_LOCAL?",
 		"--once":                                          "--once needs a value",
 		"--no-wait true -- x":                             "as in --no-wait=true",
+		"--on-failure a --on-failure b x":                 "takes one destination",
 		"--lease a -c x -c y":                             "given twice",
 		"-qn a x":                                         "write -q -n",
 		"--timeout 5 x":                                   "did you mean --wait?",
