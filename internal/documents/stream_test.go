@@ -130,7 +130,7 @@ func TestBadInputNamesItsLineAndARemedy(t *testing.T) {
 		"kind: A\na: " + strings.Repeat("[", 5000) + strings.Repeat("]", 5000):                            "nested more than 1000 levels",
 		"kind: A\na: [" + strings.Repeat("x,", 4<<20) + "]":                                               "more than 1000000 keys and values",
 		"kind: A\na: &a " + strings.Repeat("x", 100_000) + "\nb: [" + strings.Repeat("*a,", 10_000) + "]": "aliases",
-		strings.Repeat("---\n"+bomb[:strings.Index(bomb, "e: ")], 200):                                    "aliases",
+		strings.Repeat("---\n"+strings.Split(bomb, "e: ")[0], 200):                                        "aliases",
 		"kind: A\n<<: text\n":     "merge key",
 		"kind: A\na: &a [*a]\n":   "aliases",
 		"kind: A\n...\nkind: B\n": `"---"`,

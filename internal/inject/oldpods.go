@@ -26,7 +26,8 @@ func (in *injection) oldPodsRule(ctx context.Context) []roleRule {
 	if in.finalConfig.PodLabel.Key == "" {
 		return nil
 	}
-	const kept = "the account may still patch pods, and so change their images, because release 0.3.0 labels its pod that way; "
+	const kept = "the account may still patch pods, and so change their images, " +
+		"because release 0.3.0 labels its pod that way; "
 	rule := []roleRule{{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"patch"}}}
 	if in.keepsOldImage() {
 		in.warn(kept + "upgrade with a new --image")

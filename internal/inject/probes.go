@@ -155,7 +155,8 @@ func (in *injection) chooseStartPeriod(liveness, startup *probe) {
 	}
 	// The default ready timeout follows the start period. --ready-timeout would instead replace that default,
 	// which also grows with the time that the last release needed.
-	if readiness := in.container.ReadinessProbe; readiness != nil && readiness.InitialDelaySeconds > 0 && !in.runsToCompletion {
+	readiness := in.container.ReadinessProbe
+	if readiness != nil && readiness.InitialDelaySeconds > 0 && !in.runsToCompletion {
 		period = max(period, ceilSeconds(rollout.MinReadyTimeout)) + readiness.InitialDelaySeconds
 	}
 	if period != 0 && period != ceilSeconds(in.userConfig.Health.StartPeriod) {

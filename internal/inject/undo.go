@@ -96,7 +96,8 @@ func (in *injection) finishRemoval(ctx context.Context) error {
 	for _, o := range in.removedObjects() {
 		in.report("%s is left out", o)
 	}
-	if in.kind == deployment && in.text(strategyPath.To("type")) != "Recreate" {
+	isScaledToZero := in.text(documents.Path{"spec", "replicas"}) == "0"
+	if in.kind == deployment && in.text(strategyPath.To("type")) != "Recreate" && !isScaledToZero {
 		in.warn("its rolling update starts the unwrapped pod while the leader still works; " +
 			"to avoid that, scale it to 0 first")
 	}

@@ -147,7 +147,8 @@ func (e *explanation) explainSilence() {
 	if e.now.Before(e.FreeTime) {
 		e.say("The Lease expires at " + e.when(e.FreeTime))
 	} else {
-		e.say(fmt.Sprintf("The Lease has expired, but has not been taken over, so check that another leaderexec is running. "+
+		e.say(fmt.Sprintf("The Lease has expired, but has not been taken over, "+
+			"so check that another leaderexec is running. "+
 			"One that you start now takes over after %v", e.record.Tenure(lease.DefaultDuration)))
 	}
 	if isCurrent && term.Short != 0 {
@@ -199,10 +200,12 @@ func (e *explanation) explainUnready() {
 		return
 	}
 	if !e.FailsCheck {
-		e.say(fmt.Sprintf("Its job has failed the ready check for %s: %s", e.since(storedTime(unready.Since)), unready.Cause))
+		e.say(fmt.Sprintf("Its job has failed the ready check for %s: %s",
+			e.since(storedTime(unready.Since)), unready.Cause))
 		return
 	}
-	e.say(fmt.Sprintf("See its log on %s. To let a standby try instead, run %s", describeHost(e.Host), e.command("step-down")))
+	e.say(fmt.Sprintf("See its log on %s. To let a standby try instead, run %s",
+		describeHost(e.Host), e.command("step-down")))
 }
 
 // explainLastTerm is about whichever term has ended last, on the Lease or on one of its slots.

@@ -59,7 +59,9 @@ func addChecks(b *builder) error {
 
 // checksOf returns the checks for a pair of flags, such as --health-cmd and --health-url.
 // The first of the two, which is named by option, may itself be a URL.
-func (b *builder) checksOf(option string, command config.Hook, address *url.URL, headers http.Header) (health.Checks, error) {
+func (b *builder) checksOf(
+	option string, command config.Hook, address *url.URL, headers http.Header,
+) (health.Checks, error) {
 	var checks health.Checks
 	if command.Words != nil {
 		program, err := b.findHookProgram(option, command)

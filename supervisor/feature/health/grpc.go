@@ -24,7 +24,8 @@ const (
 	frameHeaderLength = 5
 	// onlyField is the service's name in the request, and its status in the response.
 	onlyField protowire.Number = 1
-	serving                    = 1
+	// serving is the status SERVING.
+	serving uint64 = 1
 )
 
 // probeGRPC passes if the service in the URL's path, or the whole server, is SERVING. It uses no TLS.

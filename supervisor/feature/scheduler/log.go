@@ -83,6 +83,7 @@ func (r *runLogger) tick(result supervisor.Result, summary tickSummary) {
 	case result.Run == lease.Failed:
 		logError().Msgf("the run of %s failed with status %d", key, result.Exit)
 	default:
-		logError().Msgf("the run of %s was interrupted (%s); this candidate does not try it again", key, result.Reason)
+		logError().Msgf("the run of %s was interrupted (%s); another candidate repeats it, unless --rerun-if is never",
+			key, result.Reason)
 	}
 }

@@ -246,7 +246,7 @@ func (l *Loop) recordAttempt(result supervisor.Result) (backoff time.Duration) {
 		tick:     tick,
 		stillDue: stillDue,
 		now:      now,
-		next:     ticks.Format(l.Ticks.Due(now)),
+		next:     l.Ticks.Due(now).UTC().Format(time.RFC3339), // The message gives the tick in UTC too.
 	})
 	if stillDue && result.Err != nil {
 		untilNextTick := ticks.Next(now).Sub(now)
