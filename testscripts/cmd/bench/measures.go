@@ -69,7 +69,7 @@ func (b *bench) handover() {
 	warm, riding := b.warm(), b.with("--ride-out 5m")
 	taken := b.handovers(b.locksFor(append(slices.Clip(b.contenders), warm, riding)), 1, *rounds)
 	b.add(result{title: "Graceful handover, job to job", unit: "ms", charted: true, samples: taken})
-	b.add(result{title: "The same, to a warm job being told", unit: "ms", samples: samples{b.contenders[0].name: taken[warm.name]}})
+	b.add(result{title: "The same, to a warm job's activation", unit: "ms", samples: samples{b.contenders[0].name: taken[warm.name]}})
 	b.add(result{title: "The same, to a peer with `--ride-out`", unit: "ms", samples: samples{b.contenders[0].name: taken[riding.name]}})
 }
 
