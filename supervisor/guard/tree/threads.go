@@ -12,15 +12,15 @@ import (
 // another thread, and the runtime crashes if it cannot create one. It never frees an idle one.
 func ReserveThreads(count int) {
 	// Each goroutine occupies a thread of its own until all have one. Then they return.
-	var locked sync.WaitGroup
+	var locked, returned sync.WaitGroup
 	locked.Add(count)
 	for range count {
-		go func() {
+		returned.Go(func() {
 			runtime.LockOSThread()
 			defer runtime.UnlockOSThread()
 			locked.Done()
 			locked.Wait()
-		}()
+		})
 	}
-	locked.Wait()
+	returned.Wait() // Until its goroutine has returned, a thread is not free for other work.
 }

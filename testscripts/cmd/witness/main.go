@@ -143,6 +143,7 @@ func breed(fork func()) {
 	var all, old unix.Sigset_t
 	all.Val[0] = ^uint64(0)
 	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	must(0, unix.PthreadSigmask(unix.SIG_SETMASK, &all, &old))
 	fork()
 	must(0, unix.PthreadSigmask(unix.SIG_SETMASK, &old, nil))
