@@ -103,7 +103,8 @@ func TestAHolderSurvivesAFailoverThatLosesRenewals(t *testing.T) {
 	b := p.standby("b", fastRetry+p.store, "")
 	p.failOver()
 	a.stillLeadsOnPostgres(p.replica, p.db, 3)
-	p.wantError(a.log(), "has gone back in time")
+	// If the standby writes first, the holder finds a newer version, and only the standby sees the old one.
+	p.wantError(a.log()+b.log(), "has gone back in time")
 	p.runLine(123, "--lease=job --no-wait"+p.store+" true")
 	a.Signal(syscall.SIGTERM)
 	b.awaitJob()
